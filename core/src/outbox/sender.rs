@@ -1,0 +1,168 @@
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::claim::{self, Attempt, Reach};
+use super::settle;
+use crate::channel::{Channel, SendError, Sent};
+use crate::lock::SenderLock;
+use crate::route::Account;
+use crate::{Registry, Result, TaskId, Timestamp};
+
+/// How long sends under way may take to finish once it is time to stop. Any that do not are uncertain.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+/// Adapters have timeouts of their own. This frees a conversation from a channel that has none.
+const CALL_LIMIT: Duration = Duration::from_secs(120);
+const LEDGER_RETRY: Duration = Duration::from_secs(1);
+/// Timers do not follow the wall clock through a suspend, so no sleep is longer than this.
+const MAX_SLEEP: Duration = Duration::from_secs(30);
+
+/// Drains the outbox, each conversation in order and independently of the rest.
+pub struct Sender {
+    registry: Registry,
+    channels: HashMap<Account, Arc<dyn Channel>>,
+    reach: Reach,
+    has_taken_over: bool,
+    under_way: JoinSet<()>,
+    _lock: SenderLock,
+}
+
+impl Sender {
+    /// A sender that stays up. It hands notices to attached agents, and holds those for an account that it lacks.
+    pub fn resident(registry: &Registry, lock: SenderLock, channels: Vec<Arc<dyn Channel>>) -> Self {
+        Self::new(registry, lock, channels, true, None)
+    }
+
+    /// The sender of a command that is about to exit. It serves `first`'s conversation before the others, and
+    /// leaves notices for an account that it lacks to a later sender.
+    pub fn passing(
+        registry: &Registry,
+        lock: SenderLock,
+        channels: Vec<Arc<dyn Channel>>,
+        first: Option<TaskId>,
+    ) -> Self {
+        Self::new(registry, lock, channels, false, first)
+    }
+
+    fn new(
+        registry: &Registry,
+        lock: SenderLock,
+        channels: Vec<Arc<dyn Channel>>,
+        is_resident: bool,
+        first: Option<TaskId>,
+    ) -> Self {
+        let accounts = channels.iter().map(|channel| (channel.account().clone(), channel.nonce_window())).collect();
+        Self {
+            registry: registry.clone(),
+            channels: channels.into_iter().map(|channel| (channel.account().clone(), channel)).collect(),
+            reach: Reach { accounts, attached: HashSet::new(), is_resident, first },
+            has_taken_over: false,
+            under_way: JoinSet::new(),
+            _lock: lock,
+        }
+    }
+
+    /// Sends until `shutdown`, and then lets the sends under way finish.
+    pub async fn run(mut self, shutdown: CancellationToken) {
+        let mut work = self.registry.watch_work();
+        while !shutdown.is_cancelled() {
+            work.mark_unchanged();
+            let pause = match self.start_due().await {
+                Ok(next_due) => next_due.map_or(MAX_SLEEP, |at| at.since(self.registry.now()).min(MAX_SLEEP)),
+                Err(error) => {
+                    tracing::error!("cannot read the outbox: {error}");
+                    LEDGER_RETRY
+                }
+            };
+            tokio::select! {
+                () = shutdown.cancelled() => {}
+                _ = work.changed() => {}
+                () = self.one_done_or(pause) => {}
+            }
+        }
+        let _ = timeout(STOP_GRACE, self.under_way.join_all()).await;
+    }
+
+    /// Sends what is due now, and what falls due within `patience`.
+    pub async fn flush(&mut self, patience: Duration) -> Result<()> {
+        let started = Instant::now();
+        let flush = async {
+            loop {
+                let wait = self.start_due().await?.map(|at| at.since(self.registry.now()));
+                match wait.filter(|wait| *wait <= patience.saturating_sub(started.elapsed())) {
+                    None if self.under_way.is_empty() => return Ok(()),
+                    wait => self.one_done_or(wait.unwrap_or(MAX_SLEEP)).await,
+                }
+            }
+        };
+        timeout(patience + STOP_GRACE, flush).await.unwrap_or(Ok(()))
+    }
+
+    async fn one_done_or(&mut self, pause: Duration) {
+        tokio::select! {
+            Some(_) = self.under_way.join_next() => {}
+            () = sleep(pause) => {}
+        }
+    }
+
+    /// Starts every send that is due, and says when the next one is.
+    async fn start_due(&mut self) -> Result<Option<Timestamp>> {
+        while self.under_way.try_join_next().is_some() {}
+        let (mut reach, take_over) = (self.reach.clone(), !self.has_taken_over);
+        if reach.is_resident {
+            reach.attached = self.registry.presence().attached(self.registry.now());
+        }
+        let claim = self.registry.write(move |db| {
+            if take_over {
+                settle::take_over(db, reach.is_resident)?;
+            }
+            claim::claim(db, &reach)
+        });
+        let claimed = claim.await?;
+        self.has_taken_over = true;
+        for attempt in claimed.attempts {
+            if let Some(channel) = self.channels.get(&attempt.account) {
+                self.under_way.spawn(make(self.registry.clone(), Arc::clone(channel), Arc::new(attempt)));
+            }
+        }
+        Ok(claimed.next_due)
+    }
+}
+
+async fn call(channel: Arc<dyn Channel>, attempt: Arc<Attempt>) -> settle::Outcome {
+    let Attempt { target, message, nonce, edits, .. } = &*attempt;
+    match edits {
+        Some(id) => channel.edit(target, id, message).await.map(|()| Sent::new(id.clone())),
+        None => channel.send(target, message, nonce).await,
+    }
+}
+
+async fn make(registry: Registry, channel: Arc<dyn Channel>, attempt: Arc<Attempt>) {
+    // A task of its own, so that a channel that panics costs one attempt and not its conversation.
+    let mut calling = JoinSet::new();
+    calling.spawn(call(channel, Arc::clone(&attempt)));
+    let answer = timeout(CALL_LIMIT, calling.join_next()).await.ok().flatten().and_then(Result::ok);
+    let outcome = answer.unwrap_or_else(|| Err(SendError::Uncertain("the channel gave no answer".into())));
+    drop(calling);
+    let Attempt { account, target, .. } = &*attempt;
+    match &outcome {
+        Ok(sent) => tracing::debug!("{account} sent message {} to {target}", sent.message_id),
+        Err(error) => {
+            let reason = registry.settings().redactor.redact(&error.to_string());
+            tracing::warn!("{account} could not send to {target}: {reason}");
+        }
+    }
+    // Until the answer is recorded the conversation stays busy, so a full disk cannot cause a repeat.
+    loop {
+        let (attempt, outcome) = (Arc::clone(&attempt), outcome.clone());
+        match registry.write(move |db| settle::settle(db, &attempt, &outcome)).await {
+            Ok(()) => return,
+            Err(error) => tracing::error!("cannot record a send to {target}: {error}"),
+        }
+        sleep(LEDGER_RETRY).await;
+    }
+}

@@ -1,0 +1,123 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, mpsc};
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::file::connect_writer;
+use super::{Db, Wakes};
+use crate::registry::Shared;
+use crate::{Error, Result};
+
+/// Bounds how long one commit holds the write lock against other processes.
+const MAX_BATCH: usize = 256;
+
+/// Tells a caller its result, once the fate of the commit is known.
+type Answer = Box<dyn FnOnce(Result<()>)>;
+/// Runs an operation, or learns why it cannot run. Says whether its changes should be kept.
+type Write = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Answer) + Send>;
+/// Runs between transactions, and may close the connection.
+type Chore = Box<dyn FnOnce(&mut Option<Connection>) + Send>;
+
+enum Job {
+    Write(Write),
+    Chore(Chore),
+}
+
+/// The thread that owns the write connection. Writes that queue up during one commit share the next.
+pub(crate) struct Writer(mpsc::Sender<Job>);
+
+impl Writer {
+    pub fn start(shared: Arc<Shared>) -> Self {
+        let (jobs, queue) = mpsc::channel();
+        // If the thread cannot start, the queue closes and each write says so.
+        let _ = std::thread::Builder::new().name("ledger".into()).spawn(move || serve(&shared, &queue));
+        Self(jobs)
+    }
+
+    /// Runs `operation` all or nothing, and returns once it is durable.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, result) = oneshot::channel();
+        let write: Write = Box::new(move |db| {
+            let result = db.and_then(operation);
+            (result.is_ok(), Box::new(move |commit| drop(reply.send(commit.and(result)))))
+        });
+        self.submit(Job::Write(write), result).await
+    }
+
+    /// Runs `chore` outside any transaction, after the writes queued before it.
+    pub async fn chore(
+        &self,
+        chore: impl FnOnce(&mut Option<Connection>) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (reply, result) = oneshot::channel();
+        self.submit(Job::Chore(Box::new(move |connection| drop(reply.send(chore(connection))))), result).await
+    }
+
+    async fn submit<T>(&self, job: Job, result: oneshot::Receiver<Result<T>>) -> Result<T> {
+        let stopped = || Error::Unavailable("the ledger's writer failed; try again".into());
+        self.0.send(job).map_err(|_| stopped())?;
+        result.await.map_err(|_| stopped())?
+    }
+}
+
+fn serve(shared: &Shared, queue: &mpsc::Receiver<Job>) {
+    let mut connection = None;
+    while let Ok(first) = queue.recv() {
+        let (mut writes, mut chores) = (Vec::new(), Vec::new());
+        for job in std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH) {
+            match job {
+                Job::Write(write) => writes.push(write),
+                Job::Chore(chore) => chores.push(chore),
+            }
+        }
+        if !writes.is_empty() {
+            // A bug in one operation rolls its batch back and fails its callers, but must not end all writing.
+            let _ = catch_unwind(AssertUnwindSafe(|| commit_together(shared, &mut connection, writes)));
+        }
+        for chore in chores {
+            chore(&mut connection);
+        }
+    }
+}
+
+fn commit_together(shared: &Shared, slot: &mut Option<Connection>, writes: Vec<Write>) {
+    let mut waiting = writes.into_iter();
+    let mut answers = Vec::new();
+    let wakes = Wakes::default();
+    let mut transact = || {
+        let connection = slot.take().map_or_else(|| connect_writer(&shared.path), Ok)?;
+        let run = |sql| connection.prepare_cached(sql)?.execute([]);
+        run("BEGIN IMMEDIATE")?;
+        let db = Db { connection: &connection, settings: &shared.settings, now: shared.clock.now(), wakes: &wakes };
+        while waiting.len() > 0 {
+            run("SAVEPOINT operation")?;
+            if let Some(write) = waiting.next() {
+                let (keep, answer) = write(Ok(&db));
+                answers.push(answer);
+                if connection.is_autocommit() {
+                    return Err(Error::Unavailable("the ledger's disk failed; free some space and try again".into()));
+                }
+                if !keep {
+                    run("ROLLBACK TO operation")?;
+                }
+            }
+            run("RELEASE operation")?;
+        }
+        run("COMMIT")?;
+        // On any failure the connection is dropped instead, which rolls back; the next batch opens a new one.
+        *slot = Some(connection);
+        Ok(())
+    };
+    let outcome = transact();
+    match &outcome {
+        Ok(()) => shared.wake(&wakes),
+        Err(error) => answers.extend(waiting.map(|write| write(Err(error.clone())).1)),
+    }
+    for answer in answers {
+        answer(outcome.clone());
+    }
+}

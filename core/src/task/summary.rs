@@ -1,0 +1,60 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{RuntimeKind, Status};
+use crate::store::Db;
+use crate::{AgentId, Result, Task};
+
+/// Counts of tasks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Summary {
+    /// All of them.
+    pub total: u64,
+    /// Queued or running.
+    pub active: u64,
+    /// Ended.
+    pub terminal: u64,
+    /// Failed, timed out or lost.
+    pub failures: u64,
+    /// For every status.
+    pub by_status: BTreeMap<Status, u64>,
+    /// For every runtime.
+    pub by_runtime: BTreeMap<RuntimeKind, u64>,
+}
+
+impl Summary {
+    /// How many are in `status`.
+    pub fn count(&self, status: Status) -> u64 {
+        self.by_status.get(&status).copied().unwrap_or(0)
+    }
+
+    pub(crate) fn of(tasks: &[Task]) -> Self {
+        Self::tally(tasks.iter().map(|task| (task.runtime, task.status, 1)))
+    }
+
+    /// From the counts that triggers keep: of one agent's tasks, or of all.
+    pub(crate) fn load(db: &Db<'_>, agent: Option<&AgentId>) -> Result<Self> {
+        let sql = "SELECT runtime, status, tasks FROM task_counts WHERE ?1 IS NULL OR agent_id = ?1";
+        let groups = db.map(sql, [agent], |row| Ok(<(RuntimeKind, Status, i64)>::try_from(row).ok()))?;
+        Ok(Self::tally(
+            groups.into_iter().flatten().map(|(runtime, status, count)| (runtime, status, count.unsigned_abs())),
+        ))
+    }
+
+    fn tally(groups: impl Iterator<Item = (RuntimeKind, Status, u64)>) -> Self {
+        let mut by_status: BTreeMap<_, _> = Status::ALL.iter().map(|&status| (status, 0)).collect();
+        let mut by_runtime: BTreeMap<_, _> = RuntimeKind::ALL.iter().map(|&runtime| (runtime, 0)).collect();
+        for (runtime, status, count) in groups {
+            *by_status.entry(status).or_default() += count;
+            *by_runtime.entry(runtime).or_default() += count;
+        }
+        let sum =
+            |wanted: fn(Status) -> bool| by_status.iter().filter(|(status, _)| wanted(**status)).map(|(_, n)| n).sum();
+        let (total, active, failures) = (sum(|_| true), sum(Status::is_active), sum(Status::is_failure));
+        Self { total, active, terminal: total - active, failures, by_status, by_runtime }
+    }
+}

@@ -1,0 +1,131 @@
+//! Making other people's text safe and short enough to show.
+
+use std::time::Duration;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+/// What the ellipsis at a cut weighs.
+const ELLIPSIS: usize = 1;
+
+/// Removes whatever could move a cursor or reorder text: escape sequences, and control characters other than
+/// newline. Tabs become spaces.
+pub fn inert(text: &str) -> String {
+    let is_active =
+        |c: char| c != '\n' && c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_active) {
+        return text.to_owned();
+    }
+    let spaced = text.replace("\r\n", "\n").replace('\r', "\n").replace('\t', "    ");
+    strip_ansi_escapes::strip_str(spaced).replace(is_active, "")
+}
+
+/// [`inert`] text on a single line.
+pub fn one_line(text: &str) -> String {
+    inert(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Someone's input, fit to be named in a one-line error.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", head(&one_line(text), 120))
+}
+
+/// The most room that `text` can take on any platform: its UTF-16 length once escaped. Discord puts a backslash
+/// before punctuation, and Slack turns `&`, `<` and `>` into entities.
+pub fn weight(text: &str) -> usize {
+    let of = |c: char| match c {
+        '&' | '<' | '>' => "&amp;".len(),
+        _ if c.is_ascii_punctuation() => 2,
+        _ => c.len_utf16(),
+    };
+    text.chars().map(of).sum()
+}
+
+/// How many bytes of `graphemes` fit in `budget`.
+fn bytes_within<'a>(graphemes: impl Iterator<Item = &'a str>, mut budget: usize) -> usize {
+    let take = |grapheme: &str| {
+        budget = budget.checked_sub(weight(grapheme))?;
+        Some(grapheme.len())
+    };
+    graphemes.map_while(take).sum()
+}
+
+/// The start of `text`, of at most `budget` [`weight`], cut on a grapheme boundary and marked with `…` if cut.
+pub fn head(text: &str, budget: usize) -> String {
+    if weight(text) <= budget {
+        return text.to_owned();
+    }
+    let kept = bytes_within(text.graphemes(true), budget.saturating_sub(ELLIPSIS));
+    format!("{}…", text[..kept].trim_end())
+}
+
+/// The end of `text`; otherwise like [`head`].
+pub fn tail(text: &str, budget: usize) -> String {
+    if weight(text) <= budget {
+        return text.to_owned();
+    }
+    let kept = bytes_within(text.graphemes(true).rev(), budget.saturating_sub(ELLIPSIS));
+    format!("…{}", &text[text.len() - kept..])
+}
+
+/// All of `text` in pieces of at most `budget` weight, broken at a line or word end where there is one.
+pub(crate) fn pieces(mut text: &str, budget: usize) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let mut end = bytes_within(text.graphemes(true), budget);
+        if end == 0 {
+            // One grapheme heavier than a whole message; no character weighs more than five per byte.
+            end = text.ceil_char_boundary(budget / 5);
+        } else if end < text.len() {
+            let late_break = |separator| text[..end].rfind(separator).filter(|&at| at > end / 2);
+            end = late_break('\n').or_else(|| late_break(' ')).map_or(end, |at| at + 1);
+        }
+        pieces.push(&text[..end]);
+        text = &text[end..];
+    }
+    pieces
+}
+
+/// A duration in its two largest units, like `3m 12s`.
+pub fn duration(duration: Duration) -> String {
+    let seconds = duration.as_secs();
+    let (large, large_unit, small, small_unit) = match seconds {
+        0 => return "<1s".into(),
+        1..60 => return format!("{seconds}s"),
+        60..3600 => (seconds / 60, 'm', seconds % 60, 's'),
+        3600..86_400 => (seconds / 3600, 'h', seconds / 60 % 60, 'm'),
+        _ => (seconds / 86_400, 'd', seconds / 3600 % 24, 'h'),
+    };
+    if small == 0 { format!("{large}{large_unit}") } else { format!("{large}{large_unit} {small}{small_unit}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_and_bidi_overrides_are_removed() {
+        assert_eq!(inert("\x1b[31mred\x1b[0m\x1b]0;title\x07\u{202e}\0\r\nżółć\tx"), "red\nżółć    x");
+    }
+
+    #[test]
+    fn cuts_keep_graphemes_whole() {
+        let family = "👨‍👩‍👧";
+        assert_eq!(head(&family.repeat(3), 12), format!("{family}…"));
+        assert_eq!(tail(&family.repeat(3), 12), format!("…{family}"));
+    }
+
+    #[test]
+    fn durations_show_two_units() {
+        let shown = [0, 59, 60, 192, 7260, 180_000].map(|seconds| duration(Duration::from_secs(seconds)));
+        assert_eq!(shown, ["<1s", "59s", "1m", "3m 12s", "2h 1m", "2d 2h"]);
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn pieces_fit_and_lose_nothing(text in "(\\PC|[ \n&]|\u{301}{60}){0,200}") {
+            let pieces = pieces(&text, 50);
+            assert!(pieces.iter().all(|piece| weight(piece) <= 50));
+            assert_eq!(pieces.concat(), text);
+        }
+    }
+}

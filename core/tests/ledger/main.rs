@@ -1,0 +1,19 @@
+//! The ledger's rules, on real SQLite with a clock that the tests move.
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test itself does")]
+
+mod world;
+
+mod audit;
+mod board;
+mod cards;
+mod cron;
+mod floods;
+mod flows;
+mod formats;
+mod handoff;
+mod outbox;
+mod properties;
+mod routing;
+mod store;
+mod sweeper;
+mod tasks;

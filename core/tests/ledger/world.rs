@@ -1,0 +1,302 @@
+use std::collections::VecDeque;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use taskbell_core::audit::{AuditFilter, Code};
+use taskbell_core::channel::{Channel, Inbound, Request, SendError, Sent};
+use taskbell_core::clock::ManualClock;
+use taskbell_core::inbox::Event;
+use taskbell_core::message::Message;
+use taskbell_core::outbox::Sender;
+use taskbell_core::route::{Account, Target};
+use taskbell_core::runtime::Runtime;
+use taskbell_core::sweep::{Mode, Sweep};
+use taskbell_core::task::Scope;
+use taskbell_core::*;
+use tempfile::TempDir;
+
+pub const DM: &str = "telegram:700";
+pub const OTHER_DM: &str = "telegram:800";
+pub const GROUP: &str = "telegram:-100:topic:5";
+pub const GROUP_KEY: &str = "agent:main:telegram:group:-100:topic:5";
+pub const START: Timestamp = Timestamp::from_millis(1_800_000_000_000);
+
+pub fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+pub fn mins(minutes: u64) -> Duration {
+    Duration::from_mins(minutes)
+}
+
+/// A call that a channel received, whatever it answered.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub account: String,
+    pub to: String,
+    pub text: String,
+    pub nonce: Option<String>,
+    pub succeeded: bool,
+}
+
+#[derive(Default)]
+struct Wire {
+    calls: Vec<Call>,
+    failures: VecDeque<SendError>,
+    dead_chats: Vec<(String, SendError)>,
+}
+
+struct ScriptedChannel {
+    account: Account,
+    wire: Arc<Mutex<Wire>>,
+}
+
+impl ScriptedChannel {
+    fn call(&self, to: &Target, message: &Message, nonce: Option<&str>) -> Result<Sent, SendError> {
+        let (mut wire, to) = (self.wire.lock().unwrap(), to.to_string());
+        let dead = wire.dead_chats.iter().find(|(chat, _)| *chat == to).map(|(_, error)| error.clone());
+        let failure = dead.or_else(|| wire.failures.pop_front());
+        let (account, text, nonce) = (self.account.to_string(), message.to_string(), nonce.map(str::to_owned));
+        wire.calls.push(Call { account, to, text, nonce, succeeded: failure.is_none() });
+        failure.map_or(Ok(Sent::new(MessageId::new(wire.calls.len()))), Err)
+    }
+}
+
+#[async_trait]
+impl Channel for ScriptedChannel {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
+        self.call(to, message, Some(nonce))
+    }
+
+    async fn edit(&self, at: &Target, _: &MessageId, message: &Message) -> Result<(), SendError> {
+        self.call(at, message, None).map(drop)
+    }
+
+    fn nonce_window(&self) -> Duration {
+        if self.account.platform.as_str() == "discord" { mins(2) } else { Duration::ZERO }
+    }
+}
+
+pub fn account(name: &str) -> AccountSettings {
+    let (platform, id) = name.split_once('.').unwrap();
+    let mut settings = AccountSettings::new(Account::new(platform.parse().unwrap(), id.parse().unwrap()));
+    settings.command = Some("/tasks".into());
+    settings
+}
+
+/// A ledger with a clock, a resident sender and a channel for each account.
+pub struct World {
+    pub registry: Registry,
+    pub clock: Arc<ManualClock>,
+    pub dir: TempDir,
+    wire: Arc<Mutex<Wire>>,
+    sender: Option<Sender>,
+}
+
+impl Deref for World {
+    type Target = Registry;
+
+    fn deref(&self) -> &Registry {
+        &self.registry
+    }
+}
+
+impl World {
+    pub fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    pub fn with(configure: impl FnOnce(&mut Settings)) -> Self {
+        let (dir, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::new(START)));
+        let registry = Registry::builder(dir.path()).build();
+        let mut world = Self { registry, clock, dir, wire: Arc::default(), sender: None };
+        world.restart_with(configure, None);
+        world
+    }
+
+    /// A new process on the same state dir.
+    pub fn restart_with(&mut self, configure: impl FnOnce(&mut Settings), runtime: Option<Arc<dyn Runtime>>) {
+        let mut settings = Settings::default();
+        settings.accounts = ["telegram.default", "discord.default", "slack.default"].map(account).into();
+        configure(&mut settings);
+        let builder = Registry::builder(self.dir.path()).settings(settings).clock(self.clock.clone());
+        self.registry = runtime.into_iter().fold(builder, RegistryBuilder::runtime).build();
+        self.sender = None;
+    }
+
+    pub fn restart(&mut self) {
+        self.restart_with(|_| {}, None);
+    }
+
+    pub fn sql(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.dir.path().join("tasks/runs.sqlite")).unwrap()
+    }
+
+    pub fn channels(&self) -> Vec<Arc<dyn Channel>> {
+        let channel = |settings: &AccountSettings| {
+            Arc::new(ScriptedChannel { account: settings.account.clone(), wire: self.wire.clone() }) as _
+        };
+        self.settings().accounts.iter().map(channel).collect()
+    }
+
+    /// Lets the resident sender do what is due, and returns the calls that it made.
+    pub async fn send(&mut self) -> Vec<Call> {
+        if self.sender.is_none() {
+            let lock = self.try_become_sender().await.unwrap().unwrap();
+            self.sender = Some(Sender::resident(&self.registry, lock, self.channels()));
+        }
+        self.sender.as_mut().unwrap().flush(Duration::ZERO).await.unwrap();
+        std::mem::take(&mut self.wire.lock().unwrap().calls)
+    }
+
+    pub async fn send_after(&mut self, wait: Duration) -> Vec<Call> {
+        self.clock.advance(wait);
+        self.send().await
+    }
+
+    /// Sends once a second for this long.
+    pub async fn send_for(&mut self, seconds: u64) -> Vec<Call> {
+        let mut calls = self.send().await;
+        for _ in 0..seconds {
+            calls.extend(self.send_after(secs(1)).await);
+        }
+        calls
+    }
+
+    pub fn fail_next(&self, error: SendError) {
+        self.wire.lock().unwrap().failures.push_back(error);
+    }
+
+    pub fn fail_chat(&self, chat: &str, error: SendError) {
+        self.wire.lock().unwrap().dead_chats.push((chat.into(), error));
+    }
+
+    pub fn heal(&self) {
+        self.wire.lock().unwrap().dead_chats.clear();
+    }
+
+    pub async fn add(&self, new: NewTask) -> TaskId {
+        self.create(new).await.unwrap().task.task_id
+    }
+
+    pub async fn succeed(&self, id: &TaskId, summary: &str) {
+        self.finish(id, Finish::succeeded(summary)).await.unwrap();
+    }
+
+    pub async fn fail(&self, id: &TaskId, error: &str) {
+        self.finish(id, Finish::with_error(Ending::Failed, error)).await.unwrap();
+    }
+
+    /// Records a task that has succeeded with the summary "the result".
+    pub async fn done(&self, new: NewTask) -> TaskId {
+        self.record(new, Finish::succeeded("the result")).await.unwrap().task_id
+    }
+
+    pub async fn task(&self, id: &TaskId) -> Task {
+        self.get(id).await.unwrap().task
+    }
+
+    pub async fn delivery(&self, id: &TaskId) -> DeliveryStatus {
+        self.task(id).await.delivery_status
+    }
+
+    /// Reads the main agent's inbox, which attaches it.
+    pub async fn inbox(&self) -> Vec<Event> {
+        self.read_inbox(AgentId::default(), Duration::ZERO).await.unwrap()
+    }
+
+    /// Previews a sweep, applies it, and checks that the two agree.
+    pub async fn sweep_after(&self, wait: Duration) -> Sweep {
+        self.clock.advance(wait);
+        let preview = self.sweep(Mode::Preview).await.unwrap();
+        assert_eq!(self.sweep(Mode::Apply).await.unwrap(), preview);
+        preview
+    }
+
+    pub async fn findings(&self) -> Vec<Code> {
+        self.audit(AuditFilter::default()).await.unwrap().findings.iter().map(|finding| finding.code).collect()
+    }
+
+    pub fn scope_in(&self, chat: &str) -> Scope {
+        self.scope_of(&message_from(chat))
+    }
+
+    pub async fn board_in(&self, chat: &str) -> String {
+        let style = render::Style::new(self.settings().account(&message_from(chat).account), self.now());
+        self.board(self.scope_in(chat), 0).await.unwrap().message(&style).to_string()
+    }
+}
+
+pub fn message_from(chat: &str) -> Inbound {
+    let chat: Target = chat.parse().unwrap();
+    let account = Account::new(chat.platform(), AccountId::default());
+    Inbound::new(account, chat, UserId::new(1), "1".into(), Request::Text("hello".into()))
+}
+
+pub fn task(runtime: RuntimeKind, label: &str) -> NewTask {
+    NewTask::new(runtime, "the prompt").with(|new| new.label = Some(label.into()))
+}
+
+/// A command that reports straight to `chat`.
+pub fn job(label: &str, chat: &str) -> NewTask {
+    task(RuntimeKind::Cli, label).to(chat)
+}
+
+pub trait Describe: Sized {
+    fn with(self, change: impl FnOnce(&mut NewTask)) -> Self;
+
+    fn to(self, target: &str) -> Self {
+        self.with(|new| new.requester_origin = Some(target.parse().unwrap()))
+    }
+
+    fn by(self, session: &str) -> Self {
+        self.with(|new| new.requester_session_key = Some(session.parse().unwrap()))
+    }
+
+    fn notifying(self, policy: NotifyPolicy) -> Self {
+        self.with(|new| new.notify_policy = Some(policy))
+    }
+
+    fn under(self, parent: &TaskId) -> Self {
+        self.with(|new| new.parent_task_id = Some(parent.to_string()))
+    }
+
+    fn of_job(self, job: &str) -> Self {
+        self.with(|new| new.source_id = Some(job.into()))
+    }
+}
+
+impl Describe for NewTask {
+    fn with(mut self, change: impl FnOnce(&mut NewTask)) -> Self {
+        change(&mut self);
+        self
+    }
+}
+
+/// The one item.
+#[track_caller]
+pub fn only<T: std::fmt::Debug>(mut items: Vec<T>) -> T {
+    assert_eq!(items.len(), 1, "{items:#?}");
+    items.remove(0)
+}
+
+#[track_caller]
+pub fn assert_none<T: std::fmt::Debug>(items: Vec<T>) {
+    assert!(items.is_empty(), "{items:#?}");
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "wanted {wanted:?} in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, unwanted: &str) {
+    assert!(!text.contains(unwanted), "did not want {unwanted:?} in:\n{text}");
+}

@@ -1,0 +1,141 @@
+//! Discord's interactions, and the calls that answer them.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{INVALID_BODY, Refusal, UNKNOWN_MESSAGE, content, me, message, person};
+use crate::act::Deed;
+use crate::world::World;
+use crate::{Act, Call, Chat};
+
+const DEADLINE: Duration = Duration::from_secs(3);
+const EPHEMERAL: u64 = 1 << 6;
+/// The first moment of 2015, from which Discord's ids count.
+const EPOCH: Duration = Duration::from_secs(1_420_070_400);
+
+#[derive(Clone)]
+pub(super) struct Interaction {
+    bot: usize,
+    chat: Chat,
+    delivery: u64,
+    pressed: Option<String>,
+    original: Original,
+}
+
+#[derive(Clone, PartialEq)]
+enum Original {
+    Unacknowledged,
+    Thinking { private: bool },
+    Message(String),
+    Deleted,
+}
+
+impl Interaction {
+    pub fn is_thinking(&self) -> bool {
+        matches!(self.original, Original::Thinking { .. })
+    }
+
+    fn post(&self, world: &mut World, body: &Value, private: bool) -> Result<String, Refusal> {
+        let (content, id) = (content::parse(body)?, world.number().to_string());
+        world.post(id.clone(), &self.chat, self.bot, content, body).private = private;
+        Ok(id)
+    }
+
+    fn acknowledge(&mut self, world: &mut World, response: &Value) -> Result<(), Refusal> {
+        if self.original != Original::Unacknowledged {
+            return Err((400, 40060, "Interaction has already been acknowledged."));
+        }
+        if world.deliveries[&self.delivery].sent.is_some_and(|sent| sent.elapsed() > DEADLINE) {
+            return Err((404, 10062, "Unknown interaction"));
+        }
+        let data = &response["data"];
+        self.original = match (response["type"].as_u64(), &self.pressed) {
+            (Some(4), _) => Original::Message(self.post(world, data, is_private(data))?),
+            (Some(5), _) => Original::Thinking { private: is_private(data) },
+            (Some(6), Some(pressed)) => Original::Message(pressed.clone()),
+            _ => return Err(INVALID_BODY),
+        };
+        world.acknowledge(self.delivery);
+        Ok(())
+    }
+
+    /// The id of the message that the call wrote, if any.
+    fn follow(&mut self, world: &mut World, call: &Call) -> Result<Option<String>, Refusal> {
+        let verb = call.method.split(' ').next().unwrap_or_default();
+        match (verb, self.original.clone()) {
+            (_, Original::Unacknowledged) => Err((404, 10015, "Unknown Webhook")),
+            // The first follow-up takes the placeholder's place, and is as public as that was.
+            ("PATCH" | "POST", Original::Thinking { private }) => {
+                let id = self.post(world, &call.body, private)?;
+                self.original = Original::Message(id.clone());
+                Ok(Some(id))
+            }
+            ("POST", _) => self.post(world, &call.body, is_private(&call.body)).map(Some),
+            ("PATCH", Original::Message(id)) => {
+                world.messages.get_mut(&id).ok_or(UNKNOWN_MESSAGE)?.edit(content::parse(&call.body)?, &call.body);
+                Ok(Some(id))
+            }
+            ("DELETE", original @ (Original::Message(_) | Original::Thinking { .. })) => {
+                if let Original::Message(id) = original {
+                    world.delete(&id);
+                }
+                self.original = Original::Deleted;
+                Ok(None)
+            }
+            _ => Err(UNKNOWN_MESSAGE),
+        }
+    }
+}
+
+fn is_private(body: &Value) -> bool {
+    body["flags"].as_u64().unwrap_or(0) & EPHEMERAL != 0
+}
+
+pub(super) fn answer(world: &mut World, call: &Call) -> Result<Value, Refusal> {
+    let token = &call.ids[1];
+    let mut interaction = world.discord.interactions.get(token).ok_or((401, 50027, "Invalid Webhook Token"))?.clone();
+    let written = if call.method.ends_with("/callback") {
+        interaction.acknowledge(world, &call.body).map(|()| None)
+    } else {
+        interaction.follow(world, call)
+    }?;
+    let answer = written.map(|id| message(world, &id, &interaction.chat, interaction.bot));
+    world.discord.interactions.insert(token.clone(), interaction);
+    Ok(answer.unwrap_or_default())
+}
+
+pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
+    let (kind, data, pressed) = match &act.deed {
+        Deed::Say(_) => return json!({ "t": "MESSAGE_CREATE", "d": { "channel_id": act.chat.id, "content": "" } }),
+        Deed::Press { message, action } => {
+            (3, json!({ "custom_id": action, "component_type": 2 }), Some(message.clone()))
+        }
+        Deed::Command { name, args } => {
+            let option = (!args.is_empty()).then(|| json!({ "name": "args", "type": 3, "value": args }));
+            (2, json!({ "id": "1", "name": name, "type": 1, "options": option.as_slice() }), None)
+        }
+    };
+    let millis = u64::try_from((act.since_epoch() - EPOCH).as_millis()).expect("a time that fits an id");
+    let fresh = millis << 22 | delivery;
+    let id = act.id.map_or(fresh, |chosen| *world.discord.chosen_ids.entry(chosen).or_insert(fresh));
+    let token = format!("interaction-secret-{delivery}");
+    let mut event = json!({
+        "id": id.to_string(), "application_id": me(world, act.bot)["id"], "type": kind, "data": data, "token": token,
+        "channel_id": act.chat.id, "version": 1, "locale": "en-US", "entitlements": [], "attachment_size_limit": 1024,
+        "context": u8::from(act.chat.user.is_some()),
+    });
+    if act.chat.user.is_some() {
+        event["user"] = person(&act.user);
+    } else {
+        event["guild_id"] = "600000000".into();
+        event["member"] = json!({ "user": person(&act.user), "roles": [], "deaf": false, "mute": false, "flags": 0 });
+    }
+    if let Some(id) = &pressed {
+        event["message"] = message(world, id, &act.chat, act.bot);
+    }
+    let interaction =
+        Interaction { bot: act.bot, chat: act.chat.clone(), delivery, pressed, original: Original::Unacknowledged };
+    world.discord.interactions.insert(token, interaction);
+    json!({ "t": "INTERACTION_CREATE", "d": event })
+}

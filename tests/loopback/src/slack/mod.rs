@@ -1,0 +1,183 @@
+//! Slack's Web API and response URLs.
+
+mod content;
+mod socket_mode;
+
+use std::collections::HashMap;
+
+use axum::response::Response;
+use serde_json::{Value, json};
+
+pub(crate) use self::socket_mode::SocketMode;
+use crate::http::{self, Dialect, Request};
+use crate::world::{World, length, text_in};
+use crate::{Act, Call, CallKind, Chat, Fault, Platform, User};
+
+const TEAM: &str = "T0000001";
+/// Marks, among a call's ids, that its token was an app token.
+const APP_TOKEN: &str = "xapp";
+const RESPONSES_PER_URL: usize = 5;
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// The bot behind each unused socket ticket.
+    tickets: HashMap<String, usize>,
+    /// By the secret in the URL.
+    responders: HashMap<String, Responder>,
+}
+
+#[derive(Clone)]
+struct Responder {
+    bot: usize,
+    chat: Chat,
+    pressed: Option<String>,
+    uses: usize,
+}
+
+pub(crate) struct Slack;
+
+impl Dialect for Slack {
+    fn read(&self, world: &World, request: Request<'_>) -> Call {
+        let token = request.authorization.strip_prefix("Bearer ").unwrap_or_default();
+        if let Some(secret) = request.path.strip_prefix("/respond/") {
+            return Call {
+                ids: vec![secret.into()],
+                ..Call::new("response_url".into(), world.bot_with(token), request.body)
+            };
+        }
+        let method = request.path.strip_prefix("/api/").unwrap_or_default();
+        let mut call = Call::new(method.into(), world.bot_with(token), request.body);
+        call.ids.extend(token.starts_with(APP_TOKEN).then(|| APP_TOKEN.into()));
+        call.kind = match method {
+            "chat.postMessage" => CallKind::Send,
+            "chat.update" => CallKind::Edit,
+            _ => CallKind::Other,
+        };
+        // A user's id stands for the DM when posting, but not when editing.
+        let channel = text_in(&call.body["channel"]);
+        let channel =
+            if call.kind == CallKind::Send && channel.starts_with('U') { dm_with(channel).id } else { channel.into() };
+        let edited = world.messages.get(&message_id(&channel, text_in(&call.body["ts"])));
+        let thread = call.body["thread_ts"].as_str().map(String::from).or_else(|| edited?.chat.thread.clone());
+        call.chat = world.chat(&channel, thread);
+        call
+    }
+
+    fn answer(&self, world: &mut World, call: &Call) -> Response {
+        let outcome = match call.bot {
+            _ if call.method == "response_url" => respond(world, call),
+            Some(bot) => answer_bot(world, bot, call),
+            None => Err("invalid_auth"),
+        };
+        outcome.map_or_else(error, |mut body| {
+            body["ok"] = true.into();
+            http::json(200, body)
+        })
+    }
+
+    fn refuse(&self, fault: Fault) -> Response {
+        match fault {
+            Fault::RateLimited(pause) | Fault::RateLimitedEverywhere(pause) => {
+                http::rate_limited(pause, json!({ "ok": false, "error": "ratelimited" }))
+            }
+            Fault::Refused(code) => error(code),
+            Fault::ChatNotFound => error("channel_not_found"),
+            Fault::NotInChannel => error("not_in_channel"),
+            Fault::BadToken => error("invalid_auth"),
+            _ => http::json(500, json!({ "ok": false, "error": "internal_error" })),
+        }
+    }
+
+    fn event(&self, world: &mut World, act: &Act, delivery: u64) -> Value {
+        socket_mode::event(world, act, delivery)
+    }
+
+    fn unknown_events(&self) -> [Value; 2] {
+        [
+            json!({ "type": "holograms", "payload": { "id": 1 } }),
+            json!({ "type": "slash_commands", "payload": { "text": 1 } }),
+        ]
+    }
+}
+
+fn error(code: &str) -> Response {
+    http::json(200, json!({ "ok": false, "error": code }))
+}
+
+fn dm_with(user: &str) -> Chat {
+    Chat::dm(Platform::Slack, &User { id: user.into() })
+}
+
+fn message_id(channel: &str, ts: &str) -> String {
+    format!("{channel}:{ts}")
+}
+
+fn bot_user(world: &World, bot: usize) -> String {
+    format!("U{}", world.bots[bot].bot.id)
+}
+
+fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
+    if (call.method == "apps.connections.open") == call.ids.is_empty() {
+        return Err("not_allowed_token_type");
+    }
+    let chat = call.chat.as_ref().ok_or("channel_not_found");
+    match call.method.as_str() {
+        "auth.test" => Ok(json!({
+            "user": world.bots[bot].bot.name, "user_id": bot_user(world, bot), "team": "Team", "team_id": TEAM,
+            "url": format!("http://{}/", world.address),
+        })),
+        "apps.connections.open" => {
+            let ticket = format!("ticket-secret-{}", world.number());
+            world.slack.tickets.insert(ticket.clone(), bot);
+            Ok(json!({ "url": format!("{}/socket/{ticket}/", world.socket_origin) }))
+        }
+        "conversations.open" => {
+            let dm = world.chat(&dm_with(text_in(&call.body["users"])).id, None).ok_or("user_not_found")?;
+            Ok(json!({ "channel": { "id": dm.id } }))
+        }
+        "chat.postMessage" => {
+            let ts = post(world, bot, chat?, &call.body, false)?;
+            Ok(json!({ "channel": chat?.id, "ts": ts, "message": { "ts": ts, "text": call.body["text"] } }))
+        }
+        "chat.postEphemeral" if call.body["user"].is_null() => Err("user_not_found"),
+        "chat.postEphemeral" => Ok(json!({ "message_ts": post(world, bot, chat?, &call.body, true)? })),
+        "chat.update" if length(text_in(&call.body["text"])) > 4000 => Err("msg_too_long"),
+        "chat.update" => {
+            let (chat, ts, content) = (chat?, text_in(&call.body["ts"]), content::parse(&call.body, false)?);
+            let seen = world.own_message(&message_id(&chat.id, ts), chat, bot).filter(|seen| !seen.private);
+            seen.ok_or("message_not_found")?.edit(content, &call.body);
+            Ok(json!({ "channel": chat.id, "ts": ts, "message": { "text": call.body["text"] } }))
+        }
+        _ => Err("unknown_method"),
+    }
+}
+
+/// Returns the new message's `ts`.
+fn post(world: &mut World, bot: usize, chat: &Chat, body: &Value, private: bool) -> Result<String, &'static str> {
+    let (content, number) = (content::parse(body, !private)?, world.number());
+    // Slack does not refuse a thread that it cannot find: the message lands in the channel.
+    let chat = if world.has_thread(chat) { chat.clone() } else { chat.in_thread(None) };
+    let ts = format!("{}.{:06}", 1_750_000_000 + number / 1_000_000, number % 1_000_000);
+    world.post(message_id(&chat.id, &ts), &chat, bot, content, body).private = private;
+    Ok(ts)
+}
+
+fn respond(world: &mut World, call: &Call) -> Result<Value, &'static str> {
+    let responder = world.slack.responders.get_mut(&call.ids[0]).ok_or("expired_url")?;
+    responder.uses += 1;
+    let Responder { bot, chat, pressed, uses } = responder.clone();
+    if uses > RESPONSES_PER_URL {
+        return Err("used_url");
+    }
+    // A response to a button replaces its message unless told not to.
+    match pressed.filter(|_| call.body["replace_original"] != false) {
+        Some(id) => {
+            world.messages.get_mut(&id).ok_or("message_not_found")?.edit(content::parse(&call.body, false)?, &call.body)
+        }
+        None => {
+            let chat = chat.in_thread(call.body["thread_ts"].as_str().map(String::from));
+            post(world, bot, &chat, &call.body, call.body["response_type"] != "in_channel")?;
+        }
+    }
+    Ok(json!({}))
+}

@@ -1,0 +1,157 @@
+//! Telegram's Bot API.
+
+mod content;
+mod updates;
+
+use axum::response::Response;
+use serde_json::{Value, json};
+
+pub(crate) use self::updates::{migrate, poll};
+use crate::http::{self, Dialect, Request};
+use crate::world::{Content, World, id_in, items, length, text_in};
+use crate::{Act, Call, CallKind, Fault};
+
+pub(crate) struct Telegram;
+
+impl Dialect for Telegram {
+    fn read(&self, world: &World, request: Request<'_>) -> Call {
+        let (token, method) =
+            request.path.strip_prefix("/bot").and_then(|rest| rest.split_once('/')).unwrap_or_default();
+        let mut call = Call::new(method.to_lowercase(), world.bot_with(token), request.body);
+        call.kind = match call.method.as_str() {
+            "sendmessage" => CallKind::Send,
+            "editmessagetext" => CallKind::Edit,
+            _ => CallKind::Other,
+        };
+        let edited = id_in(&call.body["message_id"]).and_then(|id| world.messages.get(&id)?.chat.thread.clone());
+        let thread = id_in(&call.body["message_thread_id"]).or(edited);
+        call.chat = id_in(&call.body["chat_id"]).and_then(|id| world.chat(&id, thread));
+        call
+    }
+
+    fn answer(&self, world: &mut World, call: &Call) -> Response {
+        if call.method.is_empty() {
+            return error(404, "Not Found");
+        }
+        let Some(bot) = call.bot else { return self.refuse(Fault::BadToken) };
+        if let Some(id) = call.chat.as_ref().and_then(|chat| world.rooms[&chat.id].moved_to) {
+            let description = "Bad Request: group chat was upgraded to a supergroup chat";
+            let parameters = json!({ "migrate_to_chat_id": id });
+            return http::json(
+                400,
+                json!({ "ok": false, "error_code": 400, "description": description, "parameters": parameters }),
+            );
+        }
+        let result = match call.method.as_str() {
+            "getme" => Ok(me(world, bot)),
+            "getwebhookinfo" => Ok(json!({ "url": "", "has_custom_certificate": false, "pending_update_count": 0 })),
+            "getmycommands" => Ok(world.bots[bot].commands.clone().into()),
+            "setmycommands" => set_commands(world, bot, items(&call.body["commands"])),
+            "sendmessage" => send(world, bot, call),
+            "editmessagetext" => edit(world, bot, call),
+            "answercallbackquery" => answer_press(world, bot, &call.body),
+            _ => return error(404, "Not Found"),
+        };
+        result.map_or_else(|why| error(400, &format!("Bad Request: {why}")), ok)
+    }
+
+    fn refuse(&self, fault: Fault) -> Response {
+        match fault {
+            Fault::RateLimited(pause) | Fault::RateLimitedEverywhere(pause) => {
+                let seconds = http::whole_seconds(pause);
+                let description = format!("Too Many Requests: retry after {seconds}");
+                let parameters = json!({ "retry_after": seconds });
+                http::rate_limited(
+                    pause,
+                    json!({ "ok": false, "error_code": 429, "description": description, "parameters": parameters }),
+                )
+            }
+            Fault::Refused(words) => error(400, &format!("Bad Request: {words}")),
+            Fault::ChatNotFound => error(400, "Bad Request: chat not found"),
+            Fault::NotInChannel => error(403, "Forbidden: bot was kicked from the supergroup chat"),
+            Fault::BadToken => error(401, "Unauthorized"),
+            Fault::Conflict => error(
+                409,
+                "Conflict: terminated by other getUpdates request; make sure that only one bot instance is running",
+            ),
+            Fault::WebhookSet => error(
+                409,
+                "Conflict: can't use getUpdates method while webhook is active; use deleteWebhook to delete the webhook first",
+            ),
+            _ => error(500, "Internal Server Error"),
+        }
+    }
+
+    fn event(&self, world: &mut World, act: &Act, delivery: u64) -> Value {
+        updates::event(world, act, delivery)
+    }
+
+    fn unknown_events(&self) -> [Value; 2] {
+        [json!({ "hologram": { "id": 1 } }), json!({ "message": { "message_id": "one", "chat": [] } })]
+    }
+}
+
+fn ok(result: Value) -> Response {
+    http::json(200, json!({ "ok": true, "result": result }))
+}
+
+fn error(code: u16, description: &str) -> Response {
+    http::json(code, json!({ "ok": false, "error_code": code, "description": description }))
+}
+
+fn me(world: &World, bot: usize) -> Value {
+    let bot = &world.bots[bot].bot;
+    json!({
+        "id": bot.id, "is_bot": true, "first_name": "Bell", "username": bot.name, "can_join_groups": true,
+        "can_read_all_group_messages": false, "supports_inline_queries": false, "has_main_web_app": false,
+    })
+}
+
+fn set_commands(world: &mut World, bot: usize, commands: &[Value]) -> Result<Value, &'static str> {
+    let is_valid = |command: &Value| {
+        let name = text_in(&command["command"]);
+        let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        is_plain && (1..=32).contains(&name.len()) && (1..=256).contains(&length(text_in(&command["description"])))
+    };
+    if commands.len() > 100 || !commands.iter().all(is_valid) {
+        return Err("BOT_COMMAND_INVALID");
+    }
+    world.bots[bot].commands = commands.to_vec();
+    Ok(true.into())
+}
+
+fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
+    let chat = call.chat.as_ref().ok_or("chat not found")?;
+    if chat.thread.as_deref() == Some("1") || !world.has_thread(chat) {
+        return Err("message thread not found");
+    }
+    let (content, id) = (content::parse(&call.body)?, world.number().to_string());
+    world.post(id.clone(), chat, bot, content, &call.body);
+    Ok(updates::own_message(world, &id, chat, bot))
+}
+
+fn edit(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
+    let chat = call.chat.as_ref().ok_or("chat not found")?;
+    let (content, id) = (content::parse(&call.body)?, id_in(&call.body["message_id"]).unwrap_or_default());
+    let seen = world.own_message(&id, chat, bot).ok_or("message to edit not found")?;
+    if seen.raw["text"] == call.body["text"] && seen.buttons == content.buttons {
+        return Err("message is not modified: specified new message content and reply markup are exactly the same");
+    }
+    seen.edit(content, &call.body);
+    Ok(updates::own_message(world, &id, chat, bot))
+}
+
+fn answer_press(world: &mut World, bot: usize, body: &Value) -> Result<Value, &'static str> {
+    let text = text_in(&body["text"]);
+    if length(text) > 200 {
+        return Err("MESSAGE_TOO_LONG");
+    }
+    let press = world.presses.remove(text_in(&body["callback_query_id"]));
+    let (chat, delivery) = press.ok_or("query is too old and response timeout expired or query ID is invalid")?;
+    world.acknowledge(delivery);
+    if !text.is_empty() {
+        let id = world.number().to_string();
+        world.post(id, &chat, bot, Content { text: text.into(), ..Content::default() }, body).private = true;
+    }
+    Ok(true.into())
+}

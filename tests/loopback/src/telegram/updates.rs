@@ -1,0 +1,134 @@
+//! Telegram's updates, and the long poll that delivers them.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::response::Response;
+use serde_json::{Value, json};
+
+use super::{Telegram, me, ok};
+use crate::act::Deed;
+use crate::http::{self, Dialect};
+use crate::link::{Link, LinkState};
+use crate::world::{Shared, World};
+use crate::{Act, Chat, Fault, Platform, User};
+
+const LONGEST_POLL: u64 = 50;
+const BATCH: usize = 100;
+/// Supergroups have ids below this.
+const LAST_BASIC_GROUP: i64 = -1_000_000_000_000;
+
+pub(crate) async fn poll(shared: &Arc<Shared>, bot: usize, request: &Value) -> Response {
+    let wait = Duration::from_secs(request["timeout"].as_u64().unwrap_or(0).min(LONGEST_POLL));
+    let ready = shared.change(|world| {
+        world.links.replace(|state| state == LinkState::Live(bot), LinkState::Superseded);
+        confirm(world, bot, request["offset"].as_u64().unwrap_or(0));
+        batch(world, bot)
+    });
+    if ready.is_some() || wait.is_zero() {
+        return ok(ready.unwrap_or_default().into());
+    }
+    let link = Link::open(shared, LinkState::Live(bot));
+    let outcome = shared.until(|world| match link.state(world) {
+        LinkState::Live(_) => batch(world, bot).map(|batch| ok(batch.into())),
+        LinkState::Superseded => Some(Telegram.refuse(Fault::Conflict)),
+        LinkState::Dropped => Some(http::broken()),
+        _ => None,
+    });
+    match tokio::time::timeout(wait, outcome).await {
+        Ok(response) => response,
+        Err(_) if matches!(link.state(&shared.look()), LinkState::Silent | LinkState::Abandoned) => {
+            std::future::pending().await
+        }
+        Err(_) => ok(json!([])),
+    }
+}
+
+fn confirm(world: &mut World, bot: usize, offset: u64) {
+    while let Some(event) = world.bots[bot].queue.pop_front_if(|event| event.number < offset) {
+        if event.payload.get("callback_query").is_none() {
+            world.acknowledge(event.number);
+        }
+    }
+}
+
+fn batch(world: &mut World, bot: usize) -> Option<Vec<Value>> {
+    let events: Vec<_> = world.bots[bot].queue.iter().take(BATCH).cloned().collect();
+    let update = |mut event: crate::Event| {
+        world.mark_sent(event.number);
+        event.payload["update_id"] = event.number.into();
+        event.payload
+    };
+    Some(events.into_iter().map(update).collect()).filter(|batch: &Vec<Value>| !batch.is_empty())
+}
+
+pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
+    let id = act.id.map_or(delivery, u64::from);
+    let text = match &act.deed {
+        Deed::Press { message, action } => {
+            world.presses.insert(id.to_string(), (act.chat.clone(), delivery));
+            let message = own_message(world, message, &act.chat, act.bot);
+            let from = person(&act.user);
+            let press =
+                json!({ "id": id.to_string(), "from": from, "message": message, "chat_instance": "1", "data": action });
+            return json!({ "callback_query": press });
+        }
+        Deed::Command { name, args } if act.chat.user.is_some() => format!("/{name} {args}"),
+        Deed::Command { name, args } => format!("/{name}@{} {args}", world.bots[act.bot].bot.name),
+        Deed::Say(text) => text.clone(),
+    };
+    let mut message = message(id, &act.chat, person(&act.user), act.since_epoch());
+    message["text"] = text.trim().into();
+    if text.starts_with('/') {
+        let length = text.split(' ').next().map(crate::world::length);
+        message["entities"] = json!([{ "type": "bot_command", "offset": 0, "length": length }]);
+    }
+    json!({ "message": message })
+}
+
+pub(crate) fn migrate(world: &mut World, group: &Chat) -> Chat {
+    let new_id = 2 * LAST_BASIC_GROUP - world.number().cast_signed();
+    let supergroup = world.create(Chat::group(Platform::Telegram, new_id));
+    world.rooms.get_mut(&group.id).expect("an open group").moved_to = Some(new_id);
+    for (chat, field, other) in
+        [(group, "migrate_to_chat_id", new_id), (&supergroup, "migrate_from_chat_id", numeric(&group.id))]
+    {
+        let number = world.number();
+        let mut message = message(number, chat, person(&User::new(Platform::Telegram, 0)), now());
+        message[field] = other.into();
+        world.enqueue(0, json!({ "message": message }), number);
+    }
+    supergroup
+}
+
+pub(super) fn own_message(world: &World, id: &str, chat: &Chat, bot: usize) -> Value {
+    let mut message = message(numeric(id).unsigned_abs(), chat, me(world, bot), now());
+    message["text"] = world.messages.get(id).map_or("deleted", |seen| &seen.text).into();
+    message
+}
+
+fn message(id: u64, chat: &Chat, from: Value, date: Duration) -> Value {
+    let about = match numeric(&chat.id) {
+        id @ 0.. => json!({ "id": id, "type": "private", "first_name": "Ada" }),
+        id @ LAST_BASIC_GROUP.. => json!({ "id": id, "type": "group", "title": "Team" }),
+        id => json!({ "id": id, "type": "supergroup", "title": "Team", "is_forum": true }),
+    };
+    let mut message = json!({ "message_id": id, "from": from, "chat": about, "date": date.as_secs() });
+    if let Some(thread) = &chat.thread {
+        message["message_thread_id"] = numeric(thread).into();
+        message["is_topic_message"] = true.into();
+    }
+    message
+}
+
+fn person(user: &User) -> Value {
+    json!({ "id": numeric(&user.id), "is_bot": false, "first_name": "Ada" })
+}
+
+fn numeric(id: &str) -> i64 {
+    id.parse().expect("a Telegram id")
+}
+
+fn now() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

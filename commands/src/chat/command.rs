@@ -1,0 +1,54 @@
+use taskbell_core::{Error, NotifyPolicy, Result};
+
+use super::Work;
+
+/// What follows `/tasks`. A button's action is the same text.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Command {
+    Board { offset: usize },
+    Status,
+    Id,
+    Help,
+    Show(String),
+    Logs(String),
+    Cancel(String),
+    Notify(String, NotifyPolicy),
+    Start(Work),
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+    (word, rest.trim())
+}
+
+impl Command {
+    /// Anything unknown is a request for help.
+    pub fn parse(text: &str) -> Result<Self> {
+        let (verb, rest) = first_word(text);
+        let (subject, extra) = first_word(rest);
+        let verb = verb.to_lowercase();
+        let usage = |form: &str| Err(Error::Invalid(format!("write it as: {verb} {form}")));
+        let one_task = |make: fn(String) -> Self| match (subject, extra) {
+            (id, "") if !id.is_empty() => Ok(make(id.into())),
+            _ => usage("ID"),
+        };
+        match verb.as_str() {
+            "" | "list" => Ok(Self::Board { offset: subject.parse().unwrap_or(0) }),
+            "status" => Ok(Self::Status),
+            "id" => Ok(Self::Id),
+            "show" => one_task(Self::Show),
+            "logs" => one_task(Self::Logs),
+            "cancel" | "stop" => one_task(Self::Cancel),
+            "notify" if extra.is_empty() => usage("ID POLICY"),
+            "notify" => Ok(Self::Notify(subject.into(), extra.parse()?)),
+            "run" if !extra.is_empty() => usage("JOB, with nothing after it; a job takes no arguments"),
+            "run" => Ok(Self::Start(Work::Job(subject.into()))),
+            "ask" => Ok(Self::Start(Work::Ask { agent: subject.into(), prompt: extra.into() })),
+            _ => Ok(Self::Help),
+        }
+    }
+
+    pub fn acts(&self) -> bool {
+        matches!(self, Self::Cancel(_) | Self::Notify(..) | Self::Start(_))
+    }
+}

@@ -1,0 +1,10 @@
+//! `/tasks`, `/status` and their buttons, the same on every platform.
+
+mod access;
+mod command;
+mod handler;
+mod launch;
+
+pub use access::{Access, AllowList, AllowLists, Permission};
+pub use handler::ChatCommands;
+pub use launch::{Launch, Launcher, Work};

@@ -1,0 +1,8 @@
+//! What a person can ask of taskbell's ledger: in [`chat`], and with the `terminal` feature on a command line.
+
+pub mod chat;
+mod ledger;
+#[cfg(feature = "terminal")]
+pub mod terminal;
+
+pub use ledger::Ledger;

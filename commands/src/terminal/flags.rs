@@ -1,0 +1,86 @@
+use std::time::Duration;
+
+use taskbell_core::route::{Origin, SessionKey};
+use taskbell_core::{AccountId, Error, NewTask, NotifyPolicy, Result, RuntimeKind, Via};
+
+use crate::Ledger;
+
+/// Tells a process which task it is part of, so that the tasks that it starts become descendants.
+pub const TASK_ID_VAR: &str = "TASKBELL_TASK_ID";
+
+/// What every command that makes a task takes.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct TaskFlags {
+    /// Where to report: telegram:CHAT, discord:channel:ID, slack:channel:ID, and so on
+    #[arg(long, value_name = "TARGET")]
+    pub to: Option<Origin>,
+    /// The bot account to report through
+    #[arg(long, value_name = "ID")]
+    pub account: Option<AccountId>,
+    /// The session that asked
+    #[arg(long, value_name = "KEY")]
+    pub session: Option<SessionKey>,
+    /// The task's name in chat
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub label: Option<String>,
+    /// acp, subagent, cron or cli
+    #[arg(long)]
+    pub runtime: Option<RuntimeKind>,
+    /// The job that this is a run of
+    #[arg(long, value_name = "ID")]
+    pub job: Option<String>,
+    /// What to announce: done_only, state_changes, failures_only or silent
+    #[arg(long, value_name = "POLICY")]
+    pub notify: Option<NotifyPolicy>,
+    /// Tell the chat (direct) or its agent (session) first
+    #[arg(long)]
+    pub via: Option<Via>,
+    /// How long it may run, like 90s or 2h
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+    /// The flow that it is a step of
+    #[arg(long, value_name = "ID")]
+    pub flow: Option<String>,
+    /// The task that started it; by default the one that this command runs inside
+    #[arg(long, value_name = "ID")]
+    pub parent: Option<String>,
+}
+
+impl TaskFlags {
+    /// The task that these flags describe, of the runtime `default` unless they name another.
+    pub fn new_task(self, default: RuntimeKind, task: impl Into<String>) -> NewTask {
+        let mut origin = self.to.unwrap_or_default();
+        origin.account_id = self.account;
+        let mut new = NewTask::new(self.runtime.unwrap_or(default), task);
+        new.requester_origin = Some(origin);
+        new.requester_session_key = self.session;
+        new.label = self.label;
+        new.source_id = self.job;
+        new.notify_policy = self.notify;
+        new.via = self.via;
+        new.timeout_ms = self.timeout.map(|timeout| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX));
+        new.parent_flow_id = self.flow;
+        new.parent_task_id = self.parent;
+        new
+    }
+
+    /// Without `--parent`, takes the task that this process runs inside, if `ledger` knows it: that task may belong
+    /// to another ledger, or be long pruned.
+    pub async fn adopt_parent(&mut self, ledger: &dyn Ledger) {
+        if let (None, Ok(id)) = (&self.parent, std::env::var(TASK_ID_VAR)) {
+            self.parent = ledger.get(&id).await.is_ok().then_some(id);
+        }
+    }
+}
+
+/// A duration of at least a millisecond, like `90s`, `5m` or `1h 30m`.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let duration = humantime::parse_duration(text).ok().filter(|duration| duration.as_millis() > 0);
+    duration.ok_or_else(|| {
+        let text = taskbell_core::text::quoted(text);
+        Error::Invalid(format!(
+            "{text} is not a duration; write a number above zero and a unit, like 90s, 5m, 2h or 7d"
+        ))
+    })
+}

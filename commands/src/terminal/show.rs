@@ -1,0 +1,117 @@
+//! Looking at one task.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use taskbell_core::outbox::Delivery;
+use taskbell_core::task::TaskDetail;
+use taskbell_core::{Error, Result, Status, Timestamp, text};
+
+use super::output::Format;
+use super::table::Fields;
+use super::{Terminal, parse_duration, words};
+
+/// A long wait is made of short ones, so that no request to a remote ledger stays open for hours.
+const ONE_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, clap::Args)]
+pub struct OneTask {
+    /// A task id or the start of one, a run id, or a session key
+    #[arg(value_name = "TASK")]
+    pub(super) lookup: String,
+    #[command(flatten)]
+    pub(super) format: Format,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct WaitArgs {
+    #[command(flatten)]
+    task: OneTask,
+    /// Give up after this long, like 90s or 2h
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+}
+
+impl Terminal<'_> {
+    pub(super) async fn show(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
+        let detail = self.ledger.get(&lookup).await?;
+        self.out.answer(format, &detail, |detail| describe(detail, self.ledger.now()))
+    }
+
+    pub(super) async fn wait(&mut self, WaitArgs { task, timeout }: WaitArgs) -> Result<ExitCode> {
+        let (started, timeout) = (Instant::now(), timeout.unwrap_or(Duration::MAX));
+        let mut detail = self.ledger.get(&task.lookup).await?;
+        while detail.task.status.is_active() {
+            let Some(left) = timeout.checked_sub(started.elapsed()) else {
+                if task.format.json {
+                    self.out.json(&detail)?;
+                }
+                let (id, status) = (detail.task.task_id.short(), detail.task.status);
+                return Err(Error::Refused(format!("task {id} is still {status}; gave up waiting")));
+            };
+            detail = self.ledger.wait(detail.task.task_id.as_str(), left.min(ONE_WAIT)).await?;
+        }
+        self.out.answer(task.format, &detail, |TaskDetail { task, .. }| {
+            words::standing(task) + &words::gist(task).map(|gist| format!("\n  {gist}")).unwrap_or_default()
+        })?;
+        Ok(if detail.task.status == Status::Succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+fn describe(TaskDetail { task, deliveries, .. }: &TaskDetail, now: Timestamp) -> String {
+    let moment = |at: Option<Timestamp>| at.map(|at| words::moment(at, now));
+    let follow_up = if task.is_blocked() { ", but blocked: it needs follow-up" } else { "" };
+    let mut fields = Fields::default();
+    fields.add("Id", &task.task_id);
+    fields.add("Title", task.title());
+    fields.add("Status", format!("{}{follow_up}", task.status));
+    fields.add_if_any("Exit code", task.exit_code);
+    fields.add("Runtime", task.runtime);
+    fields.add_if_any("Kind", task.task_kind.as_ref());
+    fields.add_if_any("Job", task.source_id.as_ref());
+    fields.add_if_any("Run id", task.run_id.as_ref());
+    fields.add_if_any("Host", task.host.as_ref());
+    fields.add_if_any("Agent", task.agent_id.as_ref());
+    fields.add_if_any("Requester", task.requester_session_key.as_ref());
+    fields.add_if_any("Owner", task.owner_key.as_ref().filter(|_| task.owner_key != task.requester_session_key));
+    fields.add_if_any("Runs in", task.child_session_key.as_ref());
+    fields.add_if_any("Parent", task.parent_task_id.as_ref());
+    fields.add_if_any("Flow", task.parent_flow_id.as_ref());
+    fields.add("Created", words::moment(task.created_at, now));
+    fields.add_if_any("Started", moment(task.started_at));
+    fields.add_if_any("Last event", moment(task.last_event_at));
+    fields.add_if_any("Ended", moment(task.ended_at));
+    fields.add("Duration", text::duration(task.elapsed(now)));
+    fields.add_if_any("Timeout", task.timeout_ms.map(|ms| text::duration(Duration::from_millis(ms.unsigned_abs()))));
+    fields.add_if_any("Kept until", moment(task.cleanup_after));
+    fields.add("Notify", task.notify_policy);
+    fields.add_if_any("Route", task.route.as_ref().or(task.requester_origin.as_ref()).map(words::route));
+    fields.add_if_any("Via", task.via);
+    fields.add("Delivery", task.delivery_status);
+    deliveries.iter().for_each(|delivery| fields.add("Notice", notice(delivery, now)));
+    fields.add("Task", &task.task);
+    fields.add_if_any("Progress", task.progress_summary.as_ref());
+    fields.add_if_any("Summary", task.terminal_summary.as_ref());
+    fields.add_if_any("Error", task.error.as_ref());
+    if let Some(late) = &task.late_result {
+        let heading = Some(format!("{} at {}", late.status, late.ended_at.local()));
+        let lines: Vec<_> = [&heading, &late.summary, &late.error].into_iter().flatten().map(String::as_str).collect();
+        fields.add("Late news", lines.join("\n"));
+    }
+    fields.add_if_any("Output", task.log_tail.as_ref());
+    fields.finish()
+}
+
+fn notice(delivery: &Delivery, now: Timestamp) -> String {
+    let facts = [
+        Some(format!("{}: {}", delivery.kind, delivery.state)),
+        delivery.target.as_ref().map(|target| format!("to {target}")),
+        delivery.account_id.as_ref().map(|account| format!("account {account}")),
+        Some(words::counted(delivery.attempts, "attempt")),
+        delivery.message_id.as_ref().map(|id| format!("message {id}")),
+        delivery.due_at.filter(|&at| at > now).map(|at| format!("next in {}", text::duration(at.since(now)))),
+        delivery.uncertain_since.map(|_| "an attempt may have been posted unconfirmed".into()),
+    ];
+    let reason = delivery.last_error.as_ref().map(|error| format!("\nlast error: {error}")).unwrap_or_default();
+    facts.into_iter().flatten().collect::<Vec<_>>().join(" · ") + &reason
+}

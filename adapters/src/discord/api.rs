@@ -1,0 +1,74 @@
+//! Calls to Discord's REST API, and what its refusals mean.
+
+use secrecy::ExposeSecret;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serenity::http::{LightMethod, Request, Route};
+use taskbell_core::channel::SendError;
+
+use super::{Discord, NAME};
+use crate::net::failure;
+use crate::net::http::{self, Answer};
+
+pub(super) const BAD_TOKEN: &str =
+    "Discord refuses the bot token; reset it on the Bot page of the Developer Portal and configure the new one";
+
+const OPENING_DMS_TOO_FAST: u64 = 40003;
+const TOO_MANY_EDITS_OF_AN_OLD_MESSAGE: u64 = 30046;
+
+impl Discord {
+    /// serenity's `Http` is not used: with its rate limiter on, it ignores a proxy and calls the real Discord.
+    pub(super) async fn call<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<&Value>,
+    ) -> Result<T, SendError> {
+        let token = self.token.expose_secret();
+        let interaction_token = match route {
+            Route::InteractionResponse { token, .. }
+            | Route::WebhookOriginalInteractionResponse { token, .. }
+            | Route::WebhookFollowupMessages { token, .. } => token,
+            _ => "",
+        };
+        let request = Request::new(route, method)
+            .body(body.map(|body| body.to_string().into_bytes()))
+            .build(&self.client, &format!("Bot {token}"), Some(self.api_url.as_str()))
+            .map_err(|_| SendError::Permanent("cannot form a request to Discord; check api_url".into()))?;
+        let answer = http::exchange(NAME, request, self.timing.call).await?;
+        if !(200..300).contains(&answer.status) {
+            return Err(refusal(&answer, &[token, interaction_token]));
+        }
+        T::deserialize(&answer.body).map_err(|_| failure::unexpected(NAME, answer.status))
+    }
+}
+
+fn refusal(answer: &Answer, secrets: &[&str]) -> SendError {
+    let own_wait = answer.body["retry_after"].as_f64();
+    let wait = failure::pause(own_wait.or(answer.retry_after));
+    match (answer.status, answer.body["code"].as_u64(), answer.body["message"].as_str()) {
+        // A limit without Discord's own body comes from its edge, and covers this whole address.
+        (429, ..) if answer.body["global"] == true || own_wait.is_none() => SendError::WaitEverywhere(wait),
+        (429, ..) | (_, Some(OPENING_DMS_TOO_FAST | TOO_MANY_EDITS_OF_AN_OLD_MESSAGE), _) => SendError::Wait(wait),
+        (401, Some(0), _) => SendError::BadCredentials(BAD_TOKEN.into()),
+        (400.., Some(code @ 1..), Some(said)) => {
+            let remedy = remedy(code).map(|remedy| format!("; {remedy}")).unwrap_or_default();
+            SendError::Permanent(format!("Discord says \"{}\" ({code}){remedy}", failure::quote(said, secrets)))
+        }
+        (status, ..) => failure::unexpected(NAME, status),
+    }
+}
+
+fn remedy(code: u64) -> Option<&'static str> {
+    Some(match code {
+        10003 => "check the channel id, and that the channel or thread still exists",
+        10013 | 50033 => "check the user id",
+        50001 => "invite the bot to the server and give it View Channel there",
+        50013 => "give the bot Send Messages, and Send Messages in Threads, in that channel",
+        50007 | 50278 => "the user must share a server with the bot and allow DMs from its members",
+        50008 => "a forum takes no messages, so send to one of its posts",
+        50083 | 160005 => "unarchive or unlock the thread",
+        200000 => "exempt the bot from the server's AutoMod rule",
+        _ => return None,
+    })
+}

@@ -1,0 +1,171 @@
+//! Discord, on serenity's routes, builders and models. It asks for no gateway intent.
+
+mod answer;
+mod api;
+mod commands;
+mod gateway;
+mod render;
+
+use std::collections::HashMap;
+use std::num::NonZeroU64;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use rustls::ClientConfig;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::json;
+use serenity::http::{Http, LightMethod, Route};
+use serenity::model::Permissions;
+use serenity::model::id::{ApplicationId, ChannelId};
+use serenity::model::user::CurrentUser;
+use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
+use taskbell_core::message::Message;
+use taskbell_core::route::{Account, Platform, Target};
+use taskbell_core::{AccountId, MessageId, Redactor};
+use tokio::sync::watch;
+use url::Url;
+
+use self::render::Body;
+use crate::net::answering::while_receiving;
+use crate::net::{self, failure, http, lock, socket};
+use crate::{Adapter, SetupError, Timing};
+
+const NAME: &str = "Discord";
+
+/// Discord promises only "a few minutes".
+const NONCE_WINDOW: Duration = Duration::from_secs(120);
+
+/// What the bot needs in a channel.
+const NEEDED: Permissions =
+    Permissions::VIEW_CHANNEL.union(Permissions::SEND_MESSAGES).union(Permissions::SEND_MESSAGES_IN_THREADS);
+
+/// One Discord bot.
+pub struct Discord {
+    account: Account,
+    token: SecretString,
+    api_url: Url,
+    client: reqwest::Client,
+    tls: Arc<ClientConfig>,
+    timing: Timing,
+    dm_channels: Mutex<HashMap<NonZeroU64, ChannelId>>,
+    /// The names of the commands that are ours, once they are registered.
+    commands: OnceLock<Vec<&'static str>>,
+    gateway: Mutex<gateway::State>,
+}
+
+/// All that is read of a message or channel, so that a change elsewhere in it cannot turn a delivery into a repeat.
+#[derive(Deserialize)]
+struct Created<Id> {
+    id: Id,
+}
+
+impl Discord {
+    /// The bot with this token. `api_url` is `https://discord.com` unless given.
+    pub fn new(id: AccountId, token: SecretString, api_url: Option<Url>) -> Result<Self, SetupError> {
+        let bare = SecretString::from(token.expose_secret().trim_start().trim_start_matches("Bot "));
+        let api_url = net::api_url(api_url, "https://discord.com")?;
+        Ok(Self {
+            account: Account::new(Platform::Discord, id),
+            token: net::clean_token("Discord bot token", &bare)?.into(),
+            client: http::client(&api_url)?,
+            api_url,
+            tls: Arc::new(socket::tls()?),
+            timing: Timing::default(),
+            dm_channels: Mutex::default(),
+            commands: OnceLock::new(),
+            gateway: Mutex::default(),
+        })
+    }
+
+    /// Sends with the token and proxy of a host's own client. The host keeps its gateway, and calls the
+    /// `answer_*` methods.
+    pub fn from_http(id: AccountId, http: &Http) -> Result<Self, SetupError> {
+        let proxy = http.proxy.as_deref().map(Url::parse).transpose().map_err(|_| SetupError::ApiUrl)?;
+        Self::new(id, http.token().into(), proxy)
+    }
+
+    /// Replaces the default timeouts and pauses.
+    #[must_use]
+    pub fn with_timing(self, timing: Timing) -> Self {
+        Self { timing, ..self }
+    }
+
+    async fn channel_of(&self, target: &Target) -> Result<ChannelId, SendError> {
+        match *target {
+            Target::DiscordChannel(id) => Ok(id.into()),
+            Target::DiscordUser(user) => self.dm_channel(user).await,
+            _ => Err(failure::wrong_platform(NAME, target)),
+        }
+    }
+
+    async fn dm_channel(&self, user: NonZeroU64) -> Result<ChannelId, SendError> {
+        if let Some(known) = lock(&self.dm_channels).get(&user) {
+            return Ok(*known);
+        }
+        let recipient = json!({ "recipient_id": user.to_string() });
+        match self.call::<Created<ChannelId>>(LightMethod::Post, Route::UserMeDmChannels, Some(&recipient)).await {
+            Ok(channel) => Ok(*lock(&self.dm_channels).entry(user).or_insert(channel.id)),
+            // Whatever became of the channel, the message has not left.
+            Err(SendError::Uncertain(why)) => Err(SendError::Transient(why)),
+            Err(why) => Err(why),
+        }
+    }
+}
+
+#[async_trait]
+impl Channel for Discord {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
+        let channel_id = self.channel_of(to).await?;
+        let body = json!(Body::new(message).once(nonce));
+        let posted: Created<serenity::model::id::MessageId> =
+            self.call(LightMethod::Post, Route::ChannelMessages { channel_id }, Some(&body)).await?;
+        let sent = Sent::new(MessageId::new(posted.id));
+        Ok(if to.is_direct() { sent.with_alias(Target::DiscordChannel(channel_id.into())) } else { sent })
+    }
+
+    async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
+        let id: NonZeroU64 =
+            id.as_str().parse().map_err(|_| SendError::Permanent(format!("{id} is not a Discord message")))?;
+        let route = Route::ChannelMessage { channel_id: self.channel_of(at).await?, message_id: id.into() };
+        let edited = self.call::<Created<String>>(LightMethod::Patch, route, Some(&json!(Body::new(message)))).await;
+        edited.map(drop)
+    }
+
+    fn nonce_window(&self) -> Duration {
+        NONCE_WINDOW
+    }
+}
+
+#[async_trait]
+impl Adapter for Discord {
+    async fn check(&self) -> Result<String, SendError> {
+        let me: CurrentUser = self.call(LightMethod::Get, Route::UserMe, None).await?;
+        Ok(me.name.clone())
+    }
+
+    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError {
+        let receive = |interactions| self.receive(interactions, health).map(|Err(why)| why);
+        while_receiving(self, health, receive, |interaction| self.dispatch(&*handler, interaction)).await
+    }
+
+    fn hide_tokens(&self, redactor: &mut Redactor) {
+        redactor.add(self.token.expose_secret());
+    }
+
+    async fn invite_link(&self) -> Option<String> {
+        let application = self.call::<Created<ApplicationId>>(LightMethod::Get, Route::Oauth2ApplicationCurrent, None);
+        let (id, scope) = (application.await.ok()?.id, "bot+applications.commands");
+        Some(format!("https://discord.com/oauth2/authorize?client_id={id}&scope={scope}&permissions={}", NEEDED.bits()))
+    }
+
+    fn timing(&self) -> Timing {
+        self.timing
+    }
+}

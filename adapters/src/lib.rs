@@ -1,0 +1,73 @@
+//! Chat platforms for taskbell: Telegram, Discord, Slack and a terminal, each behind the cargo feature of its name.
+//!
+//! An adapter translates and classifies errors; it never writes state. There are three ways to use one:
+//!
+//! - **Send only:** hand it to the ledger as a [`Channel`]. It polls nothing and registers nothing.
+//! - **Send and receive:** also run [`supervise`], which keeps it connected.
+//! - **Inside a bot that has its own event loop:** pass the SDK's events to the adapter's `answer_*` methods.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use taskbell_core::Redactor;
+use taskbell_core::channel::{Channel, CommandHandler, Health, SendError};
+use tokio::sync::watch;
+
+#[cfg(feature = "console")]
+pub mod console;
+#[cfg(feature = "discord")]
+pub mod discord;
+#[cfg(any(feature = "telegram", feature = "discord", feature = "slack"))]
+mod net;
+#[cfg(feature = "slack")]
+pub mod slack;
+mod supervise;
+#[cfg(feature = "telegram")]
+pub mod telegram;
+mod timing;
+
+pub use supervise::supervise;
+pub use timing::Timing;
+
+/// A [`Channel`] that can also receive.
+#[async_trait]
+pub trait Adapter: Channel {
+    /// Verifies the account's tokens with the platform, and returns the bot's name.
+    async fn check(&self) -> Result<String, SendError>;
+
+    /// One connection's life: registers the commands, answers until the link fails, and returns why it did.
+    ///
+    /// `health` turns to connected once events can arrive. Dropping the future closes the link and leaves no task.
+    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError;
+
+    /// Adds the account's tokens to what `redactor` hides.
+    fn hide_tokens(&self, _redactor: &mut Redactor) {}
+
+    /// An address that adds the bot to a server, on a platform where nobody can write to it before that.
+    async fn invite_link(&self) -> Option<String> {
+        None
+    }
+
+    /// How long this adapter waits, and how [`supervise`] spaces its attempts.
+    fn timing(&self) -> Timing {
+        Timing::default()
+    }
+}
+
+/// Why an adapter could not be built. The text never holds a token.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// The named token could not be sent in a request.
+    #[error("the {0} is empty or holds a character that no token has; copy it again")]
+    Token(&'static str),
+    /// The API's address cannot have paths added to it.
+    #[error("api_url must start with http:// or https:// and have no ? or # part")]
+    ApiUrl,
+    /// Slack's slash command has a name that Slack would refuse.
+    #[error("command must be one word of up to 32 characters, like \"/tasks\"")]
+    Command,
+    /// The HTTP or TLS library refused its settings.
+    #[error("cannot set up the HTTP client: {0}")]
+    Client(String),
+}

@@ -1,0 +1,162 @@
+//! Slack, on slack-morphism, in Socket Mode, so that no public URL is needed.
+
+mod answer;
+mod api;
+mod render;
+mod socket_mode;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use rustls::ClientConfig;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::json;
+use slack_morphism::SlackApiToken;
+use slack_morphism::prelude::SlackHyperClient;
+use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
+use taskbell_core::message::Message;
+use taskbell_core::route::{Account, Platform, Target};
+use taskbell_core::{AccountId, MessageId, Redactor};
+use tokio::sync::watch;
+use url::Url;
+
+use self::render::Links;
+use crate::net::answering::while_receiving;
+use crate::net::{self, failure, lock, socket};
+use crate::{Adapter, SetupError, Timing};
+
+const NAME: &str = "Slack";
+const MAX_COMMAND_LEN: usize = 32;
+
+/// One Slack app in one workspace.
+pub struct Slack {
+    account: Account,
+    client: SlackHyperClient,
+    bot_token: SlackApiToken,
+    app_token: Option<SlackApiToken>,
+    /// Without its slash.
+    command: String,
+    tls: Arc<ClientConfig>,
+    timing: Timing,
+    /// The bot's DM channel with each user.
+    dm_channels: Mutex<HashMap<String, String>>,
+}
+
+/// All that is read of a sent message, so that a change elsewhere in it cannot turn a delivery into a repeat.
+#[derive(Deserialize)]
+struct Posted {
+    channel: String,
+    ts: String,
+}
+
+#[derive(Deserialize)]
+struct Identity {
+    user: String,
+}
+
+impl Slack {
+    /// The app with these tokens, whose slash command is `command`, like `/tasks`. `api_url` is
+    /// `https://slack.com/api` unless given.
+    ///
+    /// Only [`Adapter::listen`] needs `app_token`. A host with a listener of its own leaves it out, and calls the
+    /// `answer_*` methods.
+    pub fn new(
+        id: AccountId,
+        bot_token: SecretString,
+        app_token: Option<SecretString>,
+        command: &str,
+        api_url: Option<Url>,
+    ) -> Result<Self, SetupError> {
+        let token = |what, token| net::clean_token(what, token).map(|token| SlackApiToken::new(token.into()));
+        let command = command.strip_prefix('/').unwrap_or(command).to_lowercase();
+        let is_one_word = !command.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control());
+        if !is_one_word || !(1..MAX_COMMAND_LEN).contains(&command.chars().count()) {
+            return Err(SetupError::Command);
+        }
+        let tls = socket::tls()?;
+        Ok(Self {
+            account: Account::new(Platform::Slack, id),
+            client: api::client(&net::api_url(api_url, "https://slack.com/api")?, tls.clone()),
+            bot_token: token("Slack bot token", &bot_token)?,
+            app_token: app_token.as_ref().map(|app_token| token("Slack app token", app_token)).transpose()?,
+            command,
+            tls: Arc::new(tls),
+            timing: Timing::default(),
+            dm_channels: Mutex::default(),
+        })
+    }
+
+    /// Replaces the default timeouts and pauses.
+    #[must_use]
+    pub fn with_timing(self, timing: Timing) -> Self {
+        Self { timing, ..self }
+    }
+
+    async fn bot_name(&self) -> Result<String, SendError> {
+        Ok(self.call::<Identity>("auth.test", &json!({})).await?.user)
+    }
+
+    async fn post(&self, channel: &str, thread: Option<&str>, message: &Message) -> Result<Posted, SendError> {
+        let request = render::body(message, Links::Tappable, [("channel", Some(channel)), ("thread_ts", thread)]);
+        self.call("chat.postMessage", &request).await
+    }
+
+    async fn update(&self, channel: &str, ts: &str, message: &Message) -> Result<(), SendError> {
+        let request = render::body(message, Links::Plain, [("channel", Some(channel)), ("ts", Some(ts))]);
+        self.call::<Posted>("chat.update", &request).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Channel for Slack {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn send(&self, to: &Target, message: &Message, _nonce: &str) -> Result<Sent, SendError> {
+        let (Target::SlackChannel { channel: id, thread } | Target::SlackUser { user: id, thread }) = to else {
+            return Err(failure::wrong_platform(NAME, to));
+        };
+        let Posted { channel, ts } = self.post(id, thread.as_deref(), message).await?;
+        // An edit needs the channel's own id, which a user's id does not stand in for.
+        let sent = Sent::new(MessageId::new(format!("{channel}:{ts}")));
+        if matches!(to, Target::SlackUser { .. }) {
+            lock(&self.dm_channels).insert(id.clone(), channel.clone());
+            return Ok(sent.with_alias(Target::SlackChannel { channel, thread: None }));
+        }
+        Ok(sent)
+    }
+
+    async fn edit(&self, _: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
+        let (channel, ts) =
+            id.as_str().split_once(':').ok_or_else(|| SendError::Permanent(format!("{id} is not a Slack message")))?;
+        self.update(channel, ts, message).await
+    }
+}
+
+#[async_trait]
+impl Adapter for Slack {
+    async fn check(&self) -> Result<String, SendError> {
+        let name = self.bot_name().await?;
+        if self.app_token.is_some() {
+            self.socket_url().await?;
+        }
+        Ok(name)
+    }
+
+    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError {
+        let receive = |envelopes| self.receive(envelopes, health).map(|Err(why)| why);
+        while_receiving(self, health, receive, |envelope| self.dispatch(&*handler, envelope)).await
+    }
+
+    fn hide_tokens(&self, redactor: &mut Redactor) {
+        self.app_token.iter().chain([&self.bot_token]).for_each(|token| redactor.add(&token.token_value.0));
+    }
+
+    fn timing(&self) -> Timing {
+        self.timing
+    }
+}

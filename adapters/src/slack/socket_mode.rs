@@ -1,0 +1,96 @@
+//! Socket Mode: acknowledge each envelope as it arrives, then pass it on.
+
+use std::convert::Infallible;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use slack_morphism::prelude::{SlackCommandEvent, SlackInteractionEvent, SlackPushEventCallback};
+use taskbell_core::channel::{AccountState, CommandHandler, Health, SendError};
+use taskbell_core::text;
+use tokio::sync::{mpsc, watch};
+use tokio_tungstenite::tungstenite::Message;
+
+use super::{NAME, Slack};
+use crate::net::socket::{Heard, Socket};
+use crate::supervise::report;
+
+impl Slack {
+    pub(super) async fn receive(
+        &self,
+        envelopes: mpsc::UnboundedSender<Value>,
+        health: &watch::Sender<Health>,
+    ) -> Result<Infallible, SendError> {
+        // The socket opens on the app token alone, and would look well while no reply could be sent.
+        self.bot_name().await?;
+        loop {
+            let mut socket = Socket::open(NAME, self.socket_url().await?.as_str(), &self.tls, self.timing).await?;
+            self.converse(&mut socket, &envelopes, health).await?;
+            if !socket.has_lasted() {
+                return Err(socket.lost("Slack asked for a new one"));
+            }
+        }
+    }
+
+    /// Returns when Slack asks for a new socket, which it does every few hours.
+    async fn converse(
+        &self,
+        socket: &mut Socket,
+        envelopes: &mpsc::UnboundedSender<Value>,
+        health: &watch::Sender<Health>,
+    ) -> Result<(), SendError> {
+        loop {
+            let frame = match socket.next(self.timing.heartbeat).await? {
+                Heard::Frame(frame) => frame,
+                Heard::HeartbeatDue => {
+                    socket.write(Message::Ping(Default::default())).await?;
+                    continue;
+                }
+                Heard::Closed(code) => return Err(socket.lost(&format!("closed with code {code}"))),
+            };
+            if let Some(id) = frame["envelope_id"].as_str() {
+                socket.send(json!({ "envelope_id": id })).await?;
+                envelopes.send(frame).ok();
+            } else if frame["type"] == "hello" {
+                report(&self.account, health, Health::new(AccountState::Connected));
+                if frame["num_connections"].as_u64() > Some(1) {
+                    let account = &self.account;
+                    tracing::info!(%account, "this app has other sockets open; Slack shares commands out among them");
+                }
+            } else if frame["reason"] == "link_disabled" {
+                return Err(SendError::Permanent("Socket Mode is off; turn it on in the Slack app's settings".into()));
+            } else if frame["type"] == "disconnect" {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(super) async fn dispatch(&self, handler: &dyn CommandHandler, envelope: Value) {
+        // The parser's error is not logged, since it may quote the event's response_url.
+        if self.answer_envelope(handler, &envelope).await.is_err() {
+            tracing::warn!(account = %self.account, kind = %envelope["type"], "skipped an event that could not be read");
+        }
+    }
+
+    async fn answer_envelope(&self, handler: &dyn CommandHandler, envelope: &Value) -> serde_json::Result<()> {
+        let payload = &envelope["payload"];
+        match envelope["type"].as_str() {
+            Some("slash_commands") => {
+                let command = SlackCommandEvent::deserialize(payload)?;
+                if command.command.0.strip_prefix('/') == Some(&self.command) {
+                    self.answer_command(handler, &command).await;
+                } else {
+                    let name = text::quoted(&command.command.0);
+                    tracing::warn!(account = %self.account, "ignored {name}: the configured command is /{}", self.command);
+                }
+            }
+            Some("events_api") => self.answer_event(handler, &SlackPushEventCallback::deserialize(payload)?).await,
+            Some("interactive") => {
+                if let SlackInteractionEvent::BlockActions(press) = SlackInteractionEvent::deserialize(payload)? {
+                    self.answer_button(handler, &press).await;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

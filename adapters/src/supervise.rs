@@ -1,0 +1,52 @@
+//! Keeps an account connected, and its health true.
+
+use std::sync::Arc;
+
+use taskbell_core::channel::{AccountState, CommandHandler, Health, SendError};
+use taskbell_core::route::Account;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use crate::Adapter;
+
+/// A refused token rarely starts working, and Discord bans addresses that keep presenting one.
+const BAD_CREDENTIALS_PATIENCE: u32 = 5;
+
+/// Receives for `adapter` until dropped, reconnecting with back-off. `health` changes only when its value does.
+pub async fn supervise(adapter: Arc<dyn Adapter>, handler: Arc<dyn CommandHandler>, health: watch::Sender<Health>) {
+    let timing = adapter.timing();
+    let mut failures = 0u32;
+    loop {
+        let started = Instant::now();
+        let why = adapter.listen(Arc::clone(&handler), &health).await;
+        report_failure(adapter.account(), &health, &why);
+        // Connecting is not enough to forgive earlier failures, or a link that keeps dropping would never slow down.
+        if started.elapsed() >= timing.longest_retry {
+            failures = 0;
+        }
+        let pause = match why {
+            SendError::BadCredentials(_) => timing.longest_retry.saturating_mul(BAD_CREDENTIALS_PATIENCE),
+            SendError::Wait(asked) | SendError::WaitEverywhere(asked) => asked.max(timing.back_off(failures)),
+            _ => timing.back_off(failures),
+        };
+        failures = failures.saturating_add(1);
+        sleep(pause).await;
+    }
+}
+
+pub(crate) fn report_failure(account: &Account, health: &watch::Sender<Health>, why: &SendError) {
+    let state = match why {
+        SendError::BadCredentials(_) => AccountState::BadCredentials,
+        _ => AccountState::Degraded,
+    };
+    report(account, health, Health::because(state, why.to_string()));
+}
+
+pub(crate) fn report(account: &Account, health: &watch::Sender<Health>, now: Health) {
+    if health.send_if_modified(|before| std::mem::replace(before, now.clone()) != now) {
+        match now.reason {
+            Some(reason) => tracing::warn!(%account, "{}: {reason}", now.state),
+            None => tracing::info!(%account, "{}", now.state),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Telegram, on teloxide, by long polling.
+
+mod answer;
+mod api;
+mod poll;
+mod render;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
+use taskbell_core::message::Message;
+use taskbell_core::route::{Account, Platform, Target};
+use taskbell_core::{AccountId, MessageId, Redactor};
+use teloxide::Bot;
+use teloxide::payloads::{EditMessageText, GetMe, SendMessage};
+use teloxide::types::{self, ChatId, ParseMode, ReplyParameters, ThreadId, User};
+use tokio::sync::watch;
+use url::Url;
+
+use crate::net::{self, failure, http};
+use crate::{Adapter, SetupError, Timing};
+
+const NAME: &str = "Telegram";
+
+/// One Telegram bot.
+pub struct Telegram {
+    account: Account,
+    bot: Bot,
+    timing: Timing,
+    registered: AtomicBool,
+    unconfirmed: Mutex<poll::Unconfirmed>,
+}
+
+/// All that is read of a sent message, so that a change elsewhere in it cannot turn a delivery into a repeat.
+#[derive(Deserialize)]
+struct Posted {
+    message_id: i32,
+}
+
+impl Telegram {
+    /// The bot with this token. `api_url` is `https://api.telegram.org` unless given.
+    pub fn new(id: AccountId, token: SecretString, api_url: Option<Url>) -> Result<Self, SetupError> {
+        let api_url = net::api_url(api_url, "https://api.telegram.org")?;
+        let bot = Bot::with_client(net::clean_token("Telegram bot token", &token)?, http::client(&api_url)?);
+        Ok(Self::from_bot(id, bot.set_api_url(api_url)))
+    }
+
+    /// Sends through a host's own bot. The host keeps polling, and calls the `answer_*` methods.
+    pub fn from_bot(id: AccountId, bot: Bot) -> Self {
+        Self {
+            account: Account::new(Platform::Telegram, id),
+            bot,
+            timing: Timing::default(),
+            registered: AtomicBool::new(false),
+            unconfirmed: Mutex::default(),
+        }
+    }
+
+    /// Replaces the default timeouts and pauses.
+    #[must_use]
+    pub fn with_timing(self, timing: Timing) -> Self {
+        Self { timing, ..self }
+    }
+
+    async fn username(&self) -> Result<String, SendError> {
+        let me: User = self.call(&GetMe::new()).await?;
+        Ok(me.username.unwrap_or(me.first_name))
+    }
+
+    async fn post(&self, to: &Target, message: &Message, quoting: Option<types::MessageId>) -> Result<Sent, SendError> {
+        let (chat, topic) = address(to)?;
+        let mut request = SendMessage::new(chat, render::html(message));
+        request.message_thread_id = topic;
+        request.parse_mode = Some(ParseMode::Html);
+        request.link_preview_options = Some(render::NO_PREVIEW);
+        request.reply_markup = render::keyboard(message).map(Into::into);
+        request.reply_parameters = quoting.map(|id| ReplyParameters::new(id).allow_sending_without_reply());
+        let posted: Posted = self.call(&request).await?;
+        Ok(Sent::new(MessageId::new(posted.message_id)))
+    }
+}
+
+fn address(target: &Target) -> Result<(ChatId, Option<ThreadId>), SendError> {
+    match *target {
+        Target::Telegram { chat, topic, .. } => Ok((ChatId(chat), topic.map(|id| ThreadId(types::MessageId(id))))),
+        _ => Err(failure::wrong_platform(NAME, target)),
+    }
+}
+
+#[async_trait]
+impl Channel for Telegram {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn send(&self, to: &Target, message: &Message, _nonce: &str) -> Result<Sent, SendError> {
+        self.post(to, message, None).await
+    }
+
+    async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
+        let id = id.as_str().parse().map_err(|_| SendError::Permanent(format!("{id} is not a Telegram message")))?;
+        let mut request = EditMessageText::new(address(at)?.0, types::MessageId(id), render::html(message));
+        request.parse_mode = Some(ParseMode::Html);
+        request.link_preview_options = Some(render::NO_PREVIEW);
+        request.reply_markup = render::keyboard(message);
+        match self.call::<_, IgnoredAny>(&request).await {
+            Err(SendError::Permanent(why)) if why.contains("message is not modified") => Ok(()),
+            edited => edited.map(drop),
+        }
+    }
+}
+
+#[async_trait]
+impl Adapter for Telegram {
+    async fn check(&self) -> Result<String, SendError> {
+        Ok(format!("@{}", self.username().await?))
+    }
+
+    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError {
+        self.poll(&*handler, health).await
+    }
+
+    fn hide_tokens(&self, redactor: &mut Redactor) {
+        redactor.add(self.bot.token());
+    }
+
+    fn timing(&self) -> Timing {
+        self.timing
+    }
+}

@@ -1,0 +1,37 @@
+//! One contract, which every adapter keeps against its platform's loopback server, and what is peculiar to each.
+
+#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic as tests do")]
+
+/// Runs each of these `async fn(Platform)` as a test on every platform.
+macro_rules! on_every_platform {
+    ($($test:ident),+ $(,)?) => {
+        on_every_platform!(@on telegram Telegram $($test)+);
+        on_every_platform!(@on discord Discord $($test)+);
+        on_every_platform!(@on slack Slack $($test)+);
+    };
+    (@on $module:ident $platform:ident $($test:ident)+) => {
+        mod $module {
+            $(
+                #[tokio::test]
+                async fn $test() {
+                    super::$test(taskbell_loopback::Platform::$platform).await;
+                }
+            )+
+        }
+    };
+}
+
+mod console;
+mod discord;
+mod embedding;
+mod failures;
+mod farewells;
+mod loopback;
+mod receiving;
+mod reconnecting;
+mod rendering;
+mod rig;
+mod sending;
+mod slack;
+mod telegram;
+mod tls;

@@ -1,0 +1,74 @@
+use std::ffi::OsString;
+use std::io::Read;
+use std::process::ExitCode;
+
+use taskbell_commands::terminal::TaskFlags;
+use taskbell_core::{AgentId, Error, RuntimeKind, limits};
+
+use super::Globals;
+use crate::acp::{self, Ask};
+use crate::app::App;
+use crate::config::Config;
+use crate::process::os::Signals;
+use crate::run::detach;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    task: TaskFlags,
+    /// Print the task's id and return, leaving the agent to work in the background
+    #[arg(long)]
+    detach: bool,
+    /// Keep one session for this conversation and agent, so that later prompts have its context
+    #[arg(long)]
+    persistent: bool,
+    /// An agent that has `acp` in the config
+    #[arg(long, value_name = "ID")]
+    agent: AgentId,
+    /// Keep this variable from the agent. The daemon names its tokens here
+    #[arg(long, hide = true, value_name = "NAME")]
+    unset: Vec<OsString>,
+    /// What to ask, or `-` to read it from stdin
+    prompt: String,
+}
+
+pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
+    if args.detach && !detach::is_detached() {
+        return detach::start().await;
+    }
+    let paths = globals.paths()?;
+    let config = Config::load(&paths)?;
+    let app = App::new(paths, config);
+    if args.persistent {
+        app.require_local("acp --persistent")?;
+    }
+    let Some(config) = app.config.agents.get(&args.agent).and_then(|agent| agent.acp.as_ref()) else {
+        let agent = args.agent;
+        let message = format!("{agent} is no ACP agent; set acp = {{ command = [...] }} under [agents.{agent}]");
+        return Err(Error::Invalid(message).into());
+    };
+    // Nothing else is running yet, and until signals are intercepted Ctrl-C can end the wait.
+    let prompt = if args.prompt == "-" { read_prompt()? } else { args.prompt };
+    let signals = Signals::intercept()?;
+    let new = args.task.new_task(RuntimeKind::Acp, prompt);
+    let ask = Ask {
+        agent: args.agent,
+        config,
+        new,
+        is_persistent: args.persistent,
+        is_detached: args.detach,
+        unset: args.unset,
+    };
+    Ok(acp::run(&app, ask, signals).await?.pass_on())
+}
+
+/// Reads just past the limit, which is enough for the ledger to refuse it.
+fn read_prompt() -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(limits::TEXT as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub async fn host() -> anyhow::Result<ExitCode> {
+    acp::host::serve(Signals::intercept()?).await.map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,27 @@
+use std::io::Write;
+use std::process::ExitCode;
+
+use taskbell_core::text;
+
+use super::REFUSED;
+use crate::config::Paths;
+use crate::doctor::{self, Finding};
+
+pub async fn run(paths: Paths) -> anyhow::Result<ExitCode> {
+    let findings = doctor::examine(paths).await;
+    let faults = findings.iter().filter(|finding| finding.remedy.is_some()).count();
+    let mut report = String::new();
+    for Finding { subject, fact, remedy } in findings {
+        let verdict = if remedy.is_some() { "FAULT" } else { "ok" };
+        report += &format!("{verdict:<5}  {subject}: {}\n", text::one_line(&fact));
+        report.extend(remedy.map(|remedy| format!("       fix: {}\n", text::one_line(&remedy))));
+    }
+    report += &match faults {
+        0 => "No faults.\n".into(),
+        1 => "1 fault.\n".into(),
+        _ => format!("{faults} faults.\n"),
+    };
+    // The exit code is the verdict, whether or not anyone reads the report to its end.
+    let _ = std::io::stdout().write_all(report.as_bytes());
+    Ok(if faults == 0 { ExitCode::SUCCESS } else { ExitCode::from(REFUSED) })
+}

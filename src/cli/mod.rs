@@ -1,0 +1,182 @@
+//! The command line: a file for each command, and here what they share.
+
+#[cfg(feature = "acp")]
+mod acp;
+mod backup;
+mod demo;
+mod doctor;
+mod import;
+mod init;
+mod logs;
+#[cfg(feature = "mcp")]
+mod mcp;
+mod run;
+mod send;
+mod serve;
+mod status;
+mod tasks;
+mod terminal;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+use taskbell_core::{Error, Redactor, text};
+
+use crate::app::App;
+use crate::config::{Config, Paths};
+
+const REFUSED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+
+/// Start work, walk away, and hear how it ended in the chat that asked
+#[derive(Parser)]
+#[command(name = "taskbell", version)]
+struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// Where the ledger and logs are kept [default: ~/.local/state/taskbell]
+    #[arg(long, global = true, env = "TASKBELL_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// The config file [default: ~/.config/taskbell/config.toml]
+    #[arg(long, global = true, env = "TASKBELL_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl Globals {
+    fn paths(&self) -> anyhow::Result<Paths> {
+        Paths::resolve(self.state_dir.clone(), self.config.clone())
+    }
+
+    /// Runs `command` with the config loaded, and closes the ledger after it.
+    async fn with_app(&self, command: impl AsyncFnOnce(&App) -> anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
+        let paths = self.paths()?;
+        let config = Config::load(&paths)?;
+        let app = App::new(paths, config);
+        let result = command(&app).await;
+        let closed = app.registry.close().await;
+        result.and_then(|code| Ok(closed.map(|()| code)?))
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// See it work in this terminal, with nothing to set up
+    Demo,
+    /// Run the daemon: chat commands, notices, the sweeper and the HTTP API
+    Serve(serve::Args),
+    /// Run a command as a task, and report how it ends
+    Run(run::Args),
+    /// Put a prompt to an ACP agent as a task
+    #[cfg(feature = "acp")]
+    Acp(acp::Args),
+    #[cfg(feature = "acp")]
+    #[command(name = crate::acp::host::SUBCOMMAND, hide = true)]
+    AcpHost,
+    /// Record something that has ended and announce it, in one step
+    Send(send::Args),
+    /// Show task pressure, the daemon, the accounts and the outbox
+    Status(status::Args),
+    /// List, inspect and change tasks and flows
+    Tasks(tasks::Args),
+    /// Serve one session's tasks to an agent, over MCP on stdio
+    #[cfg(feature = "mcp")]
+    Mcp(mcp::Args),
+    /// Bring in another program's tasks
+    #[command(subcommand)]
+    Import(import::Source),
+    /// Copy the ledger to a new file, even while the daemon runs
+    Backup(backup::Args),
+    /// Set up a bot: check its token, pair it with you, and write the config
+    Init(init::Args),
+    /// Check the config, the ledger, the tokens and the daemon, and say how to mend each fault
+    Doctor,
+    /// Print a completion script for a shell
+    Completions {
+        /// bash, zsh, fish, elvish or powershell
+        shell: clap_complete::Shell,
+    },
+}
+
+async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Serve(args) => serve::run(&globals, args).await,
+        Command::Demo => demo::run().await,
+        Command::Run(args) => run::run(&globals, args).await,
+        #[cfg(feature = "acp")]
+        Command::Acp(args) => acp::run(&globals, args).await,
+        #[cfg(feature = "acp")]
+        Command::AcpHost => acp::host().await,
+        Command::Send(args) => globals.with_app(async |app| send::run(app, args).await).await,
+        Command::Status(args) => globals.with_app(async |app| status::run(app, args).await).await,
+        Command::Tasks(args) => globals.with_app(async |app| tasks::run(app, args).await).await,
+        #[cfg(feature = "mcp")]
+        Command::Mcp(args) => mcp::run(&globals, args).await,
+        Command::Import(source) => globals.with_app(async |app| import::run(app, source).await).await,
+        Command::Backup(args) => globals.with_app(async |app| backup::run(app, args).await).await,
+        Command::Init(args) => init::run(&globals.paths()?, args).await,
+        Command::Doctor => doctor::run(globals.paths()?).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "taskbell", &mut script);
+            std::io::stdout().write_all(&script)?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// The whole of the `taskbell` binary.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return explain_usage(&error),
+    };
+    let result =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
+            let result = runtime.block_on(dispatch(cli));
+            // A thread that is blocked reading stdin would otherwise hold up the exit.
+            runtime.shutdown_background();
+            result
+        });
+    result.unwrap_or_else(|error| {
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        warn(format_args!("{error:#}"));
+        if matches!(error.downcast_ref(), Some(Error::Invalid(_))) { bad_usage() } else { ExitCode::from(REFUSED) }
+    })
+}
+
+/// Help is printed whole; a mistake gets one line.
+fn explain_usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let rendered = error.to_string();
+    let paragraphs = rendered.trim_start_matches("error: ").split("\n\n");
+    let mistake: Vec<_> =
+        paragraphs.take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more")).collect();
+    warn(format_args!("{}; see --help", mistake.join(";")));
+    bad_usage()
+}
+
+/// To a coding agent, a hook's exit code 2 means "do not stop", so a mistake in a hook would keep it going for ever.
+fn bad_usage() -> ExitCode {
+    ExitCode::from(if send::is_hook() { REFUSED } else { BAD_USAGE })
+}
+
+/// One line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
+pub fn warn(message: impl Display) {
+    let line = text::one_line(&Redactor::default().redact(&message.to_string()));
+    let _ = writeln!(std::io::stderr(), "taskbell: {line}");
+}

@@ -1,0 +1,84 @@
+//! Both ends of the HTTP API: where the daemon listens, and where commands find another machine's.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use secrecy::SecretString;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+use url::Url;
+
+use super::Fault;
+use super::secret::{Secret, Sources};
+
+/// Names another machine's daemon. Set but empty, it picks the local ledger despite `[remote]`.
+pub const URL_VAR: &str = "TASKBELL_URL";
+pub const TOKEN_VAR: &str = "TASKBELL_API_TOKEN";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerConfig {
+    /// `None` is the default address, which the daemon can do without.
+    #[serde(deserialize_with = "address")]
+    pub listen: Option<SocketAddr>,
+    /// `None` until the first daemon has generated one.
+    #[serde(skip)]
+    pub token: Option<SecretString>,
+}
+
+fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
+    let malformed = |_| Error::custom("listen takes an IP address and a port, like \"127.0.0.1:7465\"");
+    SocketAddr::deserialize(deserializer).map(Some).map_err(malformed)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RemoteTable {
+    url: String,
+    token: Option<SecretString>,
+    token_env: Option<String>,
+    token_file: Option<PathBuf>,
+}
+
+/// Another machine's daemon. What the environment gets wrong is kept for later, since `run` must start its job anyway.
+#[cfg_attr(not(feature = "http"), allow(dead_code))]
+pub struct RemoteConfig {
+    pub url: Result<Url, String>,
+    pub token: Secret,
+}
+
+/// The environment wins over the table, and the table's token is not lent to another address.
+pub(super) fn remote(table: Option<Spanned<RemoteTable>>, folder: &Path) -> Result<Option<RemoteConfig>, Fault> {
+    let configured = table.map(|table| {
+        let at = Some(table.span().start);
+        from_table(table.into_inner(), folder).map_err(|fault| Fault(at, fault))
+    });
+    let configured = configured.transpose()?;
+    let Some(url) = std::env::var_os(URL_VAR) else { return Ok(configured) };
+    let token = token_in_environment().ok_or_else(|| format!("no token in the variable {TOKEN_VAR}"));
+    Ok((!url.is_empty()).then(|| RemoteConfig { url: http_url(URL_VAR, &url.to_string_lossy()), token }))
+}
+
+fn from_table(table: RemoteTable, folder: &Path) -> Result<RemoteConfig, String> {
+    let token = Sources { key: "token", value: table.token, env: table.token_env, file: table.token_file };
+    Ok(RemoteConfig { url: Ok(http_url("url", &table.url)?), token: token.resolve(TOKEN_VAR, folder)? })
+}
+
+/// The fault does not repeat `text`, which may hold a password.
+pub(super) fn http_url(name: &str, text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| format!("{name} is not a web address; start it with http:// or https://"))
+}
+
+pub(super) fn token_in_environment() -> Option<SecretString> {
+    token(&std::env::var(TOKEN_VAR).ok()?)
+}
+
+pub(super) fn token_in_file(file: &Path) -> Option<SecretString> {
+    token(&std::fs::read_to_string(file).ok()?)
+}
+
+fn token(text: &str) -> Option<SecretString> {
+    Some(text.trim()).filter(|token| !token.is_empty()).map(SecretString::from)
+}

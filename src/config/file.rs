@@ -1,0 +1,149 @@
+//! The file's layout. config.example.toml explains each key.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde::Deserialize;
+use taskbell_commands::chat::AllowList;
+use taskbell_core::route::{DmScope, Target};
+use taskbell_core::{AccountId, AgentId, Detail, Settings};
+use toml::Spanned;
+use url::Url;
+
+use super::api::{RemoteTable, ServerConfig};
+use super::paths::anchored;
+use super::values::{CommandLine, allow_list, duration};
+use super::wake::WakeTable;
+
+pub(super) type Accounts = BTreeMap<AccountId, Spanned<AccountTable>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct File {
+    default_to: Option<Target>,
+    dm_scope: Option<DmScope>,
+    pub server: ServerConfig,
+    pub remote: Option<Spanned<RemoteTable>>,
+    tasks: Tasks,
+    delivery: Delivery,
+    pub telegram: Accounts,
+    pub discord: Accounts,
+    pub slack: Accounts,
+    pub agents: BTreeMap<AgentId, AgentConfig>,
+    pub jobs: BTreeMap<String, JobConfig>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Tasks {
+    #[serde(deserialize_with = "duration")]
+    retention: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    lost_grace: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    sweep_interval: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    stale_queued: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    stale_running: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    recent: Option<Duration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Delivery {
+    #[serde(deserialize_with = "duration")]
+    escalate_after: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    handoff_deadline: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    drain_deadline: Option<Duration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table for each account, like [telegram.default]")]
+pub(super) struct AccountTable {
+    pub token: Option<SecretString>,
+    pub token_env: Option<String>,
+    pub token_file: Option<PathBuf>,
+    pub app_token: Option<SecretString>,
+    pub app_token_env: Option<String>,
+    pub app_token_file: Option<PathBuf>,
+    pub command: Option<String>,
+    #[serde(deserialize_with = "allow_list")]
+    pub allow: Option<AllowList>,
+    pub agent: AgentId,
+    pub receive: Option<bool>,
+    pub detail: Option<Detail>,
+    pub api_url: Option<Url>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentConfig {
+    #[serde(deserialize_with = "duration")]
+    pub heartbeat: Option<Duration>,
+    /// Moved into [`super::Config::wakes`] once its secret is read.
+    pub(super) wake: Option<Spanned<WakeTable>>,
+    pub acp: Option<AcpConfig>,
+    /// Narrows who may ask it from chat.
+    #[serde(deserialize_with = "allow_list")]
+    pub allow: Option<AllowList>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(not(feature = "acp"), allow(dead_code))]
+pub struct AcpConfig {
+    pub command: CommandLine,
+    pub cwd: Option<PathBuf>,
+    #[serde(default)]
+    pub grant_permissions: bool,
+    /// Whether prompts from one chat share a session.
+    #[serde(default)]
+    pub persistent: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JobConfig {
+    pub command: CommandLine,
+    pub cwd: Option<PathBuf>,
+    #[serde(default, deserialize_with = "duration")]
+    pub timeout: Option<Duration>,
+    /// Narrows who may start it from chat.
+    #[serde(default, deserialize_with = "allow_list")]
+    pub allow: Option<AllowList>,
+}
+
+impl File {
+    pub fn anchor_paths(&mut self, folder: &Path) {
+        let of_agents = self.agents.values_mut().filter_map(|agent| agent.acp.as_mut()?.cwd.as_mut());
+        for cwd in of_agents.chain(self.jobs.values_mut().filter_map(|job| job.cwd.as_mut())) {
+            *cwd = anchored(cwd, folder);
+        }
+    }
+
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.default_to.clone_from(&self.default_to);
+        settings.dm_scope = self.dm_scope.unwrap_or(settings.dm_scope);
+        for (setting, given) in [
+            (&mut settings.retention, self.tasks.retention),
+            (&mut settings.lost_grace, self.tasks.lost_grace),
+            (&mut settings.sweep_interval, self.tasks.sweep_interval),
+            (&mut settings.stale_queued, self.tasks.stale_queued),
+            (&mut settings.stale_running, self.tasks.stale_running),
+            (&mut settings.recent, self.tasks.recent),
+            (&mut settings.escalate_after, self.delivery.escalate_after),
+            (&mut settings.handoff_deadline, self.delivery.handoff_deadline),
+            (&mut settings.drain_deadline, self.delivery.drain_deadline),
+        ] {
+            *setting = given.unwrap_or(*setting);
+        }
+        settings
+    }
+}

@@ -1,0 +1,173 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use taskbell_adapters::Adapter;
+use taskbell_commands::chat::{Access, AllowList, ChatCommands, Launcher};
+use taskbell_core::channel::Channel;
+use taskbell_core::inbox::{InboxHandler, Waker};
+use taskbell_core::outbox::Sender;
+use taskbell_core::runtime::Runtime;
+use taskbell_core::{AgentId, Error, Registry, Result, Settings};
+
+use super::futures::Futures;
+use super::{Taskbell, Tasks};
+use crate::process::ProcessRuntime;
+use crate::resident::Resident;
+
+const DEFAULT_HEARTBEAT: Duration = Duration::from_mins(30);
+/// Long enough for the slowest pace, a Telegram group's, to let one more message through.
+const LAST_SENDS: Duration = Duration::from_secs(4);
+
+/// A part of the host's that may create tasks, and so cannot be made before there is a ledger.
+type Deferred<T> = Box<dyn FnOnce(Tasks) -> Arc<T> + Send>;
+
+/// Assembles a [`Taskbell`].
+#[must_use]
+pub struct Builder {
+    state_dir: PathBuf,
+    settings: Settings,
+    accounts: Vec<(Arc<dyn Adapter>, Option<String>)>,
+    access: Arc<dyn Access>,
+    launcher: Option<Deferred<dyn Launcher>>,
+    runtimes: Vec<Arc<dyn Runtime>>,
+    agents: BTreeMap<AgentId, Deferred<dyn InboxHandler>>,
+    heartbeat: Duration,
+}
+
+impl Builder {
+    pub(super) fn new(state_dir: PathBuf) -> Self {
+        Self {
+            state_dir,
+            settings: Settings::default(),
+            accounts: Vec::new(),
+            access: Arc::new(AllowList::default()),
+            launcher: None,
+            runtimes: Vec::new(),
+            agents: BTreeMap::new(),
+            heartbeat: DEFAULT_HEARTBEAT,
+        }
+    }
+
+    /// Replaces the default settings. An entry in [`Settings::accounts`] gives that account its agent and detail.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Sends as this bot, whose host passes on `command`, like `/tasks`, and presses of buttons. Messages name that
+    /// command in their hints; registering it with the platform is the host's business.
+    pub fn account(mut self, adapter: Arc<dyn Adapter>, command: &str) -> Self {
+        self.accounts.push((adapter, Some(format!("/{}", command.trim().trim_start_matches('/')))));
+        self
+    }
+
+    /// Sends as this bot, whose host passes nothing on. Its messages have no buttons.
+    pub fn send_only_account(mut self, adapter: Arc<dyn Adapter>) -> Self {
+        self.accounts.push((adapter, None));
+        self
+    }
+
+    /// Decides who may look and act. Without it, nobody may.
+    pub fn access(self, access: impl Access + 'static) -> Self {
+        Self { access: Arc::new(access), ..self }
+    }
+
+    /// Starts the work of `/tasks run` and `/tasks ask`. Without it, they are refused.
+    pub fn launcher<L: Launcher + 'static>(self, make: impl FnOnce(Tasks) -> L + Send + 'static) -> Self {
+        Self { launcher: Some(Box::new(|tasks| Arc::new(make(tasks)))), ..self }
+    }
+
+    /// Observes and stops work that is neither one of the host's futures nor a `taskbell run`.
+    pub fn runtime(mut self, runtime: impl Runtime + 'static) -> Self {
+        self.runtimes.push(Arc::new(runtime));
+        self
+    }
+
+    /// Wakes `agent` with the results that are its to word, such as those for a group.
+    pub fn inbox_handler<H: InboxHandler + 'static>(
+        mut self,
+        agent: AgentId,
+        make: impl FnOnce(Tasks) -> H + Send + 'static,
+    ) -> Self {
+        self.agents.insert(agent, Box::new(|tasks| Arc::new(make(tasks))));
+        self
+    }
+
+    /// How soon an agent is woken again with an event that it has not acknowledged: 30 minutes unless set.
+    pub fn heartbeat(self, heartbeat: Duration) -> Self {
+        Self { heartbeat, ..self }
+    }
+
+    /// Opens the ledger, and starts sending on the current tokio runtime.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if a daemon or another host is running on the state dir, [`Error::Unavailable`] if the
+    /// ledger cannot be used, and [`Error::Invalid`] if two accounts or two runtimes have one name.
+    pub async fn start(self) -> Result<Taskbell> {
+        let futures = Arc::new(Futures::new());
+        let registry = self.registry(&futures)?;
+        let tasks = Tasks { registry: registry.clone(), futures };
+
+        let mut commands = ChatCommands::new(registry.clone(), self.access);
+        if let Some(make) = self.launcher {
+            commands = commands.with_launcher(make(tasks.clone()));
+        }
+        let waker = |(agent, make): (_, Deferred<_>)| Waker::new(&registry, agent, make(tasks.clone()), self.heartbeat);
+        let wakers = self.agents.into_iter().map(waker).collect();
+        let channels: Vec<_> = self.accounts.into_iter().map(|(adapter, _)| adapter as Arc<dyn Channel>).collect();
+
+        let stop_on_drop = Arc::new(tasks.futures.shutdown.clone().drop_guard());
+        let resident = Resident::claim(&registry, channels.clone(), wakers).await?;
+        let served = tokio::spawn(serve(resident, tasks.clone(), channels))
+            .map(|served| served.map_err(|error| Error::Unavailable(format!("taskbell stopped early: {error}")))?);
+        Ok(Taskbell {
+            tasks,
+            commands: Arc::new(commands),
+            served: served.boxed().shared(),
+            _stop_on_drop: stop_on_drop,
+        })
+    }
+
+    fn registry(&self, futures: &Arc<Futures>) -> Result<Registry> {
+        let mut settings = self.settings.clone();
+        for (adapter, command) in &self.accounts {
+            adapter.hide_tokens(&mut settings.redactor);
+            let mut account = settings.account(adapter.account());
+            account.command.clone_from(command);
+            settings.accounts.retain(|other| other.account != account.account);
+            settings.accounts.push(account);
+        }
+        let mut runtimes = self.runtimes.clone();
+        runtimes.push(futures.clone());
+        runtimes.push(Arc::new(ProcessRuntime::new(&self.state_dir)));
+        distinct("account", self.accounts.iter().map(|(adapter, _)| adapter.account().to_string()))?;
+        distinct("runtime", runtimes.iter().map(|runtime| runtime.name().to_owned()))?;
+        let builder = Registry::builder(&self.state_dir).settings(settings);
+        Ok(runtimes.into_iter().fold(builder, |builder, runtime| builder.runtime(runtime)).build())
+    }
+}
+
+/// With two of one name, one would send or judge in the other's place.
+fn distinct(what: &str, mut names: impl Iterator<Item = String>) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    match names.find(|name| !seen.insert(name.clone())) {
+        Some(name) => Err(Error::Invalid(format!("the {what} name {name} is taken; give each its own"))),
+        None => Ok(()),
+    }
+}
+
+async fn serve(resident: Resident, Tasks { registry, futures }: Tasks, channels: Vec<Arc<dyn Channel>>) -> Result<()> {
+    let served = resident.run(futures.shutdown.clone()).await;
+    futures.all_recorded().await;
+    // The shutdown has itself ended tasks, and there may be no next start to tell of them.
+    let flush = async {
+        match registry.try_become_sender().await? {
+            Some(lock) => Sender::passing(&registry, lock, channels, None).flush(LAST_SENDS).await,
+            None => Ok(()),
+        }
+    };
+    served.and(flush.await).and(registry.close().await)
+}

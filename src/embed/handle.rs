@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use taskbell_core::{Finish, Registry, Result, TaskId};
+use tokio::sync::oneshot;
+
+use super::futures::Presence;
+use super::watcher::{self, Report};
+
+/// Stands for running work. If it is dropped without [`TaskHandle::finish`], by a panic or otherwise, the task fails.
+#[must_use = "dropping it fails the task"]
+pub struct TaskHandle {
+    pub(super) progress: Progress,
+    pub(super) presence: Arc<Presence>,
+    pub(super) report: Option<oneshot::Sender<Report>>,
+}
+
+impl TaskHandle {
+    /// The task's id.
+    pub fn id(&self) -> &TaskId {
+        self.progress.id()
+    }
+
+    /// Where the work says how far it has got.
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    /// Completes when the task has ended without its work: it was cancelled or timed out, or taskbell is shutting
+    /// down. Stop the work then, and drop the handle; a cancel says that the work stopped only once that is done.
+    pub async fn stopped(&self) {
+        self.presence.stop.cancelled().await;
+    }
+
+    /// Records how the work ended, unless the task has ended already, and waits until that is on disk.
+    ///
+    /// Text past the ledger's limit is cut. While the ledger cannot be written, this keeps trying until shutdown,
+    /// even if the caller stops waiting.
+    pub async fn finish(mut self, finish: Finish) {
+        let _ = self.report(finish).await;
+    }
+
+    fn report(&mut self, finish: Finish) -> oneshot::Receiver<()> {
+        let (waiter, recorded) = oneshot::channel();
+        if let Some(report) = self.report.take() {
+            let _ = report.send(Report { finish, waiter });
+        }
+        recorded
+    }
+}
+
+impl Drop for TaskHandle {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            drop(self.report(watcher::panicked()));
+        }
+    }
+}
+
+/// Reports a task's progress. Its clones may go to other futures and threads.
+#[derive(Clone)]
+pub struct Progress {
+    pub(super) registry: Registry,
+    pub(super) id: TaskId,
+}
+
+impl Progress {
+    /// The task's id.
+    pub fn id(&self) -> &TaskId {
+        &self.id
+    }
+
+    /// Shows `text` on the board and on the task's live card, where `3/10` or `30%` draws a bar. Once the task has
+    /// ended, this does nothing.
+    pub async fn report(&self, text: impl Into<String>) -> Result<()> {
+        self.registry.progress(&self.id, text).await.map(drop)
+    }
+}

@@ -1,0 +1,62 @@
+//! taskbell inside a bot that has its own client and event loop.
+
+mod builder;
+mod futures;
+mod handle;
+mod tasks;
+mod watcher;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use builder::Builder;
+use futures_util::future::{BoxFuture, Shared};
+pub use handle::{Progress, TaskHandle};
+use taskbell_commands::chat::ChatCommands;
+use taskbell_core::Result;
+use taskbell_core::channel::{CommandHandler, Inbound, Reply};
+pub use tasks::{TaskBuilder, Tasks};
+use tokio_util::sync::DropGuard;
+
+/// Any error of the host's own.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A running taskbell: it sends notices, wakes agents and sweeps, and is the handler that the adapters' `answer_*`
+/// methods take.
+///
+/// It is cheap to clone. Dropping the last clone begins [`Taskbell::shutdown`], but cannot wait for it.
+#[derive(Clone)]
+#[must_use = "it stops when it is dropped"]
+pub struct Taskbell {
+    tasks: Tasks,
+    commands: Arc<ChatCommands>,
+    served: Shared<BoxFuture<'static, Result<()>>>,
+    _stop_on_drop: Arc<DropGuard>,
+}
+
+impl Taskbell {
+    /// Starts on a taskbell that keeps its ledger in `state_dir`.
+    pub fn builder(state_dir: impl Into<PathBuf>) -> Builder {
+        Builder::new(state_dir.into())
+    }
+
+    /// Where the host records its work.
+    pub fn tasks(&self) -> &Tasks {
+        &self.tasks
+    }
+
+    /// Stops the host's tasks and records them as failed, spends a few seconds on the notices that are due, and frees
+    /// the state dir. What could not be sent goes after the next start.
+    pub async fn shutdown(&self) -> Result<()> {
+        self.tasks.futures.shutdown.cancel();
+        self.served.clone().await
+    }
+}
+
+#[async_trait]
+impl CommandHandler for Taskbell {
+    async fn handle(&self, inbound: Inbound) -> Reply {
+        self.commands.handle(inbound).await
+    }
+}

@@ -1,0 +1,114 @@
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use taskbell_commands::chat::Launch;
+use taskbell_core::route::{Account, Origin, SessionKey};
+use taskbell_core::{Ending, Finish, NewTask, NotifyPolicy, Registry, Result, RuntimeKind, TaskId, Via};
+
+use super::futures::Futures;
+use super::{BoxError, Progress, TaskHandle, watcher};
+
+/// Records the host's work. It is cheap to clone, and does not keep its [`Taskbell`](super::Taskbell) running.
+#[derive(Clone)]
+pub struct Tasks {
+    pub(super) registry: Registry,
+    pub(super) futures: Arc<Futures>,
+}
+
+impl Tasks {
+    /// Begins to describe a task. Chats see `title`.
+    pub fn create(&self, title: impl Into<String>) -> TaskBuilder {
+        TaskBuilder { tasks: self.clone(), new: NewTask::new(RuntimeKind::Cli, title) }
+    }
+
+    /// The ledger itself, to look tasks up, cancel them, or record work that is not a future.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+}
+
+/// Describes a task that runs in this process.
+#[must_use = "nothing is recorded before `spawn` or `start`"]
+pub struct TaskBuilder {
+    tasks: Tasks,
+    new: NewTask,
+}
+
+impl TaskBuilder {
+    /// The conversation whose session owns the task, and which is told how it ends. An adapter's `origin_of` gives it.
+    pub fn asked_in(self, origin: Origin) -> Self {
+        // With no session named, the ledger takes it that no agent asked, and would pass the inbox handler by.
+        let settings = self.tasks.registry.settings();
+        let session = origin.target().map(|target| {
+            let id = origin.account_id.clone().or_else(|| settings.default_account(target.platform()));
+            let account = Account::new(target.platform(), id.unwrap_or_default());
+            SessionKey::of(&settings.account(&account).agent, settings.dm_scope, &account.id, &target)
+        });
+        self.with(|new| (new.requester_origin, new.requester_session_key) = (Some(origin), session))
+    }
+
+    /// Makes it what a [`Launcher`](crate::Launcher) must start: a task with a live card, which reports straight to
+    /// the conversation that asked.
+    pub fn launched_by(self, launch: &Launch) -> Self {
+        self.asked_in(Origin::new(&launch.conversation, Some(launch.account.id.clone()))).with(|new| {
+            new.requester_session_key = Some(launch.session.clone());
+            new.notify_policy = Some(NotifyPolicy::StateChanges);
+            new.via = Some(Via::Direct);
+        })
+    }
+
+    /// Stops it as timed out once it has run this long.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.with(|new| new.timeout_ms = Some(timeout.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)))
+    }
+
+    /// Sets any other field, such as the notify policy, the runtime (`cli` unless set) or a parent. The task always
+    /// starts as running and is backed by this process, so `status`, `lease_ms` and `handle` have no effect.
+    pub fn with(mut self, change: impl FnOnce(&mut NewTask)) -> Self {
+        change(&mut self.new);
+        self
+    }
+
+    /// Records the task as running, for work that the host drives itself.
+    ///
+    /// # Errors
+    ///
+    /// Any of [`Registry::create`]'s, and [`Error::Refused`](crate::Error::Refused) after a shutdown or if its run id
+    /// has a task already.
+    pub async fn start(self) -> Result<TaskHandle> {
+        watcher::start(self.tasks, self.new).await
+    }
+
+    /// Records the task as running, and runs `work` in the background.
+    ///
+    /// `Ok` holds the summary of a success; an error or a panic is a failure. When the task is cancelled or times
+    /// out, or taskbell shuts down, the future is dropped.
+    ///
+    /// # Errors
+    ///
+    /// As for [`TaskBuilder::start`]; `work` is then never called.
+    pub async fn spawn<F>(self, work: impl FnOnce(Progress) -> F + Send + 'static) -> Result<TaskId>
+    where
+        F: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        let handle = self.start().await?;
+        let (id, progress) = (handle.id().clone(), handle.progress().clone());
+        tokio::spawn(async move {
+            let ended = tokio::select! {
+                biased;
+                () = handle.stopped() => return,
+                ended = AssertUnwindSafe(async move { work(progress).await }).catch_unwind() => ended,
+            };
+            let report = match ended {
+                Ok(Ok(summary)) => Finish::succeeded(summary),
+                Ok(Err(error)) => Finish::with_error(Ending::Failed, error.to_string()),
+                // A panic's message is for the host's log: it may hold anything.
+                Err(_) => watcher::panicked(),
+            };
+            handle.finish(report).await;
+        });
+        Ok(id)
+    }
+}

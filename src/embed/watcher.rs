@@ -1,0 +1,116 @@
+//! One tokio task for each of the host's tasks makes both of its writes, the first and the last. The host's future
+//! can be dropped at any await, so it is trusted with neither.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use taskbell_core::{Ending, Error, Finish, NewTask, Result, TaskId, limits, text};
+use tokio::sync::oneshot;
+use tokio::time::sleep;
+
+use super::futures::Presence;
+use super::{Progress, TaskHandle, Tasks};
+
+const LEDGER_RETRY: Duration = Duration::from_secs(1);
+
+/// How the work says that it ended.
+pub(super) struct Report {
+    pub finish: Finish,
+    /// Told once the end is recorded.
+    pub waiter: oneshot::Sender<()>,
+}
+
+pub(super) fn panicked() -> Finish {
+    Finish::with_error(Ending::Failed, "It panicked.")
+}
+
+pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> {
+    let shut_down = || Error::Refused("taskbell has shut down, so it starts no task".into());
+    let owed = tasks.futures.owe_a_record();
+    if tasks.futures.shutdown.is_cancelled() {
+        return Err(shut_down());
+    }
+    // The evidence of life comes before the row, or a sweep could find the row without it.
+    let presence = Arc::new(tasks.futures.enter());
+    (new.status, new.handle) = (None, Some(presence.handle()));
+    let (answer, answered) = oneshot::channel();
+    tokio::spawn(async move {
+        let timeout = new.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
+        let id = match create(&tasks, new).await {
+            Ok(id) => id,
+            Err(error) => return drop(answer.send(Err(error))),
+        };
+        let (report, reported) = oneshot::channel();
+        let progress = Progress { registry: tasks.registry.clone(), id: id.clone() };
+        drop(answer.send(Ok(TaskHandle { progress, presence: Arc::clone(&presence), report: Some(report) })));
+        Watcher { tasks, id, presence }.run(reported, timeout).await;
+        drop(owed);
+    });
+    answered.await.map_err(|_| shut_down())?
+}
+
+async fn create(tasks: &Tasks, new: NewTask) -> Result<TaskId> {
+    let created = tasks.registry.create(new).await?;
+    let id = created.task.task_id;
+    if created.is_new { Ok(id) } else { Err(Error::Refused(format!("this run has a task already: {id}"))) }
+}
+
+struct Watcher {
+    tasks: Tasks,
+    id: TaskId,
+    presence: Arc<Presence>,
+}
+
+impl Watcher {
+    async fn run(self, reported: oneshot::Receiver<Report>, timeout: Duration) {
+        let _stop_at_the_latest = self.presence.stop.drop_guard_ref();
+        let failed = |why| Finish::with_error(Ending::Failed, why);
+        let (finish, waiter) = tokio::select! {
+            biased;
+            report = reported => match report {
+                Ok(Report { finish, waiter }) => (finish, Some(waiter)),
+                Err(_) => (failed("It was dropped before it finished."), None),
+            },
+            () = self.ended_elsewhere() => return,
+            () = self.tasks.futures.shutdown.cancelled() => (failed("The bot shut down before it finished."), None),
+            () = sleep(timeout) => {
+                let why = format!("It ran past its timeout of {}.", text::duration(timeout));
+                (Finish::with_error(Ending::TimedOut, why), None)
+            }
+        };
+        self.presence.stop.cancel();
+        self.record(finish).await;
+        waiter.map(|waiter| waiter.send(()));
+    }
+
+    /// Another process cannot reach the future, so its cancel is seen only in the ledger.
+    async fn ended_elsewhere(&self) {
+        while let Err(Error::Unavailable(_)) = self.tasks.registry.wait(&self.id, Duration::MAX).await {
+            sleep(LEDGER_RETRY).await;
+        }
+    }
+
+    async fn record(&self, finish: Finish) {
+        let Tasks { registry, futures } = &self.tasks;
+        let finish = self.acceptable(finish);
+        while let Err(error) = registry.finish(&self.id, finish.clone()).await {
+            tracing::error!("cannot record the end of task {}: {error}", self.id);
+            if !matches!(error, Error::Unavailable(_)) || futures.shutdown.is_cancelled() {
+                return;
+            }
+            futures.shutdown.run_until_cancelled(sleep(LEDGER_RETRY)).await;
+        }
+    }
+
+    /// The work is over and cannot report again, so a report that the ledger would refuse is mended.
+    fn acceptable(&self, mut finish: Finish) -> Finish {
+        let redactor = &self.tasks.registry.settings().redactor;
+        let texts = [&mut finish.summary, &mut finish.error, &mut finish.log_tail];
+        for text in texts.into_iter().flatten().filter(|text| text.len() > limits::TEXT) {
+            *text = redactor.redact(text);
+            text.truncate(text.floor_char_boundary(limits::TEXT));
+        }
+        finish.terminal_outcome = finish.terminal_outcome.filter(|_| finish.status == Ending::Succeeded);
+        finish
+    }
+}

@@ -1,0 +1,26 @@
+//! The state of the whole ledger.
+
+use axum::Json;
+use taskbell_core::audit::{AuditFilter, Report};
+use taskbell_core::status::Overview;
+use utoipa_axum::routes;
+
+use super::extract::Query;
+use super::{Reply, Routes, State};
+
+pub fn routes() -> Routes {
+    Routes::default().routes(routes!(status)).routes(routes!(audit))
+}
+
+/// Counts of tasks, findings and owed notices, and each account's health
+#[utoipa::path(get, path = "/v1/status", responses((status = OK, body = Overview, description = "The overview")))]
+async fn status(api: State) -> Reply<Overview> {
+    Ok(Json(api.registry.overview().await?))
+}
+
+/// What needs an operator's attention
+#[utoipa::path(get, path = "/v1/audit", params(AuditFilter),
+    responses((status = OK, body = Report, description = "The findings, each with its remedy")))]
+async fn audit(api: State, Query(filter): Query<AuditFilter>) -> Reply<Report> {
+    Ok(Json(api.registry.audit(filter).await?))
+}

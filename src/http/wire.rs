@@ -1,0 +1,112 @@
+//! The requests and replies that core has no type for, shared with the remote ledger.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use taskbell_core::flow::{FlowDetail, FlowStatus};
+use taskbell_core::outbox::Redirect;
+use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task, text};
+use utoipa::{IntoParams, ToSchema};
+
+pub const MAX_REQUEST: usize = 1 << 20;
+/// Under the minute after which common proxies give up on a quiet request.
+pub const MAX_WAIT: Duration = Duration::from_secs(55);
+
+pub fn request_too_large() -> Error {
+    Error::TooLarge(format!("the request is over the limit of {} MiB; shorten it", MAX_REQUEST >> 20))
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// How long to wait, like `30s`. More than 55 seconds counts as 55.
+    wait: Option<String>,
+}
+
+impl Wait {
+    pub fn new(patience: Duration) -> Self {
+        Self { wait: Some(format!("{}ms", patience.as_millis())) }
+    }
+
+    pub fn patience(&self) -> Result<Duration> {
+        let Some(wait) = &self.wait else { return Ok(Duration::ZERO) };
+        let malformed = |_| Error::Invalid(format!("wait={} is not a duration; write it like 30s", text::quoted(wait)));
+        Ok(humantime::parse_duration(wait).map_err(malformed)?.min(MAX_WAIT))
+    }
+}
+
+/// Work that has already ended.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EndedTask {
+    pub task: NewTask,
+    pub finish: Finish,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Progress {
+    /// What the work has got to.
+    pub summary: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyChange {
+    pub policy: NotifyPolicy,
+}
+
+/// Takes either `tasks` or `all`.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BatchRetry {
+    /// Lookups. If any is refused, none is changed.
+    pub tasks: Option<Vec<String>>,
+    /// Every task whose delivery failed.
+    #[serde(default)]
+    pub all: bool,
+    #[serde(default)]
+    pub redirect: Redirect,
+}
+
+/// Takes either `tasks` or `all`.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BatchDismiss {
+    /// Lookups. If any is refused, none is changed.
+    pub tasks: Option<Vec<String>>,
+    /// Every task that is lost, or whose notice is not on its way.
+    #[serde(default)]
+    pub all: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TaskList {
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct FlowFilter {
+    /// Only flows in this status.
+    pub status: Option<FlowStatus>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FlowList {
+    /// Newest first.
+    pub flows: Vec<FlowDetail>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_wait_is_capped() {
+        assert_eq!(Wait::new(Duration::from_hours(1)).patience().unwrap(), MAX_WAIT);
+        assert_eq!(Wait::new(Duration::from_millis(1500)).patience().unwrap(), Duration::from_millis(1500));
+    }
+}

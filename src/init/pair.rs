@@ -1,0 +1,112 @@
+//! Finding out who owns the bot: whoever can both read this terminal and write to it in private.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use async_trait::async_trait;
+use taskbell_adapters::{Adapter, supervise};
+use taskbell_core::channel::{AccountState, CommandHandler, Health, Inbound, Reply, Request};
+use taskbell_core::clock::{Clock, SystemClock};
+use taskbell_core::message::Message;
+use taskbell_core::route::Platform;
+use taskbell_core::text;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{sleep, timeout};
+
+use super::say;
+
+/// No letter here can be taken for a digit. There are 32, so that a random byte picks one without bias.
+const ALPHABET: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
+const CODE_LEN: usize = 8;
+/// Lets the adapter post its answer to the code, and tell the platform that the message was handled.
+const LINGER: Duration = Duration::from_millis(1500);
+/// Telegram keeps a day's unread messages, which should not each get an answer now.
+const MAX_AGE_TO_ANSWER: Duration = Duration::from_mins(1);
+/// What the adapters advise when another program gets the bot's messages.
+const SHARED_BOT_ADVICE: &str = "receive = false";
+
+/// Passes each request to the pairing loop.
+struct Forward(mpsc::UnboundedSender<(Inbound, oneshot::Sender<Reply>)>);
+
+#[async_trait]
+impl CommandHandler for Forward {
+    async fn handle(&self, inbound: Inbound) -> Reply {
+        let (reply, replied) = oneshot::channel();
+        let _ = self.0.send((inbound, reply));
+        replied.await.unwrap_or(Reply::Silence)
+    }
+}
+
+/// Returns the direct message that held the code.
+pub(super) async fn by_code(adapter: Arc<dyn Adapter>, bot: &str, wait: Duration) -> anyhow::Result<Inbound> {
+    let platform = adapter.account().platform;
+    let (forward, mut requests) = mpsc::unbounded_channel();
+    let (health, mut changes) = watch::channel(Health::new(AccountState::Connecting));
+    let mut listening = pin!(supervise(adapter, Arc::new(Forward(forward)), health));
+    let mut patience = pin!(sleep(wait));
+    let mut code = new_code()?;
+    let paired = loop {
+        tokio::select! {
+            () = &mut listening => bail!("stopped listening to {platform}; nothing was written"),
+            () = &mut patience => {
+                bail!("the code did not arrive within {}, so nothing was written; run init again", text::duration(wait))
+            }
+            Ok(()) = changes.changed() => match changes.borrow_and_update().clone() {
+                Health { reason: Some(reason), state, .. } => ride_out(platform, state, &reason)?,
+                _ => ask_for(&code, platform, bot),
+            },
+            Some((inbound, reply)) = requests.recv() => {
+                let (Request::Text(said) | Request::Tasks(said)) = &inbound.request else { continue };
+                let is_recent = inbound.sent_at.is_none_or(|at| SystemClock.now().since(at) < MAX_AGE_TO_ANSWER);
+                match (said.to_uppercase().contains(&code), inbound.conversation.is_direct()) {
+                    (true, true) => {
+                        let _ = reply.send(Reply::Post(Message::plain("Paired.")));
+                        break inbound;
+                    }
+                    (true, false) => {
+                        code = new_code()?;
+                        say("That code was sent where others can read it, so it no longer works.");
+                        ask_for(&code, platform, bot);
+                    }
+                    (false, true) if is_recent => {
+                        let _ = reply.send(Reply::Private("Send me the code that taskbell init shows.".into()));
+                    }
+                    _ => {}
+                }
+            }
+        }
+    };
+    drop(requests);
+    let _ = timeout(LINGER, listening).await;
+    Ok(paired)
+}
+
+fn new_code() -> anyhow::Result<String> {
+    let mut bytes = [0; CODE_LEN];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot make a pairing code: {error}"))?;
+    Ok(bytes.iter().map(|&byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()])).collect())
+}
+
+fn ask_for(code: &str, platform: Platform, bot: &str) {
+    // A Discord bot with no intent sees commands, but no messages.
+    let command = if platform == Platform::Discord { "/tasks " } else { "" };
+    say(format_args!("To pair, send this to {bot} in a direct message: {command}{code}"));
+}
+
+/// Fails if waiting cannot mend the link, or would take messages from another program.
+fn ride_out(platform: Platform, state: AccountState, reason: &str) -> anyhow::Result<()> {
+    if state == AccountState::BadCredentials {
+        bail!("nothing was written: {reason}");
+    }
+    if reason.contains(SHARED_BOT_ADVICE) {
+        let cause = reason.rsplit_once(';').map_or(reason, |(cause, _)| cause);
+        bail!(
+            "another program gets this bot's messages ({cause}); stop it or use another bot, or share this one with \
+             `taskbell init --to {platform}:...`, which only sends"
+        );
+    }
+    say(format_args!("Trying again: {reason}"));
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Background tasks for a Rust bot: a `/tasks` board, and results that reach the chat and thread that asked.
+//!
+//! Your bot keeps its own teloxide, serenity or slack-morphism client and its own event loop. taskbell sends as that
+//! bot and answers the commands that you pass it. There is no daemon and no second poller.
+//!
+//! ```toml
+//! taskbell = { version = "0.1", default-features = false, features = ["telegram"] }  # or "discord", "slack"
+//! ```
+//!
+//! ```no_run
+//! # #[cfg(feature = "telegram")]
+//! # async fn host(bot: teloxide::Bot, message: teloxide::types::Message, args: &str) -> taskbell::Result<()> {
+//! use std::sync::Arc;
+//! use taskbell::{AccountId, AllowList, Taskbell, Telegram};
+//!
+//! let telegram = Arc::new(Telegram::from_bot(AccountId::default(), bot));
+//! let bell = Taskbell::builder("bot-state")
+//!     .account(telegram.clone(), "/tasks")
+//!     .access(AllowList::from_iter([700100200]))
+//!     .start()
+//!     .await?;
+//!
+//! // Where your bot handles /tasks:
+//! telegram.answer_command(&bell, &message, args).await;
+//!
+//! // Where it starts something slow. The chat is told how this ends, even if it panics.
+//! let task = bell.tasks().create("Index the docs").asked_in(telegram.origin_of(&message));
+//! task.spawn(async |progress| {
+//!     progress.report("1/2 folders").await?;
+//!     Ok("Indexed 412 pages".into())
+//! })
+//! .await?;
+//!
+//! bell.shutdown().await
+//! # }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Start and stop | [`Taskbell`], [`Builder`] |
+//! | Run a future as a task | [`TaskBuilder::spawn`], or a [`TaskHandle`] |
+//! | Decide who may look and act; nobody may by default | [`Access`], [`AllowList`] |
+//! | Have your agent write the reply in a group | [`InboxHandler`] |
+//! | Start work from `/tasks run` and `/tasks ask` | [`Launcher`] |
+//! | Track work that outlives your process | [`Runtime`], [`Registry`] |
+//!
+//! The package's `examples` folder has a whole bot for each SDK. The default features build the `taskbell` command,
+//! which can work on your bot's state dir while it runs.
+
+#[cfg(feature = "acp")]
+mod acp;
+#[cfg(feature = "cli")]
+mod app;
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod config;
+#[cfg(feature = "cli")]
+mod daemon;
+#[cfg(feature = "cli")]
+mod demo;
+#[cfg(feature = "cli")]
+mod doctor;
+mod embed;
+#[cfg(feature = "cli")]
+mod handover;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(feature = "cli")]
+mod init;
+#[cfg(feature = "cli")]
+mod launch;
+#[cfg(feature = "mcp")]
+mod mcp;
+mod nudge;
+mod process;
+#[cfg(feature = "http")]
+mod remote;
+mod resident;
+#[cfg(feature = "cli")]
+mod run;
+#[cfg(any(feature = "http", feature = "mcp"))]
+mod view;
+#[cfg(feature = "cli")]
+mod wake;
+
+pub use async_trait::async_trait;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main;
+pub use embed::{BoxError, Builder, Progress, TaskBuilder, TaskHandle, Taskbell, Tasks};
+pub use process::process_handle;
+#[cfg(feature = "discord")]
+pub use taskbell_adapters::discord::Discord;
+#[cfg(feature = "slack")]
+pub use taskbell_adapters::slack::Slack;
+#[cfg(feature = "telegram")]
+pub use taskbell_adapters::telegram::Telegram;
+pub use taskbell_adapters::{Adapter, SetupError};
+pub use taskbell_commands::chat::{Access, AllowList, Launch, Launcher, Permission, Work};
+pub use taskbell_core::channel::{Inbound, Request};
+pub use taskbell_core::inbox::{Answer, Event, EventKind, InboxHandler};
+pub use taskbell_core::route::{Account, DmScope, Origin, Platform, SessionKey, Target};
+pub use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
+pub use taskbell_core::sweep::Mode;
+pub use taskbell_core::{
+    AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, NewTask, NotifyPolicy, Outcome,
+    Registry, Result, RuntimeKind, Settings, Status, Task, TaskId, UserId, Via,
+};

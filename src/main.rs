@@ -1,0 +1,5 @@
+//! The `taskbell` command.
+
+fn main() -> std::process::ExitCode {
+    taskbell::main()
+}

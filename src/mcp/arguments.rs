@@ -1,0 +1,93 @@
+//! What each tool takes. The comments are what the model reads.
+
+use rmcp::schemars::{self, JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+use taskbell_core::{Ending, NotifyPolicy, RuntimeKind};
+
+fn one_of(names: &[impl serde::Serialize]) -> Schema {
+    schemars::json_schema!({ "type": "string", "enum": names })
+}
+
+fn runtimes(_: &mut SchemaGenerator) -> Schema {
+    one_of(RuntimeKind::ALL)
+}
+
+fn policies(_: &mut SchemaGenerator) -> Schema {
+    one_of(NotifyPolicy::ALL)
+}
+
+fn endings(_: &mut SchemaGenerator) -> Schema {
+    one_of(Ending::ALL)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct List {
+    /// The most tasks to list; 20 unless given.
+    pub limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct One {
+    /// The task's id, a unique prefix of it, or its run id.
+    pub id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Create {
+    /// What the work is.
+    pub task: String,
+    /// Its short name in chat.
+    pub label: Option<String>,
+    /// Your own id for it. Creating the same one again returns the same task.
+    pub run_id: Option<String>,
+    /// What kind of work it is; subagent unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "runtimes")]
+    pub runtime: Option<RuntimeKind>,
+    /// What the chat is told; done_only unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "policies")]
+    pub notify_policy: Option<NotifyPolicy>,
+    /// The id of the task that this is part of.
+    pub parent_id: Option<String>,
+    /// It ends timed_out if it is still running after this many seconds.
+    pub timeout_seconds: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Progress {
+    /// The task's id, a unique prefix of it, or its run id.
+    pub id: String,
+    /// What the work has got to, in one line.
+    pub summary: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Finish {
+    /// The task's id, a unique prefix of it, or its run id.
+    pub id: String,
+    /// How it ended.
+    #[schemars(schema_with = "endings")]
+    pub status: Ending,
+    /// Its result.
+    pub summary: Option<String>,
+    /// What went wrong.
+    pub error: Option<String>,
+    /// Whether it succeeded but needs someone to follow up.
+    #[serde(default)]
+    pub blocked: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// The task's id, a unique prefix of it, or its run id.
+    pub id: String,
+    /// How long to wait; 30 unless given.
+    pub seconds: Option<u16>,
+}

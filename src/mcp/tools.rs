@@ -1,0 +1,136 @@
+use std::time::Duration;
+
+use rmcp::handler::server::tool::IntoCallToolResult;
+use rmcp::handler::server::wrapper::Parameters;
+use rmcp::model::{CallToolResponse, CallToolResult};
+use rmcp::{ErrorData, ServerHandler, tool, tool_handler, tool_router};
+use serde::Serialize;
+use serde_json::json;
+use taskbell_core::route::SessionKey;
+use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Task};
+
+use super::{Server, arguments};
+
+const DEFAULT_ROWS: usize = 20;
+/// Under the minute after which many clients give up on a call.
+const DEFAULT_WAIT_SECONDS: u16 = 30;
+
+/// A refusal is the tool's result, not a fault of the protocol, so that the model reads it.
+struct Refusal(String);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl IntoCallToolResult for Refusal {
+    fn into_call_tool_result(self) -> Result<CallToolResponse, ErrorData> {
+        self.0.into_call_tool_result()
+    }
+}
+
+type Answer = Result<CallToolResult, Refusal>;
+
+fn answer(value: impl Serialize) -> Answer {
+    serde_json::to_value(value).map(CallToolResult::structured).map_err(|error| Refusal(error.to_string()))
+}
+
+impl Server {
+    /// The full id of the task that `id` names in this session.
+    async fn own(&self, id: &str) -> Result<String, Refusal> {
+        let task = self.reader.find(&self.session, id).await?.task;
+        // A session key names whichever task is newest, which is too loose for a change.
+        if id.parse::<SessionKey>().is_ok() && task.run_id.as_deref() != Some(id) {
+            return Err(Refusal("that is a session key; name the task by its id".into()));
+        }
+        Ok(task.task_id.to_string())
+    }
+}
+
+#[tool_router]
+impl Server {
+    /// This session's background work in brief: what is active, or else what failed or ended recently.
+    #[tool(annotations(read_only_hint = true))]
+    async fn session_status(&self) -> Answer {
+        answer(self.reader.status(&self.session).await?)
+    }
+
+    /// Lists this session's tasks: active first, then those with an undelivered result, then those that ended recently.
+    #[tool(annotations(read_only_hint = true))]
+    async fn list_tasks(&self, Parameters(list): Parameters<arguments::List>) -> Answer {
+        let tasks = self.reader.tasks(&self.session).await?;
+        let row = |task: &Task| {
+            let Task { task_id, runtime, status, created_at, .. } = task;
+            json!({ "taskId": task_id, "title": task.title(), "runtime": runtime, "status": status, "createdAt": created_at })
+        };
+        let rows: Vec<_> = tasks.iter().take(list.limit.unwrap_or(DEFAULT_ROWS)).map(row).collect();
+        answer(json!({ "more": tasks.len() - rows.len(), "tasks": rows }))
+    }
+
+    /// Shows one task in full, with its result and whether that was delivered.
+    #[tool(annotations(read_only_hint = true))]
+    async fn show_task(&self, Parameters(task): Parameters<arguments::One>) -> Answer {
+        answer(self.reader.find(&self.session, &task.id).await?)
+    }
+
+    /// Waits for a task to end. If it is still queued or running when the time is up, call this again.
+    #[tool(annotations(read_only_hint = true))]
+    async fn wait_for_task(&self, Parameters(wait): Parameters<arguments::Wait>) -> Answer {
+        let patience = Duration::from_secs(wait.seconds.unwrap_or(DEFAULT_WAIT_SECONDS).into());
+        answer(self.ledger.wait(&self.own(&wait.id).await?, patience).await?)
+    }
+
+    /// Records work that you are starting, so that the chat can see it. This runs nothing; end it with finish_task.
+    #[tool(annotations(destructive_hint = false))]
+    async fn create_task(&self, Parameters(create): Parameters<arguments::Create>) -> Answer {
+        let mut new = NewTask::new(create.runtime.unwrap_or(RuntimeKind::Subagent), create.task);
+        (new.label, new.run_id) = (create.label, create.run_id);
+        (new.requester_session_key, new.requester_origin) = (Some(self.session.clone()), Some(self.origin.clone()));
+        (new.notify_policy, new.via) = (create.notify_policy.or(Some(NotifyPolicy::DoneOnly)), self.via);
+        new.timeout_ms = create.timeout_seconds.map(|seconds| u64::from(seconds) * 1000);
+        if let Some(parent) = create.parent_id {
+            new.parent_task_id = Some(self.own(&parent).await?);
+        }
+        let created = self.ledger.create(new).await?;
+        self.app.nudge();
+        answer(created.task)
+    }
+
+    /// Records a task's progress. If the task that comes back is cancelled, stop working on it.
+    #[tool(annotations(destructive_hint = false))]
+    async fn report_progress(&self, Parameters(progress): Parameters<arguments::Progress>) -> Answer {
+        let task = self.ledger.progress(&self.own(&progress.id).await?, progress.summary).await?;
+        self.app.nudge();
+        answer(task)
+    }
+
+    /// Records how a task ended, and announces it as its policy says.
+    #[tool(annotations(destructive_hint = false, idempotent_hint = true))]
+    async fn finish_task(&self, Parameters(finish): Parameters<arguments::Finish>) -> Answer {
+        let id = self.own(&finish.id).await?;
+        let mut report = Finish::new(finish.status);
+        (report.summary, report.error) = (finish.summary, finish.error);
+        report.terminal_outcome = finish.blocked.then_some(Outcome::Blocked);
+        let task = self.ledger.finish(&id, report).await?;
+        self.app.hand_over(Some(&task.task_id)).await;
+        answer(self.ledger.get(&id).await?)
+    }
+
+    /// Cancels a task and those that it started, and says whether its work really stopped.
+    #[tool(annotations(destructive_hint = true))]
+    async fn cancel_task(&self, Parameters(task): Parameters<arguments::One>) -> Answer {
+        let mut cancelled = self.ledger.cancel(&self.own(&task.id).await?).await?;
+        self.app.hand_over(Some(&cancelled.task.task_id)).await;
+        // Its descendants may belong to other sessions.
+        cancelled.stops.truncate(1);
+        answer(cancelled)
+    }
+}
+
+#[tool_handler(
+    name = "taskbell",
+    instructions = "A ledger of this conversation's background work. It records tasks and tells the chat how they \
+                    ended; it does not run them."
+)]
+impl ServerHandler for Server {}

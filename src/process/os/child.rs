@@ -1,0 +1,116 @@
+//! Starting and reaping children.
+#![allow(unsafe_code, reason = "std has no safe way to start a session, reap any child or reset a signal")]
+
+use std::fs::File;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::prctl;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{self, Pid};
+
+use super::signals::INHERITED_MASK;
+
+/// Which session a child runs in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Session {
+    /// Ours, and our process group, as if we were not there.
+    Shared,
+    /// A new one, out of reach of our terminal.
+    Detached,
+    /// A new one, whose controlling terminal is the child's stdin.
+    OnTerminal,
+}
+
+impl Session {
+    /// Has `command` start in this session, and without the signals blocked that we intercept.
+    pub fn apply_to(self, command: &mut Command) {
+        let mask = INHERITED_MASK.get().copied();
+        let enter = move || {
+            mask.map(|mask| mask.thread_set_mask()).transpose()?;
+            if self != Self::Shared {
+                unistd::setsid()?;
+            }
+            if self == Self::OnTerminal {
+                // SAFETY: this request takes a number, and touches no memory.
+                Errno::result(unsafe { libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0) })?;
+            }
+            Ok(())
+        };
+        // SAFETY: the closure only makes system calls, which is safe between fork and exec.
+        unsafe { command.pre_exec(enter) };
+    }
+}
+
+/// The one child that a wrapper is there for.
+pub struct Child {
+    pub(super) pid: Pid,
+}
+
+impl Child {
+    /// Consumes `command`, so that our copies of the child's ends of its pipes are closed.
+    pub fn spawn(mut command: Command, session: Session) -> io::Result<Self> {
+        session.apply_to(&mut command);
+        Ok(Self { pid: Pid::from_raw(command.spawn()?.id().cast_signed()) })
+    }
+
+    pub fn process(&self) -> Option<super::Process> {
+        super::Process::find(self.pid.as_raw())
+    }
+
+    /// Only call it before [`Self::reap`] has returned the status, while the pid is still the child's.
+    pub fn signal(&self, signal: Signal) {
+        let _ = kill(self.pid, signal);
+    }
+
+    /// Reaps whatever has exited, adopted orphans too, and returns this child's status if it is among them.
+    pub fn reap(&self) -> Option<ExitStatus> {
+        let mut own = None;
+        loop {
+            let mut status = 0;
+            // SAFETY: `status` outlives the call. nix's wrapper would lose a death by a real-time signal.
+            match unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) } {
+                ..=0 => return own,
+                pid if pid == self.pid.as_raw() => own = Some(ExitStatus::from_raw(status)),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Makes descendants that daemonise become our children, so that they can still be found. Where this is refused,
+/// the marker in their environment finds most of them.
+pub fn adopt_orphans() {
+    let _ = prctl::set_child_subreaper(true);
+}
+
+pub(super) fn restore_default(signal: i32) {
+    // SAFETY: this installs no handler.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+
+/// Ends this process by `signal`, since a shell treats that differently from any exit code. Returns if it cannot.
+pub fn die_of(signal: i32) {
+    // Our core dump would be of no use, and could overwrite the job's.
+    let _ = prctl::set_dumpable(false);
+    restore_default(signal);
+    // SAFETY: this touches no memory.
+    unsafe { libc::raise(signal) };
+}
+
+/// The file to run for another copy of this program, even after an upgrade has replaced it.
+pub fn own_program() -> PathBuf {
+    std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into())
+}
+
+/// Lets go of stdin, stdout and stderr, so that whoever reads them sees the end.
+pub fn release_stdio() -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    unistd::dup2_stdin(&null)?;
+    unistd::dup2_stderr(&null)?;
+    Ok(unistd::dup2_stdout(&null)?)
+}

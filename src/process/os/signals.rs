@@ -1,0 +1,76 @@
+//! Signals as a stream. They are blocked and read, not handled, so a child inherits the dispositions that we were
+//! given: a job under `nohup` still ignores SIGHUP.
+#![allow(unsafe_code, reason = "tokio cannot know that a descriptor stays open")]
+
+use std::io;
+use std::sync::OnceLock;
+
+use nix::libc;
+use nix::sys::signal::Signal::{
+    self, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGXFSZ,
+};
+use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use tokio::io::unix::AsyncFd;
+
+use super::{KNOCK, Process};
+
+/// The mask that we were started with, once we have changed ours.
+pub(super) static INHERITED_MASK: OnceLock<SigSet> = OnceLock::new();
+
+/// What a signal means to a wrapper.
+pub enum Event {
+    /// A child has exited.
+    Child,
+    /// A [`KNOCK`], and who sent it.
+    Knock(Option<Process>),
+    /// The terminal has a new size.
+    Resize,
+    /// A key such as Ctrl-C was pressed, so the whole foreground process group has this signal already.
+    Key(Signal),
+    /// Someone meant this for the job.
+    Sent(Signal),
+}
+
+/// Until it is dropped, signals no longer end this process.
+pub struct Signals {
+    source: AsyncFd<SignalFd>,
+    inherited_mask: SigSet,
+}
+
+impl Signals {
+    /// Call it before any other thread starts: threads inherit the mask, and one without it would take the signals.
+    pub fn intercept() -> io::Result<Self> {
+        // If it was inherited as ignored, children would be reaped for us and their exit codes lost.
+        super::child::restore_default(SIGCHLD as i32);
+        let wanted =
+            SigSet::from_iter([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD, KNOCK]);
+        let source = SignalFd::with_flags(&wanted, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+        // SAFETY: a `SignalFd` owns its descriptor, and closes it only when dropped.
+        let source = unsafe { AsyncFd::register(source) }?;
+        // With SIGXFSZ blocked, a log that outgrows `ulimit -f` is a failed write and not our death.
+        let inherited_mask = (wanted | SIGXFSZ).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        INHERITED_MASK.get_or_init(|| inherited_mask);
+        Ok(Self { source, inherited_mask })
+    }
+
+    pub async fn next(&self) -> io::Result<Event> {
+        let read = |source: &SignalFd| source.read_signal()?.ok_or_else(|| io::ErrorKind::WouldBlock.into());
+        let info = self.source.async_io(tokio::io::Interest::READABLE, read).await?;
+        Ok(match Signal::try_from(info.ssi_signo.cast_signed())? {
+            SIGCHLD => Event::Child,
+            KNOCK => Event::Knock(Process::find(info.ssi_pid.cast_signed())),
+            SIGWINCH => Event::Resize,
+            signal @ (SIGINT | SIGQUIT) if info.ssi_code == libc::SI_KERNEL => Event::Key(signal),
+            signal => Event::Sent(signal),
+        })
+    }
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        // Those still queued were meant for a job that has ended.
+        while let Ok(Some(_)) = self.source.get_ref().read_signal() {}
+        let _ = (self.inherited_mask | SIGXFSZ).thread_set_mask();
+    }
+}

@@ -1,0 +1,142 @@
+//! The run history that does not depend on the ledger: a file for each outcome that the ledger has yet to take.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use taskbell_commands::Ledger;
+use taskbell_core::sweep::Mode;
+use taskbell_core::{Error, Finish, NewTask, Result, Status, Task, TaskId};
+
+use super::{files_in, unblock};
+
+const WAITING: &str = "json";
+/// A receipt that can never be recorded is kept for a person to read, and is not tried again.
+const REJECTED: &str = "rejected";
+
+/// All that is needed to record a task and its end. Both are redacted.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    /// The remote ledger that it belongs to, if not the one in this state dir.
+    pub ledger: Option<String>,
+    pub task: NewTask,
+    pub finish: Finish,
+}
+
+impl Receipt {
+    /// A result is not given up because its parent or its flow has gone meanwhile.
+    pub async fn record(&self, ledger: &dyn Ledger) -> Result<Task> {
+        let mut task = self.task.clone();
+        let is_related = task.parent_task_id.is_some() || task.parent_flow_id.is_some();
+        match ledger.record(task.clone(), self.finish.clone()).await {
+            Err(error) if is_related && !matches!(error, Error::Unavailable(_)) => {
+                (task.parent_task_id, task.parent_flow_id) = (None, None);
+                ledger.record(task, self.finish.clone()).await
+            }
+            result => result,
+        }
+    }
+}
+
+/// The receipts in a state dir that belong to one ledger.
+#[derive(Clone, Debug)]
+pub struct Receipts {
+    dir: PathBuf,
+    ledger: Option<String>,
+}
+
+impl Receipts {
+    pub fn new(state_dir: &Path, ledger: Option<String>) -> Self {
+        Self { dir: state_dir.join("tasks/receipts"), ledger }
+    }
+
+    fn path(&self, task: &TaskId) -> PathBuf {
+        self.dir.join(format!("{task}.{WAITING}"))
+    }
+
+    /// One sync, after the rename: on a journalling file system that makes the name as durable as the content.
+    #[cfg(feature = "cli")]
+    pub fn write(&self, task: &TaskId, receipt: &Receipt) -> std::io::Result<()> {
+        use std::fs::File;
+        use std::io::Write;
+
+        let (path, draft) = (self.path(task), self.path(task).with_extension("draft"));
+        let write = || {
+            let mut file = super::open_private(&draft, File::options().write(true))?;
+            file.write_all(&serde_json::to_vec(receipt)?)?;
+            std::fs::rename(&draft, path)?;
+            file.sync_all()
+        };
+        write().inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    }
+
+    /// Makes the names durable on any other file system too. Only a receipt that has to stay is worth the wait.
+    #[cfg(feature = "cli")]
+    pub async fn sync_names(&self) {
+        let dir = self.dir.clone();
+        let _ = unblock(move || std::fs::File::open(dir)?.sync_all()).await;
+    }
+
+    /// If this fails, the receipt is replayed, which changes nothing.
+    pub async fn remove(&self, task: &TaskId) {
+        let _ = tokio::fs::remove_file(self.path(task)).await;
+    }
+
+    /// Oldest first, so that a job's failure is recorded before its recovery.
+    fn waiting(&self, mode: Mode) -> Vec<(TaskId, Receipt)> {
+        let mut waiting = Vec::new();
+        for path in files_in(&self.dir, WAITING) {
+            // Another process may just have recorded it.
+            let Ok(bytes) = std::fs::read(&path) else { continue };
+            match serde_json::from_slice::<Receipt>(&bytes) {
+                Ok(receipt) if receipt.ledger != self.ledger => {}
+                Ok(receipt) => waiting.extend(receipt.task.task_id.clone().map(|id| (id, receipt))),
+                Err(error) if mode == Mode::Apply => reject(&path, &error.to_string()),
+                Err(_) => {}
+            }
+        }
+        waiting.sort_by_key(|(_, receipt)| receipt.finish.ended_at);
+        waiting
+    }
+
+    /// Records what is waiting, and returns the tasks whose end the ledger did not have.
+    pub async fn replay(&self, ledger: &dyn Ledger, mode: Mode) -> Result<Vec<TaskId>> {
+        self.replay_except(None, ledger, mode).await
+    }
+
+    /// As [`Self::replay`], but leaves the caller's `own` receipt to the caller.
+    pub async fn replay_except(&self, own: Option<&TaskId>, ledger: &dyn Ledger, mode: Mode) -> Result<Vec<TaskId>> {
+        let receipts = self.clone();
+        let waiting = unblock(move || receipts.waiting(mode)).await;
+        let mut recovered = Vec::new();
+        for (id, receipt) in waiting.into_iter().filter(|(id, _)| Some(id) != own) {
+            let is_news = match ledger.get(id.as_str()).await {
+                Ok(known) => known.task.status.is_active() || is_lost_without_result(&known.task),
+                Err(Error::NotFound(_)) => true,
+                Err(error) => return Err(error),
+            };
+            if mode == Mode::Apply {
+                match receipt.record(ledger).await {
+                    Ok(_) => self.remove(&id).await,
+                    Err(error @ (Error::Invalid(_) | Error::TooLarge(_))) => {
+                        let path = self.path(&id);
+                        unblock(move || reject(&path, &error.to_string())).await;
+                        continue;
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            recovered.extend(is_news.then_some(id));
+        }
+        Ok(recovered)
+    }
+}
+
+fn is_lost_without_result(task: &Task) -> bool {
+    task.status == Status::Lost && task.late_result.is_none()
+}
+
+fn reject(path: &Path, reason: &str) {
+    let kept = path.with_extension(REJECTED);
+    tracing::warn!("a receipt cannot be recorded ({reason}); it is kept as {}", kept.display());
+    let _ = std::fs::rename(path, kept);
+}

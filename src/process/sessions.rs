@@ -1,0 +1,151 @@
+//! A file for each open ACP session, by which a later prompt finds it and the sweeper repairs it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use taskbell_core::route::SessionKey;
+use taskbell_core::runtime::Liveness;
+use taskbell_core::sweep::Mode;
+use taskbell_core::task::{Filter, StatusFilter};
+use taskbell_core::{Error, Registry, Result, Status};
+
+use super::{Work, files_in, unblock};
+
+const RECORD: &str = "json";
+const SOCKET: &str = "sock";
+
+/// What is known of an open session.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenSession {
+    /// Names its files.
+    pub name: String,
+    /// The child session of its tasks.
+    pub key: SessionKey,
+    pub lifetime: Lifetime,
+    /// The process that talks to the agent, and the agent.
+    pub work: Work,
+    /// The agent's own id for it, under which some agents can load it again.
+    pub acp_id: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Lifetime {
+    OneShot,
+    /// Bound to a conversation's session, or with none to this machine's terminal.
+    Persistent(Option<SessionKey>),
+}
+
+/// The folder of open sessions.
+#[derive(Clone, Debug)]
+pub struct Sessions {
+    dir: PathBuf,
+}
+
+impl Sessions {
+    pub fn new(state_dir: &Path) -> Self {
+        Self { dir: state_dir.join("tasks/acp") }
+    }
+
+    fn record(&self, name: &str) -> PathBuf {
+        self.dir.join(name).with_extension(RECORD)
+    }
+
+    /// Where a persistent session takes prompts.
+    pub fn socket(&self, name: &str) -> PathBuf {
+        self.dir.join(name).with_extension(SOCKET)
+    }
+
+    pub fn all(&self) -> Vec<OpenSession> {
+        let read = |path: PathBuf| serde_json::from_slice(&std::fs::read(path).ok()?).ok();
+        files_in(&self.dir, RECORD).into_iter().filter_map(read).collect()
+    }
+
+    #[cfg(feature = "acp")]
+    pub fn save(&self, session: &OpenSession) -> std::io::Result<()> {
+        let path = self.record(&session.name);
+        let draft = path.with_extension("draft");
+        serde_json::to_writer(
+            super::open_private(&draft, std::fs::File::options().write(true).truncate(true))?,
+            session,
+        )?;
+        std::fs::rename(draft, path)
+    }
+
+    /// Held while looking for a persistent session and starting it, so that two prompts do not start two.
+    #[cfg(feature = "acp")]
+    pub fn lock(&self) -> std::io::Result<std::fs::File> {
+        let file = super::open_private(&self.dir.join("start.lock"), std::fs::File::options().append(true))?;
+        file.lock().map(|()| file)
+    }
+
+    pub fn remove(&self, name: &str) {
+        for file in [self.socket(name), self.record(name)] {
+            let _ = std::fs::remove_file(file);
+        }
+    }
+
+    /// Stops whatever is left of the session's agent, and closes it in the ledger.
+    async fn close(&self, OpenSession { name, key, work, .. }: OpenSession, registry: &Registry) -> Result<()> {
+        unblock(move || work.stop_with_wrapper()).await;
+        registry.close_session(key).await?;
+        let sessions = self.clone();
+        unblock(move || sessions.remove(&name)).await;
+        Ok(())
+    }
+
+    /// Closes the sessions that are finished or orphaned, and counts them.
+    pub(super) async fn repair(&self, registry: &Registry, mode: Mode) -> Result<u64> {
+        let sessions = self.clone();
+        let mut closed = 0;
+        for session in unblock(move || sessions.all()).await {
+            if session.is_wanted(registry).await? {
+                continue;
+            }
+            closed += 1;
+            if mode == Mode::Apply {
+                self.close(session, registry).await?;
+            }
+        }
+        Ok(closed)
+    }
+}
+
+impl OpenSession {
+    async fn is_wanted(&self, registry: &Registry) -> Result<bool> {
+        let latest = match registry.get(self.key.as_str()).await {
+            Ok(detail) => Some(detail.task.status),
+            Err(Error::NotFound(_)) => None,
+            Err(error) => return Err(error),
+        };
+        let Lifetime::Persistent(conversation) = &self.lifetime else {
+            let work = self.work.clone();
+            // A wrapper that lives will close its own session, and without one nobody can hear the agent's answer.
+            return Ok(match unblock(move || work.wrapper_liveness()).await {
+                Liveness::Alive => true,
+                Liveness::Gone => false,
+                _ => latest.is_some_and(Status::is_active),
+            });
+        };
+        // A conversation is bound until either session is closed, or the last of its prompts has been pruned.
+        let mut is_bound = latest.is_some();
+        for key in conversation.iter().chain([&self.key]) {
+            is_bound &= !registry.session(key.clone()).await?.is_some_and(|session| session.closed);
+        }
+        Ok(is_bound || self.has_running_task(registry).await?)
+    }
+
+    async fn has_running_task(&self, registry: &Registry) -> Result<bool> {
+        let mut filter = Filter::default();
+        filter.status = Some(StatusFilter::Is(Status::Running));
+        loop {
+            let page = registry.list(filter.clone()).await?;
+            let found = page.tasks.iter().any(|task| task.child_session_key.as_ref() == Some(&self.key));
+            if found || page.next_cursor.is_none() {
+                return Ok(found);
+            }
+            filter.cursor = page.next_cursor;
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! A wrapper's dealings with the ledger. Past bad usage, each fault here is a warning, and each wait is short.
+
+use std::cell::Cell;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use taskbell_commands::Ledger;
+use taskbell_commands::terminal::TASK_ID_VAR;
+use taskbell_core::sweep::Mode;
+use taskbell_core::{Ending, Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Timestamp, text};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use super::detach::DETACHED_VAR;
+use crate::app::App;
+use crate::cli::warn;
+use crate::process::logs::{LogWriter, Logs};
+use crate::process::os::{self, Process};
+use crate::process::receipts::{Receipt, Receipts};
+use crate::process::{Work, unblock};
+
+/// The longest that the ledger may delay the start of a job.
+const START_PATIENCE: Duration = Duration::from_secs(3);
+/// The longest that a ledger which has been answering may delay the end.
+const END_PATIENCE: Duration = Duration::from_secs(10);
+/// A job shorter than this costs no write between its start and its end.
+const SETTLING: Duration = Duration::from_millis(150);
+/// How often progress is written, and the record read for a cancel.
+const TICK: Duration = Duration::from_secs(1);
+const REMOTE_TICK: Duration = Duration::from_secs(2);
+const LEASE_MILLIS: u64 = 60_000;
+/// A canceller commits, and then knocks. The second may not have happened when we see the first.
+const KNOCK_DELAY: Duration = Duration::from_millis(500);
+
+/// One task, from before its work starts until its end is safe.
+pub struct Recording<'a> {
+    app: &'a App,
+    ledger: Result<Arc<dyn Ledger>>,
+    receipts: Receipts,
+    id: TaskId,
+    new: NewTask,
+    work: Work,
+    /// Whether the ledger has the task.
+    is_created: Cell<bool>,
+    /// Whether the ledger took the end.
+    is_ended: Cell<bool>,
+    canceller: Cell<Option<Process>>,
+    knock: Notify,
+}
+
+async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
+    let silent = || Error::Unavailable(format!("the ledger did not answer within {}", text::duration(patience)));
+    timeout(patience, call).await.map_err(|_| silent())?
+}
+
+impl<'a> Recording<'a> {
+    /// Records that the task has started. An error means bad usage, and that the work must not start.
+    pub async fn begin(app: &'a App, id: TaskId, mut new: NewTask, work: Work) -> Result<Self> {
+        (new.task_id, new.host, new.created_at) = (Some(id.clone()), os::host_name(), Some(app.registry.now()));
+        if app.is_remote() {
+            new.lease_ms = Some(LEASE_MILLIS);
+        } else {
+            new.handle = Some(work.handle());
+        }
+        let mut recording = Self {
+            app,
+            ledger: app.ledger().map_err(|error| Error::Unavailable(format!("{error:#}"))),
+            receipts: Receipts::new(&app.paths.state_dir, app.remote_name()),
+            id,
+            new: new.admitted(&app.config.settings.redactor)?,
+            work,
+            is_created: Cell::new(false),
+            is_ended: Cell::new(false),
+            canceller: Cell::new(None),
+            knock: Notify::new(),
+        };
+        match within(START_PATIENCE, recording.create_under_parent()).await {
+            Err(Error::Unavailable(fault)) => warn(format_args!("the job runs, but is not recorded yet: {fault}")),
+            created => drop(created?),
+        }
+        Ok(recording)
+    }
+
+    /// Without `--parent`, the task that we run inside is the parent, if it can be: it may be another ledger's, or
+    /// too deep in its tree.
+    async fn create_under_parent(&mut self) -> Result<Task> {
+        if let (None, Ok(parent)) = (&self.new.parent_task_id, std::env::var(TASK_ID_VAR)) {
+            self.new.parent_task_id = Some(parent);
+            match self.create().await {
+                created @ (Ok(_) | Err(Error::Unavailable(_))) => return created,
+                Err(_) => self.new.parent_task_id = None,
+            }
+        }
+        self.create().await
+    }
+
+    async fn create(&self) -> Result<Task> {
+        let task = self.ledger()?.create(self.new.clone()).await?.task;
+        self.is_created.set(true);
+        self.app.nudge();
+        Ok(task)
+    }
+
+    fn ledger(&self) -> Result<&dyn Ledger> {
+        self.ledger.as_deref().map_err(Error::clone)
+    }
+
+    pub fn id(&self) -> &TaskId {
+        &self.id
+    }
+
+    pub fn work(&self) -> &Work {
+        &self.work
+    }
+
+    pub fn program(&self) -> &str {
+        self.new.program.as_deref().unwrap_or_default()
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.app.config.settings.redactor
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.app.registry.now()
+    }
+
+    pub fn log(&self) -> LogWriter {
+        LogWriter::new(Logs::new(&self.app.paths.state_dir), self.id.clone())
+    }
+
+    /// Tells `command` which task it is part of, and where its own taskbell commands should go.
+    pub fn introduce(&self, command: &mut Command) {
+        self.app.paths.pass_to(command);
+        command.env(TASK_ID_VAR, self.id.as_str()).env(Work::MARKER_VAR, self.id.as_str());
+        command.env_remove(DETACHED_VAR).env_remove(Work::SHARED_VAR);
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        self.new.timeout_ms.map(Duration::from_millis)
+    }
+
+    /// Returns once the task's timeout has passed, if it has one.
+    pub async fn overdue(&self) {
+        match self.timeout() {
+            Some(timeout) => sleep(timeout).await,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub fn timed_out(&self) -> Finish {
+        let limit = self.timeout().map(|timeout| format!(" of {}", text::duration(timeout))).unwrap_or_default();
+        Finish::with_error(Ending::TimedOut, format!("It ran past its timeout{limit}."))
+    }
+
+    /// Notes an [`os::KNOCK`], and has [`Self::watch`] look at once.
+    pub fn knock(&self, sender: Option<Process>) {
+        self.canceller.set(sender);
+        self.knock.notify_one();
+    }
+
+    /// Whether another process is stopping the work, and will see to the notice.
+    pub fn was_knocked(&self) -> bool {
+        self.canceller.get().is_some()
+    }
+
+    /// Stops what is left of `work` after `head_start`.
+    pub async fn stop_tree(&self, work: &Work, head_start: Duration) {
+        let mut work = work.clone();
+        work.canceller = self.canceller.get();
+        unblock(move || work.stop_tree(head_start)).await;
+    }
+
+    /// Reports `progress` and keeps the record alive. Returns when it says that the work should stop, and why.
+    pub async fn watch(&self, work: &Work, mut progress: impl FnMut() -> Option<String>) -> Status {
+        let is_local = !self.app.is_remote();
+        let (mut pause, mut unreported) = (SETTLING, None);
+        let mut is_settled = false;
+        loop {
+            let _ = timeout(pause, self.knock.notified()).await;
+            pause = if is_local { TICK } else { REMOTE_TICK };
+            unreported = progress().or(unreported);
+            is_settled = is_settled || self.settle(work).await.is_ok();
+            let Ok(task) = self.report(unreported.clone()).await else { continue };
+            unreported = None;
+            if matches!(task.status, Status::Cancelled | Status::TimedOut) {
+                if is_local && !self.was_knocked() {
+                    let _ = timeout(KNOCK_DELAY, self.knock.notified()).await;
+                }
+                return task.status;
+            }
+        }
+    }
+
+    /// What a job that lasts is worth: a record that names its child, and the results that earlier runs left behind.
+    async fn settle(&self, work: &Work) -> Result<()> {
+        if !self.is_created.get() {
+            self.create().await?;
+        }
+        if work.child.is_some() && !self.app.is_remote() {
+            self.app.registry.attach(&self.id, work.handle()).await?;
+        }
+        if self.receipts.replay(self.ledger()?, Mode::Apply).await.is_ok_and(|recovered| !recovered.is_empty()) {
+            self.app.nudge();
+        }
+        Ok(())
+    }
+
+    /// Returns the task as it stands.
+    async fn report(&self, progress: Option<String>) -> Result<Task> {
+        let (ledger, id) = (self.ledger()?, self.id.as_str());
+        match progress {
+            Some(line) => ledger.progress(id, line).await.inspect(|_| self.app.nudge()),
+            None if self.app.is_remote() => ledger.heartbeat(id).await,
+            None => Ok(ledger.get(id).await?.task),
+        }
+    }
+
+    /// Makes the outcome safe: first in a receipt, then in the ledger. Returns the status that the ledger now has.
+    pub async fn end(&self, mut finish: Finish) -> Option<Status> {
+        finish.ended_at.get_or_insert_with(|| self.now());
+        let finish = finish.admitted(self.redactor()).inspect_err(|error| warn(error)).ok()?;
+        let receipt = Receipt { ledger: self.app.remote_name(), task: self.new.clone(), finish };
+        let (receipts, id, copy) = (self.receipts.clone(), self.id.clone(), receipt.clone());
+        let has_receipt = unblock(move || receipts.write(&id, &copy)).await.is_ok();
+        let recorded = within(if self.is_created.get() { END_PATIENCE } else { TICK }, self.commit(&receipt)).await;
+        self.is_ended.set(recorded.is_ok());
+        match &recorded {
+            Ok(_) => self.receipts.remove(&self.id).await,
+            Err(error) if has_receipt => {
+                self.receipts.sync_names().await;
+                warn(format_args!("the result is kept in a receipt, to be recorded later: {error}"));
+            }
+            Err(error) => warn(format_args!("the result could not be recorded: {error}")),
+        }
+        recorded.ok()
+    }
+
+    async fn commit(&self, receipt: &Receipt) -> Result<Status> {
+        let ledger = self.ledger()?;
+        // Earlier results go first, but a fault in one of them is not ours.
+        let _ = self.receipts.replay_except(Some(&self.id), ledger, Mode::Apply).await;
+        Ok(receipt.record(ledger).await?.status)
+    }
+
+    /// Sees the notice off, and closes the ledger. One that did not take the end is not waited for again.
+    pub async fn hand_over(self) {
+        if !self.is_ended.get() {
+            return;
+        }
+        if self.was_knocked() {
+            self.app.nudge();
+        } else {
+            self.app.hand_over(Some(&self.id)).await;
+        }
+        // No sweeper looks after the logs of a machine whose ledger is elsewhere.
+        if let (true, Ok(ledger)) = (self.app.is_remote(), self.ledger()) {
+            let logs = Logs::new(&self.app.paths.state_dir);
+            within(END_PATIENCE, logs.keep_within_budget(ledger)).await.unwrap_or_else(warn);
+        }
+        if let Err(error) = self.app.registry.close().await {
+            warn(error);
+        }
+    }
+}

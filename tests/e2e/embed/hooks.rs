@@ -1,0 +1,141 @@
+//! What a host plugs in: access, an agent, a launcher and a runtime.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+use taskbell::{
+    Access, AgentId, Answer, BoxError, Error, Event, Handle, Inbound, InboxHandler, Launch, Launcher, Liveness,
+    NewTask, Permission, Runtime, RuntimeKind, Stop, TaskId, Tasks, Work, async_trait,
+};
+
+use super::{Rig, owner, task};
+
+#[tokio::test]
+async fn nobody_is_let_in_by_default() {
+    let rig = Rig::new();
+    let (bell, group) = (rig.builder().start().await.unwrap(), rig.server.group(0));
+    let _running = (task(&bell, &rig.dm).start().await.unwrap(), task(&bell, &group).start().await.unwrap());
+    rig.ask(&bell, group.command_named("jobs", "")).await;
+    rig.ask(&bell, rig.dm.command_named("jobs", "")).await;
+    let [refusal] = &rig.server.all_messages()[..] else { panic!("{:#?}", rig.server.all_messages()) };
+    assert!(refusal.chat == rig.dm && refusal.text.contains("not allowed") && !refusal.text.contains("Index"));
+}
+
+#[tokio::test]
+async fn the_hosts_own_check_decides_who_looks_and_who_acts() {
+    struct ActOnlyInPrivate;
+
+    #[async_trait]
+    impl Access for ActOnlyInPrivate {
+        async fn permission(&self, inbound: &Inbound) -> Permission {
+            if inbound.conversation.is_direct() { Permission::Act } else { Permission::Look }
+        }
+    }
+
+    let rig = Rig::new();
+    let bell = rig.builder().access(ActOnlyInPrivate).start().await.unwrap();
+    for (chat, status) in [(rig.server.group(0), "running"), (rig.server.dm(3), "cancelled")] {
+        let id = task(&bell, &chat).spawn(|_| pending()).await.unwrap();
+        rig.ask(&bell, chat.command_named("jobs", "")).await;
+        assert!(rig.server.messages(&chat)[0].text.contains("Index the docs"));
+        rig.ask(&bell, chat.command_named("jobs", &format!("cancel {}", id.short()))).await;
+        assert_eq!(rig.home.show(id.as_str())["status"], status);
+    }
+}
+
+#[tokio::test]
+async fn the_hosts_agent_writes_the_reply_in_a_group() {
+    struct Agent;
+
+    #[async_trait]
+    impl InboxHandler for Agent {
+        async fn wake(&self, event: &Event) -> Result<Answer, BoxError> {
+            Ok(Answer::Reply(format!("Good news: {}", event.task.terminal_summary.as_deref().ok_or("no summary")?)))
+        }
+    }
+
+    let rig = Rig::new();
+    let bell = rig.builder().inbox_handler(AgentId::default(), |_| Agent).start().await.unwrap();
+    let topic = rig.server.thread(&rig.server.group(0), 0);
+    let id = task(&bell, &topic).spawn(async |_| Ok("412 pages".into())).await.unwrap();
+    assert_eq!(rig.server.wait_for_message(&topic, 0).await.text, "Good news: 412 pages");
+    bell.shutdown().await.unwrap();
+    assert_eq!(rig.home.show(id.as_str())["deliveryStatus"], "delivered");
+    assert_eq!(rig.server.message_count(), 1);
+}
+
+#[tokio::test]
+async fn the_hosts_launcher_starts_work_with_a_live_card() {
+    struct Jobs(Tasks);
+
+    #[async_trait]
+    impl Launcher for Jobs {
+        async fn launch(&self, launch: Launch) -> taskbell::Result<TaskId> {
+            match &launch.work {
+                Work::Job(name) if name == "index" => {
+                    self.0.create(name).launched_by(&launch).spawn(|_| pending()).await
+                }
+                _ => Err(Error::Refused("the only job is index".into())),
+            }
+        }
+    }
+
+    let rig = Rig::new();
+    let bell = rig.builder().access(owner(&rig.server)).launcher(Jobs).start().await.unwrap();
+    rig.ask(&bell, rig.dm.command_named("jobs", "run other")).await;
+    assert_eq!(rig.server.messages(&rig.dm)[0].text, "the only job is index");
+    rig.ask(&bell, rig.dm.command_named("jobs", "run index")).await;
+    let card = rig.server.wait_for_message(&rig.dm, 1).await;
+    assert!(card.text.contains("index") && card.buttons.iter().any(|button| button.label == "Stop"), "{card:?}");
+}
+
+#[tokio::test]
+async fn the_hosts_runtime_stops_its_own_work() {
+    struct Cluster(Arc<AtomicBool>);
+
+    #[async_trait]
+    impl Runtime for Cluster {
+        fn name(&self) -> &str {
+            "cluster"
+        }
+
+        async fn probe(&self, _: &Value) -> Liveness {
+            if self.0.load(Ordering::SeqCst) { Liveness::Alive } else { Liveness::Gone }
+        }
+
+        async fn stop(&self, work: &Value) -> Stop {
+            self.0.store(false, Ordering::SeqCst);
+            Stop::done(format!("deleted pod {work}"))
+        }
+    }
+
+    let (rig, is_up) = (Rig::new(), Arc::new(AtomicBool::new(true)));
+    let bell = rig.builder().runtime(Cluster(is_up.clone())).start().await.unwrap();
+    let mut new = NewTask::new(RuntimeKind::Cli, "train");
+    new.handle = Some(Handle::new("cluster", json!(7)));
+    let id = bell.tasks().registry().create(new).await.unwrap().task.task_id;
+    assert_eq!(bell.tasks().registry().cancel(&id).await.unwrap().stops[0].stop, Stop::done("deleted pod 7"));
+    assert!(!is_up.load(Ordering::SeqCst));
+}
+
+#[tokio::test]
+async fn the_host_stops_and_reports_what_the_command_line_runs() {
+    let rig = Rig::new();
+    let bell = rig.start().await;
+    let id = rig.home.ok(&["run", "--detach", "--to", &rig.dm.target(), "--", "sh", "-c", "echo up; exec sleep 300"]);
+    rig.home.wait_until(&id, "progressSummary", "up");
+    rig.ask(&bell, rig.dm.command_named("jobs", &format!("logs {id}"))).await;
+    assert!(rig.server.messages(&rig.dm)[0].text.lines().any(|line| line == "up"));
+    assert!(bell.tasks().registry().cancel(id.as_str()).await.unwrap().stops[0].stop.stopped);
+    rig.server.wait_for_text(&rig.dm, "cancelled").await;
+}
+
+#[tokio::test]
+async fn two_accounts_of_one_name_are_refused_before_anything_is_created() {
+    let rig = Rig::new();
+    let started = rig.builder().send_only_account(rig.telegram.clone()).start().await;
+    assert!(matches!(started, Err(Error::Invalid(why)) if why.contains("telegram.default")));
+    assert!(!rig.home.path("state").exists());
+}

@@ -1,0 +1,169 @@
+use std::process::{Child, Stdio};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use taskbell_loopback::{Chat, Fault, Platform, Server};
+
+use crate::support::{Daemon, Home, account, eventually};
+
+const PRODUCERS: usize = 4;
+const ACCOUNTS: [&str; 2] = ["default", "second"];
+const TICK: Duration = Duration::from_millis(2);
+
+#[derive(Debug)]
+pub struct Plan {
+    pub results: usize,
+    pub kills: usize,
+    pub seed: u64,
+    /// SQL to run on the new ledger.
+    pub sabotage: Option<String>,
+}
+
+/// Where a result should arrive.
+pub struct Address {
+    pub server: usize,
+    pub chat: Chat,
+    pub bot: usize,
+}
+
+/// A run, and afterwards its evidence.
+pub struct Storm {
+    pub servers: Vec<Server>,
+    /// Indexed by the result's number.
+    pub addresses: Vec<Address>,
+    /// When each killed process was known to be dead.
+    pub kills: Mutex<Vec<Instant>>,
+    pub acknowledged: AtomicUsize,
+    home: Home,
+    next_result: AtomicUsize,
+    /// The command that each producer is running.
+    commands: [Mutex<Option<Child>>; PRODUCERS],
+}
+
+pub fn label(number: usize) -> String {
+    format!("result{number:05}")
+}
+
+fn make_flaky(server: &Server, plan: &Plan) {
+    // However short the run, it meets a refusal and a dropped reply.
+    server.inject(Fault::Unavailable.once());
+    server.inject(Fault::DropReply.once());
+    let rates = [
+        (Fault::RateLimited(Duration::from_secs(1)), 0.04),
+        (Fault::Unavailable, 0.04),
+        (Fault::ServerError, 0.03),
+        (Fault::DropReply, 0.04),
+        (Fault::Stall, 0.01),
+    ];
+    for ((fault, rate), offset) in rates.into_iter().zip(0..).filter(|_| plan.sabotage.is_none()) {
+        server.inject(fault.at_random(rate, plan.seed * 10 + offset));
+    }
+}
+
+impl Storm {
+    pub fn run(plan: &Plan) -> Self {
+        let mut random = fastrand::Rng::with_seed(plan.seed);
+        let storm = Self::prepare(plan, &mut random);
+        let daemon = std::thread::scope(|threads| {
+            let daemon = storm.home.serve();
+            let producers: Vec<_> = storm.commands.iter().map(|slot| threads.spawn(|| storm.produce(slot))).collect();
+            storm.kill_at_random(plan, daemon, &mut random, || producers.iter().all(|producer| producer.is_finished()))
+        });
+        storm.servers.iter().for_each(Server::clear_faults);
+        let pending = || storm.home.json(&["status"])["outbox"]["pending"].as_u64().unwrap();
+        while let left @ 1.. = pending() {
+            eventually("the outbox to shrink", || (pending() < left).then_some(()));
+        }
+        daemon.stop();
+        storm
+    }
+
+    fn prepare(plan: &Plan, random: &mut fastrand::Rng) -> Self {
+        let servers: Vec<_> = Platform::ALL.map(Server::start).into();
+        let mut config = String::new();
+        for server in &servers {
+            make_flaky(server, plan);
+            config.extend(ACCOUNTS.iter().enumerate().map(|(bot, id)| account(server, id, bot) + "receive = false\n"));
+        }
+        let home = Home::new(&config);
+        home.ok(&["tasks", "maintenance", "--apply"]);
+        plan.sabotage
+            .iter()
+            .for_each(|sql| rusqlite::Connection::open(home.ledger_file()).unwrap().execute_batch(sql).unwrap());
+        // Enough chats that most results go alone, and few enough that some back up into digests.
+        let chats = plan.results as u64 / 100 + 3;
+        let address = |number: usize| {
+            let (server, chat) = (&servers[number % 3], random.u64(..chats));
+            let chat = match number / 3 % 3 {
+                0 => server.dm(chat),
+                1 => server.group(chat),
+                _ => server.thread(&server.group(chat), random.u64(..2)),
+            };
+            Address { server: number % 3, chat, bot: random.usize(..ACCOUNTS.len()) }
+        };
+        let addresses = (0..plan.results).map(address).collect();
+        let (kills, acknowledged, next_result, commands) = Default::default();
+        Self { servers, addresses, kills, acknowledged, home, next_result, commands }
+    }
+
+    /// Records results as a careful script would: it repeats a command until it exits 0.
+    fn produce(&self, slot: &Mutex<Option<Child>>) {
+        while let number = self.next_result.fetch_add(1, Ordering::SeqCst)
+            && let Some(Address { chat, bot, .. }) = self.addresses.get(number)
+        {
+            let (label, target) = (label(number), chat.target());
+            let status = if number.is_multiple_of(7) { "failed" } else { "succeeded" };
+            let route = ["--to", &target, "--account", ACCOUNTS[*bot]];
+            self.insist(slot, &[&["tasks", "create", "--task", &label, "--run-id", &label], &route[..]].concat());
+            self.insist(slot, &["tasks", "finish", &label, "--status", status]);
+            self.acknowledged.fetch_add(1, Ordering::SeqCst);
+        }
+    }
+
+    fn insist(&self, slot: &Mutex<Option<Child>>, args: &[&str]) {
+        loop {
+            *slot.lock().unwrap() =
+                Some(self.home.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+            let exit = loop {
+                std::thread::sleep(TICK);
+                if let Some(exit) = slot.lock().unwrap().as_mut().unwrap().try_wait().unwrap() {
+                    break exit;
+                }
+            };
+            // No code means that it was killed. Any other failure is a finding.
+            if let Some(code) = exit.code() {
+                return assert_eq!(code, 0, "{args:?}");
+            }
+        }
+    }
+
+    /// Each kill takes the daemon, and a moment later one command: by then it may be the one that is sending.
+    fn kill_at_random(
+        &self,
+        plan: &Plan,
+        mut daemon: Daemon,
+        random: &mut fastrand::Rng,
+        is_over: impl Fn() -> bool,
+    ) -> Daemon {
+        let mut moments: Vec<usize> = (0..plan.kills).map(|_| random.usize(..plan.results)).collect();
+        moments.sort_unstable();
+        for moment in moments {
+            while self.acknowledged.load(Ordering::SeqCst) < moment && !is_over() {
+                std::thread::sleep(TICK);
+            }
+            drop(daemon);
+            self.kills.lock().unwrap().push(Instant::now());
+            std::thread::sleep(Duration::from_millis(random.u64(..300)));
+            if let Some(command) = self.commands[random.usize(..PRODUCERS)].lock().unwrap().as_mut()
+                && command.try_wait().unwrap().is_none()
+            {
+                command.kill().unwrap();
+                command.wait().unwrap();
+                self.kills.lock().unwrap().push(Instant::now());
+            }
+            daemon = self.home.serve();
+        }
+        daemon
+    }
+}

@@ -1,0 +1,18 @@
+//! The real binary and the real SDKs against loopback platforms. One test binary, because linking is slow.
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test itself does")]
+
+mod support;
+
+mod agents;
+mod api;
+mod chat;
+mod config;
+mod doctor;
+mod durability;
+mod embed;
+mod faults;
+mod init;
+mod notices;
+mod running;
+mod serve;
+mod terminal;

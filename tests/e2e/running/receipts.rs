@@ -1,0 +1,146 @@
+//! No fault of ours stops a job, or loses its result.
+
+use std::net::TcpListener;
+
+use taskbell_loopback::{Platform, Server};
+
+use super::{UNTIL_GO, wait_for_exit};
+use crate::support::{Home, Ran};
+
+fn receipts(home: &Home) -> Vec<String> {
+    let files = std::fs::read_dir(home.path("state/tasks/receipts")).unwrap();
+    files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect()
+}
+
+#[track_caller]
+fn assert_runs_with_warning(home: &Home, flags: &[&str], warning: &str) {
+    let ran = Ran::from(home.script(flags, "echo password=hunter2; exit 3").output().unwrap());
+    assert!(ran.code == Some(3) && ran.stdout == "password=hunter2\n" && ran.stderr.contains(warning), "{ran:?}");
+}
+
+#[test]
+fn a_broken_config_is_a_warning_and_the_task_is_recorded() {
+    let home = Home::new("nonsense = 1");
+    assert_runs_with_warning(&home, &[], "line 1");
+    home.configure("");
+    assert_eq!(home.newest_task()["exitCode"], 3);
+}
+
+#[test]
+fn a_state_dir_that_cannot_be_made_is_a_warning() {
+    let home = Home::new("");
+    std::fs::write(home.path("state"), "").unwrap();
+    assert_runs_with_warning(&home, &[], "could not be recorded");
+}
+
+#[test]
+fn a_result_that_a_foreign_ledger_refused_is_recorded_by_the_next_run() {
+    let home = Home::new("");
+    std::fs::create_dir_all(home.path("state/tasks")).unwrap();
+    home.open_ledger().execute_batch("CREATE TABLE theirs (x)").unwrap();
+    let theirs = std::fs::read(home.ledger_file()).unwrap();
+    assert_runs_with_warning(&home, &["--label", "first"], "kept in a receipt");
+    assert_eq!(std::fs::read(home.ledger_file()).unwrap(), theirs);
+    let [receipt] = &receipts(&home)[..] else { panic!("wanted one receipt") };
+    assert!(receipt.contains("password=[redacted]") && !receipt.contains("hunter2"), "{receipt}");
+
+    std::fs::remove_file(home.ledger_file()).unwrap();
+    home.ok(&["run", "--", "true"]);
+    let first = &home.all_tasks()[1];
+    assert!(first["label"] == "first" && first["exitCode"] == 3, "{first}");
+    assert!(receipts(&home).is_empty());
+}
+
+#[test]
+fn a_locked_ledger_holds_up_neither_the_start_nor_the_end() {
+    let home = Home::new("");
+    home.create("earlier", &[]);
+    let lock = home.open_ledger();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_runs_with_warning(&home, &[], "did not answer");
+    drop(lock);
+    assert_eq!(home.sweep()["tasks"]["recovered"], 1);
+    assert_eq!(home.newest_task()["exitCode"], 3);
+}
+
+#[test]
+fn a_receipt_is_replayed_before_its_task_is_called_lost() {
+    let home = Home::new("[tasks]\nlost_grace = \"1ms\"");
+    let id = home.detach(&["--runtime", "cron"], &format!("echo $PPID >wrapper; {UNTIL_GO}; echo saved"));
+    let wrapper = home.pid_in("wrapper");
+    let ledger = home.open_ledger();
+    let refuse = "CREATE TRIGGER fault BEFORE UPDATE OF status ON task_runs BEGIN SELECT raise(ABORT, 'fault'); END";
+    ledger.execute_batch(refuse).unwrap();
+    home.go();
+    wait_for_exit(wrapper);
+    ledger.execute_batch("DROP TRIGGER fault").unwrap();
+
+    let preview = home.preview_sweep();
+    assert!(preview["tasks"]["recovered"] == 1 && home.show(&id)["status"] == "running", "{preview}");
+    assert_eq!(home.sweep(), preview);
+    assert_eq!(home.show(&id)["terminalSummary"], "saved");
+    assert_eq!(home.sweep()["tasks"]["recovered"], 0);
+}
+
+#[test]
+fn a_damaged_receipt_is_set_aside_and_stops_no_sweep() {
+    let home = Home::new("");
+    home.ok(&["run", "--", "true"]);
+    std::fs::write(home.path("state/tasks/receipts/torn.json"), "{\"task\":").unwrap();
+    assert_eq!(home.sweep()["tasks"]["recovered"], 0);
+    assert!(home.path("state/tasks/receipts/torn.rejected").exists());
+}
+
+#[tokio::test]
+async fn a_job_that_ends_while_the_daemon_is_down_is_announced_once_with_its_true_end() {
+    let server = Server::start(Platform::Telegram);
+    let (home, dm) = (Home::on(&server, ""), server.dm(0));
+    let daemon = home.serve();
+    let id = home.detach(&["--to", &dm.target()], &format!("echo $PPID >wrapper; {UNTIL_GO}; exit 3"));
+    let wrapper = home.pid_in("wrapper");
+    daemon.stop();
+    home.go();
+    wait_for_exit(wrapper);
+    let ended = home.show(&id);
+
+    let _daemon = home.serve();
+    let task = home.wait_until(&id, "deliveryStatus", "delivered");
+    assert!(task["status"] == "failed" && task["exitCode"] == 3 && task["endedAt"] == ended["endedAt"], "{task}");
+    // Notices keep their order, so a repeat would have come before this one.
+    home.ok(&["send", "--to", &dm.target(), "marker"]);
+    server.wait_for_text(&dm, "marker").await;
+    assert_eq!(server.messages(&dm).len(), 2);
+}
+
+/// A daemon's machine, and a worker's that reports to it.
+fn daemon_and_worker() -> (Home, Home) {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let far = Home::new(&format!("[server]\nlisten = \"{address}\""));
+    far.serve().stop();
+    let token = far.path("state/api-token");
+    (far, Home::new(&format!("[remote]\nurl = \"http://{address}\"\ntoken_file = {token:?}")))
+}
+
+#[test]
+fn a_remote_job_reports_progress_and_stops_when_cancelled_there() {
+    let (far, worker) = daemon_and_worker();
+    let _daemon = far.serve();
+    let id = worker.detach(&[], &format!("echo $$ >job; echo working; {UNTIL_GO}"));
+    far.wait_until(&id, "progressSummary", "working");
+    assert!(far.ok(&["tasks", "cancel", &id]).contains("heartbeat"));
+    wait_for_exit(worker.pid_in("job"));
+    assert!(!worker.ledger_file().exists());
+}
+
+#[test]
+fn a_receipt_waits_for_the_ledger_that_it_belongs_to() {
+    let (far, worker) = daemon_and_worker();
+    assert_runs_with_warning(&worker, &[], "kept in a receipt");
+    assert!(worker.script(&[], "true").env("TASKBELL_URL", "").status().unwrap().success());
+    assert_eq!(receipts(&worker).len(), 1);
+
+    let _daemon = far.serve();
+    worker.ok(&["run", "--", "true"]);
+    assert_eq!(far.all_tasks()[1]["exitCode"], 3);
+    assert!(receipts(&worker).is_empty());
+}

@@ -1,0 +1,27 @@
+mod api;
+mod contract;
+mod daemon;
+mod home;
+
+use std::time::{Duration, Instant};
+
+pub use api::{Answer, Api};
+pub(crate) use contract::on_every_platform;
+pub use daemon::Daemon;
+pub use home::{Home, Ran, account};
+
+/// Generous, because it is only ever reached by a test that fails.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Polls until `probe` finds something.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(40));
+    }
+}

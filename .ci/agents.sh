@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Checks MCP, webhooks and OpenAPI against libraries that we did not write, and runs the Python example.
+# Needs Python 3.10 or later.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+dir=$PWD/target/ci/agents
+python3 -m venv "$dir"
+"$dir/bin/pip" install --quiet --disable-pip-version-check \
+    mcp==2.4.1 standardwebhooks==1.4.2 openapi-spec-validator==0.9.0 ruff==0.17.8 mypy==2.5.0
+
+scripts=(examples/parent_agent.py tests/counterparts/mcp_client.py tests/counterparts/verify_wake.py)
+# With its default `src`, ruff would take the folder src/mcp for the Python package.
+"$dir/bin/ruff" check --no-cache --line-length 120 --config 'src = []' "${scripts[@]}"
+"$dir/bin/ruff" format --no-cache --line-length 120 --check "${scripts[@]}"
+"$dir/bin/mypy" --strict --cache-dir "$dir/mypy-cache" "${scripts[@]}"
+
+AGENTS_PYTHON=$dir/bin/python cargo test --workspace --test e2e -- --ignored agents::counterparts | tee "$dir/test.log"
+# A filter that matches nothing also exits 0.
+grep -q ' 4 passed' "$dir/test.log"

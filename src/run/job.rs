@@ -19,6 +19,7 @@ use tokio::task::JoinSet;
 use super::Recording;
 use super::output::{self, Output};
 use super::pump::Pump;
+use super::recording::calls_for_stop;
 use crate::cli::warn;
 use crate::process::logs::LogWriter;
 use crate::process::os::{self, Child, Event, Session, Signals, Terminal};
@@ -63,7 +64,9 @@ pub struct Job {
     child: Child,
     terminal: Option<Terminal>,
     output: Output,
-    pumps: JoinSet<io::Result<()>>,
+    pumps: JoinSet<io::Result<Option<Pump>>>,
+    /// Streams that are still held by what the command left running.
+    held_open: Vec<Pump>,
     /// Closed to tell the pumps that the job has ended.
     alive: Option<PipeWriter>,
 }
@@ -104,7 +107,8 @@ impl Job {
         finish.summary = output::last_line(&tail).filter(|_| finish.status == Ending::Succeeded);
         (finish.log_tail, finish.exit_code, finish.ended_at) = (Some(tail), Some(exit.code().into()), Some(ended_at));
         let recorded = recording.end(finish).await;
-        if was_stopped.is_none() && matches!(recorded, Some(Status::Cancelled | Status::TimedOut)) {
+        let is_called_off = recorded.is_some_and(calls_for_stop);
+        if was_stopped.is_none() && is_called_off {
             // The command is gone, but what it started may not be.
             recording.stop_tree(&work, STOPPER_HEAD_START).await;
         }
@@ -113,7 +117,13 @@ impl Job {
         // A command that was stopped may have been waiting for a reader that never comes.
         let copied =
             if was_stopped.is_none() && status.signal().is_none() { job.finish_copying().await } else { Ok(()) };
-        unblock(move || job.output.close()).await;
+        // Only now, and never for a job that is being stopped: a canceller would take our `cat` for one of the job's.
+        let held_open = if is_called_off { Vec::new() } else { job.held_open };
+        unblock(move || {
+            held_open.into_iter().for_each(Pump::leave_to_cat);
+            job.output.close();
+        })
+        .await;
         Ok(match copied {
             Err(error) if status.success() => {
                 let (exit, correction) = output_lost(&error);
@@ -157,7 +167,7 @@ impl Job {
             let (output, job_alive) = (output.clone(), job_alive.clone());
             running.spawn_blocking(move || pump.run(&output, &job_alive));
         }
-        Ok(Self { child, terminal, output, pumps: running, alive: Some(alive) })
+        Ok(Self { child, terminal, output, pumps: running, held_open: Vec::new(), alive: Some(alive) })
     }
 
     /// Waits for the command's end. Also returns why we stopped its tree, if we did.
@@ -192,6 +202,18 @@ impl Job {
             stopping.set(recording.stop_tree(work, head_start).fuse());
             reason = Some(why);
         };
+        // A canceller knocks before it sends TERM, but the death may be read first.
+        for event in signals.queued() {
+            if let Event::Knock(sender) = event {
+                recording.knock(sender);
+            }
+        }
+        if reason.is_none()
+            && let Some(why) = recording.reason_for_knock().await
+        {
+            stopping.set(recording.stop_tree(work, STOPPER_HEAD_START).fuse());
+            reason = Some(why);
+        }
         if !stopping.is_terminated() {
             stopping.await;
         }
@@ -218,7 +240,7 @@ impl Job {
 
     async fn finish_copying(&mut self) -> io::Result<()> {
         while let Some(copied) = self.pumps.join_next().await {
-            copied??;
+            self.held_open.extend(copied??);
         }
         Ok(())
     }

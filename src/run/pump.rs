@@ -26,7 +26,8 @@ pub struct Pump {
 impl Pump {
     /// Copies until the stream ends, or the job has: `job_alive` closes then. When nobody reads any more, the job's
     /// end is closed too, so it gets the SIGPIPE that it would have got. An error means that output was lost.
-    pub fn run(mut self, output: &Output, job_alive: &PipeReader) -> io::Result<()> {
+    /// Returns itself if something that the job left running still holds the stream.
+    pub fn run(mut self, output: &Output, job_alive: &PipeReader) -> io::Result<Option<Self>> {
         let mut chunk = vec![0; CHUNK];
         let (mut deadline, mut read_since_end) = (None::<Instant>, 0);
         loop {
@@ -42,20 +43,19 @@ impl Pump {
                 deadline = Some(Instant::now() + LINGER);
             }
             if left == Some(Duration::ZERO) && (!is_readable || read_since_end > PIPE_CAPACITY) {
-                self.leave_to_cat();
-                return Ok(());
+                return Ok(Some(self));
             }
             if is_readable {
                 // A terminal ends with an error where a pipe reads nothing.
-                let Ok(count @ 1..) = self.from.read(&mut chunk) else { return Ok(()) };
+                let Ok(count @ 1..) = self.from.read(&mut chunk) else { return Ok(None) };
                 read_since_end += if deadline.is_some() { count } else { 0 };
                 output.append(&chunk[..count]);
                 match self.write(&chunk[..count]) {
-                    Err(error) if error.kind() == ErrorKind::BrokenPipe || is_unread => return Ok(()),
+                    Err(error) if error.kind() == ErrorKind::BrokenPipe || is_unread => return Ok(None),
                     written => written?,
                 }
             } else if is_unread {
-                return Ok(());
+                return Ok(None);
             }
         }
     }
@@ -76,7 +76,7 @@ impl Pump {
 
     /// What the job left running must not die of SIGPIPE because we exit. Its output still reaches a file or a
     /// terminal, but not a pipe, whose reader would wait for it.
-    fn leave_to_cat(self) {
+    pub fn leave_to_cat(self) {
         let is_safe = self.to.is_terminal() || self.to.metadata().is_ok_and(|to| to.is_file());
         let to = if is_safe { self.to.into() } else { Stdio::null() };
         let mut cat = Command::new("cat");

@@ -54,6 +54,11 @@ async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) ->
     timeout(patience, call).await.map_err(|_| silent())?
 }
 
+/// Whether the work of a task with this status has to be stopped.
+pub fn calls_for_stop(status: Status) -> bool {
+    matches!(status, Status::Cancelled | Status::TimedOut)
+}
+
 impl<'a> Recording<'a> {
     /// Records that the task has started. An error means bad usage, and that the work must not start.
     pub async fn begin(app: &'a App, id: TaskId, mut new: NewTask, work: Work) -> Result<Self> {
@@ -165,6 +170,12 @@ impl<'a> Recording<'a> {
         self.canceller.get().is_some()
     }
 
+    /// Why whoever knocked is stopping the work. It takes the record's word, since anyone can send that signal.
+    pub async fn reason_for_knock(&self) -> Option<Status> {
+        self.canceller.get()?;
+        within(TICK, self.report(None)).await.ok().map(|task| task.status).filter(|&status| calls_for_stop(status))
+    }
+
     /// Stops what is left of `work` after `head_start`.
     pub async fn stop_tree(&self, work: &Work, head_start: Duration) {
         let mut work = work.clone();
@@ -184,7 +195,7 @@ impl<'a> Recording<'a> {
             is_settled = is_settled || self.settle(work).await.is_ok();
             let Ok(task) = self.report(unreported.clone()).await else { continue };
             unreported = None;
-            if matches!(task.status, Status::Cancelled | Status::TimedOut) {
+            if calls_for_stop(task.status) {
                 if is_local && !self.was_knocked() {
                     let _ = timeout(KNOCK_DELAY, self.knock.notified()).await;
                 }

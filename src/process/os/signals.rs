@@ -10,7 +10,7 @@ use nix::sys::signal::Signal::{
     self, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGXFSZ,
 };
 use nix::sys::signal::{SigSet, SigmaskHow};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use tokio::io::unix::AsyncFd;
 
 use super::{KNOCK, Process};
@@ -30,6 +30,18 @@ pub enum Event {
     Key(Signal),
     /// Someone meant this for the job.
     Sent(Signal),
+}
+
+impl Event {
+    fn of(info: siginfo) -> io::Result<Self> {
+        Ok(match Signal::try_from(info.ssi_signo.cast_signed())? {
+            SIGCHLD => Self::Child,
+            KNOCK => Self::Knock(Process::find(info.ssi_pid.cast_signed())),
+            SIGWINCH => Self::Resize,
+            signal @ (SIGINT | SIGQUIT) if info.ssi_code == libc::SI_KERNEL => Self::Key(signal),
+            signal => Self::Sent(signal),
+        })
+    }
 }
 
 /// Until it is dropped, signals no longer end this process.
@@ -56,21 +68,19 @@ impl Signals {
 
     pub async fn next(&self) -> io::Result<Event> {
         let read = |source: &SignalFd| source.read_signal()?.ok_or_else(|| io::ErrorKind::WouldBlock.into());
-        let info = self.source.async_io(tokio::io::Interest::READABLE, read).await?;
-        Ok(match Signal::try_from(info.ssi_signo.cast_signed())? {
-            SIGCHLD => Event::Child,
-            KNOCK => Event::Knock(Process::find(info.ssi_pid.cast_signed())),
-            SIGWINCH => Event::Resize,
-            signal @ (SIGINT | SIGQUIT) if info.ssi_code == libc::SI_KERNEL => Event::Key(signal),
-            signal => Event::Sent(signal),
-        })
+        Event::of(self.source.async_io(tokio::io::Interest::READABLE, read).await?)
+    }
+
+    /// Takes those that have arrived, and waits for none.
+    pub fn queued(&self) -> impl Iterator<Item = Event> {
+        std::iter::from_fn(|| self.source.get_ref().read_signal().ok()?).flat_map(Event::of)
     }
 }
 
 impl Drop for Signals {
     fn drop(&mut self) {
         // Those still queued were meant for a job that has ended.
-        while let Ok(Some(_)) = self.source.get_ref().read_signal() {}
+        self.queued().for_each(drop);
         let _ = (self.inherited_mask | SIGXFSZ).thread_set_mask();
     }
 }

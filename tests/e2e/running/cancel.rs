@@ -1,7 +1,11 @@
 //! Cancel stops everything that a job started, and says so.
 
-use super::{TASKBELL, UNTIL_GO, is_running, kill_outright, wait_for_exit};
-use crate::support::Home;
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, kill};
+
+use super::{TASKBELL, UNTIL_GO, is_running, kill_outright, state_of, wait_for_exit};
+use crate::support::{Home, eventually};
 
 #[test]
 fn members_that_daemonised_dropped_their_environment_or_ignore_term_are_stopped() {
@@ -38,6 +42,29 @@ fn a_job_gets_one_term_and_time_to_clean_up() {
     home.line_in("up");
     assert!(!home.ok(&["tasks", "cancel", &id]).contains("killed"));
     assert_eq!((home.read("trapped"), home.read("clean")), ("term\n".into(), "\n".into()));
+}
+
+#[test]
+fn a_wrapper_that_sees_the_death_before_the_cancel_adds_no_process_and_logs_the_cleaning_up() {
+    let home = Home::new("");
+    let script = "(trap 'sleep 2; echo cleaned up; exec sleep 300' TERM; sh -c 'echo >up; exec sleep 300' & wait) &
+                  echo $PPID >wrapper; echo $$ >job; wait";
+    let id = home.detach(&[], script);
+    let [wrapper, job] = ["wrapper", "job"].map(|file| home.pid_in(file));
+    home.line_in("up");
+    // Paused in the middle of a write, the wrapper would keep the cancel out of the ledger.
+    let ledger = home.open_ledger();
+    ledger.execute_batch("BEGIN IMMEDIATE").unwrap();
+    kill(wrapper, Signal::SIGSTOP).unwrap();
+    eventually("the wrapper to pause", || state_of(wrapper).filter(|&state| state == 'T'));
+    drop(ledger);
+    let cancel = home.command(&["tasks", "cancel", &id]).stdout(Stdio::piped()).spawn().unwrap();
+    wait_for_exit(job);
+    kill(wrapper, Signal::SIGCONT).unwrap();
+    let answer = String::from_utf8(cancel.wait_with_output().unwrap().stdout).unwrap();
+    assert!(answer.contains("; 1 ignored TERM"), "{answer}");
+    wait_for_exit(wrapper);
+    assert!(home.ok(&["tasks", "logs", &id]).contains("cleaned up"));
 }
 
 #[test]

@@ -186,14 +186,16 @@ impl Work {
     }
 }
 
-/// Whether `condition` came true within `patience`. It is tried at least once.
+/// Whether `condition` came true within `patience`. The last try starts after that has passed, since on a busy machine
+/// what one try saw can be seconds old by the time it returns.
 fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let started = Instant::now();
+    let (started, mut tried_after) = (Instant::now(), Duration::ZERO);
     while !condition() {
-        if started.elapsed() >= patience {
+        if tried_after >= patience {
             return false;
         }
         std::thread::sleep(POLL);
+        tried_after = started.elapsed();
     }
     true
 }
@@ -204,5 +206,19 @@ fn report(seen: usize, killed: usize, left: usize) -> Stop {
         (0, 0) => Stop::done(format!("stopped {processes}")),
         (_, 0) => Stop::done(format!("stopped {processes}; {killed} ignored TERM and had to be killed")),
         _ => Stop::not_done(format!("{left} of {processes} could not be stopped; they may be another user's")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_look_that_outlasts_the_patience_is_not_the_last() {
+        let mut answers = [false, true].into_iter();
+        assert!(wait_until(POLL, || {
+            std::thread::sleep(POLL);
+            answers.next().unwrap()
+        }));
     }
 }

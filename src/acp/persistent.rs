@@ -8,8 +8,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use taskbell_commands::terminal::TASK_ID_VAR;
-use taskbell_core::NewTask;
-use taskbell_core::route::{Account, Origin, SessionKey};
+use taskbell_core::route::SessionKey;
+use taskbell_core::{Error, NewTask};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::host::{Hosting, SUBCOMMAND};
@@ -24,28 +24,18 @@ use crate::run::detach::DETACHED_VAR;
 /// A host that has not ended a cancelled turn by now is stuck.
 const CANCEL_PATIENCE: Duration = GRACE.saturating_mul(3);
 
-/// The session of the conversation that the task will belong to. It is needed before the ledger has worked that out.
-pub async fn conversation(app: &App, new: &NewTask) -> Option<SessionKey> {
-    let settings = &app.config.settings;
-    let origin = new.requester_origin.as_ref();
-    let session_of = |target: taskbell_core::route::Target| {
-        let account = origin.and_then(|origin| origin.account_id.clone());
-        let account = account.or_else(|| settings.default_account(target.platform())).unwrap_or_default();
-        let agent = settings.account(&Account::new(target.platform(), account.clone())).agent;
-        SessionKey::of(&agent, settings.dm_scope, &account, &target)
-    };
-    if let Some(own) = new.requester_session_key.clone().or_else(|| origin.and_then(Origin::target).map(session_of)) {
-        return Some(own);
-    }
-    let inherited = async {
-        let parent = new.parent_task_id.clone().or_else(|| std::env::var(TASK_ID_VAR).ok());
-        let of_parent = async { app.registry.get(parent?.as_str()).await.ok()?.task.requester_session_key };
-        match (of_parent.await, &new.parent_flow_id) {
-            (None, Some(flow)) => app.registry.flow(flow).await.ok()?.flow.owner_key,
-            (of_parent, _) => of_parent,
+/// The session of the conversation that the task will belong to. If the ledger cannot say, that is an error: a guess
+/// could give one chat the context of another.
+pub async fn conversation(app: &App, new: &NewTask) -> taskbell_core::Result<Option<SessionKey>> {
+    if let (None, Ok(parent)) = (&new.parent_task_id, std::env::var(TASK_ID_VAR)) {
+        let mut adopted = new.clone();
+        adopted.parent_task_id = Some(parent);
+        // As when the task is recorded, the one that we run inside is passed over if it cannot be the parent.
+        if let answer @ (Ok(_) | Err(Error::Unavailable(_))) = app.registry.requester_of(adopted).await {
+            return answer;
         }
-    };
-    inherited.await.or_else(|| settings.default_to.clone().map(session_of))
+    }
+    app.registry.requester_of(new.clone()).await
 }
 
 /// Puts `turn` to the session's host, starting one with `agent` if there is none.

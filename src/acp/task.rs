@@ -52,8 +52,11 @@ enum Reason {
 pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Exit> {
     let Ask { agent, config, mut new, is_persistent, is_detached, unset } = ask;
     let id = TaskId::random();
-    let lifetime =
-        if is_persistent { Lifetime::Persistent(persistent::conversation(app, &new).await) } else { Lifetime::OneShot };
+    let lifetime = if is_persistent {
+        Lifetime::Persistent(persistent::conversation(app, &new).await?)
+    } else {
+        Lifetime::OneShot
+    };
     let suffix = match &lifetime {
         Lifetime::OneShot => id.as_str(),
         Lifetime::Persistent(conversation) => conversation.as_ref().map_or("terminal", SessionKey::as_str),

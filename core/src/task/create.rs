@@ -40,6 +40,45 @@ impl Registry {
         let (new, finish) = (new.admitted(redactor)?, finish.admitted(redactor)?);
         self.write(|db| signals::finish(db, create(db, new)?.task, finish)).await
     }
+
+    /// The requester session that [`Self::create`] would give the task. This writes nothing.
+    pub async fn requester_of(&self, new: NewTask) -> Result<Option<SessionKey>> {
+        let new = new.admitted(&self.settings().redactor)?;
+        self.read(move |db| {
+            let Lineage { parent, audience, .. } = Lineage::of(db, &new)?;
+            parent.iter().try_for_each(|parent| check_depth(db, parent))?;
+            Ok(audience.requester)
+        })
+        .await
+    }
+}
+
+/// What a new task belongs to, and so who hears of it.
+struct Lineage {
+    parent: Option<Task>,
+    flow: Option<flow::Flow>,
+    audience: Audience,
+}
+
+impl Lineage {
+    fn of(db: &Db<'_>, new: &NewTask) -> Result<Self> {
+        let parent = new.parent_task_id.as_deref().map(|parent| lookup::find(db, &parent.into())).transpose()?;
+        let flow = new.parent_flow_id.as_deref().map(|flow| flow::find(db, flow)).transpose()?;
+        // A flow is always named on purpose, while a parent may just be the task that the controller runs in.
+        let inherited = [flow.as_ref().map(flow::Flow::audience), parent.as_ref().map(Audience::of_task)];
+        let inherited = inherited.into_iter().flatten().find(|audience| audience.requester.is_some());
+        let session = new.requester_session_key.clone().or_else(|| new.owner_key.clone());
+        let audience = Audience::resolve(db, session, new.requester_origin.clone().unwrap_or_default(), inherited)?;
+        Ok(Self { parent, flow, audience })
+    }
+}
+
+fn check_depth(db: &Db<'_>, parent: &Task) -> Result<()> {
+    if tree::ancestors(db, parent)?.len() + 2 > limits::DEPTH {
+        let message = format!("a tree of tasks may be {} deep; start this one without a parent", limits::DEPTH);
+        return Err(Error::TooLarge(message));
+    }
+    Ok(())
 }
 
 fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
@@ -48,13 +87,7 @@ fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
     {
         return Ok(Created::new(task, false));
     }
-    let parent = new.parent_task_id.as_deref().map(|parent| lookup::find(db, &parent.into())).transpose()?;
-    let flow = new.parent_flow_id.as_deref().map(|flow| flow::find(db, flow)).transpose()?;
-    // A flow is always named on purpose, while a parent may just be the task that the controller runs in.
-    let inherited = [flow.as_ref().map(flow::Flow::audience), parent.as_ref().map(Audience::of_task)];
-    let inherited = inherited.into_iter().flatten().find(|audience| audience.requester.is_some());
-    let session = new.requester_session_key.clone().or_else(|| new.owner_key.clone());
-    let audience = Audience::resolve(db, session, new.requester_origin.clone().unwrap_or_default(), inherited)?;
+    let Lineage { parent, flow, audience } = Lineage::of(db, &new)?;
     let mut task = assemble(db, new, audience);
     if task.run_id.is_some() {
         let same_run = "INDEXED BY tasks_by_run WHERE run_id = ?1 AND runtime = ?2 AND owner_key IS ?3";
@@ -63,10 +96,7 @@ fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
         }
     }
     if let Some(parent) = parent {
-        if tree::ancestors(db, &parent)?.len() + 2 > limits::DEPTH {
-            let message = format!("a tree of tasks may be {} deep; start this one without a parent", limits::DEPTH);
-            return Err(Error::TooLarge(message));
-        }
+        check_depth(db, &parent)?;
         task.parent_task_id = Some(parent.task_id);
     }
     task.parent_flow_id = flow.map(flow::Flow::accept_task).transpose()?;

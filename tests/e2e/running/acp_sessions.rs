@@ -55,6 +55,46 @@ fn each_conversation_keeps_its_own_context() {
 }
 
 #[test]
+fn a_prompt_in_one_chats_flow_under_anothers_task_has_the_context_of_the_chat_that_is_told() {
+    let Hosting(home) = &Hosting(Home::new(&coder("", "")));
+    home.greet(&ALICE);
+    let alices_task = home.newest_id();
+    let bobs_flow = home.ok(&["tasks", "flow", "create", "--goal", "Release", "--session", BOB[2]]);
+    assert_eq!(home.greet(&["--persistent", "--parent", &alices_task, "--flow", &bobs_flow]), "This is turn 1.");
+    assert_eq!(home.newest_task()["requesterSessionKey"], BOB[2]);
+    assert_eq!(home.greet(&BOB), "This is turn 2.");
+}
+
+#[test]
+fn a_chat_has_one_context_under_both_of_its_names() {
+    let Hosting(home) = &Hosting(Home::new(&coder("", "")));
+    let (group, supergroup) = ("telegram:-42", "telegram:-10042");
+    home.greet(&["--persistent", "--to", supergroup]);
+    home.open_ledger().execute("INSERT INTO chat_aliases VALUES (?1, ?2)", [group, supergroup]).unwrap();
+    assert_eq!(home.greet(&["--persistent", "--to", group]), "This is turn 2.");
+}
+
+#[test]
+fn a_prompt_inside_a_task_has_its_context_unless_the_ledger_does_not_know_that_task() {
+    let Hosting(home) = &Hosting(Home::new(&coder("", "")));
+    home.greet(&ALICE);
+    for (inside, turn) in [(home.newest_id(), "This is turn 2."), ("unknown".into(), "This is turn 1.")] {
+        let mut command = home.command(&["acp", "--agent", "coder", "hello", "--persistent"]);
+        let said = String::from_utf8(command.env("TASKBELL_TASK_ID", inside).output().unwrap().stdout).unwrap();
+        assert!(said.contains(turn), "{said}");
+    }
+}
+
+#[test]
+fn no_context_is_guessed_when_the_ledger_cannot_be_read() {
+    let Hosting(home) = &Hosting(Home::new(&coder("", "")));
+    std::fs::create_dir_all(home.ledger_file().parent().unwrap()).unwrap();
+    std::fs::write(home.ledger_file(), "not a database, and long enough to be taken for one").unwrap();
+    let output = home.command(&["acp", "--agent", "coder", "hello", "--persistent", "--parent", "abcd1234"]).output();
+    assert!(!output.unwrap().status.success() && home.read("heard").is_empty());
+}
+
+#[test]
 fn prompts_take_turns_and_a_cancel_keeps_the_session() {
     let Hosting(home) = &Hosting(Home::new(&coder("", "")));
     let first = home.ask_to("wait", &ALICE);

@@ -125,7 +125,7 @@ impl Adapter for Console {
     }
 
     async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError {
-        report(&self.account, health, Health::new(AccountState::Connected));
+        report(health, Health::new(AccountState::Connected));
         let mut lines = self.lines.lock().await;
         loop {
             let answered = match lines.next_segment().await {

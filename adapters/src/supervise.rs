@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use taskbell_core::channel::{AccountState, CommandHandler, Health, SendError};
-use taskbell_core::route::Account;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
@@ -19,7 +18,7 @@ pub async fn supervise(adapter: Arc<dyn Adapter>, handler: Arc<dyn CommandHandle
     loop {
         let started = Instant::now();
         let why = adapter.listen(Arc::clone(&handler), &health).await;
-        report_failure(adapter.account(), &health, &why);
+        report_failure(&health, &why);
         // Connecting is not enough to forgive earlier failures, or a link that keeps dropping would never slow down.
         if started.elapsed() >= timing.longest_retry {
             failures = 0;
@@ -34,19 +33,14 @@ pub async fn supervise(adapter: Arc<dyn Adapter>, handler: Arc<dyn CommandHandle
     }
 }
 
-pub(crate) fn report_failure(account: &Account, health: &watch::Sender<Health>, why: &SendError) {
+pub(crate) fn report_failure(health: &watch::Sender<Health>, why: &SendError) {
     let state = match why {
         SendError::BadCredentials(_) => AccountState::BadCredentials,
         _ => AccountState::Degraded,
     };
-    report(account, health, Health::because(state, why.to_string()));
+    report(health, Health::because(state, why.to_string()));
 }
 
-pub(crate) fn report(account: &Account, health: &watch::Sender<Health>, now: Health) {
-    if health.send_if_modified(|before| std::mem::replace(before, now.clone()) != now) {
-        match now.reason {
-            Some(reason) => tracing::warn!(%account, "{}: {reason}", now.state),
-            None => tracing::info!(%account, "{}", now.state),
-        }
-    }
+pub(crate) fn report(health: &watch::Sender<Health>, now: Health) {
+    health.send_if_modified(|before| std::mem::replace(before, now.clone()) != now);
 }

@@ -145,7 +145,7 @@ impl Discord {
             session.seq = seq;
         }
         match kind {
-            "READY" | "RESUMED" => report(&self.account, health, Health::new(AccountState::Connected)),
+            "READY" | "RESUMED" => report(health, Health::new(AccountState::Connected)),
             "INTERACTION_CREATE" => match Interaction::deserialize(&frame["d"]) {
                 Ok(interaction) => drop(interactions.send(interaction)),
                 // The parser's error may quote the interaction's token.

@@ -42,7 +42,7 @@ where
         () = &mut answering => SendError::Transient("stopped answering".into()),
     };
     drop(open);
-    report_failure(account, health, &why);
+    report_failure(health, &why);
     if timeout(adapter.timing().call, answering).await.is_err() {
         tracing::warn!(%account, "gave up on a command that was still being answered");
     }

@@ -51,7 +51,7 @@ impl Slack {
                 socket.send(json!({ "envelope_id": id })).await?;
                 envelopes.send(frame).ok();
             } else if frame["type"] == "hello" {
-                report(&self.account, health, Health::new(AccountState::Connected));
+                report(health, Health::new(AccountState::Connected));
                 if frame["num_connections"].as_u64() > Some(1) {
                     let account = &self.account;
                     tracing::info!(%account, "this app has other sockets open; Slack shares commands out among them");

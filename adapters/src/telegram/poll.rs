@@ -93,7 +93,7 @@ impl Telegram {
         // The first poll does not wait: it shows whether this bot is ours to poll, before anything is registered.
         let mut batch = self.fetch(Duration::ZERO).await?;
         self.register_commands().await;
-        report(&self.account, health, Health::new(AccountState::Connected));
+        report(health, Health::new(AccountState::Connected));
         loop {
             for update in batch {
                 let id = i32::deserialize(&update["update_id"])

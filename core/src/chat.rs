@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use crate::channel::Inbound;
-use crate::route::{Origin, SessionKey, aliases, sessions};
+use crate::route::{Origin, aliases, sessions};
 use crate::task::Scope;
 use crate::{Registry, Result};
 
@@ -11,9 +11,8 @@ impl Registry {
     /// What the conversation of an inbound request may see. This writes nothing.
     pub fn scope_of(&self, inbound: &Inbound) -> Scope {
         let Inbound { account, conversation, .. } = inbound;
-        let agent = self.settings().account(account).agent;
         Scope {
-            session: SessionKey::of(&agent, self.settings().dm_scope, &account.id, conversation),
+            session: self.settings().session_of(Some(account.id.clone()), conversation),
             conversation: Some((conversation.clone(), Some(account.id.clone()))),
         }
     }

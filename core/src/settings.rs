@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::macros::named_enum;
-use crate::route::{Account, DmScope, Platform, Target};
+use crate::route::{Account, DmScope, Platform, SessionKey, Target};
 use crate::{AccountId, AgentId, Redactor};
 
 /// What the ledger's rules depend on. The fields are the config keys of the same names.
@@ -69,6 +69,13 @@ impl Settings {
         let mut accounts = self.accounts.iter().filter(|settings| settings.account.platform == platform);
         let first = accounts.next()?;
         Some(if accounts.next().is_none() { first.account.id.clone() } else { AccountId::default() })
+    }
+
+    /// The session of a conversation on `account`, or on the platform's default account.
+    pub fn session_of(&self, account: Option<AccountId>, conversation: &Target) -> SessionKey {
+        let platform = conversation.platform();
+        let account = Account::new(platform, account.or_else(|| self.default_account(platform)).unwrap_or_default());
+        SessionKey::of(&self.account(&account).agent, self.dm_scope, &account.id, conversation)
     }
 }
 

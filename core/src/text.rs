@@ -67,6 +67,17 @@ pub fn tail(text: &str, budget: usize) -> String {
     format!("…{}", &text[text.len() - kept..])
 }
 
+/// The [`head`] of `text` on one line, without working through the whole of a long one.
+pub fn excerpt(text: &str, budget: usize) -> String {
+    head(&one_line(&text[..text.floor_char_boundary(budget.saturating_mul(16))]), budget)
+}
+
+/// The last `count` lines of `text`, not counting blank ones at its end.
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines: Vec<&str> = text.trim_end().lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}
+
 /// All of `text` in pieces of at most `budget` weight, broken at a line or word end where there is one.
 pub(crate) fn pieces(mut text: &str, budget: usize) -> Vec<&str> {
     let mut pieces = Vec::new();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use taskbell_commands::chat::Launch;
-use taskbell_core::route::{Account, Origin, SessionKey};
+use taskbell_core::route::Origin;
 use taskbell_core::{Ending, Finish, NewTask, NotifyPolicy, Registry, Result, RuntimeKind, TaskId, Via};
 
 use super::futures::Futures;
@@ -41,11 +41,7 @@ impl TaskBuilder {
     pub fn asked_in(self, origin: Origin) -> Self {
         // With no session named, the ledger takes it that no agent asked, and would pass the inbox handler by.
         let settings = self.tasks.registry.settings();
-        let session = origin.target().map(|target| {
-            let id = origin.account_id.clone().or_else(|| settings.default_account(target.platform()));
-            let account = Account::new(target.platform(), id.unwrap_or_default());
-            SessionKey::of(&settings.account(&account).agent, settings.dm_scope, &account.id, &target)
-        });
+        let session = origin.target().map(|target| settings.session_of(origin.account_id.clone(), &target));
         self.with(|new| (new.requester_origin, new.requester_session_key) = (Some(origin), session))
     }
 

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use taskbell_core::{Ending, Error, Finish, NewTask, Result, TaskId, limits, text};
+use taskbell_core::{Ending, Error, Finish, NewTask, Result, TaskId, limits};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
@@ -73,10 +73,7 @@ impl Watcher {
             },
             () = self.ended_elsewhere() => return,
             () = self.tasks.futures.shutdown.cancelled() => (failed("The bot shut down before it finished."), None),
-            () = sleep(timeout) => {
-                let why = format!("It ran past its timeout of {}.", text::duration(timeout));
-                (Finish::with_error(Ending::TimedOut, why), None)
-            }
+            () = sleep(timeout) => (Finish::timed_out(timeout), None),
         };
         self.presence.stop.cancel();
         self.record(finish).await;

@@ -155,8 +155,9 @@ impl<'a> Recording<'a> {
     }
 
     pub fn timed_out(&self) -> Finish {
-        let limit = self.timeout().map(|timeout| format!(" of {}", text::duration(timeout))).unwrap_or_default();
-        Finish::with_error(Ending::TimedOut, format!("It ran past its timeout{limit}."))
+        // Someone else may record `timed_out` for a task that has no timeout.
+        let without_limit = || Finish::with_error(Ending::TimedOut, "It ran past its timeout.");
+        self.timeout().map_or_else(without_limit, Finish::timed_out)
     }
 
     /// Notes an [`os::KNOCK`], and has [`Self::watch`] look at once.

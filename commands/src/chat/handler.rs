@@ -92,11 +92,8 @@ impl ChatCommands {
             return Err(Error::Refused("this account is set to show status only; use taskbell tasks logs".into()));
         }
         let output = text::inert(&self.registry.log_tail(&task).await.unwrap_or_default());
-        let lines: Vec<&str> = output.trim_end().lines().collect();
-        let body = match &lines[lines.len().saturating_sub(LOG_LINES)..] {
-            [] => Block::Text("It has no output.".into()),
-            last => Block::Output(last.join("\n")),
-        };
+        let last = text::last_lines(&output, LOG_LINES);
+        let body = if last.is_empty() { Block::Text("It has no output.".into()) } else { Block::Output(last) };
         let rest = format!("For all of it: taskbell tasks logs {}", task.task_id.short());
         Ok(Message::new([Block::Title(format!("Output of {}", task.title())), body, Block::Note(rest)]))
     }

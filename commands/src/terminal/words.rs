@@ -13,7 +13,7 @@ pub(super) fn counted<N: std::fmt::Display + PartialEq + From<u8>>(count: N, nou
 
 /// The start of someone's text, on one line.
 pub(super) fn excerpt(long: &str) -> String {
-    text::head(&text::one_line(&long[..long.floor_char_boundary(EXCERPT * 16)]), EXCERPT)
+    text::excerpt(long, EXCERPT)
 }
 
 pub(super) fn name(task: &Task) -> String {

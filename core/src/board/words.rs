@@ -1,7 +1,7 @@
 use super::{AgentCounts, Board, Snapshot};
 use crate::flow::Flow;
 use crate::message::{Block, Message};
-use crate::render::{Style, excerpt, gist, headline, standing};
+use crate::render::{Style, gist, headline, standing};
 use crate::{DeliveryStatus, Task, text};
 
 const TITLE: usize = 90;
@@ -32,7 +32,7 @@ impl Board {
             })
         };
         let stops = per_task("Stop", "cancel", |task| task.status.is_active());
-        let logs = per_task("Logs", "logs", |task| task.handle().is_some() || task.log_tail.is_some());
+        let logs = per_task("Logs", "logs", Task::may_have_output);
         let for_tasks: Vec<_> = stops.chain(logs.filter(|_| style.is_detailed())).collect();
         let message = for_tasks
             .chunks(for_tasks.len().div_ceil(4).max(2))
@@ -76,18 +76,18 @@ fn task_row(task: &Task, style: &Style) -> Vec<Block> {
     let facts = format!("{} · {}{ago} · {}{delivery}", task.runtime, standing(task, style.now), task.task_id.short());
     let gist = gist(task).filter(|_| style.is_detailed());
     let mut blocks = vec![Block::Title(headline(task, TITLE)), Block::Note(facts)];
-    blocks.extend(gist.map(|gist| Block::Text(excerpt(&gist, GIST))));
+    blocks.extend(gist.map(|gist| Block::Text(text::excerpt(&gist, GIST))));
     blocks
 }
 
 fn flow_row(flow: &Flow, style: &Style) -> Vec<Block> {
-    let step = flow.current_step.as_ref().map(|step| format!(" at {}", excerpt(step, TITLE))).unwrap_or_default();
+    let step = flow.current_step.as_ref().map(|step| format!(" at {}", text::excerpt(step, TITLE))).unwrap_or_default();
     let waited = text::duration(style.now.since(flow.updated_at));
     let mut blocks = vec![
-        Block::Title(format!("⏸️ {}", excerpt(&flow.goal, TITLE))),
+        Block::Title(format!("⏸️ {}", text::excerpt(&flow.goal, TITLE))),
         Block::Note(format!("flow · {}{step} for {waited} · {}", flow.status, flow.flow_id.short())),
     ];
     let awaited = flow.awaited().filter(|_| style.is_detailed());
-    blocks.extend(awaited.map(|awaited| Block::Text(format!("Waiting for: {}", excerpt(&awaited, GIST)))));
+    blocks.extend(awaited.map(|awaited| Block::Text(format!("Waiting for: {}", text::excerpt(&awaited, GIST)))));
     blocks
 }

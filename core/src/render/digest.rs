@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use super::{Style, excerpt, headline, standing};
+use super::{Style, headline, standing};
 use crate::message::{Block, Message};
 use crate::{Status, Task, TaskId, text};
 
@@ -53,6 +53,6 @@ fn line(runs: &[(&Task, bool)], style: &Style) -> String {
     let is_plain_success = task.status == Status::Succeeded && !task.is_blocked() && runs.len() == 1;
     let standing = if is_plain_success { text::duration(task.elapsed(style.now)) } else { standing(task, style.now) };
     let error = task.error.as_ref().filter(|_| !brief && style.is_detailed());
-    let error = error.map(|error| format!(" · {}", excerpt(error, ERROR))).unwrap_or_default();
+    let error = error.map(|error| format!(" · {}", text::excerpt(error, ERROR))).unwrap_or_default();
     format!("{} · {tally}{standing} · {}{error}", headline(task, TITLE), task.task_id.short())
 }

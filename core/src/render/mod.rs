@@ -107,8 +107,3 @@ pub(crate) fn gist(task: &Task) -> Option<String> {
         _ => task.error.clone().or(task.terminal_summary.clone()).or_else(last_progress),
     }
 }
-
-/// The start of `text` on one line, without working through the whole of a long one.
-pub(crate) fn excerpt(text: &str, budget: usize) -> String {
-    text::head(&text::one_line(&text[..text.floor_char_boundary(budget * 16)]), budget)
-}

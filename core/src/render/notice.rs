@@ -1,4 +1,4 @@
-use super::{Style, excerpt, gist, headline, icon_of, progress, standing, status_word};
+use super::{Style, gist, headline, icon_of, progress, standing, status_word};
 use crate::message::{Block, Message};
 use crate::outbox::Kind;
 use crate::{Status, Task, text};
@@ -51,7 +51,7 @@ pub(crate) fn notice(task: &Task, kind: Kind, style: &Style) -> Message {
 fn last_progress(task: &Task) -> Option<Block> {
     task.progress_summary
         .as_ref()
-        .map(|progress| Block::Text(format!("Last progress: {}", excerpt(progress, PROGRESS))))
+        .map(|progress| Block::Text(format!("Last progress: {}", text::excerpt(progress, PROGRESS))))
 }
 
 /// What an ended task has to show. Progress is never passed off as a result.
@@ -60,10 +60,7 @@ fn result(task: &Task) -> Vec<Block> {
         [&task.error, &task.terminal_summary].into_iter().flatten().cloned().map(Block::Text).collect();
     match (task.status, &task.log_tail) {
         (Status::Succeeded, _) => {}
-        (_, Some(output)) => {
-            let lines: Vec<&str> = output.trim_end().lines().collect();
-            blocks.push(Block::Output(lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n")));
-        }
+        (_, Some(output)) => blocks.push(Block::Output(text::last_lines(output, OUTPUT_LINES))),
         (_, None) if task.terminal_summary.is_none() => blocks.extend(last_progress(task)),
         (_, None) => {}
     }
@@ -76,7 +73,7 @@ pub(crate) fn card(task: &Task, style: &Style) -> Message {
     let mut blocks = vec![Block::Title(headline(task, TITLE)), Block::Note(facts)];
     // Once it has ended, the notice has the details, and the card does not say them again.
     if let Some(progress) = task.progress_summary.as_ref().filter(|_| task.status.is_active() && style.is_detailed()) {
-        let progress = excerpt(progress, PROGRESS);
+        let progress = text::excerpt(progress, PROGRESS);
         blocks.extend(progress::bar(&progress).map(Block::Text));
         blocks.push(Block::Text(progress));
     }
@@ -90,7 +87,7 @@ pub fn details(task: &Task, style: &Style) -> Message {
 }
 
 fn with_buttons(message: Message, task: &Task, style: &Style) -> Message {
-    let (active, has_output) = (task.status.is_active(), task.handle().is_some() || task.log_tail.is_some());
+    let (active, has_output) = (task.status.is_active(), task.may_have_output());
     let buttons =
         [("Stop", "cancel", active), ("Logs", "logs", has_output && style.is_detailed()), ("Refresh", "show", active)];
     let buttons = buttons.into_iter().filter(|(.., wanted)| *wanted);

@@ -1,6 +1,6 @@
 //! Who hears of new work, decided once, when it is created.
 
-use super::{Account, Origin, SessionKey, aliases, sessions};
+use super::{Origin, SessionKey, aliases, sessions};
 use crate::store::Db;
 use crate::{Error, Registry, Result, Task, Via};
 
@@ -40,9 +40,7 @@ impl Audience {
         };
         audience.route = completed(db, audience.route)?;
         if let (None, Some(target)) = (&audience.requester, audience.route.target()) {
-            let account = Account::new(target.platform(), audience.route.account_id.clone().unwrap_or_default());
-            let agent = db.settings.account(&account).agent;
-            audience.requester = Some(SessionKey::of(&agent, db.settings.dm_scope, &account.id, &target));
+            audience.requester = Some(db.settings.session_of(audience.route.account_id.clone(), &target));
         }
         Ok(audience)
     }

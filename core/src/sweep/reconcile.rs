@@ -10,7 +10,7 @@ use crate::route::sessions;
 use crate::runtime::Liveness;
 use crate::store::Db;
 use crate::task::{Backing, signals};
-use crate::{Ending, Finish, Registry, Result, RuntimeKind, Status, Task, TaskId, text};
+use crate::{Ending, Finish, Registry, Result, RuntimeKind, Status, Task, TaskId};
 
 /// Active tasks are read this many at a time, since each may hold long texts.
 const PAGE: u16 = 200;
@@ -87,9 +87,8 @@ fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<
             announce::stall(db, &task)?;
         }
         Verdict::TimeOut => {
-            let timeout = text::duration(Duration::from_millis(task.timeout_ms.unwrap_or(0).unsigned_abs()));
-            let report = Finish::with_error(Ending::TimedOut, format!("It ran past its timeout of {timeout}."));
-            return signals::finish(db, task, report).map(Some);
+            let timeout = Duration::from_millis(task.timeout_ms.unwrap_or(0).unsigned_abs());
+            return signals::finish(db, task, Finish::timed_out(timeout)).map(Some);
         }
         Verdict::Lose => {
             let error = match task.backing {

@@ -178,6 +178,11 @@ impl Task {
         self.terminal_outcome == Some(Outcome::Blocked)
     }
 
+    /// Whether asking for its logs could show anything.
+    pub(crate) fn may_have_output(&self) -> bool {
+        self.handle().is_some() || self.log_tail.is_some()
+    }
+
     /// What its runtime knows it by, if a runtime backs it.
     pub fn handle(&self) -> Option<&Handle> {
         match &self.backing {

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, NotifyPolicy, Outcome, RuntimeKind, Status, Via};
@@ -168,6 +170,11 @@ impl Finish {
     /// An ending with this error.
     pub fn with_error(status: Ending, error: impl Into<String>) -> Self {
         Self { error: Some(error.into()), ..Self::new(status) }
+    }
+
+    /// The end of work that ran past `timeout`.
+    pub fn timed_out(timeout: Duration) -> Self {
+        Self::with_error(Ending::TimedOut, format!("It ran past its timeout of {}.", text::duration(timeout)))
     }
 
     /// This report as the ledger would take it: checked against the limits, and redacted.

@@ -1,6 +1,7 @@
 //! What the one process that stays up does for a state dir, be it the daemon or an embedding host.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use taskbell_core::channel::Channel;
@@ -11,6 +12,8 @@ use taskbell_core::{Registry, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::nudge;
+
+pub const DEFAULT_HEARTBEAT: Duration = Duration::from_mins(30);
 
 pub struct Resident {
     registry: Registry,

@@ -1,7 +1,9 @@
 //! A session's board and status for a program that may post them in its chat, so the account's `detail` applies.
 
 use serde::{Deserialize, Serialize};
-use taskbell_core::board::{Board, Snapshot};
+#[cfg(feature = "http")]
+use taskbell_core::board::Board;
+use taskbell_core::board::Snapshot;
 use taskbell_core::render::Style;
 use taskbell_core::route::SessionKey;
 use taskbell_core::{AccountSettings, Detail, Registry, Result, Task};
@@ -16,7 +18,7 @@ pub struct Worded<T> {
     pub data: T,
 }
 
-#[cfg_attr(not(feature = "http"), allow(dead_code))]
+#[cfg(feature = "http")]
 pub async fn board(registry: &Registry, key: SessionKey, offset: usize) -> Result<Worded<Board>> {
     let style = style_of(registry, &key).await?;
     let mut board = registry.board(registry.scope(key).await?, offset).await?;

@@ -7,8 +7,6 @@ use taskbell_core::{AgentId, Error, RuntimeKind, limits};
 
 use super::Globals;
 use crate::acp::{self, Ask};
-use crate::app::App;
-use crate::config::Config;
 use crate::process::os::Signals;
 use crate::run::detach;
 
@@ -36,9 +34,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     if args.detach && !detach::is_detached() {
         return detach::start().await;
     }
-    let paths = globals.paths()?;
-    let config = Config::load(&paths)?;
-    let app = App::new(paths, config);
+    let app = globals.app()?;
     if args.persistent {
         app.require_local("acp --persistent")?;
     }

@@ -5,8 +5,6 @@ use taskbell_core::AccountId;
 use taskbell_core::route::{Origin, SessionKey};
 
 use super::Globals;
-use crate::app::App;
-use crate::config::Config;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,9 +20,7 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
-    let paths = globals.paths()?;
-    let config = Config::load(&paths)?;
-    let app = Arc::new(App::new(paths, config));
+    let app = Arc::new(globals.app()?);
     let mut origin = args.to.unwrap_or_default();
     origin.account_id = args.account;
     crate::mcp::serve(Arc::clone(&app), args.session, origin).await?;

@@ -58,11 +58,15 @@ impl Globals {
         Paths::resolve(self.state_dir.clone(), self.config.clone())
     }
 
-    /// Runs `command` with the config loaded, and closes the ledger after it.
-    async fn with_app(&self, command: impl AsyncFnOnce(&App) -> anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
+    fn app(&self) -> anyhow::Result<App> {
         let paths = self.paths()?;
         let config = Config::load(&paths)?;
-        let app = App::new(paths, config);
+        Ok(App::new(paths, config))
+    }
+
+    /// Runs `command` with the config loaded, and closes the ledger after it.
+    async fn with_app(&self, command: impl AsyncFnOnce(&App) -> anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
+        let app = self.app()?;
         let result = command(&app).await;
         let closed = app.registry.close().await;
         result.and_then(|code| Ok(closed.map(|()| code)?))

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use taskbell_commands::terminal::{Change, Screen, Terminal};
 
 use crate::app::App;
+use crate::process::os;
 
 /// Runs `command` on this process's stdout. Then, whether or not it succeeded, sees to whatever it wrote.
 pub async fn run(
@@ -12,8 +13,7 @@ pub async fn run(
     command: impl AsyncFnOnce(&mut Terminal<'_>) -> taskbell_core::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
     let (ledger, mut stdout) = (app.ledger()?, std::io::stdout());
-    let host = nix::unistd::gethostname().ok().map(|name| name.to_string_lossy().into_owned());
-    let mut terminal = Terminal::new(&*ledger, &mut stdout).screen(Screen::of_stdout()).host(host);
+    let mut terminal = Terminal::new(&*ledger, &mut stdout).screen(Screen::of_stdout()).host(os::host_name());
     let result = command(&mut terminal).await;
     match terminal.change() {
         Some(Change::NoticeDue(task)) => app.hand_over(task.as_ref()).await,

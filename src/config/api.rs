@@ -42,7 +42,7 @@ pub(super) struct RemoteTable {
 }
 
 /// Another machine's daemon. What the environment gets wrong is kept for later, since `run` must start its job anyway.
-#[cfg_attr(not(feature = "http"), allow(dead_code))]
+#[cfg_attr(not(feature = "http"), allow(dead_code, reason = "every build reads the same config"))]
 pub struct RemoteConfig {
     pub url: Result<Url, String>,
     pub token: Secret,

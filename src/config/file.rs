@@ -96,7 +96,7 @@ pub struct AgentConfig {
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "acp"), allow(dead_code))]
+#[cfg_attr(not(feature = "acp"), allow(dead_code, reason = "every build reads the same config"))]
 pub struct AcpConfig {
     pub command: CommandLine,
     pub cwd: Option<PathBuf>,

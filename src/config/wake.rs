@@ -20,7 +20,7 @@ pub(super) struct WakeTable {
     secret_file: Option<PathBuf>,
 }
 
-#[cfg_attr(not(feature = "http"), allow(dead_code))]
+#[cfg_attr(not(feature = "http"), allow(dead_code, reason = "every build reads the same config"))]
 pub enum WakeConfig {
     Command(CommandLine),
     Webhook { url: Url, secret: Secret },

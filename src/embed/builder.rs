@@ -15,9 +15,8 @@ use taskbell_core::{AgentId, Error, Registry, Result, Settings};
 use super::futures::Futures;
 use super::{Taskbell, Tasks};
 use crate::process::ProcessRuntime;
-use crate::resident::Resident;
+use crate::resident::{DEFAULT_HEARTBEAT, Resident};
 
-const DEFAULT_HEARTBEAT: Duration = Duration::from_mins(30);
 /// Long enough for the slowest pace, a Telegram group's, to let one more message through.
 const LAST_SENDS: Duration = Duration::from_secs(4);
 

@@ -5,14 +5,12 @@ mod command;
 mod webhook;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use taskbell_core::inbox::{InboxHandler, Waker};
 
 use crate::app::App;
 use crate::config::WakeConfig;
-
-const DEFAULT_HEARTBEAT: Duration = Duration::from_mins(30);
+use crate::resident::DEFAULT_HEARTBEAT;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 

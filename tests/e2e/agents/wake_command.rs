@@ -12,10 +12,6 @@ fn woken_by(script: &str, config: &str) -> Team {
     ))
 }
 
-fn read(home: &Home, file: &str) -> String {
-    std::fs::read_to_string(home.path(file)).unwrap_or_default()
-}
-
 fn is_running(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
@@ -28,9 +24,9 @@ fn the_event_reaches_the_command_only_on_stdin_and_its_output_is_the_reply() {
     let id = team.finish_subagent("marker", summary);
     team.home.wait_until(&id, "deliveryStatus", "delivered");
     assert_eq!(team.texts(), ["In my own words."]);
-    let event: Value = serde_json::from_str(&read(&team.home, "event")).unwrap();
+    let event: Value = serde_json::from_str(&team.home.read("event")).unwrap();
     assert_eq!(event["task"]["terminalSummary"], summary);
-    assert!(!read(&team.home, "surroundings").contains("marker") && !team.home.path("expanded").exists());
+    assert!(!team.home.read("surroundings").contains("marker") && !team.home.path("expanded").exists());
 }
 
 #[test]
@@ -60,11 +56,11 @@ async fn at_the_deadline_the_whole_group_is_killed_and_the_thread_is_told() {
     let team = woken_by("sleep 600 & echo $$ $! >> pids; wait", "[delivery]\nhandoff_deadline = \"2s\"");
     let daemon = team.home.serve();
     team.finish_subagent("survey", "raw notes");
-    let pids = eventually("the wake", || read(&team.home, "pids").split_once('\n').map(|(first, _)| first.to_owned()));
+    let pids = eventually("the wake", || team.home.read("pids").split_once('\n').map(|(first, _)| first.to_owned()));
     team.server.wait_for_text(&team.thread, "survey").await;
     eventually("the wake to be killed", || (!pids.split(' ').any(is_running)).then_some(()));
     daemon.stop();
-    let all = read(&team.home, "pids");
+    let all = team.home.read("pids");
     eventually("later wakes to end with the daemon", || (!all.split_whitespace().any(is_running)).then_some(()));
 }
 

@@ -45,10 +45,6 @@ impl Home {
         std::fs::write(self.path("go"), "").unwrap();
     }
 
-    fn read(&self, file: &str) -> String {
-        std::fs::read_to_string(self.path(file)).unwrap_or_default()
-    }
-
     /// Waits for a script to write a line to `file`.
     fn line_in(&self, file: &str) -> String {
         eventually(file, || self.read(file).strip_suffix('\n').map(str::to_owned))

@@ -47,6 +47,11 @@ impl Home {
         self.dir.path().join(name)
     }
 
+    /// Empty if nothing has written the file yet.
+    pub fn read(&self, file: &str) -> String {
+        std::fs::read_to_string(self.path(file)).unwrap_or_default()
+    }
+
     pub fn ledger_file(&self) -> PathBuf {
         self.path("state/tasks/runs.sqlite")
     }

@@ -1,9 +1,10 @@
 //! An agent that is a command.
 
+use nix::unistd::Pid;
 use serde_json::Value;
 
 use super::Team;
-use crate::support::{Daemon, Home, eventually};
+use crate::support::{Daemon, Home, eventually, is_running};
 
 /// The script runs in the daemon's folder, which is the home.
 fn woken_by(script: &str, config: &str) -> Team {
@@ -12,8 +13,8 @@ fn woken_by(script: &str, config: &str) -> Team {
     ))
 }
 
-fn is_running(pid: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+fn are_gone(pids: &str) -> bool {
+    !pids.split_whitespace().any(|pid| is_running(Pid::from_raw(pid.parse().unwrap())))
 }
 
 #[test]
@@ -58,10 +59,10 @@ async fn at_the_deadline_the_whole_group_is_killed_and_the_thread_is_told() {
     team.finish_subagent("survey", "raw notes");
     let pids = eventually("the wake", || team.home.read("pids").split_once('\n').map(|(first, _)| first.to_owned()));
     team.server.wait_for_text(&team.thread, "survey").await;
-    eventually("the wake to be killed", || (!pids.split(' ').any(is_running)).then_some(()));
+    eventually("the wake to be killed", || are_gone(&pids).then_some(()));
     daemon.stop();
     let all = team.home.read("pids");
-    eventually("later wakes to end with the daemon", || (!all.split_whitespace().any(is_running)).then_some(()));
+    eventually("later wakes to end with the daemon", || are_gone(&all).then_some(()));
 }
 
 #[test]

@@ -18,7 +18,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use crate::support::{Home, eventually};
+use crate::support::{Home, eventually, is_running, state_of};
 
 const TASKBELL: &str = env!("CARGO_BIN_EXE_taskbell");
 /// Shell that waits until the test creates the file `go`, or has ended and removed its folder.
@@ -83,14 +83,6 @@ impl Home {
 
 fn pid_of(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())
-}
-
-fn state_of(pid: Pid) -> Option<char> {
-    procfs::process::Process::new(pid.as_raw()).and_then(|process| process.stat()).ok().map(|stat| stat.state)
-}
-
-fn is_running(pid: Pid) -> bool {
-    state_of(pid).is_some_and(|state| state != 'Z')
 }
 
 #[track_caller]

@@ -61,6 +61,12 @@ fn make_flaky(server: &Server, plan: &Plan) {
     }
 }
 
+/// The producers can finish before the daemon has sent anything, so this waits for the faults that every run must meet.
+fn make_calm(server: &Server) {
+    eventually("a dropped reply", || server.calls().into_iter().find(|call| call.fault == Some(Fault::DropReply)));
+    server.clear_faults();
+}
+
 impl Storm {
     pub fn run(plan: &Plan) -> Self {
         let mut random = fastrand::Rng::with_seed(plan.seed);
@@ -70,7 +76,7 @@ impl Storm {
             let producers: Vec<_> = storm.commands.iter().map(|slot| threads.spawn(|| storm.produce(slot))).collect();
             storm.kill_at_random(plan, daemon, &mut random, || producers.iter().all(|producer| producer.is_finished()))
         });
-        storm.servers.iter().for_each(Server::clear_faults);
+        storm.servers.iter().for_each(make_calm);
         let pending = || storm.home.json(&["status"])["outbox"]["pending"].as_u64().unwrap();
         while let left @ 1.. = pending() {
             eventually("the outbox to shrink", || (pending() < left).then_some(()));

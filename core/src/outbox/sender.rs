@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::claim::{self, Attempt, Reach};
@@ -11,6 +11,7 @@ use super::settle;
 use crate::channel::{Channel, SendError, Sent};
 use crate::lock::SenderLock;
 use crate::route::Account;
+use crate::store::Db;
 use crate::{Registry, Result, TaskId, Timestamp};
 
 /// How long sends under way may take to finish once it is time to stop. Any that do not are uncertain.
@@ -28,7 +29,27 @@ pub struct Sender {
     reach: Reach,
     has_taken_over: bool,
     under_way: JoinSet<()>,
-    _lock: SenderLock,
+    turn: Turn,
+}
+
+/// The sender lock, shared with each queued write. A write outlives a caller that gives up on it, and a claim that
+/// landed after the next sender's take-over would hold a notice that nobody is sending.
+#[derive(Clone)]
+struct Turn(Arc<SenderLock>);
+
+impl Turn {
+    async fn write<T: Send + 'static>(
+        &self,
+        registry: &Registry,
+        operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let lock = Arc::clone(&self.0);
+        let in_turn = move |db: &Db<'_>| {
+            let _held = lock;
+            operation(db)
+        };
+        registry.write(in_turn).await
+    }
 }
 
 impl Sender {
@@ -62,7 +83,7 @@ impl Sender {
             reach: Reach { accounts, attached: HashSet::new(), is_resident, first },
             has_taken_over: false,
             under_way: JoinSet::new(),
-            _lock: lock,
+            turn: Turn(Arc::new(lock)),
         }
     }
 
@@ -84,22 +105,35 @@ impl Sender {
                 () = self.one_done_or(pause) => {}
             }
         }
-        let _ = timeout(STOP_GRACE, self.under_way.join_all()).await;
+        self.finish_sends().await;
     }
 
-    /// Sends what is due now, and what falls due within `patience`.
+    /// Sends what is due now, and what falls due within `patience`. Sends that it has begun get time to finish.
     pub async fn flush(&mut self, patience: Duration) -> Result<()> {
-        let started = Instant::now();
-        let flush = async {
-            loop {
-                let wait = self.start_due().await?.map(|at| at.since(self.registry.now()));
-                match wait.filter(|wait| *wait <= patience.saturating_sub(started.elapsed())) {
-                    None if self.under_way.is_empty() => return Ok(()),
-                    wait => self.one_done_or(wait.unwrap_or(MAX_SLEEP)).await,
-                }
+        let (deadline, cutoff) = (self.registry.now() + patience, Instant::now() + patience + STOP_GRACE);
+        let outcome = loop {
+            let next_due = match self.start_due().await {
+                Ok(next_due) => next_due.filter(|at| *at <= deadline),
+                Err(error) => break Err(error),
+            };
+            let now = self.registry.now();
+            if now > deadline || (next_due.is_none() && self.under_way.is_empty()) {
+                break Ok(());
+            }
+            let pause = next_due.map_or(MAX_SLEEP, |at| at.since(now));
+            if timeout_at(cutoff, self.one_done_or(pause)).await.is_err() {
+                // What is still under way began by the deadline, and has had its grace.
+                self.under_way.shutdown().await;
+                break Ok(());
             }
         };
-        timeout(patience + STOP_GRACE, flush).await.unwrap_or(Ok(()))
+        self.finish_sends().await;
+        outcome
+    }
+
+    async fn finish_sends(&mut self) {
+        let _ = timeout(STOP_GRACE, async { while self.under_way.join_next().await.is_some() {} }).await;
+        self.under_way.shutdown().await;
     }
 
     async fn one_done_or(&mut self, pause: Duration) {
@@ -116,7 +150,7 @@ impl Sender {
         if reach.is_resident {
             reach.attached = self.registry.presence().attached(self.registry.now());
         }
-        let claim = self.registry.write(move |db| {
+        let claim = self.turn.write(&self.registry, move |db| {
             if take_over {
                 settle::take_over(db, reach.is_resident)?;
             }
@@ -126,7 +160,12 @@ impl Sender {
         self.has_taken_over = true;
         for attempt in claimed.attempts {
             if let Some(channel) = self.channels.get(&attempt.account) {
-                self.under_way.spawn(make(self.registry.clone(), Arc::clone(channel), Arc::new(attempt)));
+                self.under_way.spawn(make(
+                    self.registry.clone(),
+                    self.turn.clone(),
+                    Arc::clone(channel),
+                    Arc::new(attempt),
+                ));
             }
         }
         Ok(claimed.next_due)
@@ -141,7 +180,7 @@ async fn call(channel: Arc<dyn Channel>, attempt: Arc<Attempt>) -> settle::Outco
     }
 }
 
-async fn make(registry: Registry, channel: Arc<dyn Channel>, attempt: Arc<Attempt>) {
+async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt: Arc<Attempt>) {
     // A task of its own, so that a channel that panics costs one attempt and not its conversation.
     let mut calling = JoinSet::new();
     calling.spawn(call(channel, Arc::clone(&attempt)));
@@ -159,7 +198,7 @@ async fn make(registry: Registry, channel: Arc<dyn Channel>, attempt: Arc<Attemp
     // Until the answer is recorded the conversation stays busy, so a full disk cannot cause a repeat.
     loop {
         let (attempt, outcome) = (Arc::clone(&attempt), outcome.clone());
-        match registry.write(move |db| settle::settle(db, &attempt, &outcome)).await {
+        match turn.write(&registry, move |db| settle::settle(db, &attempt, &outcome)).await {
             Ok(()) => return,
             Err(error) => tracing::error!("cannot record a send to {target}: {error}"),
         }

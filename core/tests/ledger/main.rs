@@ -11,6 +11,7 @@ mod floods;
 mod flows;
 mod formats;
 mod handoff;
+mod leaving;
 mod outbox;
 mod properties;
 mod routing;

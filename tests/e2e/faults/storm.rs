@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -32,8 +33,8 @@ pub struct Storm {
     pub servers: Vec<Server>,
     /// Indexed by the result's number.
     pub addresses: Vec<Address>,
-    /// When each killed process was known to be dead.
-    pub kills: Mutex<Vec<Instant>>,
+    /// For each killed process, from before the signal until it was known to be dead.
+    pub kills: Mutex<Vec<Range<Instant>>>,
     pub acknowledged: AtomicUsize,
     home: Home,
     next_result: AtomicUsize,
@@ -158,18 +159,24 @@ impl Storm {
             while self.acknowledged.load(Ordering::SeqCst) < moment && !is_over() {
                 std::thread::sleep(TICK);
             }
-            drop(daemon);
-            self.kills.lock().unwrap().push(Instant::now());
+            self.record_kill(|| drop(daemon));
             std::thread::sleep(Duration::from_millis(random.u64(..300)));
             if let Some(command) = self.commands[random.usize(..PRODUCERS)].lock().unwrap().as_mut()
                 && command.try_wait().unwrap().is_none()
             {
-                command.kill().unwrap();
-                command.wait().unwrap();
-                self.kills.lock().unwrap().push(Instant::now());
+                self.record_kill(|| {
+                    command.kill().unwrap();
+                    command.wait().unwrap();
+                });
             }
             daemon = self.home.serve();
         }
         daemon
+    }
+
+    fn record_kill(&self, kill: impl FnOnce()) {
+        let began = Instant::now();
+        kill();
+        self.kills.lock().unwrap().push(began..Instant::now());
     }
 }

@@ -66,9 +66,9 @@ impl Storm {
             verdict.lost += usize::from(placed.is_empty());
             verdict.misrouted += strayed.len();
             for [earlier, repeat] in placed.array_windows() {
-                let is_between = |at: &Instant| (earlier.at - IN_TRANSIT..repeat.at).contains(at);
-                let was_uncertain = kills.iter().any(is_between)
-                    || dropped_replies.iter().any(|(at, body)| is_between(at) && body.contains(&label(number)));
+                let between = earlier.at - IN_TRANSIT..repeat.at;
+                let was_uncertain = kills.iter().any(|kill| kill.start < between.end && between.start <= kill.end)
+                    || dropped_replies.iter().any(|(at, body)| between.contains(at) && body.contains(&label(number)));
                 let is_discord = self.servers[address.server].platform() == Platform::Discord;
                 verdict.repeats += 1;
                 verdict.unmarked_repeats += usize::from(!repeat.text.contains("may be a repeat"));

@@ -11,10 +11,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::app::App;
 use crate::cli::warn;
-use crate::nudge;
+use crate::{SENDING_TIME, nudge};
 
-/// Long enough for the slowest pace, a Telegram group's, to let one more message through.
-const SENDING_TIME: Duration = Duration::from_secs(4);
 /// How long to wait for another command to finish sending, while our own notice has not gone.
 const TURN_TIME: Duration = Duration::from_secs(15);
 const TURN_POLL: Duration = Duration::from_millis(50);

@@ -107,3 +107,7 @@ pub use taskbell_core::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, NewTask, NotifyPolicy, Outcome,
     Registry, Result, RuntimeKind, Settings, Status, Task, TaskId, UserId, Via,
 };
+
+/// How long a process that is about to exit goes on starting sends: enough for the slowest pace, a Telegram group's, to
+/// let one more message through.
+const SENDING_TIME: std::time::Duration = std::time::Duration::from_secs(4);

@@ -14,11 +14,9 @@ use taskbell_core::{AgentId, Error, Registry, Result, Settings};
 
 use super::futures::Futures;
 use super::{Taskbell, Tasks};
+use crate::SENDING_TIME;
 use crate::process::ProcessRuntime;
 use crate::resident::{DEFAULT_HEARTBEAT, Resident};
-
-/// Long enough for the slowest pace, a Telegram group's, to let one more message through.
-const LAST_SENDS: Duration = Duration::from_secs(4);
 
 /// A part of the host's that may create tasks, and so cannot be made before there is a ledger.
 type Deferred<T> = Box<dyn FnOnce(Tasks) -> Arc<T> + Send>;
@@ -164,7 +162,7 @@ async fn serve(resident: Resident, Tasks { registry, futures }: Tasks, channels:
     // The shutdown has itself ended tasks, and there may be no next start to tell of them.
     let flush = async {
         match registry.try_become_sender().await? {
-            Some(lock) => Sender::passing(&registry, lock, channels, None).flush(LAST_SENDS).await,
+            Some(lock) => Sender::passing(&registry, lock, channels, None).flush(SENDING_TIME).await,
             None => Ok(()),
         }
     };

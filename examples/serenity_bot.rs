@@ -9,11 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serenity::all::{
-    ClientBuilder, Command, CommandInteraction, CommandOptionType, Context, CreateCommand, CreateCommandOption,
-    CreateInteractionResponse, CreateInteractionResponseMessage, EventHandler, GatewayIntents, Http, Interaction,
-    Ready,
+    ClientBuilder, Command, CommandInteraction, CommandOptionType, Context, CreateCommand,
+    CreateCommandOption, CreateInteractionResponse, CreateInteractionResponseMessage, EventHandler,
+    GatewayIntents, Http, Interaction, Ready,
 };
-use taskbell::{AccountId, AllowList, BoxError, Discord, Permission, Progress, Taskbell, UserId, async_trait};
+use taskbell::{
+    AccountId, AllowList, BoxError, Discord, Permission, Progress, Taskbell, UserId, async_trait,
+};
 
 struct Host {
     bell: Taskbell,
@@ -24,13 +26,26 @@ struct Host {
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let http = Http::new(&env::var("DISCORD_BOT_TOKEN").map_err(|_| "set DISCORD_BOT_TOKEN")?);
-    let allow: AllowList = env::var("TASKBELL_ALLOW").map_err(|_| "set TASKBELL_ALLOW")?.split(',').collect();
+    let allow: AllowList = env::var("TASKBELL_ALLOW")
+        .map_err(|_| "set TASKBELL_ALLOW")?
+        .split(',')
+        .collect();
 
     let discord = Arc::new(Discord::from_http(AccountId::default(), &http)?);
-    let bell = Taskbell::builder("bot-state").account(discord.clone(), "/jobs").access(allow.clone()).start().await?;
+    let bell = Taskbell::builder("bot-state")
+        .account(discord.clone(), "/jobs")
+        .access(allow.clone())
+        .start()
+        .await?;
 
-    let host = Host { bell: bell.clone(), discord, allow };
-    let mut client = ClientBuilder::new_with_http(http, GatewayIntents::empty()).event_handler(host).await?;
+    let host = Host {
+        bell: bell.clone(),
+        discord,
+        allow,
+    };
+    let mut client = ClientBuilder::new_with_http(http, GatewayIntents::empty())
+        .event_handler(host)
+        .await?;
     tokio::select! {
         ended = client.start() => ended?,
         interrupted = tokio::signal::ctrl_c() => interrupted?,
@@ -41,9 +56,18 @@ async fn main() -> Result<(), BoxError> {
 #[async_trait]
 impl EventHandler for Host {
     async fn ready(&self, context: Context, _: Ready) {
-        let args = CreateCommandOption::new(CommandOptionType::String, "args", "For example: cancel ab12, or help");
-        let jobs = CreateCommand::new("jobs").description("Background tasks here").add_option(args);
-        for command in [jobs, CreateCommand::new("count").description("Count to ten, slowly")] {
+        let args = CreateCommandOption::new(
+            CommandOptionType::String,
+            "args",
+            "For example: cancel ab12, or help",
+        );
+        let jobs = CreateCommand::new("jobs")
+            .description("Background tasks here")
+            .add_option(args);
+        for command in [
+            jobs,
+            CreateCommand::new("count").description("Count to ten, slowly"),
+        ] {
             if let Err(error) = Command::create_global_command(&context, command).await {
                 eprintln!("cannot register a command: {error}");
             }
@@ -53,8 +77,14 @@ impl EventHandler for Host {
     async fn interaction_create(&self, context: Context, interaction: Interaction) {
         match interaction {
             Interaction::Command(command) if command.data.name == "jobs" => {
-                let args = command.data.options.first().and_then(|option| option.value.as_str());
-                self.discord.answer_command(&self.bell, &command, args.unwrap_or_default()).await;
+                let args = command
+                    .data
+                    .options
+                    .first()
+                    .and_then(|option| option.value.as_str());
+                self.discord
+                    .answer_command(&self.bell, &command, args.unwrap_or_default())
+                    .await;
             }
             Interaction::Command(command) if command.data.name == "count" => {
                 if let Err(error) = self.start_counting(&context, &command).await {
@@ -68,15 +98,28 @@ impl EventHandler for Host {
 }
 
 impl Host {
-    async fn start_counting(&self, context: &Context, command: &CommandInteraction) -> Result<(), BoxError> {
+    async fn start_counting(
+        &self,
+        context: &Context,
+        command: &CommandInteraction,
+    ) -> Result<(), BoxError> {
         let answer = if self.allow.permission(&UserId::new(command.user.id)) == Permission::Act {
-            self.bell.tasks().create("Count to ten").asked_in(self.discord.origin_of(command)).spawn(count).await?;
+            self.bell
+                .tasks()
+                .create("Count to ten")
+                .asked_in(self.discord.origin_of(command))
+                .spawn(count)
+                .await?;
             "Counting."
         } else {
             "You may not start that."
         };
-        let answer = CreateInteractionResponseMessage::new().content(answer).ephemeral(true);
-        Ok(command.create_response(context, CreateInteractionResponse::Message(answer)).await?)
+        let answer = CreateInteractionResponseMessage::new()
+            .content(answer)
+            .ephemeral(true);
+        Ok(command
+            .create_response(context, CreateInteractionResponse::Message(answer))
+            .await?)
     }
 }
 

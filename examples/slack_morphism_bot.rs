@@ -23,18 +23,43 @@ struct Host {
 async fn main() -> Result<(), BoxError> {
     let bot_token = env::var("SLACK_BOT_TOKEN").map_err(|_| "set SLACK_BOT_TOKEN")?;
     let app_token = env::var("SLACK_APP_TOKEN").map_err(|_| "set SLACK_APP_TOKEN")?;
-    let allow: AllowList = env::var("TASKBELL_ALLOW").map_err(|_| "set TASKBELL_ALLOW")?.split(',').collect();
+    let allow: AllowList = env::var("TASKBELL_ALLOW")
+        .map_err(|_| "set TASKBELL_ALLOW")?
+        .split(',')
+        .collect();
 
-    let slack = Arc::new(Slack::new(AccountId::default(), bot_token.into(), None, "/jobs", None)?);
-    let bell = Taskbell::builder("bot-state").account(slack.clone(), "/jobs").access(allow.clone()).start().await?;
+    let slack = Arc::new(Slack::new(
+        AccountId::default(),
+        bot_token.into(),
+        None,
+        "/jobs",
+        None,
+    )?);
+    let bell = Taskbell::builder("bot-state")
+        .account(slack.clone(), "/jobs")
+        .access(allow.clone())
+        .start()
+        .await?;
 
     let client = Arc::new(SlackClient::new(SlackClientHyperConnector::new()?));
-    let host = Host { bell: bell.clone(), slack, allow };
-    let environment = Arc::new(SlackClientEventsListenerEnvironment::new(client).with_user_state(host));
-    let callbacks =
-        SlackSocketModeListenerCallbacks::new().with_command_events(on_command).with_interaction_events(on_interaction);
-    let listener = SlackClientSocketModeListener::new(&SlackClientSocketModeConfig::new(), environment, callbacks);
-    listener.listen_for(&SlackApiToken::new(app_token.into())).await?;
+    let host = Host {
+        bell: bell.clone(),
+        slack,
+        allow,
+    };
+    let environment =
+        Arc::new(SlackClientEventsListenerEnvironment::new(client).with_user_state(host));
+    let callbacks = SlackSocketModeListenerCallbacks::new()
+        .with_command_events(on_command)
+        .with_interaction_events(on_interaction);
+    let listener = SlackClientSocketModeListener::new(
+        &SlackClientSocketModeConfig::new(),
+        environment,
+        callbacks,
+    );
+    listener
+        .listen_for(&SlackApiToken::new(app_token.into()))
+        .await?;
     listener.start().await;
     tokio::signal::ctrl_c().await?;
     listener.shutdown().await;
@@ -42,7 +67,12 @@ async fn main() -> Result<(), BoxError> {
 }
 
 async fn host(state: SlackClientEventsUserState) -> Result<Host, BoxError> {
-    Ok(state.read().await.get_user_state::<Host>().ok_or("the listener has no host")?.clone())
+    Ok(state
+        .read()
+        .await
+        .get_user_state::<Host>()
+        .ok_or("the listener has no host")?
+        .clone())
 }
 
 /// Slack wants its acknowledgement within three seconds, and gets it when this returns, so answers are spawned.
@@ -53,9 +83,15 @@ async fn on_command(
 ) -> Result<SlackCommandEventResponse, BoxError> {
     let Host { bell, slack, allow } = host(state).await?;
     match command.command.0.as_str() {
-        "/jobs" => drop(tokio::spawn(async move { slack.answer_command(&bell, &command).await })),
+        "/jobs" => drop(tokio::spawn(async move {
+            slack.answer_command(&bell, &command).await
+        })),
         "/count" if allow.permission(&UserId::new(&command.user_id)) == Permission::Act => {
-            bell.tasks().create("Count to ten").asked_in(slack.origin_of(&command)).spawn(count).await?;
+            bell.tasks()
+                .create("Count to ten")
+                .asked_in(slack.origin_of(&command))
+                .spawn(count)
+                .await?;
         }
         _ => {}
     }

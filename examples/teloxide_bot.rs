@@ -23,16 +23,29 @@ struct Host {
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let bot = Bot::new(env::var("TELEGRAM_BOT_TOKEN").map_err(|_| "set TELEGRAM_BOT_TOKEN")?);
-    let allow: AllowList = env::var("TASKBELL_ALLOW").map_err(|_| "set TASKBELL_ALLOW")?.split(',').collect();
+    let allow: AllowList = env::var("TASKBELL_ALLOW")
+        .map_err(|_| "set TASKBELL_ALLOW")?
+        .split(',')
+        .collect();
 
     let telegram = Arc::new(Telegram::from_bot(AccountId::default(), bot.clone()));
-    let bell = Taskbell::builder("bot-state").account(telegram.clone(), "/jobs").access(allow.clone()).start().await?;
+    let bell = Taskbell::builder("bot-state")
+        .account(telegram.clone(), "/jobs")
+        .access(allow.clone())
+        .start()
+        .await?;
 
     let handler = dptree::entry()
         .branch(Update::filter_message().endpoint(on_message))
         .branch(Update::filter_callback_query().endpoint(on_press));
-    let host = Host { bell: bell.clone(), telegram, allow };
-    let mut dispatcher = Dispatcher::builder(bot, handler).dependencies(dptree::deps![host]).build();
+    let host = Host {
+        bell: bell.clone(),
+        telegram,
+        allow,
+    };
+    let mut dispatcher = Dispatcher::builder(bot, handler)
+        .dependencies(dptree::deps![host])
+        .build();
     tokio::select! {
         () = dispatcher.dispatch() => {}
         interrupted = tokio::signal::ctrl_c() => interrupted?,
@@ -40,12 +53,34 @@ async fn main() -> Result<(), BoxError> {
     Ok(bell.shutdown().await?)
 }
 
-async fn on_message(Host { bell, telegram, allow }: Host, me: Me, message: Message) -> taskbell::Result<()> {
-    let may_act = message.from.as_ref().is_some_and(|user| allow.permission(&UserId::new(user.id)) == Permission::Act);
-    match message.text().and_then(|text| parse_command(text, me.username())) {
-        Some(("jobs", args)) => telegram.answer_command(&bell, &message, &args.join(" ")).await,
+async fn on_message(
+    Host {
+        bell,
+        telegram,
+        allow,
+    }: Host,
+    me: Me,
+    message: Message,
+) -> taskbell::Result<()> {
+    let may_act = message
+        .from
+        .as_ref()
+        .is_some_and(|user| allow.permission(&UserId::new(user.id)) == Permission::Act);
+    match message
+        .text()
+        .and_then(|text| parse_command(text, me.username()))
+    {
+        Some(("jobs", args)) => {
+            telegram
+                .answer_command(&bell, &message, &args.join(" "))
+                .await
+        }
         Some(("count", _)) if may_act => {
-            bell.tasks().create("Count to ten").asked_in(telegram.origin_of(&message)).spawn(count).await?;
+            bell.tasks()
+                .create("Count to ten")
+                .asked_in(telegram.origin_of(&message))
+                .spawn(count)
+                .await?;
         }
         // This is how taskbell learns that a group has become a supergroup.
         _ if message.chat_migration().is_some() => telegram.answer_message(&bell, &message).await,

@@ -19,8 +19,15 @@ pub struct App {
 impl App {
     pub fn new(paths: Paths, config: Config) -> Self {
         let processes = Arc::new(ProcessRuntime::new(&paths.state_dir));
-        let registry = Registry::builder(&paths.state_dir).settings(config.settings.clone()).runtime(processes).build();
-        Self { paths, config, registry }
+        let registry = Registry::builder(&paths.state_dir)
+            .settings(config.settings.clone())
+            .runtime(processes)
+            .build();
+        Self {
+            paths,
+            config,
+            registry,
+        }
     }
 
     /// Whether task commands talk to another machine's daemon, and not to [`App::registry`].
@@ -30,8 +37,17 @@ impl App {
 
     /// What receipts call the remote ledger: its address, without any password. Empty if that is malformed.
     pub fn remote_name(&self) -> Option<String> {
-        let name = |url: &url::Url| url.origin().ascii_serialization() + url.path().trim_end_matches('/');
-        Some(self.config.remote.as_ref()?.url.as_ref().map(name).unwrap_or_default())
+        let name =
+            |url: &url::Url| url.origin().ascii_serialization() + url.path().trim_end_matches('/');
+        Some(
+            self.config
+                .remote
+                .as_ref()?
+                .url
+                .as_ref()
+                .map(name)
+                .unwrap_or_default(),
+        )
     }
 
     /// Refuses `command`, which needs the ledger's own file, if the ledger is remote.
@@ -48,9 +64,14 @@ impl App {
         match &self.config.remote {
             None => Ok(Arc::new(self.registry.clone())),
             #[cfg(feature = "http")]
-            Some(remote) => Ok(Arc::new(RemoteLedger::new(remote, self.config.settings.redactor.clone())?)),
+            Some(remote) => Ok(Arc::new(RemoteLedger::new(
+                remote,
+                self.config.settings.redactor.clone(),
+            )?)),
             #[cfg(not(feature = "http"))]
-            Some(_) => anyhow::bail!("this build of taskbell lacks the http feature, which a remote ledger needs"),
+            Some(_) => anyhow::bail!(
+                "this build of taskbell lacks the http feature, which a remote ledger needs"
+            ),
         }
     }
 }

@@ -27,32 +27,51 @@ pub async fn serve(
 ) -> anyhow::Result<()> {
     let adapters: Vec<_> = (app.config.accounts.iter())
         .map(|config| {
-            console.clone().filter(|console| console.account() == config.account()).map_or_else(|| config.adapter(), Ok)
+            console
+                .clone()
+                .filter(|console| console.account() == config.account())
+                .map_or_else(|| config.adapter(), Ok)
         })
         .collect();
-    let channels = adapters.iter().flatten().map(|adapter| Arc::clone(adapter) as Arc<dyn Channel>).collect();
+    let channels = adapters
+        .iter()
+        .flatten()
+        .map(|adapter| Arc::clone(adapter) as Arc<dyn Channel>)
+        .collect();
     let resident = Resident::claim(&app.registry, channels, crate::wake::wakers(&app)).await?;
     let api = listen(&app, shutdown.clone()).await?;
 
-    let access: AllowLists =
-        app.config.accounts.iter().map(|config| (config.account().clone(), config.allow.clone())).collect();
+    let access: AllowLists = app
+        .config
+        .accounts
+        .iter()
+        .map(|config| (config.account().clone(), config.allow.clone()))
+        .collect();
     let commands = ChatCommands::new(app.registry.clone(), Arc::new(access));
     let commands: Arc<dyn CommandHandler> =
         Arc::new(commands.with_launcher(Arc::new(ConfiguredWork(Arc::clone(&app)))));
     let mut connections = JoinSet::new();
     for (config, adapter) in app.config.accounts.iter().zip(adapters) {
         let (health, changes) = watch::channel(Health::new(AccountState::Connecting));
-        connections.spawn(record_health(app.registry.clone(), config.account().clone(), changes));
+        connections.spawn(record_health(
+            app.registry.clone(),
+            config.account().clone(),
+            changes,
+        ));
         match adapter {
             Ok(adapter) if config.receives() => {
                 drop(connections.spawn(supervise(adapter, Arc::clone(&commands), health)))
             }
             Ok(adapter) => drop(connections.spawn(check(adapter, health))),
-            Err(reason) => drop(health.send_replace(Health::because(AccountState::BadCredentials, reason))),
+            Err(reason) => {
+                drop(health.send_replace(Health::because(AccountState::BadCredentials, reason)))
+            }
         }
     }
     if app.config.accounts.is_empty() {
-        tracing::warn!("no account is configured, so nothing can be sent to a chat; run `taskbell init`");
+        tracing::warn!(
+            "no account is configured, so nothing can be sent to a chat; run `taskbell init`"
+        );
     }
     tracing::info!("serving {}", app.paths.state_dir.display());
 
@@ -67,7 +86,10 @@ pub async fn serve(
 
 /// Binds the HTTP API, if there is to be one, and returns what serves it.
 #[cfg(feature = "http")]
-async fn listen(app: &App, shutdown: CancellationToken) -> anyhow::Result<impl Future<Output = ()>> {
+async fn listen(
+    app: &App,
+    shutdown: CancellationToken,
+) -> anyhow::Result<impl Future<Output = ()>> {
     let listener = crate::http::Listener::bind(app).await?;
     Ok(async move {
         if let Some(listener) = listener {
@@ -78,8 +100,15 @@ async fn listen(app: &App, shutdown: CancellationToken) -> anyhow::Result<impl F
 
 #[cfg(not(feature = "http"))]
 async fn listen(app: &App, _: CancellationToken) -> anyhow::Result<impl Future<Output = ()>> {
-    let is_wanted = app.config.server.as_ref().is_some_and(|server| server.listen.is_some());
-    anyhow::ensure!(!is_wanted, "this build of taskbell lacks the http feature; remove [server] from the config");
+    let is_wanted = app
+        .config
+        .server
+        .as_ref()
+        .is_some_and(|server| server.listen.is_some());
+    anyhow::ensure!(
+        !is_wanted,
+        "this build of taskbell lacks the http feature; remove [server] from the config"
+    );
     Ok(async {})
 }
 
@@ -88,7 +117,9 @@ async fn check(adapter: Arc<dyn Adapter>, health: watch::Sender<Health>) {
     loop {
         let found = match adapter.check().await {
             Ok(_) => Health::new(AccountState::Connected),
-            Err(SendError::BadCredentials(reason)) => Health::because(AccountState::BadCredentials, reason),
+            Err(SendError::BadCredentials(reason)) => {
+                Health::because(AccountState::BadCredentials, reason)
+            }
             Err(error) => Health::because(AccountState::Degraded, error.to_string()),
         };
         let is_settled = found.state != AccountState::Degraded;
@@ -105,7 +136,11 @@ async fn record_health(registry: Registry, account: Account, mut changes: watch:
         let health = changes.borrow_and_update().clone();
         match &health.reason {
             Some(reason) => {
-                tracing::warn!("{account}: {}: {}", health.state, registry.settings().redactor.redact(reason))
+                tracing::warn!(
+                    "{account}: {}: {}",
+                    health.state,
+                    registry.settings().redactor.redact(reason)
+                )
             }
             None => tracing::info!("{account}: {}", health.state),
         }

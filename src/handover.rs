@@ -60,7 +60,9 @@ impl App {
 
     async fn is_pending(&self, task: Option<&TaskId>) -> Result<bool> {
         Ok(match task {
-            Some(id) => self.registry.get(id).await?.task.delivery_status == DeliveryStatus::Pending,
+            Some(id) => {
+                self.registry.get(id).await?.task.delivery_status == DeliveryStatus::Pending
+            }
             None => self.registry.outbox_depth().await?.pending > 0,
         })
     }
@@ -70,9 +72,17 @@ impl App {
         let swept = self.registry.sweep_briefly().await;
         let depth = self.registry.outbox_depth().await?;
         if depth.pending + depth.session_queued > 0 {
-            let adapters = self.config.accounts.iter().filter_map(|account| account.adapter().ok());
-            let channels = adapters.map(|adapter| adapter as Arc<dyn Channel>).collect();
-            Sender::passing(&self.registry, lock, channels, own.cloned()).flush(SENDING_TIME).await?;
+            let adapters = self
+                .config
+                .accounts
+                .iter()
+                .filter_map(|account| account.adapter().ok());
+            let channels = adapters
+                .map(|adapter| adapter as Arc<dyn Channel>)
+                .collect();
+            Sender::passing(&self.registry, lock, channels, own.cloned())
+                .flush(SENDING_TIME)
+                .await?;
         }
         swept.map(drop)
     }
@@ -81,22 +91,36 @@ impl App {
         let mut others = self.registry.outbox_depth().await?.pending;
         if let Some(id) = own {
             let detail = self.registry.get(id).await?;
-            let notice = detail.deliveries.iter().rfind(|notice| notice.is_outstanding());
-            let reason = notice.and_then(|notice| notice.last_error.clone().or_else(|| self.lacking(notice)));
-            let reason = reason.map(|reason| format!(" ({})", text::one_line(&reason))).unwrap_or_default();
+            let notice = detail
+                .deliveries
+                .iter()
+                .rfind(|notice| notice.is_outstanding());
+            let reason = notice
+                .and_then(|notice| notice.last_error.clone().or_else(|| self.lacking(notice)));
+            let reason = reason
+                .map(|reason| format!(" ({})", text::one_line(&reason)))
+                .unwrap_or_default();
             let id = id.short();
             match detail.task.delivery_status {
                 _ if notice.is_none() => {}
-                DeliveryStatus::SessionQueued => warn(format_args!("the result of {id} is queued for its agent")),
+                DeliveryStatus::SessionQueued => {
+                    warn(format_args!("the result of {id} is queued for its agent"))
+                }
                 DeliveryStatus::Pending => {
                     others = others.saturating_sub(1);
-                    warn(format_args!("the notice for {id} stays queued{reason}; `taskbell serve` will send it"));
+                    warn(format_args!(
+                        "the notice for {id} stays queued{reason}; `taskbell serve` will send it"
+                    ));
                 }
-                _ => warn(format_args!("the notice for {id} was not delivered{reason}; see `taskbell tasks retry`")),
+                _ => warn(format_args!(
+                    "the notice for {id} was not delivered{reason}; see `taskbell tasks retry`"
+                )),
             }
         }
         if others > 0 {
-            warn(format_args!("other notices still queued: {others}; `taskbell serve` will send them"));
+            warn(format_args!(
+                "other notices still queued: {others}; `taskbell serve` will send them"
+            ));
         }
         Ok(())
     }
@@ -105,7 +129,8 @@ impl App {
     fn lacking(&self, notice: &taskbell_core::outbox::Delivery) -> Option<String> {
         let platform = notice.target.as_ref()?.platform();
         let is_its_account = |account: &&crate::config::AccountConfig| {
-            account.account().platform == platform && notice.account_id.as_ref() == Some(&account.account().id)
+            account.account().platform == platform
+                && notice.account_id.as_ref() == Some(&account.account().id)
         };
         match self.config.accounts.iter().find(is_its_account) {
             Some(account) => account.adapter().err(),

@@ -104,8 +104,9 @@ pub use taskbell_core::route::{Account, DmScope, Origin, Platform, SessionKey, T
 pub use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
 pub use taskbell_core::sweep::Mode;
 pub use taskbell_core::{
-    AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, NewTask, NotifyPolicy, Outcome,
-    Registry, Result, RuntimeKind, Settings, Status, Task, TaskId, UserId, Via,
+    AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, NewTask,
+    NotifyPolicy, Outcome, Registry, Result, RuntimeKind, Settings, Status, Task, TaskId, UserId,
+    Via,
 };
 
 /// How long a process that is about to exit goes on starting sends: enough for the slowest pace, a Telegram group's, to

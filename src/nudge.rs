@@ -30,5 +30,8 @@ pub async fn listen(registry: &Registry) {
         }
     };
     let Err::<std::convert::Infallible, std::io::Error>(error) = listening.await;
-    tracing::warn!("cannot listen on {}: {error}; notices may take a second longer", path.display());
+    tracing::warn!(
+        "cannot listen on {}: {error}; notices may take a second longer",
+        path.display()
+    );
 }

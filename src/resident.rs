@@ -24,19 +24,38 @@ pub struct Resident {
 
 impl Resident {
     /// Takes charge of the state dir, unless another process has.
-    pub async fn claim(registry: &Registry, channels: Vec<Arc<dyn Channel>>, wakers: Vec<Waker>) -> Result<Self> {
+    pub async fn claim(
+        registry: &Registry,
+        channels: Vec<Arc<dyn Channel>>,
+        wakers: Vec<Waker>,
+    ) -> Result<Self> {
         registry.prepare().await?;
         let (lock, sender_lock) = registry.become_resident().await?;
         registry.start_afresh().await?;
-        Ok(Self { registry: registry.clone(), sender: Sender::resident(registry, sender_lock, channels), wakers, lock })
+        Ok(Self {
+            registry: registry.clone(),
+            sender: Sender::resident(registry, sender_lock, channels),
+            wakers,
+            lock,
+        })
     }
 
     /// Sends, wakes and sweeps until `shutdown`, then lets the sends under way finish.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
-        let Self { registry, sender, wakers, lock } = self;
+        let Self {
+            registry,
+            sender,
+            wakers,
+            lock,
+        } = self;
         let background = async {
             let waking = join_all(wakers.into_iter().map(Waker::run));
-            tokio::join!(nudge::listen(&registry), registry.poll_for_changes(), registry.keep_sweeping(), waking)
+            tokio::join!(
+                nudge::listen(&registry),
+                registry.poll_for_changes(),
+                registry.keep_sweeping(),
+                waking
+            )
         };
         let until_shutdown = async {
             shutdown.run_until_cancelled(background).await;

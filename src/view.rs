@@ -28,7 +28,10 @@ pub async fn board(registry: &Registry, key: SessionKey, offset: usize) -> Resul
             (flow.blocked_summary, flow.state_json, flow.wait_json) = (None, None, None);
         }
     }
-    Ok(Worded { text: board.message(&style).to_string(), data: board })
+    Ok(Worded {
+        text: board.message(&style).to_string(),
+        data: board,
+    })
 }
 
 pub async fn status(registry: &Registry, key: SessionKey) -> Result<Worded<Snapshot>> {
@@ -37,7 +40,10 @@ pub async fn status(registry: &Registry, key: SessionKey) -> Result<Worded<Snaps
     if !style.is_detailed() {
         snapshot.focus.iter_mut().for_each(withhold_output);
     }
-    Ok(Worded { text: snapshot.message(&style).to_string(), data: snapshot })
+    Ok(Worded {
+        text: snapshot.message(&style).to_string(),
+        data: snapshot,
+    })
 }
 
 fn withhold_output(task: &mut Task) {
@@ -47,18 +53,33 @@ fn withhold_output(task: &mut Task) {
 
 /// The stored route, or else the key, narrows down the session's account. If several remain, the strictest counts.
 async fn style_of(registry: &Registry, key: &SessionKey) -> Result<Style> {
-    let route = registry.session(key.clone()).await?.and_then(|session| session.route).unwrap_or_default();
+    let route = registry
+        .session(key.clone())
+        .await?
+        .and_then(|session| session.route)
+        .unwrap_or_default();
     let accounts = &registry.settings().accounts;
     let named_in_key = || {
-        let mut platforms = accounts.iter().map(|settings| settings.account.platform.as_str());
+        let mut platforms = accounts
+            .iter()
+            .map(|settings| settings.account.platform.as_str());
         platforms.find(|platform| key.as_str().split(':').nth(2) == Some(platform))
     };
     let platform = route.channel.as_deref().or_else(named_in_key);
     let may_be_its_own = |settings: &&AccountSettings| {
         platform.is_none_or(|platform| platform == settings.account.platform.as_str())
-            && route.account_id.as_ref().is_none_or(|id| *id == settings.account.id)
+            && route
+                .account_id
+                .as_ref()
+                .is_none_or(|id| *id == settings.account.id)
     };
-    let strict = accounts.iter().filter(may_be_its_own).find(|settings| settings.detail != Detail::Full);
+    let strict = accounts
+        .iter()
+        .filter(may_be_its_own)
+        .find(|settings| settings.detail != Detail::Full);
     let now = registry.now();
-    Ok(strict.map_or_else(|| Style::unrestricted(now), |settings| Style::new(settings.clone(), now)))
+    Ok(strict.map_or_else(
+        || Style::unrestricted(now),
+        |settings| Style::new(settings.clone(), now),
+    ))
 }

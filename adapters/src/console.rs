@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use taskbell_core::channel::{AccountState, Channel, CommandHandler, Health, Inbound, Reply, Request, SendError, Sent};
+use taskbell_core::channel::{
+    AccountState, Channel, CommandHandler, Health, Inbound, Reply, Request, SendError, Sent,
+};
 use taskbell_core::message::{Block, Message};
 use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, EventId, MessageId, UserId, text};
@@ -41,10 +43,12 @@ impl Console {
             output.flush().await
         };
         match tokio::time::timeout(self.timing().call, write).await {
-            Ok(written) => {
-                written.map_err(|error| SendError::Transient(format!("cannot write to the console: {error}")))
-            }
-            Err(_) => Err(SendError::Uncertain("nothing is reading the console's output".into())),
+            Ok(written) => written.map_err(|error| {
+                SendError::Transient(format!("cannot write to the console: {error}"))
+            }),
+            Err(_) => Err(SendError::Uncertain(
+                "nothing is reading the console's output".into(),
+            )),
         }
     }
 
@@ -60,7 +64,13 @@ impl Console {
             _ => "That is not available here.",
         };
         let (user, event_id) = (UserId::new("console"), EventId::random().to_string());
-        let inbound = Inbound::new(self.account.clone(), Target::Console, user, event_id, request);
+        let inbound = Inbound::new(
+            self.account.clone(),
+            Target::Console,
+            user,
+            event_id,
+            request,
+        );
         let message = match handler.handle(inbound).await {
             Reply::Post(message) | Reply::Replace(message) => message,
             Reply::Private(line) => Message::plain(line),
@@ -81,7 +91,12 @@ fn render(message: &Message) -> String {
         };
         shown.extend(block.text().lines().map(|line| format!("{margin}{line}\n")));
     }
-    let mut commands: Vec<_> = message.buttons().iter().flatten().map(|button| command_for(&button.action)).collect();
+    let mut commands: Vec<_> = message
+        .buttons()
+        .iter()
+        .flatten()
+        .map(|button| command_for(&button.action))
+        .collect();
     commands.dedup();
     if !commands.is_empty() {
         shown += &format!("   {}\n", commands.join(" · "));
@@ -92,7 +107,9 @@ fn render(message: &Message) -> String {
 /// What to type in place of pressing a button. The message shows each task's id, so one command serves for them all.
 fn command_for(action: &str) -> String {
     match action.split_once(' ') {
-        Some((verb, subject)) if subject.parse::<usize>().is_err() => text::one_line(&format!("/tasks {verb} ID")),
+        Some((verb, subject)) if subject.parse::<usize>().is_err() => {
+            text::one_line(&format!("/tasks {verb} ID"))
+        }
         _ => text::one_line(&format!("/tasks {action}")),
     }
 }
@@ -113,7 +130,11 @@ impl Channel for Console {
 
     /// A terminal cannot change what it has printed, so the new text follows on one line.
     async fn edit(&self, _: &Target, _: &MessageId, message: &Message) -> Result<(), SendError> {
-        let parts: Vec<_> = message.blocks().iter().map(|block| text::one_line(block.text())).collect();
+        let parts: Vec<_> = message
+            .blocks()
+            .iter()
+            .map(|block| text::one_line(block.text()))
+            .collect();
         self.print(&format!("↻ {}\n", parts.join(" · "))).await
     }
 }
@@ -124,14 +145,23 @@ impl Adapter for Console {
         Ok("console".into())
     }
 
-    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError {
+    async fn listen(
+        &self,
+        handler: Arc<dyn CommandHandler>,
+        health: &watch::Sender<Health>,
+    ) -> SendError {
         report(health, Health::new(AccountState::Connected));
         let mut lines = self.lines.lock().await;
         loop {
             let answered = match lines.next_segment().await {
-                Ok(Some(line)) => self.answer(&*handler, String::from_utf8_lossy(&line).trim()).await,
+                Ok(Some(line)) => {
+                    self.answer(&*handler, String::from_utf8_lossy(&line).trim())
+                        .await
+                }
                 Ok(None) => std::future::pending().await,
-                Err(error) => Err(SendError::Transient(format!("cannot read from the console: {error}"))),
+                Err(error) => Err(SendError::Transient(format!(
+                    "cannot read from the console: {error}"
+                ))),
             };
             if let Err(why) = answered {
                 return why;

@@ -38,7 +38,11 @@ pub trait Adapter: Channel {
     /// One connection's life: registers the commands, answers until the link fails, and returns why it did.
     ///
     /// `health` turns to connected once events can arrive. Dropping the future closes the link and leaves no task.
-    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError;
+    async fn listen(
+        &self,
+        handler: Arc<dyn CommandHandler>,
+        health: &watch::Sender<Health>,
+    ) -> SendError;
 
     /// Adds the account's tokens to what `redactor` hides.
     fn hide_tokens(&self, _redactor: &mut Redactor) {}

@@ -12,7 +12,11 @@ use crate::Adapter;
 const BAD_CREDENTIALS_PATIENCE: u32 = 5;
 
 /// Receives for `adapter` until dropped, reconnecting with back-off. `health` changes only when its value does.
-pub async fn supervise(adapter: Arc<dyn Adapter>, handler: Arc<dyn CommandHandler>, health: watch::Sender<Health>) {
+pub async fn supervise(
+    adapter: Arc<dyn Adapter>,
+    handler: Arc<dyn CommandHandler>,
+    health: watch::Sender<Health>,
+) {
     let timing = adapter.timing();
     let mut failures = 0u32;
     loop {
@@ -24,8 +28,12 @@ pub async fn supervise(adapter: Arc<dyn Adapter>, handler: Arc<dyn CommandHandle
             failures = 0;
         }
         let pause = match why {
-            SendError::BadCredentials(_) => timing.longest_retry.saturating_mul(BAD_CREDENTIALS_PATIENCE),
-            SendError::Wait(asked) | SendError::WaitEverywhere(asked) => asked.max(timing.back_off(failures)),
+            SendError::BadCredentials(_) => timing
+                .longest_retry
+                .saturating_mul(BAD_CREDENTIALS_PATIENCE),
+            SendError::Wait(asked) | SendError::WaitEverywhere(asked) => {
+                asked.max(timing.back_off(failures))
+            }
             _ => timing.back_off(failures),
         };
         failures = failures.saturating_add(1);

@@ -28,7 +28,10 @@ impl Default for Timing {
 impl Timing {
     /// The pause after a failure that followed `earlier` others, jittered so that accounts do not retry in step.
     pub(crate) fn back_off(&self, earlier: u32) -> Duration {
-        let full = self.first_retry.saturating_mul(2u32.saturating_pow(earlier)).min(self.longest_retry);
+        let full = self
+            .first_retry
+            .saturating_mul(2u32.saturating_pow(earlier))
+            .min(self.longest_retry);
         full.mul_f64(0.5 + fastrand::f64() / 2.0)
     }
 }

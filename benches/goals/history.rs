@@ -11,7 +11,9 @@ pub const SESSION: &str = "agent:main:telegram:direct:1";
 pub fn add(home: &Home, rows: u32, until: Duration) {
     home.ok(&["tasks", "maintenance", "--apply"]);
     let ledger = rusqlite::Connection::open(home.ledger_file()).unwrap();
-    ledger.execute_batch("PRAGMA cache_size = -1000000").unwrap();
+    ledger
+        .execute_batch("PRAGMA cache_size = -1000000")
+        .unwrap();
     let sql = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT ?1),
         tasks AS (SELECT n, ?2 - (?1 - n) * 432000000 / ?1 AS at, 'telegram:' || (n % 100 + 1) AS chat,
             'agent:main:telegram:direct:' || (n % 100 + 1) AS session FROM numbers)
@@ -23,5 +25,7 @@ pub fn add(home: &Home, rows: u32, until: Duration) {
             iif(n % 10, 0, 1), 'builder', 'direct', json_object('channel', 'telegram', 'to', chat),
             json_object('channel', 'telegram', 'to', chat, 'accountId', 'default'), chat, 'make', 'Build ' || n,
             'make -j2 all', 'Finished 214 targets with no warning' FROM tasks";
-    ledger.execute(sql, (rows, SystemClock.now() - until)).unwrap();
+    ledger
+        .execute(sql, (rows, SystemClock.now() - until))
+        .unwrap();
 }

@@ -28,20 +28,39 @@ async fn observe(expired: u32, go_on: impl Fn(u64, u64) -> bool) {
     let api = Api::of(&home);
     let [mut notices, mut creates, mut boards] = <[Samples; 3]>::default();
     let (mut count, mut largest_wal) = (0, 0);
-    while go_on(count, api.get("/v1/status").await.ok()["tasks"]["total"].as_u64().unwrap()) {
+    while go_on(
+        count,
+        api.get("/v1/status").await.ok()["tasks"]["total"]
+            .as_u64()
+            .unwrap(),
+    ) {
         let (dm, started) = (server.dm(count), Instant::now());
-        let task = api.create(json!({"runtime": "cli", "task": "make", "requesterOrigin": {"to": dm.target()}})).await;
+        let task = api
+            .create(
+                json!({"runtime": "cli", "task": "make", "requesterOrigin": {"to": dm.target()}}),
+            )
+            .await;
         creates.add(started.elapsed());
         tokio::time::sleep(GAP).await;
         let started = Instant::now();
         let owner = api.succeed(&task, "done").await["ownerKey"].take();
         notices.add(server.wait_for_message(&dm, 0).await.at - started);
         let started = Instant::now();
-        api.get(&format!("/v1/sessions/{}/board", owner.as_str().unwrap())).await.ok();
+        api.get(&format!("/v1/sessions/{}/board", owner.as_str().unwrap()))
+            .await
+            .ok();
         boards.add(started.elapsed());
-        largest_wal = largest_wal.max(home.ledger_file().with_extension("sqlite-wal").metadata().unwrap().len());
+        largest_wal = largest_wal.max(
+            home.ledger_file()
+                .with_extension("sqlite-wal")
+                .metadata()
+                .unwrap()
+                .len(),
+        );
         count += 1;
     }
-    println!("  finish to the platform's request: {notices}\n  create: {creates}\n  the board: {boards}");
+    println!(
+        "  finish to the platform's request: {notices}\n  create: {creates}\n  the board: {boards}"
+    );
     println!("  largest WAL: {:.1} MB", largest_wal as f64 / 1e6);
 }

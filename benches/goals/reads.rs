@@ -28,11 +28,18 @@ fn add_recent(home: &Home, count: usize) -> String {
 /// The board is no command, so it is timed in process, from the query to the finished message.
 async fn board(home: &Home) -> Samples {
     let registry = Registry::builder(home.path("state")).build();
-    let (scope, mut samples) = (registry.scope(SESSION.parse().unwrap()).await.unwrap(), Samples::default());
+    let (scope, mut samples) = (
+        registry.scope(SESSION.parse().unwrap()).await.unwrap(),
+        Samples::default(),
+    );
     for _ in 0..RUNS * 10 {
         let started = Instant::now();
         std::hint::black_box(
-            registry.board(scope.clone(), 0).await.unwrap().message(&Style::unrestricted(registry.now())),
+            registry
+                .board(scope.clone(), 0)
+                .await
+                .unwrap()
+                .message(&Style::unrestricted(registry.now())),
         );
         samples.add(started.elapsed());
     }
@@ -46,15 +53,26 @@ pub async fn measure() {
         history::add(&home, rows, Duration::from_hours(2));
         (add_recent(&home, 20), home)
     });
-    for command in ["--version", "tasks show ID", "tasks list --limit 50", "status", "tasks audit --json"] {
+    for command in [
+        "--version",
+        "tasks show ID",
+        "tasks list --limit 50",
+        "status",
+        "tasks audit --json",
+    ] {
         let mut samples: [Samples; 3] = Default::default();
         // The sizes take turns, so that a slow spell of the machine falls on all of them.
         for _ in 0..RUNS {
             for ((id, home), samples) in ledgers.iter().zip(&mut samples) {
-                samples.time(&mut home.command(&command.replace("ID", id).split(' ').collect::<Vec<_>>()));
+                samples.time(
+                    &mut home.command(&command.replace("ID", id).split(' ').collect::<Vec<_>>()),
+                );
             }
         }
-        println!("{command}, ms at {SIZES:?} rows: {:.2?}", samples.map(|samples| samples.median()));
+        println!(
+            "{command}, ms at {SIZES:?} rows: {:.2?}",
+            samples.map(|samples| samples.median())
+        );
     }
     let (id, home) = &ledgers[2];
     let (daemon, mut version, mut show) = (home.serve(), Samples::default(), Samples::default());
@@ -63,12 +81,26 @@ pub async fn measure() {
         show.time(&mut home.command(&["tasks", "show", id]));
     }
     daemon.stop();
-    println!("with the daemon up: --version {:.2} ms, tasks show ID {:.2} ms", version.median(), show.median());
-    let boards = [board(&ledgers[0].1).await, board(&ledgers[1].1).await, board(&ledgers[2].1).await];
-    println!("the board, ms at {SIZES:?} rows: {:.3?}", boards.map(|samples| samples.median()));
+    println!(
+        "with the daemon up: --version {:.2} ms, tasks show ID {:.2} ms",
+        version.median(),
+        show.median()
+    );
+    let boards = [
+        board(&ledgers[0].1).await,
+        board(&ledgers[1].1).await,
+        board(&ledgers[2].1).await,
+    ];
+    println!(
+        "the board, ms at {SIZES:?} rows: {:.3?}",
+        boards.map(|samples| samples.median())
+    );
     dump(&ledgers[1].1);
     add_recent(&ledgers[2].1, 400);
-    println!("the board of a chat with 420 recent tasks: {}", board(&ledgers[2].1).await);
+    println!(
+        "the board of a chat with 420 recent tasks: {}",
+        board(&ledgers[2].1).await
+    );
 }
 
 fn dump(home: &Home) {
@@ -77,16 +109,37 @@ fn dump(home: &Home) {
     for _ in 0..5 {
         ours.time(&mut home.command(&["tasks", "list", "--json"]));
         if has_shell {
-            shell.time(Command::new("sqlite3").arg("-json").arg(home.ledger_file()).arg("SELECT * FROM task_runs"));
+            shell.time(
+                Command::new("sqlite3")
+                    .arg("-json")
+                    .arg(home.ledger_file())
+                    .arg("SELECT * FROM task_runs"),
+            );
         }
     }
-    let mut child = home.command(&["tasks", "list", "--json"]).stdout(Stdio::null()).spawn().unwrap();
-    let (process, mut peak_kib) = (procfs::process::Process::new(child.id().try_into().unwrap()).unwrap(), 0);
+    let mut child = home
+        .command(&["tasks", "list", "--json"])
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    let (process, mut peak_kib) = (
+        procfs::process::Process::new(child.id().try_into().unwrap()).unwrap(),
+        0,
+    );
     while child.try_wait().unwrap().is_none() {
-        peak_kib = process.status().ok().and_then(|status| status.vmhwm).unwrap_or(peak_kib);
+        peak_kib = process
+            .status()
+            .ok()
+            .and_then(|status| status.vmhwm)
+            .unwrap_or(peak_kib);
         std::thread::sleep(Duration::from_millis(2));
     }
-    println!("tasks list --json, {} rows: {:.0} ms, peak {:.1} MB", SIZES[1], ours.median(), peak_kib as f64 * 1024e-6);
+    println!(
+        "tasks list --json, {} rows: {:.0} ms, peak {:.1} MB",
+        SIZES[1],
+        ours.median(),
+        peak_kib as f64 * 1024e-6
+    );
     match has_shell {
         true => println!("the sqlite3 shell's JSON dump: {:.0} ms", shell.median()),
         false => println!("the sqlite3 shell is not on PATH, so there is nothing to compare with"),

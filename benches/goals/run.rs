@@ -18,23 +18,40 @@ pub fn measure() {
         let home = Home::new("");
         let _daemon = has_daemon.then(|| home.serve());
         let samples = time(home.command(&["run", "--", "true"]));
-        println!("run -- true, daemon {}: {samples}", if has_daemon { "up" } else { "down" });
+        println!(
+            "run -- true, daemon {}: {samples}",
+            if has_daemon { "up" } else { "down" }
+        );
     }
     // Paused, pueue only queues. Otherwise its daemon also runs the jobs, beside the commands that add them.
     for mode in ["pause", "start"] {
         let home = Home::new("");
         let pueue = |program: &str, args: &[&str]| {
             let mut command = Command::new(program);
-            command.args(args).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-            command.env("HOME", home.path("")).env("XDG_RUNTIME_DIR", home.path(""));
+            command
+                .args(args)
+                .env_clear()
+                .env("PATH", std::env::var_os("PATH").unwrap());
+            command
+                .env("HOME", home.path(""))
+                .env("XDG_RUNTIME_DIR", home.path(""));
             command.stdout(Stdio::null()).stderr(Stdio::null());
             command
         };
         let Ok(mut pueued) = pueue("pueued", &[]).spawn() else {
             return println!("pueue is not on PATH, so there is nothing to compare with");
         };
-        eventually("pueued", || pueue("pueue", &[mode]).status().unwrap().success().then_some(()));
-        println!("pueue add -- true, after pueue {mode}: {}", time(pueue("pueue", &["add", "--", "true"])));
+        eventually("pueued", || {
+            pueue("pueue", &[mode])
+                .status()
+                .unwrap()
+                .success()
+                .then_some(())
+        });
+        println!(
+            "pueue add -- true, after pueue {mode}: {}",
+            time(pueue("pueue", &["add", "--", "true"]))
+        );
         pueued.kill().unwrap();
         pueued.wait().unwrap();
     }

@@ -13,7 +13,10 @@ impl Samples {
     /// Runs the command, which must succeed, and adds how long it took.
     pub fn time(&mut self, command: &mut Command) {
         let started = Instant::now();
-        assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");
+        assert!(
+            command.stdout(Stdio::null()).status().unwrap().success(),
+            "{command:?}"
+        );
         self.add(started.elapsed());
     }
 
@@ -30,6 +33,12 @@ impl Samples {
 
 impl std::fmt::Display for Samples {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "p50 {:.2} ms, p99 {:.2} ms, n = {}", self.median(), self.percentile(99), self.0.len())
+        write!(
+            f,
+            "p50 {:.2} ms, p99 {:.2} ms, n = {}",
+            self.median(),
+            self.percentile(99),
+            self.0.len()
+        )
     }
 }

@@ -28,7 +28,11 @@ fn bare() -> f64 {
     let home = Home::new("");
     home.ok(&["tasks", "maintenance", "--apply"]);
     let ledger = rusqlite::Connection::open(home.ledger_file()).unwrap();
-    ledger.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY").unwrap();
+    ledger
+        .execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY",
+        )
+        .unwrap();
     let steps = [
         format!(
             "INSERT INTO task_runs (task_id, runtime, requester_session_key, owner_key, scope_kind, agent_id,
@@ -47,7 +51,8 @@ fn bare() -> f64 {
         let ids: Vec<_> = (0..CALLERS).map(|_| TaskId::random()).collect();
         for step in &mut steps {
             let (commit, now) = (ledger.unchecked_transaction().unwrap(), SystemClock.now());
-            ids.iter().for_each(|id| assert_eq!(step.execute(params![id, now]).unwrap(), 1));
+            ids.iter()
+                .for_each(|id| assert_eq!(step.execute(params![id, now]).unwrap(), 1));
             commit.commit().unwrap();
         }
     }
@@ -73,7 +78,10 @@ async fn in_process() -> f64 {
     rate_of_callers(async || {
         let id = registry.create(new.clone()).await.unwrap().task.task_id;
         registry.start(&id).await.unwrap();
-        registry.finish(&id, Finish::succeeded("done")).await.unwrap();
+        registry
+            .finish(&id, Finish::succeeded("done"))
+            .await
+            .unwrap();
     })
     .await
 }
@@ -101,7 +109,13 @@ pub async fn measure() {
         rounds.sort_by(f64::total_cmp);
         rounds[ROUNDS / 2]
     });
-    for (name, rate) in ["bare rusqlite", "in process", "over HTTP"].into_iter().zip(medians) {
-        println!("create + start + finish, {name}: {rate:.0} tasks/s, {:.0}% of bare", rate / medians[0] * 100.0);
+    for (name, rate) in ["bare rusqlite", "in process", "over HTTP"]
+        .into_iter()
+        .zip(medians)
+    {
+        println!(
+            "create + start + finish, {name}: {rate:.0} tasks/s, {:.0}% of bare",
+            rate / medians[0] * 100.0
+        );
     }
 }

@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_core::audit::{AuditFilter, Report};
-use taskbell_core::flow::{Flow, FlowAction, FlowCancellation, FlowDetail, FlowStatus, FlowStep, NewFlow};
+use taskbell_core::flow::{
+    Flow, FlowAction, FlowCancellation, FlowDetail, FlowStatus, FlowStep, NewFlow,
+};
 use taskbell_core::outbox::{Redirect, Selection};
 use taskbell_core::status::Overview;
 use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
@@ -56,8 +58,9 @@ pub trait Ledger: Send + Sync {
 }
 
 fn selection(lookups: Option<&[String]>) -> Selection {
-    lookups
-        .map_or(Selection::All, |lookups| Selection::These(lookups.iter().map(|text| text.as_str().into()).collect()))
+    lookups.map_or(Selection::All, |lookups| {
+        Selection::These(lookups.iter().map(|text| text.as_str().into()).collect())
+    })
 }
 
 #[async_trait]

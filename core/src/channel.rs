@@ -43,13 +43,19 @@ pub struct Sent {
 impl Sent {
     /// Confirms a message.
     pub fn new(message_id: MessageId) -> Self {
-        Self { message_id, alias: None }
+        Self {
+            message_id,
+            alias: None,
+        }
     }
 
     /// Sets [`Sent::alias`].
     #[must_use]
     pub fn with_alias(self, alias: Target) -> Self {
-        Self { alias: Some(alias), ..self }
+        Self {
+            alias: Some(alias),
+            ..self
+        }
     }
 }
 
@@ -114,8 +120,22 @@ pub struct Inbound {
 
 impl Inbound {
     /// A request with no alias and no time.
-    pub fn new(account: Account, conversation: Target, user: UserId, event_id: String, request: Request) -> Self {
-        Self { account, conversation, alias: None, user, event_id, sent_at: None, request }
+    pub fn new(
+        account: Account,
+        conversation: Target,
+        user: UserId,
+        event_id: String,
+        request: Request,
+    ) -> Self {
+        Self {
+            account,
+            conversation,
+            alias: None,
+            user,
+            event_id,
+            sent_at: None,
+            request,
+        }
     }
 }
 
@@ -169,11 +189,17 @@ pub struct Health {
 impl Health {
     /// A state that needs no reason.
     pub fn new(state: AccountState) -> Self {
-        Self { state, reason: None }
+        Self {
+            state,
+            reason: None,
+        }
     }
 
     /// A state and its reason.
     pub fn because(state: AccountState, reason: impl Into<String>) -> Self {
-        Self { state, reason: Some(reason.into()) }
+        Self {
+            state,
+            reason: Some(reason.into()),
+        }
     }
 }

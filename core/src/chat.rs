@@ -10,9 +10,15 @@ use crate::{Registry, Result};
 impl Registry {
     /// What the conversation of an inbound request may see. This writes nothing.
     pub fn scope_of(&self, inbound: &Inbound) -> Scope {
-        let Inbound { account, conversation, .. } = inbound;
+        let Inbound {
+            account,
+            conversation,
+            ..
+        } = inbound;
         Scope {
-            session: self.settings().session_of(Some(account.id.clone()), conversation),
+            session: self
+                .settings()
+                .session_of(Some(account.id.clone()), conversation),
             conversation: Some((conversation.clone(), Some(account.id.clone()))),
         }
     }
@@ -20,10 +26,21 @@ impl Registry {
     /// Stores where an accepted request came from as its session's route, and any other name for its chat.
     pub async fn remember(&self, inbound: &Inbound) -> Result<()> {
         let session = self.scope_of(inbound).session;
-        let Inbound { account, conversation, alias, .. } = inbound.clone();
+        let Inbound {
+            account,
+            conversation,
+            alias,
+            ..
+        } = inbound.clone();
         self.write(move |db| {
-            alias.iter().try_for_each(|alias| aliases::learn(db, &account, alias, &conversation))?;
-            sessions::open(db, &session, Some(&Origin::new(&conversation, Some(account.id))))
+            alias
+                .iter()
+                .try_for_each(|alias| aliases::learn(db, &account, alias, &conversation))?;
+            sessions::open(
+                db,
+                &session,
+                Some(&Origin::new(&conversation, Some(account.id))),
+            )
         })
         .await
     }
@@ -32,6 +49,7 @@ impl Registry {
     pub async fn is_first_delivery(&self, inbound: &Inbound) -> Result<bool> {
         let event = format!("{} {}", inbound.account, inbound.event_id);
         let sql = "INSERT OR IGNORE INTO chat_events VALUES (?1, ?2)";
-        self.write(move |db| Ok(db.execute(sql, params![event, db.now])? > 0)).await
+        self.write(move |db| Ok(db.execute(sql, params![event, db.now])? > 0))
+            .await
     }
 }

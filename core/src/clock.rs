@@ -31,7 +31,10 @@ impl Timestamp {
     /// The date and time in this machine's zone, like `2026-12-25 19:16 UTC+01:00`.
     pub fn local(self) -> String {
         match chrono::TimeZone::timestamp_millis_opt(&chrono::Local, self.0).single() {
-            Some(moment) => moment.format("%Y-%m-%d %H:%M UTC%:z").to_string().replace("+00:00", ""),
+            Some(moment) => moment
+                .format("%Y-%m-%d %H:%M UTC%:z")
+                .to_string()
+                .replace("+00:00", ""),
             None => format!("{} ms", self.0),
         }
     }
@@ -89,7 +92,10 @@ impl Clock for SystemClock {
     }
 
     fn awake(&self) -> Duration {
-        Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Monotonic)).unwrap_or_default()
+        Duration::try_from(rustix::time::clock_gettime(
+            rustix::time::ClockId::Monotonic,
+        ))
+        .unwrap_or_default()
     }
 }
 
@@ -103,7 +109,10 @@ pub struct ManualClock {
 impl ManualClock {
     /// A clock stopped at `now`.
     pub fn new(now: Timestamp) -> Self {
-        Self { now: now.0.into(), awake: 0.into() }
+        Self {
+            now: now.0.into(),
+            awake: 0.into(),
+        }
     }
 
     /// Lets time pass with the machine awake.

@@ -45,9 +45,9 @@ impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::damaged(&error),
-            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-                Self::Unavailable(format!("the ledger's disk failed ({error}); free some space and try again"))
-            }
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::Unavailable(format!(
+                "the ledger's disk failed ({error}); free some space and try again"
+            )),
             _ => Self::Unavailable(format!("the ledger failed: {error}; run `taskbell doctor`")),
         }
     }

@@ -9,11 +9,16 @@ const SHORT_ID_LEN: usize = 8;
 
 /// Ids become file names and URL segments, so they hold nothing but letters, digits, `-` and `_`.
 fn plain_id(what: &str, text: &str) -> Result<String> {
-    let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let plain = text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     if plain && (1..=MAX_ID_LEN).contains(&text.len()) {
         return Ok(text.to_ascii_lowercase());
     }
-    Err(Error::Invalid(format!("{} is not {what}; use up to {MAX_ID_LEN} letters, digits, - and _", quoted(text))))
+    Err(Error::Invalid(format!(
+        "{} is not {what}; use up to {MAX_ID_LEN} letters, digits, - and _",
+        quoted(text)
+    )))
 }
 
 macro_rules! random_id {

@@ -37,4 +37,6 @@ pub use ids::{AccountId, AgentId, EventId, FlowId, MessageId, TaskId, UserId};
 pub use redact::Redactor;
 pub use registry::{Registry, RegistryBuilder};
 pub use settings::{AccountSettings, Detail, Settings};
-pub use task::{DeliveryStatus, Ending, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Status, Task, Via};
+pub use task::{
+    DeliveryStatus, Ending, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Status, Task, Via,
+};

@@ -13,5 +13,8 @@ pub(crate) fn check(what: &str, text: &str, limit: usize) -> Result<()> {
     if text.len() <= limit {
         return Ok(());
     }
-    Err(Error::TooLarge(format!("the {what} is over the limit of {} KiB; shorten it", limit / 1024)))
+    Err(Error::TooLarge(format!(
+        "the {what} is over the limit of {} KiB; shorten it",
+        limit / 1024
+    )))
 }

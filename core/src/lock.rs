@@ -28,7 +28,9 @@ fn taken(attempt: Result<(), TryLockError>) -> Result<bool> {
     match attempt {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(error)) => Err(Error::Unavailable(format!("cannot lock the state dir: {error}"))),
+        Err(TryLockError::Error(error)) => Err(Error::Unavailable(format!(
+            "cannot lock the state dir: {error}"
+        ))),
     }
 }
 
@@ -54,13 +56,17 @@ impl Registry {
 
     /// Takes the sender lock, unless another process has it.
     pub async fn try_become_sender(&self) -> Result<Option<SenderLock>> {
-        Ok(self.try_lock("sender.lock").await?.map(|file| SenderLock { _file: file }))
+        Ok(self
+            .try_lock("sender.lock")
+            .await?
+            .map(|file| SenderLock { _file: file }))
     }
 
     /// Whether a daemon or an embedding host is up.
     pub async fn has_resident(&self) -> Result<bool> {
         let path = self.path().with_file_name(RESIDENT_LOCK);
-        blocking(|| File::open(path).map_or(Ok(false), |file| Ok(!taken(file.try_lock_shared())?))).await
+        blocking(|| File::open(path).map_or(Ok(false), |file| Ok(!taken(file.try_lock_shared())?)))
+            .await
     }
 
     async fn try_lock(&self, name: &str) -> Result<Option<File>> {

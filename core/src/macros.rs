@@ -99,12 +99,15 @@ macro_rules! stored_as_json {
         impl rusqlite::ToSql for $name {
             fn to_sql(&self, slot: rusqlite::types::Assign) -> rusqlite::Result<()> {
                 let json = serde_json::to_string(self);
-                json.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?.into_sql(slot)
+                json.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?
+                    .into_sql(slot)
             }
         }
 
         impl rusqlite::types::FromSql for $name {
-            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+            fn column_result(
+                value: rusqlite::types::ValueRef<'_>,
+            ) -> rusqlite::types::FromSqlResult<Self> {
                 serde_json::from_str(value.as_str()?).map_err(rusqlite::types::FromSqlError::other)
             }
         }

@@ -52,14 +52,21 @@ impl Block {
             Self::Title(line) => Self::Title(text::one_line(line)),
             Self::Note(line) => Self::Note(text::one_line(line)),
             Self::Text(prose) => Self::Text(text::inert(prose).trim().into()),
-            Self::Output(output) => Self::Output(text::inert(output).trim_end().trim_start_matches('\n').into()),
+            Self::Output(output) => Self::Output(
+                text::inert(output)
+                    .trim_end()
+                    .trim_start_matches('\n')
+                    .into(),
+            ),
         }
     }
 
     fn cut(&mut self, budget: usize) {
         match self {
             Self::Output(output) => *output = text::tail(output, budget),
-            Self::Title(text) | Self::Note(text) | Self::Text(text) => *text = text::head(text, budget),
+            Self::Title(text) | Self::Note(text) | Self::Text(text) => {
+                *text = text::head(text, budget)
+            }
         }
     }
 }
@@ -77,7 +84,10 @@ pub struct Button {
 impl Button {
     /// A button whose `action` is the text that would follow `/tasks` to do the same.
     pub fn new(label: &str, action: impl Into<String>) -> Self {
-        Self { label: text::head(&text::one_line(label), 40), action: action.into() }
+        Self {
+            label: text::head(&text::one_line(label), 40),
+            action: action.into(),
+        }
     }
 }
 
@@ -95,7 +105,10 @@ impl Message {
 
     /// A message of these blocks. If they are too long, the longest are cut: output keeps its end, the rest its start.
     pub fn new(blocks: impl IntoIterator<Item = Block>) -> Self {
-        let cleaned = blocks.into_iter().map(|block| block.cleaned()).filter(|block| !block.text().is_empty());
+        let cleaned = blocks
+            .into_iter()
+            .map(|block| block.cleaned())
+            .filter(|block| !block.text().is_empty());
         let mut blocks: Vec<Block> = cleaned.take(Self::MAX_BLOCKS - 1).collect();
         let mut room = Self::CONTENT_BUDGET - blocks.len() * Self::MARKUP_PER_BLOCK;
         let mut shortest_first: Vec<&mut Block> = blocks.iter_mut().collect();
@@ -105,7 +118,10 @@ impl Message {
             block.cut(room / (count - done));
             room -= text::weight(block.text());
         }
-        Self { blocks, buttons: Vec::new() }
+        Self {
+            blocks,
+            buttons: Vec::new(),
+        }
     }
 
     /// A message of plain prose.
@@ -134,7 +150,9 @@ impl Message {
     }
 
     pub(crate) fn marked_as_repeat(mut self) -> Self {
-        self.blocks.push(Block::Note("This may be a repeat: the first attempt was not confirmed.".into()));
+        self.blocks.push(Block::Note(
+            "This may be a repeat: the first attempt was not confirmed.".into(),
+        ));
         self
     }
 }
@@ -142,7 +160,14 @@ impl Message {
 /// The message as plain text, a block to a line.
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.blocks.iter().map(Block::text).collect::<Vec<_>>().join("\n"))
+        f.write_str(
+            &self
+                .blocks
+                .iter()
+                .map(Block::text)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }
 
@@ -153,8 +178,14 @@ mod tests {
     #[test]
     fn only_the_long_blocks_are_cut() {
         let long = format!("start {} end", "x".repeat(9000));
-        let message = Message::new([Block::Title("a_b <c>".into()), Block::Text(long.clone()), Block::Output(long)]);
-        let [title, text, output] = message.blocks() else { panic!("{message:?}") };
+        let message = Message::new([
+            Block::Title("a_b <c>".into()),
+            Block::Text(long.clone()),
+            Block::Output(long),
+        ]);
+        let [title, text, output] = message.blocks() else {
+            panic!("{message:?}")
+        };
         assert_eq!(title.text(), "a_b <c>");
         assert!(text.text().starts_with("start") && text.text().ends_with('…'));
         assert!(output.text().starts_with('…') && output.text().ends_with("end"));

@@ -19,25 +19,41 @@ struct Shape {
 }
 
 const fn shape(hint: &'static str, pattern: &'static str) -> Shape {
-    Shape { hint, pattern, compiled: OnceLock::new() }
+    Shape {
+        hint,
+        pattern,
+        compiled: OnceLock::new(),
+    }
 }
 
 static SHAPES: [Shape; 15] = [
-    shape("PRIVATE KEY", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)"),
+    shape(
+        "PRIVATE KEY",
+        r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)",
+    ),
     shape("eyJ", r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"),
     shape(":", r"\d{6,12}:[\w-]{34,35}(?<after>[^\w-]|$)"),
     shape(".", r"\b[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}"),
     shape("xox", r"\bxox[a-z]-[\w-]{10,}"),
     shape("xapp-", r"\bxapp-[\w-]{10,}"),
-    shape("hooks", r"(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks)/[\w/-]{20,}"),
-    shape("_", r"\b(?:gh[pousr]|github_pat|npm|hf|whsec|[sr]k_live)_[A-Za-z0-9][\w+/=]{23,}"),
+    shape(
+        "hooks",
+        r"(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks)/[\w/-]{20,}",
+    ),
+    shape(
+        "_",
+        r"\b(?:gh[pousr]|github_pat|npm|hf|whsec|[sr]k_live)_[A-Za-z0-9][\w+/=]{23,}",
+    ),
     shape("glpat-", r"\bglpat-[\w-]{20,}"),
     shape("sk-", r"\bsk-[\w-]{20,}"),
     shape("IA", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
     shape("AIza", r"\bAIza[\w-]{35}"),
     shape("earer ", r"(?<before>\b[Bb]earer )[\w.~+/=-]{16,}"),
     shape("://", r"(?<before>://[^\s/:@]*:)[^\s/@]+(?<after>@)"),
-    shape("=", r#"(?i)(?<before>(?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)=["']?)[^\s"'&]{6,}"#),
+    shape(
+        "=",
+        r#"(?i)(?<before>(?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)=["']?)[^\s"'&]{6,}"#,
+    ),
 ];
 
 /// Replaces configured tokens and well-known shapes of secret with `[redacted]`.
@@ -73,7 +89,9 @@ impl Redactor {
         if shown == redacted {
             return redacted;
         }
-        Some(self.replace(&shown)).filter(|again| *again != shown).unwrap_or(redacted)
+        Some(self.replace(&shown))
+            .filter(|again| *again != shown)
+            .unwrap_or(redacted)
     }
 
     /// `text` redacted, and then cut to at most `limit` bytes, for when there is nobody to ask for a shorter one.
@@ -96,11 +114,17 @@ impl Redactor {
     }
 
     fn replace(&self, text: &str) -> String {
-        let mut text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MARK));
+        let mut text = self
+            .secrets
+            .iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, MARK));
         for shape in &SHAPES {
             if text.contains(shape.hint)
-                && let Some(regex) = shape.compiled.get_or_init(|| Regex::new(shape.pattern).ok())
-                && let Cow::Owned(replaced) = regex.replace_all(&text, "${before}[redacted]${after}")
+                && let Some(regex) = shape
+                    .compiled
+                    .get_or_init(|| Regex::new(shape.pattern).ok())
+                && let Cow::Owned(replaced) =
+                    regex.replace_all(&text, "${before}[redacted]${after}")
             {
                 text = replaced;
             }
@@ -117,7 +141,10 @@ mod tests {
     fn every_shape_is_hidden() {
         let x = |count| "x".repeat(count);
         let secrets = [
-            format!("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", x(40)),
+            format!(
+                "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
+                x(40)
+            ),
             format!("eyJ{0}.{0}.{0}", x(12)),
             format!("123456789:{}", x(35)),
             format!("M{}.{}.{}", x(23), x(6), x(27)),
@@ -131,10 +158,16 @@ mod tests {
             format!("AIza{}", x(35)),
         ];
         for secret in secrets {
-            assert_eq!(Redactor::default().redact(&format!("a {secret} z")), "a [redacted] z");
+            assert_eq!(
+                Redactor::default().redact(&format!("a {secret} z")),
+                "a [redacted] z"
+            );
         }
         assert_eq!(
-            Redactor::default().redact(&format!("Bearer {} pg://me:hunter2@db DB_PASSWORD=hunter2 ok", x(20))),
+            Redactor::default().redact(&format!(
+                "Bearer {} pg://me:hunter2@db DB_PASSWORD=hunter2 ok",
+                x(20)
+            )),
             "Bearer [redacted] pg://me:[redacted]@db DB_PASSWORD=[redacted] ok"
         );
     }

@@ -81,9 +81,20 @@ impl RegistryBuilder {
 
     /// The registry. This touches no file.
     pub fn build(self) -> Registry {
-        let Self { state_dir, settings, clock, runtimes } = self;
+        let Self {
+            state_dir,
+            settings,
+            clock,
+            runtimes,
+        } = self;
         let path = state_dir.join("tasks/runs.sqlite");
-        let shared = Shared { path, settings, clock, work: watch::Sender::new(()), endings: watch::Sender::new(()) };
+        let shared = Shared {
+            path,
+            settings,
+            clock,
+            work: watch::Sender::new(()),
+            endings: watch::Sender::new(()),
+        };
         Registry(Arc::new(Inner {
             shared: Arc::new(shared),
             state_dir,
@@ -101,7 +112,12 @@ impl Registry {
     /// Starts on a registry for `state_dir`, with the default settings and the system clock.
     pub fn builder(state_dir: impl Into<PathBuf>) -> RegistryBuilder {
         let (settings, clock) = (Settings::default(), Arc::new(SystemClock));
-        RegistryBuilder { state_dir: state_dir.into(), settings, clock, runtimes: Vec::new() }
+        RegistryBuilder {
+            state_dir: state_dir.into(),
+            settings,
+            clock,
+            runtimes: Vec::new(),
+        }
     }
 
     /// The folder that holds the ledger.
@@ -132,14 +148,21 @@ impl Registry {
             blocking(|| Ok(readers.into_iter().try_for_each(close)?)).await?;
         }
         match self.0.writer.get() {
-            Some(writer) => writer.chore(|connection| Ok(connection.take().map_or(Ok(()), close)?)).await,
+            Some(writer) => {
+                writer
+                    .chore(|connection| Ok(connection.take().map_or(Ok(()), close)?))
+                    .await
+            }
             None => Ok(()),
         }
     }
 
     /// Says that another process has written, so that whatever waits here looks again.
     pub fn nudge(&self) {
-        self.0.shared.wake(&Wakes { work: true.into(), endings: true.into() });
+        self.0.shared.wake(&Wakes {
+            work: true.into(),
+            endings: true.into(),
+        });
     }
 
     /// Nudges this registry whenever the file has changed, for ever. It covers for nudges that never came.
@@ -151,11 +174,15 @@ impl Registry {
             let (kept, path) = (connection.take(), self.0.shared.path.clone());
             let poll = blocking(move || {
                 let connection = kept.map_or_else(|| connect_reader(&path), Ok)?;
-                let version: i64 = connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
+                let version: i64 = connection
+                    .prepare_cached("PRAGMA data_version")?
+                    .query_row([], |row| row.get(0))?;
                 Ok((Some(connection).filter(is_on_disk), version))
             });
             // Whoever uses the ledger reports its faults; this only tries again.
-            let Ok((kept, version)) = poll.await else { continue };
+            let Ok((kept, version)) = poll.await else {
+                continue;
+            };
             connection = kept;
             if seen.replace(version) != Some(version) {
                 self.nudge();
@@ -178,11 +205,21 @@ impl Registry {
         let _slot = self.0.reader_slots.acquire().await;
         let inner = Arc::clone(&self.0);
         blocking(move || {
-            let Shared { path, settings, clock, .. } = &*inner.shared;
+            let Shared {
+                path,
+                settings,
+                clock,
+                ..
+            } = &*inner.shared;
             let idle = locked(&inner.idle_readers).pop();
             let connection = idle.map_or_else(|| connect_reader(path), Ok)?;
             let snapshot = connection.unchecked_transaction()?;
-            let result = query(&Db { connection: &snapshot, settings, now: clock.now(), wakes: &Wakes::default() });
+            let result = query(&Db {
+                connection: &snapshot,
+                settings,
+                now: clock.now(),
+                wakes: &Wakes::default(),
+            });
             snapshot.finish()?;
             locked(&inner.idle_readers).extend(Some(connection).filter(is_on_disk));
             result
@@ -191,7 +228,9 @@ impl Registry {
     }
 
     pub(crate) fn writer(&self) -> &Writer {
-        self.0.writer.get_or_init(|| Writer::start(Arc::clone(&self.0.shared)))
+        self.0
+            .writer
+            .get_or_init(|| Writer::start(Arc::clone(&self.0.shared)))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -212,7 +251,11 @@ impl Registry {
 
     /// How long a waiter may go without looking for itself. Once the file is polled for all of them, that is long.
     pub(crate) fn recheck_interval(&self) -> Duration {
-        if self.0.is_polled.load(Ordering::Relaxed) { POLL_INTERVAL * 30 } else { POLL_INTERVAL / 4 }
+        if self.0.is_polled.load(Ordering::Relaxed) {
+            POLL_INTERVAL * 30
+        } else {
+            POLL_INTERVAL / 4
+        }
     }
 
     pub(crate) fn watch_work(&self) -> watch::Receiver<()> {
@@ -238,7 +281,9 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     tokio::task::spawn_blocking(work)
         .await
         .map_err(|error| Error::Unavailable(format!("the ledger failed: {error}")))?

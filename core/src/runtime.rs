@@ -59,7 +59,10 @@ stored_as_json!(Handle);
 impl Handle {
     /// A handle on `work`, for the runtime of this name.
     pub fn new(runtime: impl Into<String>, work: Value) -> Self {
-        Self { runtime: runtime.into(), work }
+        Self {
+            runtime: runtime.into(),
+            work,
+        }
     }
 }
 
@@ -89,18 +92,27 @@ pub struct Stop {
 impl Stop {
     /// The work has stopped.
     pub fn done(detail: impl Into<String>) -> Self {
-        Self { stopped: true, detail: detail.into() }
+        Self {
+            stopped: true,
+            detail: detail.into(),
+        }
     }
 
     /// Nothing is known to have stopped.
     pub fn not_done(detail: impl Into<String>) -> Self {
-        Self { stopped: false, detail: detail.into() }
+        Self {
+            stopped: false,
+            detail: detail.into(),
+        }
     }
 }
 
 impl Registry {
     pub(crate) fn runtime_of(&self, handle: &Handle) -> Option<Arc<dyn Runtime>> {
-        self.runtimes().iter().find(|runtime| runtime.name() == handle.runtime).cloned()
+        self.runtimes()
+            .iter()
+            .find(|runtime| runtime.name() == handle.runtime)
+            .cloned()
     }
 
     /// The last of a task's output, redacted: from its runtime's log, else as it was reported.

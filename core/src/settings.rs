@@ -59,23 +59,45 @@ impl Default for Settings {
 impl Settings {
     /// The settings of `account`; the defaults if it is not configured.
     pub fn account(&self, account: &Account) -> AccountSettings {
-        let configured = self.accounts.iter().find(|settings| settings.account == *account);
-        configured.cloned().unwrap_or_else(|| AccountSettings::new(account.clone()))
+        let configured = self
+            .accounts
+            .iter()
+            .find(|settings| settings.account == *account);
+        configured
+            .cloned()
+            .unwrap_or_else(|| AccountSettings::new(account.clone()))
     }
 
     /// The account for a route that names none: the platform's only one, else `default`. With none configured
     /// here, the choice is left to a process that has some.
     pub fn default_account(&self, platform: Platform) -> Option<AccountId> {
-        let mut accounts = self.accounts.iter().filter(|settings| settings.account.platform == platform);
+        let mut accounts = self
+            .accounts
+            .iter()
+            .filter(|settings| settings.account.platform == platform);
         let first = accounts.next()?;
-        Some(if accounts.next().is_none() { first.account.id.clone() } else { AccountId::default() })
+        Some(if accounts.next().is_none() {
+            first.account.id.clone()
+        } else {
+            AccountId::default()
+        })
     }
 
     /// The session of a conversation on `account`, or on the platform's default account.
     pub fn session_of(&self, account: Option<AccountId>, conversation: &Target) -> SessionKey {
         let platform = conversation.platform();
-        let account = Account::new(platform, account.or_else(|| self.default_account(platform)).unwrap_or_default());
-        SessionKey::of(&self.account(&account).agent, self.dm_scope, &account.id, conversation)
+        let account = Account::new(
+            platform,
+            account
+                .or_else(|| self.default_account(platform))
+                .unwrap_or_default(),
+        );
+        SessionKey::of(
+            &self.account(&account).agent,
+            self.dm_scope,
+            &account.id,
+            conversation,
+        )
     }
 }
 
@@ -106,11 +128,19 @@ pub struct AccountSettings {
 impl AccountSettings {
     /// An account of the agent `main` that shows full detail and only sends.
     pub fn new(account: Account) -> Self {
-        Self { account, agent: AgentId::default(), detail: Detail::Full, command: None }
+        Self {
+            account,
+            agent: AgentId::default(),
+            detail: Detail::Full,
+            command: None,
+        }
     }
 
     /// What a reader in this account's chats would type to run `action`.
     pub(crate) fn how_to(&self, action: &str) -> String {
-        format!("{} {action}", self.command.as_deref().unwrap_or("taskbell tasks"))
+        format!(
+            "{} {action}",
+            self.command.as_deref().unwrap_or("taskbell tasks")
+        )
     }
 }

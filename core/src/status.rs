@@ -64,10 +64,20 @@ impl Registry {
     pub async fn overview(&self) -> Result<Overview> {
         let daemon_running = self.has_resident().await?;
         self.read(move |db| {
-            let ReportSummary { tasks: task_audit, task_flows: flow_audit, .. } =
-                ReportSummary::of(&audit::findings(db)?);
+            let ReportSummary {
+                tasks: task_audit,
+                task_flows: flow_audit,
+                ..
+            } = ReportSummary::of(&audit::findings(db)?);
             let (tasks, accounts, outbox) = (Summary::load(db, None)?, accounts(db)?, depth(db)?);
-            Ok(Overview { tasks, task_audit, flow_audit, daemon_running, accounts, outbox })
+            Ok(Overview {
+                tasks,
+                task_audit,
+                flow_audit,
+                daemon_running,
+                accounts,
+                outbox,
+            })
         })
         .await
     }
@@ -79,7 +89,8 @@ impl Registry {
 
     /// Records an account's health.
     pub async fn report_health(&self, account: Account, health: Health) -> Result<()> {
-        self.write(move |db| set_health(db, &account, &health)).await
+        self.write(move |db| set_health(db, &account, &health))
+            .await
     }
 
     /// Forgets what the last resident process knew: its accounts' health, the wakes that it had under way, and how
@@ -100,15 +111,30 @@ pub(crate) fn set_health(db: &Db<'_>, account: &Account, health: &Health) -> Res
     let sql = "INSERT INTO account_health VALUES (?1, ?2, ?3, ?4, ?5)
                ON CONFLICT DO UPDATE SET since = iif(state = ?3, since, ?5), state = ?3, reason = ?4
                WHERE state <> ?3 OR reason IS NOT ?4";
-    let reason = health.reason.as_ref().map(|reason| db.settings.redactor.redact(reason));
-    db.execute(sql, params![account.platform, account.id, health.state, reason, db.now]).map(drop)
+    let reason = health
+        .reason
+        .as_ref()
+        .map(|reason| db.settings.redactor.redact(reason));
+    db.execute(
+        sql,
+        params![account.platform, account.id, health.state, reason, db.now],
+    )
+    .map(drop)
 }
 
 fn accounts(db: &Db<'_>) -> Result<Vec<AccountStatus>> {
-    db.map("SELECT platform, account_id, state, reason, since FROM account_health", [], |row| {
-        let (platform, id, state, reason, since) = row.try_into()?;
-        Ok(AccountStatus { account: Account::new(platform, id), health: Health { state, reason }, since })
-    })
+    db.map(
+        "SELECT platform, account_id, state, reason, since FROM account_health",
+        [],
+        |row| {
+            let (platform, id, state, reason, since) = row.try_into()?;
+            Ok(AccountStatus {
+                account: Account::new(platform, id),
+                health: Health { state, reason },
+                since,
+            })
+        },
+    )
 }
 
 fn depth(db: &Db<'_>) -> Result<Depth> {

@@ -10,12 +10,17 @@ const ELLIPSIS: usize = 1;
 /// Removes whatever could move a cursor or reorder text: escape sequences, and control characters other than
 /// newline. Tabs become spaces.
 pub fn inert(text: &str) -> String {
-    let is_active =
-        |c: char| c != '\n' && c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_active = |c: char| {
+        c != '\n' && c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     if !text.contains(is_active) {
         return text.to_owned();
     }
-    let spaced = text.replace("\r\n", "\n").replace('\r', "\n").replace('\t', "    ");
+    let spaced = text
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\t', "    ");
     strip_ansi_escapes::strip_str(spaced).replace(is_active, "")
 }
 
@@ -69,7 +74,10 @@ pub fn tail(text: &str, budget: usize) -> String {
 
 /// The [`head`] of `text` on one line, without working through the whole of a long one.
 pub fn excerpt(text: &str, budget: usize) -> String {
-    head(&one_line(&text[..text.floor_char_boundary(budget.saturating_mul(16))]), budget)
+    head(
+        &one_line(&text[..text.floor_char_boundary(budget.saturating_mul(16))]),
+        budget,
+    )
 }
 
 /// The last `count` lines of `text`, not counting blank ones at its end.
@@ -88,7 +96,9 @@ pub(crate) fn pieces(mut text: &str, budget: usize) -> Vec<&str> {
             end = text.ceil_char_boundary(budget / 5);
         } else if end < text.len() {
             let late_break = |separator| text[..end].rfind(separator).filter(|&at| at > end / 2);
-            end = late_break('\n').or_else(|| late_break(' ')).map_or(end, |at| at + 1);
+            end = late_break('\n')
+                .or_else(|| late_break(' '))
+                .map_or(end, |at| at + 1);
         }
         pieces.push(&text[..end]);
         text = &text[end..];
@@ -106,7 +116,11 @@ pub fn duration(duration: Duration) -> String {
         3600..86_400 => (seconds / 3600, 'h', seconds / 60 % 60, 'm'),
         _ => (seconds / 86_400, 'd', seconds / 3600 % 24, 'h'),
     };
-    if small == 0 { format!("{large}{large_unit}") } else { format!("{large}{large_unit} {small}{small_unit}") }
+    if small == 0 {
+        format!("{large}{large_unit}")
+    } else {
+        format!("{large}{large_unit} {small}{small_unit}")
+    }
 }
 
 #[cfg(test)]
@@ -115,7 +129,10 @@ mod tests {
 
     #[test]
     fn escape_sequences_and_bidi_overrides_are_removed() {
-        assert_eq!(inert("\x1b[31mred\x1b[0m\x1b]0;title\x07\u{202e}\0\r\nżółć\tx"), "red\nżółć    x");
+        assert_eq!(
+            inert("\x1b[31mred\x1b[0m\x1b]0;title\x07\u{202e}\0\r\nżółć\tx"),
+            "red\nżółć    x"
+        );
     }
 
     #[test]
@@ -127,7 +144,8 @@ mod tests {
 
     #[test]
     fn durations_show_two_units() {
-        let shown = [0, 59, 60, 192, 7260, 180_000].map(|seconds| duration(Duration::from_secs(seconds)));
+        let shown =
+            [0, 59, 60, 192, 7260, 180_000].map(|seconds| duration(Duration::from_secs(seconds)));
         assert_eq!(shown, ["<1s", "59s", "1m", "3m 12s", "2h 1m", "2d 2h"]);
     }
 

@@ -20,12 +20,21 @@ impl Registry {
     }
 
     async fn between_writes(&self, sql: &'static str) -> Result<()> {
-        self.writer().chore(|connection| Ok(connection.iter().try_for_each(|open| open.execute_batch(sql))?)).await
+        self.writer()
+            .chore(|connection| {
+                Ok(connection
+                    .iter()
+                    .try_for_each(|open| open.execute_batch(sql))?)
+            })
+            .await
     }
 
     /// Reads every page, and fails if any is damaged.
     pub async fn verify(&self) -> Result<()> {
-        match self.read(|db| db.value::<String>("PRAGMA integrity_check(1)", [])).await? {
+        match self
+            .read(|db| db.value::<String>("PRAGMA integrity_check(1)", []))
+            .await?
+        {
             Some(fault) if fault != "ok" => Err(Error::damaged(&crate::text::one_line(&fault))),
             _ => Ok(()),
         }
@@ -36,12 +45,23 @@ impl Registry {
         let (from, to) = (self.path().to_owned(), to.to_owned());
         blocking(move || {
             if !from.exists() {
-                return Err(Error::NotFound(format!("there is no ledger at {}; check the state dir", from.display())));
+                return Err(Error::NotFound(format!(
+                    "there is no ledger at {}; check the state dir",
+                    from.display()
+                )));
             }
-            let name = to.to_str().ok_or_else(|| Error::Invalid("give the backup a UTF-8 file name".into()))?;
+            let name = to
+                .to_str()
+                .ok_or_else(|| Error::Invalid("give the backup a UTF-8 file name".into()))?;
             let ledger = connect_reader(&from)?;
-            let cannot_write = |error| Error::Refused(format!("cannot write {name}: {error}; name a new file"));
-            let copy = File::options().write(true).create_new(true).mode(0o600).open(&to).map_err(cannot_write)?;
+            let cannot_write =
+                |error| Error::Refused(format!("cannot write {name}: {error}; name a new file"));
+            let copy = File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(&to)
+                .map_err(cannot_write)?;
             let fill = || {
                 ledger.execute_batch("PRAGMA query_only = OFF")?;
                 ledger.execute("VACUUM INTO ?1", [name])?;

@@ -35,7 +35,11 @@ impl Agent {
     /// It gets a session of its own, so that Ctrl-C reaches it as a cancel and not as a signal.
     pub fn start(mut command: Command) -> Result<(Self, Pipes), String> {
         let program = text::quoted(&command.get_program().to_string_lossy());
-        let place = if command.get_current_dir().is_some_and(|dir| !dir.is_dir()) { "cwd" } else { "command" };
+        let place = if command.get_current_dir().is_some_and(|dir| !dir.is_dir()) {
+            "cwd"
+        } else {
+            "command"
+        };
         let start = || {
             let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
             command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
@@ -46,9 +50,18 @@ impl Agent {
             );
             os::adopt_orphans();
             let child = Child::spawn(command, Session::Detached)?;
-            Ok((Self { child, status: Cell::new(None), exited: CancellationToken::new() }, pipes))
+            Ok((
+                Self {
+                    child,
+                    status: Cell::new(None),
+                    exited: CancellationToken::new(),
+                },
+                pipes,
+            ))
         };
-        start().map_err(|error: io::Error| format!("Cannot start the agent {program}: {error}. Check its {place}."))
+        start().map_err(|error: io::Error| {
+            format!("Cannot start the agent {program}: {error}. Check its {place}.")
+        })
     }
 
     pub fn process(&self) -> Option<Process> {
@@ -73,8 +86,14 @@ impl Agent {
     ) -> Option<(Turn, String)> {
         let mut diagnostics = std::pin::pin!(async {
             let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
-            while let Ok(1..) = (&mut stderr).take(MAX_LINE).read_until(b'\n', &mut line).await {
-                connection.report(Update::Diagnostics(String::from_utf8_lossy(&line).into_owned()));
+            while let Ok(1..) = (&mut stderr)
+                .take(MAX_LINE)
+                .read_until(b'\n', &mut line)
+                .await
+            {
+                connection.report(Update::Diagnostics(
+                    String::from_utf8_lossy(&line).into_owned(),
+                ));
                 line.clear();
             }
             std::future::pending::<std::convert::Infallible>().await

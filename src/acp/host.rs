@@ -55,7 +55,8 @@ impl Hosting {
 /// Serves prompts, one at a time, until the agent fails or a signal says to stop.
 pub async fn serve(signals: Signals) -> anyhow::Result<()> {
     let hosting: Hosting = unblock(|| serde_json::from_reader(io::stdin())).await?;
-    let listener = std::os::unix::net::UnixListener::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let listener =
+        std::os::unix::net::UnixListener::from(io::stdout().as_fd().try_clone_to_owned()?);
     crate::process::os::release_stdio()?;
     listener.set_nonblocking(true)?;
     let listener = UnixListener::from_std(listener)?;
@@ -84,19 +85,31 @@ pub async fn serve(signals: Signals) -> anyhow::Result<()> {
 
 /// Returns once the agent and all that it started have stopped, with the turn that this cut short and why.
 async fn keep_agent(
-    Hosting { state_dir, mut session, program, args, cwd }: Hosting,
+    Hosting {
+        state_dir,
+        mut session,
+        program,
+        args,
+        cwd,
+    }: Hosting,
     signals: &Signals,
     turns: &mut UnboundedReceiver<Turn>,
 ) -> io::Result<Option<(Turn, String)>> {
     let mut command = Command::new(program);
-    command.args(args).current_dir(&cwd).env(Work::MARKER_VAR, &session.name);
+    command
+        .args(args)
+        .current_dir(&cwd)
+        .env(Work::MARKER_VAR, &session.name);
     let (agent, pipes) = match Agent::start(command) {
         Ok(started) => started,
         Err(error) => return Ok(turns.recv().await.map(|turn| (turn, error))),
     };
     session.work = Work::of_wrapper(Some(session.name.clone()));
     session.work.child = agent.process();
-    let (work, sessions) = (session.work.clone(), Sessions::new(&PathBuf::from(state_dir)));
+    let (work, sessions) = (
+        session.work.clone(),
+        Sessions::new(&PathBuf::from(state_dir)),
+    );
     let connection = Connection::new(cwd.into(), session.acp_id.clone());
     let saving = async {
         let mut acp_id = connection.acp_id.subscribe();
@@ -111,13 +124,18 @@ async fn keep_agent(
     let signalled = async {
         loop {
             match signals.next().await? {
-                Event::Key(_) | Event::Sent(_) => return Ok("The agent's session was closed.".to_owned()),
+                Event::Key(_) | Event::Sent(_) => {
+                    return Ok("The agent's session was closed.".to_owned());
+                }
                 _ => drop(agent.reap()),
             }
         }
     };
     let cut_short = |reason: io::Result<String>| {
-        Some((connection.take_turn()?, reason.unwrap_or_else(|error| format!("The agent's session failed: {error}."))))
+        Some((
+            connection.take_turn()?,
+            reason.unwrap_or_else(|error| format!("The agent's session failed: {error}.")),
+        ))
     };
     let failed = tokio::select! {
         failed = agent.serve(pipes, &connection, turns) => failed,
@@ -129,23 +147,37 @@ async fn keep_agent(
 }
 
 /// Serves one asker: waits for the `floor`, queues its turn and sends back the updates.
-async fn attend(stream: UnixStream, queue: UnboundedSender<Turn>, floor: Arc<Semaphore>) -> io::Result<()> {
+async fn attend(
+    stream: UnixStream,
+    queue: UnboundedSender<Turn>,
+    floor: Arc<Semaphore>,
+) -> io::Result<()> {
     let (asked, mut answers) = stream.into_split();
     let (mut asked, mut line) = (BufReader::new(asked), String::new());
     asked.read_line(&mut line).await?;
     let (updates, mut heard) = unbounded_channel();
-    let turn = Turn { prompt: serde_json::from_str(&line)?, updates, cancel: CancellationToken::new() };
+    let turn = Turn {
+        prompt: serde_json::from_str(&line)?,
+        updates,
+        cancel: CancellationToken::new(),
+    };
     let cancel = turn.cancel.clone();
     let hanging_up = async {
         let _ = asked.read_u8().await;
         cancel.cancel();
         std::future::pending::<std::convert::Infallible>().await
     };
-    let mut send =
-        async |update: &Update| answers.write_all(format!("{}\n", serde_json::to_string(update)?).as_bytes()).await;
+    let mut send = async |update: &Update| {
+        answers
+            .write_all(format!("{}\n", serde_json::to_string(update)?).as_bytes())
+            .await
+    };
     let taking_turn = async {
         if floor.available_permits() == 0 {
-            send(&Update::Activity("Waiting for an earlier prompt in this conversation".into())).await?;
+            send(&Update::Activity(
+                "Waiting for an earlier prompt in this conversation".into(),
+            ))
+            .await?;
         }
         let Some(_floor) = cancel.run_until_cancelled(floor.acquire()).await else {
             return send(&Update::End(Ending::Cancelled, None)).await;

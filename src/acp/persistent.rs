@@ -31,7 +31,9 @@ pub async fn conversation(app: &App, new: &NewTask) -> taskbell_core::Result<Opt
         let mut adopted = new.clone();
         adopted.parent_task_id = Some(parent);
         // As when the task is recorded, the one that we run inside is passed over if it cannot be the parent.
-        if let answer @ (Ok(_) | Err(Error::Unavailable(_))) = app.registry.requester_of(adopted).await {
+        if let answer @ (Ok(_) | Err(Error::Unavailable(_))) =
+            app.registry.requester_of(adopted).await
+        {
             return answer;
         }
     }
@@ -41,7 +43,13 @@ pub async fn conversation(app: &App, new: &NewTask) -> taskbell_core::Result<Opt
 /// Puts `turn` to the session's host, starting one with `agent` if there is none.
 pub async fn ask(app: &App, session: OpenSession, agent: Command, turn: Turn) {
     let paths = app.paths.clone();
-    let asking = async { relay(unblock(move || connect(&paths, session, &agent)).await?, &turn).await };
+    let asking = async {
+        relay(
+            unblock(move || connect(&paths, session, &agent)).await?,
+            &turn,
+        )
+        .await
+    };
     if let Err(error) = asking.await {
         turn.fail(format!("The agent's session cannot be reached: {error}."));
     }
@@ -50,7 +58,11 @@ pub async fn ask(app: &App, session: OpenSession, agent: Command, turn: Turn) {
 fn connect(paths: &Paths, fresh: OpenSession, agent: &Command) -> io::Result<UnixStream> {
     let sessions = Sessions::new(&paths.state_dir);
     let _turn = sessions.lock()?;
-    let session = sessions.all().into_iter().find(|open| open.key == fresh.key).unwrap_or(fresh);
+    let session = sessions
+        .all()
+        .into_iter()
+        .find(|open| open.key == fresh.key)
+        .unwrap_or(fresh);
     let (socket, _folder) = os::short_name(&sessions.socket(&session.name))?;
     if let Ok(stream) = UnixStream::connect(&socket) {
         return Ok(stream);
@@ -62,7 +74,11 @@ fn connect(paths: &Paths, fresh: OpenSession, agent: &Command) -> io::Result<Uni
     let listener = UnixListener::bind(&socket)?;
     sessions.save(&session)?;
     let mut host = Command::new(os::own_program());
-    host.arg(SUBCOMMAND).stdin(Stdio::piped()).stdout(OwnedFd::from(listener)).stderr(Stdio::null()).current_dir("/");
+    host.arg(SUBCOMMAND)
+        .stdin(Stdio::piped())
+        .stdout(OwnedFd::from(listener))
+        .stderr(Stdio::null())
+        .current_dir("/");
     let unset = agent.get_envs().map(|(name, _)| name);
     for name in unset.chain([TASK_ID_VAR, Work::MARKER_VAR, DETACHED_VAR].map(AsRef::as_ref)) {
         host.env_remove(name);
@@ -71,7 +87,10 @@ fn connect(paths: &Paths, fresh: OpenSession, agent: &Command) -> io::Result<Uni
     paths.pass_to(&mut host);
     Session::Detached.apply_to(&mut host);
     let hosting = serde_json::to_vec(&Hosting::new(paths, session, agent))?;
-    host.spawn()?.stdin.map(|mut stdin| stdin.write_all(&hosting)).transpose()?;
+    host.spawn()?
+        .stdin
+        .map(|mut stdin| stdin.write_all(&hosting))
+        .transpose()?;
     UnixStream::connect(&socket)
 }
 
@@ -86,7 +105,9 @@ async fn relay(stream: UnixStream, turn: &Turn) -> io::Result<()> {
         Ok(())
     };
     let cancelling = async {
-        asking.write_all(format!("{}\n", serde_json::to_string(&turn.prompt)?).as_bytes()).await?;
+        asking
+            .write_all(format!("{}\n", serde_json::to_string(&turn.prompt)?).as_bytes())
+            .await?;
         turn.cancel.cancelled().await;
         asking.shutdown().await?;
         tokio::time::sleep(CANCEL_PATIENCE).await;

@@ -50,7 +50,14 @@ enum Reason {
 
 /// Runs the prompt to its end as a task.
 pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Exit> {
-    let Ask { agent, config, mut new, is_persistent, is_detached, unset } = ask;
+    let Ask {
+        agent,
+        config,
+        mut new,
+        is_persistent,
+        is_detached,
+        unset,
+    } = ask;
     let id = TaskId::random();
     let lifetime = if is_persistent {
         Lifetime::Persistent(persistent::conversation(app, &new).await?)
@@ -59,14 +66,25 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
     };
     let suffix = match &lifetime {
         Lifetime::OneShot => id.as_str(),
-        Lifetime::Persistent(conversation) => conversation.as_ref().map_or("terminal", SessionKey::as_str),
+        Lifetime::Persistent(conversation) => {
+            conversation.as_ref().map_or("terminal", SessionKey::as_str)
+        }
     };
     let key: SessionKey = format!("agent:{agent}:acp:{suffix}").parse()?;
     // A persistent agent is not this task's to stop, so then the wrapper has no tree.
     let mut work = Work::of_wrapper((!is_persistent).then(|| id.to_string()));
     work.winds_down = true;
-    let session = OpenSession { name: id.short().into(), key: key.clone(), lifetime, work: work.clone(), acp_id: None };
-    let prompt = Prompt { text: new.task.clone(), grant_permissions: config.grant_permissions };
+    let session = OpenSession {
+        name: id.short().into(),
+        key: key.clone(),
+        lifetime,
+        work: work.clone(),
+        acp_id: None,
+    };
+    let prompt = Prompt {
+        text: new.task.clone(),
+        grant_permissions: config.grant_permissions,
+    };
     let cwd = config.cwd.clone().map_or_else(std::env::current_dir, Ok)?;
     new.child_session_key = Some(key);
     let recording = Recording::begin(app, id, new, work).await?;
@@ -82,16 +100,32 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
     let (speech, spoken) = unbounded_channel();
     let printing = tokio::spawn(transcript::print(spoken));
     let (updates, heard) = unbounded_channel();
-    let turn = Turn { prompt, updates, cancel: CancellationToken::new() };
+    let turn = Turn {
+        prompt,
+        updates,
+        cancel: CancellationToken::new(),
+    };
     let story = Output::new(None);
     let transcript = Transcript::new(Output::new(Some(recording.log())), story.clone(), speech);
-    let wrapper = Wrapper { app, recording: &recording, signals, cancel: turn.cancel.clone(), story };
+    let wrapper = Wrapper {
+        app,
+        recording: &recording,
+        signals,
+        cancel: turn.cancel.clone(),
+        story,
+    };
     let exit = if is_persistent {
         let asking = persistent::ask(app, session, command, turn);
-        tokio::join!(asking, wrapper.see_through(recording.work(), None, transcript, heard)).1?
+        tokio::join!(
+            asking,
+            wrapper.see_through(recording.work(), None, transcript, heard)
+        )
+        .1?
     } else {
         recording.introduce(&mut command);
-        wrapper.one_shot(session, command, cwd, turn, (transcript, heard)).await?
+        wrapper
+            .one_shot(session, command, cwd, turn, (transcript, heard))
+            .await?
     };
     drop(wrapper);
     recording.hand_over().await;
@@ -117,7 +151,10 @@ impl Wrapper<'_> {
         turn: Turn,
         (transcript, heard): (Transcript, UnboundedReceiver<Update>),
     ) -> anyhow::Result<Exit> {
-        let (agent, pipes) = Agent::start(command).map_err(|error| turn.fail(error)).ok().unzip();
+        let (agent, pipes) = Agent::start(command)
+            .map_err(|error| turn.fail(error))
+            .ok()
+            .unzip();
         session.work.child = agent.as_ref().and_then(Agent::process);
         let sessions = Sessions::new(&self.app.paths.state_dir);
         let (saving, saved) = (sessions.clone(), session.clone());
@@ -125,19 +162,30 @@ impl Wrapper<'_> {
         let _ = unblock(move || saving.save(&saved)).await;
 
         let serving = async {
-            let Some((agent, pipes)) = agent.as_ref().zip(pipes) else { return };
+            let Some((agent, pipes)) = agent.as_ref().zip(pipes) else {
+                return;
+            };
             let (only, mut turns) = unbounded_channel();
             let _ = only.send(turn);
             drop(only);
-            if let Some((turn, error)) = agent.serve(pipes, &Connection::new(cwd, None), &mut turns).await {
+            if let Some((turn, error)) = agent
+                .serve(pipes, &Connection::new(cwd, None), &mut turns)
+                .await
+            {
                 turn.fail(error);
             }
         };
-        let ((), exit) = tokio::join!(serving, self.see_through(&session.work, agent.as_ref(), transcript, heard));
+        let ((), exit) = tokio::join!(
+            serving,
+            self.see_through(&session.work, agent.as_ref(), transcript, heard)
+        );
         self.recording.stop_tree(&session.work, EXIT_PATIENCE).await;
         // A remote ledger's child session goes with its task.
         let is_closed = self.app.is_remote()
-            || matches!(timeout(CLOSE_PATIENCE, self.app.registry.close_session(session.key)).await, Ok(Ok(())));
+            || matches!(
+                timeout(CLOSE_PATIENCE, self.app.registry.close_session(session.key)).await,
+                Ok(Ok(()))
+            );
         if is_closed {
             unblock(move || sessions.remove(&session.name)).await;
         }
@@ -152,10 +200,17 @@ impl Wrapper<'_> {
         transcript: Transcript,
         heard: UnboundedReceiver<Update>,
     ) -> anyhow::Result<Exit> {
-        let Self { recording, signals, cancel, story, .. } = self;
+        let Self {
+            recording,
+            signals,
+            cancel,
+            story,
+            ..
+        } = self;
         let redactor = recording.redactor().clone();
         let mut following = pin!(unblock(move || transcript.follow(heard, &redactor)));
-        let mut ended_in_ledger = pin!(recording.watch(work, || story.progress(recording.redactor())));
+        let mut ended_in_ledger =
+            pin!(recording.watch(work, || story.progress(recording.redactor())));
         let mut overdue = pin!(recording.overdue());
         let mut reason = None;
         let finish = loop {
@@ -187,12 +242,20 @@ impl Wrapper<'_> {
 /// Once we have cancelled, our reason is how the task ended, whatever the agent answered.
 fn conclude(finish: Finish, reason: Option<Reason>, recording: &Recording<'_>) -> (Exit, Finish) {
     let (exit, mut overruled) = match reason {
-        None => return (Exit::Code(u8::from(finish.status != Ending::Succeeded)), finish),
-        Some(Reason::Overdue | Reason::Ledger(Status::TimedOut)) => (Exit::TIMED_OUT, recording.timed_out()),
-        Some(Reason::Ledger(_)) => (Exit::Code(1), Finish::new(Ending::Cancelled)),
-        Some(Reason::Signal(signal)) => {
-            (Exit::Signal(signal as i32), Finish::with_error(Ending::Cancelled, format!("It was stopped by {signal}.")))
+        None => {
+            return (
+                Exit::Code(u8::from(finish.status != Ending::Succeeded)),
+                finish,
+            );
         }
+        Some(Reason::Overdue | Reason::Ledger(Status::TimedOut)) => {
+            (Exit::TIMED_OUT, recording.timed_out())
+        }
+        Some(Reason::Ledger(_)) => (Exit::Code(1), Finish::new(Ending::Cancelled)),
+        Some(Reason::Signal(signal)) => (
+            Exit::Signal(signal as i32),
+            Finish::with_error(Ending::Cancelled, format!("It was stopped by {signal}.")),
+        ),
     };
     overruled.log_tail = finish.log_tail;
     (exit, overruled)

@@ -27,7 +27,15 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn new(log: Output, story: Output, speech: UnboundedSender<String>) -> Self {
-        Self { log, story, speech, message: String::new(), message_id: None, is_mid_message: false, is_mid_line: false }
+        Self {
+            log,
+            story,
+            speech,
+            message: String::new(),
+            message_id: None,
+            is_mid_message: false,
+            is_mid_line: false,
+        }
     }
 
     /// Blocks until the turn has ended, and returns how.
@@ -41,7 +49,12 @@ impl Transcript {
                 }
                 Some(Update::Diagnostics(line)) => self.log.append(line.as_bytes()),
                 Some(Update::End(status, error)) => break (status, error),
-                None => break (Ending::Failed, Some("The agent's session ended before it had answered.".into())),
+                None => {
+                    break (
+                        Ending::Failed,
+                        Some("The agent's session ended before it had answered.".into()),
+                    );
+                }
             }
         };
         self.end_message();
@@ -49,7 +62,8 @@ impl Transcript {
         let mut finish = Finish::new(status);
         finish.error = error.map(|error| redactor.fit(&error, limits::TEXT));
         // Half an answer is not a result; it is in the log's tail.
-        finish.summary = (status == Ending::Succeeded).then(|| redactor.fit(self.message.trim(), limits::TEXT));
+        finish.summary =
+            (status == Ending::Succeeded).then(|| redactor.fit(self.message.trim(), limits::TEXT));
         finish.log_tail = Some(self.log.tail(redactor));
         finish
     }
@@ -79,7 +93,10 @@ impl Transcript {
     }
 
     fn say(&mut self, text: String) {
-        self.is_mid_line = text.chars().last().map_or(self.is_mid_line, |last| last != '\n');
+        self.is_mid_line = text
+            .chars()
+            .last()
+            .map_or(self.is_mid_line, |last| last != '\n');
         self.note(&text);
         // With nobody reading our stdout, the task still runs to its end.
         let _ = self.speech.send(text);
@@ -95,7 +112,16 @@ impl Transcript {
 pub async fn print(mut speech: UnboundedReceiver<String>) -> std::io::Result<()> {
     let (mut stdout, is_terminal) = (tokio::io::stdout(), std::io::stdout().is_terminal());
     while let Some(text) = speech.recv().await {
-        stdout.write_all(if is_terminal { text::inert(&text) } else { text }.as_bytes()).await?;
+        stdout
+            .write_all(
+                if is_terminal {
+                    text::inert(&text)
+                } else {
+                    text
+                }
+                .as_bytes(),
+            )
+            .await?;
         stdout.flush().await?;
     }
     Ok(())

@@ -38,13 +38,24 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     if args.persistent {
         app.require_local("acp --persistent")?;
     }
-    let Some(config) = app.config.agents.get(&args.agent).and_then(|agent| agent.acp.as_ref()) else {
+    let Some(config) = app
+        .config
+        .agents
+        .get(&args.agent)
+        .and_then(|agent| agent.acp.as_ref())
+    else {
         let agent = args.agent;
-        let message = format!("{agent} is no ACP agent; set acp = {{ command = [...] }} under [agents.{agent}]");
+        let message = format!(
+            "{agent} is no ACP agent; set acp = {{ command = [...] }} under [agents.{agent}]"
+        );
         return Err(Error::Invalid(message).into());
     };
     // Nothing else is running yet, and until signals are intercepted Ctrl-C can end the wait.
-    let prompt = if args.prompt == "-" { read_prompt()? } else { args.prompt };
+    let prompt = if args.prompt == "-" {
+        read_prompt()?
+    } else {
+        args.prompt
+    };
     let signals = Signals::intercept()?;
     let new = args.task.new_task(RuntimeKind::Acp, prompt);
     let ask = Ask {
@@ -61,10 +72,14 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
 /// Reads just past the limit, which is enough for the ledger to refuse it.
 fn read_prompt() -> std::io::Result<String> {
     let mut bytes = Vec::new();
-    std::io::stdin().take(limits::TEXT as u64 + 1).read_to_end(&mut bytes)?;
+    std::io::stdin()
+        .take(limits::TEXT as u64 + 1)
+        .read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 pub async fn host() -> anyhow::Result<ExitCode> {
-    acp::host::serve(Signals::intercept()?).await.map(|()| ExitCode::SUCCESS)
+    acp::host::serve(Signals::intercept()?)
+        .await
+        .map(|()| ExitCode::SUCCESS)
 }

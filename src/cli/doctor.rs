@@ -9,9 +9,17 @@ use crate::doctor::{self, Finding};
 
 pub async fn run(paths: Paths) -> anyhow::Result<ExitCode> {
     let findings = doctor::examine(paths).await;
-    let faults = findings.iter().filter(|finding| finding.remedy.is_some()).count();
+    let faults = findings
+        .iter()
+        .filter(|finding| finding.remedy.is_some())
+        .count();
     let mut report = String::new();
-    for Finding { subject, fact, remedy } in findings {
+    for Finding {
+        subject,
+        fact,
+        remedy,
+    } in findings
+    {
         let verdict = if remedy.is_some() { "FAULT" } else { "ok" };
         report += &format!("{verdict:<5}  {subject}: {}\n", text::one_line(&fact));
         report.extend(remedy.map(|remedy| format!("       fix: {}\n", text::one_line(&remedy))));
@@ -23,5 +31,9 @@ pub async fn run(paths: Paths) -> anyhow::Result<ExitCode> {
     };
     // The exit code is the verdict, whether or not anyone reads the report to its end.
     let _ = std::io::stdout().write_all(report.as_bytes());
-    Ok(if faults == 0 { ExitCode::SUCCESS } else { ExitCode::from(REFUSED) })
+    Ok(if faults == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(REFUSED)
+    })
 }

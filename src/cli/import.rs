@@ -13,5 +13,8 @@ pub enum Source {
 
 pub async fn run(app: &App, Source::Openclaw(args): Source) -> anyhow::Result<ExitCode> {
     app.require_local("import")?;
-    terminal::run(app, async |terminal| terminal.import_openclaw(&app.registry, args).await).await
+    terminal::run(app, async |terminal| {
+        terminal.import_openclaw(&app.registry, args).await
+    })
+    .await
 }

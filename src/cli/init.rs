@@ -10,8 +10,10 @@ use crate::config::Paths;
 use crate::init::{self, Wishes};
 
 #[derive(clap::Args)]
-#[command(after_help = "The token is read from TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN or SLACK_BOT_TOKEN (with \
-    SLACK_APP_TOKEN) if that is set, and otherwise from the terminal or from stdin, one token to a line.")]
+#[command(
+    after_help = "The token is read from TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN or SLACK_BOT_TOKEN (with \
+    SLACK_APP_TOKEN) if that is set, and otherwise from the terminal or from stdin, one token to a line."
+)]
 pub struct Args {
     /// telegram, discord or slack; asked for if it is left out
     // Both are plain text, because clap's refusal would repeat a token that was given here by mistake.
@@ -33,12 +35,29 @@ pub struct Args {
 }
 
 pub async fn run(paths: &Paths, args: Args) -> anyhow::Result<ExitCode> {
-    let Args { platform, surplus, to, api_url, wait, force } = args;
+    let Args {
+        platform,
+        surplus,
+        to,
+        api_url,
+        wait,
+        force,
+    } = args;
     if !surplus.is_empty() {
         let why = "init takes no token as an argument, where others could see it; leave it out and init asks for it";
         return Err(Error::Invalid(why.into()).into());
     }
     let platform = platform.as_deref().map(init::platform_named).transpose()?;
-    init::run(paths, Wishes { platform, to, api_url, wait, force }).await?;
+    init::run(
+        paths,
+        Wishes {
+            platform,
+            to,
+            api_url,
+            wait,
+            force,
+        },
+    )
+    .await?;
     Ok(ExitCode::SUCCESS)
 }

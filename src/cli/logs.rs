@@ -29,7 +29,10 @@ pub async fn run(app: &App, Args { lookup, follow }: Args) -> anyhow::Result<Exi
         if !follow || !task.status.is_active() {
             break;
         }
-        task = ledger.wait(task.task_id.as_str(), FOLLOW_INTERVAL).await?.task;
+        task = ledger
+            .wait(task.task_id.as_str(), FOLLOW_INTERVAL)
+            .await?
+            .task;
     }
     if !reader.has_found_log() {
         match &task.log_tail {
@@ -37,7 +40,10 @@ pub async fn run(app: &App, Args { lookup, follow }: Args) -> anyhow::Result<Exi
                 warn("this machine has no log of it; these are the last lines that it reported");
                 writeln!(std::io::stdout(), "{}", text::inert(tail).trim_end())?;
             }
-            None => warn(format_args!("task {} has no output here", task.task_id.short())),
+            None => warn(format_args!(
+                "task {} has no output here",
+                task.task_id.short()
+            )),
         }
     }
     Ok(ExitCode::SUCCESS)

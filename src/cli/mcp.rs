@@ -9,7 +9,12 @@ use super::Globals;
 #[derive(clap::Args)]
 pub struct Args {
     /// The session whose tasks it sees and records
-    #[arg(long, env = "TASKBELL_SESSION", value_name = "KEY", required_unless_present = "to")]
+    #[arg(
+        long,
+        env = "TASKBELL_SESSION",
+        value_name = "KEY",
+        required_unless_present = "to"
+    )]
     session: Option<SessionKey>,
     /// Where its tasks report; without --session, also that chat's session
     #[arg(long, value_name = "TARGET")]

@@ -65,7 +65,10 @@ impl Globals {
     }
 
     /// Runs `command` with the config loaded, and closes the ledger after it.
-    async fn with_app(&self, command: impl AsyncFnOnce(&App) -> anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
+    async fn with_app(
+        &self,
+        command: impl AsyncFnOnce(&App) -> anyhow::Result<ExitCode>,
+    ) -> anyhow::Result<ExitCode> {
         let app = self.app()?;
         let result = command(&app).await;
         let closed = app.registry.close().await;
@@ -121,13 +124,33 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Acp(args) => acp::run(&globals, args).await,
         #[cfg(feature = "acp")]
         Command::AcpHost => acp::host().await,
-        Command::Send(args) => globals.with_app(async |app| send::run(app, args).await).await,
-        Command::Status(args) => globals.with_app(async |app| status::run(app, args).await).await,
-        Command::Tasks(args) => globals.with_app(async |app| tasks::run(app, args).await).await,
+        Command::Send(args) => {
+            globals
+                .with_app(async |app| send::run(app, args).await)
+                .await
+        }
+        Command::Status(args) => {
+            globals
+                .with_app(async |app| status::run(app, args).await)
+                .await
+        }
+        Command::Tasks(args) => {
+            globals
+                .with_app(async |app| tasks::run(app, args).await)
+                .await
+        }
         #[cfg(feature = "mcp")]
         Command::Mcp(args) => mcp::run(&globals, args).await,
-        Command::Import(source) => globals.with_app(async |app| import::run(app, source).await).await,
-        Command::Backup(args) => globals.with_app(async |app| backup::run(app, args).await).await,
+        Command::Import(source) => {
+            globals
+                .with_app(async |app| import::run(app, source).await)
+                .await
+        }
+        Command::Backup(args) => {
+            globals
+                .with_app(async |app| backup::run(app, args).await)
+                .await
+        }
         Command::Init(args) => init::run(&globals.paths()?, args).await,
         Command::Doctor => doctor::run(globals.paths()?).await,
         Command::Completions { shell } => {
@@ -145,19 +168,29 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return explain_usage(&error),
     };
-    let result =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
+    let result = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Into::into)
+        .and_then(|runtime| {
             let result = runtime.block_on(dispatch(cli));
             // A thread that is blocked reading stdin would otherwise hold up the exit.
             runtime.shutdown_background();
             result
         });
     result.unwrap_or_else(|error| {
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         warn(format_args!("{error:#}"));
-        if matches!(error.downcast_ref(), Some(Error::Invalid(_))) { bad_usage() } else { ExitCode::from(REFUSED) }
+        if matches!(error.downcast_ref(), Some(Error::Invalid(_))) {
+            bad_usage()
+        } else {
+            ExitCode::from(REFUSED)
+        }
     })
 }
 
@@ -168,8 +201,9 @@ fn explain_usage(error: &clap::Error) -> ExitCode {
     }
     let rendered = error.to_string();
     let paragraphs = rendered.trim_start_matches("error: ").split("\n\n");
-    let mistake: Vec<_> =
-        paragraphs.take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more")).collect();
+    let mistake: Vec<_> = paragraphs
+        .take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"))
+        .collect();
     warn(format_args!("{}; see --help", mistake.join(";")));
     bad_usage()
 }

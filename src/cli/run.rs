@@ -65,12 +65,20 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
 /// A config that cannot be read may have a `default_to`, so a task with no audience is announced as if it did. A sender
 /// with a sound config then knows where, or holds the notice in view.
 fn assume_default_to(new: &mut NewTask) {
-    let has_parent =
-        new.parent_task_id.is_some() || new.parent_flow_id.is_some() || std::env::var_os(TASK_ID_VAR).is_some();
-    let has_chat = new.requester_origin.as_ref().is_some_and(|origin| origin.channel.is_some());
+    let has_parent = new.parent_task_id.is_some()
+        || new.parent_flow_id.is_some()
+        || std::env::var_os(TASK_ID_VAR).is_some();
+    let has_chat = new
+        .requester_origin
+        .as_ref()
+        .is_some_and(|origin| origin.channel.is_some());
     if !has_parent && !has_chat && new.requester_session_key.is_none() {
         let is_cron = new.runtime == RuntimeKind::Cron;
-        new.notify_policy.get_or_insert(if is_cron { NotifyPolicy::FailuresOnly } else { NotifyPolicy::DoneOnly });
+        new.notify_policy.get_or_insert(if is_cron {
+            NotifyPolicy::FailuresOnly
+        } else {
+            NotifyPolicy::DoneOnly
+        });
     }
 }
 
@@ -80,11 +88,21 @@ fn paths_or_stand_in(globals: &Globals) -> anyhow::Result<(Paths, Option<TempDir
         Ok(paths) => return Ok((paths, None)),
         Err(error) => error,
     };
-    warn(format_args!("the job runs, but may not be recorded: {error:#}"));
+    warn(format_args!(
+        "the job runs, but may not be recorded: {error:#}"
+    ));
     let dir = tempfile::tempdir()?;
-    let state_dir = globals.state_dir.clone().unwrap_or_else(|| dir.path().into());
-    let config_file = globals.config.clone().unwrap_or_else(|| dir.path().join("config.toml"));
-    let paths =
-        Paths { config_is_named: globals.config.is_some(), ..Paths::resolve(Some(state_dir), Some(config_file))? };
+    let state_dir = globals
+        .state_dir
+        .clone()
+        .unwrap_or_else(|| dir.path().into());
+    let config_file = globals
+        .config
+        .clone()
+        .unwrap_or_else(|| dir.path().join("config.toml"));
+    let paths = Paths {
+        config_is_named: globals.config.is_some(),
+        ..Paths::resolve(Some(state_dir), Some(config_file))?
+    };
     Ok((paths, Some(dir)))
 }

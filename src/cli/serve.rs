@@ -20,7 +20,12 @@ pub struct Args {
     #[arg(long)]
     console: bool,
     /// How much to log: error, warn, info, debug or trace
-    #[arg(long, env = "TASKBELL_LOG", default_value = "info", value_name = "LEVEL")]
+    #[arg(
+        long,
+        env = "TASKBELL_LOG",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
     log: LevelFilter,
 }
 
@@ -30,7 +35,9 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     let mut config = Config::load(&paths)?;
     start_log(args.log);
     if config.remote.is_some() {
-        tracing::warn!("the daemon serves this machine's ledger; TASKBELL_URL and [remote] are for other commands");
+        tracing::warn!(
+            "the daemon serves this machine's ledger; TASKBELL_URL and [remote] are for other commands"
+        );
     }
     #[cfg(feature = "http")]
     crate::http::ensure_token(&mut config, &paths)?;
@@ -46,13 +53,22 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
 
 /// Only our own crates may log, at any level: the SDKs and their transports write tokens into theirs.
 fn start_log(level: LevelFilter) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_ansi(false);
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("taskbell", level)).init();
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_ansi(false);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("taskbell", level))
+        .init();
 }
 
 /// A token that SIGINT or SIGTERM cancels.
 pub fn on_interrupt() -> std::io::Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     let shutdown = CancellationToken::new();
     let on_signal = shutdown.clone();
     tokio::spawn(async move {

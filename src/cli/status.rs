@@ -9,5 +9,8 @@ pub async fn run(app: &App, args: Args) -> anyhow::Result<ExitCode> {
     // A remote daemon has accounts of its own.
     let accounts = app.config.accounts.iter().filter(|_| !app.is_remote());
     let configured: Vec<_> = accounts.map(|account| account.account().clone()).collect();
-    terminal::run(app, async |terminal| terminal.status(args, &configured).await).await
+    terminal::run(app, async |terminal| {
+        terminal.status(args, &configured).await
+    })
+    .await
 }

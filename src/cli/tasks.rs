@@ -27,14 +27,22 @@ enum Command {
 
 pub async fn run(app: &App, Args { command, list }: Args) -> anyhow::Result<ExitCode> {
     if command.is_some() && list != ListArgs::default() {
-        return Err(Error::Invalid("put the options after the subcommand, like `tasks list --json`".into()).into());
+        return Err(Error::Invalid(
+            "put the options after the subcommand, like `tasks list --json`".into(),
+        )
+        .into());
     }
     match command.unwrap_or(Command::Ledger(TasksCommand::List(list))) {
-        Command::Ledger(command) => terminal::run(app, async |terminal| terminal.tasks(command).await).await,
+        Command::Ledger(command) => {
+            terminal::run(app, async |terminal| terminal.tasks(command).await).await
+        }
         Command::Logs(args) => logs::run(app, args).await,
         Command::Maintenance(args) => {
             app.require_local("tasks maintenance")?;
-            terminal::run(app, async |terminal| terminal.maintenance(&app.registry, args).await).await
+            terminal::run(app, async |terminal| {
+                terminal.maintenance(&app.registry, args).await
+            })
+            .await
         }
     }
 }

@@ -26,9 +26,11 @@ pub struct AccountConfig {
 
 impl AccountConfig {
     pub(super) fn console() -> Self {
-        let mut settings = AccountSettings::new(Account::new(Platform::Console, AccountId::default()));
+        let mut settings =
+            AccountSettings::new(Account::new(Platform::Console, AccountId::default()));
         settings.command = Some(DEFAULT_COMMAND.into());
-        let no_token = || Err("the console exists only under `taskbell serve --console`".to_owned());
+        let no_token =
+            || Err("the console exists only under `taskbell serve --console`".to_owned());
         Self {
             settings,
             allow: AllowList::from_iter(["console"]),
@@ -48,12 +50,21 @@ impl AccountConfig {
         let mut settings = AccountSettings::new(Account::new(platform, AccountId::default()));
         settings.command = Some(DEFAULT_COMMAND.into());
         let app_token = app_token.ok_or_else(|| "no app_token was given".to_owned());
-        Self { settings, allow: AllowList::default(), token: Ok(token), app_token, api_url }
+        Self {
+            settings,
+            allow: AllowList::default(),
+            token: Ok(token),
+            app_token,
+            api_url,
+        }
     }
 
     /// Why it has no app token, if it needs one.
     pub fn missing_app_token(&self) -> Option<&String> {
-        self.app_token.as_ref().err().filter(|_| self.account().platform == Platform::Slack && self.receives())
+        self.app_token
+            .as_ref()
+            .err()
+            .filter(|_| self.account().platform == Platform::Slack && self.receives())
     }
 
     pub fn account(&self) -> &Account {
@@ -66,27 +77,47 @@ impl AccountConfig {
     }
 
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
-        [&self.token, &self.app_token].into_iter().flatten().map(ExposeSecret::expose_secret)
+        [&self.token, &self.app_token]
+            .into_iter()
+            .flatten()
+            .map(ExposeSecret::expose_secret)
     }
 
     /// Its adapter, or why this process cannot have one. This makes no request.
-    #[cfg_attr(not(all(feature = "telegram", feature = "discord", feature = "slack")), allow(unused, unreachable_code))]
+    #[cfg_attr(
+        not(all(feature = "telegram", feature = "discord", feature = "slack")),
+        allow(unused, unreachable_code)
+    )]
     pub fn adapter(&self) -> Result<Arc<dyn Adapter>, String> {
-        let (id, token, api_url) = (self.account().id.clone(), self.token.clone()?, self.api_url.clone());
-        let built: Result<Arc<dyn Adapter>, taskbell_adapters::SetupError> = match self.account().platform {
-            #[cfg(feature = "telegram")]
-            Platform::Telegram => taskbell_adapters::telegram::Telegram::new(id, token, api_url).map(shared),
-            #[cfg(feature = "discord")]
-            Platform::Discord => taskbell_adapters::discord::Discord::new(id, token, api_url).map(shared),
-            #[cfg(feature = "slack")]
-            Platform::Slack => {
-                let command = self.settings.command.as_deref();
-                let app_token = self.app_token.clone().ok().filter(|_| command.is_some());
-                let command = command.unwrap_or(DEFAULT_COMMAND);
-                taskbell_adapters::slack::Slack::new(id, token, app_token, command, api_url).map(shared)
-            }
-            platform => return Err(format!("this build of taskbell lacks the {platform} feature")),
-        };
+        let (id, token, api_url) = (
+            self.account().id.clone(),
+            self.token.clone()?,
+            self.api_url.clone(),
+        );
+        let built: Result<Arc<dyn Adapter>, taskbell_adapters::SetupError> =
+            match self.account().platform {
+                #[cfg(feature = "telegram")]
+                Platform::Telegram => {
+                    taskbell_adapters::telegram::Telegram::new(id, token, api_url).map(shared)
+                }
+                #[cfg(feature = "discord")]
+                Platform::Discord => {
+                    taskbell_adapters::discord::Discord::new(id, token, api_url).map(shared)
+                }
+                #[cfg(feature = "slack")]
+                Platform::Slack => {
+                    let command = self.settings.command.as_deref();
+                    let app_token = self.app_token.clone().ok().filter(|_| command.is_some());
+                    let command = command.unwrap_or(DEFAULT_COMMAND);
+                    taskbell_adapters::slack::Slack::new(id, token, app_token, command, api_url)
+                        .map(shared)
+                }
+                platform => {
+                    return Err(format!(
+                        "this build of taskbell lacks the {platform} feature"
+                    ));
+                }
+            };
         built.map_err(|error| error.to_string())
     }
 }
@@ -108,9 +139,17 @@ pub(super) fn resolve(file: &mut File, folder: &Path) -> Result<Vec<AccountConfi
         (Platform::Discord, &mut file.discord),
         (Platform::Slack, &mut file.slack),
     ] {
-        if tables.is_empty() && std::env::var(token_variable(platform)).is_ok_and(|token| !token.is_empty()) {
-            let allow = std::env::var("TASKBELL_ALLOW").unwrap_or_default().split([',', ' ']).collect();
-            let table = AccountTable { allow: Some(allow), ..AccountTable::default() };
+        if tables.is_empty()
+            && std::env::var(token_variable(platform)).is_ok_and(|token| !token.is_empty())
+        {
+            let allow = std::env::var("TASKBELL_ALLOW")
+                .unwrap_or_default()
+                .split([',', ' '])
+                .collect();
+            let table = AccountTable {
+                allow: Some(allow),
+                ..AccountTable::default()
+            };
             let account = Account::new(platform, AccountId::default());
             accounts.push(from_table(account, table, folder).map_err(|fault| Fault(None, fault))?);
         }
@@ -123,29 +162,63 @@ pub(super) fn resolve(file: &mut File, folder: &Path) -> Result<Vec<AccountConfi
     Ok(accounts)
 }
 
-fn from_table(account: Account, table: AccountTable, folder: &Path) -> Result<AccountConfig, String> {
-    let AccountTable { token, token_env, token_file, app_token, app_token_env, app_token_file, command, .. } = table;
-    let has_slack_keys =
-        app_token.is_some() || app_token_env.is_some() || app_token_file.is_some() || command.is_some();
+fn from_table(
+    account: Account,
+    table: AccountTable,
+    folder: &Path,
+) -> Result<AccountConfig, String> {
+    let AccountTable {
+        token,
+        token_env,
+        token_file,
+        app_token,
+        app_token_env,
+        app_token_file,
+        command,
+        ..
+    } = table;
+    let has_slack_keys = app_token.is_some()
+        || app_token_env.is_some()
+        || app_token_file.is_some()
+        || command.is_some();
     if has_slack_keys && account.platform != Platform::Slack {
-        return Err(format!("app_token and command are for Slack; remove them from [{account}]"));
+        return Err(format!(
+            "app_token and command are for Slack; remove them from [{account}]"
+        ));
     }
     // The platform's variable is not lent to a second account, which would then send as the first.
     let gives_token = token.is_some() || token_env.is_some() || token_file.is_some();
     if !gives_token && account.id != AccountId::default() {
         return Err(format!("[{account}] needs token, token_env or token_file"));
     }
-    let token = Sources { key: "token", value: token, env: token_env, file: token_file };
-    let app_token = Sources { key: "app_token", value: app_token, env: app_token_env, file: app_token_file };
+    let token = Sources {
+        key: "token",
+        value: token,
+        env: token_env,
+        file: token_file,
+    };
+    let app_token = Sources {
+        key: "app_token",
+        value: app_token,
+        env: app_token_env,
+        file: app_token_file,
+    };
     let token = token.resolve(&token_variable(account.platform), folder)?;
     let allow = table.allow.unwrap_or_default();
     let mut settings = AccountSettings::new(account);
     settings.agent = table.agent;
     settings.detail = table.detail.unwrap_or(settings.detail);
     if table.receive != Some(false) && !allow.is_empty() {
-        settings.command =
-            Some(command.map_or(DEFAULT_COMMAND.into(), |name| format!("/{}", name.trim_start_matches('/'))));
+        settings.command = Some(command.map_or(DEFAULT_COMMAND.into(), |name| {
+            format!("/{}", name.trim_start_matches('/'))
+        }));
     }
     let app_token = app_token.resolve(APP_TOKEN_VARIABLE, folder)?;
-    Ok(AccountConfig { settings, allow, token, app_token, api_url: table.api_url })
+    Ok(AccountConfig {
+        settings,
+        allow,
+        token,
+        app_token,
+        api_url: table.api_url,
+    })
 }

@@ -28,8 +28,11 @@ pub struct ServerConfig {
 }
 
 fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
-    let malformed = |_| Error::custom("listen takes an IP address and a port, like \"127.0.0.1:7465\"");
-    SocketAddr::deserialize(deserializer).map(Some).map_err(malformed)
+    let malformed =
+        |_| Error::custom("listen takes an IP address and a port, like \"127.0.0.1:7465\"");
+    SocketAddr::deserialize(deserializer)
+        .map(Some)
+        .map_err(malformed)
 }
 
 #[derive(Deserialize)]
@@ -42,32 +45,54 @@ pub(super) struct RemoteTable {
 }
 
 /// Another machine's daemon. What the environment gets wrong is kept for later, since `run` must start its job anyway.
-#[cfg_attr(not(feature = "http"), allow(dead_code, reason = "every build reads the same config"))]
+#[cfg_attr(
+    not(feature = "http"),
+    allow(dead_code, reason = "every build reads the same config")
+)]
 pub struct RemoteConfig {
     pub url: Result<Url, String>,
     pub token: Secret,
 }
 
 /// The environment wins over the table, and the table's token is not lent to another address.
-pub(super) fn remote(table: Option<Spanned<RemoteTable>>, folder: &Path) -> Result<Option<RemoteConfig>, Fault> {
+pub(super) fn remote(
+    table: Option<Spanned<RemoteTable>>,
+    folder: &Path,
+) -> Result<Option<RemoteConfig>, Fault> {
     let configured = table.map(|table| {
         let at = Some(table.span().start);
         from_table(table.into_inner(), folder).map_err(|fault| Fault(at, fault))
     });
     let configured = configured.transpose()?;
-    let Some(url) = std::env::var_os(URL_VAR) else { return Ok(configured) };
-    let token = token_in_environment().ok_or_else(|| format!("no token in the variable {TOKEN_VAR}"));
-    Ok((!url.is_empty()).then(|| RemoteConfig { url: http_url(URL_VAR, &url.to_string_lossy()), token }))
+    let Some(url) = std::env::var_os(URL_VAR) else {
+        return Ok(configured);
+    };
+    let token =
+        token_in_environment().ok_or_else(|| format!("no token in the variable {TOKEN_VAR}"));
+    Ok((!url.is_empty()).then(|| RemoteConfig {
+        url: http_url(URL_VAR, &url.to_string_lossy()),
+        token,
+    }))
 }
 
 fn from_table(table: RemoteTable, folder: &Path) -> Result<RemoteConfig, String> {
-    let token = Sources { key: "token", value: table.token, env: table.token_env, file: table.token_file };
-    Ok(RemoteConfig { url: Ok(http_url("url", &table.url)?), token: token.resolve(TOKEN_VAR, folder)? })
+    let token = Sources {
+        key: "token",
+        value: table.token,
+        env: table.token_env,
+        file: table.token_file,
+    };
+    Ok(RemoteConfig {
+        url: Ok(http_url("url", &table.url)?),
+        token: token.resolve(TOKEN_VAR, folder)?,
+    })
 }
 
 /// The fault does not repeat `text`, which may hold a password.
 pub(super) fn http_url(name: &str, text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| format!("{name} is not a web address; start it with http:// or https://"))
 }
 
@@ -80,5 +105,7 @@ pub(super) fn token_in_file(file: &Path) -> Option<SecretString> {
 }
 
 fn token(text: &str) -> Option<SecretString> {
-    Some(text.trim()).filter(|token| !token.is_empty()).map(SecretString::from)
+    Some(text.trim())
+        .filter(|token| !token.is_empty())
+        .map(SecretString::from)
 }

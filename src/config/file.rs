@@ -64,7 +64,11 @@ struct Delivery {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table for each account, like [telegram.default]")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a table for each account, like [telegram.default]"
+)]
 pub(super) struct AccountTable {
     pub token: Option<SecretString>,
     pub token_env: Option<String>,
@@ -96,7 +100,10 @@ pub struct AgentConfig {
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "acp"), allow(dead_code, reason = "every build reads the same config"))]
+#[cfg_attr(
+    not(feature = "acp"),
+    allow(dead_code, reason = "every build reads the same config")
+)]
 pub struct AcpConfig {
     pub command: CommandLine,
     pub cwd: Option<PathBuf>,
@@ -121,7 +128,10 @@ pub struct JobConfig {
 
 impl File {
     pub fn anchor_paths(&mut self, folder: &Path) {
-        let of_agents = self.agents.values_mut().filter_map(|agent| agent.acp.as_mut()?.cwd.as_mut());
+        let of_agents = self
+            .agents
+            .values_mut()
+            .filter_map(|agent| agent.acp.as_mut()?.cwd.as_mut());
         for cwd in of_agents.chain(self.jobs.values_mut().filter_map(|job| job.cwd.as_mut())) {
             *cwd = anchored(cwd, folder);
         }
@@ -139,7 +149,10 @@ impl File {
             (&mut settings.stale_running, self.tasks.stale_running),
             (&mut settings.recent, self.tasks.recent),
             (&mut settings.escalate_after, self.delivery.escalate_after),
-            (&mut settings.handoff_deadline, self.delivery.handoff_deadline),
+            (
+                &mut settings.handoff_deadline,
+                self.delivery.handoff_deadline,
+            ),
             (&mut settings.drain_deadline, self.delivery.drain_deadline),
         ] {
             *setting = given.unwrap_or(*setting);

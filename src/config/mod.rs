@@ -35,9 +35,15 @@ pub struct ConfigError {
 
 /// Whether taskbell reads a token from this variable without being told to.
 pub fn is_token_variable(name: &std::ffi::OsStr) -> bool {
-    ["TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", api::TOKEN_VAR]
-        .iter()
-        .any(|known| name == *known)
+    [
+        "TELEGRAM_BOT_TOKEN",
+        "DISCORD_BOT_TOKEN",
+        "SLACK_BOT_TOKEN",
+        "SLACK_APP_TOKEN",
+        api::TOKEN_VAR,
+    ]
+    .iter()
+    .any(|known| name == *known)
 }
 
 /// What is wrong with the file, and at which byte.
@@ -61,16 +67,27 @@ impl Config {
     /// A missing file is an empty one, unless it was asked for by name.
     pub fn load(paths: &Paths) -> Result<Self, ConfigError> {
         let file = &paths.config_file;
-        let error = |line, fault| ConfigError { file: file.clone(), line, fault };
+        let error = |line, fault| ConfigError {
+            file: file.clone(),
+            line,
+            fault,
+        };
         let text = match std::fs::read_to_string(file) {
             Ok(text) => text,
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound && !paths.config_is_named => String::new(),
+            Err(cause)
+                if cause.kind() == std::io::ErrorKind::NotFound && !paths.config_is_named =>
+            {
+                String::new()
+            }
             Err(cause) => return Err(error(None, format!("cannot read it: {cause}"))),
         };
-        let mut config = Self::parse(&text, file.parent().unwrap_or(Path::new("."))).map_err(|Fault(at, fault)| {
-            let line = at.map(|at| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1);
-            error(line, text::one_line(&Redactor::default().redact(&fault)))
-        })?;
+        let mut config = Self::parse(&text, file.parent().unwrap_or(Path::new("."))).map_err(
+            |Fault(at, fault)| {
+                let line =
+                    at.map(|at| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1);
+                error(line, text::one_line(&Redactor::default().redact(&fault)))
+            },
+        )?;
         if let Some(token) = api::token_in_file(&paths.api_token_file()) {
             config.add_api_token(token);
         }
@@ -82,30 +99,52 @@ impl Config {
     pub fn stand_in() -> Self {
         let mut config = Self::parse("", Path::new(".")).unwrap_or_default();
         config.settings.accounts.clear();
-        Self { accounts: Vec::new(), is_stand_in: true, ..config }
+        Self {
+            accounts: Vec::new(),
+            is_stand_in: true,
+            ..config
+        }
     }
 
     /// Relative paths in `text` start from `folder`.
     fn parse(text: &str, folder: &Path) -> Result<Self, Fault> {
-        let mut file: File = toml::from_str(text)
-            .map_err(|error| Fault(error.span().map(|span| span.start), without_value(error.message())))?;
+        let mut file: File = toml::from_str(text).map_err(|error| {
+            Fault(
+                error.span().map(|span| span.start),
+                without_value(error.message()),
+            )
+        })?;
         file.anchor_paths(folder);
-        let mut config = Self { settings: file.settings(), ..Self::default() };
+        let mut config = Self {
+            settings: file.settings(),
+            ..Self::default()
+        };
         for account in accounts::resolve(&mut file, folder)? {
             config.add_account(account);
         }
         for (id, agent) in &mut file.agents {
-            let Some(table) = agent.wake.take() else { continue };
+            let Some(table) = agent.wake.take() else {
+                continue;
+            };
             let at = Some(table.span().start);
-            let wake = table.into_inner().resolve(folder).map_err(|fault| Fault(at, fault))?;
-            if let WakeConfig::Webhook { secret: Ok(secret), .. } = &wake {
+            let wake = table
+                .into_inner()
+                .resolve(folder)
+                .map_err(|fault| Fault(at, fault))?;
+            if let WakeConfig::Webhook {
+                secret: Ok(secret), ..
+            } = &wake
+            {
                 config.settings.redactor.add(secret.expose_secret());
             }
             config.wakes.insert(id.clone(), wake);
         }
         (config.agents, config.jobs, config.server) = (file.agents, file.jobs, Some(file.server));
         config.remote = api::remote(file.remote, folder)?;
-        if let Some(RemoteConfig { token: Ok(token), .. }) = &config.remote {
+        if let Some(RemoteConfig {
+            token: Ok(token), ..
+        }) = &config.remote
+        {
             config.settings.redactor.add(token.expose_secret());
         }
         if let Some(token) = api::token_in_environment() {
@@ -123,7 +162,9 @@ impl Config {
     }
 
     pub fn add_account(&mut self, account: AccountConfig) {
-        account.secrets().for_each(|secret| self.settings.redactor.add(secret));
+        account
+            .secrets()
+            .for_each(|secret| self.settings.redactor.add(secret));
         self.settings.accounts.push(account.settings.clone());
         self.accounts.push(account);
     }
@@ -136,7 +177,10 @@ impl Config {
 
 /// serde quotes a string that it did not expect, and a token in the wrong place is just such a string.
 fn without_value(message: &str) -> String {
-    match message.split_once(": string \"").zip(message.rsplit_once("\", expected ")) {
+    match message
+        .split_once(": string \"")
+        .zip(message.rsplit_once("\", expected "))
+    {
         Some(((problem, _), (_, expected))) => format!("{problem}: a string, expected {expected}"),
         None => message.to_owned(),
     }

@@ -14,12 +14,19 @@ pub struct Paths {
 
 impl Paths {
     /// What is not given follows XDG.
-    pub fn resolve(state_dir: Option<PathBuf>, config_file: Option<PathBuf>) -> anyhow::Result<Self> {
-        let xdg = || Xdg::new().context("cannot find your home folder; pass --state-dir and --config");
+    pub fn resolve(
+        state_dir: Option<PathBuf>,
+        config_file: Option<PathBuf>,
+    ) -> anyhow::Result<Self> {
+        let xdg =
+            || Xdg::new().context("cannot find your home folder; pass --state-dir and --config");
         let config_is_named = config_file.is_some();
         let state_dir = match state_dir {
             Some(dir) => dir,
-            None => xdg()?.state_dir().context("cannot find a state dir; pass --state-dir")?.join("taskbell"),
+            None => xdg()?
+                .state_dir()
+                .context("cannot find a state dir; pass --state-dir")?
+                .join("taskbell"),
         };
         let config_file = match config_file {
             Some(file) => file,

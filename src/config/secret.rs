@@ -27,10 +27,18 @@ impl Sources {
             (Some(value), None, None) => found(value.expose_secret(), &"the config"),
             (None, env, None) => {
                 let name = env.as_deref().unwrap_or(default_env);
-                if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-                    return Err(format!("{key}_env takes the name of a variable; the secret itself goes in {key}"));
+                if !name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+                {
+                    return Err(format!(
+                        "{key}_env takes the name of a variable; the secret itself goes in {key}"
+                    ));
                 }
-                found(&std::env::var(name).unwrap_or_default(), &format!("the variable {name}"))
+                found(
+                    &std::env::var(name).unwrap_or_default(),
+                    &format!("the variable {name}"),
+                )
             }
             (None, None, Some(file)) => {
                 let file = anchored(&file, folder);

@@ -16,7 +16,9 @@ pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Dur
 }
 
 /// One id or a list, each a string or a number.
-pub fn allow_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<AllowList>, D::Error> {
+pub fn allow_list<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<AllowList>, D::Error> {
     let entries = match toml::Value::deserialize(deserializer)? {
         toml::Value::Array(entries) => entries,
         entry => vec![entry],
@@ -25,9 +27,15 @@ pub fn allow_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<A
     let id = |entry| match entry {
         toml::Value::String(id) if is_id(id.trim()) => Ok(id),
         toml::Value::Integer(id) if id > 0 => Ok(id.to_string()),
-        _ => Err(Error::custom("allow takes user ids, like [\"700100200\"], or \"*\"; names and chat ids do not work")),
+        _ => Err(Error::custom(
+            "allow takes user ids, like [\"700100200\"], or \"*\"; names and chat ids do not work",
+        )),
     };
-    entries.into_iter().map(id).collect::<Result<_, _>>().map(Some)
+    entries
+        .into_iter()
+        .map(id)
+        .collect::<Result<_, _>>()
+        .map(Some)
 }
 
 /// A program and its arguments. It is never given to a shell.
@@ -39,8 +47,15 @@ pub struct CommandLine {
 
 impl<'de> Deserialize<'de> for CommandLine {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut words = Vec::<String>::deserialize(deserializer).unwrap_or_default().into_iter();
-        let malformed = || Error::custom("a command is a list of strings, like [\"restic\", \"backup\", \"/srv\"]");
-        Ok(Self { program: words.next().ok_or_else(malformed)?, args: words.collect() })
+        let mut words = Vec::<String>::deserialize(deserializer)
+            .unwrap_or_default()
+            .into_iter();
+        let malformed = || {
+            Error::custom("a command is a list of strings, like [\"restic\", \"backup\", \"/srv\"]")
+        };
+        Ok(Self {
+            program: words.next().ok_or_else(malformed)?,
+            args: words.collect(),
+        })
     }
 }

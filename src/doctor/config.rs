@@ -15,17 +15,34 @@ pub(super) fn file(path: &Path, loaded: &Result<Config, ConfigError>) -> Vec<Fin
     let name = path.display();
     let mut findings = vec![match loaded {
         Ok(_) if path.exists() => Finding::ok(SUBJECT, &name),
-        Ok(_) => Finding::ok(SUBJECT, format_args!("there is no {name}, so the defaults apply")),
-        Err(error) if path.exists() => {
-            Finding::fault(SUBJECT, error, "correct it; until then its accounts go unchecked")
-        }
-        Err(error) => Finding::fault(SUBJECT, error, "run `taskbell init`, or correct --config or TASKBELL_CONFIG"),
+        Ok(_) => Finding::ok(
+            SUBJECT,
+            format_args!("there is no {name}, so the defaults apply"),
+        ),
+        Err(error) if path.exists() => Finding::fault(
+            SUBJECT,
+            error,
+            "correct it; until then its accounts go unchecked",
+        ),
+        Err(error) => Finding::fault(
+            SUBJECT,
+            error,
+            "run `taskbell init`, or correct --config or TASKBELL_CONFIG",
+        ),
     }];
-    let redactor = loaded.as_ref().map_or_else(|_| Redactor::default(), |config| config.settings.redactor.clone());
-    let holds_a_secret = std::fs::read_to_string(path).is_ok_and(|text| redactor.redact(&text) != text);
+    let redactor = loaded.as_ref().map_or_else(
+        |_| Redactor::default(),
+        |config| config.settings.redactor.clone(),
+    );
+    let holds_a_secret =
+        std::fs::read_to_string(path).is_ok_and(|text| redactor.redact(&text) != text);
     if let Some(mode) = open_to_others(path).filter(|_| holds_a_secret) {
         let fact = format!("it holds a token, and its mode {mode:o} lets others in");
-        findings.push(Finding::fault(SUBJECT, fact, format_args!("chmod 600 {}", shell_word(path))));
+        findings.push(Finding::fault(
+            SUBJECT,
+            fact,
+            format_args!("chmod 600 {}", shell_word(path)),
+        ));
     }
     findings
 }
@@ -35,40 +52,63 @@ pub(super) fn routes(config: &Config, has_daemon: bool) -> Option<Finding> {
     let Some(target) = &config.settings.default_to else {
         // A remote daemon, or a host that embeds taskbell, has accounts of its own.
         let is_mute = config.accounts.is_empty() && !has_daemon && config.remote.is_none();
-        return is_mute
-            .then(|| Finding::fault(SUBJECT, "there is no account, so no chat is told", "run `taskbell init`"));
+        return is_mute.then(|| {
+            Finding::fault(
+                SUBJECT,
+                "there is no account, so no chat is told",
+                "run `taskbell init`",
+            )
+        });
     };
     let platform = target.platform();
     let accounts = config.accounts.iter().map(|config| config.account());
-    let ids: Vec<_> = accounts.filter(|account| account.platform == platform).map(|account| &account.id).collect();
+    let ids: Vec<_> = accounts
+        .filter(|account| account.platform == platform)
+        .map(|account| &account.id)
+        .collect();
     let (lack, remedy) = match ids.len() {
-        0 if platform != Platform::Console && config.remote.is_none() => {
-            ("no account", format!("add [{platform}.default], or change default_to"))
-        }
-        2.. if !ids.contains(&&AccountId::default()) => {
-            ("several accounts and no default", format!("rename one of them [{platform}.default]"))
-        }
+        0 if platform != Platform::Console && config.remote.is_none() => (
+            "no account",
+            format!("add [{platform}.default], or change default_to"),
+        ),
+        2.. if !ids.contains(&&AccountId::default()) => (
+            "several accounts and no default",
+            format!("rename one of them [{platform}.default]"),
+        ),
         _ => return None,
     };
-    Some(Finding::fault(SUBJECT, format_args!("default_to is {target}, but {platform} has {lack}"), remedy))
+    Some(Finding::fault(
+        SUBJECT,
+        format_args!("default_to is {target}, but {platform} has {lack}"),
+        remedy,
+    ))
 }
 
 pub(super) fn programs(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (name, job) in &config.jobs {
-        findings.push(program(format!("jobs.{name}"), &job.command, job.cwd.as_deref()));
+        findings.push(program(
+            format!("jobs.{name}"),
+            &job.command,
+            job.cwd.as_deref(),
+        ));
     }
     for (id, agent) in &config.agents {
-        findings
-            .extend(agent.acp.iter().map(|acp| program(format!("agents.{id}.acp"), &acp.command, acp.cwd.as_deref())));
+        findings.extend(
+            agent
+                .acp
+                .iter()
+                .map(|acp| program(format!("agents.{id}.acp"), &acp.command, acp.cwd.as_deref())),
+        );
     }
     for (id, wake) in &config.wakes {
         let subject = format!("agents.{id}.wake");
         findings.extend(match wake {
             WakeConfig::Command(command) => Some(program(subject, command, None)),
-            WakeConfig::Webhook { secret, .. } => {
-                secret.as_ref().err().map(|why| Finding::fault(subject, why, "give it the secret that signs its wakes"))
-            }
+            WakeConfig::Webhook { secret, .. } => secret
+                .as_ref()
+                .err()
+                .map(|why| Finding::fault(subject, why, "give it the secret that signs its wakes")),
         });
     }
     findings
@@ -76,14 +116,19 @@ pub(super) fn programs(config: &Config) -> Vec<Finding> {
 
 fn program(subject: String, command: &CommandLine, cwd: Option<&Path>) -> Finding {
     if let Some(cwd) = cwd.filter(|cwd| !cwd.is_dir()) {
-        return Finding::fault(subject, format_args!("{} is not a folder", cwd.display()), "create it, or correct cwd");
+        return Finding::fault(
+            subject,
+            format_args!("{} is not a folder", cwd.display()),
+            "create it, or correct cwd",
+        );
     }
     let name = &command.program;
     let places = match std::env::var_os("PATH") {
         Some(path) if !name.contains('/') => std::env::split_paths(&path).collect(),
         _ => vec![cwd.unwrap_or(Path::new("")).to_owned()],
     };
-    let runs = |path: &std::path::PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    let runs =
+        |path: &std::path::PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
     match places.iter().map(|place| place.join(name)).find(runs) {
         Some(found) => Finding::ok(subject, found.display()),
         None => Finding::fault(

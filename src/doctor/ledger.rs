@@ -14,8 +14,15 @@ const FILE: &str = "runs.sqlite";
 
 pub(super) fn privacy(state_dir: &Path) -> Option<Finding> {
     let folder = state_dir.join(FOLDER);
-    let fact = format!("its folder's mode {:o} lets others in", open_to_others(&folder)?);
-    Some(Finding::fault(SUBJECT, fact, format_args!("chmod 700 {}", shell_word(&folder))))
+    let fact = format!(
+        "its folder's mode {:o} lets others in",
+        open_to_others(&folder)?
+    );
+    Some(Finding::fault(
+        SUBJECT,
+        fact,
+        format_args!("chmod 700 {}", shell_word(&folder)),
+    ))
 }
 
 /// The path that keeps `file` from being written. Where it has no folder yet, the nearest one above has to take that.
@@ -31,15 +38,28 @@ pub(super) async fn file(app: &App) -> Finding {
     let file = app.paths.state_dir.join(FOLDER).join(FILE);
     if let Some(path) = obstacle(&file) {
         let fact = format!("it cannot be written, because of {}", path.display());
-        return Finding::fault(SUBJECT, fact, "correct that path's owner and mode, or choose another --state-dir");
+        return Finding::fault(
+            SUBJECT,
+            fact,
+            "correct that path's owner and mode, or choose another --state-dir",
+        );
     }
     match app.registry.verify().await {
-        Ok(()) if file.exists() => Finding::ok(SUBJECT, format_args!("{} is intact", file.display())),
-        Ok(()) => Finding::ok(SUBJECT, format_args!("the first task will create {}", file.display())),
+        Ok(()) if file.exists() => {
+            Finding::ok(SUBJECT, format_args!("{} is intact", file.display()))
+        }
+        Ok(()) => Finding::ok(
+            SUBJECT,
+            format_args!("the first task will create {}", file.display()),
+        ),
         Err(error) => unusable(&error),
     }
 }
 
 pub(super) fn unusable(error: &Error) -> Finding {
-    Finding::from_error(SUBJECT, error, "check the disk, and the owner and mode of the files in the state dir")
+    Finding::from_error(
+        SUBJECT,
+        error,
+        "check the disk, and the owner and mode of the files in the state dir",
+    )
 }

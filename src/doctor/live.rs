@@ -17,8 +17,15 @@ const NOTICES_SHOWN: usize = 5;
 pub(super) async fn tokens(config: &Config) -> Vec<Finding> {
     let mut findings = join_all(config.accounts.iter().map(token)).await;
     findings.extend(config.accounts.iter().filter_map(|config| {
-        let fact = format!("it cannot receive commands: {}", config.missing_app_token()?);
-        Some(Finding::fault(config.account(), fact, "set app_token to the app's xapp- token, or set receive = false"))
+        let fact = format!(
+            "it cannot receive commands: {}",
+            config.missing_app_token()?
+        );
+        Some(Finding::fault(
+            config.account(),
+            fact,
+            "set app_token to the app's xapp- token, or set receive = false",
+        ))
     }));
     findings
 }
@@ -27,28 +34,50 @@ async fn token(config: &AccountConfig) -> Finding {
     let account = config.account();
     let adapter = match config.adapter() {
         Ok(adapter) => adapter,
-        Err(why) => return Finding::from_error(account, why, "correct its token, token_env, token_file or api_url"),
+        Err(why) => {
+            return Finding::from_error(
+                account,
+                why,
+                "correct its token, token_env, token_file or api_url",
+            );
+        }
     };
     match adapter.check().await {
         Ok(bot) => Finding::ok(account, format_args!("the token belongs to {bot}")),
-        Err(SendError::BadCredentials(why)) => Finding::from_error(account, why, "copy the token again"),
+        Err(SendError::BadCredentials(why)) => {
+            Finding::from_error(account, why, "copy the token again")
+        }
         Err(why) => Finding::fault(account, why, "check the network and api_url, and try again"),
     }
 }
 
 /// Recording and sending need no daemon, so its absence is a fault only where commands go unanswered.
 pub(super) fn daemon(config: &Config, is_running: bool) -> Finding {
-    match (is_running, config.accounts.iter().any(AccountConfig::receives)) {
+    match (
+        is_running,
+        config.accounts.iter().any(AccountConfig::receives),
+    ) {
         (true, _) => Finding::ok("daemon", "running"),
-        (false, false) => Finding::ok("daemon", "not running, and no account needs it to answer commands"),
-        (false, true) => Finding::fault("daemon", "not running, so commands in chat go unanswered", START_DAEMON),
+        (false, false) => Finding::ok(
+            "daemon",
+            "not running, and no account needs it to answer commands",
+        ),
+        (false, true) => Finding::fault(
+            "daemon",
+            "not running, so commands in chat go unanswered",
+            START_DAEMON,
+        ),
     }
 }
 
 pub(super) async fn remote(app: &App) -> Finding {
     match async { anyhow::Ok(app.ledger()?.overview().await?) }.await {
         Ok(_) => Finding::ok("remote", "its daemon answers, and takes the token"),
-        Err(error) => Finding::from_error("remote", error, "check its url and token, and that its daemon is running"),
+        Err(error) => Finding::from_error(
+            "remote",
+            error,
+            "check its url and token, and that its daemon is running",
+        ),
     }
 }
 
@@ -56,7 +85,10 @@ pub(super) async fn delivery(app: &App) -> Result<Vec<Finding>> {
     let overview = app.registry.overview().await?;
     let mut notices = undelivered(app).await?;
     if overview.outbox.pending > 0 && !overview.daemon_running {
-        let fact = format!("{} queued, and no daemon is running to send them", overview.outbox.pending);
+        let fact = format!(
+            "{} queued, and no daemon is running to send them",
+            overview.outbox.pending
+        );
         notices.push(Finding::fault(NOTICES, fact, START_DAEMON));
     }
     if notices.is_empty() {
@@ -67,9 +99,21 @@ pub(super) async fn delivery(app: &App) -> Result<Vec<Finding>> {
     Ok(accounts.map(health).chain(notices).collect())
 }
 
-fn health(AccountStatus { account, health, .. }: &AccountStatus) -> Finding {
-    let fact = format!("{account} is {}", health.state.as_str().replace("bad_credentials", "not let in"));
-    let Some(reason) = &health.reason else { return Finding::ok("daemon", fact) };
+fn health(
+    AccountStatus {
+        account, health, ..
+    }: &AccountStatus,
+) -> Finding {
+    let fact = format!(
+        "{account} is {}",
+        health
+            .state
+            .as_str()
+            .replace("bad_credentials", "not let in")
+    );
+    let Some(reason) = &health.reason else {
+        return Finding::ok("daemon", fact);
+    };
     let remedy = match health.state {
         AccountState::BadCredentials => "give the daemon the right token, and restart it",
         _ => "remove that cause; the daemon keeps trying",
@@ -80,18 +124,32 @@ fn health(AccountStatus { account, health, .. }: &AccountStatus) -> Finding {
 async fn undelivered(app: &App) -> Result<Vec<Finding>> {
     let mut troubled = app.registry.audit(AuditFilter::default()).await?.findings;
     troubled.retain(|finding| {
-        matches!(finding.code, Code::DeliveryFailed | Code::OutboxStuck | Code::SessionStuck | Code::ParentMissing)
+        matches!(
+            finding.code,
+            Code::DeliveryFailed | Code::OutboxStuck | Code::SessionStuck | Code::ParentMissing
+        )
     });
     let mut findings = Vec::new();
     for trouble in troubled.iter().take(NOTICES_SHOWN) {
         let detail = app.registry.get(trouble.token.as_str()).await?;
-        let reason = detail.deliveries.into_iter().rev().find_map(|notice| notice.last_error);
+        let reason = detail
+            .deliveries
+            .into_iter()
+            .rev()
+            .find_map(|notice| notice.last_error);
         let (id, title) = (detail.task.task_id.short(), detail.task.title());
-        let fact = format!("{id} ({title}) is undelivered: {}", reason.as_ref().unwrap_or(&trouble.detail));
+        let fact = format!(
+            "{id} ({title}) is undelivered: {}",
+            reason.as_ref().unwrap_or(&trouble.detail)
+        );
         findings.push(Finding::fault(NOTICES, fact, &trouble.remedy));
     }
     if let Some(more @ 1..) = troubled.len().checked_sub(NOTICES_SHOWN) {
-        findings.push(Finding::fault(NOTICES, format_args!("{more} more are undelivered"), "taskbell tasks audit"));
+        findings.push(Finding::fault(
+            NOTICES,
+            format_args!("{more} more are undelivered"),
+            "taskbell tasks audit",
+        ));
     }
     Ok(findings)
 }

@@ -20,17 +20,27 @@ pub struct Finding {
 
 impl Finding {
     fn ok(subject: impl Display, fact: impl Display) -> Self {
-        Self { subject: subject.to_string(), fact: fact.to_string(), remedy: None }
+        Self {
+            subject: subject.to_string(),
+            fact: fact.to_string(),
+            remedy: None,
+        }
     }
 
     fn fault(subject: impl Display, fact: impl Display, remedy: impl Display) -> Self {
-        Self { remedy: Some(remedy.to_string()), ..Self::ok(subject, fact) }
+        Self {
+            remedy: Some(remedy.to_string()),
+            ..Self::ok(subject, fact)
+        }
     }
 
     /// A fault from one of our own errors, most of which end in `; ` and what to do.
     fn from_error(subject: impl Display, error: impl Display, usual_remedy: &str) -> Self {
         let error = error.to_string();
-        match error.rsplit_once("; ").filter(|(_, remedy)| !remedy.contains("taskbell doctor")) {
+        match error
+            .rsplit_once("; ")
+            .filter(|(_, remedy)| !remedy.contains("taskbell doctor"))
+        {
             Some((fact, remedy)) => Self::fault(subject, fact, remedy),
             None => Self::fault(subject, &error, usual_remedy),
         }
@@ -58,11 +68,24 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
         findings.push(live::remote(&app).await);
     }
     if is_ledger_sound {
-        findings.extend(live::delivery(&app).await.unwrap_or_else(|error| vec![ledger::unusable(&error)]));
+        findings.extend(
+            live::delivery(&app)
+                .await
+                .unwrap_or_else(|error| vec![ledger::unusable(&error)]),
+        );
     }
-    findings.extend(app.registry.close().await.err().as_ref().map(ledger::unusable));
+    findings.extend(
+        app.registry
+            .close()
+            .await
+            .err()
+            .as_ref()
+            .map(ledger::unusable),
+    );
     let redactor = &app.config.settings.redactor;
-    findings.iter_mut().for_each(|finding| finding.fact = redactor.redact(&finding.fact));
+    findings
+        .iter_mut()
+        .for_each(|finding| finding.fact = redactor.redact(&finding.fact));
     findings
 }
 

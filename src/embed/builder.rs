@@ -56,7 +56,10 @@ impl Builder {
     /// Sends as this bot, whose host passes on `command`, like `/tasks`, and presses of buttons. Messages name that
     /// command in their hints; registering it with the platform is the host's business.
     pub fn account(mut self, adapter: Arc<dyn Adapter>, command: &str) -> Self {
-        self.accounts.push((adapter, Some(format!("/{}", command.trim().trim_start_matches('/')))));
+        self.accounts.push((
+            adapter,
+            Some(format!("/{}", command.trim().trim_start_matches('/'))),
+        ));
         self
     }
 
@@ -68,12 +71,21 @@ impl Builder {
 
     /// Decides who may look and act. Without it, nobody may.
     pub fn access(self, access: impl Access + 'static) -> Self {
-        Self { access: Arc::new(access), ..self }
+        Self {
+            access: Arc::new(access),
+            ..self
+        }
     }
 
     /// Starts the work of `/tasks run` and `/tasks ask`. Without it, they are refused.
-    pub fn launcher<L: Launcher + 'static>(self, make: impl FnOnce(Tasks) -> L + Send + 'static) -> Self {
-        Self { launcher: Some(Box::new(|tasks| Arc::new(make(tasks)))), ..self }
+    pub fn launcher<L: Launcher + 'static>(
+        self,
+        make: impl FnOnce(Tasks) -> L + Send + 'static,
+    ) -> Self {
+        Self {
+            launcher: Some(Box::new(|tasks| Arc::new(make(tasks)))),
+            ..self
+        }
     }
 
     /// Observes and stops work that is neither one of the host's futures nor a `taskbell run`.
@@ -88,7 +100,8 @@ impl Builder {
         agent: AgentId,
         make: impl FnOnce(Tasks) -> H + Send + 'static,
     ) -> Self {
-        self.agents.insert(agent, Box::new(|tasks| Arc::new(make(tasks))));
+        self.agents
+            .insert(agent, Box::new(|tasks| Arc::new(make(tasks))));
         self
     }
 
@@ -106,20 +119,31 @@ impl Builder {
     pub async fn start(self) -> Result<Taskbell> {
         let futures = Arc::new(Futures::new());
         let registry = self.registry(&futures)?;
-        let tasks = Tasks { registry: registry.clone(), futures };
+        let tasks = Tasks {
+            registry: registry.clone(),
+            futures,
+        };
 
         let mut commands = ChatCommands::new(registry.clone(), self.access);
         if let Some(make) = self.launcher {
             commands = commands.with_launcher(make(tasks.clone()));
         }
-        let waker = |(agent, make): (_, Deferred<_>)| Waker::new(&registry, agent, make(tasks.clone()), self.heartbeat);
+        let waker = |(agent, make): (_, Deferred<_>)| {
+            Waker::new(&registry, agent, make(tasks.clone()), self.heartbeat)
+        };
         let wakers = self.agents.into_iter().map(waker).collect();
-        let channels: Vec<_> = self.accounts.into_iter().map(|(adapter, _)| adapter as Arc<dyn Channel>).collect();
+        let channels: Vec<_> = self
+            .accounts
+            .into_iter()
+            .map(|(adapter, _)| adapter as Arc<dyn Channel>)
+            .collect();
 
         let stop_on_drop = Arc::new(tasks.futures.shutdown.clone().drop_guard());
         let resident = Resident::claim(&registry, channels.clone(), wakers).await?;
-        let served = tokio::spawn(serve(resident, tasks.clone(), channels))
-            .map(|served| served.map_err(|error| Error::Unavailable(format!("taskbell stopped early: {error}")))?);
+        let served = tokio::spawn(serve(resident, tasks.clone(), channels)).map(|served| {
+            served
+                .map_err(|error| Error::Unavailable(format!("taskbell stopped early: {error}")))?
+        });
         Ok(Taskbell {
             tasks,
             commands: Arc::new(commands),
@@ -134,16 +158,29 @@ impl Builder {
             adapter.hide_tokens(&mut settings.redactor);
             let mut account = settings.account(adapter.account());
             account.command.clone_from(command);
-            settings.accounts.retain(|other| other.account != account.account);
+            settings
+                .accounts
+                .retain(|other| other.account != account.account);
             settings.accounts.push(account);
         }
         let mut runtimes = self.runtimes.clone();
         runtimes.push(futures.clone());
         runtimes.push(Arc::new(ProcessRuntime::new(&self.state_dir)));
-        distinct("account", self.accounts.iter().map(|(adapter, _)| adapter.account().to_string()))?;
-        distinct("runtime", runtimes.iter().map(|runtime| runtime.name().to_owned()))?;
+        distinct(
+            "account",
+            self.accounts
+                .iter()
+                .map(|(adapter, _)| adapter.account().to_string()),
+        )?;
+        distinct(
+            "runtime",
+            runtimes.iter().map(|runtime| runtime.name().to_owned()),
+        )?;
         let builder = Registry::builder(&self.state_dir).settings(settings);
-        Ok(runtimes.into_iter().fold(builder, |builder, runtime| builder.runtime(runtime)).build())
+        Ok(runtimes
+            .into_iter()
+            .fold(builder, |builder, runtime| builder.runtime(runtime))
+            .build())
     }
 }
 
@@ -151,18 +188,28 @@ impl Builder {
 fn distinct(what: &str, mut names: impl Iterator<Item = String>) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
     match names.find(|name| !seen.insert(name.clone())) {
-        Some(name) => Err(Error::Invalid(format!("the {what} name {name} is taken; give each its own"))),
+        Some(name) => Err(Error::Invalid(format!(
+            "the {what} name {name} is taken; give each its own"
+        ))),
         None => Ok(()),
     }
 }
 
-async fn serve(resident: Resident, Tasks { registry, futures }: Tasks, channels: Vec<Arc<dyn Channel>>) -> Result<()> {
+async fn serve(
+    resident: Resident,
+    Tasks { registry, futures }: Tasks,
+    channels: Vec<Arc<dyn Channel>>,
+) -> Result<()> {
     let served = resident.run(futures.shutdown.clone()).await;
     futures.all_recorded().await;
     // The shutdown has itself ended tasks, and there may be no next start to tell of them.
     let flush = async {
         match registry.try_become_sender().await? {
-            Some(lock) => Sender::passing(&registry, lock, channels, None).flush(SENDING_TIME).await,
+            Some(lock) => {
+                Sender::passing(&registry, lock, channels, None)
+                    .flush(SENDING_TIME)
+                    .await
+            }
             None => Ok(()),
         }
     };

@@ -55,10 +55,18 @@ impl Futures {
     }
 
     pub fn enter(self: &Arc<Self>) -> Presence {
-        let key = Key { life: self.life, number: self.next_number.fetch_add(1, Ordering::Relaxed) };
+        let key = Key {
+            life: self.life,
+            number: self.next_number.fetch_add(1, Ordering::Relaxed),
+        };
         let stop = CancellationToken::new();
-        self.live.send_modify(|live| drop(live.insert(key, stop.clone())));
-        Presence { stop, key, futures: Arc::clone(self) }
+        self.live
+            .send_modify(|live| drop(live.insert(key, stop.clone())));
+        Presence {
+            stop,
+            key,
+            futures: Arc::clone(self),
+        }
     }
 
     /// Holds back [`Futures::all_recorded`] until it is dropped.
@@ -79,7 +87,9 @@ impl Presence {
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        self.futures.live.send_modify(|live| drop(live.remove(&self.key)));
+        self.futures
+            .live
+            .send_modify(|live| drop(live.remove(&self.key)));
     }
 }
 
@@ -99,13 +109,23 @@ impl Runtime for Futures {
     }
 
     async fn stop(&self, work: &Value) -> Stop {
-        let Some(key) = Key::deserialize(work).ok().filter(|key| key.life == self.life) else {
-            return Stop::not_done("recorded; nothing was stopped, because the bot has restarted since it began");
+        let Some(key) = Key::deserialize(work)
+            .ok()
+            .filter(|key| key.life == self.life)
+        else {
+            return Stop::not_done(
+                "recorded; nothing was stopped, because the bot has restarted since it began",
+            );
         };
         let mut live = self.live.subscribe();
         let stop = live.borrow().get(&key).cloned();
         stop.inspect(CancellationToken::cancel);
-        match tokio::time::timeout(STOP_PATIENCE, live.wait_for(|live| !live.contains_key(&key))).await {
+        match tokio::time::timeout(
+            STOP_PATIENCE,
+            live.wait_for(|live| !live.contains_key(&key)),
+        )
+        .await
+        {
             Ok(_) => Stop::done("it has stopped"),
             Err(_) => Stop::not_done("recorded; it was told to stop, and has not stopped yet"),
         }

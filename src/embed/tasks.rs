@@ -5,7 +5,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use taskbell_commands::chat::Launch;
 use taskbell_core::route::Origin;
-use taskbell_core::{Ending, Finish, NewTask, NotifyPolicy, Registry, Result, RuntimeKind, TaskId, Via};
+use taskbell_core::{
+    Ending, Finish, NewTask, NotifyPolicy, Registry, Result, RuntimeKind, TaskId, Via,
+};
 
 use super::futures::Futures;
 use super::{BoxError, Progress, TaskHandle, watcher};
@@ -20,7 +22,10 @@ pub struct Tasks {
 impl Tasks {
     /// Begins to describe a task. Chats see `title`.
     pub fn create(&self, title: impl Into<String>) -> TaskBuilder {
-        TaskBuilder { tasks: self.clone(), new: NewTask::new(RuntimeKind::Cli, title) }
+        TaskBuilder {
+            tasks: self.clone(),
+            new: NewTask::new(RuntimeKind::Cli, title),
+        }
     }
 
     /// The ledger itself, to look tasks up, cancel them, or record work that is not a future.
@@ -41,14 +46,20 @@ impl TaskBuilder {
     pub fn asked_in(self, origin: Origin) -> Self {
         // With no session named, the ledger takes it that no agent asked, and would pass the inbox handler by.
         let settings = self.tasks.registry.settings();
-        let session = origin.target().map(|target| settings.session_of(origin.account_id.clone(), &target));
+        let session = origin
+            .target()
+            .map(|target| settings.session_of(origin.account_id.clone(), &target));
         self.with(|new| (new.requester_origin, new.requester_session_key) = (Some(origin), session))
     }
 
     /// Makes it what a [`Launcher`](crate::Launcher) must start: a task with a live card, which reports straight to
     /// the conversation that asked.
     pub fn launched_by(self, launch: &Launch) -> Self {
-        self.asked_in(Origin::new(&launch.conversation, Some(launch.account.id.clone()))).with(|new| {
+        self.asked_in(Origin::new(
+            &launch.conversation,
+            Some(launch.account.id.clone()),
+        ))
+        .with(|new| {
             new.requester_session_key = Some(launch.session.clone());
             new.notify_policy = Some(NotifyPolicy::StateChanges);
             new.via = Some(Via::Direct);
@@ -57,7 +68,15 @@ impl TaskBuilder {
 
     /// Stops it as timed out once it has run this long.
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.with(|new| new.timeout_ms = Some(timeout.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)))
+        self.with(|new| {
+            new.timeout_ms = Some(
+                timeout
+                    .as_nanos()
+                    .div_ceil(1_000_000)
+                    .try_into()
+                    .unwrap_or(u64::MAX),
+            )
+        })
     }
 
     /// Sets any other field, such as the notify policy, the runtime (`cli` unless set) or a parent. The task always

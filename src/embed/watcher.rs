@@ -41,9 +41,22 @@ pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> 
             Err(error) => return drop(answer.send(Err(error))),
         };
         let (report, reported) = oneshot::channel();
-        let progress = Progress { registry: tasks.registry.clone(), id: id.clone() };
-        drop(answer.send(Ok(TaskHandle { progress, presence: Arc::clone(&presence), report: Some(report) })));
-        Watcher { tasks, id, presence }.run(reported, timeout).await;
+        let progress = Progress {
+            registry: tasks.registry.clone(),
+            id: id.clone(),
+        };
+        drop(answer.send(Ok(TaskHandle {
+            progress,
+            presence: Arc::clone(&presence),
+            report: Some(report),
+        })));
+        Watcher {
+            tasks,
+            id,
+            presence,
+        }
+        .run(reported, timeout)
+        .await;
         drop(owed);
     });
     answered.await.map_err(|_| shut_down())?
@@ -52,7 +65,11 @@ pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> 
 async fn create(tasks: &Tasks, new: NewTask) -> Result<TaskId> {
     let created = tasks.registry.create(new).await?;
     let id = created.task.task_id;
-    if created.is_new { Ok(id) } else { Err(Error::Refused(format!("this run has a task already: {id}"))) }
+    if created.is_new {
+        Ok(id)
+    } else {
+        Err(Error::Refused(format!("this run has a task already: {id}")))
+    }
 }
 
 struct Watcher {
@@ -82,7 +99,9 @@ impl Watcher {
 
     /// Another process cannot reach the future, so its cancel is seen only in the ledger.
     async fn ended_elsewhere(&self) {
-        while let Err(Error::Unavailable(_)) = self.tasks.registry.wait(&self.id, Duration::MAX).await {
+        while let Err(Error::Unavailable(_)) =
+            self.tasks.registry.wait(&self.id, Duration::MAX).await
+        {
             sleep(LEDGER_RETRY).await;
         }
     }
@@ -95,7 +114,10 @@ impl Watcher {
             if !matches!(error, Error::Unavailable(_)) || futures.shutdown.is_cancelled() {
                 return;
             }
-            futures.shutdown.run_until_cancelled(sleep(LEDGER_RETRY)).await;
+            futures
+                .shutdown
+                .run_until_cancelled(sleep(LEDGER_RETRY))
+                .await;
         }
     }
 
@@ -103,11 +125,17 @@ impl Watcher {
     fn acceptable(&self, mut finish: Finish) -> Finish {
         let redactor = &self.tasks.registry.settings().redactor;
         let texts = [&mut finish.summary, &mut finish.error, &mut finish.log_tail];
-        for text in texts.into_iter().flatten().filter(|text| text.len() > limits::TEXT) {
+        for text in texts
+            .into_iter()
+            .flatten()
+            .filter(|text| text.len() > limits::TEXT)
+        {
             *text = redactor.redact(text);
             text.truncate(text.floor_char_boundary(limits::TEXT));
         }
-        finish.terminal_outcome = finish.terminal_outcome.filter(|_| finish.status == Ending::Succeeded);
+        finish.terminal_outcome = finish
+            .terminal_outcome
+            .filter(|_| finish.status == Ending::Succeeded);
         finish
     }
 }

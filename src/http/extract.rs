@@ -50,7 +50,9 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let parsed = axum::extract::Path::from_request_parts(parts, state).await;
-        parsed.map(|axum::extract::Path(value)| Self(value)).map_err(|fault| Problem::malformed(fault.body_text()))
+        parsed
+            .map(|axum::extract::Path(value)| Self(value))
+            .map_err(|fault| Problem::malformed(fault.body_text()))
     }
 }
 
@@ -61,6 +63,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let parsed = axum::extract::Query::try_from_uri(&parts.uri);
-        parsed.map(|axum::extract::Query(value)| Self(value)).map_err(|fault| Problem::malformed(fault.body_text()))
+        parsed
+            .map(|axum::extract::Query(value)| Self(value))
+            .map_err(|fault| Problem::malformed(fault.body_text()))
     }
 }

@@ -26,15 +26,23 @@ struct InPath {
 /// Create a managed flow
 #[utoipa::path(post, path = "/v1/flows", request_body = NewFlow,
     responses((status = CREATED, body = Flow, description = "The flow, running at revision 0")))]
-async fn create_flow(api: State, Body(new): Body<NewFlow>) -> Result<(StatusCode, Json<Flow>), Problem> {
-    Ok((StatusCode::CREATED, Json(api.registry.create_flow(new).await?)))
+async fn create_flow(
+    api: State,
+    Body(new): Body<NewFlow>,
+) -> Result<(StatusCode, Json<Flow>), Problem> {
+    Ok((
+        StatusCode::CREATED,
+        Json(api.registry.create_flow(new).await?),
+    ))
 }
 
 /// List flows
 #[utoipa::path(get, path = "/v1/flows", params(FlowFilter),
     responses((status = OK, body = FlowList, description = "The flows")))]
 async fn list_flows(api: State, Query(filter): Query<FlowFilter>) -> Reply<FlowList> {
-    Ok(Json(FlowList { flows: api.registry.flows(filter.status).await? }))
+    Ok(Json(FlowList {
+        flows: api.registry.flows(filter.status).await?,
+    }))
 }
 
 /// Get a flow
@@ -54,7 +62,9 @@ async fn advance_flow(
     Path((lookup, action)): Path<(String, FlowAction)>,
     Body(step): Body<FlowStep>,
 ) -> Reply<Flow> {
-    Ok(Json(api.registry.advance_flow(&lookup, action, step).await?))
+    Ok(Json(
+        api.registry.advance_flow(&lookup, action, step).await?,
+    ))
 }
 
 /// Cancel a flow and its active tasks
@@ -62,5 +72,7 @@ async fn advance_flow(
     responses((status = OK, body = FlowCancellation, description = "The flow, and what really stopped")))]
 async fn cancel_flow(api: State, Path(flow): Path<InPath>) -> Reply<FlowCancellation> {
     let registry = api.registry.clone();
-    Ok(Json(super::despite_hang_up(async move { registry.cancel_flow(&flow.lookup).await }).await?))
+    Ok(Json(
+        super::despite_hang_up(async move { registry.cancel_flow(&flow.lookup).await }).await?,
+    ))
 }

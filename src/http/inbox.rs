@@ -10,7 +10,9 @@ use super::wire::Wait;
 use super::{Reply, Routes, State};
 
 pub fn routes() -> Routes {
-    Routes::default().routes(routes!(read_inbox)).routes(routes!(acknowledge))
+    Routes::default()
+        .routes(routes!(read_inbox))
+        .routes(routes!(acknowledge))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -34,9 +36,18 @@ struct Acknowledged {
 /// Read an agent's unacknowledged events, optionally waiting for one
 #[utoipa::path(get, path = "/v1/agents/{id}/inbox", params(("id" = String, Path, description = "The agent"), Wait),
     responses((status = OK, body = Inbox, description = "The events, if any")))]
-async fn read_inbox(api: State, Path(agent): Path<AgentId>, Query(wait): Query<Wait>) -> Reply<Inbox> {
-    let read = api.shutdown.run_until_cancelled(api.registry.read_inbox(agent, wait.patience()?)).await;
-    Ok(Json(Inbox { events: read.transpose()?.unwrap_or_default() }))
+async fn read_inbox(
+    api: State,
+    Path(agent): Path<AgentId>,
+    Query(wait): Query<Wait>,
+) -> Reply<Inbox> {
+    let read = api
+        .shutdown
+        .run_until_cancelled(api.registry.read_inbox(agent, wait.patience()?))
+        .await;
+    Ok(Json(Inbox {
+        events: read.transpose()?.unwrap_or_default(),
+    }))
 }
 
 /// Acknowledge an event
@@ -45,7 +56,11 @@ async fn read_inbox(api: State, Path(agent): Path<AgentId>, Query(wait): Query<W
 #[utoipa::path(post, path = "/v1/inbox/{id}/ack", params(("id" = String, Path, description = "The event")),
     request_body = Option<Acknowledgement>,
     responses((status = OK, body = Acknowledged, description = "The event is handled")))]
-async fn acknowledge(api: State, Path(id): Path<EventId>, Body(answer): Body<Acknowledgement>) -> Reply<Acknowledged> {
+async fn acknowledge(
+    api: State,
+    Path(id): Path<EventId>,
+    Body(answer): Body<Acknowledgement>,
+) -> Reply<Acknowledged> {
     api.registry.acknowledge(id.clone(), answer.reply).await?;
     Ok(Json(Acknowledged { id }))
 }

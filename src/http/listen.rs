@@ -31,31 +31,54 @@ impl Listener {
         let url_file = app.paths.state_dir.join("api-url");
         // One that a killed daemon left would send the token to whoever has that port now.
         let _ = tokio::fs::remove_file(&url_file).await;
-        let Some(ServerConfig { listen, token: Some(token) }) = &app.config.server else { return Ok(None) };
+        let Some(ServerConfig {
+            listen,
+            token: Some(token),
+        }) = &app.config.server
+        else {
+            return Ok(None);
+        };
         let address = listen.unwrap_or(DEFAULT_ADDRESS);
         let socket = match TcpListener::bind(address).await {
             Err(error) if listen.is_none() && error.kind() == ErrorKind::AddrInUse => {
-                tracing::warn!("{address} is taken, so there is no HTTP API; set another as listen under [server]");
+                tracing::warn!(
+                    "{address} is taken, so there is no HTTP API; set another as listen under [server]"
+                );
                 return Ok(None);
             }
-            bound => bound.with_context(|| format!("cannot listen on {address}; change listen under [server]"))?,
+            bound => bound.with_context(|| {
+                format!("cannot listen on {address}; change listen under [server]")
+            })?,
         };
         let url = format!("http://{}", socket.local_addr()?);
         let written = tokio::fs::write(&url_file, format!("{url}\n")).await;
         written.with_context(|| format!("cannot write {}", url_file.display()))?;
         tracing::info!("the HTTP API is at {url}");
         if !address.ip().is_loopback() {
-            tracing::warn!("the HTTP API is not encrypted; keep {address} to a network that you trust");
+            tracing::warn!(
+                "the HTTP API is not encrypted; keep {address} to a network that you trust"
+            );
         }
-        Ok(Some(Self { socket, token: Token::new(token), url_file }))
+        Ok(Some(Self {
+            socket,
+            token: Token::new(token),
+            url_file,
+        }))
     }
 
     /// Serves until `shutdown`, then lets the requests under way finish.
     pub async fn serve(self, app: &App, shutdown: CancellationToken) {
-        let context = Context { registry: app.registry.clone(), shutdown: shutdown.clone() };
-        let service = router(context, self.token).into_make_service_with_connect_info::<SocketAddr>();
-        let socket = self.socket.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let serving = axum::serve(socket, service).with_graceful_shutdown(shutdown.clone().cancelled_owned());
+        let context = Context {
+            registry: app.registry.clone(),
+            shutdown: shutdown.clone(),
+        };
+        let service =
+            router(context, self.token).into_make_service_with_connect_info::<SocketAddr>();
+        let socket = self
+            .socket
+            .tap_io(|connection| drop(connection.set_nodelay(true)));
+        let serving =
+            axum::serve(socket, service).with_graceful_shutdown(shutdown.clone().cancelled_owned());
         let serving = tokio::spawn(serving.into_future());
         shutdown.cancelled().await;
         let _ = tokio::fs::remove_file(&self.url_file).await;

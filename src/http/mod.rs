@@ -49,23 +49,36 @@ fn router(context: Context, token: Token) -> Router {
         flows::routes,
         operator::routes,
     ];
-    let (guarded, mut described) =
-        guarded.into_iter().fold(Routes::default(), |all, routes| all.merge(routes())).split_for_parts();
+    let (guarded, mut described) = guarded
+        .into_iter()
+        .fold(Routes::default(), |all, routes| all.merge(routes()))
+        .split_for_parts();
     let (open, also_described) = Routes::default().routes(routes!(health)).split_for_parts();
     described.merge(also_described);
     // Kept as text, which is far smaller than the tree that it was made from.
-    let document =
-        openapi::completed(described).to_json().map(axum::body::Bytes::from).map_err(|error| error.to_string());
+    let document = openapi::completed(described)
+        .to_json()
+        .map(axum::body::Bytes::from)
+        .map_err(|error| error.to_string());
     let document = async move || match document {
         Ok(json) => Ok(([(CONTENT_TYPE, "application/json")], json)),
         Err(fault) => Err(Problem::new(Code::Unavailable, fault)),
     };
-    let wrong_method =
-        async || Problem::new(Code::WrongMethod, "this route takes another method; see the Allow header");
+    let wrong_method = async || {
+        Problem::new(
+            Code::WrongMethod,
+            "this route takes another method; see the Allow header",
+        )
+    };
     guarded
         .route("/openapi.json", get(document))
         .method_not_allowed_fallback(wrong_method)
-        .fallback(async || Problem::new(Code::NoSuchRoute, "there is no such route; see /openapi.json"))
+        .fallback(async || {
+            Problem::new(
+                Code::NoSuchRoute,
+                "there is no such route; see /openapi.json",
+            )
+        })
         .layer(axum::middleware::from_fn_with_state(token, auth::require))
         .merge(open.method_not_allowed_fallback(wrong_method))
         .with_state(Arc::new(context))
@@ -81,5 +94,7 @@ async fn health() -> &'static str {
 async fn despite_hang_up<T: Send + 'static>(
     work: impl Future<Output = taskbell_core::Result<T>> + Send + 'static,
 ) -> Result<T, Problem> {
-    Ok(tokio::spawn(work).await.map_err(|error| Problem::new(Code::Unavailable, error.to_string()))??)
+    Ok(tokio::spawn(work)
+        .await
+        .map_err(|error| Problem::new(Code::Unavailable, error.to_string()))??)
 }

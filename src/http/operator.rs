@@ -9,7 +9,9 @@ use super::extract::Query;
 use super::{Reply, Routes, State};
 
 pub fn routes() -> Routes {
-    Routes::default().routes(routes!(status)).routes(routes!(audit))
+    Routes::default()
+        .routes(routes!(status))
+        .routes(routes!(audit))
 }
 
 /// Counts of tasks, findings and owed notices, and each account's health

@@ -65,8 +65,18 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn new(code: Code, detail: impl Into<String>) -> Self {
-        let (status, title) = (code.status().as_u16(), code.status().canonical_reason().unwrap_or_default().into());
-        Self { status, title, code, detail: detail.into(), candidates: Vec::new(), flow: None }
+        let (status, title) = (
+            code.status().as_u16(),
+            code.status().canonical_reason().unwrap_or_default().into(),
+        );
+        Self {
+            status,
+            title,
+            code,
+            detail: detail.into(),
+            candidates: Vec::new(),
+            flow: None,
+        }
     }
 
     /// For a request that cannot be parsed.
@@ -84,8 +94,14 @@ impl From<Error> for Problem {
             Error::TooLarge(_) => Self::new(Code::TooLarge, detail),
             Error::NotFound(_) => Self::new(Code::NotFound, detail),
             Error::Refused(_) => Self::new(Code::Refused, detail),
-            Error::Ambiguous(candidates) => Self { candidates, ..Self::new(Code::Ambiguous, detail) },
-            Error::Conflict(flow) => Self { flow: Some(flow), ..Self::new(Code::StaleRevision, detail) },
+            Error::Ambiguous(candidates) => Self {
+                candidates,
+                ..Self::new(Code::Ambiguous, detail)
+            },
+            Error::Conflict(flow) => Self {
+                flow: Some(flow),
+                ..Self::new(Code::StaleRevision, detail)
+            },
             _ => {
                 tracing::error!("a request failed: {detail}");
                 Self::new(Code::Unavailable, detail)
@@ -98,12 +114,36 @@ impl Problem {
     /// The ledger's own error, unless the request never reached the ledger.
     pub fn into_error(self) -> Result<Error, Self> {
         Ok(match self {
-            Self { code: Code::Invalid, detail, .. } => Error::Invalid(detail),
-            Self { code: Code::TooLarge, detail, .. } => Error::TooLarge(detail),
-            Self { code: Code::NotFound, detail, .. } => Error::NotFound(detail),
-            Self { code: Code::Refused, detail, .. } => Error::Refused(detail),
-            Self { code: Code::Ambiguous, candidates, .. } => Error::Ambiguous(candidates),
-            Self { code: Code::StaleRevision, flow: Some(flow), .. } => Error::Conflict(flow),
+            Self {
+                code: Code::Invalid,
+                detail,
+                ..
+            } => Error::Invalid(detail),
+            Self {
+                code: Code::TooLarge,
+                detail,
+                ..
+            } => Error::TooLarge(detail),
+            Self {
+                code: Code::NotFound,
+                detail,
+                ..
+            } => Error::NotFound(detail),
+            Self {
+                code: Code::Refused,
+                detail,
+                ..
+            } => Error::Refused(detail),
+            Self {
+                code: Code::Ambiguous,
+                candidates,
+                ..
+            } => Error::Ambiguous(candidates),
+            Self {
+                code: Code::StaleRevision,
+                flow: Some(flow),
+                ..
+            } => Error::Conflict(flow),
             other => return Err(other),
         })
     }
@@ -111,6 +151,11 @@ impl Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        (self.code.status(), [(CONTENT_TYPE, MEDIA_TYPE)], axum::Json(self)).into_response()
+        (
+            self.code.status(),
+            [(CONTENT_TYPE, MEDIA_TYPE)],
+            axum::Json(self),
+        )
+            .into_response()
     }
 }

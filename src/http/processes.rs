@@ -28,7 +28,9 @@ struct TrackedProcess {
 
 /// Another machine's pid would name some unrelated process here. A proxy's callers all seem to be local.
 fn is_from_this_machine(peer: IpAddr, headers: &HeaderMap) -> bool {
-    let is_proxied = ["forwarded", "x-forwarded-for", "x-real-ip"].into_iter().any(|name| headers.contains_key(name));
+    let is_proxied = ["forwarded", "x-forwarded-for", "x-real-ip"]
+        .into_iter()
+        .any(|name| headers.contains_key(name));
     peer.to_canonical().is_loopback() && !is_proxied
 }
 
@@ -45,9 +47,14 @@ async fn track_process(
     Body(TrackedProcess { pid }): Body<TrackedProcess>,
 ) -> Reply<TrackedProcess> {
     if !is_from_this_machine(peer.ip(), &headers) {
-        return Err(Problem::new(Code::Forbidden, "only a caller on the daemon's loopback may name a process"));
+        return Err(Problem::new(
+            Code::Forbidden,
+            "only a caller on the daemon's loopback may name a process",
+        ));
     }
-    api.registry.track(key, unblock(move || process_handle(pid)).await?).await?;
+    api.registry
+        .track(key, unblock(move || process_handle(pid)).await?)
+        .await?;
     Ok(Json(TrackedProcess { pid }))
 }
 
@@ -57,8 +64,17 @@ mod tests {
 
     #[test]
     fn only_loopback_is_this_machine() {
-        for (peer, is_local) in [("127.0.0.1", true), ("::1", true), ("::ffff:127.0.0.1", true), ("192.0.2.7", false)] {
-            assert_eq!(is_from_this_machine(peer.parse().unwrap(), &HeaderMap::new()), is_local, "{peer}");
+        for (peer, is_local) in [
+            ("127.0.0.1", true),
+            ("::1", true),
+            ("::ffff:127.0.0.1", true),
+            ("192.0.2.7", false),
+        ] {
+            assert_eq!(
+                is_from_this_machine(peer.parse().unwrap(), &HeaderMap::new()),
+                is_local,
+                "{peer}"
+            );
         }
     }
 }

@@ -41,7 +41,12 @@ struct BoardPage {
 
 async fn stored(registry: &Registry, key: SessionKey) -> Reply<Session> {
     let session = registry.session(key).await?;
-    session.map(Json).ok_or_else(|| Problem::new(Code::NotFound, "the session has been pruned; register it again"))
+    session.map(Json).ok_or_else(|| {
+        Problem::new(
+            Code::NotFound,
+            "the session has been pruned; register it again",
+        )
+    })
 }
 
 /// Register or reopen a session
@@ -49,7 +54,11 @@ async fn stored(registry: &Registry, key: SessionKey) -> Reply<Session> {
 /// A route that says anything replaces the stored one whole.
 #[utoipa::path(put, path = "/v1/sessions/{key}", params(InPath), request_body = Option<LastRoute>,
     responses((status = OK, body = Session, description = "The session")))]
-async fn open_session(api: State, Path(InPath { key }): Path<InPath>, Body(route): Body<LastRoute>) -> Reply<Session> {
+async fn open_session(
+    api: State,
+    Path(InPath { key }): Path<InPath>,
+    Body(route): Body<LastRoute>,
+) -> Reply<Session> {
     api.registry.open_session(key.clone(), route.into()).await?;
     stored(&api.registry, key).await
 }
@@ -65,8 +74,14 @@ async fn close_session(api: State, Path(InPath { key }): Path<InPath>) -> Reply<
 /// What `/tasks` shows in this session
 #[utoipa::path(get, path = "/v1/sessions/{key}/board", params(InPath, BoardPage),
     responses((status = OK, body = Worded<Board>, description = "One page of the board")))]
-async fn session_board(api: State, Path(path): Path<InPath>, Query(page): Query<BoardPage>) -> Reply<Worded<Board>> {
-    Ok(Json(view::board(&api.registry, path.key, page.offset).await?))
+async fn session_board(
+    api: State,
+    Path(path): Path<InPath>,
+    Query(page): Query<BoardPage>,
+) -> Reply<Worded<Board>> {
+    Ok(Json(
+        view::board(&api.registry, path.key, page.offset).await?,
+    ))
 }
 
 /// What `/status` shows in this session
@@ -81,13 +96,22 @@ async fn session_status(api: State, Path(path): Path<InPath>) -> Reply<Worded<Sn
     responses((status = OK, body = TaskList, description = "The tasks, in the board's order")))]
 async fn session_tasks(api: State, Path(path): Path<InPath>) -> Reply<TaskList> {
     let scope = api.registry.scope(path.key).await?;
-    Ok(Json(TaskList { tasks: api.registry.visible_tasks(scope).await? }))
+    Ok(Json(TaskList {
+        tasks: api.registry.visible_tasks(scope).await?,
+    }))
 }
 
 /// Get a task, if this session may see it
 #[utoipa::path(get, path = "/v1/sessions/{key}/tasks/{lookup}", params(InPath, super::tasks::InPath),
     responses((status = OK, body = TaskDetail, description = "The task and its notices")))]
-async fn session_task(api: State, Path((key, lookup)): Path<(SessionKey, String)>) -> Reply<TaskDetail> {
+async fn session_task(
+    api: State,
+    Path((key, lookup)): Path<(SessionKey, String)>,
+) -> Reply<TaskDetail> {
     let scope = api.registry.scope(key).await?;
-    Ok(Json(api.registry.get(Lookup::from(lookup.as_str()).within(&scope)).await?))
+    Ok(Json(
+        api.registry
+            .get(Lookup::from(lookup.as_str()).within(&scope))
+            .await?,
+    ))
 }

@@ -41,9 +41,19 @@ impl From<InPath> for taskbell_core::task::Lookup {
     (status = CREATED, body = Task, description = "The new task"),
     (status = OK, body = Task, description = "The task was there already"),
 ))]
-async fn create_task(api: State, Body(new): Body<NewTask>) -> Result<(StatusCode, Json<Task>), Problem> {
+async fn create_task(
+    api: State,
+    Body(new): Body<NewTask>,
+) -> Result<(StatusCode, Json<Task>), Problem> {
     let created = api.registry.create(new).await?;
-    Ok((if created.is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(created.task)))
+    Ok((
+        if created.is_new {
+            StatusCode::CREATED
+        } else {
+            StatusCode::OK
+        },
+        Json(created.task),
+    ))
 }
 
 /// List tasks, newest first
@@ -64,12 +74,18 @@ async fn record_result(api: State, Body(ended): Body<EndedTask>) -> Reply<Task> 
 /// Get a task, optionally waiting for its end
 #[utoipa::path(get, path = "/v1/tasks/{lookup}", params(InPath, Wait),
     responses((status = OK, body = TaskDetail, description = "The task, ended or not, and its notices")))]
-async fn get_task(api: State, Path(InPath { lookup }): Path<InPath>, Query(wait): Query<Wait>) -> Reply<TaskDetail> {
+async fn get_task(
+    api: State,
+    Path(InPath { lookup }): Path<InPath>,
+    Query(wait): Query<Wait>,
+) -> Reply<TaskDetail> {
     let waiting = api.registry.wait(lookup.as_str(), wait.patience()?);
-    Ok(Json(match api.shutdown.run_until_cancelled(waiting).await {
-        Some(waited) => waited?,
-        None => api.registry.get(lookup.as_str()).await?,
-    }))
+    Ok(Json(
+        match api.shutdown.run_until_cancelled(waiting).await {
+            Some(waited) => waited?,
+            None => api.registry.get(lookup.as_str()).await?,
+        },
+    ))
 }
 
 /// Move a queued task to running
@@ -82,7 +98,11 @@ async fn start_task(api: State, Path(task): Path<InPath>) -> Reply<Task> {
 /// Report progress, which also renews a lease
 #[utoipa::path(post, path = "/v1/tasks/{lookup}/progress", params(InPath), request_body = Progress,
     responses((status = OK, body = Task, description = "The task; stop work if it has ended")))]
-async fn report_progress(api: State, Path(task): Path<InPath>, Body(progress): Body<Progress>) -> Reply<Task> {
+async fn report_progress(
+    api: State,
+    Path(task): Path<InPath>,
+    Body(progress): Body<Progress>,
+) -> Reply<Task> {
     Ok(Json(api.registry.progress(task, progress.summary).await?))
 }
 
@@ -96,7 +116,11 @@ async fn heartbeat(api: State, Path(task): Path<InPath>) -> Reply<Task> {
 /// Report how a task ended
 #[utoipa::path(post, path = "/v1/tasks/{lookup}/finish", params(InPath), request_body = Finish,
     responses((status = OK, body = Task, description = "The task")))]
-async fn finish_task(api: State, Path(task): Path<InPath>, Body(report): Body<Finish>) -> Reply<Task> {
+async fn finish_task(
+    api: State,
+    Path(task): Path<InPath>,
+    Body(report): Body<Finish>,
+) -> Reply<Task> {
     Ok(Json(api.registry.finish(task, report).await?))
 }
 
@@ -105,12 +129,18 @@ async fn finish_task(api: State, Path(task): Path<InPath>, Body(report): Body<Fi
     responses((status = OK, body = Cancellation, description = "The task, and what really stopped")))]
 async fn cancel_task(api: State, Path(task): Path<InPath>) -> Reply<Cancellation> {
     let registry = api.registry.clone();
-    Ok(Json(super::despite_hang_up(async move { registry.cancel(task).await }).await?))
+    Ok(Json(
+        super::despite_hang_up(async move { registry.cancel(task).await }).await?,
+    ))
 }
 
 /// Change what is announced about an active task
 #[utoipa::path(post, path = "/v1/tasks/{lookup}/notify", params(InPath), request_body = PolicyChange,
     responses((status = OK, body = Task, description = "The task")))]
-async fn set_policy(api: State, Path(task): Path<InPath>, Body(change): Body<PolicyChange>) -> Reply<Task> {
+async fn set_policy(
+    api: State,
+    Path(task): Path<InPath>,
+    Body(change): Body<PolicyChange>,
+) -> Reply<Task> {
     Ok(Json(api.registry.set_policy(task, change.policy).await?))
 }

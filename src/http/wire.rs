@@ -13,7 +13,10 @@ pub const MAX_REQUEST: usize = 1 << 20;
 pub const MAX_WAIT: Duration = Duration::from_secs(55);
 
 pub fn request_too_large() -> Error {
-    Error::TooLarge(format!("the request is over the limit of {} MiB; shorten it", MAX_REQUEST >> 20))
+    Error::TooLarge(format!(
+        "the request is over the limit of {} MiB; shorten it",
+        MAX_REQUEST >> 20
+    ))
 }
 
 #[derive(Serialize, Deserialize, IntoParams)]
@@ -26,13 +29,24 @@ pub struct Wait {
 
 impl Wait {
     pub fn new(patience: Duration) -> Self {
-        Self { wait: Some(format!("{}ms", patience.as_millis())) }
+        Self {
+            wait: Some(format!("{}ms", patience.as_millis())),
+        }
     }
 
     pub fn patience(&self) -> Result<Duration> {
-        let Some(wait) = &self.wait else { return Ok(Duration::ZERO) };
-        let malformed = |_| Error::Invalid(format!("wait={} is not a duration; write it like 30s", text::quoted(wait)));
-        Ok(humantime::parse_duration(wait).map_err(malformed)?.min(MAX_WAIT))
+        let Some(wait) = &self.wait else {
+            return Ok(Duration::ZERO);
+        };
+        let malformed = |_| {
+            Error::Invalid(format!(
+                "wait={} is not a duration; write it like 30s",
+                text::quoted(wait)
+            ))
+        };
+        Ok(humantime::parse_duration(wait)
+            .map_err(malformed)?
+            .min(MAX_WAIT))
     }
 }
 
@@ -106,7 +120,13 @@ mod tests {
 
     #[test]
     fn a_long_wait_is_capped() {
-        assert_eq!(Wait::new(Duration::from_hours(1)).patience().unwrap(), MAX_WAIT);
-        assert_eq!(Wait::new(Duration::from_millis(1500)).patience().unwrap(), Duration::from_millis(1500));
+        assert_eq!(
+            Wait::new(Duration::from_hours(1)).patience().unwrap(),
+            MAX_WAIT
+        );
+        assert_eq!(
+            Wait::new(Duration::from_millis(1500)).patience().unwrap(),
+            Duration::from_millis(1500)
+        );
     }
 }

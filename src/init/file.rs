@@ -47,18 +47,30 @@ pub(super) fn render(
         api_url,
     };
     let accounts = [(answers.platform, [(AccountId::default(), account)].into())].into();
-    Ok(toml::to_string(&File { default_to, accounts })?)
+    Ok(toml::to_string(&File {
+        default_to,
+        accounts,
+    })?)
 }
 
 /// A temporary file is private from its first byte, and takes the config's place whole or not at all.
 pub(super) fn write(path: &Path, text: &str, may_replace: bool) -> anyhow::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let attempt = || -> std::io::Result<_> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        Ok(if may_replace { file.persist(path) } else { file.persist_noclobber(path) }?)
+        Ok(if may_replace {
+            file.persist(path)
+        } else {
+            file.persist_noclobber(path)
+        }?)
     };
-    attempt().map(drop).with_context(|| format!("cannot write {}", path.display()))
+    attempt()
+        .map(drop)
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -40,7 +40,11 @@ impl CommandHandler for Forward {
 }
 
 /// Returns the direct message that held the code.
-pub(super) async fn by_code(adapter: Arc<dyn Adapter>, bot: &str, wait: Duration) -> anyhow::Result<Inbound> {
+pub(super) async fn by_code(
+    adapter: Arc<dyn Adapter>,
+    bot: &str,
+    wait: Duration,
+) -> anyhow::Result<Inbound> {
     let platform = adapter.account().platform;
     let (forward, mut requests) = mpsc::unbounded_channel();
     let (health, mut changes) = watch::channel(Health::new(AccountState::Connecting));
@@ -86,13 +90,22 @@ pub(super) async fn by_code(adapter: Arc<dyn Adapter>, bot: &str, wait: Duration
 fn new_code() -> anyhow::Result<String> {
     let mut bytes = [0; CODE_LEN];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot make a pairing code: {error}"))?;
-    Ok(bytes.iter().map(|&byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()])).collect())
+    Ok(bytes
+        .iter()
+        .map(|&byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()]))
+        .collect())
 }
 
 fn ask_for(code: &str, platform: Platform, bot: &str) {
     // A Discord bot with no intent sees commands, but no messages.
-    let command = if platform == Platform::Discord { "/tasks " } else { "" };
-    say(format_args!("To pair, send this to {bot} in a direct message: {command}{code}"));
+    let command = if platform == Platform::Discord {
+        "/tasks "
+    } else {
+        ""
+    };
+    say(format_args!(
+        "To pair, send this to {bot} in a direct message: {command}{code}"
+    ));
 }
 
 /// Fails if waiting cannot mend the link, or would take messages from another program.

@@ -26,7 +26,11 @@ struct Server {
 }
 
 /// Serves until stdin ends. Without a `session`, it is that of the conversation in `origin`.
-pub async fn serve(app: Arc<App>, session: Option<SessionKey>, origin: Origin) -> anyhow::Result<()> {
+pub async fn serve(
+    app: Arc<App>,
+    session: Option<SessionKey>,
+    origin: Origin,
+) -> anyhow::Result<()> {
     let (ledger, reader) = (app.ledger()?, reader::of(&app)?);
     let (session, via) = match session {
         Some(session) => (session, None),
@@ -34,10 +38,24 @@ pub async fn serve(app: Arc<App>, session: Option<SessionKey>, origin: Origin) -
             let advice = "only the daemon knows a chat's session; pass the --session that `/tasks id` shows there";
             return Err(Error::Invalid(advice.into()).into());
         }
-        None => (app.registry.session_of(origin.clone()).await?, Some(Via::Direct)),
+        None => (
+            app.registry.session_of(origin.clone()).await?,
+            Some(Via::Direct),
+        ),
     };
-    let server = Server { app, ledger, reader, session, origin, via };
+    let server = Server {
+        app,
+        ledger,
+        reader,
+        session,
+        origin,
+        via,
+    };
     let running = server.serve(rmcp::transport::stdio()).await;
-    running.ok().context("no MCP client began a session on stdin; start this command from one")?.waiting().await?;
+    running
+        .ok()
+        .context("no MCP client began a session on stdin; start this command from one")?
+        .waiting()
+        .await?;
     Ok(())
 }

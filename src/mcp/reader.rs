@@ -22,7 +22,10 @@ pub trait SessionReader: Send + Sync {
 pub fn of(app: &App) -> Result<Box<dyn SessionReader>> {
     #[cfg(feature = "http")]
     if let Some(remote) = &app.config.remote {
-        return Ok(Box::new(RemoteLedger::new(remote, app.config.settings.redactor.clone())?));
+        return Ok(Box::new(RemoteLedger::new(
+            remote,
+            app.config.settings.redactor.clone(),
+        )?));
     }
     Ok(Box::new(app.registry.clone()))
 }
@@ -38,7 +41,8 @@ impl SessionReader for Registry {
     }
 
     async fn find(&self, session: &SessionKey, lookup: &str) -> Result<TaskDetail> {
-        self.get(Lookup::from(lookup).within(&self.scope(session.clone()).await?)).await
+        self.get(Lookup::from(lookup).within(&self.scope(session.clone()).await?))
+            .await
     }
 }
 
@@ -50,7 +54,10 @@ impl SessionReader for RemoteLedger {
     }
 
     async fn tasks(&self, session: &SessionKey) -> Result<Vec<Task>> {
-        Ok(self.get_in_session::<crate::http::wire::TaskList>(session, &["tasks"]).await?.tasks)
+        Ok(self
+            .get_in_session::<crate::http::wire::TaskList>(session, &["tasks"])
+            .await?
+            .tasks)
     }
 
     async fn find(&self, session: &SessionKey, lookup: &str) -> Result<TaskDetail> {

@@ -33,7 +33,9 @@ impl IntoCallToolResult for Refusal {
 type Answer = Result<CallToolResult, Refusal>;
 
 fn answer(value: impl Serialize) -> Answer {
-    serde_json::to_value(value).map(CallToolResult::structured).map_err(|error| Refusal(error.to_string()))
+    serde_json::to_value(value)
+        .map(CallToolResult::structured)
+        .map_err(|error| Refusal(error.to_string()))
 }
 
 impl Server {
@@ -42,7 +44,9 @@ impl Server {
         let task = self.reader.find(&self.session, id).await?.task;
         // A session key names whichever task is newest, which is too loose for a change.
         if id.parse::<SessionKey>().is_ok() && task.run_id.as_deref() != Some(id) {
-            return Err(Refusal("that is a session key; name the task by its id".into()));
+            return Err(Refusal(
+                "that is a session key; name the task by its id".into(),
+            ));
         }
         Ok(task.task_id.to_string())
     }
@@ -61,10 +65,20 @@ impl Server {
     async fn list_tasks(&self, Parameters(list): Parameters<arguments::List>) -> Answer {
         let tasks = self.reader.tasks(&self.session).await?;
         let row = |task: &Task| {
-            let Task { task_id, runtime, status, created_at, .. } = task;
+            let Task {
+                task_id,
+                runtime,
+                status,
+                created_at,
+                ..
+            } = task;
             json!({ "taskId": task_id, "title": task.title(), "runtime": runtime, "status": status, "createdAt": created_at })
         };
-        let rows: Vec<_> = tasks.iter().take(list.limit.unwrap_or(DEFAULT_ROWS)).map(row).collect();
+        let rows: Vec<_> = tasks
+            .iter()
+            .take(list.limit.unwrap_or(DEFAULT_ROWS))
+            .map(row)
+            .collect();
         answer(json!({ "more": tasks.len() - rows.len(), "tasks": rows }))
     }
 
@@ -78,7 +92,11 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn wait_for_task(&self, Parameters(wait): Parameters<arguments::Wait>) -> Answer {
         let patience = Duration::from_secs(wait.seconds.unwrap_or(DEFAULT_WAIT_SECONDS).into());
-        answer(self.ledger.wait(&self.own(&wait.id).await?, patience).await?)
+        answer(
+            self.ledger
+                .wait(&self.own(&wait.id).await?, patience)
+                .await?,
+        )
     }
 
     /// Records work that you are starting, so that the chat can see it. This runs nothing; end it with finish_task.
@@ -86,9 +104,15 @@ impl Server {
     async fn create_task(&self, Parameters(create): Parameters<arguments::Create>) -> Answer {
         let mut new = NewTask::new(create.runtime.unwrap_or(RuntimeKind::Subagent), create.task);
         (new.label, new.run_id) = (create.label, create.run_id);
-        (new.requester_session_key, new.requester_origin) = (Some(self.session.clone()), Some(self.origin.clone()));
-        (new.notify_policy, new.via) = (create.notify_policy.or(Some(NotifyPolicy::DoneOnly)), self.via);
-        new.timeout_ms = create.timeout_seconds.map(|seconds| u64::from(seconds) * 1000);
+        (new.requester_session_key, new.requester_origin) =
+            (Some(self.session.clone()), Some(self.origin.clone()));
+        (new.notify_policy, new.via) = (
+            create.notify_policy.or(Some(NotifyPolicy::DoneOnly)),
+            self.via,
+        );
+        new.timeout_ms = create
+            .timeout_seconds
+            .map(|seconds| u64::from(seconds) * 1000);
         if let Some(parent) = create.parent_id {
             new.parent_task_id = Some(self.own(&parent).await?);
         }
@@ -99,8 +123,14 @@ impl Server {
 
     /// Records a task's progress. If the task that comes back is cancelled, stop working on it.
     #[tool(annotations(destructive_hint = false))]
-    async fn report_progress(&self, Parameters(progress): Parameters<arguments::Progress>) -> Answer {
-        let task = self.ledger.progress(&self.own(&progress.id).await?, progress.summary).await?;
+    async fn report_progress(
+        &self,
+        Parameters(progress): Parameters<arguments::Progress>,
+    ) -> Answer {
+        let task = self
+            .ledger
+            .progress(&self.own(&progress.id).await?, progress.summary)
+            .await?;
         self.app.nudge();
         answer(task)
     }

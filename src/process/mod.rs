@@ -41,16 +41,29 @@ impl ProcessRuntime {
     /// The runtime for the ledger in `state_dir`. This touches no file.
     pub fn new(state_dir: impl AsRef<Path>) -> Self {
         let dir = state_dir.as_ref();
-        Self { logs: Logs::new(dir), receipts: Receipts::new(dir, None), sessions: Sessions::new(dir) }
+        Self {
+            logs: Logs::new(dir),
+            receipts: Receipts::new(dir, None),
+            sessions: Sessions::new(dir),
+        }
     }
 }
 
 /// A handle on the running process `pid` and its descendants. It never matches a later process with the same pid.
 pub fn process_handle(pid: u32) -> Result<Handle> {
-    let missing = || Error::NotFound(format!("no process {pid} is running on this machine; check the pid"));
-    let process = i32::try_from(pid).ok().and_then(os::Process::find).ok_or_else(missing)?;
+    let missing = || {
+        Error::NotFound(format!(
+            "no process {pid} is running on this machine; check the pid"
+        ))
+    };
+    let process = i32::try_from(pid)
+        .ok()
+        .and_then(os::Process::find)
+        .ok_or_else(missing)?;
     if pid == 1 || pid == std::process::id() {
-        return Err(Error::Refused(format!("process {pid} is not a task's to stop; name one that the task started")));
+        return Err(Error::Refused(format!(
+            "process {pid} is not a task's to stop; name one that the task started"
+        )));
     }
     Ok(Work::of_process(process).handle())
 }
@@ -62,14 +75,18 @@ impl Runtime for ProcessRuntime {
     }
 
     async fn probe(&self, work: &Value) -> Liveness {
-        let Ok(work) = Work::deserialize(work) else { return Liveness::Unknown };
+        let Ok(work) = Work::deserialize(work) else {
+            return Liveness::Unknown;
+        };
         unblock(move || work.liveness()).await
     }
 
     async fn stop(&self, work: &Value) -> Stop {
         match Work::deserialize(work) {
             Ok(work) => unblock(move || work.stop()).await,
-            Err(_) => Stop::not_done("recorded; nothing was stopped, because its process is not known"),
+            Err(_) => {
+                Stop::not_done("recorded; nothing was stopped, because its process is not known")
+            }
         }
     }
 
@@ -90,14 +107,21 @@ impl Runtime for ProcessRuntime {
     }
 
     async fn log_tail(&self, task: &Task) -> Option<String> {
-        let (logs, id, is_growing) = (self.logs.clone(), task.task_id.clone(), task.status.is_active());
+        let (logs, id, is_growing) = (
+            self.logs.clone(),
+            task.task_id.clone(),
+            task.status.is_active(),
+        );
         unblock(move || logs.tail(&id, is_growing)).await
     }
 }
 
 /// Runs `work` off the async runtime. A panic in it carries on in the caller.
 pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // Only a runtime that is shutting down cancels it, and that drops the caller too.
@@ -107,12 +131,20 @@ pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send +
 
 /// Opens a file that only its owner may read, creating it and its folder if need be.
 pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    path.parent().map(|dir| DirBuilder::new().recursive(true).mode(0o700).create(dir)).transpose()?;
+    path.parent()
+        .map(|dir| DirBuilder::new().recursive(true).mode(0o700).create(dir))
+        .transpose()?;
     options.create(true).mode(0o600).open(path)
 }
 
 /// The files in `dir` with this extension. A missing folder has none.
 pub(crate) fn files_in(dir: &Path, extension: &str) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+    let paths = std::fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    paths
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect()
 }

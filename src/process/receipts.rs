@@ -46,7 +46,10 @@ pub struct Receipts {
 
 impl Receipts {
     pub fn new(state_dir: &Path, ledger: Option<String>) -> Self {
-        Self { dir: state_dir.join("tasks/receipts"), ledger }
+        Self {
+            dir: state_dir.join("tasks/receipts"),
+            ledger,
+        }
     }
 
     fn path(&self, task: &TaskId) -> PathBuf {
@@ -86,7 +89,9 @@ impl Receipts {
         let mut waiting = Vec::new();
         for path in files_in(&self.dir, WAITING) {
             // Another process may just have recorded it.
-            let Ok(bytes) = std::fs::read(&path) else { continue };
+            let Ok(bytes) = std::fs::read(&path) else {
+                continue;
+            };
             match serde_json::from_slice::<Receipt>(&bytes) {
                 Ok(receipt) if receipt.ledger != self.ledger => {}
                 Ok(receipt) => waiting.extend(receipt.task.task_id.clone().map(|id| (id, receipt))),
@@ -104,7 +109,12 @@ impl Receipts {
     }
 
     /// As [`Self::replay`], but leaves the caller's `own` receipt to the caller.
-    pub async fn replay_except(&self, own: Option<&TaskId>, ledger: &dyn Ledger, mode: Mode) -> Result<Vec<TaskId>> {
+    pub async fn replay_except(
+        &self,
+        own: Option<&TaskId>,
+        ledger: &dyn Ledger,
+        mode: Mode,
+    ) -> Result<Vec<TaskId>> {
         let receipts = self.clone();
         let waiting = unblock(move || receipts.waiting(mode)).await;
         let mut recovered = Vec::new();
@@ -137,6 +147,9 @@ fn is_lost_without_result(task: &Task) -> bool {
 
 fn reject(path: &Path, reason: &str) {
     let kept = path.with_extension(REJECTED);
-    tracing::warn!("a receipt cannot be recorded ({reason}); it is kept as {}", kept.display());
+    tracing::warn!(
+        "a receipt cannot be recorded ({reason}); it is kept as {}",
+        kept.display()
+    );
     let _ = std::fs::rename(path, kept);
 }

@@ -45,7 +45,9 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn new(state_dir: &Path) -> Self {
-        Self { dir: state_dir.join("tasks/acp") }
+        Self {
+            dir: state_dir.join("tasks/acp"),
+        }
     }
 
     fn record(&self, name: &str) -> PathBuf {
@@ -59,7 +61,10 @@ impl Sessions {
 
     pub fn all(&self) -> Vec<OpenSession> {
         let read = |path: PathBuf| serde_json::from_slice(&std::fs::read(path).ok()?).ok();
-        files_in(&self.dir, RECORD).into_iter().filter_map(read).collect()
+        files_in(&self.dir, RECORD)
+            .into_iter()
+            .filter_map(read)
+            .collect()
     }
 
     #[cfg(feature = "acp")]
@@ -76,7 +81,10 @@ impl Sessions {
     /// Held while looking for a persistent session and starting it, so that two prompts do not start two.
     #[cfg(feature = "acp")]
     pub fn lock(&self) -> std::io::Result<std::fs::File> {
-        let file = super::open_private(&self.dir.join("start.lock"), std::fs::File::options().append(true))?;
+        let file = super::open_private(
+            &self.dir.join("start.lock"),
+            std::fs::File::options().append(true),
+        )?;
         file.lock().map(|()| file)
     }
 
@@ -87,7 +95,13 @@ impl Sessions {
     }
 
     /// Stops whatever is left of the session's agent, and closes it in the ledger.
-    async fn close(&self, OpenSession { name, key, work, .. }: OpenSession, registry: &Registry) -> Result<()> {
+    async fn close(
+        &self,
+        OpenSession {
+            name, key, work, ..
+        }: OpenSession,
+        registry: &Registry,
+    ) -> Result<()> {
         unblock(move || work.stop_with_wrapper()).await;
         registry.close_session(key).await?;
         let sessions = self.clone();
@@ -131,7 +145,10 @@ impl OpenSession {
         // A conversation is bound until either session is closed, or the last of its prompts has been pruned.
         let mut is_bound = latest.is_some();
         for key in conversation.iter().chain([&self.key]) {
-            is_bound &= !registry.session(key.clone()).await?.is_some_and(|session| session.closed);
+            is_bound &= !registry
+                .session(key.clone())
+                .await?
+                .is_some_and(|session| session.closed);
         }
         Ok(is_bound || self.has_running_task(registry).await?)
     }
@@ -141,7 +158,10 @@ impl OpenSession {
         filter.status = Some(StatusFilter::Is(Status::Running));
         loop {
             let page = registry.list(filter.clone()).await?;
-            let found = page.tasks.iter().any(|task| task.child_session_key.as_ref() == Some(&self.key));
+            let found = page
+                .tasks
+                .iter()
+                .any(|task| task.child_session_key.as_ref() == Some(&self.key));
             if found || page.next_cursor.is_none() {
                 return Ok(found);
             }

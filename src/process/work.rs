@@ -16,7 +16,9 @@ const KILL_PATIENCE: Duration = Duration::from_secs(2);
 /// A wrapper with no job yet is about to start it, or about to exit.
 const START_PATIENCE: Duration = Duration::from_secs(1);
 /// A wrapper gives an agent one grace to answer a cancel, and its processes another to exit.
-const WIND_DOWN: Duration = GRACE.saturating_mul(2).saturating_add(Duration::from_secs(4));
+const WIND_DOWN: Duration = GRACE
+    .saturating_mul(2)
+    .saturating_add(Duration::from_secs(4));
 
 /// What a task's [`Handle`] holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,7 +80,12 @@ impl Work {
         if let Some(verdict) = self.machine.verdict() {
             return verdict;
         }
-        let known: Vec<_> = self.wrapper.iter().chain(&self.child).map(|process| process.liveness()).collect();
+        let known: Vec<_> = self
+            .wrapper
+            .iter()
+            .chain(&self.child)
+            .map(|process| process.liveness())
+            .collect();
         if known.contains(&Liveness::Alive) {
             Liveness::Alive
         } else if known.is_empty() || known.contains(&Liveness::Unknown) {
@@ -95,9 +102,13 @@ impl Work {
     pub fn stop(&self) -> Stop {
         match self.machine.verdict() {
             None => {}
-            Some(Liveness::Gone) => return Stop::not_done("nothing was left running, since the machine has restarted"),
+            Some(Liveness::Gone) => {
+                return Stop::not_done("nothing was left running, since the machine has restarted");
+            }
             Some(_) => {
-                return Stop::not_done("recorded; it runs on another machine or in another container, out of reach");
+                return Stop::not_done(
+                    "recorded; it runs on another machine or in another container, out of reach",
+                );
             }
         }
         let Some(wrapper) = self.wrapper.filter(|wrapper| wrapper.is_alive()) else {
@@ -105,17 +116,24 @@ impl Work {
         };
         wrapper.signal(os::KNOCK);
         if self.winds_down {
-            if wait_until(WIND_DOWN, || !wrapper.is_alive()) && self.members(&BTreeSet::new()).is_empty() {
+            if wait_until(WIND_DOWN, || !wrapper.is_alive())
+                && self.members(&BTreeSet::new()).is_empty()
+            {
                 return Stop::done("told the agent to cancel, and it has stopped");
             }
         } else if self.child.is_none() {
-            wait_until(START_PATIENCE, || !self.members(&BTreeSet::new()).is_empty() || !wrapper.is_alive());
+            wait_until(START_PATIENCE, || {
+                !self.members(&BTreeSet::new()).is_empty() || !wrapper.is_alive()
+            });
         }
         self.stop_tree(Duration::ZERO)
     }
 
     pub fn wrapper_liveness(&self) -> Liveness {
-        self.machine.verdict().or_else(|| self.wrapper.map(Process::liveness)).unwrap_or(Liveness::Unknown)
+        self.machine
+            .verdict()
+            .or_else(|| self.wrapper.map(Process::liveness))
+            .unwrap_or(Liveness::Unknown)
     }
 
     /// Has the wrapper stop its tree and exit, and stops whatever it leaves.
@@ -151,7 +169,9 @@ impl Work {
         wait_until(GRACE, || is_gone(&mut members));
         let killed = members.len();
         wait_until(KILL_PATIENCE, || {
-            members.iter().for_each(|member| member.signal(Signal::SIGKILL));
+            members
+                .iter()
+                .for_each(|member| member.signal(Signal::SIGKILL));
             members.is_empty() || is_gone(&mut members)
         });
         report(seen.len(), killed, members.len())
@@ -163,26 +183,38 @@ impl Work {
         let is_root = |process: Process| {
             let is_wrappers = |(wrapper, marker): (Process, &String)| {
                 process == wrapper
-                    || process.start >= wrapper.start && process.variable(Self::MARKER_VAR).as_ref() == Some(marker)
+                    || process.start >= wrapper.start
+                        && process.variable(Self::MARKER_VAR).as_ref() == Some(marker)
             };
             Some(process) == self.child
                 || known.contains(&process)
-                || self.wrapper.zip(self.marker.as_ref()).is_some_and(is_wrappers)
+                || self
+                    .wrapper
+                    .zip(self.marker.as_ref())
+                    .is_some_and(is_wrappers)
         };
-        let (mut tree, mut rest): (Vec<Entry>, Vec<Entry>) =
-            os::all_processes().into_iter().partition(|entry| is_root(entry.process));
+        let (mut tree, mut rest): (Vec<Entry>, Vec<Entry>) = os::all_processes()
+            .into_iter()
+            .partition(|entry| is_root(entry.process));
         let is_anothers = |process: Process| {
             self.bystanders.contains(&process)
                 || self.marker.is_some()
-                    && process.variable(Self::SHARED_VAR).is_some_and(|shared| Some(shared) != self.marker)
+                    && process
+                        .variable(Self::SHARED_VAR)
+                        .is_some_and(|shared| Some(shared) != self.marker)
         };
         let mut next = 0;
         while let Some(parent) = tree.get(next).map(|entry| entry.process.pid) {
-            tree.extend(rest.extract_if(.., |entry| entry.parent == parent && !is_anothers(entry.process)));
+            tree.extend(rest.extract_if(.., |entry| {
+                entry.parent == parent && !is_anothers(entry.process)
+            }));
             next += 1;
         }
         let spared = [self.wrapper, self.canceller, Process::current()];
-        tree.into_iter().map(|entry| entry.process).filter(|&process| !spared.contains(&Some(process))).collect()
+        tree.into_iter()
+            .map(|entry| entry.process)
+            .filter(|&process| !spared.contains(&Some(process)))
+            .collect()
     }
 }
 
@@ -201,11 +233,19 @@ fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
 }
 
 fn report(seen: usize, killed: usize, left: usize) -> Stop {
-    let processes = if seen == 1 { "1 process".to_owned() } else { format!("{seen} processes") };
+    let processes = if seen == 1 {
+        "1 process".to_owned()
+    } else {
+        format!("{seen} processes")
+    };
     match (killed, left) {
         (0, 0) => Stop::done(format!("stopped {processes}")),
-        (_, 0) => Stop::done(format!("stopped {processes}; {killed} ignored TERM and had to be killed")),
-        _ => Stop::not_done(format!("{left} of {processes} could not be stopped; they may be another user's")),
+        (_, 0) => Stop::done(format!(
+            "stopped {processes}; {killed} ignored TERM and had to be killed"
+        )),
+        _ => Stop::not_done(format!(
+            "{left} of {processes} could not be stopped; they may be another user's"
+        )),
     }
 }
 

@@ -27,14 +27,19 @@ pub struct Client {
 /// Any text as one segment of a path.
 pub fn segment(text: &str) -> String {
     // A URL cannot hold these as a segment, even escaped. The ledger trims a lookup, so a space changes nothing.
-    let padding = if matches!(text, "" | "." | "..") { "%20" } else { "" };
+    let padding = if matches!(text, "" | "." | "..") {
+        "%20"
+    } else {
+        ""
+    };
     format!("{}{padding}", utf8_percent_encode(text, NON_ALPHANUMERIC))
 }
 
 impl Client {
     pub fn new(config: &RemoteConfig) -> Result<Self> {
-        let unusable =
-            |fault: &dyn std::fmt::Display| Error::Unavailable(format!("cannot use the remote ledger: {fault}"));
+        let unusable = |fault: &dyn std::fmt::Display| {
+            Error::Unavailable(format!("cannot use the remote ledger: {fault}"))
+        };
         let base = config.url.clone().map_err(|fault| unusable(&fault))?;
         let token = config.token.as_ref().map_err(|fault| unusable(fault))?;
         let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
@@ -46,15 +51,29 @@ impl Client {
             .connect_timeout(CONNECT_TIME)
             .timeout(ANSWER_TIME)
             .build();
-        Ok(Self { http: http.map_err(|fault| unusable(&fault))?, base })
+        Ok(Self {
+            http: http.map_err(|fault| unusable(&fault))?,
+            base,
+        })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
-        Ok(self.answer(self.http.get(self.url(path)).query(query)).await?.1)
+        Ok(self
+            .answer(self.http.get(self.url(path)).query(query))
+            .await?
+            .1)
     }
 
-    pub async fn long_poll<T: DeserializeOwned>(&self, path: &str, patience: Duration) -> Result<T> {
-        let request = self.http.get(self.url(path)).query(&Wait::new(patience)).timeout(patience + ANSWER_TIME);
+    pub async fn long_poll<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        patience: Duration,
+    ) -> Result<T> {
+        let request = self
+            .http
+            .get(self.url(path))
+            .query(&Wait::new(patience))
+            .timeout(patience + ANSWER_TIME);
         Ok(self.answer(request).await?.1)
     }
 
@@ -63,9 +82,15 @@ impl Client {
     }
 
     /// For a request that is safe to repeat: if the connection breaks before the answer, it is sent once more.
-    pub async fn post_surely<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<(StatusCode, T)> {
+    pub async fn post_surely<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<(StatusCode, T)> {
         match exchange(self.posting(path, body)?).await {
-            Err(error) if !error.is_connect() && !error.is_timeout() => self.answer(self.posting(path, body)?).await,
+            Err(error) if !error.is_connect() && !error.is_timeout() => {
+                self.answer(self.posting(path, body)?).await
+            }
             exchanged => self.interpret(exchanged),
         }
     }
@@ -73,7 +98,10 @@ impl Client {
     /// The base may have a path of its own, behind a proxy.
     fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
-        url.set_path(&format!("{}/v1/{path}", self.base.path().trim_end_matches('/')));
+        url.set_path(&format!(
+            "{}/v1/{path}",
+            self.base.path().trim_end_matches('/')
+        ));
         url
     }
 
@@ -82,10 +110,17 @@ impl Client {
         if json.len() > MAX_REQUEST {
             return Err(request_too_large());
         }
-        Ok(self.http.post(self.url(path)).header(CONTENT_TYPE, "application/json").body(json))
+        Ok(self
+            .http
+            .post(self.url(path))
+            .header(CONTENT_TYPE, "application/json")
+            .body(json))
     }
 
-    async fn answer<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<(StatusCode, T)> {
+    async fn answer<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<(StatusCode, T)> {
         self.interpret(exchange(request).await)
     }
 
@@ -95,22 +130,36 @@ impl Client {
         exchanged: reqwest::Result<(StatusCode, Vec<u8>)>,
     ) -> Result<(StatusCode, T)> {
         let unavailable = |what: &str| {
-            Error::Unavailable(format!("the daemon at {} {what}", self.base.origin().ascii_serialization()))
+            Error::Unavailable(format!(
+                "the daemon at {} {what}",
+                self.base.origin().ascii_serialization()
+            ))
         };
         let (status, body) = exchanged.map_err(|error| {
-            let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
-            unavailable(&format!("cannot be reached ({cause}); check that it is running"))
+            let cause = anyhow::Error::new(error.without_url())
+                .root_cause()
+                .to_string();
+            unavailable(&format!(
+                "cannot be reached ({cause}); check that it is running"
+            ))
         })?;
-        let foreign = |_| unavailable(&format!("answered {status}, but not as taskbell does; check the address"));
+        let foreign = |_| {
+            unavailable(&format!(
+                "answered {status}, but not as taskbell does; check the address"
+            ))
+        };
         if status.is_success() {
             return Ok((status, serde_json::from_slice(&body).map_err(foreign)?));
         }
-        Err(serde_json::from_slice::<Problem>(&body).map_err(foreign)?.into_error().unwrap_or_else(|problem| {
-            match problem.code {
-                Code::Unauthorized => unavailable("refused the token; copy it from that daemon's api-token file"),
+        Err(serde_json::from_slice::<Problem>(&body)
+            .map_err(foreign)?
+            .into_error()
+            .unwrap_or_else(|problem| match problem.code {
+                Code::Unauthorized => {
+                    unavailable("refused the token; copy it from that daemon's api-token file")
+                }
                 _ => unavailable(&format!("says: {}", problem.detail)),
-            }
-        }))
+            }))
     }
 }
 

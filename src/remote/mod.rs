@@ -9,17 +9,22 @@ use reqwest::StatusCode;
 use taskbell_commands::Ledger;
 use taskbell_core::audit::{AuditFilter, Report};
 use taskbell_core::clock::{Clock, SystemClock};
-use taskbell_core::flow::{Flow, FlowAction, FlowCancellation, FlowDetail, FlowStatus, FlowStep, NewFlow};
+use taskbell_core::flow::{
+    Flow, FlowAction, FlowCancellation, FlowDetail, FlowStatus, FlowStep, NewFlow,
+};
 use taskbell_core::outbox::Redirect;
 use taskbell_core::status::Overview;
 use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
-use taskbell_core::{Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Timestamp, limits};
+use taskbell_core::{
+    Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Timestamp, limits,
+};
 use tokio::time::Instant;
 
 use self::client::{Client, segment};
 use crate::config::RemoteConfig;
 use crate::http::wire::{
-    BatchDismiss, BatchRetry, EndedTask, FlowFilter, FlowList, MAX_WAIT, PolicyChange, Progress, TaskList,
+    BatchDismiss, BatchRetry, EndedTask, FlowFilter, FlowList, MAX_WAIT, PolicyChange, Progress,
+    TaskList,
 };
 
 /// Text is redacted here as well as there, since only this machine knows its own secrets.
@@ -31,7 +36,10 @@ pub struct RemoteLedger {
 impl RemoteLedger {
     /// This makes no request.
     pub fn new(config: &RemoteConfig, redactor: Redactor) -> Result<Self> {
-        Ok(Self { client: Client::new(config)?, redactor })
+        Ok(Self {
+            client: Client::new(config)?,
+            redactor,
+        })
     }
 
     /// Gets what is at `path` under the session's own routes, where the daemon limits what it may see.
@@ -41,7 +49,12 @@ impl RemoteLedger {
         session: &taskbell_core::route::SessionKey,
         path: &[&str],
     ) -> Result<T> {
-        let segments: Vec<_> = ["sessions", session.as_str()].iter().chain(path).copied().map(segment).collect();
+        let segments: Vec<_> = ["sessions", session.as_str()]
+            .iter()
+            .chain(path)
+            .copied()
+            .map(segment)
+            .collect();
         self.client.get(&segments.join("/"), &()).await
     }
 
@@ -67,12 +80,18 @@ impl Ledger for RemoteLedger {
     }
 
     async fn create(&self, new: NewTask) -> Result<Created> {
-        let (status, task) = self.client.post_surely("tasks", &self.repeatable(new)?).await?;
+        let (status, task) = self
+            .client
+            .post_surely("tasks", &self.repeatable(new)?)
+            .await?;
         Ok(Created::new(task, status == StatusCode::CREATED))
     }
 
     async fn record(&self, new: NewTask, finish: Finish) -> Result<Task> {
-        let ended = EndedTask { task: self.repeatable(new)?, finish: finish.admitted(&self.redactor)? };
+        let ended = EndedTask {
+            task: self.repeatable(new)?,
+            finish: finish.admitted(&self.redactor)?,
+        };
         Ok(self.client.post_surely("results", &ended).await?.1)
     }
 
@@ -81,8 +100,13 @@ impl Ledger for RemoteLedger {
     }
 
     async fn progress(&self, lookup: &str, summary: String) -> Result<Task> {
-        let summary = self.redactor.admit("progress", Some(summary), limits::TEXT)?.unwrap_or_default();
-        self.client.post(&(task(lookup) + "/progress"), &Progress { summary }).await
+        let summary = self
+            .redactor
+            .admit("progress", Some(summary), limits::TEXT)?
+            .unwrap_or_default();
+        self.client
+            .post(&(task(lookup) + "/progress"), &Progress { summary })
+            .await
     }
 
     async fn heartbeat(&self, lookup: &str) -> Result<Task> {
@@ -90,7 +114,14 @@ impl Ledger for RemoteLedger {
     }
 
     async fn finish(&self, lookup: &str, report: Finish) -> Result<Task> {
-        Ok(self.client.post_surely(&(task(lookup) + "/finish"), &report.admitted(&self.redactor)?).await?.1)
+        Ok(self
+            .client
+            .post_surely(
+                &(task(lookup) + "/finish"),
+                &report.admitted(&self.redactor)?,
+            )
+            .await?
+            .1)
     }
 
     async fn cancel(&self, lookup: &str) -> Result<Cancellation> {
@@ -98,17 +129,34 @@ impl Ledger for RemoteLedger {
     }
 
     async fn set_policy(&self, lookup: &str, policy: NotifyPolicy) -> Result<Task> {
-        self.client.post(&(task(lookup) + "/notify"), &PolicyChange { policy }).await
+        self.client
+            .post(&(task(lookup) + "/notify"), &PolicyChange { policy })
+            .await
     }
 
     async fn retry(&self, lookups: Option<&[String]>, redirect: Redirect) -> Result<Vec<Task>> {
-        let batch = BatchRetry { tasks: lookups.map(<[_]>::to_vec), all: lookups.is_none(), redirect };
-        Ok(self.client.post::<TaskList>("deliveries/retry", &batch).await?.tasks)
+        let batch = BatchRetry {
+            tasks: lookups.map(<[_]>::to_vec),
+            all: lookups.is_none(),
+            redirect,
+        };
+        Ok(self
+            .client
+            .post::<TaskList>("deliveries/retry", &batch)
+            .await?
+            .tasks)
     }
 
     async fn dismiss(&self, lookups: Option<&[String]>) -> Result<Vec<Task>> {
-        let batch = BatchDismiss { tasks: lookups.map(<[_]>::to_vec), all: lookups.is_none() };
-        Ok(self.client.post::<TaskList>("deliveries/dismiss", &batch).await?.tasks)
+        let batch = BatchDismiss {
+            tasks: lookups.map(<[_]>::to_vec),
+            all: lookups.is_none(),
+        };
+        Ok(self
+            .client
+            .post::<TaskList>("deliveries/dismiss", &batch)
+            .await?
+            .tasks)
     }
 
     async fn get(&self, lookup: &str) -> Result<TaskDetail> {
@@ -121,7 +169,10 @@ impl Ledger for RemoteLedger {
         while detail.task.status.is_active()
             && let Some(left) = patience.checked_sub(started.elapsed())
         {
-            detail = self.client.long_poll(&task(detail.task.task_id.as_str()), left.min(MAX_WAIT)).await?;
+            detail = self
+                .client
+                .long_poll(&task(detail.task.task_id.as_str()), left.min(MAX_WAIT))
+                .await?;
         }
         Ok(detail)
     }
@@ -139,7 +190,11 @@ impl Ledger for RemoteLedger {
     }
 
     async fn flows(&self, status: Option<FlowStatus>) -> Result<Vec<FlowDetail>> {
-        Ok(self.client.get::<FlowList>("flows", &FlowFilter { status }).await?.flows)
+        Ok(self
+            .client
+            .get::<FlowList>("flows", &FlowFilter { status })
+            .await?
+            .flows)
     }
 
     async fn flow(&self, lookup: &str) -> Result<FlowDetail> {
@@ -147,11 +202,18 @@ impl Ledger for RemoteLedger {
     }
 
     async fn create_flow(&self, new: NewFlow) -> Result<Flow> {
-        self.client.post("flows", &new.admitted(&self.redactor)?).await
+        self.client
+            .post("flows", &new.admitted(&self.redactor)?)
+            .await
     }
 
     async fn advance_flow(&self, lookup: &str, action: FlowAction, step: FlowStep) -> Result<Flow> {
-        self.client.post(&format!("{}/{action}", flow(lookup)), &step.admitted(&self.redactor)?).await
+        self.client
+            .post(
+                &format!("{}/{action}", flow(lookup)),
+                &step.admitted(&self.redactor)?,
+            )
+            .await
     }
 
     async fn cancel_flow(&self, lookup: &str) -> Result<FlowCancellation> {

@@ -19,9 +19,14 @@ pub fn is_detached() -> bool {
 /// Starts the second copy, and waits until it has recorded its task or has failed to.
 pub async fn start() -> anyhow::Result<ExitCode> {
     let mut command = Command::new(os::own_program());
-    command.args(std::env::args_os().skip(1)).env(DETACHED_VAR, "1").stdout(Stdio::piped());
+    command
+        .args(std::env::args_os().skip(1))
+        .env(DETACHED_VAR, "1")
+        .stdout(Stdio::piped());
     Session::Detached.apply_to(&mut command);
-    let mut copy = tokio::process::Command::from(command).spawn().context("cannot start the job in the background")?;
+    let mut copy = tokio::process::Command::from(command)
+        .spawn()
+        .context("cannot start the job in the background")?;
     let mut id = Vec::new();
     if let Some(printed) = &mut copy.stdout {
         tokio::io::copy(printed, &mut id).await?;

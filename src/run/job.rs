@@ -73,7 +73,11 @@ pub struct Job {
 
 impl Job {
     /// Runs `command` to its end, and records that.
-    pub async fn run(mut command: Command, recording: &Recording<'_>, signals: Signals) -> io::Result<Exit> {
+    pub async fn run(
+        mut command: Command,
+        recording: &Recording<'_>,
+        signals: Signals,
+    ) -> io::Result<Exit> {
         recording.introduce(&mut command);
         let mut job = match Self::start(command, recording.log()) {
             Ok(job) => job,
@@ -96,7 +100,9 @@ impl Job {
         let ended_at = recording.now();
 
         job.alive = None;
-        let copied = tokio::time::timeout(READER_PATIENCE, job.finish_copying()).await.unwrap_or(Ok(()));
+        let copied = tokio::time::timeout(READER_PATIENCE, job.finish_copying())
+            .await
+            .unwrap_or(Ok(()));
         drop(job.terminal.take());
         let (exit, mut finish) = match (was_stopped, copied) {
             (Some(Status::TimedOut), _) => (Exit::TIMED_OUT, recording.timed_out()),
@@ -105,7 +111,8 @@ impl Job {
         };
         let tail = job.output.tail(recording.redactor());
         finish.summary = output::last_line(&tail).filter(|_| finish.status == Ending::Succeeded);
-        (finish.log_tail, finish.exit_code, finish.ended_at) = (Some(tail), Some(exit.code().into()), Some(ended_at));
+        (finish.log_tail, finish.exit_code, finish.ended_at) =
+            (Some(tail), Some(exit.code().into()), Some(ended_at));
         let recorded = recording.end(finish).await;
         let is_called_off = recorded.is_some_and(calls_for_stop);
         if was_stopped.is_none() && is_called_off {
@@ -115,10 +122,17 @@ impl Job {
 
         drop(signals);
         // A command that was stopped may have been waiting for a reader that never comes.
-        let copied =
-            if was_stopped.is_none() && status.signal().is_none() { job.finish_copying().await } else { Ok(()) };
+        let copied = if was_stopped.is_none() && status.signal().is_none() {
+            job.finish_copying().await
+        } else {
+            Ok(())
+        };
         // Only now, and never for a job that is being stopped: a canceller would take our `cat` for one of the job's.
-        let held_open = if is_called_off { Vec::new() } else { job.held_open };
+        let held_open = if is_called_off {
+            Vec::new()
+        } else {
+            job.held_open
+        };
         unblock(move || {
             held_open.into_iter().for_each(Pump::leave_to_cat);
             job.output.close();
@@ -167,7 +181,14 @@ impl Job {
             let (output, job_alive) = (output.clone(), job_alive.clone());
             running.spawn_blocking(move || pump.run(&output, &job_alive));
         }
-        Ok(Self { child, terminal, output, pumps: running, held_open: Vec::new(), alive: Some(alive) })
+        Ok(Self {
+            child,
+            terminal,
+            output,
+            pumps: running,
+            held_open: Vec::new(),
+            alive: Some(alive),
+        })
     }
 
     /// Waits for the command's end. Also returns why we stopped its tree, if we did.
@@ -177,7 +198,8 @@ impl Job {
         recording: &Recording<'_>,
         signals: &Signals,
     ) -> io::Result<(ExitStatus, Option<Status>)> {
-        let mut ended_in_ledger = pin!(recording.watch(work, || self.output.progress(recording.redactor())));
+        let mut ended_in_ledger =
+            pin!(recording.watch(work, || self.output.progress(recording.redactor())));
         let mut overdue = pin!(recording.overdue());
         let mut suspending = pin!(async {
             match &self.terminal {
@@ -261,16 +283,32 @@ fn conclude(status: ExitStatus) -> (Exit, Finish) {
     let failed = |error: String| Finish::with_error(Ending::Failed, error);
     match (status.signal(), status.code().unwrap_or_default()) {
         (Some(signal), _) => {
-            let name = Signal::try_from(signal).map(|name| format!(" ({name})")).unwrap_or_default();
-            (Exit::Signal(signal), failed(format!("It was killed by signal {signal}{name}.")))
+            let name = Signal::try_from(signal)
+                .map(|name| format!(" ({name})"))
+                .unwrap_or_default();
+            (
+                Exit::Signal(signal),
+                failed(format!("It was killed by signal {signal}{name}.")),
+            )
         }
         (None, 0) => (Exit::Code(0), Finish::new(Ending::Succeeded)),
-        (None, code) => (Exit::Code(code as u8), failed(format!("It exited with code {code}."))),
+        (None, code) => (
+            Exit::Code(code as u8),
+            failed(format!("It exited with code {code}.")),
+        ),
     }
 }
 
 /// The command wrote to us and so saw no fault, but without us it would have.
 fn output_lost(error: &io::Error) -> (Exit, Finish) {
-    warn(format_args!("the command's output could not be written: {error}"));
-    (Exit::Code(1), Finish::with_error(Ending::Failed, format!("Its output could not be written: {error}.")))
+    warn(format_args!(
+        "the command's output could not be written: {error}"
+    ));
+    (
+        Exit::Code(1),
+        Finish::with_error(
+            Ending::Failed,
+            format!("Its output could not be written: {error}."),
+        ),
+    )
 }

@@ -23,14 +23,30 @@ const COMMAND_LINE: usize = limits::TEXT / 2;
 /// The task for a command line. What a chat may see of it is only the program's name.
 pub fn describe(flags: TaskFlags, command: &[OsString], redactor: &Redactor) -> NewTask {
     let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
-    let line = words.iter().map(|word| quoted(&redactor.redact(word))).collect::<Vec<_>>().join(" ");
+    let line = words
+        .iter()
+        .map(|word| quoted(&redactor.redact(word)))
+        .collect::<Vec<_>>()
+        .join(" ");
     let mut new = flags.new_task(RuntimeKind::Cli, redactor.fit(&line, COMMAND_LINE));
     // A whole command line given as one word by mistake must not become the title.
     let program = words.first().and_then(|program| {
-        let program = if Path::new(&**program).exists() { program } else { program.split_whitespace().next()? };
-        Some(Path::new(program).file_name()?.to_string_lossy().into_owned())
+        let program = if Path::new(&**program).exists() {
+            program
+        } else {
+            program.split_whitespace().next()?
+        };
+        Some(
+            Path::new(program)
+                .file_name()?
+                .to_string_lossy()
+                .into_owned(),
+        )
     });
-    new.program = Some(program.map_or_else(|| "command".into(), |name| redactor.fit(&name, limits::NAME)));
+    new.program = Some(program.map_or_else(
+        || "command".into(),
+        |name| redactor.fit(&name, limits::NAME),
+    ));
     new
 }
 

@@ -25,7 +25,12 @@ struct Kept {
 
 impl Output {
     pub fn new(log: Option<LogWriter>) -> Self {
-        Self(Arc::new(Mutex::new(Kept { log, end: VecDeque::new(), is_cut: false, has_news: false })))
+        Self(Arc::new(Mutex::new(Kept {
+            log,
+            end: VecDeque::new(),
+            is_cut: false,
+            has_news: false,
+        })))
     }
 
     fn kept(&self) -> MutexGuard<'_, Kept> {
@@ -36,14 +41,17 @@ impl Output {
         let mut kept = self.kept();
         let logged = kept.log.as_mut().map_or(Ok(()), |log| log.append(bytes));
         kept.is_cut |= kept.end.len() + bytes.len() > WINDOW;
-        kept.end.extend(&bytes[bytes.len().saturating_sub(WINDOW)..]);
+        kept.end
+            .extend(&bytes[bytes.len().saturating_sub(WINDOW)..]);
         let excess = kept.end.len().saturating_sub(WINDOW);
         kept.end.drain(..excess);
         kept.has_news = true;
         if let Err(error) = logged {
             drop(kept);
             self.close();
-            warn(format_args!("the rest of the output is not logged: {error}"));
+            warn(format_args!(
+                "the rest of the output is not logged: {error}"
+            ));
         }
     }
 
@@ -59,9 +67,13 @@ impl Output {
     pub fn progress(&self, redactor: &Redactor) -> Option<String> {
         let (end, is_cut) = {
             let mut kept = self.kept();
-            std::mem::take(&mut kept.has_news).then(|| (Vec::from(kept.end.clone()), kept.is_cut))?
+            std::mem::take(&mut kept.has_news)
+                .then(|| (Vec::from(kept.end.clone()), kept.is_cut))?
         };
-        last_line(&redactor.redact(&tail::readable(tail::without_unfinished_token(&end), is_cut)))
+        last_line(&redactor.redact(&tail::readable(
+            tail::without_unfinished_token(&end),
+            is_cut,
+        )))
     }
 
     /// The end of the output, redacted.
@@ -74,5 +86,8 @@ impl Output {
 
 /// The last line of `tail` that says anything.
 pub fn last_line(tail: &str) -> Option<String> {
-    tail.lines().map(text::one_line).rfind(|line| !line.is_empty()).map(|line| text::head(&line, LINE))
+    tail.lines()
+        .map(text::one_line)
+        .rfind(|line| !line.is_empty())
+        .map(|line| text::head(&line, LINE))
 }

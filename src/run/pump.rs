@@ -47,11 +47,15 @@ impl Pump {
             }
             if is_readable {
                 // A terminal ends with an error where a pipe reads nothing.
-                let Ok(count @ 1..) = self.from.read(&mut chunk) else { return Ok(None) };
+                let Ok(count @ 1..) = self.from.read(&mut chunk) else {
+                    return Ok(None);
+                };
                 read_since_end += if deadline.is_some() { count } else { 0 };
                 output.append(&chunk[..count]);
                 match self.write(&chunk[..count]) {
-                    Err(error) if error.kind() == ErrorKind::BrokenPipe || is_unread => return Ok(None),
+                    Err(error) if error.kind() == ErrorKind::BrokenPipe || is_unread => {
+                        return Ok(None);
+                    }
                     written => written?,
                 }
             } else if is_unread {
@@ -66,7 +70,10 @@ impl Pump {
             match self.to.write(bytes) {
                 Ok(count) => bytes = &bytes[count..],
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    wait(&mut [PollFd::new(self.to.as_fd(), PollFlags::POLLOUT)], None)?;
+                    wait(
+                        &mut [PollFd::new(self.to.as_fd(), PollFlags::POLLOUT)],
+                        None,
+                    )?;
                 }
                 Err(error) => return Err(error),
             }
@@ -78,15 +85,26 @@ impl Pump {
     /// terminal, but not a pipe, whose reader would wait for it.
     pub fn leave_to_cat(self) {
         let is_safe = self.to.is_terminal() || self.to.metadata().is_ok_and(|to| to.is_file());
-        let to = if is_safe { self.to.into() } else { Stdio::null() };
+        let to = if is_safe {
+            self.to.into()
+        } else {
+            Stdio::null()
+        };
         let mut cat = Command::new("cat");
         Session::Detached.apply_to(&mut cat);
-        let _ = cat.stdin(self.from).stdout(to).stderr(Stdio::null()).current_dir("/").spawn();
+        let _ = cat
+            .stdin(self.from)
+            .stdout(to)
+            .stderr(Stdio::null())
+            .current_dir("/")
+            .spawn();
     }
 }
 
 fn wait(ends: &mut [PollFd<'_>], patience: Option<Duration>) -> io::Result<()> {
-    let timeout = patience.and_then(|patience| PollTimeout::try_from(patience).ok()).unwrap_or(PollTimeout::NONE);
+    let timeout = patience
+        .and_then(|patience| PollTimeout::try_from(patience).ok())
+        .unwrap_or(PollTimeout::NONE);
     match poll(ends, timeout) {
         Ok(_) | Err(Errno::EINTR) => Ok(()),
         Err(errno) => Err(errno.into()),

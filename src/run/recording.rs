@@ -8,7 +8,9 @@ use std::time::Duration;
 use taskbell_commands::Ledger;
 use taskbell_commands::terminal::TASK_ID_VAR;
 use taskbell_core::sweep::Mode;
-use taskbell_core::{Ending, Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Timestamp, text};
+use taskbell_core::{
+    Ending, Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Timestamp, text,
+};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
@@ -50,7 +52,12 @@ pub struct Recording<'a> {
 }
 
 async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
-    let silent = || Error::Unavailable(format!("the ledger did not answer within {}", text::duration(patience)));
+    let silent = || {
+        Error::Unavailable(format!(
+            "the ledger did not answer within {}",
+            text::duration(patience)
+        ))
+    };
     timeout(patience, call).await.map_err(|_| silent())?
 }
 
@@ -62,7 +69,8 @@ pub fn calls_for_stop(status: Status) -> bool {
 impl<'a> Recording<'a> {
     /// Records that the task has started. An error means bad usage, and that the work must not start.
     pub async fn begin(app: &'a App, id: TaskId, mut new: NewTask, work: Work) -> Result<Self> {
-        (new.task_id, new.host, new.created_at) = (Some(id.clone()), os::host_name(), Some(app.registry.now()));
+        (new.task_id, new.host, new.created_at) =
+            (Some(id.clone()), os::host_name(), Some(app.registry.now()));
         if app.is_remote() {
             new.lease_ms = Some(LEASE_MILLIS);
         } else {
@@ -70,7 +78,9 @@ impl<'a> Recording<'a> {
         }
         let mut recording = Self {
             app,
-            ledger: app.ledger().map_err(|error| Error::Unavailable(format!("{error:#}"))),
+            ledger: app
+                .ledger()
+                .map_err(|error| Error::Unavailable(format!("{error:#}"))),
             receipts: Receipts::new(&app.paths.state_dir, app.remote_name()),
             id,
             new: new.admitted(&app.config.settings.redactor)?,
@@ -81,7 +91,9 @@ impl<'a> Recording<'a> {
             knock: Notify::new(),
         };
         match within(START_PATIENCE, recording.create_under_parent()).await {
-            Err(Error::Unavailable(fault)) => warn(format_args!("the job runs, but is not recorded yet: {fault}")),
+            Err(Error::Unavailable(fault)) => warn(format_args!(
+                "the job runs, but is not recorded yet: {fault}"
+            )),
             created => drop(created?),
         }
         Ok(recording)
@@ -138,8 +150,12 @@ impl<'a> Recording<'a> {
     /// Tells `command` which task it is part of, and where its own taskbell commands should go.
     pub fn introduce(&self, command: &mut Command) {
         self.app.paths.pass_to(command);
-        command.env(TASK_ID_VAR, self.id.as_str()).env(Work::MARKER_VAR, self.id.as_str());
-        command.env_remove(DETACHED_VAR).env_remove(Work::SHARED_VAR);
+        command
+            .env(TASK_ID_VAR, self.id.as_str())
+            .env(Work::MARKER_VAR, self.id.as_str());
+        command
+            .env_remove(DETACHED_VAR)
+            .env_remove(Work::SHARED_VAR);
     }
 
     fn timeout(&self) -> Option<Duration> {
@@ -174,7 +190,11 @@ impl<'a> Recording<'a> {
     /// Why whoever knocked is stopping the work. It takes the record's word, since anyone can send that signal.
     pub async fn reason_for_knock(&self) -> Option<Status> {
         self.canceller.get()?;
-        within(TICK, self.report(None)).await.ok().map(|task| task.status).filter(|&status| calls_for_stop(status))
+        within(TICK, self.report(None))
+            .await
+            .ok()
+            .map(|task| task.status)
+            .filter(|&status| calls_for_stop(status))
     }
 
     /// Stops what is left of `work` after `head_start`.
@@ -194,7 +214,9 @@ impl<'a> Recording<'a> {
             pause = if is_local { TICK } else { REMOTE_TICK };
             unreported = progress().or(unreported);
             is_settled = is_settled || self.settle(work).await.is_ok();
-            let Ok(task) = self.report(unreported.clone()).await else { continue };
+            let Ok(task) = self.report(unreported.clone()).await else {
+                continue;
+            };
             unreported = None;
             if calls_for_stop(task.status) {
                 if is_local && !self.was_knocked() {
@@ -213,7 +235,12 @@ impl<'a> Recording<'a> {
         if work.child.is_some() && !self.app.is_remote() {
             self.app.registry.attach(&self.id, work.handle()).await?;
         }
-        if self.receipts.replay(self.ledger()?, Mode::Apply).await.is_ok_and(|recovered| !recovered.is_empty()) {
+        if self
+            .receipts
+            .replay(self.ledger()?, Mode::Apply)
+            .await
+            .is_ok_and(|recovered| !recovered.is_empty())
+        {
             self.app.nudge();
         }
         Ok(())
@@ -223,7 +250,10 @@ impl<'a> Recording<'a> {
     async fn report(&self, progress: Option<String>) -> Result<Task> {
         let (ledger, id) = (self.ledger()?, self.id.as_str());
         match progress {
-            Some(line) => ledger.progress(id, line).await.inspect(|_| self.app.nudge()),
+            Some(line) => ledger
+                .progress(id, line)
+                .await
+                .inspect(|_| self.app.nudge()),
             None if self.app.is_remote() => ledger.heartbeat(id).await,
             None => Ok(ledger.get(id).await?.task),
         }
@@ -232,17 +262,34 @@ impl<'a> Recording<'a> {
     /// Makes the outcome safe: first in a receipt, then in the ledger. Returns the status that the ledger now has.
     pub async fn end(&self, mut finish: Finish) -> Option<Status> {
         finish.ended_at.get_or_insert_with(|| self.now());
-        let finish = finish.admitted(self.redactor()).inspect_err(|error| warn(error)).ok()?;
-        let receipt = Receipt { ledger: self.app.remote_name(), task: self.new.clone(), finish };
+        let finish = finish
+            .admitted(self.redactor())
+            .inspect_err(|error| warn(error))
+            .ok()?;
+        let receipt = Receipt {
+            ledger: self.app.remote_name(),
+            task: self.new.clone(),
+            finish,
+        };
         let (receipts, id, copy) = (self.receipts.clone(), self.id.clone(), receipt.clone());
         let has_receipt = unblock(move || receipts.write(&id, &copy)).await.is_ok();
-        let recorded = within(if self.is_created.get() { END_PATIENCE } else { TICK }, self.commit(&receipt)).await;
+        let recorded = within(
+            if self.is_created.get() {
+                END_PATIENCE
+            } else {
+                TICK
+            },
+            self.commit(&receipt),
+        )
+        .await;
         self.is_ended.set(recorded.is_ok());
         match &recorded {
             Ok(_) => self.receipts.remove(&self.id).await,
             Err(error) if has_receipt => {
                 self.receipts.sync_names().await;
-                warn(format_args!("the result is kept in a receipt, to be recorded later: {error}"));
+                warn(format_args!(
+                    "the result is kept in a receipt, to be recorded later: {error}"
+                ));
             }
             Err(error) => warn(format_args!("the result could not be recorded: {error}")),
         }
@@ -252,7 +299,10 @@ impl<'a> Recording<'a> {
     async fn commit(&self, receipt: &Receipt) -> Result<Status> {
         let ledger = self.ledger()?;
         // Earlier results go first, but a fault in one of them is not ours.
-        let _ = self.receipts.replay_except(Some(&self.id), ledger, Mode::Apply).await;
+        let _ = self
+            .receipts
+            .replay_except(Some(&self.id), ledger, Mode::Apply)
+            .await;
         Ok(receipt.record(ledger).await?.status)
     }
 
@@ -269,7 +319,9 @@ impl<'a> Recording<'a> {
         // No sweeper looks after the logs of a machine whose ledger is elsewhere.
         if let (true, Ok(ledger)) = (self.app.is_remote(), self.ledger()) {
             let logs = Logs::new(&self.app.paths.state_dir);
-            within(END_PATIENCE, logs.keep_within_budget(ledger)).await.unwrap_or_else(warn);
+            within(END_PATIENCE, logs.keep_within_budget(ledger))
+                .await
+                .unwrap_or_else(warn);
         }
         if let Err(error) = self.app.registry.close().await {
             warn(error);

@@ -32,16 +32,33 @@ impl InboxHandler for Command {
         let CommandLine { program, args } = &self.line;
         let input = serde_json::to_string(event)? + "\n";
         let mut command = tokio::process::Command::new(program);
-        command.args(args).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(args)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         self.paths.pass_to(command.as_std_mut());
-        let mut group = Group(command.spawn().map_err(|error| format!("cannot start {program}: {error}"))?);
+        let mut group = Group(
+            command
+                .spawn()
+                .map_err(|error| format!("cannot start {program}: {error}"))?,
+        );
         let (mut output, mut complaints) = (Vec::new(), Vec::new());
         let status = {
-            let (stdin, stdout, stderr) = (group.0.stdin.take(), group.0.stdout.take(), group.0.stderr.take());
+            let (stdin, stdout, stderr) = (
+                group.0.stdin.take(),
+                group.0.stdout.take(),
+                group.0.stderr.take(),
+            );
             let mut talking = pin!(async {
                 // A command need not read its event, so a broken pipe is no fault.
                 let feeding = async { stdin?.write_all(input.as_bytes()).await.ok() };
-                tokio::join!(feeding, capture(stdout, &mut output), capture(stderr, &mut complaints));
+                tokio::join!(
+                    feeding,
+                    capture(stdout, &mut output),
+                    capture(stderr, &mut complaints)
+                );
             });
             tokio::select! {
                 () = &mut talking => group.0.wait().await?,
@@ -58,7 +75,11 @@ impl InboxHandler for Command {
         }
         let mut reply = redacted(&output);
         reply.truncate(reply.floor_char_boundary(limits::TEXT));
-        Ok(if reply.trim().is_empty() { Answer::Silence } else { Answer::Reply(reply) })
+        Ok(if reply.trim().is_empty() {
+            Answer::Silence
+        } else {
+            Answer::Reply(reply)
+        })
     }
 }
 
@@ -66,7 +87,9 @@ impl InboxHandler for Command {
 async fn capture(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) -> Option<u64> {
     let mut start = pipe?.take(CAPTURED);
     while start.read_buf(kept).await.ok()? > 0 {}
-    tokio::io::copy(&mut start.into_inner(), &mut tokio::io::sink()).await.ok()
+    tokio::io::copy(&mut start.into_inner(), &mut tokio::io::sink())
+        .await
+        .ok()
 }
 
 /// The leader of a process group, all of which is killed if this is dropped before the leader has ended.

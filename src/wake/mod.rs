@@ -17,9 +17,19 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 /// One for each agent that can be woken. An agent that cannot is not attached, so its chats are told directly.
 pub fn wakers(app: &App) -> Vec<Waker> {
     let waker = |(agent, wake): (&taskbell_core::AgentId, _)| {
-        let handler = handler(app, wake).inspect_err(|fault| tracing::error!("agent {agent} cannot be woken: {fault}"));
-        let heartbeat = app.config.agents.get(agent).and_then(|agent| agent.heartbeat);
-        Some(Waker::new(&app.registry, agent.clone(), handler.ok()?, heartbeat.unwrap_or(DEFAULT_HEARTBEAT)))
+        let handler = handler(app, wake)
+            .inspect_err(|fault| tracing::error!("agent {agent} cannot be woken: {fault}"));
+        let heartbeat = app
+            .config
+            .agents
+            .get(agent)
+            .and_then(|agent| agent.heartbeat);
+        Some(Waker::new(
+            &app.registry,
+            agent.clone(),
+            handler.ok()?,
+            heartbeat.unwrap_or(DEFAULT_HEARTBEAT),
+        ))
     };
     app.config.wakes.iter().filter_map(waker).collect()
 }
@@ -32,7 +42,10 @@ fn handler(app: &App, wake: &WakeConfig) -> Result<Arc<dyn InboxHandler>, Failur
             redactor: app.config.settings.redactor.clone(),
         })),
         #[cfg(feature = "http")]
-        WakeConfig::Webhook { url, secret } => Ok(Arc::new(webhook::Webhook::new(url.clone(), &secret.clone()?)?)),
+        WakeConfig::Webhook { url, secret } => Ok(Arc::new(webhook::Webhook::new(
+            url.clone(),
+            &secret.clone()?,
+        )?)),
         #[cfg(not(feature = "http"))]
         WakeConfig::Webhook { .. } => Err("this build of taskbell lacks the http feature".into()),
     }

@@ -27,29 +27,52 @@ struct Replied {
 impl Webhook {
     pub fn new(url: Url, secret: &SecretString) -> Result<Self, Failure> {
         let secret = secret.expose_secret();
-        let key = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok();
-        let key = key.filter(|key| !key.is_empty()).and_then(|key| Hmac::new_from_slice(&key).ok());
+        let key = BASE64_STANDARD
+            .decode(secret.strip_prefix("whsec_").unwrap_or(secret))
+            .ok();
+        let key = key
+            .filter(|key| !key.is_empty())
+            .and_then(|key| Hmac::new_from_slice(&key).ok());
         let key =
             key.ok_or("its secret is not whsec_ and base64; make one with: echo whsec_$(openssl rand -base64 32)")?;
         // A redirect would take task text to an address that nobody configured.
-        Ok(Self { http: reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?, url, key })
+        Ok(Self {
+            http: reqwest::Client::builder()
+                .redirect(reqwest::redirect::Policy::none())
+                .build()?,
+            url,
+            key,
+        })
     }
 
     fn signature(&self, id: &str, timestamp: i64, body: &[u8]) -> String {
-        let signed = self.key.clone().chain_update(format!("{id}.{timestamp}.")).chain_update(body);
-        format!("v1,{}", BASE64_STANDARD.encode(signed.finalize().into_bytes()))
+        let signed = self
+            .key
+            .clone()
+            .chain_update(format!("{id}.{timestamp}."))
+            .chain_update(body);
+        format!(
+            "v1,{}",
+            BASE64_STANDARD.encode(signed.finalize().into_bytes())
+        )
     }
 }
 
 #[async_trait]
 impl InboxHandler for Webhook {
     async fn wake(&self, event: &Event) -> Result<Answer, Failure> {
-        let (body, timestamp) = (serde_json::to_vec(event)?, SystemClock.now().as_millis() / 1000);
+        let (body, timestamp) = (
+            serde_json::to_vec(event)?,
+            SystemClock.now().as_millis() / 1000,
+        );
         let request = (self.http.post(self.url.clone()))
             .header(CONTENT_TYPE, "application/json")
             .header("webhook-id", event.id.as_str())
             .header("webhook-timestamp", timestamp)
-            .header("webhook-signature", self.signature(event.id.as_str(), timestamp, &body));
+            .header(
+                "webhook-signature",
+                self.signature(event.id.as_str(), timestamp, &body),
+            );
         let mut response = request.body(body).send().await.map_err(unreachable)?;
         if !response.status().is_success() {
             return Err(format!("its webhook answered {}", response.status()).into());
@@ -58,14 +81,22 @@ impl InboxHandler for Webhook {
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             answer.extend_from_slice(&chunk);
             if answer.len() > MAX_REQUEST {
-                return Err(format!("its webhook's answer is over the limit of {} MiB", MAX_REQUEST >> 20).into());
+                return Err(format!(
+                    "its webhook's answer is over the limit of {} MiB",
+                    MAX_REQUEST >> 20
+                )
+                .into());
             }
         }
-        Ok(serde_json::from_slice(&answer).map_or(Answer::Later, |Replied { reply }| Answer::Reply(reply)))
+        Ok(serde_json::from_slice(&answer)
+            .map_or(Answer::Later, |Replied { reply }| Answer::Reply(reply)))
     }
 }
 
 /// Leaves out the address, whose path or query may be a secret.
 fn unreachable(error: reqwest::Error) -> String {
-    format!("its webhook cannot be reached: {}", anyhow::Error::new(error.without_url()).root_cause())
+    format!(
+        "its webhook cannot be reached: {}",
+        anyhow::Error::new(error.without_url()).root_cause()
+    )
 }

@@ -29,7 +29,17 @@ async fn answer(server: &Server, chat: &Chat, act: Act) -> Seen {
 }
 
 fn quiet_task(home: &Home, label: &str, chat: &Chat) -> String {
-    home.create("the prompt", &["--label", label, "--to", &chat.target(), "--notify", "silent"])
+    home.create(
+        "the prompt",
+        &[
+            "--label",
+            label,
+            "--to",
+            &chat.target(),
+            "--notify",
+            "silent",
+        ],
+    )
 }
 
 async fn a_board_shows_its_own_conversation_and_only_counts_of_the_rest(server: Server) {
@@ -41,31 +51,51 @@ async fn a_board_shows_its_own_conversation_and_only_counts_of_the_rest(server: 
     for act in [thread.command(""), thread.status()] {
         let shown = answer(&server, &thread, act).await.text;
         assert!(
-            ["rebuild the index", "cli", "running", "shard 3 of 8"].iter().all(|part| shown.contains(part)),
+            ["rebuild the index", "cli", "running", "shard 3 of 8"]
+                .iter()
+                .all(|part| shown.contains(part)),
             "{shown}"
         );
     }
     for chat in [&other_thread, &dm] {
         let shown = answer(&server, chat, chat.command("")).await.text;
         assert!(
-            shown.contains("1 active · 1 total") && !shown.contains("index") && !shown.contains("shard"),
+            shown.contains("1 active · 1 total")
+                && !shown.contains("index")
+                && !shown.contains("shard"),
             "{shown}"
         );
     }
     let in_group = answer(&server, &group, group.command("")).await.text;
-    assert_eq!(in_group.contains("rebuild the index"), server.platform() == Platform::Slack);
+    assert_eq!(
+        in_group.contains("rebuild the index"),
+        server.platform() == Platform::Slack
+    );
 }
 
 async fn a_stranger_learns_their_id_and_nothing_else(server: Server) {
-    let (home, dm, group, stranger) = (Home::on(&server, ""), server.dm(1), server.group(0), server.user(1));
+    let (home, dm, group, stranger) = (
+        Home::on(&server, ""),
+        server.dm(1),
+        server.group(0),
+        server.user(1),
+    );
     quiet_task(&home, "secret plan", &dm);
     quiet_task(&home, "secret plan", &group);
     let _daemon = home.serve();
     let event = server.act(group.command("").by(&stranger));
     server.wait_for_acknowledgement(&event).await;
     let refusal = answer(&server, &dm, dm.command("")).await.text;
-    assert!(refusal.contains(&stranger.id) && refusal.contains("allow"), "{refusal}");
-    assert!(server.all_messages().iter().all(|seen| !seen.text.contains("secret") && !seen.text.contains("active")));
+    assert!(
+        refusal.contains(&stranger.id) && refusal.contains("allow"),
+        "{refusal}"
+    );
+    assert!(
+        server
+            .all_messages()
+            .iter()
+            .all(|seen| !seen.text.contains("secret") && !seen.text.contains("active"))
+    );
 }
 
 async fn a_star_lets_people_look_but_not_act(server: Server) {
@@ -73,9 +103,23 @@ async fn a_star_lets_people_look_but_not_act(server: Server) {
     let dm = server.dm(1);
     let id = quiet_task(&home, "render", &dm);
     let _daemon = home.serve();
-    assert!(answer(&server, &dm, dm.command("")).await.text.contains("render"));
-    for command in [format!("cancel {id}"), format!("notify {id} done_only"), "run backup".into()] {
-        assert!(answer(&server, &dm, dm.command(&command)).await.text.contains("look but not act"));
+    assert!(
+        answer(&server, &dm, dm.command(""))
+            .await
+            .text
+            .contains("render")
+    );
+    for command in [
+        format!("cancel {id}"),
+        format!("notify {id} done_only"),
+        "run backup".into(),
+    ] {
+        assert!(
+            answer(&server, &dm, dm.command(&command))
+                .await
+                .text
+                .contains("look but not act")
+        );
     }
     assert_eq!(home.show(&id)["status"], "running");
 }
@@ -84,23 +128,46 @@ async fn the_id_command_gives_flags_that_reach_this_conversation(server: Server)
     let (home, thread) = (Home::on(&server, ""), server.thread(&server.group(0), 0));
     let _daemon = home.serve();
     let shown = answer(&server, &thread, thread.command("id")).await.text;
-    let value = |flag| shown.split_whitespace().skip_while(|word| *word != flag).nth(1).unwrap();
+    let value = |flag| {
+        shown
+            .split_whitespace()
+            .skip_while(|word| *word != flag)
+            .nth(1)
+            .unwrap()
+    };
     assert_eq!(value("--to"), thread.target());
     // The session alone is enough: the command stored its route.
-    home.succeed(&home.create("by session", &["--session", value("--session"), "--notify", "done_only"]), "arrived");
+    home.succeed(
+        &home.create(
+            "by session",
+            &["--session", value("--session"), "--notify", "done_only"],
+        ),
+        "arrived",
+    );
     server.wait_for_text(&thread, "arrived").await;
 }
 
 async fn the_boards_buttons_page_refresh_and_stop(server: Server) {
     let (home, dm) = (Home::on(&server, ""), server.dm(0));
-    let ids: Vec<_> = (0..7).map(|number| quiet_task(&home, &format!("job{number}"), &dm)).collect();
+    let ids: Vec<_> = (0..7)
+        .map(|number| quiet_task(&home, &format!("job{number}"), &dm))
+        .collect();
     let _daemon = home.serve();
     let board = answer(&server, &dm, dm.command("")).await;
-    assert!(board.text.contains("and 2 more") && !board.text.contains("job0"), "{}", board.text);
+    assert!(
+        board.text.contains("and 2 more") && !board.text.contains("job0"),
+        "{}",
+        board.text
+    );
     server.act(board.press("More"));
     let second_page = server.wait_for_text(&dm, "job0").await;
     assert_eq!(second_page.id, board.id);
-    assert!(answer(&server, &dm, second_page.press("Stop job0")).await.text.contains("nothing was stopped"));
+    assert!(
+        answer(&server, &dm, second_page.press("Stop job0"))
+            .await
+            .text
+            .contains("nothing was stopped")
+    );
     assert_eq!(home.show(&ids[0])["status"], "cancelled");
     server.act(second_page.press("Refresh"));
     assert_eq!(server.wait_for_text(&dm, "6 active").await.id, board.id);
@@ -109,22 +176,43 @@ async fn the_boards_buttons_page_refresh_and_stop(server: Server) {
 async fn nobody_stops_a_task_without_being_allowed_in_its_own_chat(server: Server) {
     let (home, group, dm) = (Home::on(&server, ""), server.group(0), server.dm(0));
     let _daemon = home.serve();
-    let id = home.create("payroll", &["--to", &group.target(), "--notify", "state_changes"]);
+    let id = home.create(
+        "payroll",
+        &["--to", &group.target(), "--notify", "state_changes"],
+    );
     let card = server.wait_for_text(&group, "payroll").await;
     let refusal = answer(&server, &group, card.press("Stop").by(&server.user(1))).await;
-    assert!(refusal.private && refusal.text.contains("not allowed"), "{refusal:?}");
-    for command in [format!("cancel {id}"), format!("show {id}"), format!("logs {id}"), format!("notify {id} silent")] {
+    assert!(
+        refusal.private && refusal.text.contains("not allowed"),
+        "{refusal:?}"
+    );
+    for command in [
+        format!("cancel {id}"),
+        format!("show {id}"),
+        format!("logs {id}"),
+        format!("notify {id} silent"),
+    ] {
         let refusal = answer(&server, &dm, dm.command(&command)).await.text;
-        assert!(refusal.contains("no task matches") && !refusal.contains("payroll"), "{refusal}");
+        assert!(
+            refusal.contains("no task matches") && !refusal.contains("payroll"),
+            "{refusal}"
+        );
     }
     let task = home.show(&id);
-    assert_eq!((&task["status"], &task["notifyPolicy"]), (&"running".into(), &"state_changes".into()));
+    assert_eq!(
+        (&task["status"], &task["notifyPolicy"]),
+        (&"running".into(), &"state_changes".into())
+    );
 }
 
 async fn a_redelivered_command_acts_once(server: Server) {
     let (home, thread) = (Home::on(&server, ""), server.thread(&server.group(0), 0));
     let id = quiet_task(&home, "job", &thread);
-    let command = || thread.command(&format!("notify {id} done_only")).with_id(77);
+    let command = || {
+        thread
+            .command(&format!("notify {id} done_only"))
+            .with_id(77)
+    };
     let daemon = home.serve();
     answer(&server, &thread, command()).await;
     assert_eq!(home.show(&id)["notifyPolicy"], "done_only");
@@ -132,10 +220,17 @@ async fn a_redelivered_command_acts_once(server: Server) {
     home.ok(&["tasks", "notify", &id, "silent"]);
     let _daemon = home.serve();
     server.act(command());
-    server.act(thread.command(&format!("cancel {id}")).aged(Duration::from_mins(3)));
+    server.act(
+        thread
+            .command(&format!("cancel {id}"))
+            .aged(Duration::from_mins(3)),
+    );
     server.wait_for_text(&thread, "over two minutes ago").await;
     let task = home.show(&id);
-    assert_eq!((&task["status"], &task["notifyPolicy"]), (&"running".into(), &"silent".into()));
+    assert_eq!(
+        (&task["status"], &task["notifyPolicy"]),
+        (&"running".into(), &"silent".into())
+    );
 }
 
 async fn an_unknown_event_is_skipped_and_the_next_command_answered_once(server: Server) {
@@ -144,7 +239,12 @@ async fn an_unknown_event_is_skipped_and_the_next_command_answered_once(server: 
     server.wait_until_connected().await;
     server.send_unknown_events();
     answer(&server, &dm, dm.command("")).await;
-    assert!(answer(&server, &dm, dm.command("id")).await.text.contains("--to"));
+    assert!(
+        answer(&server, &dm, dm.command("id"))
+            .await
+            .text
+            .contains("--to")
+    );
     assert_eq!(server.messages(&dm).len(), 2);
 }
 
@@ -156,17 +256,27 @@ async fn a_write_locked_ledger_holds_up_neither_acknowledgement_nor_board(server
     let other_writer = rusqlite::Connection::open(home.ledger_file()).unwrap();
     other_writer.execute_batch("BEGIN IMMEDIATE").unwrap();
     // The servers refuse an acknowledgement that comes after the platform's three seconds.
-    server.wait_for_acknowledgement(&server.act(dm.command(""))).await;
+    server
+        .wait_for_acknowledgement(&server.act(dm.command("")))
+        .await;
     server.wait_for_text(&dm, "visible").await;
 }
 
 fn state_of(home: &Home, id: &str) -> serde_json::Value {
     let accounts = home.json(&["status"])["accounts"].take();
-    accounts.as_array().unwrap().iter().find(|account| account["accountId"] == id).cloned().unwrap_or_default()
+    accounts
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|account| account["accountId"] == id)
+        .cloned()
+        .unwrap_or_default()
 }
 
 fn wait_for_state(home: &Home, id: &str, state: &str) -> serde_json::Value {
-    eventually(state, || Some(state_of(home, id)).filter(|account| account["state"] == state))
+    eventually(state, || {
+        Some(state_of(home, id)).filter(|account| account["state"] == state)
+    })
 }
 
 async fn commands_work_again_after_the_connection_drops(server: Server) {
@@ -183,20 +293,31 @@ async fn commands_work_again_after_the_connection_drops(server: Server) {
 }
 
 async fn a_send_only_account_polls_nothing_registers_nothing_and_shows_no_buttons(server: Server) {
-    let (home, dm) = (Home::new(&(account(&server, "default", 0) + "receive = false")), server.dm(0));
+    let (home, dm) = (
+        Home::new(&(account(&server, "default", 0) + "receive = false")),
+        server.dm(0),
+    );
     let _daemon = home.serve();
     home.create("job", &["--to", &dm.target(), "--notify", "state_changes"]);
     assert!(server.wait_for_message(&dm, 0).await.buttons.is_empty());
     wait_for_state(&home, "default", "connected");
-    assert_eq!((server.sockets_opened(), server.commands(&server.bot(0))), (0, vec![]));
+    assert_eq!(
+        (server.sockets_opened(), server.commands(&server.bot(0))),
+        (0, vec![])
+    );
 }
 
 async fn a_bad_token_is_reported_and_stops_no_other_account(server: Server) {
-    let wrong = account(&server, "broken", 1).replace(&server.bot(1).token, &format!("{}0", server.bot(1).token));
+    let wrong = account(&server, "broken", 1)
+        .replace(&server.bot(1).token, &format!("{}0", server.bot(1).token));
     let (home, dm) = (Home::on(&server, &wrong), server.dm(0));
     let daemon = home.serve();
     let reason = wait_for_state(&home, "broken", "bad_credentials")["reason"].take();
-    assert!(reason.as_str().unwrap().contains("token") && daemon.log().contains(reason.as_str().unwrap()), "{reason}");
+    assert!(
+        reason.as_str().unwrap().contains("token")
+            && daemon.log().contains(reason.as_str().unwrap()),
+        "{reason}"
+    );
     answer(&server, &dm, dm.command("")).await;
 }
 
@@ -207,9 +328,21 @@ async fn another_poller_or_a_webhook_is_reported_and_left_alone() {
         server.inject(fault.always());
         let (home, dm) = (Home::on(&server, ""), server.dm(0));
         let _daemon = home.serve();
-        assert!(wait_for_state(&home, "default", "degraded")["reason"].as_str().unwrap().contains(cause));
+        assert!(
+            wait_for_state(&home, "default", "degraded")["reason"]
+                .as_str()
+                .unwrap()
+                .contains(cause)
+        );
         home.ok(&["send", "--to", &dm.target(), "sending still works"]);
-        server.wait_for_calls(1, |call| call.kind == CallKind::Send).await;
-        assert!(server.calls().iter().all(|call| call.method != "deletewebhook"));
+        server
+            .wait_for_calls(1, |call| call.kind == CallKind::Send)
+            .await;
+        assert!(
+            server
+                .calls()
+                .iter()
+                .all(|call| call.method != "deletewebhook")
+        );
     }
 }

@@ -20,7 +20,10 @@ fn private_home(config: &str) -> Home {
 
 /// A home with no fault but those in `config`. Its account only sends, so it needs no daemon.
 fn sending_home(server: &Server, config: &str) -> Home {
-    private_home(&format!("{config}\n{}receive = false\n", account(server, "default", 0)))
+    private_home(&format!(
+        "{config}\n{}receive = false\n",
+        account(server, "default", 0)
+    ))
 }
 
 /// Asserts that the doctor finds exactly these faults, in order: words of each, and of its remedy.
@@ -28,12 +31,24 @@ fn sending_home(server: &Server, config: &str) -> Home {
 fn assert_faults(home: &Home, wanted: &[(&str, &str)]) -> String {
     let ran = home.run(&["doctor"]);
     let lines: Vec<_> = ran.stdout.lines().collect();
-    let found: Vec<_> = lines.windows(2).filter(|pair| pair[0].starts_with("FAULT")).collect();
+    let found: Vec<_> = lines
+        .windows(2)
+        .filter(|pair| pair[0].starts_with("FAULT"))
+        .collect();
     let fits = |(pair, (fact, remedy)): (&&[&str], &(&str, &str))| {
-        pair[0].contains(fact) && pair[1].trim_start().starts_with("fix: ") && pair[1].contains(remedy)
+        pair[0].contains(fact)
+            && pair[1].trim_start().starts_with("fix: ")
+            && pair[1].contains(remedy)
     };
-    assert!(found.len() == wanted.len() && found.iter().zip(wanted).all(fits), "wanted {wanted:?}:\n{}", ran.stdout);
-    assert_eq!((ran.code, ran.stderr.as_str()), (Some(i32::from(!wanted.is_empty())), ""));
+    assert!(
+        found.len() == wanted.len() && found.iter().zip(wanted).all(fits),
+        "wanted {wanted:?}:\n{}",
+        ran.stdout
+    );
+    assert_eq!(
+        (ran.code, ran.stderr.as_str()),
+        (Some(i32::from(!wanted.is_empty())), "")
+    );
     assert!(!ran.stdout.contains("loopback-secret"), "{}", ran.stdout);
     ran.stdout
 }
@@ -42,7 +57,10 @@ fn assert_faults(home: &Home, wanted: &[(&str, &str)]) -> String {
 fn a_sound_set_up_passes_and_nothing_is_created() {
     for platform in Platform::ALL {
         let server = Server::start(platform);
-        let config = format!("default_to = \"{}\"\n[jobs.list]\ncommand = [\"ls\"]", server.dm(0).target());
+        let config = format!(
+            "default_to = \"{}\"\n[jobs.list]\ncommand = [\"ls\"]",
+            server.dm(0).target()
+        );
         let home = sending_home(&server, &config);
         assert!(assert_faults(&home, &[]).contains("bell0_bot"));
         assert!(!home.path("state").exists() && server.message_count() == 0);
@@ -64,7 +82,14 @@ fn it_carries_on_past_a_broken_config() {
     chmod(home.path("state/tasks"), 0o755);
     home.configure("\nretension = 1\ntoken = \"xoxb-loopback-secret-0\"");
     chmod(home.path("config.toml"), 0o640);
-    assert_faults(&home, &[("line 2", "correct it"), ("mode 640", "chmod 600"), ("mode 755", "chmod 700")]);
+    assert_faults(
+        &home,
+        &[
+            ("line 2", "correct it"),
+            ("mode 640", "chmod 600"),
+            ("mode 755", "chmod 700"),
+        ],
+    );
 }
 
 #[test]
@@ -73,7 +98,10 @@ fn only_a_config_that_holds_a_token_must_be_private() {
     let home = sending_home(&server, "");
     chmod(home.path("config.toml"), 0o644);
     assert_faults(&home, &[("holds a token", "chmod 600")]);
-    home.configure(&format!("[telegram.default]\ntoken_file = \"token\"\napi_url = \"{}\"", server.api_url()));
+    home.configure(&format!(
+        "[telegram.default]\ntoken_file = \"token\"\napi_url = \"{}\"",
+        server.api_url()
+    ));
     assert_faults(&home, &[("cannot read token_file", "token_file")]);
     fs::write(home.path("token"), server.bot(0).token).unwrap();
     assert_faults(&home, &[]);
@@ -84,7 +112,9 @@ fn default_to_needs_an_account_to_send_with() {
     let server = Server::start(Platform::Telegram);
     let home = sending_home(&server, "default_to = \"discord:user:5\"");
     assert_faults(&home, &[("discord has no account", "[discord.default]")]);
-    let two = [account(&server, "a", 0), account(&server, "b", 1)].map(|table| table + "receive = false\n").concat();
+    let two = [account(&server, "a", 0), account(&server, "b", 1)]
+        .map(|table| table + "receive = false\n")
+        .concat();
     home.configure(&format!("default_to = \"telegram:5\"\n{two}"));
     assert_faults(&home, &[("no default", "[telegram.default]")]);
 }
@@ -93,9 +123,20 @@ fn default_to_needs_an_account_to_send_with() {
 fn a_receiving_account_needs_the_daemon_and_on_slack_an_app_token() {
     let server = Server::start(Platform::Slack);
     let table = account(&server, "default", 0);
-    let home =
-        private_home(&table.lines().filter(|line| !line.starts_with("app_token")).collect::<Vec<_>>().join("\n"));
-    assert_faults(&home, &[("no app_token", "xapp-"), ("daemon: not running", "taskbell serve")]);
+    let home = private_home(
+        &table
+            .lines()
+            .filter(|line| !line.starts_with("app_token"))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
+    assert_faults(
+        &home,
+        &[
+            ("no app_token", "xapp-"),
+            ("daemon: not running", "taskbell serve"),
+        ],
+    );
     home.configure(&table);
     let _daemon = home.serve();
     assert_faults(&home, &[]);
@@ -165,7 +206,9 @@ fn an_account_that_the_daemon_cannot_receive_for_is_a_fault() {
     let home = private_home(&account(&server, "default", 0));
     server.inject(Fault::Conflict.always());
     let _daemon = home.serve();
-    eventually("the conflict", || (home.json(&["status"]).to_string().contains("degraded")).then_some(()));
+    eventually("the conflict", || {
+        (home.json(&["status"]).to_string().contains("degraded")).then_some(())
+    });
     assert_faults(&home, &[("another program polls", "keeps trying")]);
 }
 
@@ -176,7 +219,13 @@ fn a_held_notice_is_named_until_its_remedy_is_applied() {
     let id = home.create("work", &["--to", &server.dm(0).target()]);
     server.inject(Fault::ChatNotFound.once());
     home.succeed(&id, "done");
-    assert_faults(&home, &[("chat not found", &format!("taskbell tasks retry {}", &id[..8]))]);
+    assert_faults(
+        &home,
+        &[(
+            "chat not found",
+            &format!("taskbell tasks retry {}", &id[..8]),
+        )],
+    );
     home.ok(&["tasks", "retry", &id[..8]]);
     assert_faults(&home, &[]);
 }
@@ -186,7 +235,10 @@ fn a_queued_notice_with_no_daemon_is_stuck() {
     let server = Server::start(Platform::Telegram);
     let home = sending_home(&server, "");
     server.inject(Fault::RateLimited(std::time::Duration::from_mins(10)).once());
-    home.succeed(&home.create("work", &["--to", &server.dm(0).target()]), "done");
+    home.succeed(
+        &home.create("work", &["--to", &server.dm(0).target()]),
+        "done",
+    );
     assert_faults(&home, &[("1 queued", "taskbell serve")]);
 }
 
@@ -195,10 +247,18 @@ fn a_remote_daemon_must_take_the_token() {
     let hub = Home::new("");
     let daemon = hub.serve();
     let log = daemon.log();
-    let url = log.split_whitespace().find(|word| word.starts_with("http://127.0.0.1:")).unwrap();
-    let home = private_home(&format!("[remote]\nurl = \"{url}\"\ntoken = \"not-the-token\""));
+    let url = log
+        .split_whitespace()
+        .find(|word| word.starts_with("http://127.0.0.1:"))
+        .unwrap();
+    let home = private_home(&format!(
+        "[remote]\nurl = \"{url}\"\ntoken = \"not-the-token\""
+    ));
     assert_faults(&home, &[("remote", "token")]);
-    home.configure(&format!("[remote]\nurl = \"{url}\"\ntoken_file = {:?}", hub.path("state/api-token")));
+    home.configure(&format!(
+        "[remote]\nurl = \"{url}\"\ntoken_file = {:?}",
+        hub.path("state/api-token")
+    ));
     assert_faults(&home, &[]);
 }
 
@@ -207,7 +267,12 @@ fn completions_know_the_commands_and_need_no_config() {
     let home = Home::new("this is not TOML");
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
         let script = home.ok(&["completions", shell]);
-        assert!(["doctor", "maintenance", "api-url"].iter().all(|word| script.contains(word)), "{shell}");
+        assert!(
+            ["doctor", "maintenance", "api-url"]
+                .iter()
+                .all(|word| script.contains(word)),
+            "{shell}"
+        );
     }
     home.run(&["completions", "tcsh"]).assert_refused(2, "bash");
     assert!(!home.path("state").exists());

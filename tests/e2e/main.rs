@@ -1,5 +1,8 @@
 //! The real binary and the real SDKs against loopback platforms. One test binary, because linking is slow.
-#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test itself does")]
+#![allow(
+    clippy::unwrap_used,
+    reason = "a test's helpers fail by panicking, as the test itself does"
+)]
 
 mod support;
 

@@ -10,7 +10,13 @@ fn either_signal_stops_it_cleanly_and_leaves_no_wal() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let home = Home::new("");
         assert!(home.serve().stop_with(signal).success());
-        assert_eq!(home.ledger_file().with_extension("sqlite-wal").metadata().map_or(0, |wal| wal.len()), 0);
+        assert_eq!(
+            home.ledger_file()
+                .with_extension("sqlite-wal")
+                .metadata()
+                .map_or(0, |wal| wal.len()),
+            0
+        );
     }
 }
 

@@ -46,39 +46,72 @@ impl Asked<'_> {
     /// The conversation, and any other name for it.
     fn conversation(&self) -> (Target, Option<Target>) {
         let channel = Target::DiscordChannel(self.channel.into());
-        let is_dm_with_bot = self.guild.is_none() && self.context != Some(InteractionContext::PrivateChannel);
-        if is_dm_with_bot { (Target::DiscordUser(self.user.into()), Some(channel)) } else { (channel, None) }
+        let is_dm_with_bot =
+            self.guild.is_none() && self.context != Some(InteractionContext::PrivateChannel);
+        if is_dm_with_bot {
+            (Target::DiscordUser(self.user.into()), Some(channel))
+        } else {
+            (channel, None)
+        }
     }
 
     fn original(&self) -> Route<'_> {
-        Route::WebhookOriginalInteractionResponse { application_id: self.application_id, token: self.token }
+        Route::WebhookOriginalInteractionResponse {
+            application_id: self.application_id,
+            token: self.token,
+        }
     }
 
     fn follow_up(&self) -> Route<'_> {
-        Route::WebhookFollowupMessages { application_id: self.application_id, token: self.token }
+        Route::WebhookFollowupMessages {
+            application_id: self.application_id,
+            token: self.token,
+        }
     }
 }
 
 impl Discord {
     /// Where a task that `command` asked for reports.
     pub fn origin_of(&self, command: &CommandInteraction) -> Origin {
-        Origin::new(&asked!(command).conversation().0, Some(self.account.id.clone()))
+        Origin::new(
+            &asked!(command).conversation().0,
+            Some(self.account.id.clone()),
+        )
     }
 
     /// Acknowledges `command` and answers it as `/tasks` followed by `args`, whatever it was called.
-    pub async fn answer_command(&self, handler: &dyn CommandHandler, command: &CommandInteraction, args: &str) {
+    pub async fn answer_command(
+        &self,
+        handler: &dyn CommandHandler,
+        command: &CommandInteraction,
+        args: &str,
+    ) {
         let asked = asked!(command);
         let answer = async {
-            self.acknowledge(&asked, CreateInteractionResponse::Defer(CreateInteractionResponseMessage::new())).await?;
-            let line = match handler.handle(self.inbound(&asked, Request::Tasks(args.trim().into()))).await {
+            self.acknowledge(
+                &asked,
+                CreateInteractionResponse::Defer(CreateInteractionResponseMessage::new()),
+            )
+            .await?;
+            let line = match handler
+                .handle(self.inbound(&asked, Request::Tasks(args.trim().into())))
+                .await
+            {
                 Reply::Post(message) | Reply::Replace(message) => {
-                    return self.reply(LightMethod::Patch, asked.original(), Some(Body::new(&message))).await;
+                    return self
+                        .reply(
+                            LightMethod::Patch,
+                            asked.original(),
+                            Some(Body::new(&message)),
+                        )
+                        .await;
                 }
                 Reply::Private(line) => line,
                 _ => NOT_AVAILABLE.into(),
             };
             // "Thinking" is public, and a follow-up would take its place, so it has to go first.
-            self.reply(LightMethod::Delete, asked.original(), None).await?;
+            self.reply(LightMethod::Delete, asked.original(), None)
+                .await?;
             self.whisper(&asked, line).await
         };
         log_unanswered(&self.account, answer.await);
@@ -86,13 +119,25 @@ impl Discord {
 
     /// Acknowledges and answers a press of one of taskbell's buttons. Any other is left alone.
     pub async fn answer_button(&self, handler: &dyn CommandHandler, press: &ComponentInteraction) {
-        let Some(action) = press.data.custom_id.strip_prefix(BUTTON_PREFIX) else { return };
+        let Some(action) = press.data.custom_id.strip_prefix(BUTTON_PREFIX) else {
+            return;
+        };
         let asked = asked!(press);
         let answer = async {
-            self.acknowledge(&asked, CreateInteractionResponse::Acknowledge).await?;
-            match handler.handle(self.inbound(&asked, Request::Button(action.into()))).await {
-                Reply::Replace(new) => self.reply(LightMethod::Patch, asked.original(), Some(Body::new(&new))).await,
-                Reply::Post(new) => self.reply(LightMethod::Post, asked.follow_up(), Some(Body::new(&new))).await,
+            self.acknowledge(&asked, CreateInteractionResponse::Acknowledge)
+                .await?;
+            match handler
+                .handle(self.inbound(&asked, Request::Button(action.into())))
+                .await
+            {
+                Reply::Replace(new) => {
+                    self.reply(LightMethod::Patch, asked.original(), Some(Body::new(&new)))
+                        .await
+                }
+                Reply::Post(new) => {
+                    self.reply(LightMethod::Post, asked.follow_up(), Some(Body::new(&new)))
+                        .await
+                }
                 Reply::Private(line) => self.whisper(&asked, line).await,
                 _ => Ok(()),
             }
@@ -102,32 +147,69 @@ impl Discord {
 
     fn inbound(&self, asked: &Asked<'_>, request: Request) -> Inbound {
         let (here, alias) = asked.conversation();
-        let mut inbound =
-            Inbound::new(self.account.clone(), here, UserId::new(asked.user), asked.id.to_string(), request);
+        let mut inbound = Inbound::new(
+            self.account.clone(),
+            here,
+            UserId::new(asked.user),
+            asked.id.to_string(),
+            request,
+        );
         inbound.alias = alias;
-        inbound.sent_at = Some(Timestamp::from_millis(asked.id.created_at().unix_timestamp() * 1000));
+        inbound.sent_at = Some(Timestamp::from_millis(
+            asked.id.created_at().unix_timestamp() * 1000,
+        ));
         inbound
     }
 
     /// Fails if the interaction expired or was answered already. The asker has then been told that it failed, or
     /// has an answer, so the command must not run.
-    async fn acknowledge(&self, asked: &Asked<'_>, response: CreateInteractionResponse) -> Result<(), SendError> {
-        let route = Route::InteractionResponse { interaction_id: asked.id, token: asked.token };
-        match self.persist(LightMethod::Post, route, Some(json!(response))).await {
+    async fn acknowledge(
+        &self,
+        asked: &Asked<'_>,
+        response: CreateInteractionResponse,
+    ) -> Result<(), SendError> {
+        let route = Route::InteractionResponse {
+            interaction_id: asked.id,
+            token: asked.token,
+        };
+        match self
+            .persist(LightMethod::Post, route, Some(json!(response)))
+            .await
+        {
             Err(SendError::Uncertain(_)) => Ok(()),
             acknowledged => acknowledged,
         }
     }
 
     async fn whisper(&self, asked: &Asked<'_>, line: String) -> Result<(), SendError> {
-        self.reply(LightMethod::Post, asked.follow_up(), Some(Body::new(&Message::plain(line)).private())).await
+        self.reply(
+            LightMethod::Post,
+            asked.follow_up(),
+            Some(Body::new(&Message::plain(line)).private()),
+        )
+        .await
     }
 
-    async fn reply(&self, method: LightMethod, route: Route<'_>, body: Option<Body<'_>>) -> Result<(), SendError> {
-        self.persist(method, route, body.map(|body| json!(body))).await
+    async fn reply(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<Body<'_>>,
+    ) -> Result<(), SendError> {
+        self.persist(method, route, body.map(|body| json!(body)))
+            .await
     }
 
-    async fn persist(&self, method: LightMethod, route: Route<'_>, body: Option<Value>) -> Result<(), SendError> {
-        persist(self.timing, || self.call::<IgnoredAny>(method, route, body.as_ref())).await.map(drop)
+    async fn persist(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<Value>,
+    ) -> Result<(), SendError> {
+        persist(self.timing, || {
+            self.call::<IgnoredAny>(method, route, body.as_ref())
+        })
+        .await
+        .map(drop)
     }
 }

@@ -10,8 +10,7 @@ use super::{Discord, NAME};
 use crate::net::failure;
 use crate::net::http::{self, Answer};
 
-pub(super) const BAD_TOKEN: &str =
-    "Discord refuses the bot token; reset it on the Bot page of the Developer Portal and configure the new one";
+pub(super) const BAD_TOKEN: &str = "Discord refuses the bot token; reset it on the Bot page of the Developer Portal and configure the new one";
 
 const OPENING_DMS_TOO_FAST: u64 = 40003;
 const TOO_MANY_EDITS_OF_AN_OLD_MESSAGE: u64 = 30046;
@@ -33,8 +32,14 @@ impl Discord {
         };
         let request = Request::new(route, method)
             .body(body.map(|body| body.to_string().into_bytes()))
-            .build(&self.client, &format!("Bot {token}"), Some(self.api_url.as_str()))
-            .map_err(|_| SendError::Permanent("cannot form a request to Discord; check api_url".into()))?;
+            .build(
+                &self.client,
+                &format!("Bot {token}"),
+                Some(self.api_url.as_str()),
+            )
+            .map_err(|_| {
+                SendError::Permanent("cannot form a request to Discord; check api_url".into())
+            })?;
         let answer = http::exchange(NAME, request, self.timing.call).await?;
         if !(200..300).contains(&answer.status) {
             return Err(refusal(&answer, &[token, interaction_token]));
@@ -46,14 +51,27 @@ impl Discord {
 fn refusal(answer: &Answer, secrets: &[&str]) -> SendError {
     let own_wait = answer.body["retry_after"].as_f64();
     let wait = failure::pause(own_wait.or(answer.retry_after));
-    match (answer.status, answer.body["code"].as_u64(), answer.body["message"].as_str()) {
+    match (
+        answer.status,
+        answer.body["code"].as_u64(),
+        answer.body["message"].as_str(),
+    ) {
         // A limit without Discord's own body comes from its edge, and covers this whole address.
-        (429, ..) if answer.body["global"] == true || own_wait.is_none() => SendError::WaitEverywhere(wait),
-        (429, ..) | (_, Some(OPENING_DMS_TOO_FAST | TOO_MANY_EDITS_OF_AN_OLD_MESSAGE), _) => SendError::Wait(wait),
+        (429, ..) if answer.body["global"] == true || own_wait.is_none() => {
+            SendError::WaitEverywhere(wait)
+        }
+        (429, ..) | (_, Some(OPENING_DMS_TOO_FAST | TOO_MANY_EDITS_OF_AN_OLD_MESSAGE), _) => {
+            SendError::Wait(wait)
+        }
         (401, Some(0), _) => SendError::BadCredentials(BAD_TOKEN.into()),
         (400.., Some(code @ 1..), Some(said)) => {
-            let remedy = remedy(code).map(|remedy| format!("; {remedy}")).unwrap_or_default();
-            SendError::Permanent(format!("Discord says \"{}\" ({code}){remedy}", failure::quote(said, secrets)))
+            let remedy = remedy(code)
+                .map(|remedy| format!("; {remedy}"))
+                .unwrap_or_default();
+            SendError::Permanent(format!(
+                "Discord says \"{}\" ({code}){remedy}",
+                failure::quote(said, secrets)
+            ))
         }
         (status, ..) => failure::unexpected(NAME, status),
     }

@@ -32,17 +32,28 @@ impl Discord {
         if self.commands.get().is_some() {
             return Ok(());
         }
-        let application: Application = self.call(LightMethod::Get, Route::Oauth2ApplicationCurrent, None).await?;
-        if application.interactions_endpoint_url.is_some_and(|url| !url.is_empty()) {
+        let application: Application = self
+            .call(LightMethod::Get, Route::Oauth2ApplicationCurrent, None)
+            .await?;
+        if application
+            .interactions_endpoint_url
+            .is_some_and(|url| !url.is_empty())
+        {
             return Err(SendError::Permanent(
                 "Discord sends this bot's commands to its Interactions Endpoint URL; clear that in the Developer \
                  Portal, or set receive = false"
                     .into(),
             ));
         }
-        let route = Route::Commands { application_id: application.id };
+        let route = Route::Commands {
+            application_id: application.id,
+        };
         let existing: Vec<Registered> = self.call(LightMethod::Get, route, None).await?;
-        let is_taken = |name, ours| existing.iter().any(|command| command.name == name && command.description != ours);
+        let is_taken = |name, ours| {
+            existing
+                .iter()
+                .any(|command| command.name == name && command.description != ours)
+        };
         if is_taken("tasks", TASKS_DESCRIPTION) {
             return Err(SendError::Permanent(
                 "this bot's /tasks belongs to another program; set receive = false, or give taskbell a bot of its own"
@@ -50,17 +61,31 @@ impl Discord {
             ));
         }
         // One optional string: with subcommands, Discord would not offer the bare command.
-        let args = CreateCommandOption::new(CommandOptionType::String, "args", "For example: cancel ab12, or help");
-        let mut ours = vec![("tasks", CreateCommand::new("tasks").description(TASKS_DESCRIPTION).add_option(args))];
+        let args = CreateCommandOption::new(
+            CommandOptionType::String,
+            "args",
+            "For example: cancel ab12, or help",
+        );
+        let mut ours = vec![(
+            "tasks",
+            CreateCommand::new("tasks")
+                .description(TASKS_DESCRIPTION)
+                .add_option(args),
+        )];
         if is_taken("status", STATUS_DESCRIPTION) {
             tracing::info!(account = %self.account, "/status belongs to another program; use /tasks status");
         } else {
-            ours.push(("status", CreateCommand::new("status").description(STATUS_DESCRIPTION)));
+            ours.push((
+                "status",
+                CreateCommand::new("status").description(STATUS_DESCRIPTION),
+            ));
         }
         let mut names = Vec::new();
         for (name, command) in ours {
-            let command = command.contexts(vec![InteractionContext::Guild, InteractionContext::BotDm]);
-            self.call::<IgnoredAny>(LightMethod::Post, route, Some(&json!(command))).await?;
+            let command =
+                command.contexts(vec![InteractionContext::Guild, InteractionContext::BotDm]);
+            self.call::<IgnoredAny>(LightMethod::Post, route, Some(&json!(command)))
+                .await?;
             names.push(name);
         }
         self.commands.get_or_init(|| names);
@@ -71,8 +96,16 @@ impl Discord {
         let is_ours = |name: &str| self.commands.get().is_some_and(|ours| ours.contains(&name));
         match interaction {
             Interaction::Command(command) if is_ours(&command.data.name) => {
-                let typed = command.data.options.first().and_then(|option| option.value.as_str());
-                let args = if command.data.name == "status" { "status" } else { typed.unwrap_or_default() };
+                let typed = command
+                    .data
+                    .options
+                    .first()
+                    .and_then(|option| option.value.as_str());
+                let args = if command.data.name == "status" {
+                    "status"
+                } else {
+                    typed.unwrap_or_default()
+                };
                 self.answer_command(handler, &command, args).await;
             }
             Interaction::Component(press) => self.answer_button(handler, &press).await,

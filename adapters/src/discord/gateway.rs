@@ -50,7 +50,8 @@ impl Discord {
         self.register_commands().await?;
         loop {
             let (mut socket, greeting) = self.dial().await?;
-            self.converse(&mut socket, greeting, &interactions, health).await?;
+            self.converse(&mut socket, greeting, &interactions, health)
+                .await?;
             if !socket.has_lasted() {
                 return Err(socket.lost("Discord asked for a new one"));
             }
@@ -63,20 +64,35 @@ impl Discord {
         let token = self.token.expose_secret();
         let session = lock(&self.gateway).session.clone();
         let (url, greeting) = match session {
-            Some(Session { session_id, resume_gateway_url, seq }) => {
+            Some(Session {
+                session_id,
+                resume_gateway_url,
+                seq,
+            }) => {
                 let resume = json!({ "token": token, "session_id": session_id, "seq": seq });
-                (resume_gateway_url, json!({ "op": Opcode::Resume, "d": resume }))
+                (
+                    resume_gateway_url,
+                    json!({ "op": Opcode::Resume, "d": resume }),
+                )
             }
             None => {
                 self.wait_for_a_login(&gateway.session_start_limit).await?;
                 let properties = json!({ "os": std::env::consts::OS, "browser": "taskbell", "device": "taskbell" });
                 let identify = json!({ "token": token, "intents": GatewayIntents::empty(), "properties": properties });
-                (gateway.url, json!({ "op": Opcode::Identify, "d": identify }))
+                (
+                    gateway.url,
+                    json!({ "op": Opcode::Identify, "d": identify }),
+                )
             }
         };
-        let url = format!("{}/?v={GATEWAY_VERSION}&encoding=json", url.trim_end_matches('/'));
+        let url = format!(
+            "{}/?v={GATEWAY_VERSION}&encoding=json",
+            url.trim_end_matches('/')
+        );
         // The API has just answered, so if the session's own address does not, it is the session that is gone.
-        let socket = Socket::open(NAME, &url, &self.tls, self.timing).await.inspect_err(|_| self.forget_session())?;
+        let socket = Socket::open(NAME, &url, &self.tls, self.timing)
+            .await
+            .inspect_err(|_| self.forget_session())?;
         Ok((socket, greeting))
     }
 
@@ -111,13 +127,20 @@ impl Discord {
             };
             match Opcode::deserialize(&frame["op"]) {
                 Ok(Opcode::Hello) => {
-                    let asked = frame["d"]["heartbeat_interval"].as_u64().map_or(every, Duration::from_millis);
+                    let asked = frame["d"]["heartbeat_interval"]
+                        .as_u64()
+                        .map_or(every, Duration::from_millis);
                     every = every.min(asked.max(SHORTEST_HEARTBEAT));
                     socket.send(greeting.clone()).await?;
                 }
                 Ok(Opcode::Heartbeat) => {
-                    let seq = lock(&self.gateway).session.as_ref().map(|session| session.seq);
-                    socket.send(json!({ "op": Opcode::Heartbeat, "d": seq })).await?;
+                    let seq = lock(&self.gateway)
+                        .session
+                        .as_ref()
+                        .map(|session| session.seq);
+                    socket
+                        .send(json!({ "op": Opcode::Heartbeat, "d": seq }))
+                        .await?;
                 }
                 Ok(Opcode::Dispatch) => self.take_event(&frame, interactions, health),
                 Ok(Opcode::InvalidSession) if frame["d"] != true => {
@@ -149,7 +172,9 @@ impl Discord {
             "INTERACTION_CREATE" => match Interaction::deserialize(&frame["d"]) {
                 Ok(interaction) => drop(interactions.send(interaction)),
                 // The parser's error may quote the interaction's token.
-                Err(_) => tracing::warn!(account = %self.account, "skipped an interaction that could not be read"),
+                Err(_) => {
+                    tracing::warn!(account = %self.account, "skipped an interaction that could not be read")
+                }
             },
             _ => {}
         }
@@ -159,7 +184,11 @@ impl Discord {
         use close_codes::*;
         if matches!(
             code,
-            1000 | 1001 | NOT_AUTHENTICATED | AUTHENTICATION_FAILED | INVALID_SEQUENCE | SESSION_TIMEOUT..
+            1000 | 1001
+                | NOT_AUTHENTICATED
+                | AUTHENTICATION_FAILED
+                | INVALID_SEQUENCE
+                | SESSION_TIMEOUT..
         ) {
             self.forget_session();
         }

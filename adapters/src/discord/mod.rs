@@ -39,8 +39,9 @@ const NAME: &str = "Discord";
 const NONCE_WINDOW: Duration = Duration::from_secs(120);
 
 /// What the bot needs in a channel.
-const NEEDED: Permissions =
-    Permissions::VIEW_CHANNEL.union(Permissions::SEND_MESSAGES).union(Permissions::SEND_MESSAGES_IN_THREADS);
+const NEEDED: Permissions = Permissions::VIEW_CHANNEL
+    .union(Permissions::SEND_MESSAGES)
+    .union(Permissions::SEND_MESSAGES_IN_THREADS);
 
 /// One Discord bot.
 pub struct Discord {
@@ -64,8 +65,17 @@ struct Created<Id> {
 
 impl Discord {
     /// The bot with this token. `api_url` is `https://discord.com` unless given.
-    pub fn new(id: AccountId, token: SecretString, api_url: Option<Url>) -> Result<Self, SetupError> {
-        let bare = SecretString::from(token.expose_secret().trim_start().trim_start_matches("Bot "));
+    pub fn new(
+        id: AccountId,
+        token: SecretString,
+        api_url: Option<Url>,
+    ) -> Result<Self, SetupError> {
+        let bare = SecretString::from(
+            token
+                .expose_secret()
+                .trim_start()
+                .trim_start_matches("Bot "),
+        );
         let api_url = net::api_url(api_url, "https://discord.com")?;
         Ok(Self {
             account: Account::new(Platform::Discord, id),
@@ -83,7 +93,12 @@ impl Discord {
     /// Sends with the token and proxy of a host's own client. The host keeps its gateway, and calls the
     /// `answer_*` methods.
     pub fn from_http(id: AccountId, http: &Http) -> Result<Self, SetupError> {
-        let proxy = http.proxy.as_deref().map(Url::parse).transpose().map_err(|_| SetupError::ApiUrl)?;
+        let proxy = http
+            .proxy
+            .as_deref()
+            .map(Url::parse)
+            .transpose()
+            .map_err(|_| SetupError::ApiUrl)?;
         Self::new(id, http.token().into(), proxy)
     }
 
@@ -106,7 +121,14 @@ impl Discord {
             return Ok(*known);
         }
         let recipient = json!({ "recipient_id": user.to_string() });
-        match self.call::<Created<ChannelId>>(LightMethod::Post, Route::UserMeDmChannels, Some(&recipient)).await {
+        match self
+            .call::<Created<ChannelId>>(
+                LightMethod::Post,
+                Route::UserMeDmChannels,
+                Some(&recipient),
+            )
+            .await
+        {
             Ok(channel) => Ok(*lock(&self.dm_channels).entry(user).or_insert(channel.id)),
             // Whatever became of the channel, the message has not left.
             Err(SendError::Uncertain(why)) => Err(SendError::Transient(why)),
@@ -124,17 +146,33 @@ impl Channel for Discord {
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
         let channel_id = self.channel_of(to).await?;
         let body = json!(Body::new(message).once(nonce));
-        let posted: Created<serenity::model::id::MessageId> =
-            self.call(LightMethod::Post, Route::ChannelMessages { channel_id }, Some(&body)).await?;
+        let posted: Created<serenity::model::id::MessageId> = self
+            .call(
+                LightMethod::Post,
+                Route::ChannelMessages { channel_id },
+                Some(&body),
+            )
+            .await?;
         let sent = Sent::new(MessageId::new(posted.id));
-        Ok(if to.is_direct() { sent.with_alias(Target::DiscordChannel(channel_id.into())) } else { sent })
+        Ok(if to.is_direct() {
+            sent.with_alias(Target::DiscordChannel(channel_id.into()))
+        } else {
+            sent
+        })
     }
 
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
-        let id: NonZeroU64 =
-            id.as_str().parse().map_err(|_| SendError::Permanent(format!("{id} is not a Discord message")))?;
-        let route = Route::ChannelMessage { channel_id: self.channel_of(at).await?, message_id: id.into() };
-        let edited = self.call::<Created<String>>(LightMethod::Patch, route, Some(&json!(Body::new(message)))).await;
+        let id: NonZeroU64 = id
+            .as_str()
+            .parse()
+            .map_err(|_| SendError::Permanent(format!("{id} is not a Discord message")))?;
+        let route = Route::ChannelMessage {
+            channel_id: self.channel_of(at).await?,
+            message_id: id.into(),
+        };
+        let edited = self
+            .call::<Created<String>>(LightMethod::Patch, route, Some(&json!(Body::new(message))))
+            .await;
         edited.map(drop)
     }
 
@@ -150,9 +188,16 @@ impl Adapter for Discord {
         Ok(me.name.clone())
     }
 
-    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError {
+    async fn listen(
+        &self,
+        handler: Arc<dyn CommandHandler>,
+        health: &watch::Sender<Health>,
+    ) -> SendError {
         let receive = |interactions| self.receive(interactions, health).map(|Err(why)| why);
-        while_receiving(self, health, receive, |interaction| self.dispatch(&*handler, interaction)).await
+        while_receiving(self, health, receive, |interaction| {
+            self.dispatch(&*handler, interaction)
+        })
+        .await
     }
 
     fn hide_tokens(&self, redactor: &mut Redactor) {
@@ -160,9 +205,16 @@ impl Adapter for Discord {
     }
 
     async fn invite_link(&self) -> Option<String> {
-        let application = self.call::<Created<ApplicationId>>(LightMethod::Get, Route::Oauth2ApplicationCurrent, None);
+        let application = self.call::<Created<ApplicationId>>(
+            LightMethod::Get,
+            Route::Oauth2ApplicationCurrent,
+            None,
+        );
         let (id, scope) = (application.await.ok()?.id, "bot+applications.commands");
-        Some(format!("https://discord.com/oauth2/authorize?client_id={id}&scope={scope}&permissions={}", NEEDED.bits()))
+        Some(format!(
+            "https://discord.com/oauth2/authorize?client_id={id}&scope={scope}&permissions={}",
+            NEEDED.bits()
+        ))
     }
 
     fn timing(&self) -> Timing {

@@ -39,24 +39,37 @@ impl<'a> Body<'a> {
 
     /// Has Discord drop a second message with this nonce.
     pub fn once(self, nonce: &'a str) -> Self {
-        Self { nonce: Some(nonce), enforce_nonce: true, ..self }
+        Self {
+            nonce: Some(nonce),
+            enforce_nonce: true,
+            ..self
+        }
     }
 
     /// Shows a follow-up to the asker alone.
     pub fn private(self) -> Self {
-        Self { flags: self.flags | MessageFlags::EPHEMERAL, ..self }
+        Self {
+            flags: self.flags | MessageFlags::EPHEMERAL,
+            ..self
+        }
     }
 }
 
 fn button(button: &Button) -> CreateButton {
-    CreateButton::new(format!("{BUTTON_PREFIX}{}", button.action)).label(&button.label).style(ButtonStyle::Secondary)
+    CreateButton::new(format!("{BUTTON_PREFIX}{}", button.action))
+        .label(&button.label)
+        .style(ButtonStyle::Secondary)
 }
 
 fn markdown(message: &Message) -> String {
     let mut content = String::new();
     for block in message.blocks() {
         if !content.is_empty() {
-            content += if matches!(block, Block::Title(_)) { "\n\n" } else { "\n" };
+            content += if matches!(block, Block::Title(_)) {
+                "\n\n"
+            } else {
+                "\n"
+            };
         }
         content += &match block {
             Block::Title(title) => format!("**{}**", literal(title)),
@@ -94,7 +107,8 @@ fn escaped(words: &str) -> String {
         };
         escaped.extend(is_markup.then_some('\\'));
         escaped.push(c);
-        could_start_a_list = c == '\n' || could_start_a_list && (c.is_whitespace() || c.is_ascii_digit());
+        could_start_a_list =
+            c == '\n' || could_start_a_list && (c.is_whitespace() || c.is_ascii_digit());
     }
     escaped
 }

@@ -28,13 +28,17 @@ where
 {
     let account = adapter.account();
     let (events, mut queue) = mpsc::unbounded_channel();
-    let mut answering = pin!(stream::poll_fn(move |cx| queue.poll_recv(cx)).for_each_concurrent(None, |event| {
-        AssertUnwindSafe(answer(event)).catch_unwind().map(|outcome| {
-            if outcome.is_err() {
-                tracing::error!(%account, "the command handler panicked");
-            }
+    let mut answering = pin!(
+        stream::poll_fn(move |cx| queue.poll_recv(cx)).for_each_concurrent(None, |event| {
+            AssertUnwindSafe(answer(event))
+                .catch_unwind()
+                .map(|outcome| {
+                    if outcome.is_err() {
+                        tracing::error!(%account, "the command handler panicked");
+                    }
+                })
         })
-    }));
+    );
     // Held so that `answering` cannot end first.
     let open = events.clone();
     let why = tokio::select! {
@@ -57,7 +61,11 @@ where
     for earlier in 0..REPLY_RETRIES {
         let pause = match call().await {
             Err(SendError::Transient(_)) => timing.back_off(earlier),
-            Err(SendError::Wait(asked) | SendError::WaitEverywhere(asked)) if asked <= timing.call => asked,
+            Err(SendError::Wait(asked) | SendError::WaitEverywhere(asked))
+                if asked <= timing.call =>
+            {
+                asked
+            }
             settled => return settled,
         };
         sleep(pause).await;

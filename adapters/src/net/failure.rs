@@ -13,24 +13,37 @@ const QUOTE_BUDGET: usize = 200;
 
 /// No connection was made, so the request never left.
 pub(crate) fn unreachable(platform: &str, error: &dyn Error) -> SendError {
-    SendError::Transient(format!("cannot reach {platform} ({}); check the network and api_url", root_cause(error)))
+    SendError::Transient(format!(
+        "cannot reach {platform} ({}); check the network and api_url",
+        root_cause(error)
+    ))
 }
 
 /// The connection failed after the request may have left.
 pub(crate) fn broken(platform: &str, error: &dyn Error) -> SendError {
-    SendError::Uncertain(format!("the connection to {platform} broke before its answer ({})", root_cause(error)))
+    SendError::Uncertain(format!(
+        "the connection to {platform} broke before its answer ({})",
+        root_cause(error)
+    ))
 }
 
 pub(crate) fn timed_out(platform: &str, after: Duration) -> SendError {
-    SendError::Uncertain(format!("{platform} did not answer within {}", text::duration(after)))
+    SendError::Uncertain(format!(
+        "{platform} did not answer within {}",
+        text::duration(after)
+    ))
 }
 
 /// An answer that is a server's error, or is not the platform's at all.
 pub(crate) fn unexpected(platform: &str, status: u16) -> SendError {
     match status {
-        200..300 => SendError::Uncertain(format!("the answer was not {platform}'s; check api_url and any proxy")),
+        200..300 => SendError::Uncertain(format!(
+            "the answer was not {platform}'s; check api_url and any proxy"
+        )),
         // A gateway says these when the server behind it went quiet, which it may do after taking the message.
-        502 | 504 => SendError::Uncertain(format!("a gateway got no good answer from {platform} (HTTP {status})")),
+        502 | 504 => SendError::Uncertain(format!(
+            "a gateway got no good answer from {platform} (HTTP {status})"
+        )),
         500.. => SendError::Transient(format!("{platform} is failing for now (HTTP {status})")),
         _ => SendError::Transient(format!(
             "HTTP {status} came instead of {platform}'s answer; check api_url and any proxy"
@@ -44,13 +57,19 @@ pub(crate) fn wrong_platform(platform: &str, to: &Target) -> SendError {
 
 /// The pause that a rate limit asked for, within reason.
 pub(crate) fn pause(seconds: Option<f64>) -> Duration {
-    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(USUAL_WAIT).min(LONGEST_WAIT)
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .unwrap_or(USUAL_WAIT)
+        .min(LONGEST_WAIT)
 }
 
 /// A server's own words, made safe to store and show.
 pub(crate) fn quote(words: &str, secrets: &[&str]) -> String {
     let hide = |words: String, secret: &&str| words.replace(secret, "[token]");
-    let hidden = secrets.iter().filter(|secret| !secret.is_empty()).fold(text::one_line(words), hide);
+    let hidden = secrets
+        .iter()
+        .filter(|secret| !secret.is_empty())
+        .fold(text::one_line(words), hide);
     text::head(&hidden, QUOTE_BUDGET)
 }
 

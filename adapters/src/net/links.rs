@@ -23,9 +23,14 @@ pub(crate) fn split(text: &str) -> Vec<Piece<'_>> {
 }
 
 fn link_at(text: &str) -> Option<&str> {
-    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && !"-._:/?#&=%+,;".contains(c)).unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_alphanumeric() && !"-._:/?#&=%+,;".contains(c))
+        .unwrap_or(text.len());
     // Half an address would lead somewhere else, so one that goes on, or was cut, stays plain.
-    let is_whole = text[end..].chars().next().is_none_or(|next| next.is_whitespace() || ")]>\"'".contains(next));
+    let is_whole = text[end..]
+        .chars()
+        .next()
+        .is_none_or(|next| next.is_whitespace() || ")]>\"'".contains(next));
     let link = text[..end].trim_end_matches(['.', ',', ':', ';', '?']);
     let is_web = link.starts_with("https://") || link.starts_with("http://");
     (is_whole && is_web && url::Url::parse(link).is_ok()).then_some(link)

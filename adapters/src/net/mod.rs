@@ -25,7 +25,10 @@ pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const NOT_AVAILABLE: &str = "This command is not available to you here.";
 
 /// The token without the white space that copying adds.
-pub(crate) fn clean_token<'a>(what: &'static str, token: &'a SecretString) -> Result<&'a str, SetupError> {
+pub(crate) fn clean_token<'a>(
+    what: &'static str,
+    token: &'a SecretString,
+) -> Result<&'a str, SetupError> {
     let token = token.expose_secret().trim();
     let well_formed = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
     well_formed.then_some(token).ok_or(SetupError::Token(what))
@@ -33,8 +36,12 @@ pub(crate) fn clean_token<'a>(what: &'static str, token: &'a SecretString) -> Re
 
 /// The configured address of an API, or its usual one.
 pub(crate) fn api_url(configured: Option<Url>, usual: &str) -> Result<Url, SetupError> {
-    let url = configured.map_or_else(|| usual.parse(), Ok).map_err(|_| SetupError::ApiUrl)?;
-    let takes_paths = matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.fragment().is_none();
+    let url = configured
+        .map_or_else(|| usual.parse(), Ok)
+        .map_err(|_| SetupError::ApiUrl)?;
+    let takes_paths = matches!(url.scheme(), "http" | "https")
+        && url.query().is_none()
+        && url.fragment().is_none();
     takes_paths.then_some(url).ok_or(SetupError::ApiUrl)
 }
 

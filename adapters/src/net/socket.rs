@@ -15,7 +15,9 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{self, Message};
-use tokio_tungstenite::{Connector, MaybeTlsStream, WebSocketStream, connect_async_tls_with_config};
+use tokio_tungstenite::{
+    Connector, MaybeTlsStream, WebSocketStream, connect_async_tls_with_config,
+};
 
 use super::failure::root_cause;
 use crate::{SetupError, Timing};
@@ -24,10 +26,16 @@ const READ_BUFFER: usize = 8 * 1024;
 
 /// TLS that needs neither a process-wide provider nor the machine's root store, which a container may lack.
 pub(crate) fn tls() -> Result<ClientConfig, SetupError> {
-    #[allow(deprecated, reason = "ring is the one provider that builds with only a C compiler")]
+    #[allow(
+        deprecated,
+        reason = "ring is the one provider that builds with only a C compiler"
+    )]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
-    let versions = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let roots = RootCertStore {
+        roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
+    };
+    let versions =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = versions.map_err(|error| SetupError::Client(error.to_string()))?;
     Ok(builder.with_root_certificates(roots).with_no_client_auth())
 }
@@ -59,8 +67,15 @@ impl Socket {
         timing: Timing,
     ) -> Result<Self, SendError> {
         let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER);
-        let dial = connect_async_tls_with_config(url, Some(config), true, Some(Connector::Rustls(Arc::clone(tls))));
-        let failed = |why: &str| SendError::Transient(format!("cannot open the socket to {platform} ({why})"));
+        let dial = connect_async_tls_with_config(
+            url,
+            Some(config),
+            true,
+            Some(Connector::Rustls(Arc::clone(tls))),
+        );
+        let failed = |why: &str| {
+            SendError::Transient(format!("cannot open the socket to {platform} ({why})"))
+        };
         let stream = match timeout(timing.call, dial).await {
             Ok(Ok((stream, _))) => stream,
             Ok(Err(tungstenite::Error::Url(_))) => return Err(failed("its address is unusable")),
@@ -69,7 +84,14 @@ impl Socket {
         };
         let now = Instant::now();
         // Both platforms speak first.
-        Ok(Self { platform, stream, timing, opened: now, last_heartbeat: now, answer_due: Some(now + timing.call) })
+        Ok(Self {
+            platform,
+            stream,
+            timing,
+            opened: now,
+            last_heartbeat: now,
+            answer_due: Some(now + timing.call),
+        })
     }
 
     /// Whether a request to reconnect is routine, and not part of a loop that needs back-off.
@@ -94,8 +116,14 @@ impl Socket {
             };
             self.answer_due = None;
             match frame {
-                Message::Text(text) => return Ok(Heard::Frame(serde_json::from_str(&text).unwrap_or_default())),
-                Message::Close(frame) => return Ok(Heard::Closed(frame.map_or(1005, |frame| frame.code.into()))),
+                Message::Text(text) => {
+                    return Ok(Heard::Frame(
+                        serde_json::from_str(&text).unwrap_or_default(),
+                    ));
+                }
+                Message::Close(frame) => {
+                    return Ok(Heard::Closed(frame.map_or(1005, |frame| frame.code.into())));
+                }
                 _ => {}
             }
         }
@@ -113,6 +141,9 @@ impl Socket {
     }
 
     pub fn lost(&self, why: &str) -> SendError {
-        SendError::Transient(format!("lost the socket to {} ({why}); reconnecting", self.platform))
+        SendError::Transient(format!(
+            "lost the socket to {} ({why}); reconnecting",
+            self.platform
+        ))
     }
 }

@@ -5,8 +5,8 @@
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use slack_morphism::prelude::{
-    SlackCommandEvent, SlackEventCallbackBody, SlackInteractionActionContainer, SlackInteractionBlockActionsEvent,
-    SlackPushEventCallback, SlackResponseUrl, SlackTs,
+    SlackCommandEvent, SlackEventCallbackBody, SlackInteractionActionContainer,
+    SlackInteractionBlockActionsEvent, SlackPushEventCallback, SlackResponseUrl, SlackTs,
 };
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::Message;
@@ -39,8 +39,14 @@ impl Slack {
     pub fn origin_of(&self, command: &SlackCommandEvent) -> Origin {
         // The DM may be with another person, where the bot cannot post, so it is named by its user.
         let target = match command.channel_id.0.clone() {
-            channel if channel.starts_with('D') => Target::SlackUser { user: command.user_id.0.clone(), thread: None },
-            channel => Target::SlackChannel { channel, thread: None },
+            channel if channel.starts_with('D') => Target::SlackUser {
+                user: command.user_id.0.clone(),
+                thread: None,
+            },
+            channel => Target::SlackChannel {
+                channel,
+                thread: None,
+            },
         };
         Origin::new(&target, Some(self.account.id.clone()))
     }
@@ -70,10 +76,15 @@ impl Slack {
     /// are left alone.
     pub async fn answer_event(&self, handler: &dyn CommandHandler, event: &SlackPushEventCallback) {
         let (user, channel, origin, content) = match &event.event {
-            SlackEventCallbackBody::AppMention(mention) if mention.edited.is_none() => {
-                (&mention.user, &mention.channel, &mention.origin, &mention.content)
-            }
-            SlackEventCallbackBody::Message(dm) if dm.subtype.is_none() && dm.sender.bot_id.is_none() => {
+            SlackEventCallbackBody::AppMention(mention) if mention.edited.is_none() => (
+                &mention.user,
+                &mention.channel,
+                &mention.origin,
+                &mention.content,
+            ),
+            SlackEventCallbackBody::Message(dm)
+                if dm.subtype.is_none() && dm.sender.bot_id.is_none() =>
+            {
                 match (&dm.sender.user, &dm.origin.channel, &dm.content) {
                     (Some(user), Some(channel), Some(content)) if channel.0.starts_with('D') => {
                         lock(&self.dm_channels).insert(user.0.clone(), channel.0.clone());
@@ -92,62 +103,124 @@ impl Slack {
             at: Some(&origin.ts),
             response_url: None,
         };
-        let reply = self.ask(handler, &asked, self.request_in(content.text.as_deref().unwrap_or_default())).await;
+        let reply = self
+            .ask(
+                handler,
+                &asked,
+                self.request_in(content.text.as_deref().unwrap_or_default()),
+            )
+            .await;
         log_unanswered(&self.account, self.show(&asked, reply).await);
     }
 
     /// Answers a press of one of taskbell's buttons. Any other is left alone.
-    pub async fn answer_button(&self, handler: &dyn CommandHandler, press: &SlackInteractionBlockActionsEvent) {
-        let SlackInteractionActionContainer::Message(pressed) = &press.container else { return };
+    pub async fn answer_button(
+        &self,
+        handler: &dyn CommandHandler,
+        press: &SlackInteractionBlockActionsEvent,
+    ) {
+        let SlackInteractionActionContainer::Message(pressed) = &press.container else {
+            return;
+        };
         let button = press.actions.iter().flatten().next();
-        let (Some(button), Some(user), Some(channel)) = (button, &press.user, &pressed.channel_id) else { return };
-        let Some(action) = button.action_id.0.strip_prefix(BUTTON_PREFIX) else { return };
+        let (Some(button), Some(user), Some(channel)) = (button, &press.user, &pressed.channel_id)
+        else {
+            return;
+        };
+        let Some(action) = button.action_id.0.strip_prefix(BUTTON_PREFIX) else {
+            return;
+        };
         // A message that has replies names itself as its thread, yet stands in the channel.
-        let thread = press.message.as_ref().and_then(|message| message.origin.thread_ts.as_ref());
+        let thread = press
+            .message
+            .as_ref()
+            .and_then(|message| message.origin.thread_ts.as_ref());
         let asked = Asked {
             user: &user.id.0,
             channel: &channel.0,
-            thread: thread.filter(|thread| **thread != pressed.message_ts).map(|ts| ts.0.as_str()),
+            thread: thread
+                .filter(|thread| **thread != pressed.message_ts)
+                .map(|ts| ts.0.as_str()),
             event_id: &press.trigger_id.0,
             at: button.action_ts.as_ref(),
             response_url: press.response_url.as_ref(),
         };
-        let shown = match self.ask(handler, &asked, Request::Button(action.into())).await {
-            Reply::Replace(new) if pressed.is_ephemeral == Some(true) => self.whisper(&asked, &new, true).await,
-            Reply::Replace(new) => persist(self.timing, || self.update(&channel.0, &pressed.message_ts.0, &new)).await,
+        let shown = match self
+            .ask(handler, &asked, Request::Button(action.into()))
+            .await
+        {
+            Reply::Replace(new) if pressed.is_ephemeral == Some(true) => {
+                self.whisper(&asked, &new, true).await
+            }
+            Reply::Replace(new) => {
+                persist(self.timing, || {
+                    self.update(&channel.0, &pressed.message_ts.0, &new)
+                })
+                .await
+            }
             reply => self.show(&asked, reply).await,
         };
         log_unanswered(&self.account, shown);
     }
 
     fn request_in(&self, text: &str) -> Request {
-        let after_mention = text.trim_start().strip_prefix("<@").and_then(|rest| rest.split_once('>'));
+        let after_mention = text
+            .trim_start()
+            .strip_prefix("<@")
+            .and_then(|rest| rest.split_once('>'));
         let words = after_mention.map_or("", |(_, words)| words.trim());
         let (word, args) = words.split_once(char::is_whitespace).unwrap_or((words, ""));
         match word.trim_start_matches('/').to_lowercase().as_str() {
-            name if name == "tasks" || name == self.command => Request::Tasks(render::as_typed(args.trim())),
+            name if name == "tasks" || name == self.command => {
+                Request::Tasks(render::as_typed(args.trim()))
+            }
             "status" if args.is_empty() => Request::Tasks("status".into()),
             _ => Request::Text(render::as_typed(after_mention.map_or(text, |_| words))),
         }
     }
 
-    async fn ask(&self, handler: &dyn CommandHandler, asked: &Asked<'_>, request: Request) -> Reply {
+    async fn ask(
+        &self,
+        handler: &dyn CommandHandler,
+        asked: &Asked<'_>,
+        request: Request,
+    ) -> Reply {
         let (channel, thread) = (asked.channel.to_owned(), asked.thread.map(String::from));
         let (here, alias) = if !asked.is_direct() {
             (Target::SlackChannel { channel, thread }, None)
         } else if self.is_dm_with_bot(asked).await {
             (
-                Target::SlackUser { user: asked.user.into(), thread },
-                Some(Target::SlackChannel { channel, thread: None }),
+                Target::SlackUser {
+                    user: asked.user.into(),
+                    thread,
+                },
+                Some(Target::SlackChannel {
+                    channel,
+                    thread: None,
+                }),
             )
         } else {
-            (Target::SlackUser { user: asked.user.into(), thread: None }, None)
+            (
+                Target::SlackUser {
+                    user: asked.user.into(),
+                    thread: None,
+                },
+                None,
+            )
         };
-        let mut inbound =
-            Inbound::new(self.account.clone(), here, UserId::new(asked.user), asked.event_id.into(), request);
+        let mut inbound = Inbound::new(
+            self.account.clone(),
+            here,
+            UserId::new(asked.user),
+            asked.event_id.into(),
+            request,
+        );
         inbound.alias = alias;
-        let seconds = asked.at.and_then(|ts| ts.0.split('.').next()?.parse::<i64>().ok());
-        inbound.sent_at = seconds.map(|seconds| Timestamp::from_millis(seconds.saturating_mul(1000)));
+        let seconds = asked
+            .at
+            .and_then(|ts| ts.0.split('.').next()?.parse::<i64>().ok());
+        inbound.sent_at =
+            seconds.map(|seconds| Timestamp::from_millis(seconds.saturating_mul(1000)));
         handler.handle(inbound).await
     }
 
@@ -156,9 +229,19 @@ impl Slack {
         if let Some(known) = lock(&self.dm_channels).get(asked.user) {
             return known == asked.channel;
         }
-        let opened = self.call::<Value>("conversations.open", &json!({ "users": asked.user })).await;
-        let opened = opened.inspect_err(|why| tracing::warn!(account = %self.account, "could not look up a DM: {why}"));
-        let Some(ours) = opened.as_ref().ok().and_then(|opened| opened["channel"]["id"].as_str()) else { return false };
+        let opened = self
+            .call::<Value>("conversations.open", &json!({ "users": asked.user }))
+            .await;
+        let opened = opened.inspect_err(
+            |why| tracing::warn!(account = %self.account, "could not look up a DM: {why}"),
+        );
+        let Some(ours) = opened
+            .as_ref()
+            .ok()
+            .and_then(|opened| opened["channel"]["id"].as_str())
+        else {
+            return false;
+        };
         lock(&self.dm_channels).insert(asked.user.into(), ours.into());
         ours == asked.channel
     }
@@ -166,11 +249,17 @@ impl Slack {
     async fn show(&self, asked: &Asked<'_>, reply: Reply) -> Result<(), SendError> {
         let message = match reply {
             Reply::Post(message) | Reply::Replace(message) => message,
-            Reply::Private(line) if asked.is_direct() && asked.response_url.is_none() => Message::plain(line),
+            Reply::Private(line) if asked.is_direct() && asked.response_url.is_none() => {
+                Message::plain(line)
+            }
             Reply::Private(line) => return self.whisper(asked, &Message::plain(line), false).await,
             _ => return Ok(()),
         };
-        match persist(self.timing, || self.post(asked.channel, asked.thread, &message)).await {
+        match persist(self.timing, || {
+            self.post(asked.channel, asked.thread, &message)
+        })
+        .await
+        {
             // A command can come from a conversation that the bot is not in. The asker still gets the answer, and
             // learns now that results would not arrive there.
             Err(SendError::Permanent(why)) if asked.response_url.is_some() => {
@@ -178,24 +267,46 @@ impl Slack {
                 if asked.is_direct() {
                     return Ok(());
                 }
-                self.whisper(asked, &Message::plain(format!("Results cannot be posted here. {why}.")), false).await
+                self.whisper(
+                    asked,
+                    &Message::plain(format!("Results cannot be posted here. {why}.")),
+                    false,
+                )
+                .await
             }
             posted => posted.map(drop),
         }
     }
 
     /// Shows `message` to the asker alone, as a new message or in place of the one whose button was pressed.
-    async fn whisper(&self, asked: &Asked<'_>, message: &Message, replace: bool) -> Result<(), SendError> {
+    async fn whisper(
+        &self,
+        asked: &Asked<'_>,
+        message: &Message,
+        replace: bool,
+    ) -> Result<(), SendError> {
         let thread = ("thread_ts", asked.thread);
         let Some(url) = asked.response_url else {
             let request = render::body(
                 message,
                 Links::Plain,
-                [("channel", Some(asked.channel)), ("user", Some(asked.user)), thread],
+                [
+                    ("channel", Some(asked.channel)),
+                    ("user", Some(asked.user)),
+                    thread,
+                ],
             );
-            return persist(self.timing, || self.call::<IgnoredAny>("chat.postEphemeral", &request)).await.map(drop);
+            return persist(self.timing, || {
+                self.call::<IgnoredAny>("chat.postEphemeral", &request)
+            })
+            .await
+            .map(drop);
         };
-        let mut response = render::body(message, Links::Plain, [("response_type", Some("ephemeral")), thread]);
+        let mut response = render::body(
+            message,
+            Links::Plain,
+            [("response_type", Some("ephemeral")), thread],
+        );
         response["replace_original"] = replace.into();
         persist(self.timing, || self.respond(url, &response)).await
     }

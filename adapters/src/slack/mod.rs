@@ -70,18 +70,27 @@ impl Slack {
         command: &str,
         api_url: Option<Url>,
     ) -> Result<Self, SetupError> {
-        let token = |what, token| net::clean_token(what, token).map(|token| SlackApiToken::new(token.into()));
+        let token = |what, token| {
+            net::clean_token(what, token).map(|token| SlackApiToken::new(token.into()))
+        };
         let command = command.strip_prefix('/').unwrap_or(command).to_lowercase();
-        let is_one_word = !command.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control());
+        let is_one_word =
+            !command.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control());
         if !is_one_word || !(1..MAX_COMMAND_LEN).contains(&command.chars().count()) {
             return Err(SetupError::Command);
         }
         let tls = socket::tls()?;
         Ok(Self {
             account: Account::new(Platform::Slack, id),
-            client: api::client(&net::api_url(api_url, "https://slack.com/api")?, tls.clone()),
+            client: api::client(
+                &net::api_url(api_url, "https://slack.com/api")?,
+                tls.clone(),
+            ),
             bot_token: token("Slack bot token", &bot_token)?,
-            app_token: app_token.as_ref().map(|app_token| token("Slack app token", app_token)).transpose()?,
+            app_token: app_token
+                .as_ref()
+                .map(|app_token| token("Slack app token", app_token))
+                .transpose()?,
             command,
             tls: Arc::new(tls),
             timing: Timing::default(),
@@ -99,13 +108,26 @@ impl Slack {
         Ok(self.call::<Identity>("auth.test", &json!({})).await?.user)
     }
 
-    async fn post(&self, channel: &str, thread: Option<&str>, message: &Message) -> Result<Posted, SendError> {
-        let request = render::body(message, Links::Tappable, [("channel", Some(channel)), ("thread_ts", thread)]);
+    async fn post(
+        &self,
+        channel: &str,
+        thread: Option<&str>,
+        message: &Message,
+    ) -> Result<Posted, SendError> {
+        let request = render::body(
+            message,
+            Links::Tappable,
+            [("channel", Some(channel)), ("thread_ts", thread)],
+        );
         self.call("chat.postMessage", &request).await
     }
 
     async fn update(&self, channel: &str, ts: &str, message: &Message) -> Result<(), SendError> {
-        let request = render::body(message, Links::Plain, [("channel", Some(channel)), ("ts", Some(ts))]);
+        let request = render::body(
+            message,
+            Links::Plain,
+            [("channel", Some(channel)), ("ts", Some(ts))],
+        );
         self.call::<Posted>("chat.update", &request).await.map(drop)
     }
 }
@@ -117,7 +139,12 @@ impl Channel for Slack {
     }
 
     async fn send(&self, to: &Target, message: &Message, _nonce: &str) -> Result<Sent, SendError> {
-        let (Target::SlackChannel { channel: id, thread } | Target::SlackUser { user: id, thread }) = to else {
+        let (Target::SlackChannel {
+            channel: id,
+            thread,
+        }
+        | Target::SlackUser { user: id, thread }) = to
+        else {
             return Err(failure::wrong_platform(NAME, to));
         };
         let Posted { channel, ts } = self.post(id, thread.as_deref(), message).await?;
@@ -125,14 +152,19 @@ impl Channel for Slack {
         let sent = Sent::new(MessageId::new(format!("{channel}:{ts}")));
         if matches!(to, Target::SlackUser { .. }) {
             lock(&self.dm_channels).insert(id.clone(), channel.clone());
-            return Ok(sent.with_alias(Target::SlackChannel { channel, thread: None }));
+            return Ok(sent.with_alias(Target::SlackChannel {
+                channel,
+                thread: None,
+            }));
         }
         Ok(sent)
     }
 
     async fn edit(&self, _: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
-        let (channel, ts) =
-            id.as_str().split_once(':').ok_or_else(|| SendError::Permanent(format!("{id} is not a Slack message")))?;
+        let (channel, ts) = id
+            .as_str()
+            .split_once(':')
+            .ok_or_else(|| SendError::Permanent(format!("{id} is not a Slack message")))?;
         self.update(channel, ts, message).await
     }
 }
@@ -147,13 +179,23 @@ impl Adapter for Slack {
         Ok(name)
     }
 
-    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError {
+    async fn listen(
+        &self,
+        handler: Arc<dyn CommandHandler>,
+        health: &watch::Sender<Health>,
+    ) -> SendError {
         let receive = |envelopes| self.receive(envelopes, health).map(|Err(why)| why);
-        while_receiving(self, health, receive, |envelope| self.dispatch(&*handler, envelope)).await
+        while_receiving(self, health, receive, |envelope| {
+            self.dispatch(&*handler, envelope)
+        })
+        .await
     }
 
     fn hide_tokens(&self, redactor: &mut Redactor) {
-        self.app_token.iter().chain([&self.bot_token]).for_each(|token| redactor.add(&token.token_value.0));
+        self.app_token
+            .iter()
+            .chain([&self.bot_token])
+            .for_each(|token| redactor.add(&token.token_value.0));
     }
 
     fn timing(&self) -> Timing {

@@ -16,9 +16,19 @@ pub(super) enum Links {
 }
 
 /// The body of every post, edit and response, with those of `fields` that have a value.
-pub(super) fn body<const N: usize>(message: &Message, links: Links, fields: [(&str, Option<&str>); N]) -> Value {
-    let text = message.blocks().iter().map(|block| text_block(block, links));
-    let buttons = message.buttons().iter().map(|row| json!({ "type": "actions", "elements": buttons(row) }));
+pub(super) fn body<const N: usize>(
+    message: &Message,
+    links: Links,
+    fields: [(&str, Option<&str>); N],
+) -> Value {
+    let text = message
+        .blocks()
+        .iter()
+        .map(|block| text_block(block, links));
+    let buttons = message
+        .buttons()
+        .iter()
+        .map(|row| json!({ "type": "actions", "elements": buttons(row) }));
     let mut body = json!({
         "blocks": text.chain(buttons).collect::<Vec<_>>(),
         // Shown in notifications, and read out by screen readers.
@@ -28,7 +38,10 @@ pub(super) fn body<const N: usize>(message: &Message, links: Links, fields: [(&s
         "unfurl_links": false,
         "unfurl_media": false,
     });
-    for (name, value) in fields.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+    for (name, value) in fields
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+    {
         body[name] = value.into();
     }
     body
@@ -37,9 +50,10 @@ pub(super) fn body<const N: usize>(message: &Message, links: Links, fields: [(&s
 fn text_block(block: &Block, links: Links) -> Value {
     let (kind, elements) = match block {
         Block::Note(note) => return json!({ "type": "context", "elements": [plain_text(note)] }),
-        Block::Title(title) => {
-            ("rich_text_section", vec![json!({ "type": "text", "text": title, "style": { "bold": true } })])
-        }
+        Block::Title(title) => (
+            "rich_text_section",
+            vec![json!({ "type": "text", "text": title, "style": { "bold": true } })],
+        ),
         Block::Output(output) => ("rich_text_preformatted", prose(output, Links::Plain)),
         _ => ("rich_text_section", prose(block.text(), links)),
     };
@@ -71,7 +85,9 @@ fn plain_text(text: &str) -> Value {
 }
 
 fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 /// What a person typed, from the form in which Slack delivers it: with entities, and links as `<address|label>`.
@@ -79,10 +95,18 @@ pub(super) fn as_typed(delivered: &str) -> String {
     let mut parts = delivered.split('<');
     let mut typed = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        match part.split_once('>').filter(|_| part.starts_with("http") || part.starts_with("mailto:")) {
-            Some((link, rest)) => typed.extend([link.split_once('|').map_or(link, |(_, label)| label), rest]),
+        match part
+            .split_once('>')
+            .filter(|_| part.starts_with("http") || part.starts_with("mailto:"))
+        {
+            Some((link, rest)) => {
+                typed.extend([link.split_once('|').map_or(link, |(_, label)| label), rest])
+            }
             None => typed.extend(["<", part]),
         }
     }
-    typed.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    typed
+        .replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&amp;", "&")
 }

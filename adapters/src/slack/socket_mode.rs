@@ -23,7 +23,13 @@ impl Slack {
         // The socket opens on the app token alone, and would look well while no reply could be sent.
         self.bot_name().await?;
         loop {
-            let mut socket = Socket::open(NAME, self.socket_url().await?.as_str(), &self.tls, self.timing).await?;
+            let mut socket = Socket::open(
+                NAME,
+                self.socket_url().await?.as_str(),
+                &self.tls,
+                self.timing,
+            )
+            .await?;
             self.converse(&mut socket, &envelopes, health).await?;
             if !socket.has_lasted() {
                 return Err(socket.lost("Slack asked for a new one"));
@@ -57,7 +63,9 @@ impl Slack {
                     tracing::info!(%account, "this app has other sockets open; Slack shares commands out among them");
                 }
             } else if frame["reason"] == "link_disabled" {
-                return Err(SendError::Permanent("Socket Mode is off; turn it on in the Slack app's settings".into()));
+                return Err(SendError::Permanent(
+                    "Socket Mode is off; turn it on in the Slack app's settings".into(),
+                ));
             } else if frame["type"] == "disconnect" {
                 return Ok(());
             }
@@ -71,7 +79,11 @@ impl Slack {
         }
     }
 
-    async fn answer_envelope(&self, handler: &dyn CommandHandler, envelope: &Value) -> serde_json::Result<()> {
+    async fn answer_envelope(
+        &self,
+        handler: &dyn CommandHandler,
+        envelope: &Value,
+    ) -> serde_json::Result<()> {
         let payload = &envelope["payload"];
         match envelope["type"].as_str() {
             Some("slash_commands") => {
@@ -83,9 +95,14 @@ impl Slack {
                     tracing::warn!(account = %self.account, "ignored {name}: the configured command is /{}", self.command);
                 }
             }
-            Some("events_api") => self.answer_event(handler, &SlackPushEventCallback::deserialize(payload)?).await,
+            Some("events_api") => {
+                self.answer_event(handler, &SlackPushEventCallback::deserialize(payload)?)
+                    .await
+            }
             Some("interactive") => {
-                if let SlackInteractionEvent::BlockActions(press) = SlackInteractionEvent::deserialize(payload)? {
+                if let SlackInteractionEvent::BlockActions(press) =
+                    SlackInteractionEvent::deserialize(payload)?
+                {
                     self.answer_button(handler, &press).await;
                 }
             }

@@ -21,14 +21,25 @@ impl Telegram {
     }
 
     /// Answers `message` as `/tasks` followed by `args`, whatever the command was called.
-    pub async fn answer_command(&self, handler: &dyn CommandHandler, message: &types::Message, args: &str) {
-        self.answer(handler, message, Request::Tasks(args.trim().into())).await;
+    pub async fn answer_command(
+        &self,
+        handler: &dyn CommandHandler,
+        message: &types::Message,
+        args: &str,
+    ) {
+        self.answer(handler, message, Request::Tasks(args.trim().into()))
+            .await;
     }
 
     /// Passes on a message that is not a command, which tells where its session was last heard from. The service
     /// messages of a group that became a supergroup belong here too.
     pub async fn answer_message(&self, handler: &dyn CommandHandler, message: &types::Message) {
-        self.answer(handler, message, Request::Text(message.text().unwrap_or_default().into())).await;
+        self.answer(
+            handler,
+            message,
+            Request::Text(message.text().unwrap_or_default().into()),
+        )
+        .await;
     }
 
     /// Answers a press of one of taskbell's buttons. Telegram leaves no room to mark them, so a host with buttons
@@ -41,15 +52,22 @@ impl Telegram {
             return log_unanswered(&self.account, self.call::<_, IgnoredAny>(&receipt).await);
         };
         let (here, user) = (conversation(pressed), UserId::new(press.from.id));
-        let inbound =
-            Inbound::new(self.account.clone(), here.clone(), user, press.id.to_string(), Request::Button(action));
+        let inbound = Inbound::new(
+            self.account.clone(),
+            here.clone(),
+            user,
+            press.id.to_string(),
+            Request::Button(action),
+        );
         let reply = handler.handle(inbound).await;
         if let Reply::Private(line) = &reply {
             receipt.text = Some(text::head(&text::one_line(line), MAX_ALERT));
         }
         let show = async {
             match &reply {
-                Reply::Post(message) => persist(self.timing, || self.post(&here, message, None)).await.map(drop),
+                Reply::Post(message) => persist(self.timing, || self.post(&here, message, None))
+                    .await
+                    .map(drop),
                 Reply::Replace(message) => {
                     let id = MessageId::new(pressed.id);
                     persist(self.timing, || self.edit(&here, &id, message)).await
@@ -61,15 +79,32 @@ impl Telegram {
         log_unanswered(&self.account, shown.and(received));
     }
 
-    async fn answer(&self, handler: &dyn CommandHandler, message: &types::Message, request: Request) {
+    async fn answer(
+        &self,
+        handler: &dyn CommandHandler,
+        message: &types::Message,
+        request: Request,
+    ) {
         let Some(sender) = &message.from else { return };
-        let (user, event_id) = (UserId::new(sender.id), format!("{}:{}", message.chat.id, message.id));
-        let mut inbound = Inbound::new(self.account.clone(), conversation(message), user, event_id, request);
+        let (user, event_id) = (
+            UserId::new(sender.id),
+            format!("{}:{}", message.chat.id, message.id),
+        );
+        let mut inbound = Inbound::new(
+            self.account.clone(),
+            conversation(message),
+            user,
+            event_id,
+            request,
+        );
         inbound.sent_at = Some(Timestamp::from_millis(message.date.timestamp_millis()));
         if let Some(former) = message.migrate_from_chat_id() {
             inbound.alias = Some(Target::telegram(former.0, None));
         } else if let Some(new) = message.migrate_to_chat_id() {
-            inbound.alias = Some(std::mem::replace(&mut inbound.conversation, Target::telegram(new.0, None)));
+            inbound.alias = Some(std::mem::replace(
+                &mut inbound.conversation,
+                Target::telegram(new.0, None),
+            ));
         }
         let here = inbound.conversation.clone();
         let reply = match handler.handle(inbound).await {
@@ -79,7 +114,10 @@ impl Telegram {
             _ => return,
         };
         let quoting = (!here.is_direct()).then_some(message.id);
-        log_unanswered(&self.account, persist(self.timing, || self.post(&here, &reply, quoting)).await);
+        log_unanswered(
+            &self.account,
+            persist(self.timing, || self.post(&here, &reply, quoting)).await,
+        );
     }
 }
 

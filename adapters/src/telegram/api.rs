@@ -14,32 +14,53 @@ use crate::net::http::{self, Answer};
 
 /// Telegram's refusals have no codes of their own, so a remedy is found by its words.
 const REMEDIES: &[(&str, &str)] = &[
-    ("chat not found", "check the chat id, and add the bot to the group or press Start in a chat with it"),
+    (
+        "chat not found",
+        "check the chat id, and add the bot to the group or press Start in a chat with it",
+    ),
     ("thread not found", "the topic is gone, so send to another"),
     ("topic_deleted", "the topic is gone, so send to another"),
     ("topic_closed", "reopen the topic"),
     ("blocked", "unblock the bot"),
-    ("initiate conversation", "open a chat with the bot and press Start"),
+    (
+        "initiate conversation",
+        "open a chat with the bot and press Start",
+    ),
     ("kicked", "add the bot to the chat again"),
     ("not a member", "add the bot to the chat"),
     ("rights", "let the bot send messages in the chat"),
-    ("webhook", "another program receives for this bot, so set receive = false or give taskbell a bot of its own"),
-    ("other getupdates", "another program polls this bot, so stop it, set receive = false or use a bot of its own"),
+    (
+        "webhook",
+        "another program receives for this bot, so set receive = false or give taskbell a bot of its own",
+    ),
+    (
+        "other getupdates",
+        "another program polls this bot, so stop it, set receive = false or use a bot of its own",
+    ),
 ];
 
 impl Telegram {
-    pub(super) async fn call<P: Payload + Serialize, T: DeserializeOwned>(&self, payload: &P) -> Result<T, SendError> {
+    pub(super) async fn call<P: Payload + Serialize, T: DeserializeOwned>(
+        &self,
+        payload: &P,
+    ) -> Result<T, SendError> {
         self.call_within(self.timing.call, payload).await
     }
 
-    pub(super) async fn call_within<P, T>(&self, limit: Duration, payload: &P) -> Result<T, SendError>
+    pub(super) async fn call_within<P, T>(
+        &self,
+        limit: Duration,
+        payload: &P,
+    ) -> Result<T, SendError>
     where
         P: Payload + Serialize,
         T: DeserializeOwned,
     {
         let mut url = self.bot.api_url();
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().push(&format!("bot{}", self.bot.token())).push(P::NAME);
+            path.pop_if_empty()
+                .push(&format!("bot{}", self.bot.token()))
+                .push(P::NAME);
         }
         let answer = http::exchange(NAME, self.bot.client().post(url).json(payload), limit).await?;
         if answer.body["ok"] != true {
@@ -50,14 +71,22 @@ impl Telegram {
 
     fn refusal(&self, answer: &Answer) -> SendError {
         let parameters = &answer.body["parameters"];
-        let code = answer.body["error_code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(answer.status);
+        let code = answer.body["error_code"]
+            .as_u64()
+            .and_then(|code| code.try_into().ok())
+            .unwrap_or(answer.status);
         if code == 429 {
-            return SendError::Wait(failure::pause(parameters["retry_after"].as_f64().or(answer.retry_after)));
+            return SendError::Wait(failure::pause(
+                parameters["retry_after"].as_f64().or(answer.retry_after),
+            ));
         }
         if let Some(chat) = parameters["migrate_to_chat_id"].as_i64() {
             return SendError::Moved(Target::telegram(chat, None));
         }
-        let Some(description) = answer.body["description"].as_str().filter(|_| (400..500).contains(&code)) else {
+        let Some(description) = answer.body["description"]
+            .as_str()
+            .filter(|_| (400..500).contains(&code))
+        else {
             return failure::unexpected(NAME, code);
         };
         // The part before the colon is the bot's public id, and an echoed URL may spell the colon differently.
@@ -69,9 +98,9 @@ impl Telegram {
             None => format!("Telegram says \"{said}\""),
         };
         match code {
-            401 | 404 => {
-                SendError::BadCredentials("Telegram refuses the bot token; copy it again from @BotFather".into())
-            }
+            401 | 404 => SendError::BadCredentials(
+                "Telegram refuses the bot token; copy it again from @BotFather".into(),
+            ),
             408 | 409 => SendError::Transient(explained),
             _ => SendError::Permanent(explained),
         }

@@ -44,9 +44,16 @@ struct Posted {
 
 impl Telegram {
     /// The bot with this token. `api_url` is `https://api.telegram.org` unless given.
-    pub fn new(id: AccountId, token: SecretString, api_url: Option<Url>) -> Result<Self, SetupError> {
+    pub fn new(
+        id: AccountId,
+        token: SecretString,
+        api_url: Option<Url>,
+    ) -> Result<Self, SetupError> {
         let api_url = net::api_url(api_url, "https://api.telegram.org")?;
-        let bot = Bot::with_client(net::clean_token("Telegram bot token", &token)?, http::client(&api_url)?);
+        let bot = Bot::with_client(
+            net::clean_token("Telegram bot token", &token)?,
+            http::client(&api_url)?,
+        );
         Ok(Self::from_bot(id, bot.set_api_url(api_url)))
     }
 
@@ -72,14 +79,20 @@ impl Telegram {
         Ok(me.username.unwrap_or(me.first_name))
     }
 
-    async fn post(&self, to: &Target, message: &Message, quoting: Option<types::MessageId>) -> Result<Sent, SendError> {
+    async fn post(
+        &self,
+        to: &Target,
+        message: &Message,
+        quoting: Option<types::MessageId>,
+    ) -> Result<Sent, SendError> {
         let (chat, topic) = address(to)?;
         let mut request = SendMessage::new(chat, render::html(message));
         request.message_thread_id = topic;
         request.parse_mode = Some(ParseMode::Html);
         request.link_preview_options = Some(render::NO_PREVIEW);
         request.reply_markup = render::keyboard(message).map(Into::into);
-        request.reply_parameters = quoting.map(|id| ReplyParameters::new(id).allow_sending_without_reply());
+        request.reply_parameters =
+            quoting.map(|id| ReplyParameters::new(id).allow_sending_without_reply());
         let posted: Posted = self.call(&request).await?;
         Ok(Sent::new(MessageId::new(posted.message_id)))
     }
@@ -87,7 +100,9 @@ impl Telegram {
 
 fn address(target: &Target) -> Result<(ChatId, Option<ThreadId>), SendError> {
     match *target {
-        Target::Telegram { chat, topic, .. } => Ok((ChatId(chat), topic.map(|id| ThreadId(types::MessageId(id))))),
+        Target::Telegram { chat, topic, .. } => {
+            Ok((ChatId(chat), topic.map(|id| ThreadId(types::MessageId(id)))))
+        }
         _ => Err(failure::wrong_platform(NAME, target)),
     }
 }
@@ -103,8 +118,12 @@ impl Channel for Telegram {
     }
 
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
-        let id = id.as_str().parse().map_err(|_| SendError::Permanent(format!("{id} is not a Telegram message")))?;
-        let mut request = EditMessageText::new(address(at)?.0, types::MessageId(id), render::html(message));
+        let id = id
+            .as_str()
+            .parse()
+            .map_err(|_| SendError::Permanent(format!("{id} is not a Telegram message")))?;
+        let mut request =
+            EditMessageText::new(address(at)?.0, types::MessageId(id), render::html(message));
         request.parse_mode = Some(ParseMode::Html);
         request.link_preview_options = Some(render::NO_PREVIEW);
         request.reply_markup = render::keyboard(message);
@@ -121,7 +140,11 @@ impl Adapter for Telegram {
         Ok(format!("@{}", self.username().await?))
     }
 
-    async fn listen(&self, handler: Arc<dyn CommandHandler>, health: &watch::Sender<Health>) -> SendError {
+    async fn listen(
+        &self,
+        handler: Arc<dyn CommandHandler>,
+        health: &watch::Sender<Health>,
+    ) -> SendError {
         self.poll(&*handler, health).await
     }
 

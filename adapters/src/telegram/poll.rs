@@ -22,7 +22,10 @@ use crate::net::answering::while_receiving;
 use crate::net::lock;
 use crate::supervise::report;
 
-const COMMANDS: [(&str, &str); 2] = [("tasks", "Background tasks in this chat"), ("status", "What is running now")];
+const COMMANDS: [(&str, &str); 2] = [
+    ("tasks", "Background tasks in this chat"),
+    ("status", "What is running now"),
+];
 
 /// While an update is being handled every poll returns it at once, so newer ones are looked for this often.
 const BUSY_POLL: Duration = Duration::from_millis(250);
@@ -35,12 +38,16 @@ pub(super) struct Unconfirmed(BTreeMap<i32, bool>);
 
 impl Unconfirmed {
     fn first_unhandled(&self) -> Option<i32> {
-        self.0.iter().find(|(_, handled)| !**handled).map(|(id, _)| *id)
+        self.0
+            .iter()
+            .find(|(_, handled)| !**handled)
+            .map(|(id, _)| *id)
     }
 
     /// The offset that confirms all it can without confirming an unhandled update.
     fn offset(&self) -> Option<i32> {
-        self.first_unhandled().or_else(|| self.0.keys().next_back().map(|last| last.saturating_add(1)))
+        self.first_unhandled()
+            .or_else(|| self.0.keys().next_back().map(|last| last.saturating_add(1)))
     }
 
     /// Forgets what an earlier link left unhandled, so that it is taken again.
@@ -63,17 +70,26 @@ impl Unconfirmed {
 }
 
 impl Telegram {
-    pub(super) async fn poll(&self, handler: &dyn CommandHandler, health: &watch::Sender<Health>) -> SendError {
+    pub(super) async fn poll(
+        &self,
+        handler: &dyn CommandHandler,
+        health: &watch::Sender<Health>,
+    ) -> SendError {
         let username = match self.username().await {
             Ok(username) => username,
             Err(why) => return why,
         };
         lock(&self.unconfirmed).rewind();
         let (username, all_handled) = (&username, &Notify::new());
-        let receive = |updates| self.receive(updates, all_handled, health).map(|Err(why)| why);
+        let receive = |updates| {
+            self.receive(updates, all_handled, health)
+                .map(|Err(why)| why)
+        };
         let answer = |(id, update): (i32, Value)| async move {
             // An update that panics its handler is settled too, or it would hold back every later one.
-            let outcome = AssertUnwindSafe(self.dispatch(handler, username, &update)).catch_unwind().await;
+            let outcome = AssertUnwindSafe(self.dispatch(handler, username, &update))
+                .catch_unwind()
+                .await;
             let mut unconfirmed = lock(&self.unconfirmed);
             unconfirmed.0.insert(id, true);
             if unconfirmed.first_unhandled().is_none() {
@@ -96,8 +112,9 @@ impl Telegram {
         report(health, Health::new(AccountState::Connected));
         loop {
             for update in batch {
-                let id = i32::deserialize(&update["update_id"])
-                    .map_err(|_| SendError::Transient("Telegram sent an update with no id; check api_url".into()))?;
+                let id = i32::deserialize(&update["update_id"]).map_err(|_| {
+                    SendError::Transient("Telegram sent an update with no id; check api_url".into())
+                })?;
                 if lock(&self.unconfirmed).take(id) {
                     updates.send((id, update)).ok();
                 }
@@ -106,7 +123,9 @@ impl Telegram {
             if lock(&self.unconfirmed).first_unhandled().is_some() {
                 timeout(BUSY_POLL, handled).await.ok();
             }
-            batch = self.fetch(self.timing.heartbeat.max(Duration::from_secs(1))).await?;
+            batch = self
+                .fetch(self.timing.heartbeat.max(Duration::from_secs(1)))
+                .await?;
         }
     }
 
@@ -128,16 +147,23 @@ impl Telegram {
         }
         match self.add_to_menu().await {
             Ok(()) => self.registered.store(true, Ordering::Relaxed),
-            Err(why) => tracing::warn!(account = %self.account, "could not add /tasks to the bot's menu: {why}"),
+            Err(why) => {
+                tracing::warn!(account = %self.account, "could not add /tasks to the bot's menu: {why}")
+            }
         }
     }
 
     async fn add_to_menu(&self) -> Result<(), SendError> {
         let menu: Vec<BotCommand> = self.call(&GetMyCommands::new()).await?;
-        let missing = COMMANDS.into_iter().filter(|(name, _)| menu.iter().all(|entry| entry.command != *name));
-        let missing: Vec<_> = missing.map(|(name, description)| BotCommand::new(name, description)).collect();
+        let missing = COMMANDS
+            .into_iter()
+            .filter(|(name, _)| menu.iter().all(|entry| entry.command != *name));
+        let missing: Vec<_> = missing
+            .map(|(name, description)| BotCommand::new(name, description))
+            .collect();
         if !missing.is_empty() {
-            self.call::<_, IgnoredAny>(&SetMyCommands::new([menu, missing].concat())).await?;
+            self.call::<_, IgnoredAny>(&SetMyCommands::new([menu, missing].concat()))
+                .await?;
         }
         Ok(())
     }
@@ -147,7 +173,9 @@ impl Telegram {
             self.answer_button(handler, &press).await;
         } else if let Ok(message) = Message::deserialize(&update["message"]) {
             // Forwarding someone's command is quoting it, not giving it.
-            let typed = message.text().filter(|_| message.forward_origin().is_none());
+            let typed = message
+                .text()
+                .filter(|_| message.forward_origin().is_none());
             match typed.and_then(|text| command_args(text, username)) {
                 Some(args) => self.answer_command(handler, &message, args).await,
                 None if message.text().is_some() || message.chat_migration().is_some() => {

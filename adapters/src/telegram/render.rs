@@ -17,12 +17,19 @@ const MAX_CODE_WORDS: usize = (100 - Message::MAX_BLOCKS) / 2;
 
 pub(super) fn html(message: &Message) -> String {
     let live_words = |block: &Block| words(block.text()).filter(|word| is_live(word)).count();
-    let prose = message.blocks().iter().filter(|block| !matches!(block, Block::Output(_)));
+    let prose = message
+        .blocks()
+        .iter()
+        .filter(|block| !matches!(block, Block::Output(_)));
     let crowded = prose.map(live_words).sum::<usize>() > MAX_CODE_WORDS;
     let mut html = String::new();
     for block in message.blocks() {
         if !html.is_empty() {
-            html += if matches!(block, Block::Title(_)) { "\n\n" } else { "\n" };
+            html += if matches!(block, Block::Title(_)) {
+                "\n\n"
+            } else {
+                "\n"
+            };
         }
         html += &match block {
             Block::Output(output) => tagged(Some("pre"), output),
@@ -37,7 +44,10 @@ pub(super) fn html(message: &Message) -> String {
 
 pub(super) fn keyboard(message: &Message) -> Option<InlineKeyboardMarkup> {
     let rows = message.buttons().iter();
-    let rows = rows.map(|row| row.iter().map(|button| InlineKeyboardButton::callback(&button.label, &button.action)));
+    let rows = rows.map(|row| {
+        row.iter()
+            .map(|button| InlineKeyboardButton::callback(&button.label, &button.action))
+    });
     (!message.buttons().is_empty()).then(|| InlineKeyboardMarkup::new(rows))
 }
 
@@ -50,8 +60,10 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 /// Whether Telegram would find a mention or a tappable command in `word`. It looks everywhere except in code.
 fn is_live(word: &str) -> bool {
     word.match_indices(['@', '/']).any(|(at, sign)| {
-        let continues_a_path = sign == "/" && word[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/');
-        !continues_a_path && word[at + 1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        let continues_a_path =
+            sign == "/" && word[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/');
+        !continues_a_path
+            && word[at + 1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
     })
 }
 

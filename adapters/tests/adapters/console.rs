@@ -24,25 +24,46 @@ async fn shown(mut screen: DuplexStream) -> String {
 
 #[tokio::test]
 async fn typed_lines_become_requests_and_their_end_is_no_fault() {
-    let (console, screen) = console(b"/tasks  cancel ab12\r\n\n/status\nhello \xff\n/tasks private");
+    let (console, screen) =
+        console(b"/tasks  cancel ab12\r\n\n/status\nhello \xff\n/tasks private");
     let script = Script::new();
     let mut link = Supervised::start(&console, &script);
     link.wait_for(AccountState::Connected).await;
     let last = script.wait_for(3).await;
-    assert_eq!((last.account.to_string().as_str(), last.user.as_str()), ("console.default", "console"));
+    assert_eq!(
+        (last.account.to_string().as_str(), last.user.as_str()),
+        ("console.default", "console")
+    );
     assert_eq!(last.conversation, Target::Console);
     let tasks = |args: &str| Request::Tasks(args.into());
-    let heard: Vec<_> = script.heard().into_iter().map(|inbound| inbound.request).collect();
+    let heard: Vec<_> = script
+        .heard()
+        .into_iter()
+        .map(|inbound| inbound.request)
+        .collect();
     assert_eq!(
         heard,
-        [tasks("cancel ab12"), tasks("status"), Request::Text("hello \u{fffd}".into()), tasks("private")]
+        [
+            tasks("cancel ab12"),
+            tasks("status"),
+            Request::Text("hello \u{fffd}".into()),
+            tasks("private")
+        ]
     );
 
-    console.send(&Target::Console, &Message::plain("still here"), "1").await.unwrap();
+    console
+        .send(&Target::Console, &Message::plain("still here"), "1")
+        .await
+        .unwrap();
     assert!(!link.health.has_changed().unwrap());
     drop((link, console));
     let shown = shown(screen).await;
-    for expected in ["answer to (cancel ab12)", "Type /tasks", "Not for you.", "still here"] {
+    for expected in [
+        "answer to (cancel ab12)",
+        "Type /tasks",
+        "Not for you.",
+        "still here",
+    ] {
         assert!(shown.contains(expected), "{shown}");
     }
 }
@@ -50,14 +71,26 @@ async fn typed_lines_become_requests_and_their_end_is_no_fault() {
 #[tokio::test]
 async fn buttons_print_as_commands_and_an_edit_as_one_line() {
     let (console, screen) = console(b"");
-    let card = |progress: &str| Message::new([Block::Title("▶ backup".into()), Block::Output(progress.into())]);
+    let card = |progress: &str| {
+        Message::new([
+            Block::Title("▶ backup".into()),
+            Block::Output(progress.into()),
+        ])
+    };
     let first = card("\x1b[2Jone\ntwo").with_buttons([
         Button::new("Stop", "cancel ab12"),
         Button::new("Stop", "cancel cd34"),
         Button::new("More", "list 5"),
     ]);
-    let id = console.send(&Target::Console, &first, "1").await.unwrap().message_id;
-    console.edit(&Target::Console, &id, &card("two\nthree")).await.unwrap();
+    let id = console
+        .send(&Target::Console, &first, "1")
+        .await
+        .unwrap()
+        .message_id;
+    console
+        .edit(&Target::Console, &id, &card("two\nthree"))
+        .await
+        .unwrap();
     drop(console);
     assert_eq!(
         shown(screen).await,
@@ -69,6 +102,8 @@ async fn buttons_print_as_commands_and_an_edit_as_one_line() {
 async fn a_closed_output_is_not_a_delivery() {
     let (console, screen) = console(b"");
     drop(screen);
-    let sent = console.send(&Target::Console, &Message::plain("done"), "1").await;
+    let sent = console
+        .send(&Target::Console, &Message::plain("done"), "1")
+        .await;
     assert!(matches!(sent, Err(SendError::Transient(_))), "{sent:?}");
 }

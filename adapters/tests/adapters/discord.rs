@@ -16,8 +16,18 @@ async fn commands_are_added_to_those_of_other_programs_once() {
     let _link = rig.connect().await;
     rig.server.drop_sockets();
     rig.server.wait_until_connected().await;
-    assert_eq!(rig.server.commands(&rig.server.bot(0)), ["deploy", "tasks", "status"]);
-    assert_eq!(rig.server.calls().iter().filter(|call| call.method == "POST applications/*/commands").count(), 2);
+    assert_eq!(
+        rig.server.commands(&rig.server.bot(0)),
+        ["deploy", "tasks", "status"]
+    );
+    assert_eq!(
+        rig.server
+            .calls()
+            .iter()
+            .filter(|call| call.method == "POST applications/*/commands")
+            .count(),
+        2
+    );
 }
 
 #[tokio::test]
@@ -25,19 +35,40 @@ async fn the_commands_of_another_program_are_left_to_it() {
     let rig = Rig::new(Discord);
     rig.server.add_foreign_command("status");
     let (_link, group) = (rig.connect().await, rig.server.group(0));
-    let foreign = [rig.server.act(group.status()), rig.server.act(group.command_named("deploy", ""))];
+    let foreign = [
+        rig.server.act(group.status()),
+        rig.server.act(group.command_named("deploy", "")),
+    ];
     rig.server.act(group.command(""));
     rig.server.wait_for_message(&group, 0).await;
-    assert_eq!(foreign.map(|event| rig.server.acknowledged(&event)), [None, None]);
-    assert!(rig.server.calls().iter().all(|call| call.body["name"] != "status"));
+    assert_eq!(
+        foreign.map(|event| rig.server.acknowledged(&event)),
+        [None, None]
+    );
+    assert!(
+        rig.server
+            .calls()
+            .iter()
+            .all(|call| call.body["name"] != "status")
+    );
 }
 
 #[tokio::test]
 async fn another_programs_tasks_command_is_not_replaced() {
     let rig = Rig::new(Discord);
     rig.server.add_foreign_command("tasks");
-    assert!(rig.supervise().wait_for(AccountState::Degraded).await.contains("receive = false"));
-    assert!(rig.server.calls().iter().all(|call| call.method.starts_with("GET")));
+    assert!(
+        rig.supervise()
+            .wait_for(AccountState::Degraded)
+            .await
+            .contains("receive = false")
+    );
+    assert!(
+        rig.server
+            .calls()
+            .iter()
+            .all(|call| call.method.starts_with("GET"))
+    );
 }
 
 #[tokio::test]
@@ -45,26 +76,52 @@ async fn a_repeat_with_the_same_nonce_is_one_message() {
     let rig = Rig::new(Discord);
     let (group, message) = (rig.server.group(0), Message::plain("done"));
     rig.server.inject(Fault::DropReply.once());
-    rig.adapter.send(&target(&group), &message, "delivery-1").await.unwrap_err();
-    let sent = rig.adapter.send(&target(&group), &message, "delivery-1").await.unwrap();
-    assert_eq!(rig.server.messages(&group).iter().map(|seen| &seen.id).collect::<Vec<_>>(), [sent.message_id.as_str()]);
+    rig.adapter
+        .send(&target(&group), &message, "delivery-1")
+        .await
+        .unwrap_err();
+    let sent = rig
+        .adapter
+        .send(&target(&group), &message, "delivery-1")
+        .await
+        .unwrap();
+    assert_eq!(
+        rig.server
+            .messages(&group)
+            .iter()
+            .map(|seen| &seen.id)
+            .collect::<Vec<_>>(),
+        [sent.message_id.as_str()]
+    );
     assert!(rig.adapter.nonce_window() > Duration::ZERO);
 }
 
 #[tokio::test]
 async fn a_rate_limit_keeps_its_fraction_and_its_scope() {
     let rig = Rig::new(Discord);
-    let (group, message, pause) = (rig.server.group(0), Message::plain("done"), Duration::from_millis(1250));
+    let (group, message, pause) = (
+        rig.server.group(0),
+        Message::plain("done"),
+        Duration::from_millis(1250),
+    );
     rig.server.inject(Fault::RateLimited(pause).once());
-    rig.server.inject(Fault::RateLimitedEverywhere(pause).once());
-    assert_eq!(rig.send(&group, &message).await, Err(SendError::Wait(pause)));
-    assert_eq!(rig.send(&group, &message).await, Err(SendError::WaitEverywhere(pause)));
+    rig.server
+        .inject(Fault::RateLimitedEverywhere(pause).once());
+    assert_eq!(
+        rig.send(&group, &message).await,
+        Err(SendError::Wait(pause))
+    );
+    assert_eq!(
+        rig.send(&group, &message).await,
+        Err(SendError::WaitEverywhere(pause))
+    );
 }
 
 #[tokio::test]
 async fn doubt_about_opening_a_dm_is_no_doubt_about_the_message() {
     let rig = Rig::new(Discord);
-    rig.server.inject(Fault::DropReply.once().on("POST users/@me/channels"));
+    rig.server
+        .inject(Fault::DropReply.once().on("POST users/@me/channels"));
     let sent = rig.send(&rig.server.dm(0), &Message::plain("done")).await;
     assert!(matches!(sent, Err(SendError::Transient(_))), "{sent:?}");
 }
@@ -76,7 +133,9 @@ async fn an_interaction_that_was_answered_does_not_run_again() {
     let command = rig.server.act(group.command("first"));
     rig.server.wait_for_message(&group, 0).await;
     rig.server.repeat(&command);
-    rig.server.wait_for_calls(2, |call| call.method.ends_with("/callback")).await;
+    rig.server
+        .wait_for_calls(2, |call| call.method.ends_with("/callback"))
+        .await;
     rig.server.act(group.command("second"));
     rig.server.wait_for_text(&group, "second").await;
     assert_eq!(rig.script.heard().len(), 2);
@@ -87,8 +146,14 @@ async fn the_last_logins_of_the_day_are_not_spent() {
     let rig = Rig::new(Discord);
     rig.server.set_logins_left(10);
     let mut link = rig.supervise();
-    assert!(link.wait_for(AccountState::Degraded).await.contains("logins"));
-    rig.server.wait_for_calls(3, |call| call.method == "GET gateway/bot").await;
+    assert!(
+        link.wait_for(AccountState::Degraded)
+            .await
+            .contains("logins")
+    );
+    rig.server
+        .wait_for_calls(3, |call| call.method == "GET gateway/bot")
+        .await;
     assert_eq!(rig.server.sockets_opened(), 0);
     rig.server.set_logins_left(1000);
     link.wait_for(AccountState::Connected).await;
@@ -97,8 +162,13 @@ async fn the_last_logins_of_the_day_are_not_spent() {
 #[tokio::test]
 async fn no_gateway_is_dialled_until_the_api_names_one() {
     let rig = Rig::new(Discord);
-    rig.server.inject(Fault::Unavailable.always().on("GET gateway/bot"));
+    rig.server
+        .inject(Fault::Unavailable.always().on("GET gateway/bot"));
     let mut link = rig.supervise();
-    assert!(link.wait_for(AccountState::Degraded).await.contains("HTTP 503"));
+    assert!(
+        link.wait_for(AccountState::Degraded)
+            .await
+            .contains("HTTP 503")
+    );
     assert_eq!(rig.server.sockets_opened(), 0);
 }

@@ -22,7 +22,9 @@ async fn a_teloxide_host_keeps_its_own_polling() {
     let (topic, script) = (server.thread(&server.group(0), 0), Script::new());
 
     server.act(topic.command_named("jobs", "all"));
-    let UpdateKind::Message(message) = bot.get_updates().await.unwrap().remove(0).kind else { panic!("not a message") };
+    let UpdateKind::Message(message) = bot.get_updates().await.unwrap().remove(0).kind else {
+        panic!("not a message")
+    };
     telegram.answer_command(&*script, &message, "all").await;
     assert_eq!(server.messages(&topic)[0].text, "answer to (all)");
 
@@ -32,12 +34,21 @@ async fn a_teloxide_host_keeps_its_own_polling() {
     };
     telegram.answer_button(&*script, &press).await;
     assert_eq!(server.messages(&topic)[0].text, "refreshed");
-    assert_eq!(server.calls().iter().filter(|call| call.method == "getupdates").count(), 2);
+    assert_eq!(
+        server
+            .calls()
+            .iter()
+            .filter(|call| call.method == "getupdates")
+            .count(),
+        2
+    );
 }
 
 #[tokio::test]
 async fn a_serenity_host_keeps_its_own_gateway() {
-    use serenity::all::{ClientBuilder, Context, EventHandler, GatewayIntents, HttpBuilder, Interaction};
+    use serenity::all::{
+        ClientBuilder, Context, EventHandler, GatewayIntents, HttpBuilder, Interaction,
+    };
 
     struct Forward(mpsc::UnboundedSender<Interaction>);
 
@@ -51,23 +62,42 @@ async fn a_serenity_host_keeps_its_own_gateway() {
     let server = Server::start(Platform::Discord);
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     // With its rate limiter on, serenity would ignore the proxy.
-    let http =
-        HttpBuilder::new(server.bot(0).token).client(client).proxy(server.api_url()).ratelimiter_disabled(true).build();
+    let http = HttpBuilder::new(server.bot(0).token)
+        .client(client)
+        .proxy(server.api_url())
+        .ratelimiter_disabled(true)
+        .build();
     let discord = Discord::from_http(AccountId::default(), &http).unwrap();
     let (forward, mut interactions) = mpsc::unbounded_channel();
-    let mut host =
-        ClientBuilder::new_with_http(http, GatewayIntents::empty()).event_handler(Forward(forward)).await.unwrap();
-    assert!(host.ws_url.lock().await.starts_with("ws://127.0.0.1:"), "serenity fell back to the real gateway");
+    let mut host = ClientBuilder::new_with_http(http, GatewayIntents::empty())
+        .event_handler(Forward(forward))
+        .await
+        .unwrap();
+    assert!(
+        host.ws_url.lock().await.starts_with("ws://127.0.0.1:"),
+        "serenity fell back to the real gateway"
+    );
     tokio::spawn(async move { host.start().await });
     server.wait_until_connected().await;
     let (group, script) = (server.group(0), Script::new());
 
     server.act(group.command_named("jobs", "all"));
-    discord.answer_command(&*script, &interactions.recv().await.unwrap().command().unwrap(), "all").await;
+    discord
+        .answer_command(
+            &*script,
+            &interactions.recv().await.unwrap().command().unwrap(),
+            "all",
+        )
+        .await;
     assert_eq!(server.messages(&group)[0].text, "answer to (all)");
 
     server.act(server.messages(&group)[0].press("Refresh"));
-    let mut press = interactions.recv().await.unwrap().message_component().unwrap();
+    let mut press = interactions
+        .recv()
+        .await
+        .unwrap()
+        .message_component()
+        .unwrap();
     discord.answer_button(&*script, &press).await;
     assert_eq!(server.messages(&group)[0].text, "refreshed");
 
@@ -80,15 +110,37 @@ async fn a_serenity_host_keeps_its_own_gateway() {
 #[tokio::test]
 async fn a_slack_morphism_host_needs_no_app_token() {
     let server = Server::start(Platform::Slack);
-    let slack =
-        Slack::new(AccountId::default(), server.bot(0).token.into(), None, "/tasks", Some(server.api_url())).unwrap();
+    let slack = Slack::new(
+        AccountId::default(),
+        server.bot(0).token.into(),
+        None,
+        "/tasks",
+        Some(server.api_url()),
+    )
+    .unwrap();
     let (group, script) = (server.group(0), Script::new());
 
     let command = server.act(group.command_named("jobs", "all"));
-    slack.answer_command(&*script, &Deserialize::deserialize(&command.payload["payload"]).unwrap()).await;
+    slack
+        .answer_command(
+            &*script,
+            &Deserialize::deserialize(&command.payload["payload"]).unwrap(),
+        )
+        .await;
     assert_eq!(server.messages(&group)[0].text, "answer to (all)");
 
     let press = server.act(server.messages(&group)[0].press("Refresh"));
-    slack.answer_button(&*script, &Deserialize::deserialize(&press.payload["payload"]).unwrap()).await;
-    assert_eq!((server.messages(&group)[0].text.as_str(), server.sockets_opened()), ("refreshed", 0));
+    slack
+        .answer_button(
+            &*script,
+            &Deserialize::deserialize(&press.payload["payload"]).unwrap(),
+        )
+        .await;
+    assert_eq!(
+        (
+            server.messages(&group)[0].text.as_str(),
+            server.sockets_opened()
+        ),
+        ("refreshed", 0)
+    );
 }

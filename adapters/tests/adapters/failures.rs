@@ -33,7 +33,11 @@ fn class(error: &SendError) -> String {
 async fn each_fault_has_its_class_on_send_and_edit(platform: Platform) {
     let rig = Rig::new(platform);
     let (group, message) = (rig.server.group(0), Message::plain("done"));
-    let id = rig.send(&group, &Message::plain("running")).await.unwrap().message_id;
+    let id = rig
+        .send(&group, &Message::plain("running"))
+        .await
+        .unwrap()
+        .message_id;
     for (fault, expected) in [
         (Fault::Unavailable, "Transient"),
         (Fault::ServerError, "Transient"),
@@ -46,9 +50,26 @@ async fn each_fault_has_its_class_on_send_and_edit(platform: Platform) {
     ] {
         let before = rig.server.calls().len();
         rig.server.inject(fault.times(2));
-        assert_eq!(class(&rig.send(&group, &message).await.unwrap_err()), expected, "{fault:?}");
-        assert_eq!(class(&rig.adapter.edit(&target(&group), &id, &message).await.unwrap_err()), expected, "{fault:?}");
-        assert_eq!(rig.server.calls().len() - before, 2, "retrying belongs to the outbox");
+        assert_eq!(
+            class(&rig.send(&group, &message).await.unwrap_err()),
+            expected,
+            "{fault:?}"
+        );
+        assert_eq!(
+            class(
+                &rig.adapter
+                    .edit(&target(&group), &id, &message)
+                    .await
+                    .unwrap_err()
+            ),
+            expected,
+            "{fault:?}"
+        );
+        assert_eq!(
+            rig.server.calls().len() - before,
+            2,
+            "retrying belongs to the outbox"
+        );
     }
     assert_eq!(rig.server.message_count(), 1);
 }
@@ -57,19 +78,36 @@ async fn a_rate_limit_gives_its_pause(platform: Platform) {
     let rig = Rig::new(platform);
     let pause = Duration::from_secs(30);
     rig.server.inject(Fault::RateLimited(pause).once());
-    assert_eq!(rig.send(&rig.server.dm(0), &Message::plain("done")).await, Err(SendError::Wait(pause)));
+    assert_eq!(
+        rig.send(&rig.server.dm(0), &Message::plain("done")).await,
+        Err(SendError::Wait(pause))
+    );
 }
 
 async fn a_stall_is_uncertain(platform: Platform) {
     let rig = Rig::with_timing(platform, impatient());
     rig.server.inject(Fault::Stall.once());
-    assert_eq!(class(&rig.send(&rig.server.group(0), &Message::plain("done")).await.unwrap_err()), "Uncertain");
+    assert_eq!(
+        class(
+            &rig.send(&rig.server.group(0), &Message::plain("done"))
+                .await
+                .unwrap_err()
+        ),
+        "Uncertain"
+    );
 }
 
 async fn a_lost_reply_is_uncertain(platform: Platform) {
     let rig = Rig::new(platform);
     rig.server.inject(Fault::DropReply.once());
-    assert_eq!(class(&rig.send(&rig.server.group(0), &Message::plain("done")).await.unwrap_err()), "Uncertain");
+    assert_eq!(
+        class(
+            &rig.send(&rig.server.group(0), &Message::plain("done"))
+                .await
+                .unwrap_err()
+        ),
+        "Uncertain"
+    );
     assert_eq!(rig.server.message_count(), 1);
 }
 
@@ -79,9 +117,14 @@ async fn a_refused_connection_is_transient(platform: Platform) {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
     for scheme in ["http", "https"] {
-        let url = format!("{scheme}://{}", closed.local_addr().unwrap()).parse().unwrap();
+        let url = format!("{scheme}://{}", closed.local_addr().unwrap())
+            .parse()
+            .unwrap();
         let cut_off = adapter(platform, &rig.server.bot(0), url, eager());
-        let error = cut_off.send(&target(&rig.server.group(0)), &Message::plain("done"), "1").await.unwrap_err();
+        let error = cut_off
+            .send(&target(&rig.server.group(0)), &Message::plain("done"), "1")
+            .await
+            .unwrap_err();
         assert_eq!(class(&error), "Transient");
         assert!(error.to_string().contains("refused"), "{error}");
     }
@@ -94,26 +137,42 @@ async fn a_refusal_names_its_remedy(platform: Platform) {
         Platform::Discord => ["check the channel id", "invite the bot", "Developer Portal"],
         Platform::Slack => ["check the channel id", "/invite", "OAuth & Permissions"],
     };
-    for (fault, remedy) in [Fault::ChatNotFound, Fault::NotInChannel, Fault::BadToken].into_iter().zip(remedies) {
+    for (fault, remedy) in [Fault::ChatNotFound, Fault::NotInChannel, Fault::BadToken]
+        .into_iter()
+        .zip(remedies)
+    {
         rig.server.inject(fault.once());
-        let error = rig.send(&rig.server.group(0), &Message::plain("done")).await.unwrap_err();
+        let error = rig
+            .send(&rig.server.group(0), &Message::plain("done"))
+            .await
+            .unwrap_err();
         assert!(error.to_string().contains(remedy), "{error}");
     }
 }
 
 async fn a_refusal_that_echoes_the_token_is_scrubbed(platform: Platform) {
     let rig = Rig::new(platform);
-    rig.server.inject(Fault::Refused(format!("\x1b[2Jno\n{}", rig.server.bot(0).token).leak()).once());
-    let error = rig.send(&rig.server.group(0), &Message::plain("done")).await.unwrap_err();
+    rig.server
+        .inject(Fault::Refused(format!("\x1b[2Jno\n{}", rig.server.bot(0).token).leak()).once());
+    let error = rig
+        .send(&rig.server.group(0), &Message::plain("done"))
+        .await
+        .unwrap_err();
     assert_eq!(class(&error), "Permanent");
-    assert!(error.to_string().contains("[token]") && !error.to_string().contains(char::is_control), "{error:?}");
+    assert!(
+        error.to_string().contains("[token]") && !error.to_string().contains(char::is_control),
+        "{error:?}"
+    );
 }
 
 async fn a_wrong_token_fails_the_check(platform: Platform) {
     let rig = Rig::new(platform);
     let mut bot = rig.server.bot(0);
     bot.token += "-revoked";
-    let error = adapter(platform, &bot, rig.server.api_url(), eager()).check().await.unwrap_err();
+    let error = adapter(platform, &bot, rig.server.api_url(), eager())
+        .check()
+        .await
+        .unwrap_err();
     assert_eq!(class(&error), "BadCredentials");
 }
 
@@ -121,9 +180,21 @@ async fn a_wrong_token_fails_the_check(platform: Platform) {
 fn unusable_settings_are_refused_at_once() {
     let id = AccountId::default;
     let slack = |command| Slack::new(id(), "xoxb-1".into(), None, command, None).err();
-    assert_eq!(Telegram::new(id(), " ".into(), None).err(), Some(SetupError::Token("Telegram bot token")));
-    assert_eq!(Discord::new(id(), "a\nb".into(), None).err(), Some(SetupError::Token("Discord bot token")));
-    assert_eq!(Telegram::new(id(), "1:a".into(), "localhost:8081".parse().ok()).err(), Some(SetupError::ApiUrl));
-    assert_eq!([slack("/"), slack("my tasks")], [Some(SetupError::Command), Some(SetupError::Command)]);
+    assert_eq!(
+        Telegram::new(id(), " ".into(), None).err(),
+        Some(SetupError::Token("Telegram bot token"))
+    );
+    assert_eq!(
+        Discord::new(id(), "a\nb".into(), None).err(),
+        Some(SetupError::Token("Discord bot token"))
+    );
+    assert_eq!(
+        Telegram::new(id(), "1:a".into(), "localhost:8081".parse().ok()).err(),
+        Some(SetupError::ApiUrl)
+    );
+    assert_eq!(
+        [slack("/"), slack("my tasks")],
+        [Some(SetupError::Command), Some(SetupError::Command)]
+    );
     assert_eq!([slack("/jobs"), slack("jobs")], [None, None]);
 }

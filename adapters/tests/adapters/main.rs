@@ -1,6 +1,9 @@
 //! One contract, which every adapter keeps against its platform's loopback server, and what is peculiar to each.
 
-#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic as tests do")]
+#![allow(
+    clippy::unwrap_used,
+    reason = "the helpers of tests may panic as tests do"
+)]
 
 /// Runs each of these `async fn(Platform)` as a test on every platform.
 macro_rules! on_every_platform {

@@ -32,11 +32,20 @@ async fn a_command_is_answered_where_it_was_given(platform: Platform) {
         let args = if number == 0 { "" } else { "show <a&b>  c" };
         rig.server.act(chat.command(args));
         let reply = rig.server.wait_for_message(chat, 0).await;
-        assert_eq!((reply.text, reply.private, reply.buttons.len()), (format!("answer to ({args})"), false, 3));
+        assert_eq!(
+            (reply.text, reply.private, reply.buttons.len()),
+            (format!("answer to ({args})"), false, 3)
+        );
         let inbound = rig.script.wait_for(number).await;
         assert_eq!(&inbound.account, rig.adapter.account());
-        assert_eq!((inbound.conversation, inbound.alias.map(String::from)), (target(chat), chat.alias()));
-        assert_eq!((inbound.user.to_string(), inbound.request), (rig.server.user(0).id, Request::Tasks(args.into())));
+        assert_eq!(
+            (inbound.conversation, inbound.alias.map(String::from)),
+            (target(chat), chat.alias())
+        );
+        assert_eq!(
+            (inbound.user.to_string(), inbound.request),
+            (rig.server.user(0).id, Request::Tasks(args.into()))
+        );
     }
     assert_eq!((rig.server.message_count(), rig.server.thinking()), (4, 0));
 }
@@ -45,13 +54,19 @@ async fn status_is_a_form_of_tasks(platform: Platform) {
     let rig = Rig::new(platform);
     let _link = rig.connect().await;
     rig.server.act(rig.server.group(0).status());
-    assert_eq!(rig.script.wait_for(0).await.request, Request::Tasks("status".into()));
+    assert_eq!(
+        rig.script.wait_for(0).await.request,
+        Request::Tasks("status".into())
+    );
 }
 
 async fn an_event_has_its_own_id_and_time(platform: Platform) {
     let rig = Rig::new(platform);
     let _link = rig.connect().await;
-    let (thread, hour) = (rig.server.thread(&rig.server.group(0), 0), Duration::from_secs(3600));
+    let (thread, hour) = (
+        rig.server.thread(&rig.server.group(0), 0),
+        Duration::from_secs(3600),
+    );
     let mut heard = Vec::new();
     for id in [7, 7, 8] {
         rig.server.act(thread.command("").with_id(id).aged(hour));
@@ -70,7 +85,14 @@ async fn each_account_hears_only_its_own_commands(platform: Platform) {
     let _links = (rig.connect().await, Supervised::start(&second, &rig.script));
     rig.server.act(group.command("").to(&bot));
     assert_eq!(rig.server.wait_for_message(&group, 0).await.bot, 1);
-    assert_eq!(rig.script.heard().iter().map(|inbound| &inbound.account).collect::<Vec<_>>(), [second.account()]);
+    assert_eq!(
+        rig.script
+            .heard()
+            .iter()
+            .map(|inbound| &inbound.account)
+            .collect::<Vec<_>>(),
+        [second.account()]
+    );
 }
 
 async fn a_button_names_its_presser_and_conversation(platform: Platform) {
@@ -79,11 +101,19 @@ async fn a_button_names_its_presser_and_conversation(platform: Platform) {
     for (number, chat) in rig.conversations().iter().enumerate() {
         let presser = rig.server.user(number as u64);
         rig.send(chat, &card("running")).await.unwrap();
-        let press = rig.server.act(rig.server.messages(chat)[0].press("Logs").by(&presser));
-        assert_eq!(rig.server.wait_for_message(chat, 1).await.text, "answer to (logs ab12)");
+        let press = rig
+            .server
+            .act(rig.server.messages(chat)[0].press("Logs").by(&presser));
+        assert_eq!(
+            rig.server.wait_for_message(chat, 1).await.text,
+            "answer to (logs ab12)"
+        );
         rig.server.wait_for_acknowledgement(&press).await;
         let inbound = rig.script.wait_for(number).await;
-        assert_eq!((inbound.conversation, inbound.user.to_string()), (target(chat), presser.id));
+        assert_eq!(
+            (inbound.conversation, inbound.user.to_string()),
+            (target(chat), presser.id)
+        );
         assert_eq!(inbound.request, Request::Button("logs ab12".into()));
     }
 }
@@ -95,7 +125,10 @@ async fn a_button_can_replace_its_message(platform: Platform) {
         rig.server.act(chat.command(""));
         let board = rig.server.wait_for_message(&chat, 0).await;
         rig.server.act(board.press("Refresh"));
-        assert_eq!(rig.server.wait_for_text(&chat, "refreshed").await.id, board.id);
+        assert_eq!(
+            rig.server.wait_for_text(&chat, "refreshed").await.id,
+            board.id
+        );
     }
 }
 
@@ -104,8 +137,14 @@ async fn a_refused_press_is_told_to_the_presser_alone(platform: Platform) {
     let _link = rig.connect().await;
     let thread = rig.server.thread(&rig.server.group(0), 0);
     rig.send(&thread, &card("running")).await.unwrap();
-    rig.server.act(rig.server.messages(&thread)[0].press("Stop"));
-    assert!(rig.server.wait_for_text(&thread, "Not for you.").await.private);
+    rig.server
+        .act(rig.server.messages(&thread)[0].press("Stop"));
+    assert!(
+        rig.server
+            .wait_for_text(&thread, "Not for you.")
+            .await
+            .private
+    );
     assert_eq!(rig.server.messages(&thread)[0].text, "running");
 }
 
@@ -115,7 +154,10 @@ async fn a_private_reply_stays_private_where_it_can(platform: Platform) {
     for chat in &rig.conversations()[1..] {
         rig.server.act(chat.command("private"));
         let reply = rig.server.wait_for_message(chat, 0).await;
-        assert_eq!((reply.text.as_str(), reply.private), ("Not for you.", platform != Platform::Telegram));
+        assert_eq!(
+            (reply.text.as_str(), reply.private),
+            ("Not for you.", platform != Platform::Telegram)
+        );
     }
     assert_eq!(rig.server.thinking(), 0);
 }
@@ -141,7 +183,10 @@ async fn unknown_events_are_skipped(platform: Platform) {
     let command = rig.server.act(dm.command(""));
     rig.server.wait_for_message(&dm, 0).await;
     rig.server.wait_for_acknowledgement(&command).await;
-    assert_eq!((rig.script.heard().len(), rig.server.message_count()), (1, 1));
+    assert_eq!(
+        (rig.script.heard().len(), rig.server.message_count()),
+        (1, 1)
+    );
     assert!(!link.health.has_changed().unwrap());
 }
 
@@ -154,7 +199,10 @@ async fn a_blocked_handler_holds_up_no_other_command(platform: Platform) {
     rig.server.act(dm.command(""));
     rig.server.wait_for_message(&dm, 0).await;
     // Discord and Slack must hear back at once; Telegram must keep the command until it has been handled.
-    assert_eq!(rig.server.acknowledged(&blocked).is_some(), platform != Platform::Telegram);
+    assert_eq!(
+        rig.server.acknowledged(&blocked).is_some(),
+        platform != Platform::Telegram
+    );
     assert!(rig.server.messages(&group).is_empty());
     rig.script.release();
     rig.server.wait_for_text(&group, "answer to (block)").await;
@@ -179,13 +227,17 @@ async fn an_answer_outlives_the_link_that_brought_its_command(platform: Platform
     let dm = rig.server.dm(0);
     rig.server.act(dm.command("block"));
     rig.script.wait_for(0).await;
-    rig.server.inject(Fault::Unavailable.once().on("getupdates"));
+    rig.server
+        .inject(Fault::Unavailable.once().on("getupdates"));
     rig.server.drop_sockets();
     link.wait_for(AccountState::Degraded).await;
     rig.script.release();
     rig.server.wait_for_text(&dm, "answer to (block)").await;
     rig.server.wait_until_connected().await;
-    assert_eq!((rig.script.heard().len(), rig.server.message_count()), (1, 1));
+    assert_eq!(
+        (rig.script.heard().len(), rig.server.message_count()),
+        (1, 1)
+    );
 }
 
 async fn a_reply_rides_out_a_brief_failure(platform: Platform) {
@@ -199,8 +251,16 @@ async fn a_reply_rides_out_a_brief_failure(platform: Platform) {
         Platform::Slack => "chat.postMessage",
     };
     rig.server.inject(Fault::Unavailable.once().on(method));
-    rig.server.inject(Fault::RateLimited(Duration::ZERO).once().on(method));
+    rig.server
+        .inject(Fault::RateLimited(Duration::ZERO).once().on(method));
     rig.server.act(group.command(""));
     rig.server.wait_for_message(&group, 0).await;
-    assert_eq!(rig.server.calls().iter().filter(|call| call.method == method).count(), 3);
+    assert_eq!(
+        rig.server
+            .calls()
+            .iter()
+            .filter(|call| call.method == method)
+            .count(),
+        3
+    );
 }

@@ -30,7 +30,10 @@ async fn a_link_that_drops_and_then_goes_silent_recovers_and_leaks_nothing(platf
     link.wait_for(Connected).await;
     rig.server.silence_sockets();
     let reason = link.wait_for(Degraded).await;
-    assert!(reason.contains("silent") || reason.contains("did not answer"), "{reason}");
+    assert!(
+        reason.contains("silent") || reason.contains("did not answer"),
+        "{reason}"
+    );
     assert!(!reason.contains("secret"), "{reason}");
 
     link.wait_for(Connected).await;
@@ -38,11 +41,17 @@ async fn a_link_that_drops_and_then_goes_silent_recovers_and_leaks_nothing(platf
     rig.server.act(dm.command(""));
     rig.server.wait_for_message(&dm, 0).await;
     rig.server.wait_for_open_sockets(1).await;
-    assert!(rig.server.logins() <= 2, "Discord's sessions are resumed, which costs no login");
+    assert!(
+        rig.server.logins() <= 2,
+        "Discord's sessions are resumed, which costs no login"
+    );
 
     drop((link, rig.adapter));
     rig.server.wait_for_open_sockets(0).await;
-    eventually("no task is left", || Handle::current().metrics().num_alive_tasks() == 0).await;
+    eventually("no task is left", || {
+        Handle::current().metrics().num_alive_tasks() == 0
+    })
+    .await;
 }
 
 async fn an_idle_link_stays_up(platform: Platform) {
@@ -65,7 +74,10 @@ async fn a_link_that_keeps_dropping_is_retried_ever_more_slowly(platform: Platfo
         let dropped = Instant::now();
         rig.server.drop_sockets();
         rig.server.wait_until_connected().await;
-        assert!(dropped.elapsed() >= timing.first_retry * 2u32.pow(earlier) / 2, "after {earlier} earlier drops");
+        assert!(
+            dropped.elapsed() >= timing.first_retry * 2u32.pow(earlier) / 2,
+            "after {earlier} earlier drops"
+        );
     }
 }
 
@@ -74,7 +86,10 @@ async fn an_outage_changes_health_once_each_way(platform: Platform) {
     rig.server.inject(Fault::HtmlError.always().on_every_call());
     let mut link = rig.supervise();
     let reason = link.wait_for(Degraded).await;
-    assert!(reason.contains("502") && !reason.contains("secret"), "{reason}");
+    assert!(
+        reason.contains("502") && !reason.contains("secret"),
+        "{reason}"
+    );
     rig.server.wait_for_calls(4, |_| true).await;
     assert!(!link.health.has_changed().unwrap());
     rig.server.clear_faults();
@@ -94,7 +109,8 @@ async fn a_refused_token_is_reported_and_rarely_retried(platform: Platform) {
 async fn a_rate_limit_on_connecting_is_obeyed(platform: Platform) {
     let rig = Rig::new(platform);
     let pause = Duration::from_secs(1);
-    rig.server.inject(Fault::RateLimited(pause).once().on_every_call());
+    rig.server
+        .inject(Fault::RateLimited(pause).once().on_every_call());
     let _link = rig.connect().await;
     let calls = rig.server.calls();
     assert!(calls[1].at - calls[0].at >= pause);

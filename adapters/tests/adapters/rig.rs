@@ -9,7 +9,9 @@ use taskbell_adapters::slack::Slack;
 use taskbell_adapters::telegram::Telegram;
 use taskbell_adapters::{Adapter, Timing, supervise};
 use taskbell_core::AccountId;
-use taskbell_core::channel::{AccountState, CommandHandler, Health, Inbound, Reply, Request, SendError, Sent};
+use taskbell_core::channel::{
+    AccountState, CommandHandler, Health, Inbound, Reply, Request, SendError, Sent,
+};
 use taskbell_core::message::{Block, Button, Message};
 use taskbell_core::route::Target;
 use taskbell_loopback::{Bot, Chat, Platform, Server};
@@ -36,13 +38,21 @@ pub fn impatient() -> Timing {
 }
 
 pub fn adapter(platform: Platform, bot: &Bot, api_url: Url, timing: Timing) -> Arc<dyn Adapter> {
-    let (id, token, url): (AccountId, _, _) = (bot.name.parse().unwrap(), bot.token.as_str().into(), Some(api_url));
+    let (id, token, url): (AccountId, _, _) = (
+        bot.name.parse().unwrap(),
+        bot.token.as_str().into(),
+        Some(api_url),
+    );
     match platform {
         Platform::Telegram => Arc::new(Telegram::new(id, token, url).unwrap().with_timing(timing)),
         Platform::Discord => Arc::new(Discord::new(id, token, url).unwrap().with_timing(timing)),
         Platform::Slack => {
             let app_token = bot.app_token.as_deref().map(Into::into);
-            Arc::new(Slack::new(id, token, app_token, "/tasks", url).unwrap().with_timing(timing))
+            Arc::new(
+                Slack::new(id, token, app_token, "/tasks", url)
+                    .unwrap()
+                    .with_timing(timing),
+            )
         }
     }
 }
@@ -52,8 +62,13 @@ pub fn target(chat: &Chat) -> Target {
 }
 
 pub fn card(text: &str) -> Message {
-    let buttons = [("Refresh", "refresh"), ("Logs", "logs ab12"), ("Stop", "private")];
-    Message::new([Block::Text(text.into())]).with_buttons(buttons.map(|(label, action)| Button::new(label, action)))
+    let buttons = [
+        ("Refresh", "refresh"),
+        ("Logs", "logs ab12"),
+        ("Stop", "private"),
+    ];
+    Message::new([Block::Text(text.into())])
+        .with_buttons(buttons.map(|(label, action)| Button::new(label, action)))
 }
 
 /// For a condition that nothing signals.
@@ -63,7 +78,9 @@ pub async fn eventually(what: &str, condition: impl Fn() -> bool) {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, poll).await.unwrap_or_else(|_| panic!("waited in vain until {what}"));
+    tokio::time::timeout(PATIENCE, poll)
+        .await
+        .unwrap_or_else(|_| panic!("waited in vain until {what}"));
 }
 
 pub struct Script {
@@ -73,7 +90,10 @@ pub struct Script {
 
 impl Script {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { heard: Mutex::default(), gate: Semaphore::new(0) })
+        Arc::new(Self {
+            heard: Mutex::default(),
+            gate: Semaphore::new(0),
+        })
     }
 
     pub fn heard(&self) -> Vec<Inbound> {
@@ -95,7 +115,9 @@ impl Script {
 impl CommandHandler for Script {
     async fn handle(&self, inbound: Inbound) -> Reply {
         self.heard.lock().unwrap().push(inbound.clone());
-        let (Request::Tasks(args) | Request::Button(args)) = inbound.request else { return Reply::Silence };
+        let (Request::Tasks(args) | Request::Button(args)) = inbound.request else {
+            return Reply::Silence;
+        };
         match args.as_str() {
             "private" => return Reply::Private("Not for you.".into()),
             "silence" => return Reply::Silence,
@@ -121,17 +143,28 @@ impl Rig {
 
     pub fn with_timing(platform: Platform, timing: Timing) -> Self {
         let server = Server::start(platform);
-        Self { adapter: adapter(platform, &server.bot(0), server.api_url(), timing), server, script: Script::new() }
+        Self {
+            adapter: adapter(platform, &server.bot(0), server.api_url(), timing),
+            server,
+            script: Script::new(),
+        }
     }
 
     /// A DM, a group, and two threads of that group.
     pub fn conversations(&self) -> [Chat; 4] {
         let group = self.server.group(0);
-        [self.server.dm(0), self.server.thread(&group, 0), self.server.thread(&group, 1), group]
+        [
+            self.server.dm(0),
+            self.server.thread(&group, 0),
+            self.server.thread(&group, 1),
+            group,
+        ]
     }
 
     pub async fn send(&self, chat: &Chat, message: &Message) -> Result<Sent, SendError> {
-        self.adapter.send(&target(chat), message, &fastrand::u64(..).to_string()).await
+        self.adapter
+            .send(&target(chat), message, &fastrand::u64(..).to_string())
+            .await
     }
 
     pub fn supervise(&self) -> Supervised {
@@ -153,12 +186,23 @@ pub struct Supervised {
 impl Supervised {
     pub fn start(adapter: &Arc<dyn Adapter>, script: &Arc<Script>) -> Self {
         let (sender, health) = watch::channel(Health::new(AccountState::Connecting));
-        Self { health, task: tokio::spawn(supervise(Arc::clone(adapter), Arc::<Script>::clone(script), sender)) }
+        Self {
+            health,
+            task: tokio::spawn(supervise(
+                Arc::clone(adapter),
+                Arc::<Script>::clone(script),
+                sender,
+            )),
+        }
     }
 
     /// Returns the state's reason.
     pub async fn wait_for(&mut self, state: AccountState) -> String {
-        let reached = tokio::time::timeout(PATIENCE, self.health.wait_for(|health| health.state == state)).await;
+        let reached = tokio::time::timeout(
+            PATIENCE,
+            self.health.wait_for(|health| health.state == state),
+        )
+        .await;
         let reason = reached.map(|health| health.unwrap().reason.clone().unwrap_or_default());
         reason.unwrap_or_else(|_| panic!("never {state}: {:?}", *self.health.borrow()))
     }

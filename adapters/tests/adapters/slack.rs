@@ -16,9 +16,14 @@ use crate::rig::{Rig, Supervised, adapter, card, eager, target};
 #[tokio::test]
 async fn a_thread_keeps_every_digit() {
     let rig = Rig::new(Slack);
-    let thread = rig.server.chat("slack:channel:C01:thread:1700000000.000100");
+    let thread = rig
+        .server
+        .chat("slack:channel:C01:thread:1700000000.000100");
     rig.send(&thread, &Message::plain("done")).await.unwrap();
-    assert_eq!(rig.server.sends(&thread)[0].body["thread_ts"], "1700000000.000100");
+    assert_eq!(
+        rig.server.sends(&thread)[0].body["thread_ts"],
+        "1700000000.000100"
+    );
 }
 
 #[tokio::test]
@@ -32,7 +37,10 @@ async fn a_200_that_is_not_ok_is_classified_by_its_code() {
         ("restricted_action_read_only_channel", "Permanent"),
     ] {
         rig.server.inject(Fault::Refused(code).once());
-        let error = rig.send(&rig.server.group(0), &Message::plain("done")).await.unwrap_err();
+        let error = rig
+            .send(&rig.server.group(0), &Message::plain("done"))
+            .await
+            .unwrap_err();
         assert!(format!("{error:?}").starts_with(class), "{code}: {error:?}");
     }
 }
@@ -42,29 +50,52 @@ async fn the_app_token_is_checked_too() {
     let rig = Rig::new(Slack);
     let mut bot = rig.server.bot(0);
     bot.app_token = Some(bot.token.clone());
-    let checked = adapter(Slack, &bot, rig.server.api_url(), eager()).check().await;
-    assert!(matches!(&checked, Err(SendError::BadCredentials(why)) if why.contains("xapp-")), "{checked:?}");
+    let checked = adapter(Slack, &bot, rig.server.api_url(), eager())
+        .check()
+        .await;
+    assert!(
+        matches!(&checked, Err(SendError::BadCredentials(why)) if why.contains("xapp-")),
+        "{checked:?}"
+    );
 
     bot.app_token = None;
     let send_only = adapter(Slack, &bot, rig.server.api_url(), eager());
     assert_eq!(send_only.check().await, Ok(bot.name));
-    assert!(Supervised::start(&send_only, &rig.script).wait_for(AccountState::BadCredentials).await.contains("xapp-"));
+    assert!(
+        Supervised::start(&send_only, &rig.script)
+            .wait_for(AccountState::BadCredentials)
+            .await
+            .contains("xapp-")
+    );
 }
 
 #[tokio::test]
 async fn the_command_can_have_another_name() {
     let rig = Rig::new(Slack);
     let (bot, group) = (rig.server.bot(0), rig.server.group(0));
-    let (token, app_token, url) = (bot.token.into(), bot.app_token.map(Into::into), Some(rig.server.api_url()));
+    let (token, app_token, url) = (
+        bot.token.into(),
+        bot.app_token.map(Into::into),
+        Some(rig.server.api_url()),
+    );
     let jobs: Arc<dyn Adapter> =
         Arc::new(slack::Slack::new(AccountId::default(), token, app_token, "/jobs", url).unwrap());
     let _link = Supervised::start(&jobs, &rig.script);
     rig.server.act(group.command("ignored"));
     rig.server.act(group.command_named("jobs", "one"));
-    rig.server.act(rig.server.thread(&group, 0).command_named("jobs", "two"));
+    rig.server
+        .act(rig.server.thread(&group, 0).command_named("jobs", "two"));
     rig.server.wait_for_total(2).await;
-    let heard: Vec<_> = rig.script.heard().into_iter().map(|inbound| inbound.request).collect();
-    assert_eq!(heard, ["one", "two"].map(|args| Request::Tasks(args.into())));
+    let heard: Vec<_> = rig
+        .script
+        .heard()
+        .into_iter()
+        .map(|inbound| inbound.request)
+        .collect();
+    assert_eq!(
+        heard,
+        ["one", "two"].map(|args| Request::Tasks(args.into()))
+    );
 }
 
 #[tokio::test]
@@ -74,7 +105,10 @@ async fn plain_words_are_text() {
     for (number, chat) in rig.conversations().iter().enumerate() {
         rig.server.act(chat.say("a < b & c"));
         let inbound = rig.script.wait_for(number).await;
-        assert_eq!((inbound.conversation, inbound.alias.map(String::from)), (target(chat), chat.alias()));
+        assert_eq!(
+            (inbound.conversation, inbound.alias.map(String::from)),
+            (target(chat), chat.alias())
+        );
         assert_eq!(inbound.request, Request::Text("a < b & c".into()));
     }
 }
@@ -90,16 +124,29 @@ async fn in_a_channel_without_the_bot_the_asker_gets_the_board_and_the_remedy() 
     assert_eq!((board.text.as_str(), board.private), ("answer to ()", true));
 
     rig.server.act(board.press("Refresh"));
-    assert_eq!(rig.server.wait_for_text(&group, "refreshed").await.id, board.id);
+    assert_eq!(
+        rig.server.wait_for_text(&group, "refreshed").await.id,
+        board.id
+    );
     let calls = rig.server.calls();
-    assert!(calls.iter().all(|call| call.method != "response_url" || call.bot.is_none()), "a response needs no token");
+    assert!(
+        calls
+            .iter()
+            .all(|call| call.method != "response_url" || call.bot.is_none()),
+        "a response needs no token"
+    );
 }
 
 #[tokio::test]
 async fn a_dm_between_two_people_is_not_taken_for_the_one_with_the_bot() {
     let rig = Rig::new(Slack);
-    let (_link, ours, theirs) = (rig.connect().await, rig.server.dm(0), rig.server.chat("slack:channel:D0THEIRS"));
-    rig.server.inject(Fault::ChatNotFound.always().in_chat(&theirs));
+    let (_link, ours, theirs) = (
+        rig.connect().await,
+        rig.server.dm(0),
+        rig.server.chat("slack:channel:D0THEIRS"),
+    );
+    rig.server
+        .inject(Fault::ChatNotFound.always().in_chat(&theirs));
     rig.server.act(theirs.command(""));
     assert!(rig.server.wait_for_message(&theirs, 0).await.private);
     let inbound = rig.script.wait_for(0).await;
@@ -110,7 +157,10 @@ async fn a_dm_between_two_people_is_not_taken_for_the_one_with_the_bot() {
 #[ignore = "needs the npm package emulate; .ci/slack-emulator.sh starts it and runs this"]
 async fn an_independent_emulator_takes_posts_threads_and_edits() {
     let setting = |name| std::env::var(name).unwrap_or_else(|_| panic!("set {name}"));
-    let (api, token) = (format!("{}/api", setting("SLACK_EMULATOR_URL")), setting("SLACK_EMULATOR_TOKEN"));
+    let (api, token) = (
+        format!("{}/api", setting("SLACK_EMULATOR_URL")),
+        setting("SLACK_EMULATOR_TOKEN"),
+    );
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let ask = async |method: &str, body: Value| -> Value {
         client
@@ -126,21 +176,63 @@ async fn an_independent_emulator_takes_posts_threads_and_edits() {
     };
     let channels = ask("conversations.list", json!({})).await;
     let channel = channels["channels"][0]["id"].as_str().unwrap().to_owned();
-    let to = |thread: Option<&str>| Target::SlackChannel { channel: channel.clone(), thread: thread.map(String::from) };
-    let slack =
-        slack::Slack::new(AccountId::default(), token.as_str().into(), None, "/tasks", api.parse().ok()).unwrap();
+    let to = |thread: Option<&str>| Target::SlackChannel {
+        channel: channel.clone(),
+        thread: thread.map(String::from),
+    };
+    let slack = slack::Slack::new(
+        AccountId::default(),
+        token.as_str().into(),
+        None,
+        "/tasks",
+        api.parse().ok(),
+    )
+    .unwrap();
 
     slack.check().await.unwrap();
-    let root = slack.send(&to(None), &Message::plain("root"), "1").await.unwrap().message_id;
+    let root = slack
+        .send(&to(None), &Message::plain("root"), "1")
+        .await
+        .unwrap()
+        .message_id;
     let (_, root) = root.as_str().split_once(':').unwrap();
-    let reply = slack.send(&to(Some(root)), &card("running"), "2").await.unwrap().message_id;
-    slack.edit(&to(Some(root)), &reply, &Message::plain("done <!here>")).await.unwrap();
+    let reply = slack
+        .send(&to(Some(root)), &card("running"), "2")
+        .await
+        .unwrap()
+        .message_id;
+    slack
+        .edit(&to(Some(root)), &reply, &Message::plain("done <!here>"))
+        .await
+        .unwrap();
 
-    let thread = ask("conversations.replies", json!({ "channel": channel, "ts": root })).await;
-    let [first, second] = &thread["messages"].as_array().unwrap()[..] else { panic!("{thread:#}") };
-    assert_eq!([&first["text"], &second["text"], &second["thread_ts"]], ["root", "done &lt;!here&gt;", root]);
-    assert_eq!(second["blocks"].as_array().unwrap().len(), 1, "the edit removes the buttons");
+    let thread = ask(
+        "conversations.replies",
+        json!({ "channel": channel, "ts": root }),
+    )
+    .await;
+    let [first, second] = &thread["messages"].as_array().unwrap()[..] else {
+        panic!("{thread:#}")
+    };
+    assert_eq!(
+        [&first["text"], &second["text"], &second["thread_ts"]],
+        ["root", "done &lt;!here&gt;", root]
+    );
+    assert_eq!(
+        second["blocks"].as_array().unwrap().len(),
+        1,
+        "the edit removes the buttons"
+    );
 
-    let nowhere = slack.send(&"slack:channel:C0MISSING".parse().unwrap(), &Message::plain("lost"), "3").await;
-    assert!(matches!(&nowhere, Err(SendError::Permanent(why)) if why.contains("channel_not_found")), "{nowhere:?}");
+    let nowhere = slack
+        .send(
+            &"slack:channel:C0MISSING".parse().unwrap(),
+            &Message::plain("lost"),
+            "3",
+        )
+        .await;
+    assert!(
+        matches!(&nowhere, Err(SendError::Permanent(why)) if why.contains("channel_not_found")),
+        "{nowhere:?}"
+    );
 }

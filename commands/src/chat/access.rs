@@ -31,7 +31,11 @@ pub struct AllowList(Vec<String>);
 impl AllowList {
     /// What this user may do.
     pub fn permission(&self, user: &UserId) -> Permission {
-        let lists = |wanted: &str| self.0.iter().any(|entry| entry.eq_ignore_ascii_case(wanted));
+        let lists = |wanted: &str| {
+            self.0
+                .iter()
+                .any(|entry| entry.eq_ignore_ascii_case(wanted))
+        };
         match (lists(user.as_str()), lists("*")) {
             (true, _) => Permission::Act,
             (false, true) => Permission::Look,
@@ -47,7 +51,12 @@ impl AllowList {
 
 impl<T: ToString> FromIterator<T> for AllowList {
     fn from_iter<I: IntoIterator<Item = T>>(ids: I) -> Self {
-        Self(ids.into_iter().map(|id| id.to_string().trim().to_owned()).filter(|id| !id.is_empty()).collect())
+        Self(
+            ids.into_iter()
+                .map(|id| id.to_string().trim().to_owned())
+                .filter(|id| !id.is_empty())
+                .collect(),
+        )
     }
 }
 
@@ -71,6 +80,8 @@ impl FromIterator<(Account, AllowList)> for AllowLists {
 #[async_trait]
 impl Access for AllowLists {
     async fn permission(&self, inbound: &Inbound) -> Permission {
-        self.0.get(&inbound.account).map_or(Permission::Denied, |list| list.permission(&inbound.user))
+        self.0
+            .get(&inbound.account)
+            .map_or(Permission::Denied, |list| list.permission(&inbound.user))
     }
 }

@@ -17,7 +17,10 @@ pub(super) enum Command {
 }
 
 fn first_word(text: &str) -> (&str, &str) {
-    let (word, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+    let (word, rest) = text
+        .trim()
+        .split_once(char::is_whitespace)
+        .unwrap_or((text.trim(), ""));
     (word, rest.trim())
 }
 
@@ -33,7 +36,9 @@ impl Command {
             _ => usage("ID"),
         };
         match verb.as_str() {
-            "" | "list" => Ok(Self::Board { offset: subject.parse().unwrap_or(0) }),
+            "" | "list" => Ok(Self::Board {
+                offset: subject.parse().unwrap_or(0),
+            }),
             "status" => Ok(Self::Status),
             "id" => Ok(Self::Id),
             "show" => one_task(Self::Show),
@@ -41,9 +46,14 @@ impl Command {
             "cancel" | "stop" => one_task(Self::Cancel),
             "notify" if extra.is_empty() => usage("ID POLICY"),
             "notify" => Ok(Self::Notify(subject.into(), extra.parse()?)),
-            "run" if !extra.is_empty() => usage("JOB, with nothing after it; a job takes no arguments"),
+            "run" if !extra.is_empty() => {
+                usage("JOB, with nothing after it; a job takes no arguments")
+            }
             "run" => Ok(Self::Start(Work::Job(subject.into()))),
-            "ask" => Ok(Self::Start(Work::Ask { agent: subject.into(), prompt: extra.into() })),
+            "ask" => Ok(Self::Start(Work::Ask {
+                agent: subject.into(),
+                prompt: extra.into(),
+            })),
             _ => Ok(Self::Help),
         }
     }

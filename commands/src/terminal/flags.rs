@@ -59,7 +59,9 @@ impl TaskFlags {
         new.source_id = self.job;
         new.notify_policy = self.notify;
         new.via = self.via;
-        new.timeout_ms = self.timeout.map(|timeout| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX));
+        new.timeout_ms = self
+            .timeout
+            .map(|timeout| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX));
         new.parent_flow_id = self.flow;
         new.parent_task_id = self.parent;
         new
@@ -76,7 +78,9 @@ impl TaskFlags {
 
 /// A duration of at least a millisecond, like `90s`, `5m` or `1h 30m`.
 pub fn parse_duration(text: &str) -> Result<Duration> {
-    let duration = humantime::parse_duration(text).ok().filter(|duration| duration.as_millis() > 0);
+    let duration = humantime::parse_duration(text)
+        .ok()
+        .filter(|duration| duration.as_millis() > 0);
     duration.ok_or_else(|| {
         let text = taskbell_core::text::quoted(text);
         Error::Invalid(format!(

@@ -20,24 +20,51 @@ pub struct ImportArgs {
 
 impl Terminal<'_> {
     /// Imports an OpenClaw state dir into `registry`, and says what was taken and what was not.
-    pub async fn import_openclaw(&mut self, registry: &Registry, args: ImportArgs) -> Result<ExitCode> {
-        let dir = args.dir.or_else(|| Some(std::env::home_dir()?.join(".openclaw")));
-        let dir =
-            dir.ok_or_else(|| Error::Invalid("cannot find your home folder; name OpenClaw's state dir".into()))?;
+    pub async fn import_openclaw(
+        &mut self,
+        registry: &Registry,
+        args: ImportArgs,
+    ) -> Result<ExitCode> {
+        let dir = args
+            .dir
+            .or_else(|| Some(std::env::home_dir()?.join(".openclaw")));
+        let dir = dir.ok_or_else(|| {
+            Error::Invalid("cannot find your home folder; name OpenClaw's state dir".into())
+        })?;
         let import = registry.import_openclaw(dir).await?;
         self.change = Some(Change::Written);
-        self.out.answer(args.format, &import, describe).map(|()| ExitCode::SUCCESS)
+        self.out
+            .answer(args.format, &import, describe)
+            .map(|()| ExitCode::SUCCESS)
     }
 }
 
 fn describe(import: &Import) -> String {
     let mut fields = Fields::default();
-    for (label, taken) in [("Tasks", import.tasks), ("Flows", import.flows), ("Routes", import.routes)] {
-        let Taken { added, updated, unchanged, .. } = taken;
-        fields.add(label, format!("{added} added · {updated} updated · {unchanged} unchanged"));
+    for (label, taken) in [
+        ("Tasks", import.tasks),
+        ("Flows", import.flows),
+        ("Routes", import.routes),
+    ] {
+        let Taken {
+            added,
+            updated,
+            unchanged,
+            ..
+        } = taken;
+        fields.add(
+            label,
+            format!("{added} added · {updated} updated · {unchanged} unchanged"),
+        );
     }
-    for Skipped { kind, id, reason, .. } in &import.skipped {
-        fields.add("Skipped", format!("{kind} {}: {reason}", text::one_line(id)));
+    for Skipped {
+        kind, id, reason, ..
+    } in &import.skipped
+    {
+        fields.add(
+            "Skipped",
+            format!("{kind} {}: {reason}", text::one_line(id)),
+        );
     }
     fields.finish()
 }

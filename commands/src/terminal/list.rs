@@ -29,7 +29,10 @@ pub struct ListArgs {
 }
 
 fn parse_limit(text: &str) -> Result<usize> {
-    text.parse().ok().filter(|&limit| limit > 0).ok_or_else(|| Error::Invalid("give a whole number above zero".into()))
+    text.parse()
+        .ok()
+        .filter(|&limit| limit > 0)
+        .ok_or_else(|| Error::Invalid("give a whole number above zero".into()))
 }
 
 impl ListArgs {
@@ -43,17 +46,28 @@ impl ListArgs {
 
 impl Terminal<'_> {
     pub(super) async fn list(&mut self, args: ListArgs) -> Result<()> {
-        if args.format.json { self.stream_json(&args).await } else { self.print_table(&args).await }
+        if args.format.json {
+            self.stream_json(&args).await
+        } else {
+            self.print_table(&args).await
+        }
     }
 
     /// Holds two pages at most. The brackets close only after the last, so a list that broke off does not parse.
     async fn stream_json(&mut self, args: &ListArgs) -> Result<()> {
         let (ledger, limit) = (self.ledger, args.limit.unwrap_or(usize::MAX));
         let mut next = Some(ledger.list(args.page(None, limit)).await?);
-        let mut buffer =
-            format!(r#"{{"runtime":{},"status":{},"tasks":["#, json!(args.runtime), json!(args.status)).into_bytes();
+        let mut buffer = format!(
+            r#"{{"runtime":{},"status":{},"tasks":["#,
+            json!(args.runtime),
+            json!(args.status)
+        )
+        .into_bytes();
         let mut count = 0;
-        while let Some(Page { tasks, next_cursor, .. }) = next.filter(|_| !self.out.is_closed()) {
+        while let Some(Page {
+            tasks, next_cursor, ..
+        }) = next.filter(|_| !self.out.is_closed())
+        {
             let left = limit.saturating_sub(count + tasks.len());
             let read_ahead = async {
                 let cursor = next_cursor.filter(|_| left > 0)?;
@@ -77,9 +91,16 @@ impl Terminal<'_> {
 
     async fn print_table(&mut self, args: &ListArgs) -> Result<()> {
         let limit = args.limit.unwrap_or(TABLE_ROWS);
-        let Page { mut tasks, mut next_cursor, .. } = self.ledger.list(args.page(None, limit)).await?;
+        let Page {
+            mut tasks,
+            mut next_cursor,
+            ..
+        } = self.ledger.list(args.page(None, limit)).await?;
         while next_cursor.is_some() && tasks.len() < limit {
-            let page = self.ledger.list(args.page(next_cursor, limit - tasks.len())).await?;
+            let page = self
+                .ledger
+                .list(args.page(next_cursor, limit - tasks.len()))
+                .await?;
             tasks.extend(page.tasks);
             next_cursor = page.next_cursor;
         }
@@ -88,7 +109,9 @@ impl Terminal<'_> {
         }
         self.out.line(self.task_table(&tasks))?;
         if next_cursor.is_some() && args.limit.is_none() {
-            self.out.line(format_args!("These are the newest {limit}; for more, use --limit"))?;
+            self.out.line(format_args!(
+                "These are the newest {limit}; for more, use --limit"
+            ))?;
         }
         Ok(())
     }
@@ -96,7 +119,9 @@ impl Terminal<'_> {
     pub(super) fn task_table(&self, tasks: &[Task]) -> String {
         let now = self.ledger.now();
         let rows = tasks.iter().map(|task| {
-            let gist = words::gist(task).map(|gist| format!(": {gist}")).unwrap_or_default();
+            let gist = words::gist(task)
+                .map(|gist| format!(": {gist}"))
+                .unwrap_or_default();
             [
                 cell(task.task_id.short()),
                 cell(task.runtime),
@@ -106,6 +131,7 @@ impl Terminal<'_> {
                 cell(words::excerpt(&task.title()) + &gist),
             ]
         });
-        self.screen.table(["ID", "RUNTIME", "STATUS", "DELIVERY", "AGE", "TASK"], rows)
+        self.screen
+            .table(["ID", "RUNTIME", "STATUS", "DELIVERY", "AGE", "TASK"], rows)
     }
 }

@@ -20,16 +20,34 @@ pub struct MaintenanceArgs {
 
 impl Terminal<'_> {
     /// Previews or runs a sweep of `registry`. Only the machine that holds a ledger can sweep it.
-    pub async fn maintenance(&mut self, registry: &Registry, args: MaintenanceArgs) -> Result<ExitCode> {
-        let report = registry.maintain(if args.apply { Mode::Apply } else { Mode::Preview }).await?;
+    pub async fn maintenance(
+        &mut self,
+        registry: &Registry,
+        args: MaintenanceArgs,
+    ) -> Result<ExitCode> {
+        let report = registry
+            .maintain(if args.apply {
+                Mode::Apply
+            } else {
+                Mode::Preview
+            })
+            .await?;
         self.change = args.apply.then_some(Change::NoticeDue(None));
-        self.out.answer(args.format, &report, describe).map(|()| ExitCode::SUCCESS)
+        self.out
+            .answer(args.format, &report, describe)
+            .map(|()| ExitCode::SUCCESS)
     }
 }
 
 fn describe(report: &Maintenance) -> String {
-    let Sweep { tasks, task_flows: flows, sessions, .. } = &report.maintenance;
-    let [before, after] = [&report.audit_before, &report.audit_after].map(|audit| tally(&[&audit.combined]));
+    let Sweep {
+        tasks,
+        task_flows: flows,
+        sessions,
+        ..
+    } = &report.maintenance;
+    let [before, after] =
+        [&report.audit_before, &report.audit_after].map(|audit| tally(&[&audit.combined]));
     let mut fields = Fields::default();
     fields.add(
         "Tasks",
@@ -38,12 +56,37 @@ fn describe(report: &Maintenance) -> String {
             tasks.reconciled, tasks.recovered, tasks.cleanup_stamped, tasks.pruned
         ),
     );
-    fields.add("Flows", format!("{} cancelled · {} pruned", flows.reconciled, flows.pruned));
-    fields.add("Sessions", format!("{} closed · {} pruned", sessions.closed, sessions.pruned));
+    fields.add(
+        "Flows",
+        format!("{} cancelled · {} pruned", flows.reconciled, flows.pruned),
+    );
+    fields.add(
+        "Sessions",
+        format!("{} closed · {} pruned", sessions.closed, sessions.pruned),
+    );
     for stale in &report.diagnostics.stale_running_tasks {
-        fields.add("Stale", format!("{} · {} · {}", stale.task_id.short(), stale.reason, stale.decision));
+        fields.add(
+            "Stale",
+            format!(
+                "{} · {} · {}",
+                stale.task_id.short(),
+                stale.reason,
+                stale.decision
+            ),
+        );
     }
-    fields.add("Audit", if before == after { after } else { format!("{after} (was {before})") });
-    let heading = if report.mode == Mode::Apply { "Applied" } else { "Preview; to do this, add --apply" };
+    fields.add(
+        "Audit",
+        if before == after {
+            after
+        } else {
+            format!("{after} (was {before})")
+        },
+    );
+    let heading = if report.mode == Mode::Apply {
+        "Applied"
+    } else {
+        "Preview; to do this, add --apply"
+    };
     format!("{heading}\n{}", fields.finish())
 }

@@ -55,7 +55,13 @@ pub enum Change {
 impl<'a> Terminal<'a> {
     /// Prints to `out`, with no colour and no limit on width.
     pub fn new(ledger: &'a dyn Ledger, out: &'a mut (dyn Write + Send)) -> Self {
-        Self { ledger, out: Output::new(out), screen: Screen::default(), host: None, change: None }
+        Self {
+            ledger,
+            out: Output::new(out),
+            screen: Screen::default(),
+            host: None,
+            change: None,
+        }
     }
 
     /// Fits tables to `screen`.

@@ -20,7 +20,11 @@ pub struct NotifyArgs {
 #[derive(Debug, clap::Args)]
 pub struct StuckTasks {
     /// Task ids or their starts, run ids, or session keys
-    #[arg(value_name = "TASK", required_unless_present = "all", conflicts_with = "all")]
+    #[arg(
+        value_name = "TASK",
+        required_unless_present = "all",
+        conflicts_with = "all"
+    )]
     lookups: Vec<String>,
     /// Every task that is stuck
     #[arg(long)]
@@ -51,20 +55,39 @@ impl Terminal<'_> {
     pub(super) async fn cancel(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
         let cancelled = self.ledger.cancel(&lookup).await?;
         self.change = Some(Change::NoticeDue(Some(cancelled.task.task_id.clone())));
-        self.out.answer(format, &cancelled, |done| words::with_stops(words::standing(&done.task), &done.stops))
+        self.out.answer(format, &cancelled, |done| {
+            words::with_stops(words::standing(&done.task), &done.stops)
+        })
     }
 
-    pub(super) async fn notify(&mut self, NotifyArgs { task: one, policy }: NotifyArgs) -> Result<()> {
+    pub(super) async fn notify(
+        &mut self,
+        NotifyArgs { task: one, policy }: NotifyArgs,
+    ) -> Result<()> {
         let task = self.ledger.set_policy(&one.lookup, policy).await?;
         self.change = Some(Change::Written);
-        self.out.answer(one.format, &task, |task| format!("Task {} now has the policy {policy}", words::name(task)))
+        self.out.answer(one.format, &task, |task| {
+            format!("Task {} now has the policy {policy}", words::name(task))
+        })
     }
 
-    pub(super) async fn retry(&mut self, RetryArgs { tasks: stuck, to, account }: RetryArgs) -> Result<()> {
+    pub(super) async fn retry(
+        &mut self,
+        RetryArgs {
+            tasks: stuck,
+            to,
+            account,
+        }: RetryArgs,
+    ) -> Result<()> {
         let mut redirect = Redirect::default();
         (redirect.to, redirect.account_id) = (to, account);
         let tasks = self.ledger.retry(stuck.selection(), redirect).await?;
-        self.change = Some(Change::NoticeDue(tasks.first().filter(|_| tasks.len() == 1).map(|t| t.task_id.clone())));
+        self.change = Some(Change::NoticeDue(
+            tasks
+                .first()
+                .filter(|_| tasks.len() == 1)
+                .map(|t| t.task_id.clone()),
+        ));
         self.report_each(stuck.format, &tasks, "Retrying", "Nothing to retry")
     }
 
@@ -74,11 +97,21 @@ impl Terminal<'_> {
         self.report_each(stuck.format, &tasks, "Dismissed", "Nothing to dismiss")
     }
 
-    fn report_each(&mut self, format: Format, tasks: &[Task], verb: &str, none: &str) -> Result<()> {
+    fn report_each(
+        &mut self,
+        format: Format,
+        tasks: &[Task],
+        verb: &str,
+        none: &str,
+    ) -> Result<()> {
         match tasks {
-            _ if format.json => self.out.json(&json!({ "count": tasks.len(), "tasks": tasks })),
+            _ if format.json => self
+                .out
+                .json(&json!({ "count": tasks.len(), "tasks": tasks })),
             [] => self.out.line(none),
-            _ => tasks.iter().try_for_each(|task| self.out.line(format_args!("{verb} {}", words::name(task)))),
+            _ => tasks
+                .iter()
+                .try_for_each(|task| self.out.line(format_args!("{verb} {}", words::name(task)))),
         }
     }
 }

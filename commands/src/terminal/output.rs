@@ -20,7 +20,10 @@ pub(super) struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(writer: &'a mut (dyn Write + Send)) -> Self {
-        Self { writer, is_closed: false }
+        Self {
+            writer,
+            is_closed: false,
+        }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -28,7 +31,11 @@ impl<'a> Output<'a> {
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        match self.writer.write_all(bytes).and_then(|()| self.writer.flush()) {
+        match self
+            .writer
+            .write_all(bytes)
+            .and_then(|()| self.writer.flush())
+        {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => self.is_closed = true,
             written => written.map_err(unwritable)?,
         }
@@ -44,8 +51,17 @@ impl<'a> Output<'a> {
     }
 
     /// Prints `record` as JSON, or else in `words`.
-    pub fn answer<T: Serialize>(&mut self, format: Format, record: &T, words: impl FnOnce(&T) -> String) -> Result<()> {
-        if format.json { self.json(record) } else { self.line(words(record)) }
+    pub fn answer<T: Serialize>(
+        &mut self,
+        format: Format,
+        record: &T,
+        words: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        if format.json {
+            self.json(record)
+        } else {
+            self.line(words(record))
+        }
     }
 }
 

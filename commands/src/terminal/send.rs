@@ -42,8 +42,18 @@ struct StopEvent {
 
 impl Terminal<'_> {
     /// Records an ended task and makes its notice due. `stdin` is read only if the arguments say so.
-    pub async fn send(&mut self, args: SendArgs, stdin: impl Read + Send + 'static) -> Result<ExitCode> {
-        let SendArgs { text, mut flags, status, hook, format } = args;
+    pub async fn send(
+        &mut self,
+        args: SendArgs,
+        stdin: impl Read + Send + 'static,
+    ) -> Result<ExitCode> {
+        let SendArgs {
+            text,
+            mut flags,
+            status,
+            hook,
+            format,
+        } = args;
         let note = tokio::task::spawn_blocking(move || match text {
             Some(text) if text == "-" => read_text(stdin),
             Some(text) => Ok(Note { title: None, text }),
@@ -64,46 +74,84 @@ impl Terminal<'_> {
         }
         // The text is the body of the notice, so it cannot be the title too.
         if flags.label.is_none() && flags.job.is_none() {
-            let from = self.host.as_ref().map(|host| format!(" from {host}")).unwrap_or_default();
+            let from = self
+                .host
+                .as_ref()
+                .map(|host| format!(" from {host}"))
+                .unwrap_or_default();
             flags.label = title.or(Some(format!("Message{from}")));
         }
         let mut new = flags.new_task(RuntimeKind::Cli, &text);
         new.host.clone_from(&self.host);
-        let end = if status == Ending::Succeeded { Finish::succeeded(text) } else { Finish::with_error(status, text) };
+        let end = if status == Ending::Succeeded {
+            Finish::succeeded(text)
+        } else {
+            Finish::with_error(status, text)
+        };
         let task = self.ledger.record(new, end).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
-        if task.owner_key.is_none() && task.route.as_ref().and_then(Origin::target).is_none() && !wants_silence {
+        if task.owner_key.is_none()
+            && task.route.as_ref().and_then(Origin::target).is_none()
+            && !wants_silence
+        {
             return Err(Error::Refused(format!(
                 "task {} is recorded, but there is nowhere to send it; name a chat with --to, or set default_to",
                 task.task_id.short()
             )));
         }
         // An agent reads its hook's stdout as JSON, in which an empty object asks for nothing.
-        self.out.answer(format, &task, |task| if hook { "{}".into() } else { task.task_id.to_string() })?;
+        self.out.answer(format, &task, |task| {
+            if hook {
+                "{}".into()
+            } else {
+                task.task_id.to_string()
+            }
+        })?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 fn read_text(stdin: impl Read) -> Result<Note> {
     let mut bytes = Vec::new();
-    stdin.take(limits::TEXT as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    stdin
+        .take(limits::TEXT as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(unreadable)?;
     if bytes.len() > limits::TEXT {
         return Err(too_long());
     }
-    Ok(Note { title: None, text: String::from_utf8_lossy(&bytes).trim_end().to_owned() })
+    Ok(Note {
+        title: None,
+        text: String::from_utf8_lossy(&bytes).trim_end().to_owned(),
+    })
 }
 
 fn read_stop_event(stdin: impl Read) -> Result<Note> {
-    let event: StopEvent = serde_json::from_reader(BufReader::new(stdin))
-        .map_err(|error| Error::Invalid(format!("--hook needs a Stop hook's JSON on stdin: {error}")))?;
-    let message = event.last_assistant_message.filter(|message| !message.trim().is_empty());
-    let text =
-        Redactor::default().fit(message.as_deref().unwrap_or("The agent stopped without a message."), limits::TEXT);
-    Ok(Note { title: event.cwd.and_then(|cwd| Some(cwd.file_name()?.to_string_lossy().into_owned())), text })
+    let event: StopEvent = serde_json::from_reader(BufReader::new(stdin)).map_err(|error| {
+        Error::Invalid(format!("--hook needs a Stop hook's JSON on stdin: {error}"))
+    })?;
+    let message = event
+        .last_assistant_message
+        .filter(|message| !message.trim().is_empty());
+    let text = Redactor::default().fit(
+        message
+            .as_deref()
+            .unwrap_or("The agent stopped without a message."),
+        limits::TEXT,
+    );
+    Ok(Note {
+        title: event
+            .cwd
+            .and_then(|cwd| Some(cwd.file_name()?.to_string_lossy().into_owned())),
+        text,
+    })
 }
 
 fn too_long() -> Error {
-    Error::TooLarge(format!("the text is over the limit of {} KiB; shorten it", limits::TEXT / 1024))
+    Error::TooLarge(format!(
+        "the text is over the limit of {} KiB; shorten it",
+        limits::TEXT / 1024
+    ))
 }
 
 fn unreadable(error: impl std::fmt::Display) -> Error {

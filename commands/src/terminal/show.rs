@@ -35,7 +35,9 @@ pub struct WaitArgs {
 impl Terminal<'_> {
     pub(super) async fn show(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
         let detail = self.ledger.get(&lookup).await?;
-        self.out.answer(format, &detail, |detail| describe(detail, self.ledger.now()))
+        self.out.answer(format, &detail, |detail| {
+            describe(detail, self.ledger.now())
+        })
     }
 
     pub(super) async fn wait(&mut self, WaitArgs { task, timeout }: WaitArgs) -> Result<ExitCode> {
@@ -47,20 +49,42 @@ impl Terminal<'_> {
                     self.out.json(&detail)?;
                 }
                 let (id, status) = (detail.task.task_id.short(), detail.task.status);
-                return Err(Error::Refused(format!("task {id} is still {status}; gave up waiting")));
+                return Err(Error::Refused(format!(
+                    "task {id} is still {status}; gave up waiting"
+                )));
             };
-            detail = self.ledger.wait(detail.task.task_id.as_str(), left.min(ONE_WAIT)).await?;
+            detail = self
+                .ledger
+                .wait(detail.task.task_id.as_str(), left.min(ONE_WAIT))
+                .await?;
         }
-        self.out.answer(task.format, &detail, |TaskDetail { task, .. }| {
-            words::standing(task) + &words::gist(task).map(|gist| format!("\n  {gist}")).unwrap_or_default()
-        })?;
-        Ok(if detail.task.status == Status::Succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        self.out
+            .answer(task.format, &detail, |TaskDetail { task, .. }| {
+                words::standing(task)
+                    + &words::gist(task)
+                        .map(|gist| format!("\n  {gist}"))
+                        .unwrap_or_default()
+            })?;
+        Ok(if detail.task.status == Status::Succeeded {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 }
 
-fn describe(TaskDetail { task, deliveries, .. }: &TaskDetail, now: Timestamp) -> String {
+fn describe(
+    TaskDetail {
+        task, deliveries, ..
+    }: &TaskDetail,
+    now: Timestamp,
+) -> String {
     let moment = |at: Option<Timestamp>| at.map(|at| words::moment(at, now));
-    let follow_up = if task.is_blocked() { ", but blocked: it needs follow-up" } else { "" };
+    let follow_up = if task.is_blocked() {
+        ", but blocked: it needs follow-up"
+    } else {
+        ""
+    };
     let mut fields = Fields::default();
     fields.add("Id", &task.task_id);
     fields.add("Title", task.title());
@@ -73,7 +97,12 @@ fn describe(TaskDetail { task, deliveries, .. }: &TaskDetail, now: Timestamp) ->
     fields.add_if_any("Host", task.host.as_ref());
     fields.add_if_any("Agent", task.agent_id.as_ref());
     fields.add_if_any("Requester", task.requester_session_key.as_ref());
-    fields.add_if_any("Owner", task.owner_key.as_ref().filter(|_| task.owner_key != task.requester_session_key));
+    fields.add_if_any(
+        "Owner",
+        task.owner_key
+            .as_ref()
+            .filter(|_| task.owner_key != task.requester_session_key),
+    );
     fields.add_if_any("Runs in", task.child_session_key.as_ref());
     fields.add_if_any("Parent", task.parent_task_id.as_ref());
     fields.add_if_any("Flow", task.parent_flow_id.as_ref());
@@ -82,20 +111,36 @@ fn describe(TaskDetail { task, deliveries, .. }: &TaskDetail, now: Timestamp) ->
     fields.add_if_any("Last event", moment(task.last_event_at));
     fields.add_if_any("Ended", moment(task.ended_at));
     fields.add("Duration", text::duration(task.elapsed(now)));
-    fields.add_if_any("Timeout", task.timeout_ms.map(|ms| text::duration(Duration::from_millis(ms.unsigned_abs()))));
+    fields.add_if_any(
+        "Timeout",
+        task.timeout_ms
+            .map(|ms| text::duration(Duration::from_millis(ms.unsigned_abs()))),
+    );
     fields.add_if_any("Kept until", moment(task.cleanup_after));
     fields.add("Notify", task.notify_policy);
-    fields.add_if_any("Route", task.route.as_ref().or(task.requester_origin.as_ref()).map(words::route));
+    fields.add_if_any(
+        "Route",
+        task.route
+            .as_ref()
+            .or(task.requester_origin.as_ref())
+            .map(words::route),
+    );
     fields.add_if_any("Via", task.via);
     fields.add("Delivery", task.delivery_status);
-    deliveries.iter().for_each(|delivery| fields.add("Notice", notice(delivery, now)));
+    deliveries
+        .iter()
+        .for_each(|delivery| fields.add("Notice", notice(delivery, now)));
     fields.add("Task", &task.task);
     fields.add_if_any("Progress", task.progress_summary.as_ref());
     fields.add_if_any("Summary", task.terminal_summary.as_ref());
     fields.add_if_any("Error", task.error.as_ref());
     if let Some(late) = &task.late_result {
         let heading = Some(format!("{} at {}", late.status, late.ended_at.local()));
-        let lines: Vec<_> = [&heading, &late.summary, &late.error].into_iter().flatten().map(String::as_str).collect();
+        let lines: Vec<_> = [&heading, &late.summary, &late.error]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
         fields.add("Late news", lines.join("\n"));
     }
     fields.add_if_any("Output", task.log_tail.as_ref());
@@ -105,13 +150,31 @@ fn describe(TaskDetail { task, deliveries, .. }: &TaskDetail, now: Timestamp) ->
 fn notice(delivery: &Delivery, now: Timestamp) -> String {
     let facts = [
         Some(format!("{}: {}", delivery.kind, delivery.state)),
-        delivery.target.as_ref().map(|target| format!("to {target}")),
-        delivery.account_id.as_ref().map(|account| format!("account {account}")),
+        delivery
+            .target
+            .as_ref()
+            .map(|target| format!("to {target}")),
+        delivery
+            .account_id
+            .as_ref()
+            .map(|account| format!("account {account}")),
         Some(words::counted(delivery.attempts, "attempt")),
-        delivery.message_id.as_ref().map(|id| format!("message {id}")),
-        delivery.due_at.filter(|&at| at > now).map(|at| format!("next in {}", text::duration(at.since(now)))),
-        delivery.uncertain_since.map(|_| "an attempt may have been posted unconfirmed".into()),
+        delivery
+            .message_id
+            .as_ref()
+            .map(|id| format!("message {id}")),
+        delivery
+            .due_at
+            .filter(|&at| at > now)
+            .map(|at| format!("next in {}", text::duration(at.since(now)))),
+        delivery
+            .uncertain_since
+            .map(|_| "an attempt may have been posted unconfirmed".into()),
     ];
-    let reason = delivery.last_error.as_ref().map(|error| format!("\nlast error: {error}")).unwrap_or_default();
+    let reason = delivery
+        .last_error
+        .as_ref()
+        .map(|error| format!("\nlast error: {error}"))
+        .unwrap_or_default();
     facts.into_iter().flatten().collect::<Vec<_>>().join(" · ") + &reason
 }

@@ -20,40 +20,96 @@ impl Terminal<'_> {
     /// Prints the state of the whole. An account that is `configured` shows even if the ledger knows nothing of it.
     pub async fn status(&mut self, args: StatusArgs, configured: &[Account]) -> Result<ExitCode> {
         let overview = self.ledger.overview().await?;
-        let is_unknown = |account: &&Account| overview.accounts.iter().all(|known| known.account != **account);
+        let is_unknown = |account: &&Account| {
+            overview
+                .accounts
+                .iter()
+                .all(|known| known.account != **account)
+        };
         let unknown: Vec<_> = configured.iter().filter(is_unknown).collect();
         if args.format.json {
             let known = overview.accounts.iter().map(|account| json!(account));
-            let unknown =
-                unknown.iter().map(|it| json!({ "channel": it.platform, "accountId": it.id, "state": "unknown" }));
+            let unknown = unknown.iter().map(
+                |it| json!({ "channel": it.platform, "accountId": it.id, "state": "unknown" }),
+            );
             let mut status = json!(overview);
             status["accounts"] = known.chain(unknown).collect();
             self.out.json(&status)?;
         } else {
-            self.out.line(describe(&overview, &unknown, self.ledger.now()))?;
+            self.out
+                .line(describe(&overview, &unknown, self.ledger.now()))?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
 fn describe(overview: &Overview, unknown: &[&Account], now: Timestamp) -> String {
-    let Overview { tasks, daemon_running, outbox: Depth { pending, session_queued, held, .. }, .. } = overview;
+    let Overview {
+        tasks,
+        daemon_running,
+        outbox:
+            Depth {
+                pending,
+                session_queued,
+                held,
+                ..
+            },
+        ..
+    } = overview;
     let (queued, running) = (tasks.count(Status::Queued), tasks.count(Status::Running));
     let mut lines = vec![
-        format!("Tasks: {queued} queued · {running} running · {} issues", tasks.failures),
-        format!("Daemon: {}", if *daemon_running { "running" } else { "not running" }),
+        format!(
+            "Tasks: {queued} queued · {running} running · {} issues",
+            tasks.failures
+        ),
+        format!(
+            "Daemon: {}",
+            if *daemon_running {
+                "running"
+            } else {
+                "not running"
+            }
+        ),
     ];
-    lines.extend(overview.accounts.iter().map(|AccountStatus { account, health, since, .. }| {
-        let reason = health.reason.as_ref().map(|reason| format!(" · {}", text::one_line(reason))).unwrap_or_default();
-        // With no daemon, nothing keeps a recorded state true.
-        let tense = if *daemon_running { "" } else { "last known to be " };
-        format!("Account {account}: {tense}{} since {}{reason}", health.state, words::moment(*since, now))
-    }));
-    lines.extend(unknown.iter().map(|account| format!("Account {account}: configured, state unknown")));
+    lines.extend(overview.accounts.iter().map(
+        |AccountStatus {
+             account,
+             health,
+             since,
+             ..
+         }| {
+            let reason = health
+                .reason
+                .as_ref()
+                .map(|reason| format!(" · {}", text::one_line(reason)))
+                .unwrap_or_default();
+            // With no daemon, nothing keeps a recorded state true.
+            let tense = if *daemon_running {
+                ""
+            } else {
+                "last known to be "
+            };
+            format!(
+                "Account {account}: {tense}{} since {}{reason}",
+                health.state,
+                words::moment(*since, now)
+            )
+        },
+    ));
+    lines.extend(
+        unknown
+            .iter()
+            .map(|account| format!("Account {account}: configured, state unknown")),
+    );
     if overview.accounts.is_empty() && unknown.is_empty() {
         lines.push("Accounts: none; `taskbell init` adds one".into());
     }
-    lines.push(format!("Outbox: {pending} pending · {session_queued} waiting for an agent · {held} held"));
-    lines.push(format!("Audit: {}", tally(&[&overview.task_audit.totals, &overview.flow_audit.totals])));
+    lines.push(format!(
+        "Outbox: {pending} pending · {session_queued} waiting for an agent · {held} held"
+    ));
+    lines.push(format!(
+        "Audit: {}",
+        tally(&[&overview.task_audit.totals, &overview.flow_audit.totals])
+    ));
     lines.join("\n")
 }

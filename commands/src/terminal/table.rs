@@ -1,6 +1,8 @@
 use std::io::IsTerminal;
 
-use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Row, Table, presets};
+use comfy_table::{
+    Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Row, Table, presets,
+};
 use taskbell_core::text;
 
 const GAP: u16 = 2;
@@ -22,30 +24,52 @@ impl Screen {
     /// The process's stdout, as `COLUMNS`, `NO_COLOR` and `TERM` describe it.
     pub fn of_stdout() -> Self {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let measured = || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0);
-        let width = variable("COLUMNS").and_then(|columns| columns.parse().ok()).or_else(measured);
-        let wants_color = variable("NO_COLOR").is_none() && variable("TERM").is_none_or(|term| term != "dumb");
-        Self { width: width.filter(|&width| width > 0), color: wants_color && std::io::stdout().is_terminal() }
+        let measured =
+            || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0);
+        let width = variable("COLUMNS")
+            .and_then(|columns| columns.parse().ok())
+            .or_else(measured);
+        let wants_color =
+            variable("NO_COLOR").is_none() && variable("TERM").is_none_or(|term| term != "dumb");
+        Self {
+            width: width.filter(|&width| width > 0),
+            color: wants_color && std::io::stdout().is_terminal(),
+        }
     }
 
     /// One line for each row. The first column is an id, and is never cut; the last is the first to be.
-    pub(super) fn table<const N: usize>(self, header: [&str; N], rows: impl Iterator<Item = [Cell; N]>) -> String {
+    pub(super) fn table<const N: usize>(
+        self,
+        header: [&str; N],
+        rows: impl Iterator<Item = [Cell; N]>,
+    ) -> String {
         let single_line = |cells: [Cell; N]| {
             let mut row = Row::from(cells);
             row.max_height(1);
             row
         };
         let mut table = Table::new();
-        table.load_preset(presets::NOTHING).force_no_tty().set_truncation_indicator("…");
+        table
+            .load_preset(presets::NOTHING)
+            .force_no_tty()
+            .set_truncation_indicator("…");
         // No cell holds a NUL, so text is cut at the edge and not at the last space before it.
         table.set_delimiter('\0');
-        table.set_header(single_line(header.map(|name| Cell::new(name).add_attribute(Attribute::Bold))));
+        table.set_header(single_line(
+            header.map(|name| Cell::new(name).add_attribute(Attribute::Bold)),
+        ));
         table.add_rows(rows.map(single_line));
         if self.color {
             table.enforce_styling().style_text_only();
         }
-        let leading = table.column_max_content_widths().into_iter().take(N - 1).map(|width| width.saturating_add(GAP));
-        let is_cramped = self.width.is_some_and(|width| leading.fold(LAST_COLUMN, u16::saturating_add) > width);
+        let leading = table
+            .column_max_content_widths()
+            .into_iter()
+            .take(N - 1)
+            .map(|width| width.saturating_add(GAP));
+        let is_cramped = self
+            .width
+            .is_some_and(|width| leading.fold(LAST_COLUMN, u16::saturating_add) > width);
         for (index, column) in table.column_iter_mut().enumerate() {
             let is_last = index == N - 1;
             column.set_padding((0, if is_last { 0 } else { GAP }));
@@ -54,7 +78,9 @@ impl Screen {
             }
         }
         if let Some(width) = self.width {
-            table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
+            table
+                .set_content_arrangement(ContentArrangement::Dynamic)
+                .set_width(width);
         }
         table.trim_fmt()
     }
@@ -81,8 +107,11 @@ pub(super) struct Fields(Vec<String>);
 
 impl Fields {
     pub fn add(&mut self, label: &str, value: impl ToString) {
-        let value = text::inert(&value.to_string()).trim_end().replace('\n', &format!("\n{:LABEL_WIDTH$}", ""));
-        self.0.push(format!("{:LABEL_WIDTH$}{value}", format!("{label}:")));
+        let value = text::inert(&value.to_string())
+            .trim_end()
+            .replace('\n', &format!("\n{:LABEL_WIDTH$}", ""));
+        self.0
+            .push(format!("{:LABEL_WIDTH$}{value}", format!("{label}:")));
     }
 
     pub fn add_if_any(&mut self, label: &str, value: Option<impl ToString>) {

@@ -21,13 +21,24 @@ pub(super) fn name(task: &Task) -> String {
 }
 
 pub(super) fn status(task: &Task) -> &'static str {
-    if task.is_blocked() { "blocked" } else { task.status.as_str() }
+    if task.is_blocked() {
+        "blocked"
+    } else {
+        task.status.as_str()
+    }
 }
 
 /// The piece of text that says most about the task as it stands.
 pub(super) fn gist(task: &Task) -> Option<String> {
-    let progress = task.progress_summary.as_ref().filter(|_| task.status.is_active());
-    task.error.as_ref().or(task.terminal_summary.as_ref()).or(progress).map(|gist| excerpt(gist))
+    let progress = task
+        .progress_summary
+        .as_ref()
+        .filter(|_| task.status.is_active());
+    task.error
+        .as_ref()
+        .or(task.terminal_summary.as_ref())
+        .or(progress)
+        .map(|gist| excerpt(gist))
 }
 
 pub(super) fn standing(task: &Task) -> String {
@@ -49,12 +60,26 @@ pub(super) fn route(origin: &Origin) -> String {
         Some(target) => vec![Some(target.to_string())],
         None => vec![origin.channel.clone(), origin.to.clone(), thread],
     };
-    let account = origin.account_id.as_ref().map(|account| format!("(account {account})"));
-    parts.into_iter().chain([account]).flatten().collect::<Vec<_>>().join(" ")
+    let account = origin
+        .account_id
+        .as_ref()
+        .map(|account| format!("(account {account})"));
+    parts
+        .into_iter()
+        .chain([account])
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A heading, and under it what became of each task's work.
 pub(super) fn with_stops(heading: String, stops: &[StoppedTask]) -> String {
-    let lines = stops.iter().map(|one| format!("\n  {}: {}", one.task_id.short(), text::one_line(&one.stop.detail)));
+    let lines = stops.iter().map(|one| {
+        format!(
+            "\n  {}: {}",
+            one.task_id.short(),
+            text::one_line(&one.stop.detail)
+        )
+    });
     std::iter::once(heading).chain(lines).collect()
 }

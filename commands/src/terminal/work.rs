@@ -69,11 +69,14 @@ impl Terminal<'_> {
         new.host.clone_from(&self.host);
         new.run_id = args.run_id;
         new.status = args.queued.then_some(Status::Queued);
-        new.lease_ms = args.lease.map(|lease| u64::try_from(lease.as_millis()).unwrap_or(u64::MAX));
+        new.lease_ms = args
+            .lease
+            .map(|lease| u64::try_from(lease.as_millis()).unwrap_or(u64::MAX));
         new.child_session_key = args.child;
         let task = self.ledger.create(new).await?.task;
         self.change = Some(Change::Written);
-        self.out.answer(args.format, &task, |task| task.task_id.to_string())
+        self.out
+            .answer(args.format, &task, |task| task.task_id.to_string())
     }
 
     pub(super) async fn start(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
@@ -86,7 +89,10 @@ impl Terminal<'_> {
         self.carry_on(&task, format)
     }
 
-    pub(super) async fn progress(&mut self, ProgressArgs { task: one, text }: ProgressArgs) -> Result<()> {
+    pub(super) async fn progress(
+        &mut self,
+        ProgressArgs { task: one, text }: ProgressArgs,
+    ) -> Result<()> {
         let task = self.ledger.progress(&one.lookup, text).await?;
         self.carry_on(&task, one.format)
     }
@@ -100,19 +106,33 @@ impl Terminal<'_> {
         if task.status.is_active() {
             return Ok(());
         }
-        Err(Error::Refused(format!("task {} has ended ({}); stop its work", task.task_id.short(), task.status)))
+        Err(Error::Refused(format!(
+            "task {} has ended ({}); stop its work",
+            task.task_id.short(),
+            task.status
+        )))
     }
 
     pub(super) async fn finish(&mut self, args: FinishArgs) -> Result<()> {
         let mut report = Finish::new(args.status);
-        (report.summary, report.error, report.exit_code) = (args.summary, args.error, args.exit_code);
+        (report.summary, report.error, report.exit_code) =
+            (args.summary, args.error, args.exit_code);
         report.terminal_outcome = args.blocked.then_some(Outcome::Blocked);
         let task = self.ledger.finish(&args.task.lookup, report).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
-        self.out.answer(args.task.format, &task, |task| match &task.late_result {
-            Some(late) => format!("{}, with a late result: {}", words::standing(task), late.status),
-            None if task.status == args.status.into() => words::standing(task),
-            None => format!("Task {} had already ended ({}); nothing was changed", words::name(task), task.status),
-        })
+        self.out
+            .answer(args.task.format, &task, |task| match &task.late_result {
+                Some(late) => format!(
+                    "{}, with a late result: {}",
+                    words::standing(task),
+                    late.status
+                ),
+                None if task.status == args.status.into() => words::standing(task),
+                None => format!(
+                    "Task {} had already ended ({}); nothing was changed",
+                    words::name(task),
+                    task.status
+                ),
+            })
     }
 }

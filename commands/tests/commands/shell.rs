@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use clap::Parser;
 use serde_json::Value;
-use taskbell_commands::terminal::{ImportArgs, MaintenanceArgs, Screen, StatusArgs, TasksCommand, Terminal};
+use taskbell_commands::terminal::{
+    ImportArgs, MaintenanceArgs, Screen, StatusArgs, TasksCommand, Terminal,
+};
 use taskbell_core::clock::ManualClock;
 use taskbell_core::{Registry, Result, Timestamp};
 use tempfile::TempDir;
@@ -32,9 +34,17 @@ pub struct Shell {
 
 impl Shell {
     pub fn new() -> Self {
-        let (dir, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::new(Timestamp::from_millis(NOW))));
+        let (dir, clock) = (
+            tempfile::tempdir().unwrap(),
+            Arc::new(ManualClock::new(Timestamp::from_millis(NOW))),
+        );
         let registry = Registry::builder(dir.path()).clock(clock.clone()).build();
-        Self { registry, clock, screen: Screen::default(), _dir: dir }
+        Self {
+            registry,
+            clock,
+            screen: Screen::default(),
+            _dir: dir,
+        }
     }
 
     pub async fn run(&self, args: &[&str], out: &mut (dyn Write + Send)) -> Result<ExitCode> {
@@ -50,7 +60,11 @@ impl Shell {
     /// Runs a command that must succeed, and returns what it printed.
     pub async fn ok(&self, args: &[&str]) -> String {
         let mut out = Vec::new();
-        assert_eq!(self.run(args, &mut out).await.unwrap(), ExitCode::SUCCESS, "{args:?}");
+        assert_eq!(
+            self.run(args, &mut out).await.unwrap(),
+            ExitCode::SUCCESS,
+            "{args:?}"
+        );
         String::from_utf8(out).unwrap().trim_end().to_owned()
     }
 
@@ -65,5 +79,10 @@ impl Shell {
 
 /// One field of each element of a JSON array.
 pub fn each<'a>(array: &'a Value, field: &str) -> Vec<&'a str> {
-    array.as_array().unwrap().iter().map(|element| element[field].as_str().unwrap()).collect()
+    array
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|element| element[field].as_str().unwrap())
+        .collect()
 }

@@ -40,14 +40,20 @@ impl Source {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             let connection = Connection::open(path).unwrap();
             let pragmas = "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = OFF";
-            connection.execute_batch(&format!("{pragmas}; {schema}")).unwrap();
+            connection
+                .execute_batch(&format!("{pragmas}; {schema}"))
+                .unwrap();
             connection
         };
         let (tasks, flows) = match layout {
             Layout::TwoFiles => ("tasks/runs.sqlite", "flows/registry.sqlite"),
             Layout::OneFile => ("state/openclaw.sqlite", "state/openclaw.sqlite"),
         };
-        Self { tasks: open(tasks, TASK_TABLES), flows: open(flows, FLOW_TABLE), dir }
+        Self {
+            tasks: open(tasks, TASK_TABLES),
+            flows: open(flows, FLOW_TABLE),
+            dir,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -70,7 +76,11 @@ impl Source {
     }
 
     pub fn origin(&self, task: &str, json: &str) {
-        put(&self.tasks, "task_delivery_state", &[json!({ "task_id": task, "requester_origin_json": json })]);
+        put(
+            &self.tasks,
+            "task_delivery_state",
+            &[json!({ "task_id": task, "requester_origin_json": json })],
+        );
     }
 
     /// Writes a running managed flow, or replaces it, with `columns` set otherwise.
@@ -90,10 +100,20 @@ impl Source {
 }
 
 fn put(connection: &Connection, table: &str, layers: &[Value]) {
-    let row: BTreeMap<_, _> = layers.iter().flat_map(|layer| layer.as_object().unwrap()).collect();
+    let row: BTreeMap<_, _> = layers
+        .iter()
+        .flat_map(|layer| layer.as_object().unwrap())
+        .collect();
     let columns: Vec<_> = row.keys().map(|column| column.as_str()).collect();
-    let values: Vec<_> = columns.iter().map(|column| format!("?1 ->> '{column}'")).collect();
-    let sql = format!("REPLACE INTO {table} ({}) VALUES ({})", columns.join(", "), values.join(", "));
+    let values: Vec<_> = columns
+        .iter()
+        .map(|column| format!("?1 ->> '{column}'"))
+        .collect();
+    let sql = format!(
+        "REPLACE INTO {table} ({}) VALUES ({})",
+        columns.join(", "),
+        values.join(", ")
+    );
     connection.execute(&sql, [json!(row).to_string()]).unwrap();
 }
 
@@ -103,5 +123,8 @@ pub fn contents(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         true => contents(&path),
         false => BTreeMap::from([(path.clone(), std::fs::read(path).unwrap())]),
     };
-    dir.read_dir().unwrap().flat_map(|entry| of(entry.unwrap().path())).collect()
+    dir.read_dir()
+        .unwrap()
+        .flat_map(|entry| of(entry.unwrap().path()))
+        .collect()
 }

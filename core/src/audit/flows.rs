@@ -16,14 +16,37 @@ pub(super) fn audit(flow: &Flow, tasks: &[Task], now: Timestamp) -> Vec<Finding>
     };
     let mut findings = Vec::new();
     let mut find = |class, detail: &str, age| {
-        let finding = Finding::new(Subject::Flow, flow.flow_id.as_str(), class, detail, remedy.clone()).aged(age);
-        findings.push(Finding { status: Some(flow.status.to_string()), flow: Some(flow.clone()), ..finding });
+        let finding = Finding::new(
+            Subject::Flow,
+            flow.flow_id.as_str(),
+            class,
+            detail,
+            remedy.clone(),
+        )
+        .aged(age);
+        findings.push(Finding {
+            status: Some(flow.status.to_string()),
+            flow: Some(flow.clone()),
+            ..finding
+        });
     };
     let is_stale = !flow.has_ended() && age >= STALE;
     match flow.status {
-        FlowStatus::Running if is_stale => find((Error, Code::StaleRunning), "it has not advanced for too long", age),
-        FlowStatus::Waiting if is_stale => find((Warn, Code::StaleWaiting), "it has been waiting for too long", age),
-        FlowStatus::Blocked if is_stale => find((Warn, Code::StaleBlocked), "it has been blocked for too long", age),
+        FlowStatus::Running if is_stale => find(
+            (Error, Code::StaleRunning),
+            "it has not advanced for too long",
+            age,
+        ),
+        FlowStatus::Waiting if is_stale => find(
+            (Warn, Code::StaleWaiting),
+            "it has been waiting for too long",
+            age,
+        ),
+        FlowStatus::Blocked if is_stale => find(
+            (Warn, Code::StaleBlocked),
+            "it has been blocked for too long",
+            age,
+        ),
         _ => {}
     }
     if let Some(since_request) = flow.cancel_requested_at.map(|at| now.since(at))
@@ -31,18 +54,42 @@ pub(super) fn audit(flow: &Flow, tasks: &[Task], now: Timestamp) -> Vec<Finding>
         && !flow.has_ended()
         && !tasks.iter().any(|task| task.status.is_active())
     {
-        find((Warn, Code::CancelStuck), "it was asked to cancel, and has not ended", since_request);
+        find(
+            (Warn, Code::CancelStuck),
+            "it was asked to cancel, and has not ended",
+            since_request,
+        );
     }
     let awaits = flow.blocked_task_id.is_some() || flow.awaited().is_some();
     if flow.sync_mode == SyncMode::Managed && is_stale && tasks.is_empty() && !awaits {
-        let severity = if flow.status == FlowStatus::Running { Error } else { Warn };
-        find((severity, Code::MissingLinkedTasks), "it has no tasks and waits for nothing", age);
+        let severity = if flow.status == FlowStatus::Running {
+            Error
+        } else {
+            Warn
+        };
+        find(
+            (severity, Code::MissingLinkedTasks),
+            "it has no tasks and waits for nothing",
+            age,
+        );
     }
-    if flow.blocked_task_id.as_ref().is_some_and(|id| tasks.iter().all(|task| task.task_id != *id)) {
-        find((Warn, Code::BlockedTaskMissing), "the task that blocks it is not among its own", age);
+    if flow
+        .blocked_task_id
+        .as_ref()
+        .is_some_and(|id| tasks.iter().all(|task| task.task_id != *id))
+    {
+        find(
+            (Warn, Code::BlockedTaskMissing),
+            "the task that blocks it is not among its own",
+            age,
+        );
     }
     if flow.updated_at < flow.created_at || flow.ended_at.is_some_and(|end| end < flow.updated_at) {
-        find((Warn, Code::InconsistentTimestamps), "its times are out of order", age);
+        find(
+            (Warn, Code::InconsistentTimestamps),
+            "its times are out of order",
+            age,
+        );
     }
     findings
 }
@@ -50,5 +97,11 @@ pub(super) fn audit(flow: &Flow, tasks: &[Task], now: Timestamp) -> Vec<Finding>
 pub(super) fn unreadable(id: &str, fault: &str) -> Finding {
     let detail = format!("its row cannot be read: {}", text::one_line(fault));
     let remedy = "correct or delete its row in flow_runs with the sqlite3 shell".into();
-    Finding::new(Subject::Flow, id, (Error, Code::RestoreFailed), &detail, remedy)
+    Finding::new(
+        Subject::Flow,
+        id,
+        (Error, Code::RestoreFailed),
+        &detail,
+        remedy,
+    )
 }

@@ -4,7 +4,9 @@ mod flows;
 mod report;
 mod tasks;
 
-pub use report::{AuditFilter, Code, Counts, Finding, Report, ReportSummary, Severity, Subject, Totals};
+pub use report::{
+    AuditFilter, Code, Counts, Finding, Report, ReportSummary, Severity, Subject, Totals,
+};
 
 use crate::flow::{self, Flow};
 use crate::store::Db;
@@ -13,7 +15,8 @@ use crate::{Registry, Result, Task};
 impl Registry {
     /// Audits the ledger. The summary counts every finding, whatever the filter.
     pub async fn audit(&self, filter: AuditFilter) -> Result<Report> {
-        self.read(move |db| Ok(Report::new(findings(db)?, filter))).await
+        self.read(move |db| Ok(Report::new(findings(db)?, filter)))
+            .await
     }
 }
 
@@ -31,13 +34,21 @@ pub(crate) fn findings(db: &Db<'_>) -> Result<Vec<Finding>> {
         // A mirrored flow can only be in trouble while its task is active.
         if task.status.is_active() && task.parent_flow_id.is_some() {
             for mirror in db.rows::<Flow>("WHERE mirrored_task_id = ?1", [&task.task_id])? {
-                of_flows.extend(flows::audit(&mirror.reflecting(&task), std::slice::from_ref(&task), db.now));
+                of_flows.extend(flows::audit(
+                    &mirror.reflecting(&task),
+                    std::slice::from_ref(&task),
+                    db.now,
+                ));
             }
         }
     }
     for row in db.rows_or_faults::<Flow>("INDEXED BY flows_troubled WHERE troubled")? {
         match row {
-            Ok(flow) => of_flows.extend(flows::audit(&flow, &flow::tasks_of(db, &flow.flow_id)?, db.now)),
+            Ok(flow) => of_flows.extend(flows::audit(
+                &flow,
+                &flow::tasks_of(db, &flow.flow_id)?,
+                db.now,
+            )),
             Err((id, fault)) => of_flows.push(flows::unreadable(&id, &fault)),
         }
     }

@@ -111,12 +111,25 @@ impl Finding {
         remedy: String,
     ) -> Self {
         let (detail, token) = (detail.to_owned(), id.to_owned());
-        Self { kind, severity, code, detail, remedy, age_ms: None, status: None, token, task: None, flow: None }
+        Self {
+            kind,
+            severity,
+            code,
+            detail,
+            remedy,
+            age_ms: None,
+            status: None,
+            token,
+            task: None,
+            flow: None,
+        }
     }
 
     /// Out-of-order times give no meaningful age.
     pub(super) fn aged(self, age: Duration) -> Self {
-        let age_ms = u64::try_from(age.as_millis()).ok().filter(|_| self.code != Code::InconsistentTimestamps);
+        let age_ms = u64::try_from(age.as_millis())
+            .ok()
+            .filter(|_| self.code != Code::InconsistentTimestamps);
         Self { age_ms, ..self }
     }
 }
@@ -150,9 +163,16 @@ pub struct Totals {
 
 impl Totals {
     fn of<'a>(findings: impl Iterator<Item = &'a Finding> + Clone) -> Self {
-        let errors = findings.clone().filter(|finding| finding.severity == Severity::Error).count();
+        let errors = findings
+            .clone()
+            .filter(|finding| finding.severity == Severity::Error)
+            .count();
         let total = findings.count();
-        Self { total, warnings: total - errors, errors }
+        Self {
+            total,
+            warnings: total - errors,
+            errors,
+        }
     }
 }
 
@@ -173,8 +193,19 @@ impl Counts {
     fn of(findings: &[Finding], subject: Subject) -> Self {
         let findings = findings.iter().filter(|finding| finding.kind == subject);
         let codes = Code::ALL.iter().filter(|code| code.applies_to(subject));
-        let by_code = codes.map(|&code| (code, findings.clone().filter(|finding| finding.code == code).count()));
-        Self { by_code: by_code.collect(), totals: Totals::of(findings) }
+        let by_code = codes.map(|&code| {
+            (
+                code,
+                findings
+                    .clone()
+                    .filter(|finding| finding.code == code)
+                    .count(),
+            )
+        });
+        Self {
+            by_code: by_code.collect(),
+            totals: Totals::of(findings),
+        }
     }
 }
 
@@ -227,12 +258,21 @@ impl Report {
     pub(super) fn new(mut findings: Vec<Finding>, filters: AuditFilter) -> Self {
         let (count, summary) = (findings.len(), ReportSummary::of(&findings));
         findings.retain(|finding| {
-            filters.severity.is_none_or(|severity| finding.severity == severity)
+            filters
+                .severity
+                .is_none_or(|severity| finding.severity == severity)
                 && filters.code.is_none_or(|code| finding.code == code)
         });
         findings.sort_by_key(|finding| (finding.severity, Reverse(finding.age_ms)));
         let filtered_count = findings.len();
         findings.truncate(filters.limit.unwrap_or(usize::MAX));
-        Self { count, filtered_count, displayed: findings.len(), filters, summary, findings }
+        Self {
+            count,
+            filtered_count,
+            displayed: findings.len(),
+            filters,
+            summary,
+            findings,
+        }
     }
 }

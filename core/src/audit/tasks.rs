@@ -7,38 +7,85 @@ pub(super) fn audit(task: &Task, settings: &Settings, now: Timestamp) -> Vec<Fin
     let run = |command: &str| format!("taskbell tasks {command} {}", task.task_id.short());
     let mut findings = Vec::new();
     let mut find = |class, detail: &str, remedy| {
-        let finding = Finding::new(Subject::Task, task.task_id.as_str(), class, detail, remedy).aged(age);
-        findings.push(Finding { status: Some(task.status.to_string()), task: Some(task.clone()), ..finding });
+        let finding =
+            Finding::new(Subject::Task, task.task_id.as_str(), class, detail, remedy).aged(age);
+        findings.push(Finding {
+            status: Some(task.status.to_string()),
+            task: Some(task.clone()),
+            ..finding
+        });
     };
     match task.status {
         Status::Queued if age >= settings.stale_queued => {
-            find((Warn, Code::StaleQueued), "queued for too long", run("cancel"));
+            find(
+                (Warn, Code::StaleQueued),
+                "queued for too long",
+                run("cancel"),
+            );
         }
         Status::Running if age >= settings.stale_running => {
-            find((Error, Code::StaleRunning), "running with no activity for too long", run("cancel"));
+            find(
+                (Error, Code::StaleRunning),
+                "running with no activity for too long",
+                run("cancel"),
+            );
         }
         Status::Lost if !task.dismissed => {
-            let severity = if task.cleanup_after.is_some_and(|at| at > now) { Warn } else { Error };
-            find((severity, Code::Lost), task.error.as_deref().unwrap_or("whatever ran it is gone"), run("dismiss"));
+            let severity = if task.cleanup_after.is_some_and(|at| at > now) {
+                Warn
+            } else {
+                Error
+            };
+            find(
+                (severity, Code::Lost),
+                task.error.as_deref().unwrap_or("whatever ran it is gone"),
+                run("dismiss"),
+            );
         }
         _ => {}
     }
     let is_overdue = task.is_undelivered() && age >= settings.escalate_after;
     let redirect = || format!("{} --to TARGET", run("retry"));
-    let resend = || if task.conversation.is_some() { run("retry") } else { redirect() };
+    let resend = || {
+        if task.conversation.is_some() {
+            run("retry")
+        } else {
+            redirect()
+        }
+    };
     match task.delivery_status {
         DeliveryStatus::Failed if task.notify_policy != NotifyPolicy::Silent => {
-            let remedy = if task.imported { run("dismiss") } else { resend() };
-            find((Warn, Code::DeliveryFailed), "its notice was not delivered; `tasks show` has the reason", remedy);
+            let remedy = if task.imported {
+                run("dismiss")
+            } else {
+                resend()
+            };
+            find(
+                (Warn, Code::DeliveryFailed),
+                "its notice was not delivered; `tasks show` has the reason",
+                remedy,
+            );
         }
         DeliveryStatus::Pending if is_overdue => {
-            find((Warn, Code::OutboxStuck), "its notice is still in the outbox", "taskbell serve".into());
+            find(
+                (Warn, Code::OutboxStuck),
+                "its notice is still in the outbox",
+                "taskbell serve".into(),
+            );
         }
         DeliveryStatus::SessionQueued if is_overdue => {
-            find((Warn, Code::SessionStuck), "no agent has acknowledged its result", resend());
+            find(
+                (Warn, Code::SessionStuck),
+                "no agent has acknowledged its result",
+                resend(),
+            );
         }
         DeliveryStatus::ParentMissing if task.is_undelivered() => {
-            find((Warn, Code::ParentMissing), "its result has no chat or open session to go to", redirect());
+            find(
+                (Warn, Code::ParentMissing),
+                "its result has no chat or open session to go to",
+                redirect(),
+            );
         }
         _ => {}
     }
@@ -50,8 +97,11 @@ pub(super) fn audit(task: &Task, settings: &Settings, now: Timestamp) -> Vec<Fin
         );
     }
     if let Some(disorder) = disorder(task) {
-        let remedy =
-            if task.status.is_active() { run("cancel") } else { "none needed; it goes when it is pruned".into() };
+        let remedy = if task.status.is_active() {
+            run("cancel")
+        } else {
+            "none needed; it goes when it is pruned".into()
+        };
         find((Warn, Code::InconsistentTimestamps), disorder, remedy);
     }
     findings
@@ -69,5 +119,11 @@ fn disorder(task: &Task) -> Option<&'static str> {
 pub(super) fn unreadable(id: &str, fault: &str) -> Finding {
     let detail = format!("its row cannot be read: {}", text::one_line(fault));
     let remedy = "correct or delete its row in task_runs with the sqlite3 shell".into();
-    Finding::new(Subject::Task, id, (Error, Code::Unreadable), &detail, remedy)
+    Finding::new(
+        Subject::Task,
+        id,
+        (Error, Code::Unreadable),
+        &detail,
+        remedy,
+    )
 }

@@ -73,6 +73,7 @@ impl Registry {
 
     /// Every task that the board is drawn from, in its order, with each run of a cron job.
     pub async fn visible_tasks(&self, scope: Scope) -> Result<Vec<Task>> {
-        self.read(move |db| Ok(select::visible(db, &scope)?.0)).await
+        self.read(move |db| Ok(select::visible(db, &scope)?.0))
+            .await
     }
 }

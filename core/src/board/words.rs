@@ -16,7 +16,10 @@ impl Board {
             Some(counts) => nothing_here(counts),
             None => {
                 let rows = self.offset + self.tasks.len() + self.more;
-                vec![Block::Title(format!("Tasks: {} active · {rows}{at_least} in all", self.active))]
+                vec![Block::Title(format!(
+                    "Tasks: {} active · {rows}{at_least} in all",
+                    self.active
+                ))]
             }
         };
         blocks.extend(self.tasks.iter().flat_map(|task| task_row(task, style)));
@@ -27,18 +30,32 @@ impl Board {
         }
         // Telegram and Discord show five rows of buttons at most, and the last is for the board itself.
         let per_task = |verb: &'static str, action, wanted: fn(&Task) -> bool| {
-            self.tasks.iter().filter(move |task| wanted(task)).filter_map(move |task| {
-                style.task_button(&format!("{verb} {}", text::head(&task.title(), TITLE_IN_BUTTON)), action, task)
-            })
+            self.tasks
+                .iter()
+                .filter(move |task| wanted(task))
+                .filter_map(move |task| {
+                    style.task_button(
+                        &format!("{verb} {}", text::head(&task.title(), TITLE_IN_BUTTON)),
+                        action,
+                        task,
+                    )
+                })
         };
         let stops = per_task("Stop", "cancel", |task| task.status.is_active());
         let logs = per_task("Logs", "logs", Task::may_have_output);
         let for_tasks: Vec<_> = stops.chain(logs.filter(|_| style.is_detailed())).collect();
         let message = for_tasks
             .chunks(for_tasks.len().div_ceil(4).max(2))
-            .fold(Message::new(blocks), |message, row| message.with_buttons(row.to_vec()));
+            .fold(Message::new(blocks), |message, row| {
+                message.with_buttons(row.to_vec())
+            });
         let more = style.button("More", next_page).filter(|_| self.more > 0);
-        message.with_buttons(style.button("Refresh", "list 0".into()).into_iter().chain(more))
+        message.with_buttons(
+            style
+                .button("Refresh", "list 0".into())
+                .into_iter()
+                .chain(more),
+        )
     }
 }
 
@@ -53,7 +70,8 @@ impl Snapshot {
             (_, active, _) => format!("Tasks: {active} active"),
         };
         Message::new(
-            std::iter::once(Block::Title(heading)).chain(self.focus.iter().flat_map(|task| task_row(task, style))),
+            std::iter::once(Block::Title(heading))
+                .chain(self.focus.iter().flat_map(|task| task_row(task, style))),
         )
     }
 }
@@ -61,19 +79,29 @@ impl Snapshot {
 fn nothing_here(AgentCounts { active, total }: AgentCounts) -> Vec<Block> {
     vec![
         Block::Title("No active or recent tasks here".into()),
-        Block::Note(format!("This agent overall: {active} active · {total} total")),
+        Block::Note(format!(
+            "This agent overall: {active} active · {total} total"
+        )),
     ]
 }
 
 fn task_row(task: &Task, style: &Style) -> Vec<Block> {
-    let ago = task.ended_at.map(|end| format!(" · {} ago", text::duration(style.now.since(end)))).unwrap_or_default();
+    let ago = task
+        .ended_at
+        .map(|end| format!(" · {} ago", text::duration(style.now.since(end))))
+        .unwrap_or_default();
     let delivery = match task.delivery_status {
         _ if !task.is_undelivered() => "",
         DeliveryStatus::Pending => " · notice on its way",
         DeliveryStatus::SessionQueued => " · waiting for the agent",
         _ => " · notice not delivered",
     };
-    let facts = format!("{} · {}{ago} · {}{delivery}", task.runtime, standing(task, style.now), task.task_id.short());
+    let facts = format!(
+        "{} · {}{ago} · {}{delivery}",
+        task.runtime,
+        standing(task, style.now),
+        task.task_id.short()
+    );
     let gist = gist(task).filter(|_| style.is_detailed());
     let mut blocks = vec![Block::Title(headline(task, TITLE)), Block::Note(facts)];
     blocks.extend(gist.map(|gist| Block::Text(text::excerpt(&gist, GIST))));
@@ -81,13 +109,24 @@ fn task_row(task: &Task, style: &Style) -> Vec<Block> {
 }
 
 fn flow_row(flow: &Flow, style: &Style) -> Vec<Block> {
-    let step = flow.current_step.as_ref().map(|step| format!(" at {}", text::excerpt(step, TITLE))).unwrap_or_default();
+    let step = flow
+        .current_step
+        .as_ref()
+        .map(|step| format!(" at {}", text::excerpt(step, TITLE)))
+        .unwrap_or_default();
     let waited = text::duration(style.now.since(flow.updated_at));
     let mut blocks = vec![
         Block::Title(format!("⏸️ {}", text::excerpt(&flow.goal, TITLE))),
-        Block::Note(format!("flow · {}{step} for {waited} · {}", flow.status, flow.flow_id.short())),
+        Block::Note(format!(
+            "flow · {}{step} for {waited} · {}",
+            flow.status,
+            flow.flow_id.short()
+        )),
     ];
     let awaited = flow.awaited().filter(|_| style.is_detailed());
-    blocks.extend(awaited.map(|awaited| Block::Text(format!("Waiting for: {}", text::excerpt(&awaited, GIST)))));
+    blocks.extend(
+        awaited
+            .map(|awaited| Block::Text(format!("Waiting for: {}", text::excerpt(&awaited, GIST)))),
+    );
     blocks
 }

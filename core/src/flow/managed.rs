@@ -37,7 +37,9 @@ impl NewFlow {
     pub fn admitted(self, redactor: &Redactor) -> Result<Self> {
         let goal = redactor.admit("goal", Some(self.goal), TEXT)?;
         Ok(Self {
-            goal: goal.ok_or_else(|| Error::Invalid("the goal is empty; say what the flow is for".into()))?,
+            goal: goal.ok_or_else(|| {
+                Error::Invalid("the goal is empty; say what the flow is for".into())
+            })?,
             controller_id: redactor.admit("controller id", self.controller_id, NAME)?,
             current_step: redactor.admit("step", self.current_step, NAME)?,
             state_json: admit_json(redactor, "flow state", self.state_json)?,
@@ -112,10 +114,17 @@ pub struct FlowCancellation {
 impl Registry {
     /// Creates a managed flow, running at revision 0.
     pub async fn create_flow(&self, new: NewFlow) -> Result<Flow> {
-        let NewFlow { goal, owner_key, requester_origin, controller_id, current_step, state_json } =
-            new.admitted(&self.settings().redactor)?;
+        let NewFlow {
+            goal,
+            owner_key,
+            requester_origin,
+            controller_id,
+            current_step,
+            state_json,
+        } = new.admitted(&self.settings().redactor)?;
         self.write(move |db| {
-            let audience = Audience::resolve(db, owner_key, requester_origin.unwrap_or_default(), None)?;
+            let audience =
+                Audience::resolve(db, owner_key, requester_origin.unwrap_or_default(), None)?;
             let flow = Flow {
                 controller_id,
                 current_step,
@@ -128,9 +137,15 @@ impl Registry {
     }
 
     /// Advances a managed flow, unless it has changed since the expected revision.
-    pub async fn advance_flow(&self, lookup: &str, action: FlowAction, step: FlowStep) -> Result<Flow> {
+    pub async fn advance_flow(
+        &self,
+        lookup: &str,
+        action: FlowAction,
+        step: FlowStep,
+    ) -> Result<Flow> {
         let (lookup, step) = (lookup.to_owned(), step.admitted(&self.settings().redactor)?);
-        self.write(move |db| advance(db, find(db, &lookup)?, action, step)).await
+        self.write(move |db| advance(db, find(db, &lookup)?, action, step))
+            .await
     }
 
     /// Cancels the flow's active tasks and refuses it new ones, for good.
@@ -141,27 +156,40 @@ impl Registry {
                 let flow = find(db, &lookup)?;
                 if flow.has_ended() {
                     let (id, status) = (flow.flow_id.short(), flow.status);
-                    return Err(Error::Refused(format!("flow {id} has already ended ({status}); nothing was changed")));
+                    return Err(Error::Refused(format!(
+                        "flow {id} has already ended ({status}); nothing was changed"
+                    )));
                 }
                 let id = flow.flow_id.clone();
                 let cancelled = cancel(db, flow)?;
                 Ok((detail(db, find(db, id.as_str())?)?, cancelled))
             })
             .await?;
-        Ok(FlowCancellation { flow, stops: self.stop_all(&cancelled).await })
+        Ok(FlowCancellation {
+            flow,
+            stops: self.stop_all(&cancelled).await,
+        })
     }
 }
 
-pub(crate) fn admit_json(redactor: &Redactor, what: &str, json: Option<Json>) -> Result<Option<Json>> {
+pub(crate) fn admit_json(
+    redactor: &Redactor,
+    what: &str,
+    json: Option<Json>,
+) -> Result<Option<Json>> {
     fn redact(redactor: &Redactor, value: &mut Value) {
         match value {
             Value::String(text) => *text = redactor.redact(text),
             Value::Array(items) => items.iter_mut().for_each(|item| redact(redactor, item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| redact(redactor, field)),
+            Value::Object(fields) => fields
+                .values_mut()
+                .for_each(|field| redact(redactor, field)),
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
-    let Some(Json(mut value)) = json else { return Ok(None) };
+    let Some(Json(mut value)) = json else {
+        return Ok(None);
+    };
     limits::check(what, &value.to_string(), TEXT)?;
     redact(redactor, &mut value);
     Ok(Some(Json(value)))
@@ -172,9 +200,18 @@ fn advance(db: &Db<'_>, mut flow: Flow, action: FlowAction, step: FlowStep) -> R
         return Err(Error::Conflict(Box::new(flow)));
     }
     flow.check_open()?;
-    let blocker = step.blocked_task_id.as_deref().map(|task| lookup::find(db, &task.into())).transpose()?;
-    if blocker.as_ref().is_some_and(|task| task.parent_flow_id.as_ref() != Some(&flow.flow_id)) {
-        return Err(Error::Refused("the blocking task is not one of this flow's; name one that is".into()));
+    let blocker = step
+        .blocked_task_id
+        .as_deref()
+        .map(|task| lookup::find(db, &task.into()))
+        .transpose()?;
+    if blocker
+        .as_ref()
+        .is_some_and(|task| task.parent_flow_id.as_ref() != Some(&flow.flow_id))
+    {
+        return Err(Error::Refused(
+            "the blocking task is not one of this flow's; name one that is".into(),
+        ));
     }
     flow.status = match action {
         FlowAction::Wait => FlowStatus::Waiting,
@@ -206,10 +243,17 @@ fn cancel(db: &Db<'_>, mut flow: Flow) -> Result<Vec<Task>> {
 
 /// Ends a flow that was asked to cancel, once none of its tasks is active.
 pub(crate) fn conclude_cancel(db: &Db<'_>, id: &FlowId) -> Result<()> {
-    let asked = "WHERE flow_id = ?1 AND cancel_requested_at IS NOT NULL AND mirrored_task_id IS NULL";
+    let asked =
+        "WHERE flow_id = ?1 AND cancel_requested_at IS NOT NULL AND mirrored_task_id IS NULL";
     match db.rows::<Flow>(asked, [id])?.pop() {
-        Some(mut flow) if !flow.has_ended() && tasks_of(db, id)?.iter().all(|task| !task.status.is_active()) => {
-            (flow.status, flow.wait_json, flow.blocked_task_id) = (FlowStatus::Cancelled, None, None);
+        Some(mut flow)
+            if !flow.has_ended()
+                && tasks_of(db, id)?
+                    .iter()
+                    .all(|task| !task.status.is_active()) =>
+        {
+            (flow.status, flow.wait_json, flow.blocked_task_id) =
+                (FlowStatus::Cancelled, None, None);
             flow.save(db)
         }
         _ => Ok(()),

@@ -46,18 +46,33 @@ impl Registry {
 
 pub(super) fn detail(db: &Db<'_>, flow: Flow) -> Result<FlowDetail> {
     let tasks = tasks_of(db, &flow.flow_id)?;
-    Ok(FlowDetail { flow, task_summary: Summary::of(&tasks), tasks })
+    Ok(FlowDetail {
+        flow,
+        task_summary: Summary::of(&tasks),
+        tasks,
+    })
 }
 
 pub(crate) fn tasks_of(db: &Db<'_>, flow: &FlowId) -> Result<Vec<Task>> {
-    db.rows("INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 ORDER BY created_at DESC, seq DESC", [flow])
+    db.rows(
+        "INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 ORDER BY created_at DESC, seq DESC",
+        [flow],
+    )
 }
 
 fn current(db: &Db<'_>, flow: Flow) -> Result<Flow> {
-    Ok(match flow.mirrored_task_id.as_ref().map(|id| Task::load(db, id)).transpose()?.flatten() {
-        Some(task) => flow.reflecting(&task),
-        None => flow,
-    })
+    Ok(
+        match flow
+            .mirrored_task_id
+            .as_ref()
+            .map(|id| Task::load(db, id))
+            .transpose()?
+            .flatten()
+        {
+            Some(task) => flow.reflecting(&task),
+            None => flow,
+        },
+    )
 }
 
 pub(crate) fn find(db: &Db<'_>, lookup: &str) -> Result<Flow> {
@@ -70,13 +85,19 @@ pub(crate) fn find(db: &Db<'_>, lookup: &str) -> Result<Flow> {
         let mut found: Vec<Flow> = db.rows(clause, [&key])?;
         if found.len() > 1 {
             let ids: Vec<_> = found.iter().map(|flow| flow.flow_id.as_str()).collect();
-            return Err(Error::Refused(format!("several flows match; name one of: {}", ids.join(", "))));
+            return Err(Error::Refused(format!(
+                "several flows match; name one of: {}",
+                ids.join(", ")
+            )));
         }
         if let Some(flow) = found.pop() {
             return current(db, flow);
         }
     }
-    Err(Error::NotFound(format!("no flow matches {}; list the flows to see their ids", quoted(lookup))))
+    Err(Error::NotFound(format!(
+        "no flow matches {}; list the flows to see their ids",
+        quoted(lookup)
+    )))
 }
 
 /// The flows that are between steps or blocked, newest first.

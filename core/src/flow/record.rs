@@ -106,7 +106,12 @@ record! { Flow in "flow_runs":
 }
 
 impl Flow {
-    pub(super) fn new(sync_mode: SyncMode, goal: String, audience: Audience, now: Timestamp) -> Self {
+    pub(super) fn new(
+        sync_mode: SyncMode,
+        goal: String,
+        audience: Audience,
+        now: Timestamp,
+    ) -> Self {
         Self {
             flow_id: FlowId::random(),
             sync_mode,
@@ -139,14 +144,24 @@ impl Flow {
 
     /// What it waits for or is blocked on, in words.
     pub fn awaited(&self) -> Option<String> {
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        self.blocked_summary.clone().or_else(|| match &self.wait_json.as_ref()?.0 {
-            Value::Null => None,
-            Value::Object(fields) => Some(
-                fields.iter().map(|(name, value)| format!("{name} {}", plain(value))).collect::<Vec<_>>().join(", "),
-            ),
-            value => Some(plain(value)),
-        })
+        let plain = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        };
+        self.blocked_summary
+            .clone()
+            .or_else(|| match &self.wait_json.as_ref()?.0 {
+                Value::Null => None,
+                Value::Object(fields) => Some(
+                    fields
+                        .iter()
+                        .map(|(name, value)| format!("{name} {}", plain(value)))
+                        .collect::<Vec<_>>()
+                        .join(", "),
+                ),
+                value => Some(plain(value)),
+            })
     }
 
     /// This flow with the state of the task that it mirrors.
@@ -173,7 +188,12 @@ impl Flow {
 
     pub(crate) fn audience(&self) -> Audience {
         let route = self.requester_origin.clone().unwrap_or_default();
-        Audience { requester: self.owner_key.clone(), route, via: self.via, by_default: false }
+        Audience {
+            requester: self.owner_key.clone(),
+            route,
+            via: self.via,
+            by_default: false,
+        }
     }
 
     /// The flow's id, if it can take another task.
@@ -188,7 +208,10 @@ impl Flow {
             SyncMode::Managed if self.cancel_requested_at.is_some() => "is being cancelled".into(),
             SyncMode::Managed => return Ok(()),
         };
-        Err(Error::Refused(format!("flow {} {why}; create a new flow", self.flow_id.short())))
+        Err(Error::Refused(format!(
+            "flow {} {why}; create a new flow",
+            self.flow_id.short()
+        )))
     }
 
     /// Saves a change as the next revision.
@@ -225,12 +248,25 @@ impl Flow {
 
 /// Links a new task to a mirrored flow if it should have one, and returns that flow.
 pub(crate) fn mirror_for(task: &mut Task) -> Option<Flow> {
-    let wanted = task.runtime.is_agent() && task.owner_key.is_some() && task.notify_policy != NotifyPolicy::Silent;
+    let wanted = task.runtime.is_agent()
+        && task.owner_key.is_some()
+        && task.notify_policy != NotifyPolicy::Silent;
     if !wanted || task.parent_flow_id.is_some() {
         return None;
     }
-    let audience = Audience { requester: task.owner_key.clone(), ..Audience::of_task(task) };
-    let flow = Flow::new(SyncMode::TaskMirrored, task.title(), audience, task.created_at);
+    let audience = Audience {
+        requester: task.owner_key.clone(),
+        ..Audience::of_task(task)
+    };
+    let flow = Flow::new(
+        SyncMode::TaskMirrored,
+        task.title(),
+        audience,
+        task.created_at,
+    );
     task.parent_flow_id = Some(flow.flow_id.clone());
-    Some(Flow { mirrored_task_id: Some(task.task_id.clone()), ..flow })
+    Some(Flow {
+        mirrored_task_id: Some(task.task_id.clone()),
+        ..flow
+    })
 }

@@ -38,20 +38,36 @@ pub(super) fn batch(db: &Db<'_>, items: Vec<Item>, mut import: Import) -> Result
 
 /// Notes that a record has been met, so that it does not come back once it is pruned. True the first time.
 fn is_new(db: &Db<'_>, kind: Part, id: &str, revision: u32) -> Result<bool> {
-    Ok(db.execute("INSERT OR IGNORE INTO imports VALUES (?1, ?2, ?3)", params![kind, id, revision])? > 0)
+    Ok(db.execute(
+        "INSERT OR IGNORE INTO imports VALUES (?1, ?2, ?3)",
+        params![kind, id, revision],
+    )? > 0)
 }
 
 fn task(db: &Db<'_>, mut theirs: Task) -> Result<Effect> {
     let id = &theirs.task_id;
-    if is_new(db, Part::Task, id.as_str(), 0)? && !db.exists("SELECT 1 FROM task_runs WHERE task_id = ?1", [id])? {
-        let origin = theirs.requester_origin.clone().and_then(|origin| origin.validated().ok());
-        theirs.route = origin.filter(|it| it.target().is_some()).map(|it| aliases::canonical(db, it)).transpose()?;
+    if is_new(db, Part::Task, id.as_str(), 0)?
+        && !db.exists("SELECT 1 FROM task_runs WHERE task_id = ?1", [id])?
+    {
+        let origin = theirs
+            .requester_origin
+            .clone()
+            .and_then(|origin| origin.validated().ok());
+        theirs.route = origin
+            .filter(|it| it.target().is_some())
+            .map(|it| aliases::canonical(db, it))
+            .transpose()?;
         theirs.conversation = theirs.route.as_ref().and_then(Origin::target);
         return db.insert(&theirs).map(|()| Effect::Added);
     }
     match Task::load(db, id)? {
         Some(ours) if ours.imported && ours.status.is_active() && !theirs.status.is_active() => {
-            Task { notify_policy: ours.notify_policy, dismissed: ours.dismissed, ..theirs }.save_state(db)?;
+            Task {
+                notify_policy: ours.notify_policy,
+                dismissed: ours.dismissed,
+                ..theirs
+            }
+            .save_state(db)?;
             db.wakes.endings.set(true);
             Ok(Effect::Updated)
         }
@@ -64,7 +80,10 @@ fn flow(db: &Db<'_>, mut theirs: Flow) -> Result<Effect> {
     let is_here = db.exists("SELECT 1 FROM flow_runs WHERE flow_id = ?1", [id])?;
     if is_new(db, Part::Flow, id.as_str(), theirs.revision)? && !is_here {
         if theirs.sync_mode == SyncMode::TaskMirrored {
-            theirs.mirrored_task_id = flow::tasks_of(db, id)?.into_iter().next().map(|task| task.task_id);
+            theirs.mirrored_task_id = flow::tasks_of(db, id)?
+                .into_iter()
+                .next()
+                .map(|task| task.task_id);
         }
         return db.insert(&theirs).map(|()| Effect::Added);
     }
@@ -82,5 +101,9 @@ fn route(db: &Db<'_>, key: &SessionKey, origin: Origin) -> Result<Effect> {
                 ON CONFLICT DO UPDATE SET route = ?2 WHERE route IS NULL";
     let is_added = is_new(db, Part::Route, key.as_str(), 0)?
         && db.execute(fill, params![key, aliases::canonical(db, origin)?, db.now])? > 0;
-    Ok(if is_added { Effect::Added } else { Effect::Unchanged })
+    Ok(if is_added {
+        Effect::Added
+    } else {
+        Effect::Unchanged
+    })
 }

@@ -81,7 +81,11 @@ enum Item {
 
 impl Item {
     fn skipped(kind: Part, id: impl ToString, reason: impl ToString) -> Self {
-        Self::Skipped(Skipped { kind, id: id.to_string(), reason: text::one_line(&reason.to_string()) })
+        Self::Skipped(Skipped {
+            kind,
+            id: id.to_string(),
+            reason: text::one_line(&reason.to_string()),
+        })
     }
 }
 
@@ -95,7 +99,9 @@ impl Registry {
         let write = async move {
             let mut import = Import::default();
             while let Some(batch) = batches.recv().await {
-                import = self.write(move |db| merge::batch(db, batch, import)).await?;
+                import = self
+                    .write(move |db| merge::batch(db, batch, import))
+                    .await?;
             }
             Ok(import)
         };

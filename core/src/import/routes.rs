@@ -15,13 +15,21 @@ const NEWER_STORE: &str = "routes in OpenClaw's per-agent SQLite store are not i
                            a chat's route is stored again when it next sends a command";
 
 pub(super) fn of_agent(folder: &Path) -> Vec<Item> {
-    let (file, newer) = (folder.join("sessions/sessions.json"), folder.join("agent/openclaw-agent.sqlite"));
+    let (file, newer) = (
+        folder.join("sessions/sessions.json"),
+        folder.join("agent/openclaw-agent.sqlite"),
+    );
     let mut items = match file.exists().then(|| sessions_in(&file)) {
         None => Vec::new(),
-        Some(Err(error)) => vec![Item::skipped(Part::File, file.display(), format!("it cannot be read: {error}"))],
+        Some(Err(error)) => vec![Item::skipped(
+            Part::File,
+            file.display(),
+            format!("it cannot be read: {error}"),
+        )],
         Some(Ok(sessions)) => {
             let item = |(key, entry): (String, Value)| {
-                route(&key, entry).unwrap_or_else(|error| Some(Item::skipped(Part::Route, key, error)))
+                route(&key, entry)
+                    .unwrap_or_else(|error| Some(Item::skipped(Part::Route, key, error)))
             };
             sessions.into_iter().filter_map(item).collect()
         }
@@ -38,6 +46,11 @@ fn sessions_in(file: &Path) -> io::Result<BTreeMap<String, Value>> {
 
 /// Nothing, for a session that has no route: most are an agent's children.
 fn route(key: &str, entry: Value) -> Result<Option<Item>> {
-    let last: LastRoute = serde_json::from_value(entry).map_err(|error| Error::Invalid(error.to_string()))?;
-    Origin::from(last).validated()?.if_any().map(|route| Ok(Item::Route(key.parse()?, route))).transpose()
+    let last: LastRoute =
+        serde_json::from_value(entry).map_err(|error| Error::Invalid(error.to_string()))?;
+    Origin::from(last)
+        .validated()?
+        .if_any()
+        .map(|route| Ok(Item::Route(key.parse()?, route)))
+        .transpose()
 }

@@ -20,15 +20,24 @@ pub(super) struct Fields<'a> {
 
 impl Fields<'_> {
     pub fn task_items(&self) -> Vec<Item> {
-        self.items(Part::Task, "task_id", |origin| Ok(Item::Task(self.task(origin)?.into())))
+        self.items(Part::Task, "task_id", |origin| {
+            Ok(Item::Task(self.task(origin)?.into()))
+        })
     }
 
     pub fn flow_items(&self) -> Vec<Item> {
-        self.items(Part::Flow, "flow_id", |origin| Ok(Item::Flow(self.flow(origin)?.into())))
+        self.items(Part::Flow, "flow_id", |origin| {
+            Ok(Item::Flow(self.flow(origin)?.into()))
+        })
     }
 
     /// The record, or why it is left out. An origin that cannot be read does not take its record with it.
-    fn items(&self, kind: Part, id: &str, decode: impl FnOnce(Option<Origin>) -> Result<Item>) -> Vec<Item> {
+    fn items(
+        &self,
+        kind: Part,
+        id: &str,
+        decode: impl FnOnce(Option<Origin>) -> Result<Item>,
+    ) -> Vec<Item> {
         let skipped = |kind, error: Error| {
             let id = self.text(id, NAME).ok().flatten().unwrap_or_default();
             Item::skipped(kind, id, self.redactor.redact(&error.to_string()))
@@ -91,7 +100,8 @@ impl Fields<'_> {
     }
 
     fn flow(&self, origin: Option<Origin>) -> Result<Flow> {
-        let kept_json = |column, what| flow::admit_json(self.redactor, what, self.json::<Json>(column)?);
+        let kept_json =
+            |column, what| flow::admit_json(self.redactor, what, self.json::<Json>(column)?);
         Ok(Flow {
             flow_id: self.required("flow_id", Self::parsed)?,
             sync_mode: self.required("sync_mode", Self::parsed)?,
@@ -118,7 +128,9 @@ impl Fields<'_> {
 
     fn raw(&self, column: &str) -> ValueRef<'_> {
         let index = self.columns.iter().position(|name| name == column);
-        index.and_then(|index| self.row.get_ref(index).ok()).unwrap_or(ValueRef::Null)
+        index
+            .and_then(|index| self.row.get_ref(index).ok())
+            .unwrap_or(ValueRef::Null)
     }
 
     fn value<T: FromSql>(&self, column: &str) -> Result<Option<T>> {
@@ -130,8 +142,13 @@ impl Fields<'_> {
     }
 
     fn string(&self, column: &str) -> Result<Option<String>> {
-        let bytes = self.raw(column).as_bytes_or_null().map_err(|error| misread(column, error))?;
-        Ok(bytes.filter(|bytes| !bytes.is_empty()).map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+        let bytes = self
+            .raw(column)
+            .as_bytes_or_null()
+            .map_err(|error| misread(column, error))?;
+        Ok(bytes
+            .filter(|bytes| !bytes.is_empty())
+            .map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
     }
 
     fn parsed<T: FromStr<Err = Error>>(&self, column: &str) -> Result<Option<T>> {
@@ -140,16 +157,22 @@ impl Fields<'_> {
 
     /// OpenClaw has keys of other forms too, like `global`. They are history, and are kept as they are.
     fn key(&self, column: &str) -> Result<Option<SessionKey>> {
-        Ok(self.string(column)?.map(|key| SessionKey(key.to_lowercase())))
+        Ok(self
+            .string(column)?
+            .map(|key| SessionKey(key.to_lowercase())))
     }
 
     /// Redacted, and cut to our limit: history cannot be asked to shorten itself.
     fn text(&self, column: &str, limit: usize) -> Result<Option<String>> {
-        Ok(self.string(column)?.map(|text| self.redactor.fit(&text, limit)))
+        Ok(self
+            .string(column)?
+            .map(|text| self.redactor.fit(&text, limit)))
     }
 
     fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
-        self.string(column)?.map(|json| serde_json::from_str(&json).map_err(|error| misread(column, error))).transpose()
+        self.string(column)?
+            .map(|json| serde_json::from_str(&json).map_err(|error| misread(column, error)))
+            .transpose()
     }
 }
 

@@ -23,22 +23,34 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     pub fn of(database: &Path) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let folder = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
         let (database, copy) = (database.canonicalize()?, folder.path().join("copy.sqlite"));
         for _ in 0..ATTEMPTS {
             let before = generation(&database)?;
             io::copy(&mut File::open(&database)?, &mut File::create(&copy)?)?;
-            io::copy(&mut wal_of(&database)?, &mut File::create(copy.with_extension("sqlite-wal"))?)?;
+            io::copy(
+                &mut wal_of(&database)?,
+                &mut File::create(copy.with_extension("sqlite-wal"))?,
+            )?;
             // Commits that were only appended meanwhile do no harm, but a checkpoint would have torn the copy.
             if generation(&database)? == before {
-                return Ok(Self { connection: Connection::open(copy).map_err(io::Error::other)?, _folder: folder });
+                return Ok(Self {
+                    connection: Connection::open(copy).map_err(io::Error::other)?,
+                    _folder: folder,
+                });
             }
         }
-        Err(io::Error::other("it keeps changing; stop OpenClaw and try again"))
+        Err(io::Error::other(
+            "it keeps changing; stop OpenClaw and try again",
+        ))
     }
 
     pub fn has_column(&self, table: &str, column: &str) -> rusqlite::Result<bool> {
-        self.connection.prepare("SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2")?.exists([table, column])
+        self.connection
+            .prepare("SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2")?
+            .exists([table, column])
     }
 }
 
@@ -54,6 +66,8 @@ fn wal_of(database: &Path) -> io::Result<Box<dyn Read>> {
 
 fn generation(database: &Path) -> io::Result<(u64, SystemTime, Vec<u8>)> {
     let (metadata, mut header) = (database.metadata()?, Vec::new());
-    wal_of(database)?.take(WAL_HEADER).read_to_end(&mut header)?;
+    wal_of(database)?
+        .take(WAL_HEADER)
+        .read_to_end(&mut header)?;
     Ok((metadata.len(), metadata.modified()?, header))
 }

@@ -12,7 +12,11 @@ use super::{Item, Part, routes};
 use crate::{Error, Redactor, Result};
 
 /// From 2026.6 there is one file. It comes first, since files of the older layout may have been left behind.
-const DATABASES: [&str; 3] = ["state/openclaw.sqlite", "tasks/runs.sqlite", "flows/registry.sqlite"];
+const DATABASES: [&str; 3] = [
+    "state/openclaw.sqlite",
+    "tasks/runs.sqlite",
+    "flows/registry.sqlite",
+];
 /// A batch is one transaction, and must not hold up the ledger's other writers for long.
 const BATCH_ITEMS: usize = 250;
 const BATCH_BYTES: usize = 2 << 20;
@@ -40,28 +44,53 @@ const TABLES: [Table; 2] = [
 ];
 
 pub(super) fn read(dir: &Path, redactor: &Redactor, sender: Sender<Vec<Item>>) -> Result<()> {
-    let (mut found, mut databases) = (Batches { sender, items: Vec::new(), bytes: 0 }, Vec::new());
+    let (mut found, mut databases) = (
+        Batches {
+            sender,
+            items: Vec::new(),
+            bytes: 0,
+        },
+        Vec::new(),
+    );
     // Every file is opened before the first row is taken, so that one which is no database changes nothing.
     for path in DATABASES.map(|name| dir.join(name)) {
-        if !path.try_exists().map_err(|error| unreadable(&path, error))? {
+        if !path
+            .try_exists()
+            .map_err(|error| unreadable(&path, error))?
+        {
             continue;
         }
         let snapshot = Snapshot::of(&path).map_err(|error| unreadable(&path, error))?;
         let tables = tables_in(&snapshot).map_err(|error| unreadable(&path, error))?;
         if tables.is_empty() {
-            found.push(Item::skipped(Part::File, path.display(), "it holds no OpenClaw tasks or flows"), 0)?;
+            found.push(
+                Item::skipped(
+                    Part::File,
+                    path.display(),
+                    "it holds no OpenClaw tasks or flows",
+                ),
+                0,
+            )?;
         } else {
             databases.push((path, snapshot, tables));
         }
     }
     let agents = agents_in(dir)?;
     if databases.is_empty() && agents.is_empty() {
-        return Err(Error::NotFound(format!("{} holds no OpenClaw ledger; name OpenClaw's state dir", dir.display())));
+        return Err(Error::NotFound(format!(
+            "{} holds no OpenClaw ledger; name OpenClaw's state dir",
+            dir.display()
+        )));
     }
     for (path, snapshot, tables) in &databases {
-        tables.iter().try_for_each(|table| read_table(path, snapshot, table, redactor, &mut found))?;
+        tables
+            .iter()
+            .try_for_each(|table| read_table(path, snapshot, table, redactor, &mut found))?;
     }
-    agents.iter().flat_map(|agent| routes::of_agent(agent)).try_for_each(|item| found.push(item, 0))?;
+    agents
+        .iter()
+        .flat_map(|agent| routes::of_agent(agent))
+        .try_for_each(|item| found.push(item, 0))?;
     found.flush()
 }
 
@@ -81,22 +110,42 @@ fn agents_in(dir: &Path) -> Result<Vec<PathBuf>> {
     if !folder.is_dir() {
         return Ok(Vec::new());
     }
-    let listed = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let listed = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut agents: Vec<_> = listed.map_err(|error| unreadable(&folder, error))?;
     agents.sort();
     Ok(agents)
 }
 
-fn read_table(path: &Path, snapshot: &Snapshot, table: &Table, redactor: &Redactor, found: &mut Batches) -> Result<()> {
+fn read_table(
+    path: &Path,
+    snapshot: &Snapshot,
+    table: &Table,
+    redactor: &Redactor,
+    found: &mut Batches,
+) -> Result<()> {
     let fault = |error| unreadable(path, error);
     let mut statement = snapshot.connection.prepare(table.query).map_err(fault)?;
     let columns: Vec<String> = statement.column_names().map(String::from).collect();
     let mut rows = statement.query([]).map_err(fault)?;
     while let Some(row) = rows.next().map_err(fault)? {
-        let length = |index| if let Ok(ValueRef::Text(text)) = row.get_ref(index) { text.len() } else { 0 };
+        let length = |index| {
+            if let Ok(ValueRef::Text(text)) = row.get_ref(index) {
+                text.len()
+            } else {
+                0
+            }
+        };
         let bytes = (0..columns.len()).map(length).sum();
-        let items = (table.decode)(&Fields { row, columns: &columns, redactor });
-        items.into_iter().try_for_each(|item| found.push(item, bytes))?;
+        let items = (table.decode)(&Fields {
+            row,
+            columns: &columns,
+            redactor,
+        });
+        items
+            .into_iter()
+            .try_for_each(|item| found.push(item, bytes))?;
     }
     Ok(())
 }
@@ -115,7 +164,11 @@ impl Batches {
     fn push(&mut self, item: Item, bytes: usize) -> Result<()> {
         self.items.push(item);
         self.bytes += bytes;
-        if self.items.len() >= BATCH_ITEMS || self.bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
+        if self.items.len() >= BATCH_ITEMS || self.bytes >= BATCH_BYTES {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result<()> {

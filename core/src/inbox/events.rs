@@ -58,17 +58,33 @@ record! { Stored in "inbox_events":
 
 impl Stored {
     pub fn into_event(self, db: &Db<'_>) -> Result<Option<Event>> {
-        let Self { event_id: id, kind, session_key, text, .. } = self;
-        Ok(Task::load(db, &self.task_id)?.map(|task| Event { id, kind, session_key, text, task }))
+        let Self {
+            event_id: id,
+            kind,
+            session_key,
+            text,
+            ..
+        } = self;
+        Ok(Task::load(db, &self.task_id)?.map(|task| Event {
+            id,
+            kind,
+            session_key,
+            text,
+            task,
+        }))
     }
 }
 
 /// Tells the task's owner, if it has one, about `delivery`.
 pub(crate) fn queue(db: &Db<'_>, task: &Task, delivery: &Delivery, kind: EventKind) -> Result<()> {
-    let Some(owner) = &task.owner_key else { return Ok(()) };
+    let Some(owner) = &task.owner_key else {
+        return Ok(());
+    };
     let notice = render::notice(task, delivery.kind, &Style::unrestricted(db.now));
     let text = match (kind, &delivery.last_error) {
-        (EventKind::Undelivered, Some(reason)) => format!("This could not be sent to its chat ({reason}):\n{notice}"),
+        (EventKind::Undelivered, Some(reason)) => {
+            format!("This could not be sent to its chat ({reason}):\n{notice}")
+        }
         _ => notice.to_string(),
     };
     db.wakes.work.set(true);
@@ -88,7 +104,10 @@ pub(crate) fn queue(db: &Db<'_>, task: &Task, delivery: &Delivery, kind: EventKi
 
 /// Tells the owner once for each task: an agent that answers this news in the same dead chat must not start a loop.
 pub(crate) fn report_failure(db: &Db<'_>, task: &Task, delivery: &Delivery) -> Result<()> {
-    if db.exists("SELECT 1 FROM inbox_events WHERE task_id = ?1 AND kind = 'undelivered'", [&task.task_id])? {
+    if db.exists(
+        "SELECT 1 FROM inbox_events WHERE task_id = ?1 AND kind = 'undelivered'",
+        [&task.task_id],
+    )? {
         return Ok(());
     }
     queue(db, task, delivery, EventKind::Undelivered)
@@ -98,7 +117,8 @@ pub(crate) fn report_failure(db: &Db<'_>, task: &Task, delivery: &Delivery) -> R
 pub(crate) fn withdraw_failure(db: &Db<'_>, delivery: &Delivery) -> Result<()> {
     let sql = "UPDATE inbox_events SET acknowledged_at = ?3
                WHERE task_id = ?1 AND delivery_id = ?2 AND kind = 'undelivered' AND acknowledged_at IS NULL";
-    db.execute(sql, params![delivery.task_id, delivery.id, db.now]).map(drop)
+    db.execute(sql, params![delivery.task_id, delivery.id, db.now])
+        .map(drop)
 }
 
 pub(crate) fn withdraw_all(db: &Db<'_>, task: &TaskId) -> Result<()> {

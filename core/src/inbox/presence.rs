@@ -34,8 +34,14 @@ pub(super) struct Listening {
 
 impl Listening {
     pub fn new(registry: &Registry, agent: AgentId) -> Self {
-        locked(&registry.presence().0).entry(agent.clone()).or_default().listeners += 1;
-        Self { registry: registry.clone(), agent }
+        locked(&registry.presence().0)
+            .entry(agent.clone())
+            .or_default()
+            .listeners += 1;
+        Self {
+            registry: registry.clone(),
+            agent,
+        }
     }
 }
 

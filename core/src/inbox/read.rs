@@ -27,7 +27,9 @@ impl Registry {
             let agent = agent.clone();
             let (events, until_unhidden) = self.write(move |db| hand_out(db, &agent)).await?;
             match patience.checked_sub(started.elapsed()) {
-                Some(left) if events.is_empty() => drop(timeout(left.min(until_unhidden), work.changed()).await),
+                Some(left) if events.is_empty() => {
+                    drop(timeout(left.min(until_unhidden), work.changed()).await)
+                }
                 _ => return Ok(events),
             }
         }
@@ -36,11 +38,16 @@ impl Registry {
     /// Marks an event handled. A `reply` is posted to the task's route; none means that nothing need be said.
     /// Only the first acknowledgement counts.
     pub async fn acknowledge(&self, event: EventId, reply: Option<String>) -> Result<()> {
-        let reply = self.settings().redactor.admit("reply", reply, limits::TEXT)?;
+        let reply = self
+            .settings()
+            .redactor
+            .admit("reply", reply, limits::TEXT)?;
         let budget = Message::CONTENT_BUDGET - Message::MARKUP_PER_BLOCK;
         let reply = text::inert(&reply.unwrap_or_default());
-        let parts =
-            text::pieces(&reply, budget).into_iter().map(Message::plain).filter(|part| !part.blocks().is_empty());
+        let parts = text::pieces(&reply, budget)
+            .into_iter()
+            .map(Message::plain)
+            .filter(|part| !part.blocks().is_empty());
         let parts: Vec<Message> = parts.collect();
         self.write(move |db| acknowledge(db, &event, parts)).await
     }
@@ -57,17 +64,28 @@ fn hand_out(db: &Db<'_>, agent: &AgentId) -> Result<(Vec<Event>, Duration)> {
         events.extend(stored.into_event(db)?);
     }
     let next = "SELECT min(hidden_until) FROM inbox_events WHERE agent_id = ?1 AND acknowledged_at IS NULL";
-    Ok((events, db.value::<crate::Timestamp>(next, [agent])?.map_or(HIDDEN_FOR, |at| at.since(db.now))))
+    Ok((
+        events,
+        db.value::<crate::Timestamp>(next, [agent])?
+            .map_or(HIDDEN_FOR, |at| at.since(db.now)),
+    ))
 }
 
 fn acknowledge(db: &Db<'_>, id: &EventId, reply: Vec<Message>) -> Result<()> {
-    let missing = || Error::NotFound(format!("there is no event {id}; it may have been pruned with its task"));
+    let missing = || {
+        Error::NotFound(format!(
+            "there is no event {id}; it may have been pruned with its task"
+        ))
+    };
     let event: Stored = db.row("WHERE event_id = ?1", [id])?.ok_or_else(missing)?;
     if event.acknowledged_at.is_some() {
         return Ok(());
     }
     let mut task = Task::load(db, &event.task_id)?.ok_or_else(missing)?;
-    db.execute("UPDATE inbox_events SET acknowledged_at = ?2 WHERE event_id = ?1", params![id, db.now])?;
+    db.execute(
+        "UPDATE inbox_events SET acknowledged_at = ?2 WHERE event_id = ?1",
+        params![id, db.now],
+    )?;
     // A fallback that is queued but was never tried can still be called off.
     if let Some(mut handed_off) = Delivery::load(db, event.delivery_id)?
         && event.kind != EventKind::Undelivered

@@ -21,7 +21,8 @@ const MAX_CONCURRENT_WAKES: usize = 8;
 #[async_trait]
 pub trait InboxHandler: Send + Sync {
     /// Gives the agent its turn. The future is dropped at the deadline.
-    async fn wake(&self, event: &Event) -> Result<Answer, Box<dyn std::error::Error + Send + Sync>>;
+    async fn wake(&self, event: &Event)
+    -> Result<Answer, Box<dyn std::error::Error + Send + Sync>>;
 }
 
 /// What came of a wake.
@@ -47,8 +48,17 @@ pub struct Waker {
 
 impl Waker {
     /// A waker for `agent`.
-    pub fn new(registry: &Registry, agent: AgentId, handler: Arc<dyn InboxHandler>, heartbeat: Duration) -> Self {
-        Self { listening: Listening::new(registry, agent), handler, heartbeat }
+    pub fn new(
+        registry: &Registry,
+        agent: AgentId,
+        handler: Arc<dyn InboxHandler>,
+        heartbeat: Duration,
+    ) -> Self {
+        Self {
+            listening: Listening::new(registry, agent),
+            handler,
+            heartbeat,
+        }
     }
 
     /// Runs until it is dropped, which also stops the wakes under way. Only the resident process may run it.
@@ -58,12 +68,20 @@ impl Waker {
         loop {
             work.mark_unchanged();
             let (agent, room) = (agent.clone(), MAX_CONCURRENT_WAKES - wakes.len());
-            let (events, next) = registry.write(move |db| claim(db, &agent, room)).await.unwrap_or_else(|error| {
-                tracing::error!("cannot read the inbox: {error}");
-                (Vec::new(), None)
-            });
+            let (events, next) = registry
+                .write(move |db| claim(db, &agent, room))
+                .await
+                .unwrap_or_else(|error| {
+                    tracing::error!("cannot read the inbox: {error}");
+                    (Vec::new(), None)
+                });
             for event in events {
-                wakes.spawn(wake(registry.clone(), Arc::clone(&self.handler), event, self.heartbeat));
+                wakes.spawn(wake(
+                    registry.clone(),
+                    Arc::clone(&self.handler),
+                    event,
+                    self.heartbeat,
+                ));
             }
             let next = next.filter(|_| wakes.len() < MAX_CONCURRENT_WAKES);
             tokio::select! {
@@ -81,13 +99,15 @@ fn claim(db: &Db<'_>, agent: &AgentId, room: usize) -> Result<(Vec<Event>, Optio
                ORDER BY wake_at, seq LIMIT ?3";
     let hidden_until = db.now + db.settings.handoff_deadline + Duration::from_secs(1);
     let mut events = Vec::new();
-    for stored in db.rows::<Stored>(due, params![agent, db.now, u32::try_from(room).unwrap_or(0)])? {
+    for stored in db.rows::<Stored>(
+        due,
+        params![agent, db.now, u32::try_from(room).unwrap_or(0)],
+    )? {
         let hide = "UPDATE inbox_events SET hidden_until = ?2, waking = 1 WHERE event_id = ?1";
         db.execute(hide, params![stored.event_id, hidden_until])?;
         events.extend(stored.into_event(db)?);
     }
-    let next =
-        "SELECT min(max(hidden_until, wake_at)) FROM inbox_events WHERE agent_id = ?1 AND acknowledged_at IS NULL";
+    let next = "SELECT min(max(hidden_until, wake_at)) FROM inbox_events WHERE agent_id = ?1 AND acknowledged_at IS NULL";
     Ok((events, db.value(next, [agent])?))
 }
 
@@ -97,13 +117,24 @@ pub(crate) fn end_wakes(db: &Db<'_>) -> Result<()> {
     db.execute(sql, []).map(drop)
 }
 
-async fn wake(registry: Registry, handler: Arc<dyn InboxHandler>, event: Event, heartbeat: Duration) {
+async fn wake(
+    registry: Registry,
+    handler: Arc<dyn InboxHandler>,
+    event: Event,
+    heartbeat: Duration,
+) {
     let answer = match timeout(registry.settings().handoff_deadline, handler.wake(&event)).await {
-        Ok(answer) => answer.map_err(|error| registry.settings().redactor.redact(&error.to_string())),
+        Ok(answer) => {
+            answer.map_err(|error| registry.settings().redactor.redact(&error.to_string()))
+        }
         Err(_) => Err("it was stopped at the hand-off deadline".into()),
     };
-    let acknowledge =
-        async |reply| registry.acknowledge(event.id.clone(), reply).await.map_err(|error| error.to_string());
+    let acknowledge = async |reply| {
+        registry
+            .acknowledge(event.id.clone(), reply)
+            .await
+            .map_err(|error| error.to_string())
+    };
     let acknowledged = match answer {
         Ok(Answer::Reply(reply)) => acknowledge(Some(reply)).await.map(|()| true),
         Ok(Answer::Silence) => acknowledge(None).await.map(|()| true),
@@ -113,7 +144,10 @@ async fn wake(registry: Registry, handler: Arc<dyn InboxHandler>, event: Event, 
     match acknowledged {
         Ok(true) => return,
         Ok(false) => {}
-        Err(reason) => tracing::warn!("waking agent {} failed: {reason}", event.session_key.agent()),
+        Err(reason) => tracing::warn!(
+            "waking agent {} failed: {reason}",
+            event.session_key.agent()
+        ),
     }
     let until_heartbeat = registry.write(move |db| {
         db.wakes.work.set(true);

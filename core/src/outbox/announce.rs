@@ -47,10 +47,13 @@ pub(super) fn conclusion(db: &Db<'_>, task: &mut Task) -> Result<()> {
 
 pub(crate) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
     let deliveries = Delivery::of_task(db, &task.task_id)?;
-    let (owed, others): (Vec<_>, Vec<_>) = deliveries
+    let (owed, others): (Vec<_>, Vec<_>) = deliveries.into_iter().partition(|row| {
+        row.kind.is_owed() && !matches!(row.state, State::Covered | State::Dropped)
+    });
+    others
         .into_iter()
-        .partition(|row| row.kind.is_owed() && !matches!(row.state, State::Covered | State::Dropped));
-    others.into_iter().filter(|other| other.kind == Kind::Card).try_for_each(|old| card::outdate(db, old, task))?;
+        .filter(|other| other.kind == Kind::Card)
+        .try_for_each(|old| card::outdate(db, old, task))?;
     match owed.last() {
         // Nobody was told of the success, so the failure is plain news.
         None if is_announced(task) && !drain::cover(db, task)? => return conclusion(db, task),
@@ -85,24 +88,37 @@ pub(crate) fn stall(db: &Db<'_>, task: &Task) -> Result<()> {
 
 /// A job's runs on one host for one audience.
 fn job_key(task: &Task) -> Option<(&str, &str, String)> {
-    let audience =
-        task.conversation.as_ref().map(Target::to_string).or(task.owner_key.as_ref().map(SessionKey::to_string));
-    Some((task.source_id.as_deref()?, task.host.as_deref().unwrap_or_default(), audience.unwrap_or_default()))
+    let audience = task
+        .conversation
+        .as_ref()
+        .map(Target::to_string)
+        .or(task.owner_key.as_ref().map(SessionKey::to_string));
+    Some((
+        task.source_id.as_deref()?,
+        task.host.as_deref().unwrap_or_default(),
+        audience.unwrap_or_default(),
+    ))
 }
 
 /// The news under `failures_only`: that a job has started failing, or has recovered. A success that is announced
 /// under any policy ends the run of failures.
 fn change_of_fortune(db: &Db<'_>, task: &Task) -> Result<Option<Kind>> {
     let failed = task.needs_attention();
-    let Some((job, host, audience)) = job_key(task) else { return Ok(failed.then_some(Kind::Result)) };
+    let Some((job, host, audience)) = job_key(task) else {
+        return Ok(failed.then_some(Kind::Result));
+    };
     if failed && task.notify_policy == NotifyPolicy::FailuresOnly {
         let sql = "INSERT INTO failing_jobs (job, host, audience, since) VALUES (?1, ?2, ?3, ?4)
                    ON CONFLICT DO UPDATE SET since = since RETURNING reported";
-        let reported = db.values(sql, params![job, host, audience, task.ended_at])?.contains(&true);
+        let reported = db
+            .values(sql, params![job, host, audience, task.ended_at])?
+            .contains(&true);
         return Ok((!reported).then_some(Kind::Result));
     }
     let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3";
-    let recovered = task.status == Status::Succeeded && !failed && db.execute(sql, params![job, host, audience])? > 0;
+    let recovered = task.status == Status::Succeeded
+        && !failed
+        && db.execute(sql, params![job, host, audience])? > 0;
     Ok(recovered.then_some(Kind::Recovery))
 }
 

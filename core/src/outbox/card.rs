@@ -20,7 +20,10 @@ pub(crate) fn refresh(db: &Db<'_>, task: &Task) -> Result<()> {
     if !is_live(task) || !plan::may_post_unasked(task) {
         return Ok(());
     }
-    if let Some(card) = Delivery::of_task(db, &task.task_id)?.into_iter().find(|row| row.kind == Kind::Card) {
+    if let Some(card) = Delivery::of_task(db, &task.task_id)?
+        .into_iter()
+        .find(|row| row.kind == Kind::Card)
+    {
         return outdate(db, card, task);
     }
     let mut card = Delivery::add(db, task, Kind::Card)?;
@@ -30,10 +33,16 @@ pub(crate) fn refresh(db: &Db<'_>, task: &Task) -> Result<()> {
 }
 
 pub(super) fn outdate(db: &Db<'_>, mut card: Delivery, task: &Task) -> Result<()> {
-    let soonest = if task.status.is_active() { card.updated_at + MIN_EDIT_INTERVAL } else { db.now };
+    let soonest = if task.status.is_active() {
+        card.updated_at + MIN_EDIT_INTERVAL
+    } else {
+        db.now
+    };
     match card.state {
         State::Sending => card.outdated = true,
-        State::Pending if card.failing_since.is_some() || card.due(db.now) <= soonest => return Ok(()),
+        State::Pending if card.failing_since.is_some() || card.due(db.now) <= soonest => {
+            return Ok(());
+        }
         State::Pending | State::Sent => card.enter(State::Pending, Some(soonest)),
         _ => return Ok(()),
     }

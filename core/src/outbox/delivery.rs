@@ -130,8 +130,7 @@ record! { Delivery in "deliveries":
 impl Delivery {
     /// Adds a notice that no sender has taken up.
     pub(crate) fn add(db: &Db<'_>, task: &Task, kind: Kind) -> Result<Self> {
-        let sql =
-            "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at) VALUES (?1, ?2, 'new', ?3, ?3)";
+        let sql = "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at) VALUES (?1, ?2, 'new', ?3, ?3)";
         db.execute(sql, params![task.task_id, kind, db.now])?;
         db.wakes.work.set(true);
         let added = Self::load(db, db.connection.last_insert_rowid())?;
@@ -173,13 +172,19 @@ impl Delivery {
     }
 
     pub(crate) fn account(&self) -> Option<Account> {
-        Some(Account::new(self.target.as_ref()?.platform(), self.account_id.clone()?))
+        Some(Account::new(
+            self.target.as_ref()?.platform(),
+            self.account_id.clone()?,
+        ))
     }
 
     /// Queues it for the task's route, or holds it if there is none.
     pub(crate) fn address(&mut self, db: &Db<'_>, task: &Task) {
         self.target.clone_from(&task.conversation);
-        self.account_id = task.route.as_ref().and_then(|route| route.account_id.clone());
+        self.account_id = task
+            .route
+            .as_ref()
+            .and_then(|route| route.account_id.clone());
         match self.target {
             Some(_) => self.enter(State::Pending, Some(db.now)),
             None => self.park(Hold::NoRoute, "there is no chat to send it to".into()),
@@ -206,18 +211,28 @@ impl Delivery {
 
     /// Stops trying. Only a notice that is owed stays in view.
     pub(crate) fn park(&mut self, hold: Hold, reason: String) {
-        self.enter(if self.kind.is_owed() { State::Held } else { State::Dropped }, None);
+        self.enter(
+            if self.kind.is_owed() {
+                State::Held
+            } else {
+                State::Dropped
+            },
+            None,
+        );
         (self.hold, self.last_error) = (Some(hold), Some(reason));
     }
 
     /// When it is due. One saved at a time that has not come yet saw the clock step back, and is due at once.
     pub(crate) fn due(&self, now: Timestamp) -> Timestamp {
-        self.due_at.filter(|_| self.updated_at <= now).unwrap_or(now)
+        self.due_at
+            .filter(|_| self.updated_at <= now)
+            .unwrap_or(now)
     }
 
     /// Whether its words are still to be chosen, so that it will tell of the task as it then stands.
     pub(crate) fn is_unwritten(&self) -> bool {
-        matches!(self.state, State::New | State::Draining | State::Pending) && self.message.is_none()
+        matches!(self.state, State::New | State::Draining | State::Pending)
+            && self.message.is_none()
     }
 
     /// The status that it alone would give its task, ranked by how much attention that needs.
@@ -227,7 +242,9 @@ impl Delivery {
             State::Held if self.hold == Some(Hold::NoRoute) => (4, DeliveryStatus::ParentMissing),
             State::Held => (5, DeliveryStatus::Failed),
             State::Pending | State::Sending if self.escalated => (5, DeliveryStatus::Failed),
-            State::New | State::Draining | State::Pending | State::Sending => (3, DeliveryStatus::Pending),
+            State::New | State::Draining | State::Pending | State::Sending => {
+                (3, DeliveryStatus::Pending)
+            }
             State::Session => (2, DeliveryStatus::SessionQueued),
             State::Dismissed => (1, DeliveryStatus::Dismissed),
             State::Sent => (1, DeliveryStatus::Delivered),
@@ -237,7 +254,8 @@ impl Delivery {
 
     /// Whether it is owed and has been neither confirmed nor dismissed.
     pub fn is_outstanding(&self) -> bool {
-        self.status().is_some_and(|(_, status)| status.is_outstanding())
+        self.status()
+            .is_some_and(|(_, status)| status.is_outstanding())
     }
 }
 
@@ -249,17 +267,25 @@ pub(super) fn is_announced(task: &Task) -> bool {
 }
 
 pub(crate) fn status_while_active(task: &Task) -> DeliveryStatus {
-    if is_announced(task) { DeliveryStatus::Pending } else { DeliveryStatus::NotApplicable }
+    if is_announced(task) {
+        DeliveryStatus::Pending
+    } else {
+        DeliveryStatus::NotApplicable
+    }
 }
 
 /// The status that follows from the task's rows: the one most in need of attention, else the latest.
 pub(super) fn status_of(db: &Db<'_>, task: &TaskId) -> Result<DeliveryStatus> {
-    let worst = Delivery::of_task(db, task)?.iter().filter_map(Delivery::status).max_by_key(|(rank, _)| *rank);
+    let worst = Delivery::of_task(db, task)?
+        .iter()
+        .filter_map(Delivery::status)
+        .max_by_key(|(rank, _)| *rank);
     Ok(worst.map_or(DeliveryStatus::NotApplicable, |(_, status)| status))
 }
 
 /// Brings an ended task's `deliveryStatus` into line with its rows.
 pub(crate) fn refresh_status(db: &Db<'_>, task: &TaskId) -> Result<()> {
     let sql = "UPDATE task_runs SET delivery_status = ?2 WHERE task_id = ?1 AND delivery_status <> ?2 AND NOT active";
-    db.execute(sql, params![task, status_of(db, task)?]).map(drop)
+    db.execute(sql, params![task, status_of(db, task)?])
+        .map(drop)
 }

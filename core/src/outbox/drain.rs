@@ -7,18 +7,31 @@ use crate::task::tree;
 use crate::{NotifyPolicy, Outcome, Result, RuntimeKind, Status, Task, limits, render};
 
 fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
-    if task.runtime == RuntimeKind::Cron { tree::descendants(db, task) } else { Ok(Vec::new()) }
+    if task.runtime == RuntimeKind::Cron {
+        tree::descendants(db, task)
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 fn notice_in(db: &Db<'_>, task: &Task, state: State) -> Result<Option<Delivery>> {
-    Ok(Delivery::of_task(db, &task.task_id)?.into_iter().find(|delivery| delivery.state == state))
+    Ok(Delivery::of_task(db, &task.task_id)?
+        .into_iter()
+        .find(|delivery| delivery.state == state))
 }
 
 /// A descendant that reports to another chat, or through another bot, speaks for itself.
 fn same_audience(cron: &Task, descendant: &Task) -> bool {
-    let place =
-        |task: &Task| (task.conversation.clone(), task.route.as_ref().and_then(|route| route.account_id.clone()));
-    place(cron) == place(descendant) && (cron.conversation.is_some() || cron.owner_key == descendant.owner_key)
+    let place = |task: &Task| {
+        (
+            task.conversation.clone(),
+            task.route
+                .as_ref()
+                .and_then(|route| route.account_id.clone()),
+        )
+    };
+    place(cron) == place(descendant)
+        && (cron.conversation.is_some() || cron.owner_key == descendant.owner_key)
 }
 
 /// Whether a cron ancestor has a notice to come that will include this task's result.
@@ -65,7 +78,9 @@ pub(super) fn disown(db: &Db<'_>, task: &Task) -> Result<()> {
 }
 
 pub(super) fn must_wait(db: &Db<'_>, task: &Task) -> Result<bool> {
-    Ok(descendants(db, task)?.iter().any(|descendant| descendant.status.is_active()))
+    Ok(descendants(db, task)?
+        .iter()
+        .any(|descendant| descendant.status.is_active()))
 }
 
 /// Releases each ancestor's notice that was waiting for this task alone.
@@ -95,7 +110,10 @@ pub(super) fn release(db: &Db<'_>, mut task: Task, notice: &Delivery) -> Result<
 /// results is owed to someone.
 pub(super) fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     let (mut spoken_for, mut is_owed) = (Vec::new(), false);
-    for other in descendants(db, task)?.into_iter().filter(|other| same_audience(task, other)) {
+    for other in descendants(db, task)?
+        .into_iter()
+        .filter(|other| same_audience(task, other))
+    {
         let covered = notice_in(db, &other, State::Covered)?;
         let outlasted = other.ended_at.is_none_or(|end| Some(end) >= task.ended_at);
         if covered.is_some() || outlasted {
@@ -104,7 +122,10 @@ pub(super) fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
         if let Some(mut notice) = covered {
             is_owed = true;
             notice.enter(State::Dropped, None);
-            notice.last_error = Some(format!("it is part of the notice for task {}", task.task_id.short()));
+            notice.last_error = Some(format!(
+                "it is part of the notice for task {}",
+                task.task_id.short()
+            ));
             notice.save(db)?;
         }
     }

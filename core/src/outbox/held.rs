@@ -39,9 +39,13 @@ impl Registry {
         self.write(move |db| {
             let is_stuck = |task: &Task| {
                 let is_stranded = redirect.to.is_some() && task.conversation.is_none();
-                task.is_undelivered() && (task.delivery_status == DeliveryStatus::Failed || is_stranded)
+                task.is_undelivered()
+                    && (task.delivery_status == DeliveryStatus::Failed || is_stranded)
             };
-            db.execute("UPDATE pacing SET refused_until = 0 WHERE refused_until > 0", [])?;
+            db.execute(
+                "UPDATE pacing SET refused_until = 0 WHERE refused_until > 0",
+                [],
+            )?;
             db.wakes.work.set(true);
             act(db, &tasks, is_stuck, |task| retry(db, task, &redirect))
         })
@@ -55,7 +59,8 @@ impl Registry {
             let is_stuck = |task: &Task| {
                 // A hand-off that has a route ends in the chat, whatever the agent does.
                 let is_on_its_way = task.delivery_status == DeliveryStatus::Pending
-                    || task.delivery_status == DeliveryStatus::SessionQueued && task.conversation.is_some();
+                    || task.delivery_status == DeliveryStatus::SessionQueued
+                        && task.conversation.is_some();
                 can_be_dismissed(task) && !(task.is_undelivered() && is_on_its_way)
             };
             act(db, &tasks, is_stuck, |task| dismiss(db, task))
@@ -71,10 +76,15 @@ fn act(
     action: impl Fn(Task) -> Result<()>,
 ) -> Result<Vec<Task>> {
     let mut tasks: Vec<Task> = match selection {
-        Selection::These(lookups) => lookups.iter().map(|lookup| lookup::find(db, lookup)).collect::<Result<_>>()?,
-        Selection::All => {
-            db.rows("INDEXED BY tasks_troubled WHERE troubled", [])?.into_iter().filter(applies).collect()
-        }
+        Selection::These(lookups) => lookups
+            .iter()
+            .map(|lookup| lookup::find(db, lookup))
+            .collect::<Result<_>>()?,
+        Selection::All => db
+            .rows("INDEXED BY tasks_troubled WHERE troubled", [])?
+            .into_iter()
+            .filter(applies)
+            .collect(),
     };
     tasks.dedup_by(|a, b| a.task_id == b.task_id);
     let changed = tasks.into_iter().map(|task| {
@@ -86,7 +96,12 @@ fn act(
 }
 
 fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
-    let refuse = |task: &Task, why: &str| Err(Error::Refused(format!("task {} {why}", task.task_id.short())));
+    let refuse = |task: &Task, why: &str| {
+        Err(Error::Refused(format!(
+            "task {} {why}",
+            task.task_id.short()
+        )))
+    };
     if !task.is_undelivered() {
         return refuse(&task, "has no undelivered notice; nothing was changed");
     }
@@ -94,9 +109,19 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
     let Some(target) = redirect.to.clone().or(task.conversation.clone()) else {
         return refuse(&task, "has no chat to send to; name one with --to");
     };
-    let same_platform = task.conversation.as_ref().is_some_and(|old| old.platform() == target.platform());
-    let old_account = task.route.as_ref().and_then(|route| route.account_id.clone()).filter(|_| same_platform);
-    let route = audience::completed(db, Origin::new(&target, redirect.account_id.clone().or(old_account)))?;
+    let same_platform = task
+        .conversation
+        .as_ref()
+        .is_some_and(|old| old.platform() == target.platform());
+    let old_account = task
+        .route
+        .as_ref()
+        .and_then(|route| route.account_id.clone())
+        .filter(|_| same_platform);
+    let route = audience::completed(
+        db,
+        Origin::new(&target, redirect.account_id.clone().or(old_account)),
+    )?;
     task.save_route(db, route)?;
     for mut row in Delivery::of_task(db, &task.task_id)? {
         match row.state {
@@ -112,7 +137,8 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
 }
 
 fn can_be_dismissed(task: &Task) -> bool {
-    let is_flagged = task.status == Status::Lost && !task.dismissed || task.delivery_status == DeliveryStatus::Failed;
+    let is_flagged = task.status == Status::Lost && !task.dismissed
+        || task.delivery_status == DeliveryStatus::Failed;
     task.is_undelivered() || is_flagged
 }
 
@@ -123,7 +149,10 @@ fn dismiss(db: &Db<'_>, mut task: Task) -> Result<()> {
             "task {id} is not lost and has no undelivered notice; nothing was changed"
         )));
     }
-    for mut row in Delivery::of_task(db, &task.task_id)?.into_iter().filter(Delivery::is_outstanding) {
+    for mut row in Delivery::of_task(db, &task.task_id)?
+        .into_iter()
+        .filter(Delivery::is_outstanding)
+    {
         row.enter(State::Dismissed, None);
         row.save(db)?;
     }

@@ -17,7 +17,10 @@ struct Rate {
 
 impl Rate {
     fn new(interval_millis: u64, burst: u32) -> Self {
-        Self { interval: Duration::from_millis(interval_millis), burst }
+        Self {
+            interval: Duration::from_millis(interval_millis),
+            burst,
+        }
     }
 
     fn of_chat(chat: &Target) -> Self {
@@ -56,19 +59,42 @@ record!(Bucket in "pacing": account, chat, drained_at, paused_until, refused_unt
 
 impl Bucket {
     pub fn load(db: &Db<'_>, account: &Account, chat: Option<&Target>) -> Result<Self> {
-        let (account, chat) = (account.to_string(), chat.map(|chat| chat.chat().to_string()).unwrap_or_default());
+        let (account, chat) = (
+            account.to_string(),
+            chat.map(|chat| chat.chat().to_string()).unwrap_or_default(),
+        );
         // A bucket from the future means that the clock stepped back, and would hold everything up by as much.
-        let stored = db.row("WHERE account = ?1 AND chat = ?2 AND updated_at <= ?3", params![account, chat, db.now])?;
-        Ok(stored.unwrap_or(Self { account, chat, ..Self::default() }))
+        let stored = db.row(
+            "WHERE account = ?1 AND chat = ?2 AND updated_at <= ?3",
+            params![account, chat, db.now],
+        )?;
+        Ok(stored.unwrap_or(Self {
+            account,
+            chat,
+            ..Self::default()
+        }))
     }
 
     pub fn save(&self, db: &Db<'_>) -> Result<()> {
-        let values = params![self.account, self.chat, self.drained_at, self.paused_until, self.refused_until, db.now];
-        db.execute("INSERT OR REPLACE INTO pacing VALUES (?1, ?2, ?3, ?4, ?5, ?6)", values).map(drop)
+        let values = params![
+            self.account,
+            self.chat,
+            self.drained_at,
+            self.paused_until,
+            self.refused_until,
+            db.now
+        ];
+        db.execute(
+            "INSERT OR REPLACE INTO pacing VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            values,
+        )
+        .map(drop)
     }
 
     fn ready_at(&self, rate: Rate) -> Timestamp {
-        (self.drained_at - rate.interval * (rate.burst - 1)).max(self.paused_until).max(self.refused_until)
+        (self.drained_at - rate.interval * (rate.burst - 1))
+            .max(self.paused_until)
+            .max(self.refused_until)
     }
 }
 
@@ -85,12 +111,19 @@ impl Gate {
 
     /// When a notice may pass.
     pub fn opens_at(&self) -> Timestamp {
-        self.0.iter().map(|(bucket, rate)| bucket.ready_at(*rate)).max().unwrap_or_default()
+        self.0
+            .iter()
+            .map(|(bucket, rate)| bucket.ready_at(*rate))
+            .max()
+            .unwrap_or_default()
     }
 
     /// When a card may pass: it leaves the burst to notices.
     pub fn idle_at(&self) -> Timestamp {
-        self.0.iter().map(|(bucket, _)| bucket.drained_at).fold(self.opens_at(), Timestamp::max)
+        self.0
+            .iter()
+            .map(|(bucket, _)| bucket.drained_at)
+            .fold(self.opens_at(), Timestamp::max)
     }
 
     pub fn pass(self, db: &Db<'_>) -> Result<()> {

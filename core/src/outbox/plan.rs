@@ -22,9 +22,16 @@ enum Plan {
 /// The delivery table.
 fn plan(task: &Task, attached: bool, session_open: bool) -> Plan {
     let Some(target) = &task.conversation else {
-        return if session_open { Plan::SessionOnly } else { Plan::Nobody };
+        return if session_open {
+            Plan::SessionOnly
+        } else {
+            Plan::Nobody
+        };
     };
-    let has_origin = task.requester_origin.as_ref().is_some_and(|origin| origin.channel.is_some());
+    let has_origin = task
+        .requester_origin
+        .as_ref()
+        .is_some_and(|origin| origin.channel.is_some());
     let asked_in_dm = target.is_direct() && (has_origin || task.runtime == RuntimeKind::Subagent);
     match task.via {
         _ if !session_open => Plan::Direct,
@@ -36,7 +43,9 @@ fn plan(task: &Task, attached: bool, session_open: bool) -> Plan {
 }
 
 fn is_for_a_group(task: &Task) -> bool {
-    task.conversation.as_ref().is_some_and(|target| !target.is_direct())
+    task.conversation
+        .as_ref()
+        .is_some_and(|target| !target.is_direct())
 }
 
 /// An agent's output is for its parent to word, so a group gets title and status only.
@@ -76,9 +85,18 @@ pub(super) fn take_up(db: &Db<'_>, attached: &HashSet<AgentId>) -> Result<()> {
     Ok(())
 }
 
-fn route(db: &Db<'_>, mut task: Task, delivery: &mut Delivery, attached: &HashSet<AgentId>) -> Result<()> {
+fn route(
+    db: &Db<'_>,
+    mut task: Task,
+    delivery: &mut Delivery,
+    attached: &HashSet<AgentId>,
+) -> Result<()> {
     audience::refill(db, &mut task)?;
-    let is_attached = task.owner_key.as_ref().map(SessionKey::agent).is_some_and(|agent| attached.contains(&agent));
+    let is_attached = task
+        .owner_key
+        .as_ref()
+        .map(SessionKey::agent)
+        .is_some_and(|agent| attached.contains(&agent));
     let session_open = match &task.owner_key {
         Some(key) => !sessions::is_closed(db, key)?,
         None => false,

@@ -54,7 +54,11 @@ impl Turn {
 
 impl Sender {
     /// A sender that stays up. It hands notices to attached agents, and holds those for an account that it lacks.
-    pub fn resident(registry: &Registry, lock: SenderLock, channels: Vec<Arc<dyn Channel>>) -> Self {
+    pub fn resident(
+        registry: &Registry,
+        lock: SenderLock,
+        channels: Vec<Arc<dyn Channel>>,
+    ) -> Self {
         Self::new(registry, lock, channels, true, None)
     }
 
@@ -76,11 +80,22 @@ impl Sender {
         is_resident: bool,
         first: Option<TaskId>,
     ) -> Self {
-        let accounts = channels.iter().map(|channel| (channel.account().clone(), channel.nonce_window())).collect();
+        let accounts = channels
+            .iter()
+            .map(|channel| (channel.account().clone(), channel.nonce_window()))
+            .collect();
         Self {
             registry: registry.clone(),
-            channels: channels.into_iter().map(|channel| (channel.account().clone(), channel)).collect(),
-            reach: Reach { accounts, attached: HashSet::new(), is_resident, first },
+            channels: channels
+                .into_iter()
+                .map(|channel| (channel.account().clone(), channel))
+                .collect(),
+            reach: Reach {
+                accounts,
+                attached: HashSet::new(),
+                is_resident,
+                first,
+            },
             has_taken_over: false,
             under_way: JoinSet::new(),
             turn: Turn(Arc::new(lock)),
@@ -93,7 +108,9 @@ impl Sender {
         while !shutdown.is_cancelled() {
             work.mark_unchanged();
             let pause = match self.start_due().await {
-                Ok(next_due) => next_due.map_or(MAX_SLEEP, |at| at.since(self.registry.now()).min(MAX_SLEEP)),
+                Ok(next_due) => {
+                    next_due.map_or(MAX_SLEEP, |at| at.since(self.registry.now()).min(MAX_SLEEP))
+                }
                 Err(error) => {
                     tracing::error!("cannot read the outbox: {error}");
                     LEDGER_RETRY
@@ -110,7 +127,10 @@ impl Sender {
 
     /// Sends what is due now, and what falls due within `patience`. Sends that it has begun get time to finish.
     pub async fn flush(&mut self, patience: Duration) -> Result<()> {
-        let (deadline, cutoff) = (self.registry.now() + patience, Instant::now() + patience + STOP_GRACE);
+        let (deadline, cutoff) = (
+            self.registry.now() + patience,
+            Instant::now() + patience + STOP_GRACE,
+        );
         let outcome = loop {
             let next_due = match self.start_due().await {
                 Ok(next_due) => next_due.filter(|at| *at <= deadline),
@@ -132,7 +152,10 @@ impl Sender {
     }
 
     async fn finish_sends(&mut self) {
-        let _ = timeout(STOP_GRACE, async { while self.under_way.join_next().await.is_some() {} }).await;
+        let _ = timeout(STOP_GRACE, async {
+            while self.under_way.join_next().await.is_some() {}
+        })
+        .await;
         self.under_way.shutdown().await;
     }
 
@@ -173,9 +196,18 @@ impl Sender {
 }
 
 async fn call(channel: Arc<dyn Channel>, attempt: Arc<Attempt>) -> settle::Outcome {
-    let Attempt { target, message, nonce, edits, .. } = &*attempt;
+    let Attempt {
+        target,
+        message,
+        nonce,
+        edits,
+        ..
+    } = &*attempt;
     match edits {
-        Some(id) => channel.edit(target, id, message).await.map(|()| Sent::new(id.clone())),
+        Some(id) => channel
+            .edit(target, id, message)
+            .await
+            .map(|()| Sent::new(id.clone())),
         None => channel.send(target, message, nonce).await,
     }
 }
@@ -184,10 +216,17 @@ async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt
     // A task of its own, so that a channel that panics costs one attempt and not its conversation.
     let mut calling = JoinSet::new();
     calling.spawn(call(channel, Arc::clone(&attempt)));
-    let answer = timeout(CALL_LIMIT, calling.join_next()).await.ok().flatten().and_then(Result::ok);
-    let outcome = answer.unwrap_or_else(|| Err(SendError::Uncertain("the channel gave no answer".into())));
+    let answer = timeout(CALL_LIMIT, calling.join_next())
+        .await
+        .ok()
+        .flatten()
+        .and_then(Result::ok);
+    let outcome =
+        answer.unwrap_or_else(|| Err(SendError::Uncertain("the channel gave no answer".into())));
     drop(calling);
-    let Attempt { account, target, .. } = &*attempt;
+    let Attempt {
+        account, target, ..
+    } = &*attempt;
     match &outcome {
         Ok(sent) => tracing::debug!("{account} sent message {} to {target}", sent.message_id),
         Err(error) => {
@@ -198,7 +237,10 @@ async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt
     // Until the answer is recorded the conversation stays busy, so a full disk cannot cause a repeat.
     loop {
         let (attempt, outcome) = (Arc::clone(&attempt), outcome.clone());
-        match turn.write(&registry, move |db| settle::settle(db, &attempt, &outcome)).await {
+        match turn
+            .write(&registry, move |db| settle::settle(db, &attempt, &outcome))
+            .await
+        {
             Ok(()) => return,
             Err(error) => tracing::error!("cannot record a send to {target}: {error}"),
         }

@@ -20,7 +20,9 @@ pub(super) type Outcome = Result<Sent, SendError>;
 
 /// Doubles with each attempt, less up to a quarter so that conversations do not retry in step.
 fn backoff(attempts: u32) -> Duration {
-    let full = MIN_BACKOFF.saturating_mul(2u32.saturating_pow(attempts.saturating_sub(1))).min(MAX_BACKOFF);
+    let full = MIN_BACKOFF
+        .saturating_mul(2u32.saturating_pow(attempts.saturating_sub(1)))
+        .min(MAX_BACKOFF);
     full.mul_f64(1.0 - fastrand::f64() / 4.0).max(MIN_BACKOFF)
 }
 
@@ -37,7 +39,10 @@ pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
         "UPDATE deliveries SET due_at = ?1 WHERE state = 'pending' AND due_at > ?1 AND kind <> 'card'",
         [db.now],
     )?;
-    db.execute("UPDATE pacing SET refused_until = 0 WHERE chat = '' AND refused_until > ?1", [db.now])?;
+    db.execute(
+        "UPDATE pacing SET refused_until = 0 WHERE chat = '' AND refused_until > ?1",
+        [db.now],
+    )?;
     if !is_resident {
         return Ok(());
     }
@@ -50,25 +55,43 @@ pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
 }
 
 pub(super) fn settle(db: &Db<'_>, attempt: &Attempt, outcome: &Outcome) -> Result<()> {
-    let Attempt { account, target, .. } = attempt;
-    let reason =
-        |error: &SendError| text::head(&text::one_line(&db.settings.redactor.redact(&error.to_string())), MAX_REASON);
+    let Attempt {
+        account, target, ..
+    } = attempt;
+    let reason = |error: &SendError| {
+        text::head(
+            &text::one_line(&db.settings.redactor.redact(&error.to_string())),
+            MAX_REASON,
+        )
+    };
     let pause = |chat, change: &dyn Fn(&mut Bucket)| {
         let mut bucket = Bucket::load(db, account, chat)?;
         change(&mut bucket);
         bucket.save(db)
     };
     match outcome {
-        Ok(sent) => sent.alias.iter().try_for_each(|alias| aliases::learn(db, account, alias, target))?,
+        Ok(sent) => sent
+            .alias
+            .iter()
+            .try_for_each(|alias| aliases::learn(db, account, alias, target))?,
         Err(SendError::Moved(chat)) => aliases::learn(db, account, target, chat)?,
-        Err(SendError::Wait(wait)) => pause(Some(target), &|bucket| bucket.paused_until = db.now + *wait)?,
-        Err(SendError::WaitEverywhere(wait)) => pause(None, &|bucket| bucket.paused_until = db.now + *wait)?,
-        Err(SendError::BadCredentials(_)) => pause(None, &|bucket| bucket.refused_until = db.now + MAX_BACKOFF)?,
+        Err(SendError::Wait(wait)) => {
+            pause(Some(target), &|bucket| bucket.paused_until = db.now + *wait)?
+        }
+        Err(SendError::WaitEverywhere(wait)) => {
+            pause(None, &|bucket| bucket.paused_until = db.now + *wait)?
+        }
+        Err(SendError::BadCredentials(_)) => {
+            pause(None, &|bucket| bucket.refused_until = db.now + MAX_BACKOFF)?
+        }
         Err(_) => {}
     }
     let rows = db.rows::<Delivery>("WHERE state = 'sending' AND nonce = ?1", [&attempt.nonce])?;
     let retry_at = db.now + backoff(rows.first().map_or(0, |row| row.attempts));
-    let failing_since = rows.first().and_then(|row| row.failing_since).unwrap_or(db.now);
+    let failing_since = rows
+        .first()
+        .and_then(|row| row.failing_since)
+        .unwrap_or(db.now);
     for mut row in rows {
         match outcome {
             Ok(sent) => confirm(db, &mut row, sent)?,
@@ -80,7 +103,14 @@ pub(super) fn settle(db: &Db<'_>, attempt: &Attempt, outcome: &Outcome) -> Resul
             Err(SendError::Moved(_)) => {
                 row.target = aliases::canonical(db, Origin::new(target, None))?.target();
                 row.message_id = None;
-                row.enter(State::Pending, Some(if row.target.as_ref() == Some(target) { retry_at } else { db.now }));
+                row.enter(
+                    State::Pending,
+                    Some(if row.target.as_ref() == Some(target) {
+                        retry_at
+                    } else {
+                        db.now
+                    }),
+                );
             }
             Err(error @ SendError::Permanent(_)) => row.park(Hold::Refused, reason(error)),
             Err(error) => {
@@ -99,14 +129,20 @@ pub(super) fn settle(db: &Db<'_>, attempt: &Attempt, outcome: &Outcome) -> Resul
     }
     let health = match outcome {
         Ok(_) => Health::new(AccountState::Connected),
-        Err(error @ SendError::BadCredentials(_)) => Health::because(AccountState::BadCredentials, reason(error)),
+        Err(error @ SendError::BadCredentials(_)) => {
+            Health::because(AccountState::BadCredentials, reason(error))
+        }
         Err(error @ (SendError::Transient(_) | SendError::Uncertain(_))) => {
             Health::because(AccountState::Degraded, reason(error))
         }
         Err(_) => return Ok(()),
     };
     // An account that receives has its connection to judge by.
-    if db.settings.account(account).command.is_none() { status::set_health(db, account, &health) } else { Ok(()) }
+    if db.settings.account(account).command.is_none() {
+        status::set_health(db, account, &health)
+    } else {
+        Ok(())
+    }
 }
 
 /// Carries out a redirect that came while the notice was being sent, unless that send was confirmed.
@@ -123,7 +159,9 @@ fn follow_redirect(db: &Db<'_>, row: &mut Delivery) -> Result<()> {
 fn confirm(db: &Db<'_>, row: &mut Delivery, sent: &Sent) -> Result<()> {
     row.enter(State::Sent, None);
     (row.message_id, row.message, row.failing_since) = (Some(sent.message_id.clone()), None, None);
-    let Some(task) = Task::load(db, &row.task_id)? else { return Ok(()) };
+    let Some(task) = Task::load(db, &row.task_id)? else {
+        return Ok(());
+    };
     if row.kind == Kind::Card {
         // An edit that keeps working must not start its next back-off from the top.
         row.attempts = 1;
@@ -142,7 +180,13 @@ pub(super) fn give_up(db: &Db<'_>, mut row: Delivery, hold: Hold, reason: String
 
 /// Counts notices as failed, though they go on being tried: after a refused token all of the account's, and after
 /// `escalate_after` of any other trouble those that have waited that long in the conversation.
-fn escalate(db: &Db<'_>, attempt: &Attempt, error: &SendError, failing_since: Timestamp, reason: &str) -> Result<()> {
+fn escalate(
+    db: &Db<'_>,
+    attempt: &Attempt,
+    error: &SendError,
+    failing_since: Timestamp,
+    reason: &str,
+) -> Result<()> {
     let (only_in, made_by) = match error {
         SendError::BadCredentials(_) => (None, db.now),
         _ if db.now.since(failing_since) < db.settings.escalate_after => return Ok(()),
@@ -163,8 +207,13 @@ fn escalate(db: &Db<'_>, attempt: &Attempt, error: &SendError, failing_since: Ti
 fn save(db: &Db<'_>, row: &Delivery) -> Result<()> {
     row.save(db)?;
     refresh_status(db, &row.task_id)?;
-    let has_failed = row.kind.is_owed() && row.is_outstanding() && (row.escalated || row.state == State::Held);
-    match has_failed.then(|| Task::load(db, &row.task_id)).transpose()?.flatten() {
+    let has_failed =
+        row.kind.is_owed() && row.is_outstanding() && (row.escalated || row.state == State::Held);
+    match has_failed
+        .then(|| Task::load(db, &row.task_id))
+        .transpose()?
+        .flatten()
+    {
         Some(task) => inbox::report_failure(db, &task, row),
         None => Ok(()),
     }

@@ -15,16 +15,22 @@ pub(crate) fn digest(entries: &[(&Task, bool)], style: &Style) -> (Message, Hash
     let mut groups: Vec<Vec<(&Task, bool)>> = Vec::new();
     for &(task, brief) in entries {
         let same_job = |other: &Task| task.source_id.is_some() && other.source_id == task.source_id;
-        match groups.iter_mut().find(|group| same_job(group[0].0) && group[0].0.title() == task.title()) {
+        match groups
+            .iter_mut()
+            .find(|group| same_job(group[0].0) && group[0].0.title() == task.title())
+        {
             Some(group) => group.push((task, brief)),
             None => groups.push(vec![(task, brief)]),
         }
     }
     groups.sort_by_key(|group| !group.iter().any(|(task, _)| task.needs_attention()));
-    let (mut room, mut lines, mut named) = (Message::CONTENT_BUDGET - FRAME, Vec::new(), Vec::new());
+    let (mut room, mut lines, mut named) =
+        (Message::CONTENT_BUDGET - FRAME, Vec::new(), Vec::new());
     for group in groups {
         let line = line(&group, style);
-        let Some(left) = room.checked_sub(text::weight(&line) + 1) else { break };
+        let Some(left) = room.checked_sub(text::weight(&line) + 1) else {
+            break;
+        };
         room = left;
         lines.push(line);
         named.extend(group.into_iter().map(|(task, _)| task));
@@ -33,26 +39,56 @@ pub(crate) fn digest(entries: &[(&Task, bool)], style: &Style) -> (Message, Hash
         0 => String::new(),
         count => format!(", {count} with problems"),
     };
-    let last_end = named.iter().filter_map(|task| task.ended_at).max().unwrap_or(style.now);
+    let last_end = named
+        .iter()
+        .filter_map(|task| task.ended_at)
+        .max()
+        .unwrap_or(style.now);
     let message = Message::new([
         Block::Title(format!("{} tasks ended{trouble}", named.len())),
         Block::Text(lines.join("\n")),
-        Block::Note(format!("The last ended {} · details: {}", last_end.local(), style.how_to("show ID"))),
+        Block::Note(format!(
+            "The last ended {} · details: {}",
+            last_end.local(),
+            style.how_to("show ID")
+        )),
     ]);
-    (message, named.into_iter().map(|task| task.task_id.clone()).collect())
+    (
+        message,
+        named.into_iter().map(|task| task.task_id.clone()).collect(),
+    )
 }
 
 /// A task, or several runs of a job by their latest.
 fn line(runs: &[(&Task, bool)], style: &Style) -> String {
-    let Some(&(task, brief)) = runs.last() else { return String::new() };
-    let tally = match (runs.len(), runs.iter().filter(|(run, _)| run.needs_attention()).count()) {
+    let Some(&(task, brief)) = runs.last() else {
+        return String::new();
+    };
+    let tally = match (
+        runs.len(),
+        runs.iter().filter(|(run, _)| run.needs_attention()).count(),
+    ) {
         (1, _) => String::new(),
         (count, 0) => format!("{count} runs, the last "),
         (count, failed) => format!("{count} runs, {failed} failed, the last "),
     };
-    let is_plain_success = task.status == Status::Succeeded && !task.is_blocked() && runs.len() == 1;
-    let standing = if is_plain_success { text::duration(task.elapsed(style.now)) } else { standing(task, style.now) };
-    let error = task.error.as_ref().filter(|_| !brief && style.is_detailed());
-    let error = error.map(|error| format!(" · {}", text::excerpt(error, ERROR))).unwrap_or_default();
-    format!("{} · {tally}{standing} · {}{error}", headline(task, TITLE), task.task_id.short())
+    let is_plain_success =
+        task.status == Status::Succeeded && !task.is_blocked() && runs.len() == 1;
+    let standing = if is_plain_success {
+        text::duration(task.elapsed(style.now))
+    } else {
+        standing(task, style.now)
+    };
+    let error = task
+        .error
+        .as_ref()
+        .filter(|_| !brief && style.is_detailed());
+    let error = error
+        .map(|error| format!(" · {}", text::excerpt(error, ERROR)))
+        .unwrap_or_default();
+    format!(
+        "{} · {tally}{standing} · {}{error}",
+        headline(task, TITLE),
+        task.task_id.short()
+    )
 }

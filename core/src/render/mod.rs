@@ -30,7 +30,10 @@ impl Style {
 
     /// For a program or a terminal: full detail, and no buttons.
     pub fn unrestricted(now: Timestamp) -> Self {
-        Self::new(AccountSettings::new(Account::new(Platform::Console, AccountId::default())), now)
+        Self::new(
+            AccountSettings::new(Account::new(Platform::Console, AccountId::default())),
+            now,
+        )
     }
 
     /// Whether summaries, progress and output may be shown.
@@ -52,12 +55,18 @@ impl Style {
 
     /// A button, unless nobody would hear it pressed.
     pub(crate) fn button(&self, label: &str, action: String) -> Option<Button> {
-        self.account.command.as_ref().map(|_| Button::new(label, action))
+        self.account
+            .command
+            .as_ref()
+            .map(|_| Button::new(label, action))
     }
 
     pub(crate) fn task_button(&self, label: &str, verb: &str, task: &Task) -> Option<Button> {
         let id = task.task_id.as_str();
-        self.button(label, format!("{verb} {}", id.get(..ID_IN_BUTTON).unwrap_or(id)))
+        self.button(
+            label,
+            format!("{verb} {}", id.get(..ID_IN_BUTTON).unwrap_or(id)),
+        )
     }
 }
 
@@ -74,7 +83,11 @@ fn icon_of(status: Status) -> &'static str {
 }
 
 fn icon(task: &Task) -> &'static str {
-    if task.is_blocked() { "🚧" } else { icon_of(task.status) }
+    if task.is_blocked() {
+        "🚧"
+    } else {
+        icon_of(task.status)
+    }
 }
 
 /// The task's icon and title, in at most `budget`.
@@ -91,7 +104,9 @@ pub(crate) fn standing(task: &Task, now: Timestamp) -> String {
     let (status, elapsed) = (status_word(task.status), text::duration(task.elapsed(now)));
     match (task.status, task.exit_code) {
         (Status::Queued | Status::Running, _) => format!("{status} for {elapsed}"),
-        (Status::Succeeded, _) if task.is_blocked() => format!("blocked after {elapsed}, needs follow-up"),
+        (Status::Succeeded, _) if task.is_blocked() => {
+            format!("blocked after {elapsed}, needs follow-up")
+        }
         (Status::Succeeded, _) => format!("{status} in {elapsed}"),
         (Status::Failed, Some(code)) => format!("{status} after {elapsed} (exit {code})"),
         _ => format!("{status} after {elapsed}"),
@@ -100,10 +115,18 @@ pub(crate) fn standing(task: &Task, now: Timestamp) -> String {
 
 /// The one piece of text that says most about the task as it stands.
 pub(crate) fn gist(task: &Task) -> Option<String> {
-    let last_progress = || task.progress_summary.as_ref().map(|progress| format!("Last progress: {progress}"));
+    let last_progress = || {
+        task.progress_summary
+            .as_ref()
+            .map(|progress| format!("Last progress: {progress}"))
+    };
     match task.status {
         Status::Queued | Status::Running => task.progress_summary.clone(),
         Status::Succeeded => task.terminal_summary.clone(),
-        _ => task.error.clone().or(task.terminal_summary.clone()).or_else(last_progress),
+        _ => task
+            .error
+            .clone()
+            .or(task.terminal_summary.clone())
+            .or_else(last_progress),
     }
 }

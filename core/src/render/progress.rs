@@ -6,20 +6,36 @@ const CELLS: usize = 10;
 
 /// A percentage, or a fraction that is not part of a date or a path.
 static MEASURE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"(?:^|[^\w/.,-])(?:(\d+(?:\.\d+)?) ?%|(\d[\d,]*)(?: ?/ ?| of )(\d[\d,]*)(?:$|[^\w/]))").ok()
+    Regex::new(
+        r"(?:^|[^\w/.,-])(?:(\d+(?:\.\d+)?) ?%|(\d[\d,]*)(?: ?/ ?| of )(\d[\d,]*)(?:$|[^\w/]))",
+    )
+    .ok()
 });
 
 /// A bar for progress that holds a percentage or a fraction, like `40%`, `3/10` or `50 of 100`.
 pub(super) fn bar(progress: &str) -> Option<String> {
-    let fraction = MEASURE.as_ref()?.captures_iter(progress).find_map(|found| {
-        let number = |group| found.get(group).and_then(|number| number.as_str().replace(',', "").parse::<f64>().ok());
-        let fraction = number(1).map(|percent| percent / 100.0).or_else(|| Some(number(2)? / number(3)?))?;
-        (0.0..=1.0).contains(&fraction).then_some(fraction)
-    })?;
+    let fraction = MEASURE
+        .as_ref()?
+        .captures_iter(progress)
+        .find_map(|found| {
+            let number = |group| {
+                found
+                    .get(group)
+                    .and_then(|number| number.as_str().replace(',', "").parse::<f64>().ok())
+            };
+            let fraction = number(1)
+                .map(|percent| percent / 100.0)
+                .or_else(|| Some(number(2)? / number(3)?))?;
+            (0.0..=1.0).contains(&fraction).then_some(fraction)
+        })?;
     // Rounded down, so that nothing unfinished shows as 100%; the nudge undoes binary rounding, as in 0.29 * 100.
     let percent = (fraction * 100.0 + 1e-9) as usize;
     let filled = percent * CELLS / 100;
-    Some(format!("{}{} {percent}%", "█".repeat(filled), "░".repeat(CELLS - filled)))
+    Some(format!(
+        "{}{} {percent}%",
+        "█".repeat(filled),
+        "░".repeat(CELLS - filled)
+    ))
 }
 
 #[cfg(test)]
@@ -37,7 +53,14 @@ mod tests {
 
     #[test]
     fn dates_paths_and_impossible_fractions_do_not() {
-        for text in ["12/25/2026", "reading /srv/1/2", "7/3", "0/0", "250%", "working"] {
+        for text in [
+            "12/25/2026",
+            "reading /srv/1/2",
+            "7/3",
+            "0/0",
+            "250%",
+            "working",
+        ] {
             assert_eq!(bar(text), None, "{text}");
         }
     }

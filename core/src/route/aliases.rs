@@ -9,13 +9,21 @@ use crate::{Result, Task};
 
 /// The same thread, in the chat's other name.
 fn renamed(target: &Target, chat: &Target) -> Target {
-    target.thread().and_then(|thread| chat.in_thread(&thread)).unwrap_or_else(|| chat.clone())
+    target
+        .thread()
+        .and_then(|thread| chat.in_thread(&thread))
+        .unwrap_or_else(|| chat.clone())
 }
 
 /// `route`, under the name that the ledger keeps for its chat.
 pub(crate) fn canonical(db: &Db<'_>, route: Origin) -> Result<Origin> {
-    let Some(target) = route.target() else { return Ok(route) };
-    let chat = db.value("SELECT chat FROM chat_aliases WHERE alias = ?1", [target.chat()])?;
+    let Some(target) = route.target() else {
+        return Ok(route);
+    };
+    let chat = db.value(
+        "SELECT chat FROM chat_aliases WHERE alias = ?1",
+        [target.chat()],
+    )?;
     Ok(match chat {
         Some(chat) => Origin::new(&renamed(&target, &chat), route.account_id),
         None => route,
@@ -25,7 +33,12 @@ pub(crate) fn canonical(db: &Db<'_>, route: Origin) -> Result<Origin> {
 /// Learns that `alias` is really `chat`, and moves its tasks, notices and sessions there.
 pub(crate) fn learn(db: &Db<'_>, account: &Account, alias: &Target, chat: &Target) -> Result<()> {
     let (alias, chat) = (&alias.chat(), &chat.chat());
-    if alias == chat || db.execute("INSERT OR IGNORE INTO chat_aliases VALUES (?1, ?2)", [alias, chat])? == 0 {
+    if alias == chat
+        || db.execute(
+            "INSERT OR IGNORE INTO chat_aliases VALUES (?1, ?2)",
+            [alias, chat],
+        )? == 0
+    {
         return Ok(());
     }
     let mut agents = vec![db.settings.account(account).agent];
@@ -35,16 +48,19 @@ pub(crate) fn learn(db: &Db<'_>, account: &Account, alias: &Target, chat: &Targe
         task.save_route(db, route)?;
     }
     // A card that is already posted stays where it is: its message id means nothing in another chat.
-    for mut delivery in
-        db.rows::<Delivery>("WHERE state IN ('pending', 'sending', 'held') AND message_id IS NULL", [])?
-    {
+    for mut delivery in db.rows::<Delivery>(
+        "WHERE state IN ('pending', 'sending', 'held') AND message_id IS NULL",
+        [],
+    )? {
         if let Some(target) = delivery.target.take_if(|target| target.chat() == *alias) {
             delivery.target = Some(renamed(&target, chat));
             delivery.save(db)?;
         }
     }
     for session in db.rows::<Session>("WHERE route IS NOT NULL AND NOT closed", [])? {
-        if let Some(route) = session.route.filter(|route| route.target().is_some_and(|target| target.chat() == *alias))
+        if let Some(route) = session
+            .route
+            .filter(|route| route.target().is_some_and(|target| target.chat() == *alias))
         {
             sessions::open(db, &session.session_key, Some(&canonical(db, route)?))?;
             agents.push(session.session_key.agent());

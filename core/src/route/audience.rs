@@ -16,47 +16,91 @@ pub(crate) struct Audience {
 
 impl Audience {
     /// Prefers what the caller gave, then what is `inherited` from a parent task or a flow, then `default_to`.
-    pub fn resolve(db: &Db<'_>, session: Option<SessionKey>, own: Origin, inherited: Option<Self>) -> Result<Self> {
-        let inherit = |from: Self, own: Origin| Self { route: own.filled_from(&from.route), ..from };
+    pub fn resolve(
+        db: &Db<'_>,
+        session: Option<SessionKey>,
+        own: Origin,
+        inherited: Option<Self>,
+    ) -> Result<Self> {
+        let inherit = |from: Self, own: Origin| Self {
+            route: own.filled_from(&from.route),
+            ..from
+        };
         let mut audience = match (session, inherited) {
             (Some(key), inherited) => {
                 let route = own.clone().filled_from(&sessions::stored_route(db, &key)?);
                 let base = match inherited {
                     // Another conversation's session is not answered in the parent's chat.
-                    Some(from) if route.target().is_none() && !is_elsewhere(&key, &from) => inherit(from, own),
-                    _ => Self { route, ..Self::default() },
+                    Some(from) if route.target().is_none() && !is_elsewhere(&key, &from) => {
+                        inherit(from, own)
+                    }
+                    _ => Self {
+                        route,
+                        ..Self::default()
+                    },
                 };
-                Self { requester: Some(key), ..base }
+                Self {
+                    requester: Some(key),
+                    ..base
+                }
             }
-            (None, _) if own.target().is_some() => Self { route: own, via: Some(Via::Direct), ..Self::default() },
+            (None, _) if own.target().is_some() => Self {
+                route: own,
+                via: Some(Via::Direct),
+                ..Self::default()
+            },
             (None, Some(from)) => inherit(from, own),
             (None, None) => match &db.settings.default_to {
                 Some(target) => {
                     let route = own.filled_from(&Origin::new(target, None));
-                    Self { requester: None, route, via: Some(Via::Direct), by_default: true }
+                    Self {
+                        requester: None,
+                        route,
+                        via: Some(Via::Direct),
+                        by_default: true,
+                    }
                 }
-                None => Self { route: own, ..Self::default() },
+                None => Self {
+                    route: own,
+                    ..Self::default()
+                },
             },
         };
         audience.route = completed(db, audience.route)?;
         if let (None, Some(target)) = (&audience.requester, audience.route.target()) {
-            audience.requester = Some(db.settings.session_of(audience.route.account_id.clone(), &target));
+            audience.requester = Some(
+                db.settings
+                    .session_of(audience.route.account_id.clone(), &target),
+            );
         }
         Ok(audience)
     }
 
     pub fn of_task(task: &Task) -> Self {
         let route = task.route.clone().unwrap_or_default();
-        Self { requester: task.requester_session_key.clone(), route, via: task.via, by_default: false }
+        Self {
+            requester: task.requester_session_key.clone(),
+            route,
+            via: task.via,
+            by_default: false,
+        }
     }
 }
 
 impl Registry {
     /// The session of the conversation that `origin` names, as a task that reports there would have it.
     pub async fn session_of(&self, origin: Origin) -> Result<SessionKey> {
-        let no_chat = || Error::Invalid("a platform alone names no session; give a chat too".into());
-        let origin = Some(origin.validated()?).filter(|origin| origin.target().is_some()).ok_or_else(no_chat)?;
-        self.read(move |db| Audience::resolve(db, None, origin, None)?.requester.ok_or_else(no_chat)).await
+        let no_chat =
+            || Error::Invalid("a platform alone names no session; give a chat too".into());
+        let origin = Some(origin.validated()?)
+            .filter(|origin| origin.target().is_some())
+            .ok_or_else(no_chat)?;
+        self.read(move |db| {
+            Audience::resolve(db, None, origin, None)?
+                .requester
+                .ok_or_else(no_chat)
+        })
+        .await
     }
 }
 
@@ -68,7 +112,9 @@ fn is_elsewhere(key: &SessionKey, parent: &Audience) -> bool {
 pub(crate) fn completed(db: &Db<'_>, route: Origin) -> Result<Origin> {
     let mut route = aliases::canonical(db, route)?;
     if route.account_id.is_none() {
-        route.account_id = route.target().and_then(|target| db.settings.default_account(target.platform()));
+        route.account_id = route
+            .target()
+            .and_then(|target| db.settings.default_account(target.platform()));
     }
     Ok(route)
 }
@@ -84,5 +130,9 @@ pub(crate) fn refill(db: &Db<'_>, task: &mut Task) -> Result<()> {
         _ => return Ok(()),
     };
     let route = task.route.clone().unwrap_or_default().filled_from(&stored);
-    if route.target().is_some() { task.save_route(db, completed(db, route)?) } else { Ok(()) }
+    if route.target().is_some() {
+        task.save_route(db, completed(db, route)?)
+    } else {
+        Ok(())
+    }
 }

@@ -11,7 +11,10 @@ use crate::{AccountId, Error, Result};
 /// A thread or topic as OpenClaw writes it: a number on Telegram, otherwise text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(untagged, expecting = "threadId must be a whole number or a string; put a Slack ts in quotes")]
+#[serde(
+    untagged,
+    expecting = "threadId must be a whole number or a string; put a Slack ts in quotes"
+)]
 #[non_exhaustive]
 pub enum ThreadId {
     /// A Telegram topic.
@@ -56,10 +59,24 @@ impl Origin {
     pub fn new(target: &Target, account_id: Option<AccountId>) -> Self {
         let platform = target.platform();
         let (to, thread_id) = match target {
-            Target::Telegram { topic, .. } => (target.to_string(), topic.map(|topic| ThreadId::Number(topic.into()))),
-            _ => (target.chat().to_string().replace(&format!("{platform}:"), ""), target.thread().map(ThreadId::Text)),
+            Target::Telegram { topic, .. } => (
+                target.to_string(),
+                topic.map(|topic| ThreadId::Number(topic.into())),
+            ),
+            _ => (
+                target
+                    .chat()
+                    .to_string()
+                    .replace(&format!("{platform}:"), ""),
+                target.thread().map(ThreadId::Text),
+            ),
         };
-        Self { channel: Some(platform.to_string()), to: Some(to), account_id, thread_id }
+        Self {
+            channel: Some(platform.to_string()),
+            to: Some(to),
+            account_id,
+            thread_id,
+        }
     }
 
     /// The conversation, if this names one.
@@ -74,10 +91,17 @@ impl Origin {
             (Some(platform), Some(to)) => Target::on(platform, to)?,
             _ => return Ok(None),
         };
-        let Some(thread) = self.thread_id.as_ref().map(ThreadId::to_string) else { return Ok(Some(target)) };
-        let threaded = target.in_thread(&thread).filter(|threaded| target.thread().is_none() || *threaded == target);
+        let Some(thread) = self.thread_id.as_ref().map(ThreadId::to_string) else {
+            return Ok(Some(target));
+        };
+        let threaded = target
+            .in_thread(&thread)
+            .filter(|threaded| target.thread().is_none() || *threaded == target);
         let misfit = || {
-            Error::Invalid(format!("threadId {} does not fit {target}; correct it or leave it out", quoted(&thread)))
+            Error::Invalid(format!(
+                "threadId {} does not fit {target}; correct it or leave it out",
+                quoted(&thread)
+            ))
         };
         threaded.map(Some).ok_or_else(misfit)
     }
@@ -89,19 +113,26 @@ impl Origin {
             origin.channel = Some(to.parse::<Target>()?.platform().to_string());
         }
         if origin.to.is_none() && origin.thread_id.is_some() {
-            return Err(Error::Invalid("a threadId means nothing without its chat; give `to` as well".into()));
+            return Err(Error::Invalid(
+                "a threadId means nothing without its chat; give `to` as well".into(),
+            ));
         }
         origin.checked_target()?;
         Ok(origin)
     }
 
     fn tidied(self) -> Self {
-        let trimmed = |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        let trimmed = |text: Option<String>| {
+            text.map(|text| text.trim().to_owned())
+                .filter(|text| !text.is_empty())
+        };
         Self {
             channel: trimmed(self.channel).map(|channel| channel.to_lowercase()),
             to: trimmed(self.to),
             account_id: self.account_id,
-            thread_id: self.thread_id.filter(|thread| !thread.to_string().is_empty()),
+            thread_id: self
+                .thread_id
+                .filter(|thread| !thread.to_string().is_empty()),
         }
     }
 
@@ -109,7 +140,8 @@ impl Origin {
     #[must_use]
     pub fn filled_from(self, stored: &Self) -> Self {
         fn differ<T: PartialEq>(ours: Option<&T>, theirs: Option<&T>) -> bool {
-            ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs)
+            ours.zip(theirs)
+                .is_some_and(|(ours, theirs)| ours != theirs)
         }
         let (own, stored) = (self.tidied(), stored.clone().tidied());
         if differ(own.channel.as_ref(), stored.channel.as_ref())
@@ -117,7 +149,13 @@ impl Origin {
         {
             return own;
         }
-        let unthreaded = |origin: &Self| Self { thread_id: None, ..origin.clone() }.target();
+        let unthreaded = |origin: &Self| {
+            Self {
+                thread_id: None,
+                ..origin.clone()
+            }
+            .target()
+        };
         // On Telegram a chat with no topic is the General topic: a conversation of its own, not a gap to fill.
         let same_conversation = match own.target() {
             None => own.to.is_none(),
@@ -125,7 +163,9 @@ impl Origin {
             Some(target) => unthreaded(&stored) == Some(target),
         };
         Self {
-            thread_id: own.thread_id.or(stored.thread_id.filter(|_| same_conversation)),
+            thread_id: own
+                .thread_id
+                .or(stored.thread_id.filter(|_| same_conversation)),
             channel: own.channel.or(stored.channel),
             to: own.to.or(stored.to),
             account_id: own.account_id.or(stored.account_id),
@@ -144,7 +184,10 @@ impl FromStr for Origin {
     /// A target, or a platform alone.
     fn from_str(text: &str) -> Result<Self> {
         match text.trim().to_lowercase().parse::<Platform>() {
-            Ok(platform) => Ok(Self { channel: Some(platform.to_string()), ..Self::default() }),
+            Ok(platform) => Ok(Self {
+                channel: Some(platform.to_string()),
+                ..Self::default()
+            }),
             Err(_) => Ok(Self::new(&text.parse()?, None)),
         }
     }

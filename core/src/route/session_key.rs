@@ -49,20 +49,30 @@ impl SessionKey {
             DmScope::PerAccountChannelPeer => format!("{platform}:{account}:direct:{peer}"),
         };
         let (chat, thread_prefix) = match target {
-            Target::Telegram { chat, .. } if target.is_direct() => (direct(chat), format!("thread:{chat}")),
+            Target::Telegram { chat, .. } if target.is_direct() => {
+                (direct(chat), format!("thread:{chat}"))
+            }
             Target::Telegram { chat, .. } => (format!("telegram:group:{chat}"), "topic".into()),
             Target::DiscordUser(user) => (direct(user), String::new()),
             Target::SlackUser { user, .. } => (direct(user), "thread".into()),
-            Target::DiscordChannel(_) | Target::SlackChannel { .. } => (target.chat().to_string(), "thread".into()),
+            Target::DiscordChannel(_) | Target::SlackChannel { .. } => {
+                (target.chat().to_string(), "thread".into())
+            }
             Target::Console => (direct(&Platform::Console), String::new()),
         };
-        let thread = target.thread().map(|thread| format!(":{thread_prefix}:{thread}")).unwrap_or_default();
+        let thread = target
+            .thread()
+            .map(|thread| format!(":{thread_prefix}:{thread}"))
+            .unwrap_or_default();
         Self(format!("agent:{agent}:{chat}{thread}").to_lowercase())
     }
 
     /// The agent that the session belongs to.
     pub fn agent(&self) -> AgentId {
-        let named = self.0.strip_prefix("agent:").and_then(|rest| rest.split(':').next()?.parse().ok());
+        let named = self
+            .0
+            .strip_prefix("agent:")
+            .and_then(|rest| rest.split(':').next()?.parse().ok());
         named.unwrap_or_default()
     }
 
@@ -72,7 +82,9 @@ impl SessionKey {
             ["cron" | "subagent" | "acp", ..] => ChatKind::Unknown,
             // Either a channel called "direct", or a DM through an account called "channel".
             [_, "group" | "channel", "direct" | "dm", _, ..] => ChatKind::Unknown,
-            ["direct" | "dm", _, ..] | [_, "direct" | "dm", _, ..] | [_, _, "direct" | "dm", _, ..] => ChatKind::Direct,
+            ["direct" | "dm", _, ..]
+            | [_, "direct" | "dm", _, ..]
+            | [_, _, "direct" | "dm", _, ..] => ChatKind::Direct,
             [_, "group", _, ..] => ChatKind::Group,
             [_, "channel", _, ..] => ChatKind::Channel,
             _ => ChatKind::Unknown,
@@ -86,7 +98,10 @@ impl SessionKey {
 
     /// The key under which the ledger indexes this session for the board: for a Slack thread, its channel's.
     pub(crate) fn room(&self) -> &str {
-        self.0.split_once(":thread:").filter(|_| self.0.contains(":slack:")).map_or(&self.0, |(room, _)| room)
+        self.0
+            .split_once(":thread:")
+            .filter(|_| self.0.contains(":slack:"))
+            .map_or(&self.0, |(room, _)| room)
     }
 
     fn rest(&self) -> Vec<&str> {
@@ -102,7 +117,9 @@ impl FromStr for SessionKey {
         let key = text.trim().to_lowercase();
         match key.splitn(3, ':').collect::<Vec<_>>()[..] {
             ["agent", agent, rest]
-                if agent.parse::<AgentId>().is_ok() && !rest.is_empty() && !key.contains(char::is_control) =>
+                if agent.parse::<AgentId>().is_ok()
+                    && !rest.is_empty()
+                    && !key.contains(char::is_control) =>
             {
                 Ok(Self(key))
             }
@@ -120,11 +137,18 @@ pub(crate) mod empty_when_none {
 
     use super::SessionKey;
 
-    pub fn serialize<S: Serializer>(key: &Option<SessionKey>, serializer: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(
+        key: &Option<SessionKey>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(key.as_ref().map_or("", SessionKey::as_str))
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SessionKey>, D::Error> {
-        Ok(Some(String::deserialize(deserializer)?).filter(|key| !key.is_empty()).map(SessionKey))
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<SessionKey>, D::Error> {
+        Ok(Some(String::deserialize(deserializer)?)
+            .filter(|key| !key.is_empty())
+            .map(SessionKey))
     }
 }

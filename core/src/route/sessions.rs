@@ -57,11 +57,16 @@ pub(crate) fn get(db: &Db<'_>, key: &SessionKey) -> Result<Option<Session>> {
 }
 
 pub(crate) fn stored_route(db: &Db<'_>, key: &SessionKey) -> Result<Origin> {
-    Ok(get(db, key)?.and_then(|session| session.route).unwrap_or_default())
+    Ok(get(db, key)?
+        .and_then(|session| session.route)
+        .unwrap_or_default())
 }
 
 pub(crate) fn is_closed(db: &Db<'_>, key: &SessionKey) -> Result<bool> {
-    db.exists("SELECT 1 FROM sessions WHERE session_key = ?1 AND closed", [key])
+    db.exists(
+        "SELECT 1 FROM sessions WHERE session_key = ?1 AND closed",
+        [key],
+    )
 }
 
 /// Whether an active task runs in the session.
@@ -87,7 +92,11 @@ pub(crate) fn close(db: &Db<'_>, key: &SessionKey) -> Result<()> {
 
 /// Hands what is tracked for the session to the cleanup, which runs outside this transaction.
 pub(crate) fn release_resources(db: &Db<'_>, key: &SessionKey) -> Result<()> {
-    if db.execute("UPDATE session_resources SET released = 1 WHERE session_key = ?1", [key])? > 0 {
+    if db.execute(
+        "UPDATE session_resources SET released = 1 WHERE session_key = ?1",
+        [key],
+    )? > 0
+    {
         db.wakes.work.set(true);
     }
     Ok(())
@@ -113,6 +122,7 @@ impl Registry {
     /// Has `resource` stopped, best effort, when the task running in this session ends or the session closes.
     pub async fn track(&self, key: SessionKey, resource: Handle) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO session_resources (session_key, handle) VALUES (?1, ?2)";
-        self.write(move |db| db.execute(sql, params![key, resource]).map(drop)).await
+        self.write(move |db| db.execute(sql, params![key, resource]).map(drop))
+            .await
     }
 }

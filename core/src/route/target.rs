@@ -101,7 +101,10 @@ pub enum Target {
 impl Target {
     /// A Telegram conversation in its canonical form.
     pub fn telegram(chat: i64, topic: Option<i32>) -> Self {
-        Self::Telegram { chat, topic: topic.filter(|&topic| topic != GENERAL_TOPIC) }
+        Self::Telegram {
+            chat,
+            topic: topic.filter(|&topic| topic != GENERAL_TOPIC),
+        }
     }
 
     /// The platform that this conversation is on.
@@ -138,7 +141,11 @@ impl Target {
 
     /// The conversation whose board also shows this one: a Slack thread's channel, otherwise itself.
     pub(crate) fn room(&self) -> Self {
-        if self.platform() == Platform::Slack { self.chat() } else { self.clone() }
+        if self.platform() == Platform::Slack {
+            self.chat()
+        } else {
+            self.clone()
+        }
     }
 
     /// The thread or topic within the chat.
@@ -152,12 +159,26 @@ impl Target {
 
     /// That thread of this chat, if it is a well-formed thread for the platform.
     pub(crate) fn in_thread(&self, id: &str) -> Option<Self> {
-        let ts = || id.split_once('.').filter(|(secs, micros)| digits(secs) && digits(micros)).map(|_| id.to_owned());
+        let ts = || {
+            id.split_once('.')
+                .filter(|(secs, micros)| digits(secs) && digits(micros))
+                .map(|_| id.to_owned())
+        };
         Some(match self.clone() {
-            Self::Telegram { chat, .. } => Self::telegram(chat, Some(id.parse().ok().filter(|&topic| topic > 0)?)),
-            Self::DiscordChannel(_) | Self::DiscordUser(_) => Self::DiscordChannel(id.parse().ok()?),
-            Self::SlackChannel { channel, .. } => Self::SlackChannel { channel, thread: Some(ts()?) },
-            Self::SlackUser { user, .. } => Self::SlackUser { user, thread: Some(ts()?) },
+            Self::Telegram { chat, .. } => {
+                Self::telegram(chat, Some(id.parse().ok().filter(|&topic| topic > 0)?))
+            }
+            Self::DiscordChannel(_) | Self::DiscordUser(_) => {
+                Self::DiscordChannel(id.parse().ok()?)
+            }
+            Self::SlackChannel { channel, .. } => Self::SlackChannel {
+                channel,
+                thread: Some(ts()?),
+            },
+            Self::SlackUser { user, .. } => Self::SlackUser {
+                user,
+                thread: Some(ts()?),
+            },
             Self::Console => return None,
         })
     }
@@ -166,29 +187,49 @@ impl Target {
     pub(crate) fn on(platform: Platform, to: &str) -> Result<Self> {
         let parts: Vec<&str> = to.trim().split(':').collect();
         let is_prefix = |part: &str| part.eq_ignore_ascii_case(platform.as_str()) || part == "tg";
-        let parts = if parts.first().is_some_and(|first| is_prefix(first)) { &parts[1..] } else { &parts[..] };
-        Self::from_parts(platform, parts)
-            .ok_or_else(|| Error::Invalid(format!("{} is not a target; write {}", quoted(to), platform.target_forms())))
+        let parts = if parts.first().is_some_and(|first| is_prefix(first)) {
+            &parts[1..]
+        } else {
+            &parts[..]
+        };
+        Self::from_parts(platform, parts).ok_or_else(|| {
+            Error::Invalid(format!(
+                "{} is not a target; write {}",
+                quoted(to),
+                platform.target_forms()
+            ))
+        })
     }
 
     fn from_parts(platform: Platform, parts: &[&str]) -> Option<Self> {
         use Platform::{Console, Discord, Slack, Telegram};
         let slack_id = |id: &str| {
-            let well_formed = (2..=32).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+            let well_formed =
+                (2..=32).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
             well_formed.then(|| id.to_ascii_uppercase())
         };
         match (platform, parts) {
-            (Telegram, [chat @ .., "topic", id]) | (Slack, [chat @ .., "thread", id]) if chat.len() <= 2 => {
+            (Telegram, [chat @ .., "topic", id]) | (Slack, [chat @ .., "thread", id])
+                if chat.len() <= 2 =>
+            {
                 Self::from_parts(platform, chat)?.in_thread(id)
             }
-            (Telegram, [id] | ["group", id]) => {
-                id.parse().ok().filter(|&id| id != 0).map(|id| Self::telegram(id, None))
-            }
+            (Telegram, [id] | ["group", id]) => id
+                .parse()
+                .ok()
+                .filter(|&id| id != 0)
+                .map(|id| Self::telegram(id, None)),
             (Discord, [id] | ["channel", id]) => id.parse().ok().map(Self::DiscordChannel),
             (Discord, ["user", id]) => id.parse().ok().map(Self::DiscordUser),
             (Slack, ["channel" | "user"]) => None,
-            (Slack, [id] | ["channel", id]) => Some(Self::SlackChannel { channel: slack_id(id)?, thread: None }),
-            (Slack, ["user", id]) => Some(Self::SlackUser { user: slack_id(id)?, thread: None }),
+            (Slack, [id] | ["channel", id]) => Some(Self::SlackChannel {
+                channel: slack_id(id)?,
+                thread: None,
+            }),
+            (Slack, ["user", id]) => Some(Self::SlackUser {
+                user: slack_id(id)?,
+                thread: None,
+            }),
             (Console, []) => Some(Self::Console),
             _ => None,
         }
@@ -203,11 +244,27 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let prefix = text.trim().split(':').next().unwrap_or_default().to_ascii_lowercase();
-        let platform = if prefix == "tg" { Ok(Platform::Telegram) } else { prefix.parse() };
+        let prefix = text
+            .trim()
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        let platform = if prefix == "tg" {
+            Ok(Platform::Telegram)
+        } else {
+            prefix.parse()
+        };
         let platform = platform.map_err(|_| {
-            let forms: Vec<_> = Platform::ALL.iter().map(|platform| platform.target_forms()).collect();
-            Error::Invalid(format!("{} is not a target; write {}", quoted(text), forms.join(", ")))
+            let forms: Vec<_> = Platform::ALL
+                .iter()
+                .map(|platform| platform.target_forms())
+                .collect();
+            Error::Invalid(format!(
+                "{} is not a target; write {}",
+                quoted(text),
+                forms.join(", ")
+            ))
         })?;
         Self::on(platform, text)
     }
@@ -223,8 +280,13 @@ impl fmt::Display for Target {
             Self::SlackUser { user, .. } => write!(f, "slack:user:{user}"),
             Self::Console => f.write_str("console"),
         }?;
-        let kind = if self.platform() == Platform::Telegram { "topic" } else { "thread" };
-        self.thread().map_or(Ok(()), |thread| write!(f, ":{kind}:{thread}"))
+        let kind = if self.platform() == Platform::Telegram {
+            "topic"
+        } else {
+            "thread"
+        };
+        self.thread()
+            .map_or(Ok(()), |thread| write!(f, ":{kind}:{thread}"))
     }
 }
 
@@ -265,7 +327,10 @@ mod tests {
             ("Telegram:-100123:topic:1", "telegram:-100123"),
             ("discord:42", "discord:channel:42"),
             ("discord:user:42", "discord:user:42"),
-            ("slack:c01:thread:1700000000.000100", "slack:channel:C01:thread:1700000000.000100"),
+            (
+                "slack:c01:thread:1700000000.000100",
+                "slack:channel:C01:thread:1700000000.000100",
+            ),
             (" console ", "console"),
         ] {
             assert_eq!(written.parse::<Target>().unwrap().to_string(), canonical);
@@ -288,7 +353,10 @@ mod tests {
             "console:1",
         ] {
             let error = written.parse::<Target>().unwrap_err().to_string();
-            assert!(error.contains("is not a target; write "), "{written}: {error}");
+            assert!(
+                error.contains("is not a target; write "),
+                "{written}: {error}"
+            );
         }
     }
 }

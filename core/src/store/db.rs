@@ -61,7 +61,8 @@ impl Db<'_> {
     }
 
     pub fn insert<T: Record>(&self, record: &T) -> Result<()> {
-        self.execute(T::INSERT, params_from_iter(record.values())).map(drop)
+        self.execute(T::INSERT, params_from_iter(record.values()))
+            .map(drop)
     }
 
     pub fn map<T>(
@@ -70,7 +71,11 @@ impl Db<'_> {
         params: impl Params,
         decode: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_map(params, decode)?.collect::<Result<_, _>>()?)
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .query_map(params, decode)?
+            .collect::<Result<_, _>>()?)
     }
 
     /// The first column of every row.
@@ -80,7 +85,12 @@ impl Db<'_> {
 
     /// The first column of the first row, unless there is no row or it is NULL.
     pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()?.flatten())
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .query_row(params, |row| row.get(0))
+            .optional()?
+            .flatten())
     }
 
     /// The result of a `SELECT count(*)`.
@@ -94,19 +104,32 @@ impl Db<'_> {
 
     /// The first record that `clause` selects. One that cannot be read is an error.
     pub fn row<T: Record>(&self, clause: &str, params: impl Params) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(&select::<T>(clause))?.query_row(params, T::decode).optional()?)
+        Ok(self
+            .connection
+            .prepare_cached(&select::<T>(clause))?
+            .query_row(params, T::decode)
+            .optional()?)
     }
 
     /// The records that `clause` selects. One that cannot be read must not take the rest down, so it is left to the audit.
     pub fn rows<T: Record>(&self, clause: &str, params: impl Params) -> Result<Vec<T>> {
-        Ok(self.map(&select::<T>(clause), params, |row| Ok(T::decode(row).ok()))?.into_iter().flatten().collect())
+        Ok(self
+            .map(&select::<T>(clause), params, |row| Ok(T::decode(row).ok()))?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// Like [`Db::rows`], but keeps each unreadable row, as its first column and what is wrong with it.
-    pub fn rows_or_faults<T: Record>(&self, clause: &str) -> Result<Vec<Result<T, (String, String)>>> {
+    pub fn rows_or_faults<T: Record>(
+        &self,
+        clause: &str,
+    ) -> Result<Vec<Result<T, (String, String)>>> {
         self.map(&select::<T>(clause), [], |row| match T::decode(row) {
             Ok(record) => Ok(Ok(record)),
-            Err(rusqlite::Error::FromSqlConversionFailure(_, _, cause)) => Ok(Err((row.get(0)?, cause.to_string()))),
+            Err(rusqlite::Error::FromSqlConversionFailure(_, _, cause)) => {
+                Ok(Err((row.get(0)?, cause.to_string())))
+            }
             Err(error) => Ok(Err((row.get(0)?, error.to_string()))),
         })
     }

@@ -16,24 +16,39 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const CACHED_STATEMENTS: usize = 128;
 
 fn io_error(path: &Path, error: &std::io::Error) -> Error {
-    Error::Unavailable(format!("cannot use {}: {error}; check the state dir", path.display()))
+    Error::Unavailable(format!(
+        "cannot use {}: {error}; check the state dir",
+        path.display()
+    ))
 }
 
 fn create_private_dir(dir: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(|error| io_error(dir, &error))
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(dir)
+        .map_err(|error| io_error(dir, &error))
 }
 
 /// Opens, creating it if need be, a file whose only use is to be locked.
 pub(crate) fn lock_file(path: &Path) -> Result<File> {
     path.parent().map(create_private_dir).transpose()?;
-    File::options().append(true).create(true).mode(0o600).open(path).map_err(|error| io_error(path, &error))
+    File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+        .map_err(|error| io_error(path, &error))
 }
 
 /// The file's format: how many migrations it has had. Refuses a file that is not ours to change.
 fn format_of(connection: &Connection, path: &Path) -> Result<usize> {
     let snapshot = connection.unchecked_transaction()?;
     let pragma = |name| snapshot.query_row(name, [], |row| row.get::<_, i32>(0));
-    let (application, format) = (pragma("PRAGMA application_id")?, pragma("PRAGMA user_version")?);
+    let (application, format) = (
+        pragma("PRAGMA application_id")?,
+        pragma("PRAGMA user_version")?,
+    );
     let refuse = |why: &str| Err(Error::Unavailable(format!("{} {why}", path.display())));
     if application != APPLICATION_ID && pragma("PRAGMA schema_version")? != 0 {
         return refuse(
@@ -42,7 +57,9 @@ fn format_of(connection: &Connection, path: &Path) -> Result<usize> {
     }
     match usize::try_from(format) {
         Ok(format) if format <= MIGRATIONS.len() => Ok(format),
-        _ => refuse(&format!("has format {format}, from a newer taskbell; upgrade taskbell")),
+        _ => refuse(&format!(
+            "has format {format}, from a newer taskbell; upgrade taskbell"
+        )),
     }
 }
 
@@ -64,7 +81,9 @@ fn migrate(connection: &Connection, from: usize) -> Result<()> {
         transaction.execute_batch(migration)?;
     }
     let format = MIGRATIONS.len();
-    transaction.execute_batch(&format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {format}"))?;
+    transaction.execute_batch(&format!(
+        "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {format}"
+    ))?;
     Ok(transaction.commit()?)
 }
 
@@ -93,7 +112,11 @@ pub(crate) fn connect_reader(path: &Path) -> Result<Connection> {
     if path.try_exists().map_err(|error| io_error(path, &error))? {
         let (connection, format) = connect(path, OpenFlags::empty())?;
         if format > 0 {
-            let connection = if format < MIGRATIONS.len() { connect_writer(path)? } else { connection };
+            let connection = if format < MIGRATIONS.len() {
+                connect_writer(path)?
+            } else {
+                connection
+            };
             connection.execute_batch("PRAGMA query_only = ON")?;
             return Ok(connection);
         }

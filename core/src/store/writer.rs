@@ -31,7 +31,9 @@ impl Writer {
     pub fn start(shared: Arc<Shared>) -> Self {
         let (jobs, queue) = mpsc::channel();
         // If the thread cannot start, the queue closes and each write says so.
-        let _ = std::thread::Builder::new().name("ledger".into()).spawn(move || serve(&shared, &queue));
+        let _ = std::thread::Builder::new()
+            .name("ledger".into())
+            .spawn(move || serve(&shared, &queue));
         Self(jobs)
     }
 
@@ -43,7 +45,10 @@ impl Writer {
         let (reply, result) = oneshot::channel();
         let write: Write = Box::new(move |db| {
             let result = db.and_then(operation);
-            (result.is_ok(), Box::new(move |commit| drop(reply.send(commit.and(result)))))
+            (
+                result.is_ok(),
+                Box::new(move |commit| drop(reply.send(commit.and(result)))),
+            )
         });
         self.submit(Job::Write(write), result).await
     }
@@ -54,7 +59,13 @@ impl Writer {
         chore: impl FnOnce(&mut Option<Connection>) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let (reply, result) = oneshot::channel();
-        self.submit(Job::Chore(Box::new(move |connection| drop(reply.send(chore(connection))))), result).await
+        self.submit(
+            Job::Chore(Box::new(move |connection| {
+                drop(reply.send(chore(connection)))
+            })),
+            result,
+        )
+        .await
     }
 
     async fn submit<T>(&self, job: Job, result: oneshot::Receiver<Result<T>>) -> Result<T> {
@@ -68,7 +79,10 @@ fn serve(shared: &Shared, queue: &mpsc::Receiver<Job>) {
     let mut connection = None;
     while let Ok(first) = queue.recv() {
         let (mut writes, mut chores) = (Vec::new(), Vec::new());
-        for job in std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH) {
+        for job in std::iter::once(first)
+            .chain(queue.try_iter())
+            .take(MAX_BATCH)
+        {
             match job {
                 Job::Write(write) => writes.push(write),
                 Job::Chore(chore) => chores.push(chore),
@@ -76,7 +90,9 @@ fn serve(shared: &Shared, queue: &mpsc::Receiver<Job>) {
         }
         if !writes.is_empty() {
             // A bug in one operation rolls its batch back and fails its callers, but must not end all writing.
-            let _ = catch_unwind(AssertUnwindSafe(|| commit_together(shared, &mut connection, writes)));
+            let _ = catch_unwind(AssertUnwindSafe(|| {
+                commit_together(shared, &mut connection, writes)
+            }));
         }
         for chore in chores {
             chore(&mut connection);
@@ -89,17 +105,26 @@ fn commit_together(shared: &Shared, slot: &mut Option<Connection>, writes: Vec<W
     let mut answers = Vec::new();
     let wakes = Wakes::default();
     let mut transact = || {
-        let connection = slot.take().map_or_else(|| connect_writer(&shared.path), Ok)?;
+        let connection = slot
+            .take()
+            .map_or_else(|| connect_writer(&shared.path), Ok)?;
         let run = |sql| connection.prepare_cached(sql)?.execute([]);
         run("BEGIN IMMEDIATE")?;
-        let db = Db { connection: &connection, settings: &shared.settings, now: shared.clock.now(), wakes: &wakes };
+        let db = Db {
+            connection: &connection,
+            settings: &shared.settings,
+            now: shared.clock.now(),
+            wakes: &wakes,
+        };
         while waiting.len() > 0 {
             run("SAVEPOINT operation")?;
             if let Some(write) = waiting.next() {
                 let (keep, answer) = write(Ok(&db));
                 answers.push(answer);
                 if connection.is_autocommit() {
-                    return Err(Error::Unavailable("the ledger's disk failed; free some space and try again".into()));
+                    return Err(Error::Unavailable(
+                        "the ledger's disk failed; free some space and try again".into(),
+                    ));
                 }
                 if !keep {
                     run("ROLLBACK TO operation")?;

@@ -27,8 +27,16 @@ pub struct Sweep {
 
 impl Sweep {
     pub(super) fn new(settings: &Settings) -> Self {
-        let sessions = SessionCounts { retention_ms: millis(settings.retention), ..SessionCounts::default() };
-        Self { tasks: TaskCounts::default(), task_flows: FlowCounts::default(), sessions, stale: Vec::new() }
+        let sessions = SessionCounts {
+            retention_ms: millis(settings.retention),
+            ..SessionCounts::default()
+        };
+        Self {
+            tasks: TaskCounts::default(),
+            task_flows: FlowCounts::default(),
+            sessions,
+            stale: Vec::new(),
+        }
     }
 }
 
@@ -155,8 +163,17 @@ impl Registry {
         if mode == Mode::Apply {
             self.truncate_wal().await?;
         }
-        let diagnostics = Diagnostics { stale_running_tasks: std::mem::take(&mut maintenance.stale) };
+        let diagnostics = Diagnostics {
+            stale_running_tasks: std::mem::take(&mut maintenance.stale),
+        };
         let tasks = self.read(|db| Summary::load(db, None)).await?;
-        Ok(Maintenance { mode, maintenance, tasks, diagnostics, audit_before, audit_after: audit().await? })
+        Ok(Maintenance {
+            mode,
+            maintenance,
+            tasks,
+            diagnostics,
+            audit_before,
+            audit_after: audit().await?,
+        })
     }
 }

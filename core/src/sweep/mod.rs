@@ -10,7 +10,9 @@ mod verdict;
 
 use std::time::Duration;
 
-pub use maintenance::{Diagnostics, FlowCounts, Maintenance, SessionCounts, StaleTask, Sweep, TaskCounts};
+pub use maintenance::{
+    Diagnostics, FlowCounts, Maintenance, SessionCounts, StaleTask, Sweep, TaskCounts,
+};
 
 use crate::macros::named_enum;
 use crate::{Registry, Result};
@@ -48,10 +50,17 @@ impl Registry {
 
     /// Sweeps now and every `sweep_interval`, and cleans up after sessions as soon as their work ends. Never returns.
     pub async fn keep_sweeping(&self) {
-        let sweeping =
-            self.every_interval("sweep", || async { self.sweep_briefly().await.and(self.checkpoint().await) });
+        let sweeping = self.every_interval("sweep", || async {
+            self.sweep_briefly().await.and(self.checkpoint().await)
+        });
         let pruning = self.every_interval("pruning", || async {
-            prune::all(self, Mode::Apply, Extent::Leisurely, &mut Sweep::new(self.settings())).await
+            prune::all(
+                self,
+                Mode::Apply,
+                Extent::Leisurely,
+                &mut Sweep::new(self.settings()),
+            )
+            .await
         });
         let cleaning = async {
             let mut work = self.watch_work();
@@ -66,7 +75,11 @@ impl Registry {
         tokio::join!(sweeping, pruning, cleaning);
     }
 
-    async fn every_interval<F: Future<Output = Result<()>>>(&self, name: &str, job: impl Fn() -> F) {
+    async fn every_interval<F: Future<Output = Result<()>>>(
+        &self,
+        name: &str,
+        job: impl Fn() -> F,
+    ) {
         loop {
             if let Err(error) = job().await {
                 tracing::error!("the {name} failed: {error}");

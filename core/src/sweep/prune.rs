@@ -45,12 +45,24 @@ const SESSIONS: Expiry = Expiry {
 
 impl Expiry {
     async fn count(&'static self, registry: &Registry, cutoff: Timestamp) -> Result<u64> {
-        let Self { table, selection, .. } = self;
-        registry.read(move |db| db.count(&format!("SELECT count(*) FROM {table} {selection}"), [cutoff])).await
+        let Self {
+            table, selection, ..
+        } = self;
+        registry
+            .read(move |db| {
+                db.count(
+                    &format!("SELECT count(*) FROM {table} {selection}"),
+                    [cutoff],
+                )
+            })
+            .await
     }
 
     fn batch(&self) -> String {
-        format!("SELECT {} FROM {} {} LIMIT {BATCH}", self.key, self.table, self.selection)
+        format!(
+            "SELECT {} FROM {} {} LIMIT {BATCH}",
+            self.key, self.table, self.selection
+        )
     }
 
     async fn prune(&'static self, registry: &Registry, mode: Mode, extent: Extent) -> Result<u64> {
@@ -60,7 +72,12 @@ impl Expiry {
         }
         let mut pruned = 0;
         loop {
-            let sql = format!("DELETE FROM {} WHERE {} IN ({})", self.table, self.key, self.batch());
+            let sql = format!(
+                "DELETE FROM {} WHERE {} IN ({})",
+                self.table,
+                self.key,
+                self.batch()
+            );
             let started = Instant::now();
             let deleted = registry.write(move |db| db.execute(&sql, [cutoff])).await?;
             pruned += deleted as u64;
@@ -85,7 +102,12 @@ impl Extent {
 }
 
 /// Sessions and flows go before the tasks that keep them, so that none goes in the same sweep that frees it.
-pub(super) async fn all(registry: &Registry, mode: Mode, extent: Extent, sweep: &mut Sweep) -> Result<()> {
+pub(super) async fn all(
+    registry: &Registry,
+    mode: Mode,
+    extent: Extent,
+    sweep: &mut Sweep,
+) -> Result<()> {
     sweep.sessions.pruned = sessions(registry, mode, extent).await?;
     let flows = FLOWS.prune(registry, mode, extent).await?;
     let (tasks, their_flows) = tasks(registry, mode, extent).await?;
@@ -97,7 +119,10 @@ pub(super) async fn all(registry: &Registry, mode: Mode, extent: Extent, sweep: 
 async fn sessions(registry: &Registry, mode: Mode, extent: Extent) -> Result<u64> {
     if mode == Mode::Apply {
         let clear = registry.write(|db| {
-            db.execute("DELETE FROM chat_events WHERE seen_at < ?1", [db.now - CHAT_EVENT_MEMORY])?;
+            db.execute(
+                "DELETE FROM chat_events WHERE seen_at < ?1",
+                [db.now - CHAT_EVENT_MEMORY],
+            )?;
             db.execute(
                 "DELETE FROM pacing WHERE max(drained_at, paused_until, refused_until) < ?1",
                 [db.now - CHAT_EVENT_MEMORY],
@@ -111,17 +136,27 @@ async fn sessions(registry: &Registry, mode: Mode, extent: Extent) -> Result<u64
 /// Returns how many tasks went, and how many mirrored flows with them.
 async fn tasks(registry: &Registry, mode: Mode, extent: Extent) -> Result<(u64, u64)> {
     let now = registry.now();
-    let mirrors = |tasks: &str| format!("SELECT count(*) FROM flow_runs WHERE mirrored_task_id IN ({tasks})");
+    let mirrors =
+        |tasks: &str| format!("SELECT count(*) FROM flow_runs WHERE mirrored_task_id IN ({tasks})");
     if mode == Mode::Preview {
-        let sql = mirrors(&format!("SELECT task_id FROM task_runs {}", TASKS.selection));
-        return Ok((TASKS.count(registry, now).await?, registry.read(move |db| db.count(&sql, [now])).await?));
+        let sql = mirrors(&format!(
+            "SELECT task_id FROM task_runs {}",
+            TASKS.selection
+        ));
+        return Ok((
+            TASKS.count(registry, now).await?,
+            registry.read(move |db| db.count(&sql, [now])).await?,
+        ));
     }
     let (mut tasks, mut flows) = (0, 0);
     loop {
         let started = Instant::now();
         let batch = registry.write(move |db| {
             let flows = db.count(&mirrors(&TASKS.batch()), [now])?;
-            let sql = format!("DELETE FROM task_runs WHERE task_id IN ({}) RETURNING task_id", TASKS.batch());
+            let sql = format!(
+                "DELETE FROM task_runs WHERE task_id IN ({}) RETURNING task_id",
+                TASKS.batch()
+            );
             Ok((db.values::<TaskId>(&sql, [now])?, flows))
         });
         let (pruned, their_flows) = batch.await?;
@@ -137,13 +172,18 @@ async fn tasks(registry: &Registry, mode: Mode, extent: Extent) -> Result<(u64, 
 
 /// Gives ended tasks that lack one a time to be pruned at.
 pub(super) async fn stamp(registry: &Registry, mode: Mode) -> Result<u64> {
-    const UNSTAMPED: &str = "INDEXED BY tasks_prunable WHERE NOT active AND NOT undelivered AND cleanup_after IS NULL";
+    const UNSTAMPED: &str =
+        "INDEXED BY tasks_prunable WHERE NOT active AND NOT undelivered AND cleanup_after IS NULL";
     if mode == Mode::Preview {
-        return registry.read(|db| db.count(&format!("SELECT count(*) FROM task_runs {UNSTAMPED}"), [])).await;
+        return registry
+            .read(|db| db.count(&format!("SELECT count(*) FROM task_runs {UNSTAMPED}"), []))
+            .await;
     }
     let sql = format!(
         "UPDATE task_runs SET cleanup_after = coalesce(ended_at, last_event_at, created_at) + ?1
          WHERE seq IN (SELECT seq FROM task_runs {UNSTAMPED})"
     );
-    registry.write(move |db| Ok(db.execute(&sql, params![millis(db.settings.retention)])? as u64)).await
+    registry
+        .write(move |db| Ok(db.execute(&sql, params![millis(db.settings.retention)])? as u64))
+        .await
 }

@@ -22,14 +22,26 @@ fn recorded_liveness(db: &Db<'_>, task: &Task) -> Result<Liveness> {
         (Some(Backing::ChildSession), Some(key)) => sessions::is_closed(db, key)?,
         _ => return Ok(Liveness::Unknown),
     };
-    Ok(if is_gone { Liveness::Gone } else { Liveness::Alive })
+    Ok(if is_gone {
+        Liveness::Gone
+    } else {
+        Liveness::Alive
+    })
 }
 
 fn moment(registry: &Registry) -> Moment {
-    Moment { wall: registry.now(), awake: registry.clock().awake() }
+    Moment {
+        wall: registry.now(),
+        awake: registry.clock().awake(),
+    }
 }
 
-pub(super) async fn tasks(registry: &Registry, mode: Mode, recovered: &[TaskId], sweep: &mut Sweep) -> Result<()> {
+pub(super) async fn tasks(
+    registry: &Registry,
+    mode: Mode,
+    recovered: &[TaskId],
+    sweep: &mut Sweep,
+) -> Result<()> {
     let active = "SELECT seq FROM task_runs WHERE status IN ('queued', 'running')";
     let active: Vec<i64> = registry.read(|db| db.values(active, [])).await?;
     let mut timed_out = Vec::new();
@@ -43,9 +55,14 @@ pub(super) async fn tasks(registry: &Registry, mode: Mode, recovered: &[TaskId],
             }
             Ok(observed)
         });
-        for (mut liveness, task) in observed.await?.into_iter().filter(|(_, task)| !recovered.contains(&task.task_id)) {
-            if let Some((runtime, handle)) =
-                task.handle().and_then(|handle| Some((registry.runtime_of(handle)?, handle)))
+        for (mut liveness, task) in observed
+            .await?
+            .into_iter()
+            .filter(|(_, task)| !recovered.contains(&task.task_id))
+        {
+            if let Some((runtime, handle)) = task
+                .handle()
+                .and_then(|handle| Some((registry.runtime_of(handle)?, handle)))
             {
                 liveness = runtime.probe(&handle.work).await;
             }
@@ -58,10 +75,16 @@ pub(super) async fn tasks(registry: &Registry, mode: Mode, recovered: &[TaskId],
             if task.status == Status::Running
                 && now.wall.since(task.last_activity()) >= registry.settings().stale_running
             {
-                sweep.stale.push(StaleTask::new(&task, liveness, ends, now.wall));
+                sweep
+                    .stale
+                    .push(StaleTask::new(&task, liveness, ends, now.wall));
             }
             if mode == Mode::Apply && verdict != Verdict::Keep {
-                timed_out.extend(registry.write(move |db| apply(db, &task, verdict, now)).await?);
+                timed_out.extend(
+                    registry
+                        .write(move |db| apply(db, &task, verdict, now))
+                        .await?,
+                );
             }
         }
     }
@@ -73,8 +96,8 @@ pub(super) async fn tasks(registry: &Registry, mode: Mode, recovered: &[TaskId],
 fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<Option<Task>> {
     // A task that has changed since it was observed has given a sign of life, and waits for the next sweep.
     let is_unchanged = |task: &Task| verdict == Verdict::TimeOut || task == observed;
-    let Some(mut task) =
-        Task::load(db, &observed.task_id)?.filter(|task| task.status.is_active() && is_unchanged(task))
+    let Some(mut task) = Task::load(db, &observed.task_id)?
+        .filter(|task| task.status.is_active() && is_unchanged(task))
     else {
         return Ok(None);
     };
@@ -92,11 +115,14 @@ fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<
         }
         Verdict::Lose => {
             let error = match task.backing {
-                Some(Backing::Lease { .. }) => "Its worker stopped renewing its lease, and reported no result.",
+                Some(Backing::Lease { .. }) => {
+                    "Its worker stopped renewing its lease, and reported no result."
+                }
                 Some(Backing::ChildSession) => "Its session was closed, and it reported no result.",
                 _ => "Whatever ran it is gone, and reported no result.",
             };
-            return signals::finish(db, task, Finish::with_error(Ending::Lost, error)).map(|_| None);
+            return signals::finish(db, task, Finish::with_error(Ending::Lost, error))
+                .map(|_| None);
         }
     }
     task.save_activity(db).map(|()| None)
@@ -110,7 +136,9 @@ pub(super) async fn flows(registry: &Registry, mode: Mode) -> Result<u64> {
     let flows: Vec<Flow> = registry.read(|db| db.rows(stuck, [])).await?;
     let count = flows.len() as u64;
     for flow in flows.into_iter().filter(|_| mode == Mode::Apply) {
-        registry.write(move |db| flow::conclude_cancel(db, &flow.flow_id)).await?;
+        registry
+            .write(move |db| flow::conclude_cancel(db, &flow.flow_id))
+            .await?;
     }
     Ok(count)
 }

@@ -21,14 +21,18 @@ pub(super) struct Moment {
 
 impl Moment {
     pub fn mark(self) -> GoneSince {
-        GoneSince { wall: self.wall, awake_millis: millis(self.awake) }
+        GoneSince {
+            wall: self.wall,
+            awake_millis: millis(self.awake),
+        }
     }
 
     /// The time since `mark`, unless the clock has jumped meanwhile.
     fn steadily_since(self, mark: GoneSince) -> Option<Duration> {
         let on_the_wall = self.wall.as_millis().saturating_sub(mark.wall.as_millis());
         let awake = millis(self.awake).saturating_sub(mark.awake_millis);
-        (Duration::from_millis(on_the_wall.abs_diff(awake)) <= MAX_DRIFT).then(|| self.wall.since(mark.wall))
+        (Duration::from_millis(on_the_wall.abs_diff(awake)) <= MAX_DRIFT)
+            .then(|| self.wall.since(mark.wall))
     }
 }
 
@@ -42,26 +46,40 @@ pub(super) enum Verdict {
     Lose,
 }
 
-pub(super) fn verdict(task: &Task, liveness: Liveness, now: Moment, settings: &Settings) -> Verdict {
+pub(super) fn verdict(
+    task: &Task,
+    liveness: Liveness,
+    now: Moment,
+    settings: &Settings,
+) -> Verdict {
     let gone_for = task.gone_since.and_then(|mark| now.steadily_since(mark));
     match liveness {
-        Liveness::Gone if gone_for.is_some_and(|gone_for| gone_for >= settings.lost_grace) => Verdict::Lose,
+        Liveness::Gone if gone_for.is_some_and(|gone_for| gone_for >= settings.lost_grace) => {
+            Verdict::Lose
+        }
         _ if is_overdue(task, now.wall) => Verdict::TimeOut,
         Liveness::Gone if gone_for.is_none() => Verdict::StartGrace,
         Liveness::Alive if task.gone_since.is_some() => Verdict::EndGrace,
-        Liveness::Alive | Liveness::Unknown if has_stalled(task, now.wall, settings) => Verdict::WarnOfStall,
+        Liveness::Alive | Liveness::Unknown if has_stalled(task, now.wall, settings) => {
+            Verdict::WarnOfStall
+        }
         _ => Verdict::Keep,
     }
 }
 
 fn is_overdue(task: &Task, now: Timestamp) -> bool {
-    let head_start =
-        if matches!(task.backing, Some(Backing::Runtime(_))) { RUNTIME_HEAD_START } else { Duration::ZERO };
-    task.deadline().is_some_and(|deadline| now >= deadline + head_start)
+    let head_start = if matches!(task.backing, Some(Backing::Runtime(_))) {
+        RUNTIME_HEAD_START
+    } else {
+        Duration::ZERO
+    };
+    task.deadline()
+        .is_some_and(|deadline| now >= deadline + head_start)
 }
 
 fn has_stalled(task: &Task, now: Timestamp, settings: &Settings) -> bool {
-    let is_watched = task.notify_policy != NotifyPolicy::Silent && task.owner_key.is_some() && !task.imported;
+    let is_watched =
+        task.notify_policy != NotifyPolicy::Silent && task.owner_key.is_some() && !task.imported;
     is_watched
         && task.status == Status::Running
         && task.progress_summary.is_some()

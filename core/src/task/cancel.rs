@@ -45,16 +45,27 @@ impl Registry {
                 Ok((lookup::find(db, &(&task.task_id).into())?, cancelled))
             })
             .await?;
-        Ok(Cancellation { task, stops: self.stop_all(&cancelled).await })
+        Ok(Cancellation {
+            task,
+            stops: self.stop_all(&cancelled).await,
+        })
     }
 
     /// Stops the work of these ended tasks, all at once. It carries on even if the caller goes away.
     pub(crate) async fn stop_all(&self, tasks: &[Task]) -> Vec<StoppedTask> {
-        let stopping: Vec<_> = tasks.iter().map(|task| tokio::spawn(self.clone().stop(task.backing.clone()))).collect();
+        let stopping: Vec<_> = tasks
+            .iter()
+            .map(|task| tokio::spawn(self.clone().stop(task.backing.clone())))
+            .collect();
         let mut stops = Vec::new();
         for (task, stop) in tasks.iter().zip(stopping) {
-            let stop = stop.await.unwrap_or_else(|error| Stop::not_done(format!("its runtime failed: {error}")));
-            stops.push(StoppedTask { task_id: task.task_id.clone(), stop });
+            let stop = stop
+                .await
+                .unwrap_or_else(|error| Stop::not_done(format!("its runtime failed: {error}")));
+            stops.push(StoppedTask {
+                task_id: task.task_id.clone(),
+                stop,
+            });
         }
         stops
     }
@@ -63,9 +74,13 @@ impl Registry {
         Stop::not_done(match backing {
             Some(Backing::Runtime(handle)) => match self.runtime_of(&handle) {
                 Some(runtime) => return runtime.stop(&handle.work).await,
-                None => "recorded; it runs inside another program, and stopping it is up to that program",
+                None => {
+                    "recorded; it runs inside another program, and stopping it is up to that program"
+                }
             },
-            Some(Backing::Lease { .. }) => "recorded; its worker learns of it from its next heartbeat",
+            Some(Backing::Lease { .. }) => {
+                "recorded; its worker learns of it from its next heartbeat"
+            }
             Some(Backing::ChildSession) => {
                 "recorded, and its session is closed unless another task uses it; its worker learns of it when it next asks"
             }
@@ -83,7 +98,8 @@ impl Task {
                 continue;
             }
             let member = signals::finish(db, member, Finish::new(Ending::Cancelled))?;
-            if let (Some(Backing::ChildSession), Some(key)) = (&member.backing, &member.child_session_key)
+            if let (Some(Backing::ChildSession), Some(key)) =
+                (&member.backing, &member.child_session_key)
                 && !sessions::is_in_use(db, key)?
             {
                 sessions::close(db, key)?;

@@ -3,7 +3,8 @@ use std::time::Duration;
 use rusqlite::params;
 
 use super::{
-    Backing, DeliveryStatus, Finish, NewTask, NotifyPolicy, RuntimeKind, ScopeKind, Status, lookup, signals, tree,
+    Backing, DeliveryStatus, Finish, NewTask, NotifyPolicy, RuntimeKind, ScopeKind, Status, lookup,
+    signals, tree,
 };
 use crate::route::audience::Audience;
 use crate::route::{SessionKey, sessions};
@@ -38,15 +39,20 @@ impl Registry {
     pub async fn record(&self, new: NewTask, finish: Finish) -> Result<Task> {
         let redactor = &self.settings().redactor;
         let (new, finish) = (new.admitted(redactor)?, finish.admitted(redactor)?);
-        self.write(|db| signals::finish(db, create(db, new)?.task, finish)).await
+        self.write(|db| signals::finish(db, create(db, new)?.task, finish))
+            .await
     }
 
     /// The requester session that [`Self::create`] would give the task. This writes nothing.
     pub async fn requester_of(&self, new: NewTask) -> Result<Option<SessionKey>> {
         let new = new.admitted(&self.settings().redactor)?;
         self.read(move |db| {
-            let Lineage { parent, audience, .. } = Lineage::of(db, &new)?;
-            parent.iter().try_for_each(|parent| check_depth(db, parent))?;
+            let Lineage {
+                parent, audience, ..
+            } = Lineage::of(db, &new)?;
+            parent
+                .iter()
+                .try_for_each(|parent| check_depth(db, parent))?;
             Ok(audience.requester)
         })
         .await
@@ -62,20 +68,49 @@ struct Lineage {
 
 impl Lineage {
     fn of(db: &Db<'_>, new: &NewTask) -> Result<Self> {
-        let parent = new.parent_task_id.as_deref().map(|parent| lookup::find(db, &parent.into())).transpose()?;
-        let flow = new.parent_flow_id.as_deref().map(|flow| flow::find(db, flow)).transpose()?;
+        let parent = new
+            .parent_task_id
+            .as_deref()
+            .map(|parent| lookup::find(db, &parent.into()))
+            .transpose()?;
+        let flow = new
+            .parent_flow_id
+            .as_deref()
+            .map(|flow| flow::find(db, flow))
+            .transpose()?;
         // A flow is always named on purpose, while a parent may just be the task that the controller runs in.
-        let inherited = [flow.as_ref().map(flow::Flow::audience), parent.as_ref().map(Audience::of_task)];
-        let inherited = inherited.into_iter().flatten().find(|audience| audience.requester.is_some());
-        let session = new.requester_session_key.clone().or_else(|| new.owner_key.clone());
-        let audience = Audience::resolve(db, session, new.requester_origin.clone().unwrap_or_default(), inherited)?;
-        Ok(Self { parent, flow, audience })
+        let inherited = [
+            flow.as_ref().map(flow::Flow::audience),
+            parent.as_ref().map(Audience::of_task),
+        ];
+        let inherited = inherited
+            .into_iter()
+            .flatten()
+            .find(|audience| audience.requester.is_some());
+        let session = new
+            .requester_session_key
+            .clone()
+            .or_else(|| new.owner_key.clone());
+        let audience = Audience::resolve(
+            db,
+            session,
+            new.requester_origin.clone().unwrap_or_default(),
+            inherited,
+        )?;
+        Ok(Self {
+            parent,
+            flow,
+            audience,
+        })
     }
 }
 
 fn check_depth(db: &Db<'_>, parent: &Task) -> Result<()> {
     if tree::ancestors(db, parent)?.len() + 2 > limits::DEPTH {
-        let message = format!("a tree of tasks may be {} deep; start this one without a parent", limits::DEPTH);
+        let message = format!(
+            "a tree of tasks may be {} deep; start this one without a parent",
+            limits::DEPTH
+        );
         return Err(Error::TooLarge(message));
     }
     Ok(())
@@ -87,10 +122,15 @@ fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
     {
         return Ok(Created::new(task, false));
     }
-    let Lineage { parent, flow, audience } = Lineage::of(db, &new)?;
+    let Lineage {
+        parent,
+        flow,
+        audience,
+    } = Lineage::of(db, &new)?;
     let mut task = assemble(db, new, audience);
     if task.run_id.is_some() {
-        let same_run = "INDEXED BY tasks_by_run WHERE run_id = ?1 AND runtime = ?2 AND owner_key IS ?3";
+        let same_run =
+            "INDEXED BY tasks_by_run WHERE run_id = ?1 AND runtime = ?2 AND owner_key IS ?3";
         if let Some(task) = db.row(same_run, params![task.run_id, task.runtime, task.owner_key])? {
             return Ok(Created::new(task, false));
         }
@@ -103,13 +143,18 @@ fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
     let mirror = flow::mirror_for(&mut task);
     db.insert(&task)?;
     mirror.iter().try_for_each(|flow| db.insert(flow))?;
-    task.child_session_key.iter().try_for_each(|key| sessions::open(db, key, None))?;
+    task.child_session_key
+        .iter()
+        .try_for_each(|key| sessions::open(db, key, None))?;
     outbox::card::refresh(db, &task)?;
     Ok(Created::new(task, true))
 }
 
 fn default_policy(new: &NewTask, audience: &Audience) -> NotifyPolicy {
-    let has_own_origin = new.requester_origin.as_ref().is_some_and(|origin| origin.channel.is_some());
+    let has_own_origin = new
+        .requester_origin
+        .as_ref()
+        .is_some_and(|origin| origin.channel.is_some());
     match new.runtime {
         _ if has_own_origin => NotifyPolicy::DoneOnly,
         RuntimeKind::Cron if audience.by_default => NotifyPolicy::FailuresOnly,
@@ -119,21 +164,37 @@ fn default_policy(new: &NewTask, audience: &Audience) -> NotifyPolicy {
 }
 
 fn assemble(db: &Db<'_>, new: NewTask, audience: Audience) -> Task {
-    let notify_policy = new.notify_policy.unwrap_or_else(|| default_policy(&new, &audience));
+    let notify_policy = new
+        .notify_policy
+        .unwrap_or_else(|| default_policy(&new, &audience));
     let status = new.status.unwrap_or(Status::Running);
     let created_at = new.created_at.map_or(db.now, |at| at.min(db.now));
     let owner_key = new.owner_key.or_else(|| audience.requester.clone());
-    let lease = |millis| Backing::Lease { millis, until: db.now + Duration::from_millis(millis) };
+    let lease = |millis| Backing::Lease {
+        millis,
+        until: db.now + Duration::from_millis(millis),
+    };
     let backing = (new.handle.map(Backing::Runtime))
         .or(new.lease_ms.map(lease))
-        .or(new.child_session_key.as_ref().map(|_| Backing::ChildSession));
+        .or(new
+            .child_session_key
+            .as_ref()
+            .map(|_| Backing::ChildSession));
     let mut task = Task {
         task_id: new.task_id.unwrap_or_else(TaskId::random),
         runtime: new.runtime,
         task_kind: new.task_kind,
         source_id: new.source_id,
-        scope_kind: if owner_key.is_some() { ScopeKind::Session } else { ScopeKind::System },
-        agent_id: Some(new.agent_id.or(owner_key.as_ref().map(SessionKey::agent)).unwrap_or_default()),
+        scope_kind: if owner_key.is_some() {
+            ScopeKind::Session
+        } else {
+            ScopeKind::System
+        },
+        agent_id: Some(
+            new.agent_id
+                .or(owner_key.as_ref().map(SessionKey::agent))
+                .unwrap_or_default(),
+        ),
         requester_agent_id: audience.requester.as_ref().map(SessionKey::agent),
         requester_session_key: audience.requester,
         owner_key,
@@ -162,7 +223,9 @@ fn assemble(db: &Db<'_>, new: NewTask, audience: Audience) -> Task {
         via: new.via.or(audience.via),
         exit_code: None,
         host: new.host,
-        timeout_ms: new.timeout_ms.map(|millis| i64::try_from(millis).unwrap_or(i64::MAX)),
+        timeout_ms: new
+            .timeout_ms
+            .map(|millis| i64::try_from(millis).unwrap_or(i64::MAX)),
         log_tail: None,
         late_result: None,
         backing,

@@ -15,7 +15,9 @@ const MAX_PAGE: usize = 1000;
 const MAX_PAGE_TEXT: usize = 2 << 20;
 
 /// A status to select by, or `blocked`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde_with::SerializeDisplay, serde_with::DeserializeFromStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde_with::SerializeDisplay, serde_with::DeserializeFromStr,
+)]
 #[non_exhaustive]
 pub enum StatusFilter {
     /// Tasks in this status.
@@ -30,7 +32,10 @@ impl FromStr for StatusFilter {
     fn from_str(text: &str) -> Result<Self> {
         match text {
             "blocked" => Ok(Self::Blocked),
-            _ => text.parse().map(Self::Is).map_err(|error| Error::Invalid(format!("{error}, blocked"))),
+            _ => text
+                .parse()
+                .map(Self::Is)
+                .map_err(|error| Error::Invalid(format!("{error}, blocked"))),
         }
     }
 }
@@ -45,7 +50,9 @@ impl fmt::Display for StatusFilter {
 }
 
 /// Where the next page starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde_with::SerializeDisplay, serde_with::DeserializeFromStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde_with::SerializeDisplay, serde_with::DeserializeFromStr,
+)]
 pub struct Cursor {
     created_at: Timestamp,
     seq: i64,
@@ -56,9 +63,17 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Self> {
         let parsed = text.split_once('_').and_then(|(at, seq)| {
-            Some(Self { created_at: Timestamp::from_millis(at.parse().ok()?), seq: seq.parse().ok()? })
+            Some(Self {
+                created_at: Timestamp::from_millis(at.parse().ok()?),
+                seq: seq.parse().ok()?,
+            })
         });
-        parsed.ok_or_else(|| Error::Invalid(format!("{} is not a cursor; pass on a page's nextCursor", quoted(text))))
+        parsed.ok_or_else(|| {
+            Error::Invalid(format!(
+                "{} is not a cursor; pass on a page's nextCursor",
+                quoted(text)
+            ))
+        })
     }
 }
 
@@ -153,13 +168,34 @@ fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
     let (mut tasks, mut text, mut last) = (Vec::new(), 0, None);
     while let Some(row) = rows.next()? {
         if tasks.len() == limit || text > MAX_PAGE_TEXT {
-            return Ok(Page { tasks, next_cursor: last });
+            return Ok(Page {
+                tasks,
+                next_cursor: last,
+            });
         }
-        let Ok(task) = Task::decode(row) else { continue };
-        let optional = [&task.terminal_summary, &task.error, &task.progress_summary, &task.log_tail];
-        text += task.task.len() + optional.into_iter().flatten().map(String::len).sum::<usize>();
-        last = Some(Cursor { created_at: task.created_at, seq: row.get(seq_column)? });
+        let Ok(task) = Task::decode(row) else {
+            continue;
+        };
+        let optional = [
+            &task.terminal_summary,
+            &task.error,
+            &task.progress_summary,
+            &task.log_tail,
+        ];
+        text += task.task.len()
+            + optional
+                .into_iter()
+                .flatten()
+                .map(String::len)
+                .sum::<usize>();
+        last = Some(Cursor {
+            created_at: task.created_at,
+            seq: row.get(seq_column)?,
+        });
         tasks.push(task);
     }
-    Ok(Page { tasks, next_cursor: None })
+    Ok(Page {
+        tasks,
+        next_cursor: None,
+    })
 }

@@ -34,11 +34,20 @@ impl Scope {
 
     /// A Slack channel covers its threads, because slash commands cannot run in them.
     pub(crate) fn covers(&self, owner: Option<&SessionKey>, route: Option<&Origin>) -> bool {
-        let owns = owner.is_some_and(|owner| *owner == self.session || owner.room() == self.session.as_str());
-        owns || self.conversation.as_ref().zip(route).is_some_and(|((here, account), route)| {
-            let same_bot = route.account_id.is_none() || account.is_none() || route.account_id == *account;
-            same_bot && route.target().is_some_and(|target| target == *here || target.room() == *here)
-        })
+        let owns = owner
+            .is_some_and(|owner| *owner == self.session || owner.room() == self.session.as_str());
+        owns || self
+            .conversation
+            .as_ref()
+            .zip(route)
+            .is_some_and(|((here, account), route)| {
+                let same_bot =
+                    route.account_id.is_none() || account.is_none() || route.account_id == *account;
+                same_bot
+                    && route
+                        .target()
+                        .is_some_and(|target| target == *here || target.room() == *here)
+            })
     }
 }
 
@@ -53,7 +62,10 @@ impl Lookup {
     /// Finds only what `scope` may see. Any other task is as good as missing.
     #[must_use]
     pub fn within(self, scope: &Scope) -> Self {
-        Self { scope: Some(scope.clone()), ..self }
+        Self {
+            scope: Some(scope.clone()),
+            ..self
+        }
     }
 
     pub(crate) fn allows(&self, task: &Task) -> bool {
@@ -63,7 +75,10 @@ impl Lookup {
 
 impl From<&str> for Lookup {
     fn from(text: &str) -> Self {
-        Self { text: text.trim().to_owned(), scope: None }
+        Self {
+            text: text.trim().to_owned(),
+            scope: None,
+        }
     }
 }
 
@@ -91,7 +106,10 @@ impl Registry {
         let task = task.into();
         self.read(move |db| {
             let task = find(db, &task)?;
-            Ok(TaskDetail { deliveries: Delivery::of_task(db, &task.task_id)?, task })
+            Ok(TaskDetail {
+                deliveries: Delivery::of_task(db, &task.task_id)?,
+                task,
+            })
         })
         .await
     }
@@ -104,7 +122,8 @@ impl Registry {
         while detail.task.status.is_active()
             && let Some(left) = patience.checked_sub(started.elapsed())
         {
-            let _ = tokio::time::timeout(left.min(self.recheck_interval()), endings.changed()).await;
+            let _ =
+                tokio::time::timeout(left.min(self.recheck_interval()), endings.changed()).await;
             detail = self.get(&detail.task.task_id).await?;
         }
         Ok(detail)
@@ -115,7 +134,10 @@ impl Registry {
         self.read(|db| {
             let route = sessions::stored_route(db, &session)?;
             let target = route.target().filter(|_| session.names_one_conversation());
-            Ok(Scope { conversation: target.map(|target| (target, route.account_id)), session })
+            Ok(Scope {
+                conversation: target.map(|target| (target, route.account_id)),
+                session,
+            })
         })
         .await
     }
@@ -131,14 +153,25 @@ pub(crate) fn find(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
 /// As [`find`], but a session key picks its active task.
 pub(crate) fn find_active(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
     resolve(db, lookup, |of_session| {
-        let (active, mut ended): (Vec<_>, Vec<_>) = of_session.into_iter().partition(|task| task.status.is_active());
+        let (active, mut ended): (Vec<_>, Vec<_>) = of_session
+            .into_iter()
+            .partition(|task| task.status.is_active());
         ended.truncate(1);
         if active.is_empty() { ended } else { active }
     })
 }
 
-fn resolve(db: &Db<'_>, lookup: &Lookup, pick: impl FnOnce(Vec<Task>) -> Vec<Task>) -> Result<Task> {
-    let visible = |tasks: Vec<Task>| tasks.into_iter().filter(|task| lookup.allows(task)).collect::<Vec<_>>();
+fn resolve(
+    db: &Db<'_>,
+    lookup: &Lookup,
+    pick: impl FnOnce(Vec<Task>) -> Vec<Task>,
+) -> Result<Task> {
+    let visible = |tasks: Vec<Task>| {
+        tasks
+            .into_iter()
+            .filter(|task| lookup.allows(task))
+            .collect::<Vec<_>>()
+    };
     let id = lookup.text.to_ascii_lowercase();
     let mut found = visible(db.row("WHERE task_id = ?1", [&id])?.into_iter().collect());
     if found.is_empty() {
@@ -148,13 +181,25 @@ fn resolve(db: &Db<'_>, lookup: &Lookup, pick: impl FnOnce(Vec<Task>) -> Vec<Tas
         found = pick(visible(of_session(db, &key)?));
     }
     if found.is_empty() && !id.is_empty() {
-        found = visible(db.rows("WHERE task_id > ?1 AND task_id < ?1 || '~' LIMIT ?2", (&id, MAX_CANDIDATES))?);
+        found = visible(db.rows(
+            "WHERE task_id > ?1 AND task_id < ?1 || '~' LIMIT ?2",
+            (&id, MAX_CANDIDATES),
+        )?);
     }
     if found.len() > 1 {
-        return Err(Error::Ambiguous(found.into_iter().take(MAX_LISTED).map(|task| task.task_id).collect()));
+        return Err(Error::Ambiguous(
+            found
+                .into_iter()
+                .take(MAX_LISTED)
+                .map(|task| task.task_id)
+                .collect(),
+        ));
     }
     found.pop().ok_or_else(|| {
-        Error::NotFound(format!("no task matches {}; list the tasks to see their ids", quoted(&lookup.text)))
+        Error::NotFound(format!(
+            "no task matches {}; list the tasks to see their ids",
+            quoted(&lookup.text)
+        ))
     })
 }
 
@@ -169,8 +214,10 @@ fn of_session(db: &Db<'_>, key: &SessionKey) -> Result<Vec<Task>> {
          AND ?1 IN (owner_key, child_session_key, requester_session_key)",
     ] {
         let found: Vec<Task> = db.rows(clause, [key])?;
-        let unseen: Vec<_> =
-            found.into_iter().filter(|new| tasks.iter().all(|old| old.task_id != new.task_id)).collect();
+        let unseen: Vec<_> = found
+            .into_iter()
+            .filter(|new| tasks.iter().all(|old| old.task_id != new.task_id))
+            .collect();
         tasks.extend(unseen);
     }
     tasks.sort_by_key(|task| Reverse(task.created_at));

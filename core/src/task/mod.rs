@@ -18,5 +18,7 @@ pub use lookup::{Lookup, Scope, TaskDetail};
 pub(crate) use record::{Backing, GoneSince};
 pub use record::{LateResult, Task};
 pub use request::{Finish, NewTask};
-pub use states::{DeliveryStatus, Ending, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Via};
+pub use states::{
+    DeliveryStatus, Ending, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Via,
+};
 pub use summary::Summary;

@@ -161,16 +161,24 @@ impl Task {
     /// What chats call it: the label, else the job, else the program, else the start of the prompt.
     pub fn title(&self) -> String {
         // OpenClaw copies the run id into the source of a task that is no job.
-        let job = self.source_id.as_ref().filter(|job| Some(*job) != self.run_id.as_ref());
+        let job = self
+            .source_id
+            .as_ref()
+            .filter(|job| Some(*job) != self.run_id.as_ref());
         match self.label.as_ref().or(job).or(self.program.as_ref()) {
             Some(name) => text::one_line(name),
-            None => text::head(&text::one_line(&self.task[..self.task.floor_char_boundary(1024)]), PROMPT_TITLE),
+            None => text::head(
+                &text::one_line(&self.task[..self.task.floor_char_boundary(1024)]),
+                PROMPT_TITLE,
+            ),
         }
     }
 
     /// How long it ran, or has been running or waiting.
     pub fn elapsed(&self, now: Timestamp) -> Duration {
-        self.ended_at.unwrap_or(now).since(self.started_at.unwrap_or(self.created_at))
+        self.ended_at
+            .unwrap_or(now)
+            .since(self.started_at.unwrap_or(self.created_at))
     }
 
     /// Whether it ended but needs follow-up.
@@ -201,7 +209,9 @@ impl Task {
     }
 
     pub(crate) fn last_activity(&self) -> Timestamp {
-        self.last_event_at.or(self.started_at).unwrap_or(self.created_at)
+        self.last_event_at
+            .or(self.started_at)
+            .unwrap_or(self.created_at)
     }
 
     /// Imported tasks owe no notice, whatever their delivery status says.
@@ -217,15 +227,35 @@ impl Task {
         self.conversation = route.target();
         self.route = Some(route);
         let sql = "UPDATE task_runs SET route = ?2, conversation = ?3 WHERE task_id = ?1";
-        db.execute(sql, params![self.task_id, self.route, self.conversation]).map(drop)
+        db.execute(sql, params![self.task_id, self.route, self.conversation])
+            .map(drop)
     }
 
     /// Saves what changes while a task runs. No index covers these columns, so this is the cheap write.
     pub(crate) fn save_activity(&self, db: &Db<'_>) -> Result<()> {
         let sql = "UPDATE task_runs SET last_event_at = ?2, progress_summary = ?3, backing = ?4, gone_since = ?5,
                    stall_warned = ?6 WHERE task_id = ?1";
-        let Self { task_id, last_event_at, progress_summary, backing, gone_since, stall_warned, .. } = self;
-        db.execute(sql, params![task_id, last_event_at, progress_summary, backing, gone_since, stall_warned]).map(drop)
+        let Self {
+            task_id,
+            last_event_at,
+            progress_summary,
+            backing,
+            gone_since,
+            stall_warned,
+            ..
+        } = self;
+        db.execute(
+            sql,
+            params![
+                task_id,
+                last_event_at,
+                progress_summary,
+                backing,
+                gone_since,
+                stall_warned
+            ],
+        )
+        .map(drop)
     }
 
     /// Saves a change of status, policy or result.

@@ -110,16 +110,25 @@ impl NewTask {
             return invalid("the task is empty; say what the work is");
         };
         // A run id is a key: redacting it could make two runs one.
-        self.run_id.iter().try_for_each(|id| limits::check("run id", id, NAME))?;
+        self.run_id
+            .iter()
+            .try_for_each(|id| limits::check("run id", id, NAME))?;
         Ok(Self {
             task,
-            run_id: self.run_id.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()),
+            run_id: self
+                .run_id
+                .map(|id| id.trim().to_owned())
+                .filter(|id| !id.is_empty()),
             label: redactor.admit("label", self.label, NAME)?,
             program: redactor.admit("program", self.program, NAME)?,
             task_kind: redactor.admit("task kind", self.task_kind, NAME)?,
             source_id: redactor.admit("job", self.source_id, NAME)?,
             host: redactor.admit("host", self.host, NAME)?,
-            requester_origin: self.requester_origin.map(Origin::validated).transpose()?.and_then(Origin::if_any),
+            requester_origin: self
+                .requester_origin
+                .map(Origin::validated)
+                .transpose()?
+                .and_then(Origin::if_any),
             ..self
         })
     }
@@ -164,17 +173,26 @@ impl Finish {
 
     /// A success with this result.
     pub fn succeeded(summary: impl Into<String>) -> Self {
-        Self { summary: Some(summary.into()), ..Self::new(Ending::Succeeded) }
+        Self {
+            summary: Some(summary.into()),
+            ..Self::new(Ending::Succeeded)
+        }
     }
 
     /// An ending with this error.
     pub fn with_error(status: Ending, error: impl Into<String>) -> Self {
-        Self { error: Some(error.into()), ..Self::new(status) }
+        Self {
+            error: Some(error.into()),
+            ..Self::new(status)
+        }
     }
 
     /// The end of work that ran past `timeout`.
     pub fn timed_out(timeout: Duration) -> Self {
-        Self::with_error(Ending::TimedOut, format!("It ran past its timeout of {}.", text::duration(timeout)))
+        Self::with_error(
+            Ending::TimedOut,
+            format!("It ran past its timeout of {}.", text::duration(timeout)),
+        )
     }
 
     /// This report as the ledger would take it: checked against the limits, and redacted.
@@ -187,7 +205,9 @@ impl Finish {
         Ok(Self {
             summary: redactor.admit("summary", self.summary, TEXT)?,
             error: redactor.admit("error", self.error, TEXT)?,
-            log_tail: redactor.admit("log tail", self.log_tail, TEXT)?.map(|tail| text::tail(&tail, LOG_TAIL)),
+            log_tail: redactor
+                .admit("log tail", self.log_tail, TEXT)?
+                .map(|tail| text::tail(&tail, LOG_TAIL)),
             ..self
         })
     }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::states::Effect;
-use super::{Backing, Ending, Finish, LateResult, Lookup, NotifyPolicy, RuntimeKind, Status, lookup};
+use super::{
+    Backing, Ending, Finish, LateResult, Lookup, NotifyPolicy, RuntimeKind, Status, lookup,
+};
 use crate::route::sessions;
 use crate::runtime::Handle;
 use crate::store::Db;
@@ -27,17 +29,29 @@ impl Registry {
     }
 
     /// Records progress, which is activity and renews a lease.
-    pub async fn progress(&self, task: impl Into<Lookup>, summary: impl Into<String>) -> Result<Task> {
-        let summary = self.settings().redactor.admit("progress", Some(summary.into()), limits::TEXT)?;
+    pub async fn progress(
+        &self,
+        task: impl Into<Lookup>,
+        summary: impl Into<String>,
+    ) -> Result<Task> {
         let summary =
-            summary.ok_or_else(|| Error::Invalid("the progress is empty; send a heartbeat instead".into()))?;
+            self.settings()
+                .redactor
+                .admit("progress", Some(summary.into()), limits::TEXT)?;
+        let summary = summary.ok_or_else(|| {
+            Error::Invalid("the progress is empty; send a heartbeat instead".into())
+        })?;
         self.while_active(task.into(), move |db, task| {
             let is_news = task.progress_summary.as_ref() != Some(&summary);
             task.progress_summary = Some(summary);
             task.last_event_at = Some(db.now.max(task.started_at.unwrap_or(task.created_at)));
             renew(db, task);
             task.save_activity(db)?;
-            if is_news { outbox::card::refresh(db, task) } else { Ok(()) }
+            if is_news {
+                outbox::card::refresh(db, task)
+            } else {
+                Ok(())
+            }
         })
         .await
     }
@@ -64,7 +78,8 @@ impl Registry {
     /// Records how a task ended, and in the same commit the notice that it is owed.
     pub async fn finish(&self, task: impl Into<Lookup>, report: Finish) -> Result<Task> {
         let (task, report) = (task.into(), report.admitted(&self.settings().redactor)?);
-        self.write(move |db| finish(db, lookup::find(db, &task)?, report)).await
+        self.write(move |db| finish(db, lookup::find(db, &task)?, report))
+            .await
     }
 
     /// Changes what is announced about a task that has not ended.
@@ -101,7 +116,11 @@ impl Registry {
 }
 
 pub(super) fn already_ended(task: &Task) -> Error {
-    Error::Refused(format!("task {} has already ended ({}); nothing was changed", task.task_id.short(), task.status))
+    Error::Refused(format!(
+        "task {} has already ended ({}); nothing was changed",
+        task.task_id.short(),
+        task.status
+    ))
 }
 
 fn renew(db: &Db<'_>, task: &mut Task) {
@@ -114,18 +133,30 @@ fn renew(db: &Db<'_>, task: &mut Task) {
 /// Every ending goes through here.
 pub(crate) fn finish(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
     let status = Status::from(report.status);
-    let effect = if was_in_time(&task, &report) { Effect::Late } else { task.status.on_ending(status) };
+    let effect = if was_in_time(&task, &report) {
+        Effect::Late
+    } else {
+        task.status.on_ending(status)
+    };
     if effect == Effect::Nothing || task.late_result.is_some() {
         return Ok(task);
     }
     // A clock that steps back, or another machine's, must not make a negative duration.
-    let ended_at = report.ended_at.map_or(db.now, |at| at.min(db.now)).max(task.started_at.unwrap_or(task.created_at));
+    let ended_at = report
+        .ended_at
+        .map_or(db.now, |at| at.min(db.now))
+        .max(task.started_at.unwrap_or(task.created_at));
     task.last_event_at = Some(ended_at.max(task.last_activity()));
     task.cleanup_after = Some(ended_at + db.settings.retention).max(task.cleanup_after);
     task.exit_code = report.exit_code;
     task.log_tail = report.log_tail.or(task.log_tail);
     if effect == Effect::Late {
-        task.late_result = Some(LateResult { status, ended_at, summary: report.summary, error: report.error });
+        task.late_result = Some(LateResult {
+            status,
+            ended_at,
+            summary: report.summary,
+            error: report.error,
+        });
     } else {
         task.status = status;
         task.ended_at = Some(ended_at);
@@ -151,14 +182,27 @@ fn was_in_time(task: &Task, report: &Finish) -> bool {
     let has_result = matches!(report.status, Ending::Succeeded | Ending::Failed);
     has_result
         && task.status == Status::TimedOut
-        && report.ended_at.zip(task.deadline()).is_some_and(|(end, limit)| end < limit)
+        && report
+            .ended_at
+            .zip(task.deadline())
+            .is_some_and(|(end, limit)| end < limit)
 }
 
 fn after_end(db: &Db<'_>, task: &Task) -> Result<()> {
     outbox::drain::descendant_ended(db, task)?;
-    task.parent_flow_id.iter().try_for_each(|id| flow::conclude_cancel(db, id))?;
-    let Some(child) = task.child_session_key.as_ref().filter(|_| task.runtime != RuntimeKind::Cli) else {
+    task.parent_flow_id
+        .iter()
+        .try_for_each(|id| flow::conclude_cancel(db, id))?;
+    let Some(child) = task
+        .child_session_key
+        .as_ref()
+        .filter(|_| task.runtime != RuntimeKind::Cli)
+    else {
         return Ok(());
     };
-    if sessions::is_in_use(db, child)? { Ok(()) } else { sessions::release_resources(db, child) }
+    if sessions::is_in_use(db, child)? {
+        Ok(())
+    } else {
+        sessions::release_resources(db, child)
+    }
 }

@@ -21,7 +21,11 @@ impl RuntimeKind {
     }
 
     pub(crate) fn default_policy(self) -> NotifyPolicy {
-        if self.is_agent() { NotifyPolicy::DoneOnly } else { NotifyPolicy::Silent }
+        if self.is_agent() {
+            NotifyPolicy::DoneOnly
+        } else {
+            NotifyPolicy::Silent
+        }
     }
 }
 
@@ -152,7 +156,10 @@ named_enum! {
 impl DeliveryStatus {
     /// Whether someone has yet to be told.
     pub fn is_outstanding(self) -> bool {
-        matches!(self, Self::Pending | Self::SessionQueued | Self::Failed | Self::ParentMissing)
+        matches!(
+            self,
+            Self::Pending | Self::SessionQueued | Self::Failed | Self::ParentMissing
+        )
     }
 }
 

@@ -38,23 +38,45 @@ impl Summary {
 
     /// From the counts that triggers keep: of one agent's tasks, or of all.
     pub(crate) fn load(db: &Db<'_>, agent: Option<&AgentId>) -> Result<Self> {
-        let sql = "SELECT runtime, status, tasks FROM task_counts WHERE ?1 IS NULL OR agent_id = ?1";
-        let groups = db.map(sql, [agent], |row| Ok(<(RuntimeKind, Status, i64)>::try_from(row).ok()))?;
-        Ok(Self::tally(
-            groups.into_iter().flatten().map(|(runtime, status, count)| (runtime, status, count.unsigned_abs())),
-        ))
+        let sql =
+            "SELECT runtime, status, tasks FROM task_counts WHERE ?1 IS NULL OR agent_id = ?1";
+        let groups = db.map(sql, [agent], |row| {
+            Ok(<(RuntimeKind, Status, i64)>::try_from(row).ok())
+        })?;
+        Ok(Self::tally(groups.into_iter().flatten().map(
+            |(runtime, status, count)| (runtime, status, count.unsigned_abs()),
+        )))
     }
 
     fn tally(groups: impl Iterator<Item = (RuntimeKind, Status, u64)>) -> Self {
         let mut by_status: BTreeMap<_, _> = Status::ALL.iter().map(|&status| (status, 0)).collect();
-        let mut by_runtime: BTreeMap<_, _> = RuntimeKind::ALL.iter().map(|&runtime| (runtime, 0)).collect();
+        let mut by_runtime: BTreeMap<_, _> = RuntimeKind::ALL
+            .iter()
+            .map(|&runtime| (runtime, 0))
+            .collect();
         for (runtime, status, count) in groups {
             *by_status.entry(status).or_default() += count;
             *by_runtime.entry(runtime).or_default() += count;
         }
-        let sum =
-            |wanted: fn(Status) -> bool| by_status.iter().filter(|(status, _)| wanted(**status)).map(|(_, n)| n).sum();
-        let (total, active, failures) = (sum(|_| true), sum(Status::is_active), sum(Status::is_failure));
-        Self { total, active, terminal: total - active, failures, by_status, by_runtime }
+        let sum = |wanted: fn(Status) -> bool| {
+            by_status
+                .iter()
+                .filter(|(status, _)| wanted(**status))
+                .map(|(_, n)| n)
+                .sum()
+        };
+        let (total, active, failures) = (
+            sum(|_| true),
+            sum(Status::is_active),
+            sum(Status::is_failure),
+        );
+        Self {
+            total,
+            active,
+            terminal: total - active,
+            failures,
+            by_status,
+            by_runtime,
+        }
     }
 }

@@ -16,12 +16,24 @@ async fn active_tasks_come_first_then_five_rows_then_a_count() {
     let active = world.add(job("active", DM)).await;
     for number in 0..6 {
         world.clock.advance(secs(1));
-        world.done(job(&format!("ended {number}"), DM).notifying(NotifyPolicy::Silent)).await;
+        world
+            .done(job(&format!("ended {number}"), DM).notifying(NotifyPolicy::Silent))
+            .await;
     }
     let board = world.board(world.scope_in(DM), 0).await.unwrap();
-    assert_eq!((&board.tasks[0].task_id, board.tasks[1].title().as_str(), board.more), (&active, "ended 5", 2));
+    assert_eq!(
+        (
+            &board.tasks[0].task_id,
+            board.tasks[1].title().as_str(),
+            board.more
+        ),
+        (&active, "ended 5", 2)
+    );
     let rest = world.board(world.scope_in(DM), 5).await.unwrap().tasks;
-    assert_eq!(rest.iter().map(Task::title).collect::<Vec<_>>(), ["ended 1", "ended 0"]);
+    assert_eq!(
+        rest.iter().map(Task::title).collect::<Vec<_>>(),
+        ["ended 1", "ended 0"]
+    );
 }
 
 #[tokio::test]
@@ -35,14 +47,20 @@ async fn a_chat_with_nothing_of_its_own_sees_only_its_agents_counts() {
         assert_has(&board, "1 active · 2 total");
         assert_lacks(&board, "private");
         let lookup = Lookup::from(&private).within(&world.scope_in(chat));
-        assert!(matches!(world.cancel(lookup).await, Err(Error::NotFound(_))));
+        assert!(matches!(
+            world.cancel(lookup).await,
+            Err(Error::NotFound(_))
+        ));
     }
 }
 
 #[tokio::test]
 async fn a_slack_channel_includes_its_threads_but_a_thread_is_scoped_to_itself() {
     let world = World::new();
-    let (channel, thread) = ("slack:channel:C01", "slack:channel:C01:thread:1700000000.000100");
+    let (channel, thread) = (
+        "slack:channel:C01",
+        "slack:channel:C01:thread:1700000000.000100",
+    );
     world.add(job("in the channel", channel)).await;
     world.add(job("in the thread", thread)).await;
     assert_has(&world.board_in(channel).await, "2 active");
@@ -58,7 +76,14 @@ async fn a_cron_job_has_one_row_and_an_undelivered_result_stays_however_old() {
     world.send().await;
     world.clock.advance(mins(600));
     for _ in 0..8 {
-        world.done(task(Cron, "tick").to(DM).of_job("tick").notifying(NotifyPolicy::Silent)).await;
+        world
+            .done(
+                task(Cron, "tick")
+                    .to(DM)
+                    .of_job("tick")
+                    .notifying(NotifyPolicy::Silent),
+            )
+            .await;
     }
     let board = world.board_in(DM).await;
     assert_eq!(board.matches("tick").count(), 1);
@@ -70,10 +95,16 @@ async fn the_snapshot_shows_failures_only_when_nothing_is_active_and_hides_stale
     let world = World::new();
     let focus = async || {
         let snapshot = world.snapshot(world.scope_in(DM)).await.unwrap();
-        (snapshot.focus.map(|task| task.title()), snapshot.recent_failures)
+        (
+            snapshot.focus.map(|task| task.title()),
+            snapshot.recent_failures,
+        )
     };
     let active = world.add(job("active", DM)).await;
-    world.record(job("broken", DM), Finish::new(Ending::Failed)).await.unwrap();
+    world
+        .record(job("broken", DM), Finish::new(Ending::Failed))
+        .await
+        .unwrap();
     assert_eq!(focus().await, (Some("active".into()), 0));
     world.succeed(&active, "ok").await;
     assert_eq!(focus().await, (Some("broken".into()), 1));

@@ -7,7 +7,9 @@ use crate::world::*;
 
 async fn with_card() -> (World, TaskId) {
     let mut world = World::new();
-    let id = world.add(job("encode", DM).notifying(NotifyPolicy::StateChanges)).await;
+    let id = world
+        .add(job("encode", DM).notifying(NotifyPolicy::StateChanges))
+        .await;
     assert_has(&only(world.send().await).text, "running");
     (world, id)
 }
@@ -23,8 +25,14 @@ async fn progress_is_coalesced_into_edits_and_the_end_is_a_new_message() {
         world.progress(&id, format!("{done} of 100")).await.unwrap();
     }
     let edit = only(world.send_for(5).await);
-    assert!(is_edit(&edit) && edit.text.contains("████░░░░░░ 40%"), "{edit:?}");
-    assert_has(&only(world.send_after(secs(60)).await).text, "running for 1m 5s");
+    assert!(
+        is_edit(&edit) && edit.text.contains("████░░░░░░ 40%"),
+        "{edit:?}"
+    );
+    assert_has(
+        &only(world.send_after(secs(60)).await).text,
+        "running for 1m 5s",
+    );
     world.succeed(&id, "done").await;
     let calls = world.send_for(120).await;
     assert_eq!(calls.iter().map(is_edit).collect::<Vec<_>>(), [false, true]);
@@ -43,7 +51,10 @@ async fn after_a_retry_after_comes_the_final_state_and_no_stale_progress() {
     world.succeed(&id, "done").await;
     assert_none(world.send_for(29).await);
     let calls = world.send_for(60).await;
-    assert!(calls.len() == 2 && calls.iter().all(|call| !call.text.contains("step")), "{calls:?}");
+    assert!(
+        calls.len() == 2 && calls.iter().all(|call| !call.text.contains("step")),
+        "{calls:?}"
+    );
 }
 
 #[tokio::test]
@@ -56,20 +67,27 @@ async fn a_deleted_card_breaks_nothing() {
     }
     world.succeed(&id, "done").await;
     assert!(!is_edit(&only(world.send_for(5).await)));
-    assert_eq!((world.delivery(&id).await, world.findings().await), (DeliveryStatus::Delivered, vec![]));
+    assert_eq!(
+        (world.delivery(&id).await, world.findings().await),
+        (DeliveryStatus::Delivered, vec![])
+    );
 }
 
 #[tokio::test]
 async fn a_task_that_ends_before_its_card_is_posted_has_none() {
     let mut world = World::new();
-    world.done(job("quick", DM).notifying(NotifyPolicy::StateChanges)).await;
+    world
+        .done(job("quick", DM).notifying(NotifyPolicy::StateChanges))
+        .await;
     only(world.send_for(5).await);
 }
 
 #[tokio::test]
 async fn a_worker_that_only_renews_its_lease_gets_one_warning_and_then_times_out() {
     let mut world = World::new();
-    let leased = |new: NewTask| new.with(|new| (new.lease_ms, new.timeout_ms) = (Some(900_000), Some(7_200_000)));
+    let leased = |new: NewTask| {
+        new.with(|new| (new.lease_ms, new.timeout_ms) = (Some(900_000), Some(7_200_000)))
+    };
     let id = world.add(leased(job("worker", DM))).await;
     let never_reported = world.add(job("quiet", DM)).await;
     world.progress(&id, "step 1").await.unwrap();
@@ -80,7 +98,9 @@ async fn a_worker_that_only_renews_its_lease_gets_one_warning_and_then_times_out
         sent.extend(world.send().await);
     }
     assert!(
-        sent.len() == 2 && sent[0].text.contains("may be stalled") && sent[1].text.contains("timed out"),
+        sent.len() == 2
+            && sent[0].text.contains("may be stalled")
+            && sent[1].text.contains("timed out"),
         "{sent:?}"
     );
     assert_eq!(world.task(&never_reported).await.status, Status::Running);
@@ -94,7 +114,10 @@ async fn a_warning_that_was_in_flight_when_its_task_ended_is_not_tried_again() {
     world.sweep_after(mins(30)).await;
     world.fail_next(SendError::Transient("503".into()));
     only(world.send().await);
-    world.sql().execute("UPDATE deliveries SET state = 'sending'", []).unwrap();
+    world
+        .sql()
+        .execute("UPDATE deliveries SET state = 'sending'", [])
+        .unwrap();
     world.succeed(&id, "done").await;
     world.restart();
     assert_has(&only(world.send_for(3).await).text, "succeeded");

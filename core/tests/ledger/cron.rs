@@ -7,7 +7,9 @@ use crate::world::*;
 
 /// A cron task that has ended with interim words while two children run.
 async fn waiting(world: &mut World, policy: NotifyPolicy) -> [TaskId; 3] {
-    let cron = world.add(task(Cron, "digest").to(DM).notifying(policy)).await;
+    let cron = world
+        .add(task(Cron, "digest").to(DM).notifying(policy))
+        .await;
     let news = world.add(task(Subagent, "news").under(&cron)).await;
     let weather = world.add(task(Subagent, "weather").under(&cron)).await;
     world.succeed(&cron, "still waiting").await;
@@ -22,7 +24,10 @@ async fn one_final_message_follows_the_children_and_the_record_agrees() {
     world.succeed(&news, "three stories").await;
     assert_none(world.send().await);
     world.succeed(&weather, "rain").await;
-    let (sent, summary) = (only(world.send_for(3).await).text, world.task(&cron).await.terminal_summary.unwrap());
+    let (sent, summary) = (
+        only(world.send_for(3).await).text,
+        world.task(&cron).await.terminal_summary.unwrap(),
+    );
     assert_eq!(summary, "✅ news: three stories\n✅ weather: rain");
     assert_has(&sent, &summary);
     assert_lacks(&sent, "still waiting");
@@ -44,12 +49,27 @@ async fn at_the_deadline_the_notice_goes_and_a_straggler_speaks_for_itself() {
 async fn under_failures_only_a_notice_goes_if_a_child_wants_one() {
     for (child_policy, notices) in [(NotifyPolicy::DoneOnly, 1), (NotifyPolicy::FailuresOnly, 0)] {
         let mut world = World::new();
-        let cron = world.add(task(Cron, "report").to(DM).notifying(NotifyPolicy::FailuresOnly)).await;
-        world.done(job("daily figures", DM).under(&cron).notifying(child_policy)).await;
+        let cron = world
+            .add(
+                task(Cron, "report")
+                    .to(DM)
+                    .notifying(NotifyPolicy::FailuresOnly),
+            )
+            .await;
+        world
+            .done(
+                job("daily figures", DM)
+                    .under(&cron)
+                    .notifying(child_policy),
+            )
+            .await;
         world.succeed(&cron, "ok").await;
         let sent = world.send_for(3).await;
         assert!(
-            sent.len() == notices && sent.iter().all(|call| call.text.contains("daily figures: the result")),
+            sent.len() == notices
+                && sent
+                    .iter()
+                    .all(|call| call.text.contains("daily figures: the result")),
             "{sent:?}"
         );
     }
@@ -79,12 +99,18 @@ async fn a_cron_task_made_silent_gives_its_childrens_results_back() {
 async fn a_child_that_reports_through_another_bot_speaks_for_itself() {
     let mut world = World::with(|settings| settings.accounts.push(account("telegram.safe")));
     let cron = world.add(task(Cron, "report").to(DM)).await;
-    let through_safe = |new: &mut NewTask| new.requester_origin.as_mut().unwrap().account_id = "safe".parse().ok();
-    world.done(job("payroll", DM).under(&cron).with(through_safe)).await;
+    let through_safe =
+        |new: &mut NewTask| new.requester_origin.as_mut().unwrap().account_id = "safe".parse().ok();
+    world
+        .done(job("payroll", DM).under(&cron).with(through_safe))
+        .await;
     world.succeed(&cron, "ok").await;
     let sent = world.send().await;
     assert!(
-        sent.len() == 2 && sent.iter().all(|call| call.text.contains("payroll") == (call.account == "telegram.safe"))
+        sent.len() == 2
+            && sent
+                .iter()
+                .all(|call| call.text.contains("payroll") == (call.account == "telegram.safe"))
     );
 }
 

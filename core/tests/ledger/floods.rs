@@ -13,12 +13,34 @@ async fn a_backlog_goes_as_digests_that_name_every_task_with_failures_first() {
     for number in 0..100 {
         ids.push(world.done(job(&format!("shard-{number:03}"), GROUP)).await);
     }
-    world.record(job("the odd one", GROUP), Finish::with_error(Ending::Failed, "disk full")).await.unwrap();
-    let sent: Vec<_> = world.send_for(10).await.into_iter().map(|call| call.text).collect();
+    world
+        .record(
+            job("the odd one", GROUP),
+            Finish::with_error(Ending::Failed, "disk full"),
+        )
+        .await
+        .unwrap();
+    let sent: Vec<_> = world
+        .send_for(10)
+        .await
+        .into_iter()
+        .map(|call| call.text)
+        .collect();
     assert!(sent.len() <= 5, "{sent:#?}");
-    assert!(sent[0].lines().nth(1).unwrap().starts_with("❌ the odd one"), "{}", sent[0]);
+    assert!(
+        sent[0]
+            .lines()
+            .nth(1)
+            .unwrap()
+            .starts_with("❌ the odd one"),
+        "{}",
+        sent[0]
+    );
     for (number, id) in ids.iter().enumerate() {
-        assert_eq!(sent.concat().matches(&format!("shard-{number:03}")).count(), 1);
+        assert_eq!(
+            sent.concat().matches(&format!("shard-{number:03}")).count(),
+            1
+        );
         assert_eq!(world.delivery(id).await, DeliveryStatus::Delivered);
     }
 }
@@ -26,8 +48,19 @@ async fn a_backlog_goes_as_digests_that_name_every_task_with_failures_first() {
 #[tokio::test]
 async fn runs_of_one_job_are_one_line() {
     let mut world = World::new();
-    for ending in [Ending::Failed, Ending::Failed, Ending::Succeeded, Ending::Succeeded] {
-        world.record(task(Cron, "sync").to(DM).of_job("sync"), Finish::new(ending)).await.unwrap();
+    for ending in [
+        Ending::Failed,
+        Ending::Failed,
+        Ending::Succeeded,
+        Ending::Succeeded,
+    ] {
+        world
+            .record(
+                task(Cron, "sync").to(DM).of_job("sync"),
+                Finish::new(ending),
+            )
+            .await
+            .unwrap();
     }
     let digest = only(world.send().await).text;
     assert_eq!(digest.matches("sync").count(), 1);
@@ -36,8 +69,17 @@ async fn runs_of_one_job_are_one_line() {
 
 /// One run of the job, and the notices that it leads to.
 async fn run(world: &mut World, host: &str, ending: Ending) -> Vec<Call> {
-    let new = task(Cron, "backup").to(DM).of_job("backup").notifying(NotifyPolicy::FailuresOnly);
-    world.record(new.with(|new| new.host = Some(host.into())), Finish::new(ending)).await.unwrap();
+    let new = task(Cron, "backup")
+        .to(DM)
+        .of_job("backup")
+        .notifying(NotifyPolicy::FailuresOnly);
+    world
+        .record(
+            new.with(|new| new.host = Some(host.into())),
+            Finish::new(ending),
+        )
+        .await
+        .unwrap();
     world.send_after(mins(1)).await
 }
 
@@ -48,7 +90,10 @@ async fn a_failing_job_is_reported_once_for_each_host_and_again_when_it_recovers
     only(run(&mut world, "a", Ending::Failed).await);
     assert_none(run(&mut world, "a", Ending::TimedOut).await);
     only(run(&mut world, "b", Ending::Failed).await);
-    assert_has(&only(run(&mut world, "a", Ending::Succeeded).await).text, "recovered");
+    assert_has(
+        &only(run(&mut world, "a", Ending::Succeeded).await).text,
+        "recovered",
+    );
     assert_none(run(&mut world, "a", Ending::Succeeded).await);
     only(run(&mut world, "a", Ending::Failed).await);
 }
@@ -66,7 +111,13 @@ async fn a_failure_counts_as_reported_only_once_it_is_delivered() {
 async fn a_success_that_was_announced_under_another_policy_ends_the_run_of_failures() {
     let mut world = World::new();
     only(run(&mut world, "a", Ending::Failed).await);
-    world.done(job("by hand", DM).of_job("backup").with(|new| new.host = Some("a".into()))).await;
+    world
+        .done(
+            job("by hand", DM)
+                .of_job("backup")
+                .with(|new| new.host = Some("a".into())),
+        )
+        .await;
     only(world.send().await);
     only(run(&mut world, "a", Ending::Failed).await);
 }

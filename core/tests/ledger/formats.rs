@@ -11,7 +11,11 @@ use crate::world::*;
 async fn format_1() -> World {
     let world = World::new();
     std::fs::create_dir(world.dir.path().join("tasks")).unwrap();
-    std::fs::write(world.dir.path().join("tasks/runs.sqlite"), include_bytes!("fixtures/format-1.sqlite")).unwrap();
+    std::fs::write(
+        world.dir.path().join("tasks/runs.sqlite"),
+        include_bytes!("fixtures/format-1.sqlite"),
+    )
+    .unwrap();
     world.prepare().await.unwrap();
     world
 }
@@ -20,19 +24,27 @@ async fn format_1() -> World {
 async fn format_1_migrates_to_the_schema_of_a_new_ledger() {
     let schema = |world: &World| {
         let sql = "SELECT group_concat(sql, ';' ORDER BY name) FROM sqlite_schema";
-        world.sql().query_row(sql, [], |row| row.get::<_, String>(0)).unwrap()
+        world
+            .sql()
+            .query_row(sql, [], |row| row.get::<_, String>(0))
+            .unwrap()
     };
     let new = World::new();
     new.prepare().await.unwrap();
-    assert!(schema(&format_1().await) == schema(&new), "a released migration was edited; append one instead");
+    assert!(
+        schema(&format_1().await) == schema(&new),
+        "a released migration was edited; append one instead"
+    );
 }
 
 #[tokio::test]
 async fn format_1_keeps_its_records() {
     let world = format_1().await;
     let tasks = world.list(Filter::default()).await.unwrap().tasks;
-    let rows: Vec<_> =
-        tasks.iter().map(|task| format!("{} {} {}", task.title(), task.status, task.delivery_status)).collect();
+    let rows: Vec<_> = tasks
+        .iter()
+        .map(|task| format!("{} {} {}", task.title(), task.status, task.delivery_status))
+        .collect();
     let expected = [
         "embedded running not_applicable",
         "leased running pending",
@@ -44,21 +56,50 @@ async fn format_1_keeps_its_records() {
     ];
     assert_eq!(rows, expected);
     assert_eq!(tasks[0].handle().unwrap().work, json!({"job": 7}));
-    assert_eq!(world.flow(GROUP_KEY).await.unwrap().flow.state_json.unwrap().0, json!({"n": 1}));
-    assert_eq!((world.inbox().await.len(), world.overview().await.unwrap().tasks.total), (2, 7));
+    assert_eq!(
+        world
+            .flow(GROUP_KEY)
+            .await
+            .unwrap()
+            .flow
+            .state_json
+            .unwrap()
+            .0,
+        json!({"n": 1})
+    );
+    assert_eq!(
+        (
+            world.inbox().await.len(),
+            world.overview().await.unwrap().tasks.total
+        ),
+        (2, 7)
+    );
 }
 
 #[tokio::test]
 async fn format_1_carries_on_where_it_left_off() {
     let mut world = format_1().await;
     let repeat = only(world.send().await);
-    assert!(repeat.to == OTHER_DM && repeat.text.contains("may be a repeat"), "{repeat:?}");
-    let again = task(Cron, "backup").to(DM).of_job("backup").notifying(NotifyPolicy::FailuresOnly);
-    world.record(again, Finish::new(Ending::Failed)).await.unwrap();
-    world.done(task(Subagent, "by the stored route").by(GROUP_KEY)).await;
+    assert!(
+        repeat.to == OTHER_DM && repeat.text.contains("may be a repeat"),
+        "{repeat:?}"
+    );
+    let again = task(Cron, "backup")
+        .to(DM)
+        .of_job("backup")
+        .notifying(NotifyPolicy::FailuresOnly);
+    world
+        .record(again, Finish::new(Ending::Failed))
+        .await
+        .unwrap();
+    world
+        .done(task(Subagent, "by the stored route").by(GROUP_KEY))
+        .await;
     assert_eq!(only(world.send().await).to, GROUP);
     world.sweep_after(mins(2)).await;
     world.sweep_after(mins(5)).await;
-    let [lost, closed_card] = &world.send_for(3).await[..] else { panic!("wanted a notice and an edit") };
+    let [lost, closed_card] = &world.send_for(3).await[..] else {
+        panic!("wanted a notice and an edit")
+    };
     assert!(lost.text.contains("3 of 4") && closed_card.nonce.is_none());
 }

@@ -37,7 +37,9 @@ async fn handed_off() -> (World, TaskId, Event) {
 #[tokio::test]
 async fn a_silent_task_tells_nobody() {
     let mut world = with_agent().await;
-    let id = world.done(asked_in_group(Subagent).notifying(NotifyPolicy::Silent)).await;
+    let id = world
+        .done(asked_in_group(Subagent).notifying(NotifyPolicy::Silent))
+        .await;
     assert_none(world.send().await);
     assert_none(world.inbox().await);
     assert_eq!(world.delivery(&id).await, NotApplicable);
@@ -56,10 +58,16 @@ async fn a_group_with_an_agent_attached_gets_the_agents_reply_once() {
     let (mut world, id, event) = handed_off().await;
     assert_has(&event.text, "the result");
     for reply in ["Here is what I found.", "Said twice."] {
-        world.acknowledge(event.id.clone(), Some(reply.into())).await.unwrap();
+        world
+            .acknowledge(event.id.clone(), Some(reply.into()))
+            .await
+            .unwrap();
     }
     let sent = only(world.send().await);
-    assert_eq!((sent.to.as_str(), sent.text.as_str()), (GROUP, "Here is what I found."));
+    assert_eq!(
+        (sent.to.as_str(), sent.text.as_str()),
+        (GROUP, "Here is what I found.")
+    );
     assert_none(world.send_after(mins(5)).await);
     assert_eq!(world.delivery(&id).await, Delivered);
 }
@@ -69,9 +77,16 @@ async fn an_unanswered_hand_off_falls_back_to_title_and_status_and_a_late_reply_
     let (mut world, id, event) = handed_off().await;
     assert_none(world.send_after(secs(119)).await);
     let fallback = only(world.send_after(secs(1)).await);
-    assert!(fallback.to == GROUP && fallback.text.contains("research") && !fallback.text.contains("the result"));
+    assert!(
+        fallback.to == GROUP
+            && fallback.text.contains("research")
+            && !fallback.text.contains("the result")
+    );
     assert_eq!(world.delivery(&id).await, Delivered);
-    world.acknowledge(event.id, Some("Sorry, late.".into())).await.unwrap();
+    world
+        .acknowledge(event.id, Some("Sorry, late.".into()))
+        .await
+        .unwrap();
     assert_eq!(only(world.send().await).text, "Sorry, late.");
 }
 
@@ -81,7 +96,10 @@ async fn a_group_with_no_agent_is_told_directly_but_not_an_agents_output() {
         let mut world = with_agent().await;
         world.clock.advance(mins(2));
         world.done(asked_in_group(runtime)).await;
-        assert_eq!(only(world.send().await).text.contains("the result"), in_full);
+        assert_eq!(
+            only(world.send().await).text.contains("the result"),
+            in_full
+        );
     }
 }
 
@@ -103,7 +121,9 @@ async fn another_runtime_with_no_origin_goes_to_the_session_first_if_anyone_is_t
     world.done(task(Acp, "waits").by(DM_KEY)).await;
     assert_none(world.send().await);
     assert_has(&only(world.send_after(mins(2)).await).text, "the result");
-    world.done(task(Acp, "nobody is attached now").by(DM_KEY)).await;
+    world
+        .done(task(Acp, "nobody is attached now").by(DM_KEY))
+        .await;
     assert_eq!(only(world.send().await).to, DM);
 }
 
@@ -114,7 +134,10 @@ async fn with_no_route_the_result_stays_in_the_session_and_is_flagged_when_old()
     world.send().await;
     assert_none(world.findings().await);
     assert_none(world.send_after(mins(120)).await);
-    assert_eq!((world.delivery(&id).await, world.findings().await), (SessionQueued, vec![Code::SessionStuck]));
+    assert_eq!(
+        (world.delivery(&id).await, world.findings().await),
+        (SessionQueued, vec![Code::SessionStuck])
+    );
     assert_has(&world.board_in(DM).await, "waiting for the agent");
 }
 
@@ -123,19 +146,28 @@ async fn with_no_route_and_no_open_session_the_parent_is_missing() {
     let mut world = World::new();
     world.close_session(DM_KEY.parse().unwrap()).await.unwrap();
     let closed = world.done(task(Subagent, "a").by(DM_KEY)).await;
-    let wanted = world.done(task(Cli, "b").notifying(NotifyPolicy::DoneOnly)).await;
+    let wanted = world
+        .done(task(Cli, "b").notifying(NotifyPolicy::DoneOnly))
+        .await;
     let unasked = world.done(task(Subagent, "c")).await;
     world.send().await;
-    assert_eq!([world.delivery(&closed).await, world.delivery(&wanted).await], [ParentMissing; 2]);
+    assert_eq!(
+        [world.delivery(&closed).await, world.delivery(&wanted).await],
+        [ParentMissing; 2]
+    );
     assert_eq!(world.delivery(&unasked).await, NotApplicable);
 }
 
 #[tokio::test]
 async fn via_overrides_the_first_step() {
     let mut world = with_agent().await;
-    world.done(asked_in_group(Subagent).with(|new| new.via = Some(Via::Direct))).await;
+    world
+        .done(asked_in_group(Subagent).with(|new| new.via = Some(Via::Direct)))
+        .await;
     assert_has(&only(world.send().await).text, "the result");
-    world.done(job("a", DM).with(|new| new.via = Some(Via::Session))).await;
+    world
+        .done(job("a", DM).with(|new| new.via = Some(Via::Session)))
+        .await;
     assert_none(world.send().await);
     assert_eq!(only(world.inbox().await).session_key.as_str(), DM_KEY);
 }
@@ -146,7 +178,10 @@ async fn silence_is_an_answer() {
     world.acknowledge(event.id, None).await.unwrap();
     assert_none(world.send_after(mins(60)).await);
     assert_none(world.inbox().await);
-    assert_eq!((world.delivery(&id).await, world.findings().await), (Delivered, vec![]));
+    assert_eq!(
+        (world.delivery(&id).await, world.findings().await),
+        (Delivered, vec![])
+    );
 }
 
 #[tokio::test]
@@ -161,9 +196,20 @@ async fn an_event_that_was_read_and_not_acknowledged_comes_again_after_a_restart
 #[tokio::test]
 async fn a_long_reply_is_split_and_loses_no_word() {
     let (mut world, _, event) = handed_off().await;
-    let reply = (0..1500).map(|number| format!("w{number}")).collect::<Vec<_>>().join(" ");
-    world.acknowledge(event.id, Some(reply.clone())).await.unwrap();
-    let parts: Vec<_> = world.send_for(20).await.into_iter().map(|call| call.text).collect();
+    let reply = (0..1500)
+        .map(|number| format!("w{number}"))
+        .collect::<Vec<_>>()
+        .join(" ");
+    world
+        .acknowledge(event.id, Some(reply.clone()))
+        .await
+        .unwrap();
+    let parts: Vec<_> = world
+        .send_for(20)
+        .await
+        .into_iter()
+        .map(|call| call.text)
+        .collect();
     assert!(parts.len() > 1);
     assert_eq!(parts.join(" "), reply);
 }
@@ -173,7 +219,10 @@ struct Forgetful(mpsc::UnboundedSender<EventId>);
 
 #[async_trait]
 impl InboxHandler for Forgetful {
-    async fn wake(&self, event: &Event) -> Result<Answer, Box<dyn std::error::Error + Send + Sync>> {
+    async fn wake(
+        &self,
+        event: &Event,
+    ) -> Result<Answer, Box<dyn std::error::Error + Send + Sync>> {
         self.0.send(event.id.clone())?;
         Err("the agent crashed".into())
     }
@@ -183,11 +232,25 @@ impl InboxHandler for Forgetful {
 async fn a_failed_wake_comes_again_at_the_next_heartbeat() {
     let mut world = World::new();
     let (wakes, mut woken) = mpsc::unbounded_channel();
-    tokio::spawn(Waker::new(&world, AgentId::default(), Arc::new(Forgetful(wakes)), mins(30)).run());
+    tokio::spawn(
+        Waker::new(
+            &world,
+            AgentId::default(),
+            Arc::new(Forgetful(wakes)),
+            mins(30),
+        )
+        .run(),
+    );
     world.done(asked_in_group(Subagent)).await;
     assert_none(world.send().await);
     let first = woken.recv().await.unwrap();
-    let next_wake = || world.sql().query_row("SELECT wake_at FROM inbox_events", [], |row| row.get::<_, Timestamp>(0));
+    let next_wake = || {
+        world
+            .sql()
+            .query_row("SELECT wake_at FROM inbox_events", [], |row| {
+                row.get::<_, Timestamp>(0)
+            })
+    };
     while next_wake().unwrap() != START + mins(30) {
         tokio::task::yield_now().await;
     }
@@ -202,7 +265,10 @@ struct Hung(mpsc::UnboundedSender<EventId>);
 
 #[async_trait]
 impl InboxHandler for Hung {
-    async fn wake(&self, event: &Event) -> Result<Answer, Box<dyn std::error::Error + Send + Sync>> {
+    async fn wake(
+        &self,
+        event: &Event,
+    ) -> Result<Answer, Box<dyn std::error::Error + Send + Sync>> {
         self.0.send(event.id.clone())?;
         std::future::pending().await
     }
@@ -212,7 +278,8 @@ impl InboxHandler for Hung {
 async fn a_wake_hides_its_event_until_it_ends_even_by_a_restart() {
     let mut world = World::new();
     let (wakes, mut woken) = mpsc::unbounded_channel();
-    let waking = tokio::spawn(Waker::new(&world, AgentId::default(), Arc::new(Hung(wakes)), mins(30)).run());
+    let waking =
+        tokio::spawn(Waker::new(&world, AgentId::default(), Arc::new(Hung(wakes)), mins(30)).run());
     world.done(asked_in_group(Subagent)).await;
     world.send().await;
     let event = woken.recv().await.unwrap();
@@ -236,6 +303,12 @@ async fn a_reply_about_a_task_with_no_route_is_an_answer_too() {
     let mut world = World::new();
     let id = world.done(task(Subagent, "a").by("agent:main:main")).await;
     world.send().await;
-    world.acknowledge(only(world.inbox().await).id, Some("ok".into())).await.unwrap();
-    assert_eq!((world.delivery(&id).await, world.findings().await), (Delivered, vec![]));
+    world
+        .acknowledge(only(world.inbox().await).id, Some("ok".into()))
+        .await
+        .unwrap();
+    assert_eq!(
+        (world.delivery(&id).await, world.findings().await),
+        (Delivered, vec![])
+    );
 }

@@ -33,7 +33,12 @@ impl Channel for SlowChannel {
 }
 
 async fn passing(world: &World, channels: Vec<Arc<dyn Channel>>) -> Sender {
-    Sender::passing(world, world.try_become_sender().await.unwrap().unwrap(), channels, None)
+    Sender::passing(
+        world,
+        world.try_become_sender().await.unwrap().unwrap(),
+        channels,
+        None,
+    )
 }
 
 #[tokio::test]
@@ -43,12 +48,18 @@ async fn out_of_time_it_finishes_the_sends_that_it_began_and_leaves_the_rest() {
         world.done(job(label, DM)).await;
     }
     let slow = Arc::new(SlowChannel(world.channels().remove(0), world.clock.clone()));
-    passing(&world, vec![slow]).await.flush(secs(1)).await.unwrap();
+    passing(&world, vec![slow])
+        .await
+        .flush(secs(1))
+        .await
+        .unwrap();
     assert_eq!(world.outbox_depth().await.unwrap().pending, 1);
 
     let calls = world.send_after(secs(5)).await;
     assert_eq!(calls.len(), 3, "{calls:#?}");
-    calls.iter().for_each(|call| assert_lacks(&call.text, "repeat"));
+    calls
+        .iter()
+        .for_each(|call| assert_lacks(&call.text, "repeat"));
 }
 
 /// Otherwise its claim could land after the next sender's take-over, and hold a notice that nobody is sending.
@@ -59,7 +70,9 @@ async fn its_turn_lasts_until_its_queued_writes_have_landed() {
     let other_process = world.sql();
     other_process.execute_batch("BEGIN IMMEDIATE").unwrap();
     let mut sender = passing(&world, world.channels()).await;
-    tokio::time::timeout(Duration::ZERO, sender.flush(secs(4))).await.unwrap_err();
+    tokio::time::timeout(Duration::ZERO, sender.flush(secs(4)))
+        .await
+        .unwrap_err();
     drop(sender);
     assert!(world.try_become_sender().await.unwrap().is_none());
 

@@ -1,5 +1,8 @@
 //! The ledger's rules, on real SQLite with a clock that the tests move.
-#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test itself does")]
+#![allow(
+    clippy::unwrap_used,
+    reason = "a test's helpers fail by panicking, as the test itself does"
+)]
 
 mod world;
 

@@ -19,11 +19,25 @@ async fn a_long_outage_counts_as_failed_tells_the_session_and_still_delivers_in_
     }
     assert_eq!(world.delivery(&first).await, DeliveryStatus::Pending);
     world.send_after(mins(1)).await;
-    assert_eq!([world.delivery(&first).await, world.delivery(&second).await], [DeliveryStatus::Failed; 2]);
-    assert_eq!(world.inbox().await.iter().map(|event| event.kind).collect::<Vec<_>>(), [EventKind::Undelivered; 2]);
+    assert_eq!(
+        [world.delivery(&first).await, world.delivery(&second).await],
+        [DeliveryStatus::Failed; 2]
+    );
+    assert_eq!(
+        world
+            .inbox()
+            .await
+            .iter()
+            .map(|event| event.kind)
+            .collect::<Vec<_>>(),
+        [EventKind::Undelivered; 2]
+    );
     world.heal();
     let sent = world.send_after(mins(1)).await;
-    assert!(sent[0].text.contains("first") && sent[1].text.contains("second") && sent.len() == 2, "{sent:?}");
+    assert!(
+        sent[0].text.contains("first") && sent[1].text.contains("second") && sent.len() == 2,
+        "{sent:?}"
+    );
     assert_eq!(world.delivery(&second).await, DeliveryStatus::Delivered);
     assert_none(world.inbox().await);
 }
@@ -32,7 +46,10 @@ async fn a_long_outage_counts_as_failed_tells_the_session_and_still_delivers_in_
 async fn a_notice_two_days_late_says_when_the_task_ended() {
     let mut world = World::new();
     world.done(job("a", DM)).await;
-    assert_has(&only(world.send_after(mins(2 * 24 * 60)).await).text, &format!("ended {}", START.local()));
+    assert_has(
+        &only(world.send_after(mins(2 * 24 * 60)).await).text,
+        &format!("ended {}", START.local()),
+    );
 }
 
 #[tokio::test]
@@ -42,7 +59,9 @@ async fn a_retry_after_outlives_a_restart_covers_the_whole_chat_and_costs_no_att
     world.fail_next(Wait(secs(30)));
     world.send().await;
     world.restart();
-    world.done(job("another topic", "telegram:-100:topic:6")).await;
+    world
+        .done(job("another topic", "telegram:-100:topic:6"))
+        .await;
     assert_none(world.send_for(29).await);
     assert_eq!(world.send_after(secs(1)).await.len(), 2);
     assert_eq!(only(world.get(&id).await.unwrap().deliveries).attempts, 1);
@@ -50,12 +69,18 @@ async fn a_retry_after_outlives_a_restart_covers_the_whole_chat_and_costs_no_att
 
 #[tokio::test]
 async fn only_an_uncertain_send_is_repeated_as_a_possible_repeat() {
-    for (failure, is_marked) in [(Transient("503".into()), false), (Uncertain("timed out".into()), true)] {
+    for (failure, is_marked) in [
+        (Transient("503".into()), false),
+        (Uncertain("timed out".into()), true),
+    ] {
         let mut world = World::new();
         world.done(job("a", DM)).await;
         world.fail_next(failure);
         let calls = world.send_for(2).await;
-        assert_eq!((calls.len(), calls[1].text.contains("may be a repeat")), (2, is_marked));
+        assert_eq!(
+            (calls.len(), calls[1].text.contains("may be a repeat")),
+            (2, is_marked)
+        );
         assert!(calls[1].text.starts_with(&calls[0].text));
     }
 }
@@ -67,7 +92,10 @@ async fn within_the_nonce_window_a_repeat_is_the_same_message_and_after_it_is_ma
         world.done(job("a", "discord:channel:9")).await;
         world.fail_next(Uncertain("timed out".into()));
         let (first, second) = (only(world.send().await), only(world.send_after(gap).await));
-        assert_eq!((first.nonce, first.text != second.text), (second.nonce, is_marked));
+        assert_eq!(
+            (first.nonce, first.text != second.text),
+            (second.nonce, is_marked)
+        );
     }
 }
 
@@ -77,7 +105,10 @@ async fn a_send_left_in_flight_by_a_dead_sender_is_uncertain() {
     world.done(job("a", DM)).await;
     world.fail_next(Transient("503".into()));
     world.send().await;
-    world.sql().execute("UPDATE deliveries SET state = 'sending'", []).unwrap();
+    world
+        .sql()
+        .execute("UPDATE deliveries SET state = 'sending'", [])
+        .unwrap();
     world.restart();
     assert_has(&only(world.send().await).text, "may be a repeat");
 }
@@ -88,14 +119,29 @@ async fn a_refused_notice_is_held_with_its_reason_until_it_is_retried() {
     world.fail_chat(DM, Permanent("chat not found".into()));
     let id = world.done(job("a", DM)).await;
     only(world.send_for(5).await);
-    assert_eq!(only(world.get(&id).await.unwrap().deliveries).last_error.unwrap(), "chat not found");
-    world.acknowledge(only(world.inbox().await).id, None).await.unwrap();
+    assert_eq!(
+        only(world.get(&id).await.unwrap().deliveries)
+            .last_error
+            .unwrap(),
+        "chat not found"
+    );
+    world
+        .acknowledge(only(world.inbox().await).id, None)
+        .await
+        .unwrap();
     assert_eq!(world.delivery(&id).await, DeliveryStatus::Failed);
     world.heal();
-    only(world.retry(Selection::All, Redirect::default()).await.unwrap());
+    only(
+        world
+            .retry(Selection::All, Redirect::default())
+            .await
+            .unwrap(),
+    );
     assert!(only(world.send().await).succeeded);
     assert!(matches!(
-        world.retry(Selection::These(vec![(&id).into()]), Redirect::default()).await,
+        world
+            .retry(Selection::These(vec![(&id).into()]), Redirect::default())
+            .await,
         Err(Error::Refused(_))
     ));
 }
@@ -106,7 +152,10 @@ async fn an_agent_that_answers_in_a_dead_chat_starts_no_loop() {
     world.fail_chat(DM, Permanent("blocked".into()));
     world.done(job("a", DM)).await;
     world.send().await;
-    world.acknowledge(only(world.inbox().await).id, Some("Sorry!".into())).await.unwrap();
+    world
+        .acknowledge(only(world.inbox().await).id, Some("Sorry!".into()))
+        .await
+        .unwrap();
     only(world.send_for(3).await);
     assert_none(world.inbox().await);
 }
@@ -128,7 +177,9 @@ async fn a_refused_token_pauses_the_account_until_a_new_sender_tries_its_own() {
 async fn a_telegram_group_never_gets_over_twenty_messages_a_minute() {
     let mut world = World::new();
     for topic in 2..40 {
-        world.done(job("a", &format!("telegram:-100:topic:{topic}"))).await;
+        world
+            .done(job("a", &format!("telegram:-100:topic:{topic}")))
+            .await;
     }
     assert_eq!(world.send_for(60).await.len(), 20);
 }

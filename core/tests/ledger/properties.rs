@@ -26,11 +26,20 @@ const CHATS: &[&str] = &[
 ];
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(7465), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(7465),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 fn block_on(test: impl Future<Output = ()>) {
-    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(test);
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap()
+        .block_on(test);
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +68,10 @@ impl Model {
         };
         match (self.status, reported) {
             ("queued" | "running", _) | ("succeeded", "failed" | "timed_out" | "cancelled") => {
-                *self = Self { status: reported, notices: self.notices + 1 };
+                *self = Self {
+                    status: reported,
+                    notices: self.notices + 1,
+                };
             }
             ("lost", "succeeded" | "failed" | "timed_out" | "cancelled") => self.notices = 2,
             _ => {}
@@ -75,8 +87,10 @@ fn signal() -> impl Strategy<Value = Signal> {
 }
 
 fn route() -> impl Strategy<Value = Origin> {
-    let account = proptest::option::of(select(&["one", "two"][..]).prop_map(|id| id.parse().unwrap()));
-    (select(CHATS), account).prop_map(|(chat, account)| Origin::new(&chat.parse().unwrap(), account))
+    let account =
+        proptest::option::of(select(&["one", "two"][..]).prop_map(|id| id.parse().unwrap()));
+    (select(CHATS), account)
+        .prop_map(|(chat, account)| Origin::new(&chat.parse().unwrap(), account))
 }
 
 /// A route as a caller might give it: whole, with no chat, or with no platform either.

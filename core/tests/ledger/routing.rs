@@ -11,16 +11,31 @@ use crate::world::*;
 #[tokio::test]
 async fn whoever_writes_next_under_a_shared_key_does_not_get_the_result() {
     let mut world = World::with(|settings| settings.dm_scope = DmScope::Main);
-    let no_route_yet = world.add(task(Subagent, "early").by("agent:main:main")).await;
+    let no_route_yet = world
+        .add(task(Subagent, "early").by("agent:main:main"))
+        .await;
     world.remember(&message_from(DM)).await.unwrap();
     let no_origin = world.add(task(Subagent, "a").by("agent:main:main")).await;
-    let platform_alone = world.add(task(Subagent, "b").by("agent:main:main").to("telegram")).await;
+    let platform_alone = world
+        .add(task(Subagent, "b").by("agent:main:main").to("telegram"))
+        .await;
     world.remember(&message_from(OTHER_DM)).await.unwrap();
     for id in [&no_route_yet, &no_origin, &platform_alone] {
         world.succeed(id, "private").await;
     }
-    assert_eq!(world.send_for(3).await.iter().map(|call| call.to.as_str()).collect::<Vec<_>>(), [DM, DM]);
-    assert_eq!(world.delivery(&no_route_yet).await, DeliveryStatus::SessionQueued);
+    assert_eq!(
+        world
+            .send_for(3)
+            .await
+            .iter()
+            .map(|call| call.to.as_str())
+            .collect::<Vec<_>>(),
+        [DM, DM]
+    );
+    assert_eq!(
+        world.delivery(&no_route_yet).await,
+        DeliveryStatus::SessionQueued
+    );
 }
 
 #[tokio::test]
@@ -37,7 +52,10 @@ async fn a_child_inherits_its_parents_requester_and_route() {
     let mut world = World::new();
     let parent = world.add(job("parent", GROUP)).await;
     let child = world.done(task(Subagent, "child").under(&parent)).await;
-    assert_eq!(world.task(&child).await.owner_key.unwrap().as_str(), GROUP_KEY);
+    assert_eq!(
+        world.task(&child).await.owner_key.unwrap().as_str(),
+        GROUP_KEY
+    );
     assert_eq!(only(world.send().await).to, GROUP);
 }
 
@@ -51,15 +69,20 @@ async fn an_origin_that_makes_no_sense_is_an_error() {
         r#"{"channel": "telegram", "to": "-100:topic:5", "threadId": 6}"#,
         r#"{"channel": "slack", "to": "C01", "threadId": 1700000000}"#,
     ] {
-        let new = task(Cli, "a").with(|new| new.requester_origin = serde_json::from_str(origin).unwrap());
-        assert!(matches!(world.create(new).await, Err(Error::Invalid(_))), "{origin}");
+        let new =
+            task(Cli, "a").with(|new| new.requester_origin = serde_json::from_str(origin).unwrap());
+        assert!(
+            matches!(world.create(new).await, Err(Error::Invalid(_))),
+            "{origin}"
+        );
     }
     assert!(serde_json::from_str::<Origin>(r#"{"threadId": 1700000000.0001}"#).is_err());
 }
 
 #[tokio::test]
 async fn the_account_is_frozen_and_its_removal_holds_the_notice_until_it_is_back() {
-    let only_account = |name: &'static str| move |settings: &mut Settings| settings.accounts = vec![account(name)];
+    let only_account =
+        |name: &'static str| move |settings: &mut Settings| settings.accounts = vec![account(name)];
     let mut world = World::with(only_account("telegram.work"));
     let id = world.done(job("a", DM)).await;
     world.restart_with(only_account("telegram.default"), None);
@@ -75,11 +98,27 @@ async fn a_command_with_no_account_leaves_the_notice_to_a_sender_that_has_one() 
     let mut world = World::with(|settings| settings.accounts.clear());
     let id = world.done(job("a", DM)).await;
     let lock = world.try_become_sender().await.unwrap().unwrap();
-    Sender::passing(&world, lock, Vec::new(), None).flush(secs(0)).await.unwrap();
+    Sender::passing(&world, lock, Vec::new(), None)
+        .flush(secs(0))
+        .await
+        .unwrap();
     assert_eq!(world.delivery(&id).await, DeliveryStatus::Pending);
-    world.restart_with(|settings| settings.accounts = vec![account("telegram.work")], None);
+    world.restart_with(
+        |settings| settings.accounts = vec![account("telegram.work")],
+        None,
+    );
     assert_eq!(only(world.send().await).account, "telegram.work");
-    assert_eq!(world.task(&id).await.route.unwrap().account_id.unwrap().as_str(), "work");
+    assert_eq!(
+        world
+            .task(&id)
+            .await
+            .route
+            .unwrap()
+            .account_id
+            .unwrap()
+            .as_str(),
+        "work"
+    );
 }
 
 #[tokio::test]
@@ -92,9 +131,22 @@ async fn a_group_that_becomes_a_supergroup_takes_its_tasks_and_session_along() {
     world.fail_chat(old, SendError::Moved(new.parse().unwrap()));
     world.send().await;
     world.done(job("made with the old id", old)).await;
-    world.done(task(Subagent, "made with the new key").by("agent:main:telegram:group:-1005")).await;
-    assert_eq!(world.send_for(8).await.iter().map(|call| call.to.as_str()).collect::<Vec<_>>(), [new, new]);
-    assert_eq!(world.task(&running).await.owner_key.unwrap().as_str(), "agent:main:telegram:group:-1005");
+    world
+        .done(task(Subagent, "made with the new key").by("agent:main:telegram:group:-1005"))
+        .await;
+    assert_eq!(
+        world
+            .send_for(8)
+            .await
+            .iter()
+            .map(|call| call.to.as_str())
+            .collect::<Vec<_>>(),
+        [new, new]
+    );
+    assert_eq!(
+        world.task(&running).await.owner_key.unwrap().as_str(),
+        "agent:main:telegram:group:-1005"
+    );
     assert_has(&world.board_in(new).await, "still running");
     assert_eq!(world.outbox_depth().await.unwrap().pending, 0);
 }
@@ -107,7 +159,10 @@ async fn a_dm_is_keyed_by_its_user_whichever_id_names_it() {
     inbound.alias = "discord:channel:55".parse().ok();
     world.remember(&inbound).await.unwrap();
     for id in [before, world.add(job("after", "discord:channel:55")).await] {
-        assert_eq!(world.task(&id).await.owner_key.unwrap().as_str(), "agent:main:discord:direct:7");
+        assert_eq!(
+            world.task(&id).await.owner_key.unwrap().as_str(),
+            "agent:main:discord:direct:7"
+        );
     }
 }
 
@@ -122,9 +177,15 @@ async fn redirecting_one_task_of_a_held_digest_reveals_no_other() {
     assert_has(&only(world.send().await).text, "5 tasks ended");
     let mut elsewhere = Redirect::default();
     elsewhere.to = OTHER_DM.parse().ok();
-    world.retry(Selection::These(vec![(&ids[2]).into()]), elsewhere).await.unwrap();
+    world
+        .retry(Selection::These(vec![(&ids[2]).into()]), elsewhere)
+        .await
+        .unwrap();
     let sent = only(world.send().await);
-    assert_eq!((sent.to.as_str(), sent.text.matches("job ").count()), (OTHER_DM, 1));
+    assert_eq!(
+        (sent.to.as_str(), sent.text.matches("job ").count()),
+        (OTHER_DM, 1)
+    );
     assert_eq!(world.delivery(&ids[0]).await, DeliveryStatus::Failed);
 }
 
@@ -132,8 +193,20 @@ async fn redirecting_one_task_of_a_held_digest_reveals_no_other() {
 async fn a_child_for_another_conversations_session_is_not_sent_to_its_parents_chat() {
     let mut world = World::new();
     let parent = world.add(job("parent", DM)).await;
-    world.done(task(Subagent, "for a stranger").under(&parent).by("agent:main:telegram:direct:800")).await;
+    world
+        .done(
+            task(Subagent, "for a stranger")
+                .under(&parent)
+                .by("agent:main:telegram:direct:800"),
+        )
+        .await;
     assert_none(world.send().await);
-    world.done(task(Subagent, "for the parent's own session").under(&parent).by("agent:main:subagent:1")).await;
+    world
+        .done(
+            task(Subagent, "for the parent's own session")
+                .under(&parent)
+                .by("agent:main:subagent:1"),
+        )
+        .await;
     assert_eq!(only(world.send().await).to, DM);
 }

@@ -17,22 +17,40 @@ async fn reading_creates_nothing_and_the_first_write_makes_a_private_folder() {
     assert_eq!(world.dir.path().read_dir().unwrap().count(), 0);
     world.add(task(Cli, "a")).await;
     only(world.list(Filter::default()).await.unwrap().tasks);
-    assert_eq!(world.dir.path().join("tasks").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        world
+            .dir
+            .path()
+            .join("tasks")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o700
+    );
 }
 
 #[tokio::test]
 async fn a_foreign_or_newer_file_is_refused_untouched() {
-    for (change, cause) in
-        [("PRAGMA application_id = 0", "not a taskbell ledger"), ("PRAGMA user_version = 99", "newer")]
-    {
+    for (change, cause) in [
+        ("PRAGMA application_id = 0", "not a taskbell ledger"),
+        ("PRAGMA user_version = 99", "newer"),
+    ] {
         let world = World::new();
         world.prepare().await.unwrap();
         world.close().await.unwrap();
         world.sql().execute_batch(change).unwrap();
         let bytes = || std::fs::read(world.dir.path().join("tasks/runs.sqlite")).unwrap();
         let before = bytes();
-        assert_has(&world.create(task(Cli, "a")).await.unwrap_err().to_string(), cause);
-        assert_has(&world.list(Filter::default()).await.unwrap_err().to_string(), cause);
+        assert_has(
+            &world.create(task(Cli, "a")).await.unwrap_err().to_string(),
+            cause,
+        );
+        assert_has(
+            &world.list(Filter::default()).await.unwrap_err().to_string(),
+            cause,
+        );
         assert!(bytes() == before);
     }
 }
@@ -40,13 +58,26 @@ async fn a_foreign_or_newer_file_is_refused_untouched() {
 #[tokio::test]
 async fn a_refused_write_leaves_no_trace_and_spoils_none_that_share_its_commit() {
     let world = World::new();
-    let lost = world.record(task(Cli, "lost"), Finish::new(Ending::Lost)).await.unwrap().task_id;
+    let lost = world
+        .record(task(Cli, "lost"), Finish::new(Ending::Lost))
+        .await
+        .unwrap()
+        .task_id;
     let running = world.add(task(Cli, "running")).await;
     let half_valid = outbox::Selection::These(vec![(&lost).into(), (&running).into()]);
-    let (before, refused, after) =
-        tokio::join!(world.create(task(Cli, "a")), world.dismiss(half_valid), world.create(task(Cli, "b")));
+    let (before, refused, after) = tokio::join!(
+        world.create(task(Cli, "a")),
+        world.dismiss(half_valid),
+        world.create(task(Cli, "b"))
+    );
     assert!(before.is_ok() && refused.is_err() && after.is_ok());
-    assert_eq!((world.overview().await.unwrap().tasks.total, world.findings().await), (4, vec![audit::Code::Lost]));
+    assert_eq!(
+        (
+            world.overview().await.unwrap().tasks.total,
+            world.findings().await
+        ),
+        (4, vec![audit::Code::Lost])
+    );
 }
 
 #[tokio::test]
@@ -55,7 +86,10 @@ async fn a_transition_whose_notice_cannot_be_written_does_not_happen() {
     let id = world.add(job("a", DM)).await;
     let fault = "CREATE TRIGGER fault BEFORE INSERT ON deliveries BEGIN SELECT RAISE(ROLLBACK, 'disk'); END";
     world.sql().execute_batch(fault).unwrap();
-    assert!(matches!(world.finish(&id, Finish::succeeded("ok")).await, Err(Error::Unavailable(_))));
+    assert!(matches!(
+        world.finish(&id, Finish::succeeded("ok")).await,
+        Err(Error::Unavailable(_))
+    ));
     assert_eq!(world.task(&id).await.status, Status::Running);
     world.sql().execute_batch("DROP TRIGGER fault").unwrap();
     world.succeed(&id, "ok").await;
@@ -66,7 +100,11 @@ async fn a_transition_whose_notice_cannot_be_written_does_not_happen() {
 async fn one_process_sends_at_a_time() {
     let world = World::new();
     let locks = world.become_resident().await.unwrap();
-    assert!(world.has_resident().await.unwrap() && world.try_become_sender().await.unwrap().is_none());
+    assert!(
+        world.has_resident().await.unwrap() && world.try_become_sender().await.unwrap().is_none()
+    );
     drop(locks);
-    assert!(!world.has_resident().await.unwrap() && world.try_become_sender().await.unwrap().is_some());
+    assert!(
+        !world.has_resident().await.unwrap() && world.try_become_sender().await.unwrap().is_some()
+    );
 }

@@ -74,7 +74,11 @@ async fn the_grace_starts_again_after_a_heartbeat_a_sleep_a_step_back_or_a_daemo
         }
         world.sweep_after(mins(2)).await;
         world.sweep_after(mins(4)).await;
-        assert_eq!(world.task(&id).await.status, Status::Running, "{disturbance}");
+        assert_eq!(
+            world.task(&id).await.status,
+            Status::Running,
+            "{disturbance}"
+        );
         world.sweep_after(mins(1)).await;
         assert_eq!(world.task(&id).await.status, Status::Lost, "{disturbance}");
     }
@@ -85,16 +89,25 @@ async fn only_a_backing_that_is_seen_gone_loses_its_task() {
     let mut world = World::new();
     let unbacked = world.add(job("a", DM)).await;
     let in_session = world.add(in_child_session(task(Subagent, "b"))).await;
-    let embedded = world.add(job("c", DM).with(|new| new.handle = Some(Handle::new("derelict", json!(1))))).await;
+    let embedded = world
+        .add(job("c", DM).with(|new| new.handle = Some(Handle::new("derelict", json!(1)))))
+        .await;
     let statuses = async |world: &World| {
         world.sweep_after(mins(60)).await;
         world.sweep_after(mins(60)).await;
-        [world.task(&unbacked).await.status, world.task(&in_session).await.status, world.task(&embedded).await.status]
+        [
+            world.task(&unbacked).await.status,
+            world.task(&in_session).await.status,
+            world.task(&embedded).await.status,
+        ]
     };
     assert_eq!(statuses(&world).await, [Status::Running; 3]);
     world.close_session(child_session()).await.unwrap();
     world.restart_with(|_| {}, Some(Arc::new(Derelict::default())));
-    assert_eq!(statuses(&world).await, [Status::Running, Status::Lost, Status::Lost]);
+    assert_eq!(
+        statuses(&world).await,
+        [Status::Running, Status::Lost, Status::Lost]
+    );
 }
 
 #[tokio::test]
@@ -102,7 +115,10 @@ async fn what_is_tracked_for_a_session_is_closed_once_and_a_failure_changes_no_o
     let (mut world, runtime) = (World::new(), Arc::new(Derelict::default()));
     world.restart_with(|_| {}, Some(runtime.clone()));
     let id = world.add(in_child_session(task(Subagent, "browse"))).await;
-    world.track(child_session(), Handle::new("derelict", json!("browser"))).await.unwrap();
+    world
+        .track(child_session(), Handle::new("derelict", json!("browser")))
+        .await
+        .unwrap();
     world.sweep_after(mins(1)).await;
     assert!(runtime.asked_to_stop.lock().unwrap().is_empty());
     world.succeed(&id, "ok").await;
@@ -113,19 +129,39 @@ async fn what_is_tracked_for_a_session_is_closed_once_and_a_failure_changes_no_o
 }
 
 #[tokio::test]
-async fn after_the_retention_a_delivered_task_goes_whole_and_an_undelivered_one_waits_to_be_dismissed() {
+async fn after_the_retention_a_delivered_task_goes_whole_and_an_undelivered_one_waits_to_be_dismissed()
+ {
     let mut world = World::new();
     world.fail_chat(OTHER_DM, SendError::Permanent("blocked".into()));
-    let delivered = world.done(in_child_session(task(Subagent, "a").to(DM))).await;
+    let delivered = world
+        .done(in_child_session(task(Subagent, "a").to(DM)))
+        .await;
     let undelivered = world.done(job("b", OTHER_DM)).await;
     world.send().await;
     assert_eq!(world.sweep_after(mins(6 * 24 * 60)).await.tasks.pruned, 0);
     assert_eq!(world.sweep_after(mins(2 * 24 * 60)).await.tasks.pruned, 1);
     assert!(world.get(&delivered).await.is_err() && world.get(&undelivered).await.is_ok());
-    assert_eq!(only(world.dismiss(Selection::All).await.unwrap()).delivery_status, DeliveryStatus::Dismissed);
+    assert_eq!(
+        only(world.dismiss(Selection::All).await.unwrap()).delivery_status,
+        DeliveryStatus::Dismissed
+    );
     world.sweep_after(mins(1)).await;
-    for table in ["task_runs", "deliveries", "inbox_events", "flow_runs", "sessions"] {
-        assert!(!world.sql().prepare(&format!("SELECT 1 FROM {table}")).unwrap().exists([]).unwrap(), "{table}");
+    for table in [
+        "task_runs",
+        "deliveries",
+        "inbox_events",
+        "flow_runs",
+        "sessions",
+    ] {
+        assert!(
+            !world
+                .sql()
+                .prepare(&format!("SELECT 1 FROM {table}"))
+                .unwrap()
+                .exists([])
+                .unwrap(),
+            "{table}"
+        );
     }
     assert_eq!(world.overview().await.unwrap().tasks.total, 0);
 }
@@ -134,10 +170,23 @@ async fn after_the_retention_a_delivered_task_goes_whole_and_an_undelivered_one_
 async fn a_task_with_no_cleanup_time_is_stamped_from_its_end() {
     let world = World::new();
     let id = world.done(task(Cli, "a")).await;
-    world.sql().execute("UPDATE task_runs SET cleanup_after = NULL", []).unwrap();
+    world
+        .sql()
+        .execute("UPDATE task_runs SET cleanup_after = NULL", [])
+        .unwrap();
     assert_eq!(world.findings().await, [audit::Code::MissingCleanup]);
-    assert_eq!(world.sweep_after(mins(8 * 24 * 60)).await.tasks.cleanup_stamped, 1);
-    assert_eq!(world.task(&id).await.cleanup_after, Some(START + mins(7 * 24 * 60)));
+    assert_eq!(
+        world
+            .sweep_after(mins(8 * 24 * 60))
+            .await
+            .tasks
+            .cleanup_stamped,
+        1
+    );
+    assert_eq!(
+        world.task(&id).await.cleanup_after,
+        Some(START + mins(7 * 24 * 60))
+    );
 }
 
 #[tokio::test]
@@ -154,27 +203,48 @@ async fn pruning_a_hundred_thousand_tasks_lets_others_in_and_keeps_the_wal_small
     let sweeping = tokio::spawn(async move { registry.sweep(sweep::Mode::Apply).await.unwrap() });
     let (mut served_meanwhile, mut largest_wal) = (0, 0);
     while !sweeping.is_finished() {
-        world.done(job("fresh", DM).notifying(NotifyPolicy::Silent)).await;
+        world
+            .done(job("fresh", DM).notifying(NotifyPolicy::Silent))
+            .await;
         assert_has(&world.board_in(DM).await, "fresh");
-        largest_wal = largest_wal.max(world.dir.path().join("tasks/runs.sqlite-wal").metadata().unwrap().len());
+        largest_wal = largest_wal.max(
+            world
+                .dir
+                .path()
+                .join("tasks/runs.sqlite-wal")
+                .metadata()
+                .unwrap()
+                .len(),
+        );
         served_meanwhile += 1;
     }
     assert_eq!(sweeping.await.unwrap().tasks.pruned, 100_000);
-    assert!(served_meanwhile > 10 && largest_wal < 64 << 20, "{served_meanwhile} served, {largest_wal} bytes of WAL");
+    assert!(
+        served_meanwhile > 10 && largest_wal < 64 << 20,
+        "{served_meanwhile} served, {largest_wal} bytes of WAL"
+    );
 }
 
 #[tokio::test]
 async fn a_result_that_was_in_time_but_could_not_be_reported_is_a_late_result() {
     for (ended_after, notices) in [(secs(4), 1), (secs(6), 0)] {
         let mut world = World::new();
-        let id = world.add(leased().with(|new| new.timeout_ms = Some(5000))).await;
+        let id = world
+            .add(leased().with(|new| new.timeout_ms = Some(5000)))
+            .await;
         world.sweep_after(mins(1)).await;
         assert_has(&only(world.send().await).text, "timed out");
         let mut report = Finish::succeeded("the result");
         report.ended_at = Some(START + ended_after);
-        assert_eq!(world.finish(&id, report).await.unwrap().status, Status::TimedOut);
+        assert_eq!(
+            world.finish(&id, report).await.unwrap().status,
+            Status::TimedOut
+        );
         let sent = world.send().await;
-        assert!(sent.len() == notices && sent.iter().all(|call| call.text.contains("the result")), "{sent:?}");
+        assert!(
+            sent.len() == notices && sent.iter().all(|call| call.text.contains("the result")),
+            "{sent:?}"
+        );
     }
 }
 
@@ -185,6 +255,14 @@ async fn cancelling_a_task_leaves_its_session_open_for_a_sibling() {
     let second = world.add(in_child_session(task(Subagent, "b"))).await;
     for (id, closes) in [(first, false), (second, true)] {
         world.cancel(&id).await.unwrap();
-        assert_eq!(world.session(child_session()).await.unwrap().unwrap().closed, closes);
+        assert_eq!(
+            world
+                .session(child_session())
+                .await
+                .unwrap()
+                .unwrap()
+                .closed,
+            closes
+        );
     }
 }

@@ -9,7 +9,11 @@ use crate::world::*;
 #[tokio::test]
 async fn the_same_run_runtime_and_owner_is_the_same_task() {
     let world = World::new();
-    let run = |runtime, chat| task(runtime, "a").to(chat).with(|new| new.run_id = Some("run-1".into()));
+    let run = |runtime, chat| {
+        task(runtime, "a")
+            .to(chat)
+            .with(|new| new.run_id = Some("run-1".into()))
+    };
     let first = world.add(run(Cli, DM)).await;
     let again = world.create(run(Cli, DM)).await.unwrap();
     assert_eq!((again.task.task_id, again.is_new), (first.clone(), false));
@@ -89,13 +93,27 @@ async fn a_session_key_finds_its_newest_task_but_cancels_its_active_one() {
     let active = world.add(job("old", GROUP)).await;
     world.clock.advance(secs(1));
     let newest = world.done(job("new", GROUP)).await;
-    assert_eq!(world.get(GROUP_KEY.to_uppercase().as_str()).await.unwrap().task.task_id, newest);
-    assert_eq!(world.get(active.short()).await.unwrap().task.task_id, active);
+    assert_eq!(
+        world
+            .get(GROUP_KEY.to_uppercase().as_str())
+            .await
+            .unwrap()
+            .task
+            .task_id,
+        newest
+    );
+    assert_eq!(
+        world.get(active.short()).await.unwrap().task.task_id,
+        active
+    );
     let second = world.add(job("second", GROUP)).await;
     assert!(matches!(world.cancel(GROUP_KEY).await, Err(Error::Ambiguous(ids)) if ids.len() == 2));
     world.succeed(&second, "ok").await;
     assert_eq!(world.cancel(GROUP_KEY).await.unwrap().task.task_id, active);
-    assert!(matches!(world.cancel(&active).await, Err(Error::Refused(_))));
+    assert!(matches!(
+        world.cancel(&active).await,
+        Err(Error::Refused(_))
+    ));
     assert!(matches!(world.get("").await, Err(Error::NotFound(_))));
 }
 
@@ -105,14 +123,33 @@ async fn cancel_reaches_descendants_past_an_ended_child_and_says_that_nothing_st
     let root = world.add(job("root", DM)).await;
     let child = world.done(task(Cli, "child").under(&root)).await;
     let session = "agent:main:subagent:1".parse().ok();
-    let grandchild =
-        world.add(task(Subagent, "leaf").under(&child).with(|new| new.child_session_key = session.clone())).await;
+    let grandchild = world
+        .add(
+            task(Subagent, "leaf")
+                .under(&child)
+                .with(|new| new.child_session_key = session.clone()),
+        )
+        .await;
     let cancelled = world.cancel(&root).await.unwrap();
-    assert_eq!(cancelled.stops.iter().map(|stop| &stop.task_id).collect::<Vec<_>>(), [&root, &grandchild]);
+    assert_eq!(
+        cancelled
+            .stops
+            .iter()
+            .map(|stop| &stop.task_id)
+            .collect::<Vec<_>>(),
+        [&root, &grandchild]
+    );
     assert!(cancelled.stops.iter().all(|stop| !stop.stop.stopped));
     assert_eq!(world.task(&child).await.status, Status::Succeeded);
     assert_eq!(world.task(&grandchild).await.status, Status::Cancelled);
-    assert!(world.session(session.unwrap()).await.unwrap().unwrap().closed);
+    assert!(
+        world
+            .session(session.unwrap())
+            .await
+            .unwrap()
+            .unwrap()
+            .closed
+    );
 }
 
 #[tokio::test]
@@ -124,15 +161,38 @@ async fn input_past_a_limit_is_refused_and_changes_nothing() {
     }
     let too_long = "x".repeat(limits::TEXT + 1);
     let refusals = [
-        world.create(task(Cli, "a").under(&deepest)).await.unwrap_err(),
-        world.create(task(Cli, &"x".repeat(limits::NAME + 1))).await.unwrap_err(),
-        world.create(NewTask::new(Cli, &too_long)).await.unwrap_err(),
+        world
+            .create(task(Cli, "a").under(&deepest))
+            .await
+            .unwrap_err(),
+        world
+            .create(task(Cli, &"x".repeat(limits::NAME + 1)))
+            .await
+            .unwrap_err(),
+        world
+            .create(NewTask::new(Cli, &too_long))
+            .await
+            .unwrap_err(),
         world.progress(&deepest, &too_long).await.unwrap_err(),
-        world.finish(&deepest, Finish::succeeded(&too_long)).await.unwrap_err(),
-        world.finish(&deepest, Finish::with_error(Ending::Failed, &too_long)).await.unwrap_err(),
-        world.acknowledge(EventId::random(), Some(too_long)).await.unwrap_err(),
+        world
+            .finish(&deepest, Finish::succeeded(&too_long))
+            .await
+            .unwrap_err(),
+        world
+            .finish(&deepest, Finish::with_error(Ending::Failed, &too_long))
+            .await
+            .unwrap_err(),
+        world
+            .acknowledge(EventId::random(), Some(too_long))
+            .await
+            .unwrap_err(),
     ];
-    assert!(refusals.iter().all(|error| matches!(error, Error::TooLarge(_))), "{refusals:?}");
+    assert!(
+        refusals
+            .iter()
+            .all(|error| matches!(error, Error::TooLarge(_))),
+        "{refusals:?}"
+    );
     assert_eq!(world.overview().await.unwrap().tasks.active, 32);
 }
 
@@ -143,16 +203,35 @@ async fn secrets_are_redacted_before_they_are_stored() {
     world.progress(&id, "using our-own-token").await.unwrap();
     world.fail(&id, "our-own-token was refused").await;
     let stored = serde_json::to_string(&world.task(&id).await).unwrap();
-    assert_eq!((stored.matches("[redacted]").count(), stored.contains("our-own")), (3, false));
+    assert_eq!(
+        (
+            stored.matches("[redacted]").count(),
+            stored.contains("our-own")
+        ),
+        (3, false)
+    );
 }
 
 #[tokio::test]
 async fn a_title_never_shows_a_programs_arguments() {
     let world = World::new();
-    let command =
-        || NewTask::new(Cli, "pg_dump --host secret.internal").with(|new| new.program = Some("pg_dump".into()));
-    assert_eq!(world.create(command()).await.unwrap().task.title(), "pg_dump");
-    assert_eq!(world.create(command().of_job("backup")).await.unwrap().task.title(), "backup");
+    let command = || {
+        NewTask::new(Cli, "pg_dump --host secret.internal")
+            .with(|new| new.program = Some("pg_dump".into()))
+    };
+    assert_eq!(
+        world.create(command()).await.unwrap().task.title(),
+        "pg_dump"
+    );
+    assert_eq!(
+        world
+            .create(command().of_job("backup"))
+            .await
+            .unwrap()
+            .task
+            .title(),
+        "backup"
+    );
 }
 
 #[tokio::test]

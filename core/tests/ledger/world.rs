@@ -56,10 +56,24 @@ struct ScriptedChannel {
 impl ScriptedChannel {
     fn call(&self, to: &Target, message: &Message, nonce: Option<&str>) -> Result<Sent, SendError> {
         let (mut wire, to) = (self.wire.lock().unwrap(), to.to_string());
-        let dead = wire.dead_chats.iter().find(|(chat, _)| *chat == to).map(|(_, error)| error.clone());
+        let dead = wire
+            .dead_chats
+            .iter()
+            .find(|(chat, _)| *chat == to)
+            .map(|(_, error)| error.clone());
         let failure = dead.or_else(|| wire.failures.pop_front());
-        let (account, text, nonce) = (self.account.to_string(), message.to_string(), nonce.map(str::to_owned));
-        wire.calls.push(Call { account, to, text, nonce, succeeded: failure.is_none() });
+        let (account, text, nonce) = (
+            self.account.to_string(),
+            message.to_string(),
+            nonce.map(str::to_owned),
+        );
+        wire.calls.push(Call {
+            account,
+            to,
+            text,
+            nonce,
+            succeeded: failure.is_none(),
+        });
         failure.map_or(Ok(Sent::new(MessageId::new(wire.calls.len()))), Err)
     }
 }
@@ -79,13 +93,18 @@ impl Channel for ScriptedChannel {
     }
 
     fn nonce_window(&self) -> Duration {
-        if self.account.platform.as_str() == "discord" { mins(2) } else { Duration::ZERO }
+        if self.account.platform.as_str() == "discord" {
+            mins(2)
+        } else {
+            Duration::ZERO
+        }
     }
 }
 
 pub fn account(name: &str) -> AccountSettings {
     let (platform, id) = name.split_once('.').unwrap();
-    let mut settings = AccountSettings::new(Account::new(platform.parse().unwrap(), id.parse().unwrap()));
+    let mut settings =
+        AccountSettings::new(Account::new(platform.parse().unwrap(), id.parse().unwrap()));
     settings.command = Some("/tasks".into());
     settings
 }
@@ -113,20 +132,40 @@ impl World {
     }
 
     pub fn with(configure: impl FnOnce(&mut Settings)) -> Self {
-        let (dir, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::new(START)));
+        let (dir, clock) = (
+            tempfile::tempdir().unwrap(),
+            Arc::new(ManualClock::new(START)),
+        );
         let registry = Registry::builder(dir.path()).build();
-        let mut world = Self { registry, clock, dir, wire: Arc::default(), sender: None };
+        let mut world = Self {
+            registry,
+            clock,
+            dir,
+            wire: Arc::default(),
+            sender: None,
+        };
         world.restart_with(configure, None);
         world
     }
 
     /// A new process on the same state dir.
-    pub fn restart_with(&mut self, configure: impl FnOnce(&mut Settings), runtime: Option<Arc<dyn Runtime>>) {
+    pub fn restart_with(
+        &mut self,
+        configure: impl FnOnce(&mut Settings),
+        runtime: Option<Arc<dyn Runtime>>,
+    ) {
         let mut settings = Settings::default();
-        settings.accounts = ["telegram.default", "discord.default", "slack.default"].map(account).into();
+        settings.accounts = ["telegram.default", "discord.default", "slack.default"]
+            .map(account)
+            .into();
         configure(&mut settings);
-        let builder = Registry::builder(self.dir.path()).settings(settings).clock(self.clock.clone());
-        self.registry = runtime.into_iter().fold(builder, RegistryBuilder::runtime).build();
+        let builder = Registry::builder(self.dir.path())
+            .settings(settings)
+            .clock(self.clock.clone());
+        self.registry = runtime
+            .into_iter()
+            .fold(builder, RegistryBuilder::runtime)
+            .build();
         self.sender = None;
     }
 
@@ -140,7 +179,10 @@ impl World {
 
     pub fn channels(&self) -> Vec<Arc<dyn Channel>> {
         let channel = |settings: &AccountSettings| {
-            Arc::new(ScriptedChannel { account: settings.account.clone(), wire: self.wire.clone() }) as _
+            Arc::new(ScriptedChannel {
+                account: settings.account.clone(),
+                wire: self.wire.clone(),
+            }) as _
         };
         self.settings().accounts.iter().map(channel).collect()
     }
@@ -151,7 +193,12 @@ impl World {
             let lock = self.try_become_sender().await.unwrap().unwrap();
             self.sender = Some(Sender::resident(&self.registry, lock, self.channels()));
         }
-        self.sender.as_mut().unwrap().flush(Duration::ZERO).await.unwrap();
+        self.sender
+            .as_mut()
+            .unwrap()
+            .flush(Duration::ZERO)
+            .await
+            .unwrap();
         std::mem::take(&mut self.wire.lock().unwrap().calls)
     }
 
@@ -174,7 +221,11 @@ impl World {
     }
 
     pub fn fail_chat(&self, chat: &str, error: SendError) {
-        self.wire.lock().unwrap().dead_chats.push((chat.into(), error));
+        self.wire
+            .lock()
+            .unwrap()
+            .dead_chats
+            .push((chat.into(), error));
     }
 
     pub fn heal(&self) {
@@ -190,12 +241,17 @@ impl World {
     }
 
     pub async fn fail(&self, id: &TaskId, error: &str) {
-        self.finish(id, Finish::with_error(Ending::Failed, error)).await.unwrap();
+        self.finish(id, Finish::with_error(Ending::Failed, error))
+            .await
+            .unwrap();
     }
 
     /// Records a task that has succeeded with the summary "the result".
     pub async fn done(&self, new: NewTask) -> TaskId {
-        self.record(new, Finish::succeeded("the result")).await.unwrap().task_id
+        self.record(new, Finish::succeeded("the result"))
+            .await
+            .unwrap()
+            .task_id
     }
 
     pub async fn task(&self, id: &TaskId) -> Task {
@@ -208,7 +264,9 @@ impl World {
 
     /// Reads the main agent's inbox, which attaches it.
     pub async fn inbox(&self) -> Vec<Event> {
-        self.read_inbox(AgentId::default(), Duration::ZERO).await.unwrap()
+        self.read_inbox(AgentId::default(), Duration::ZERO)
+            .await
+            .unwrap()
     }
 
     /// Previews a sweep, applies it, and checks that the two agree.
@@ -220,7 +278,13 @@ impl World {
     }
 
     pub async fn findings(&self) -> Vec<Code> {
-        self.audit(AuditFilter::default()).await.unwrap().findings.iter().map(|finding| finding.code).collect()
+        self.audit(AuditFilter::default())
+            .await
+            .unwrap()
+            .findings
+            .iter()
+            .map(|finding| finding.code)
+            .collect()
     }
 
     pub fn scope_in(&self, chat: &str) -> Scope {
@@ -228,15 +292,28 @@ impl World {
     }
 
     pub async fn board_in(&self, chat: &str) -> String {
-        let style = render::Style::new(self.settings().account(&message_from(chat).account), self.now());
-        self.board(self.scope_in(chat), 0).await.unwrap().message(&style).to_string()
+        let style = render::Style::new(
+            self.settings().account(&message_from(chat).account),
+            self.now(),
+        );
+        self.board(self.scope_in(chat), 0)
+            .await
+            .unwrap()
+            .message(&style)
+            .to_string()
     }
 }
 
 pub fn message_from(chat: &str) -> Inbound {
     let chat: Target = chat.parse().unwrap();
     let account = Account::new(chat.platform(), AccountId::default());
-    Inbound::new(account, chat, UserId::new(1), "1".into(), Request::Text("hello".into()))
+    Inbound::new(
+        account,
+        chat,
+        UserId::new(1),
+        "1".into(),
+        Request::Text("hello".into()),
+    )
 }
 
 pub fn task(runtime: RuntimeKind, label: &str) -> NewTask {
@@ -298,5 +375,8 @@ pub fn assert_has(text: &str, wanted: &str) {
 
 #[track_caller]
 pub fn assert_lacks(text: &str, unwanted: &str) {
-    assert!(!text.contains(unwanted), "did not want {unwanted:?} in:\n{text}");
+    assert!(
+        !text.contains(unwanted),
+        "did not want {unwanted:?} in:\n{text}"
+    );
 }

@@ -27,33 +27,54 @@ struct Log {
 impl Logs {
     /// Replaces the total, under a lock. `None` is a total that is not known.
     fn change_total(&self, change: impl FnOnce(Option<u64>) -> Option<u64>) -> io::Result<()> {
-        let mut file = open_private(&self.dir.join(TOTAL_FILE), File::options().read(true).write(true))?;
+        let mut file = open_private(
+            &self.dir.join(TOTAL_FILE),
+            File::options().read(true).write(true),
+        )?;
         file.lock()?;
         let mut text = String::new();
         file.read_to_string(&mut text)?;
         // A fixed width needs no truncation, so a reader without the lock never sees it empty.
-        change(text.trim().parse().ok()).map_or(Ok(()), |total| file.write_all_at(format!("{total:20}").as_bytes(), 0))
+        change(text.trim().parse().ok()).map_or(Ok(()), |total| {
+            file.write_all_at(format!("{total:20}").as_bytes(), 0)
+        })
     }
 
     /// Notes that some logs went from one size to another. A failure only leaves the total off until the next count.
     pub(super) fn account(&self, now: u64, before: u64) {
         if now != before {
-            let _ = self.change_total(|total| Some(total?.saturating_add(now).saturating_sub(before)));
+            let _ =
+                self.change_total(|total| Some(total?.saturating_add(now).saturating_sub(before)));
         }
     }
 
     /// Counts the logs if they may be over the budget, and returns them, oldest first, if they are.
     fn if_over_budget(&self) -> Vec<Log> {
-        let total = std::fs::read_to_string(self.dir.join(TOTAL_FILE)).ok().and_then(|text| text.trim().parse().ok());
+        let total = std::fs::read_to_string(self.dir.join(TOTAL_FILE))
+            .ok()
+            .and_then(|text| text.trim().parse().ok());
         if total.is_some_and(|total: u64| total <= BUDGET) || !self.dir.exists() {
             return Vec::new();
         }
         let mut logs = HashMap::new();
-        for path in [CURRENT, OLDER].into_iter().flat_map(|part| files_in(&self.dir, part)) {
-            let task = path.file_stem().and_then(|stem| stem.to_str()?.parse::<TaskId>().ok());
-            let (Some(task), Ok(file)) = (task, path.metadata()) else { continue };
+        for path in [CURRENT, OLDER]
+            .into_iter()
+            .flat_map(|part| files_in(&self.dir, part))
+        {
+            let task = path
+                .file_stem()
+                .and_then(|stem| stem.to_str()?.parse::<TaskId>().ok());
+            let (Some(task), Ok(file)) = (task, path.metadata()) else {
+                continue;
+            };
             let written = file.modified().unwrap_or(SystemTime::UNIX_EPOCH);
-            logs.entry(task.clone()).or_insert(Log { task, size: 0, written }).size += file.len();
+            logs.entry(task.clone())
+                .or_insert(Log {
+                    task,
+                    size: 0,
+                    written,
+                })
+                .size += file.len();
         }
         let total = logs.values().map(|log| log.size).sum();
         let _ = self.change_total(|_| Some(total));
@@ -66,13 +87,21 @@ impl Logs {
     pub async fn keep_within_budget(&self, ledger: &dyn Ledger) -> Result<()> {
         let logs = self.clone();
         let logs = unblock(move || logs.if_over_budget()).await;
-        let mut excess = logs.iter().map(|log| log.size).sum::<u64>().saturating_sub(AFTER_CLEARING);
+        let mut excess = logs
+            .iter()
+            .map(|log| log.size)
+            .sum::<u64>()
+            .saturating_sub(AFTER_CLEARING);
         let (mut doomed, mut failures) = (Vec::new(), Vec::new());
         for log in logs {
             if excess == 0 {
                 break;
             }
-            match ledger.get(log.task.as_str()).await.map(|detail| detail.task.status) {
+            match ledger
+                .get(log.task.as_str())
+                .await
+                .map(|detail| detail.task.status)
+            {
                 Ok(Status::Succeeded) | Err(Error::NotFound(_)) => {
                     excess = excess.saturating_sub(log.size);
                     doomed.push(log.task);

@@ -37,7 +37,9 @@ struct End {
 
 impl Logs {
     pub fn new(state_dir: &Path) -> Self {
-        Self { dir: state_dir.join("tasks/logs") }
+        Self {
+            dir: state_dir.join("tasks/logs"),
+        }
     }
 
     fn path(&self, task: &TaskId, part: &str) -> PathBuf {
@@ -53,22 +55,42 @@ impl Logs {
             is_cut |= part.seek(SeekFrom::Start(size.saturating_sub(wanted)))? > 0;
             wanted = wanted.saturating_sub(size);
         }
-        Ok(End { older, current, is_cut })
+        Ok(End {
+            older,
+            current,
+            is_cut,
+        })
     }
 
     /// The last few KiB as text, not yet redacted.
     pub fn tail(&self, task: &TaskId, is_growing: bool) -> Option<String> {
-        let End { older, current, is_cut } = self.open_end(task, tail::WINDOW as u64).ok()?;
+        let End {
+            older,
+            current,
+            is_cut,
+        } = self.open_end(task, tail::WINDOW as u64).ok()?;
         let mut end = Vec::new();
         for part in older.into_iter().chain([current]) {
             part.take(tail::WINDOW as u64).read_to_end(&mut end).ok()?;
         }
-        Some(tail::readable(if is_growing { tail::without_unfinished_token(&end) } else { &end }, is_cut))
+        Some(tail::readable(
+            if is_growing {
+                tail::without_unfinished_token(&end)
+            } else {
+                &end
+            },
+            is_cut,
+        ))
     }
 
     pub fn remove(&self, tasks: &[TaskId]) {
-        let remove = |path: PathBuf| path.metadata().and_then(|file| std::fs::remove_file(path).map(|()| file.len()));
-        let paths = tasks.iter().flat_map(|task| [CURRENT, OLDER].map(|part| self.path(task, part)));
+        let remove = |path: PathBuf| {
+            path.metadata()
+                .and_then(|file| std::fs::remove_file(path).map(|()| file.len()))
+        };
+        let paths = tasks
+            .iter()
+            .flat_map(|task| [CURRENT, OLDER].map(|part| self.path(task, part)));
         self.account(0, paths.flat_map(remove).sum());
     }
 }

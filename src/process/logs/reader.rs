@@ -15,7 +15,11 @@ pub struct LogReader {
 
 impl LogReader {
     pub fn new(logs: Logs, task: TaskId) -> Self {
-        Self { logs, task, current: None }
+        Self {
+            logs,
+            task,
+            current: None,
+        }
     }
 
     /// Whether there has been a log to read.
@@ -25,7 +29,9 @@ impl LogReader {
 
     /// Copies whatever has been written since the last call.
     pub fn copy_to(&mut self, out: &mut impl Write) -> io::Result<()> {
-        let Some(current) = &mut self.current else { return self.copy_from_start(out) };
+        let Some(current) = &mut self.current else {
+            return self.copy_from_start(out);
+        };
         // This is opened first: once it has taken the name, the file that we hold is complete.
         let named = File::open(self.logs.path(&self.task, CURRENT));
         io::copy(current, out)?;
@@ -40,7 +46,9 @@ impl LogReader {
 
     fn copy_from_start(&mut self, out: &mut impl Write) -> io::Result<()> {
         match self.logs.open_end(&self.task, KEPT) {
-            Ok(End { mut older, current, .. }) => older
+            Ok(End {
+                mut older, current, ..
+            }) => older
                 .iter_mut()
                 .chain([self.current.insert(current)])
                 .try_for_each(|part| io::copy(part, out).map(drop)),

@@ -1,5 +1,8 @@
 //! Starting and reaping children.
-#![allow(unsafe_code, reason = "std has no safe way to start a session, reap any child or reset a signal")]
+#![allow(
+    unsafe_code,
+    reason = "std has no safe way to start a session, reap any child or reset a signal"
+)]
 
 use std::fs::File;
 use std::io;
@@ -55,7 +58,9 @@ impl Child {
     /// Consumes `command`, so that our copies of the child's ends of its pipes are closed.
     pub fn spawn(mut command: Command, session: Session) -> io::Result<Self> {
         session.apply_to(&mut command);
-        Ok(Self { pid: Pid::from_raw(command.spawn()?.id().cast_signed()) })
+        Ok(Self {
+            pid: Pid::from_raw(command.spawn()?.id().cast_signed()),
+        })
     }
 
     pub fn process(&self) -> Option<super::Process> {
@@ -104,7 +109,10 @@ pub fn die_of(signal: i32) {
 
 /// The file to run for another copy of this program, even after an upgrade has replaced it.
 pub fn own_program() -> PathBuf {
-    std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into())
+    std::env::current_exe()
+        .ok()
+        .filter(|path| path.exists())
+        .unwrap_or_else(|| "/proc/self/exe".into())
 }
 
 /// Lets go of stdin, stdout and stderr, so that whoever reads them sees the end.

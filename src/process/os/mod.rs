@@ -23,7 +23,12 @@ pub const KNOCK: Signal = Signal::SIGURG;
 
 /// This machine's name.
 pub fn host_name() -> Option<String> {
-    Some(nix::unistd::gethostname().ok()?.to_string_lossy().into_owned())
+    Some(
+        nix::unistd::gethostname()
+            .ok()?
+            .to_string_lossy()
+            .into_owned(),
+    )
 }
 
 /// Another name for `path`, short enough for a socket's address however deep its folder is. It holds for as long as

@@ -55,20 +55,32 @@ impl Signals {
     pub fn intercept() -> io::Result<Self> {
         // If it was inherited as ignored, children would be reaped for us and their exit codes lost.
         super::child::restore_default(SIGCHLD as i32);
-        let wanted =
-            SigSet::from_iter([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD, KNOCK]);
+        let wanted = SigSet::from_iter([
+            SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD, KNOCK,
+        ]);
         let source = SignalFd::with_flags(&wanted, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
         // SAFETY: a `SignalFd` owns its descriptor, and closes it only when dropped.
         let source = unsafe { AsyncFd::register(source) }?;
         // With SIGXFSZ blocked, a log that outgrows `ulimit -f` is a failed write and not our death.
         let inherited_mask = (wanted | SIGXFSZ).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         INHERITED_MASK.get_or_init(|| inherited_mask);
-        Ok(Self { source, inherited_mask })
+        Ok(Self {
+            source,
+            inherited_mask,
+        })
     }
 
     pub async fn next(&self) -> io::Result<Event> {
-        let read = |source: &SignalFd| source.read_signal()?.ok_or_else(|| io::ErrorKind::WouldBlock.into());
-        Event::of(self.source.async_io(tokio::io::Interest::READABLE, read).await?)
+        let read = |source: &SignalFd| {
+            source
+                .read_signal()?
+                .ok_or_else(|| io::ErrorKind::WouldBlock.into())
+        };
+        Event::of(
+            self.source
+                .async_io(tokio::io::Interest::READABLE, read)
+                .await?,
+        )
     }
 
     /// Takes those that have arrived, and waits for none.

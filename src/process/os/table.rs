@@ -23,9 +23,16 @@ impl Machine {
     pub fn current() -> Self {
         let machine_id = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
         Self {
-            id: format!("{}/{}", super::host_name().unwrap_or_default(), machine_id.trim()),
+            id: format!(
+                "{}/{}",
+                super::host_name().unwrap_or_default(),
+                machine_id.trim()
+            ),
             boot: procfs::sys::kernel::random::boot_id().unwrap_or_default(),
-            namespace: std::fs::read_link("/proc/self/ns/pid").unwrap_or_default().to_string_lossy().into_owned(),
+            namespace: std::fs::read_link("/proc/self/ns/pid")
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
         }
     }
 
@@ -36,7 +43,11 @@ impl Machine {
             return Some(Liveness::Unknown);
         }
         if self.boot != here.boot {
-            return Some(if self.id == here.id { Liveness::Gone } else { Liveness::Unknown });
+            return Some(if self.id == here.id {
+                Liveness::Gone
+            } else {
+                Liveness::Unknown
+            });
         }
         (self.namespace != here.namespace).then_some(Liveness::Unknown)
     }
@@ -62,7 +73,13 @@ fn is_dead(stat: &Stat) -> bool {
 impl Process {
     /// The process that is running under this pid now.
     pub fn find(pid: i32) -> Option<Self> {
-        stat(pid).ok().filter(|stat| !is_dead(stat)).map(|stat| Self { start: stat.starttime, pid })
+        stat(pid)
+            .ok()
+            .filter(|stat| !is_dead(stat))
+            .map(|stat| Self {
+                start: stat.starttime,
+                pid,
+            })
     }
 
     pub fn current() -> Option<Self> {
@@ -92,15 +109,21 @@ impl Process {
 
     /// The value of a variable that it was started with.
     pub fn variable(self, name: &str) -> Option<String> {
-        let mut environment = procfs::process::Process::new(self.pid).and_then(|process| process.environ()).ok()?;
+        let mut environment = procfs::process::Process::new(self.pid)
+            .and_then(|process| process.environ())
+            .ok()?;
         environment.remove(OsStr::new(name))?.into_string().ok()
     }
 
     /// This process's children so far.
     #[cfg(feature = "cli")]
     pub fn own_children() -> Vec<Self> {
-        let pids = procfs::process::Process::myself().and_then(|process| process.task_main_thread()?.children());
-        pids.into_iter().flatten().filter_map(|pid| Self::find(pid.cast_signed())).collect()
+        let pids = procfs::process::Process::myself()
+            .and_then(|process| process.task_main_thread()?.children());
+        pids.into_iter()
+            .flatten()
+            .filter_map(|pid| Self::find(pid.cast_signed()))
+            .collect()
     }
 }
 
@@ -112,7 +135,16 @@ pub struct Entry {
 
 /// Every process that is running.
 pub fn all_processes() -> Vec<Entry> {
-    let stats = procfs::process::all_processes().into_iter().flatten().filter_map(|process| process.ok()?.stat().ok());
-    let entry = |stat: Stat| Entry { process: Process { start: stat.starttime, pid: stat.pid }, parent: stat.ppid };
+    let stats = procfs::process::all_processes()
+        .into_iter()
+        .flatten()
+        .filter_map(|process| process.ok()?.stat().ok());
+    let entry = |stat: Stat| Entry {
+        process: Process {
+            start: stat.starttime,
+            pid: stat.pid,
+        },
+        parent: stat.ppid,
+    };
     stats.filter(|stat| !is_dead(stat)).map(entry).collect()
 }

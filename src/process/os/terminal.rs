@@ -35,7 +35,9 @@ pub struct Terminal {
 }
 
 fn is_foreground() -> bool {
-    tcgetpgrp(stdin()).ok().is_none_or(|group| group == getpgrp())
+    tcgetpgrp(stdin())
+        .ok()
+        .is_none_or(|group| group == getpgrp())
 }
 
 fn make_raw(mut settings: Termios) -> io::Result<()> {
@@ -47,7 +49,9 @@ impl Terminal {
     /// Returns it with the job's end. Fails if stdout is no terminal.
     pub fn open() -> io::Result<(Self, OwnedFd)> {
         let mut settings = termios::tcgetattr(stdout())?;
-        let saved = (stdin().is_terminal() && is_foreground()).then(|| termios::tcgetattr(stdin())).transpose()?;
+        let saved = (stdin().is_terminal() && is_foreground())
+            .then(|| termios::tcgetattr(stdin()))
+            .transpose()?;
         if saved.is_none() {
             // The real terminal stays as it is, and so still translates newlines itself.
             settings.output_flags.remove(OutputFlags::OPOST);
@@ -56,11 +60,18 @@ impl Terminal {
         for end in [&pair.master, &pair.slave] {
             fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
         }
-        let terminal = Self { master: pair.master.into(), saved, suspend_key: Arc::default() };
+        let terminal = Self {
+            master: pair.master.into(),
+            saved,
+            suspend_key: Arc::default(),
+        };
         terminal.copy_size();
         if let Some(saved) = &terminal.saved {
             make_raw(saved.clone())?;
-            let (master, suspend_key) = (terminal.master.try_clone()?, Arc::clone(&terminal.suspend_key));
+            let (master, suspend_key) = (
+                terminal.master.try_clone()?,
+                Arc::clone(&terminal.suspend_key),
+            );
             std::thread::Builder::new().spawn(move || relay_keys(master, &suspend_key))?;
         }
         Ok((terminal, pair.slave))
@@ -78,7 +89,12 @@ impl Terminal {
 
     /// Gives it the real terminal's size, which tells the job of any change.
     pub fn copy_size(&self) {
-        let mut size = Winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+        let mut size = Winsize {
+            ws_row: 0,
+            ws_col: 0,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
         // SAFETY: both descriptors are open, and `size` is what these requests take.
         let _ = unsafe {
             get_size(stdout().as_raw_fd(), &raw mut size)
@@ -91,7 +107,13 @@ impl Terminal {
     pub async fn suspend_on_request(&self, job: &Child) -> std::convert::Infallible {
         loop {
             self.suspend_key.notified().await;
-            let Some(saved) = self.saved.as_ref().filter(|_| tcgetpgrp(&self.master) == Ok(job.pid)) else { continue };
+            let Some(saved) = self
+                .saved
+                .as_ref()
+                .filter(|_| tcgetpgrp(&self.master) == Ok(job.pid))
+            else {
+                continue;
+            };
             let _ = killpg(job.pid, Signal::SIGSTOP);
             tokio::time::sleep(ECHO_DELAY).await;
             self.restore();
@@ -123,8 +145,10 @@ impl Drop for Terminal {
 fn relay_keys(mut master: File, suspend_key: &Notify) -> io::Result<()> {
     let (keyboard, mut keys) = (stdin(), [0; 1024]);
     loop {
-        let mut ends =
-            [PollFd::new(keyboard.as_fd(), PollFlags::POLLIN), PollFd::new(master.as_fd(), PollFlags::empty())];
+        let mut ends = [
+            PollFd::new(keyboard.as_fd(), PollFlags::POLLIN),
+            PollFd::new(master.as_fd(), PollFlags::empty()),
+        ];
         poll(&mut ends, PollTimeout::NONE)?;
         if ends[1].any() == Some(true) {
             return Ok(());
@@ -140,7 +164,10 @@ fn relay_keys(mut master: File, suspend_key: &Notify) -> io::Result<()> {
         master.write_all(&keys[..count])?;
         let settings = termios::tcgetattr(&master)?;
         let suspend = settings.control_chars[SpecialCharacterIndices::VSUSP as usize];
-        if settings.local_flags.contains(LocalFlags::ISIG) && suspend != 0 && keys[..count].contains(&suspend) {
+        if settings.local_flags.contains(LocalFlags::ISIG)
+            && suspend != 0
+            && keys[..count].contains(&suspend)
+        {
             suspend_key.notify_one();
         }
     }

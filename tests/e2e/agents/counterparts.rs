@@ -10,8 +10,12 @@ use super::hook::{Hook, SECRET};
 use crate::support::{Api, Home, Ran};
 
 fn python() -> Command {
-    let mut command = Command::new(std::env::var_os("AGENTS_PYTHON").expect("run this through .ci/agents.sh"));
-    command.env_clear().stdin(Stdio::null()).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")));
+    let mut command =
+        Command::new(std::env::var_os("AGENTS_PYTHON").expect("run this through .ci/agents.sh"));
+    command
+        .env_clear()
+        .stdin(Stdio::null())
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")));
     command
 }
 
@@ -28,9 +32,18 @@ fn the_example_agent_replies_in_the_thread() {
     let team = Team::new("");
     let (_daemon, api) = (team.home.serve(), Api::of(&team.home));
     let mut agent = python();
-    agent.env("TASKBELL_URL", &api.url).env("TASKBELL_API_TOKEN", &api.token);
-    succeeds(agent.args(["examples/parent_agent.py", &team.thread.target(), "how long is this?"]));
-    let id = team.home.json(&["tasks", "list"])["tasks"][0]["taskId"].as_str().unwrap().to_owned();
+    agent
+        .env("TASKBELL_URL", &api.url)
+        .env("TASKBELL_API_TOKEN", &api.token);
+    succeeds(agent.args([
+        "examples/parent_agent.py",
+        &team.thread.target(),
+        "how long is this?",
+    ]));
+    let id = team.home.json(&["tasks", "list"])["tasks"][0]["taskId"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     team.home.wait_until(&id, "deliveryStatus", "delivered");
     assert_eq!(team.texts(), ["My subagent reports: 4 words."]);
 }
@@ -48,7 +61,13 @@ fn the_official_mcp_client_uses_every_tool() {
         "--to",
         &team.thread.target(),
     ]);
-    succeeds(client.arg("--state-dir").arg(state).arg("--config").arg(config));
+    succeeds(
+        client
+            .arg("--state-dir")
+            .arg(state)
+            .arg("--config")
+            .arg(config),
+    );
     assert!(team.texts()[0].contains("99 sheep"), "{:?}", team.texts());
 }
 
@@ -62,7 +81,11 @@ fn the_standard_webhooks_library_takes_a_wake_and_refuses_a_tampered_one() {
     let wake = hook.next();
     let verdict = |body: &str| {
         let file = team.home.path("wake.json");
-        std::fs::write(&file, json!({ "secret": SECRET, "headers": wake.headers, "body": body }).to_string()).unwrap();
+        std::fs::write(
+            &file,
+            json!({ "secret": SECRET, "headers": wake.headers, "body": body }).to_string(),
+        )
+        .unwrap();
         succeeds(python().arg("tests/counterparts/verify_wake.py").arg(file))
     };
     assert_eq!(verdict(&wake.body), "verified\n");
@@ -74,6 +97,10 @@ fn the_standard_webhooks_library_takes_a_wake_and_refuses_a_tampered_one() {
 async fn a_validator_takes_the_openapi_document() {
     let home = Home::new("");
     let (_daemon, file) = (home.serve(), home.path("openapi.json"));
-    std::fs::write(&file, Api::of(&home).get("/openapi.json").await.ok().to_string()).unwrap();
+    std::fs::write(
+        &file,
+        Api::of(&home).get("/openapi.json").await.ok().to_string(),
+    )
+    .unwrap();
     succeeds(python().args(["-m", "openapi_spec_validator"]).arg(file));
 }

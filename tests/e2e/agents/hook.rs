@@ -27,7 +27,9 @@ impl Hook {
 
     pub fn config(&self, secret: &str) -> String {
         let url = format!("http://{}/wake", self.0.local_addr().unwrap());
-        format!("[agents.main]\nheartbeat = \"200ms\"\nwake = {{ url = \"{url}\", secret = \"{secret}\" }}")
+        format!(
+            "[agents.main]\nheartbeat = \"200ms\"\nwake = {{ url = \"{url}\", secret = \"{secret}\" }}"
+        )
     }
 
     pub fn next(&self) -> Wake {
@@ -40,19 +42,34 @@ impl Wake {
     fn read(socket: TcpStream) -> Option<Self> {
         socket.set_nonblocking(false).unwrap();
         let mut reader = BufReader::new(socket);
-        let mut head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut head = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
         let path = head.next()?.split(' ').nth(1)?.to_owned();
-        let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+        let header = |line: String| {
+            line.split_once(": ")
+                .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        };
         let headers: BTreeMap<_, _> = head.filter_map(header).collect();
         let mut body = vec![0; headers.get("content-length")?.parse().unwrap()];
         reader.read_exact(&mut body).ok()?;
-        Some(Self { path, headers, body: String::from_utf8(body).unwrap(), socket: reader.into_inner() })
+        Some(Self {
+            path,
+            headers,
+            body: String::from_utf8(body).unwrap(),
+            socket: reader.into_inner(),
+        })
     }
 
     /// `status` may go on with more header lines.
     pub fn answer(mut self, status: &str, body: &str) {
         let length = body.len();
-        write!(self.socket, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}")
-            .unwrap();
+        write!(
+            self.socket,
+            "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+        )
+        .unwrap();
     }
 }

@@ -27,15 +27,26 @@ async fn the_agents_reply_is_posted_once_in_place_of_the_notice() {
     let team = Team::new("");
     let (_daemon, api) = (team.home.serve(), Api::of(&team.home));
     let event = take_event(&team, &api, "survey");
-    assert_eq!((&event["sessionKey"], &event["task"]["terminalSummary"]), (&json!(SESSION), &json!("raw notes")));
+    assert_eq!(
+        (&event["sessionKey"], &event["task"]["terminalSummary"]),
+        (&json!(SESSION), &json!("raw notes"))
+    );
     assert!(event["text"].as_str().unwrap().contains("survey"));
-    assert_eq!(team.home.show(task_id(&event))["deliveryStatus"], "session_queued");
-    assert_eq!(api.get(INBOX).await.ok()["events"], json!([]), "a read hides the event from others");
+    assert_eq!(
+        team.home.show(task_id(&event))["deliveryStatus"],
+        "session_queued"
+    );
+    assert_eq!(
+        api.get(INBOX).await.ok()["events"],
+        json!([]),
+        "a read hides the event from others"
+    );
 
     for reply in ["Here is the answer.", "Said again."] {
         api.post(&ack(&event), json!({ "reply": reply })).await.ok();
     }
-    team.home.wait_until(task_id(&event), "deliveryStatus", "delivered");
+    team.home
+        .wait_until(task_id(&event), "deliveryStatus", "delivered");
     assert_eq!(team.texts(), ["Here is the answer."]);
 }
 
@@ -45,8 +56,13 @@ async fn an_unanswered_hand_off_gets_one_status_notice_and_a_late_reply_still_po
     let (_daemon, api) = (team.home.serve(), Api::of(&team.home));
     let event = take_event(&team, &api, "survey");
     let notice = team.server.wait_for_message(&team.thread, 0).await.text;
-    assert!(notice.contains("survey") && !notice.contains("raw notes"), "{notice}");
-    api.post(&ack(&event), json!({ "reply": "Sorry, I was slow." })).await.ok();
+    assert!(
+        notice.contains("survey") && !notice.contains("raw notes"),
+        "{notice}"
+    );
+    api.post(&ack(&event), json!({ "reply": "Sorry, I was slow." }))
+        .await
+        .ok();
     team.server.wait_for_text(&team.thread, "Sorry").await;
     assert_eq!(team.texts(), [&notice, "Sorry, I was slow."]);
 }
@@ -58,7 +74,10 @@ async fn an_event_that_was_read_but_not_acknowledged_comes_again_after_a_restart
     let event = take_event(&team, &Api::of(&team.home), "survey");
     drop(daemon);
     let (_daemon, api) = (team.home.serve(), Api::of(&team.home));
-    assert_eq!(api.get(&format!("{INBOX}?wait=55s")).await.ok()["events"][0]["id"], event["id"]);
+    assert_eq!(
+        api.get(&format!("{INBOX}?wait=55s")).await.ok()["events"][0]["id"],
+        event["id"]
+    );
 }
 
 #[tokio::test]
@@ -67,11 +86,19 @@ async fn an_acknowledgement_without_a_reply_ends_the_matter() {
     let (_daemon, api) = (team.home.serve(), Api::of(&team.home));
     let silenced = take_event(&team, &api, "silenced");
     api.signal(&ack(&silenced)).await.ok();
-    assert_eq!(team.home.show(task_id(&silenced))["deliveryStatus"], "delivered");
+    assert_eq!(
+        team.home.show(task_id(&silenced))["deliveryStatus"],
+        "delivered"
+    );
 
     // Once a later task's fallback has gone, the first one's deadline has passed too.
     let ignored = take_event(&team, &api, "ignored");
-    team.home.wait_until(task_id(&ignored), "deliveryStatus", "delivered");
-    assert!(matches!(&team.texts()[..], [only] if only.contains("ignored")), "{:?}", team.texts());
+    team.home
+        .wait_until(task_id(&ignored), "deliveryStatus", "delivered");
+    assert!(
+        matches!(&team.texts()[..], [only] if only.contains("ignored")),
+        "{:?}",
+        team.texts()
+    );
     assert_eq!(api.get("/v1/audit").await.ok()["count"], 0);
 }

@@ -16,10 +16,21 @@ struct Client {
 
 impl Client {
     fn start(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut client = Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child, requests: 0 };
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut client = Self {
+            lines: BufReader::new(child.stdout.take().unwrap()).lines(),
+            child,
+            requests: 0,
+        };
         let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
-        assert_eq!(client.request("initialize", hello)["serverInfo"]["name"], "taskbell");
+        assert_eq!(
+            client.request("initialize", hello)["serverInfo"]["name"],
+            "taskbell"
+        );
         client.send(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
         client
     }
@@ -31,20 +42,31 @@ impl Client {
     /// Anything on stdout but the answer fails the test.
     fn request(&mut self, method: &str, params: Value) -> Value {
         self.requests += 1;
-        self.send(&json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params }));
+        self.send(
+            &json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params }),
+        );
         let answer: Value = serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap();
-        assert!(answer["id"] == self.requests && answer["error"].is_null(), "{answer}");
+        assert!(
+            answer["id"] == self.requests && answer["error"].is_null(),
+            "{answer}"
+        );
         answer["result"].clone()
     }
 
     fn call(&mut self, tool: &str, arguments: Value) -> Value {
-        let result = self.request("tools/call", json!({ "name": tool, "arguments": arguments }));
+        let result = self.request(
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments }),
+        );
         assert_eq!(result["isError"], false, "{result}");
         result["structuredContent"].clone()
     }
 
     fn refusal(&mut self, tool: &str, arguments: Value) -> String {
-        let result = self.request("tools/call", json!({ "name": tool, "arguments": arguments }));
+        let result = self.request(
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments }),
+        );
         assert_eq!(result["isError"], true, "{result}");
         result["content"][0]["text"].as_str().unwrap().to_owned()
     }
@@ -59,19 +81,49 @@ impl Client {
 fn work_is_recorded_and_announced_with_no_daemon() {
     let team = Team::new("");
     let mut client = Client::start(&mut team.home.command(&["mcp", "--to", &team.thread.target()]));
-    let id = client.call("create_task", json!({ "task": "count the sheep", "label": "census" }))["taskId"].clone();
-    client.call("report_progress", json!({ "id": id, "summary": "40 so far" }));
-    assert!(client.call("session_status", json!({}))["text"].as_str().unwrap().contains("40 so far"));
-    assert_eq!(client.call("wait_for_task", json!({ "id": id, "seconds": 0 }))["status"], "running");
-    let finished = client.call("finish_task", json!({ "id": id, "status": "succeeded", "summary": "99 sheep" }));
+    let id = client.call(
+        "create_task",
+        json!({ "task": "count the sheep", "label": "census" }),
+    )["taskId"]
+        .clone();
+    client.call(
+        "report_progress",
+        json!({ "id": id, "summary": "40 so far" }),
+    );
+    assert!(
+        client.call("session_status", json!({}))["text"]
+            .as_str()
+            .unwrap()
+            .contains("40 so far")
+    );
+    assert_eq!(
+        client.call("wait_for_task", json!({ "id": id, "seconds": 0 }))["status"],
+        "running"
+    );
+    let finished = client.call(
+        "finish_task",
+        json!({ "id": id, "status": "succeeded", "summary": "99 sheep" }),
+    );
     assert_eq!(finished["deliveryStatus"], "delivered");
     assert!(matches!(&team.texts()[..], [only] if only.contains("99 sheep")));
-    assert_eq!(client.call("list_tasks", json!({}))["tasks"][0]["title"], "census");
-    assert!(client.refusal("cancel_task", json!({ "id": id })).contains("already ended"));
-    assert!(client.refusal("finish_task", json!({ "id": id, "status": "done" })).contains("succeeded"));
+    assert_eq!(
+        client.call("list_tasks", json!({}))["tasks"][0]["title"],
+        "census"
+    );
+    assert!(
+        client
+            .refusal("cancel_task", json!({ "id": id }))
+            .contains("already ended")
+    );
+    assert!(
+        client
+            .refusal("finish_task", json!({ "id": id, "status": "done" }))
+            .contains("succeeded")
+    );
 
     // An idle server holds no lock, so another command can send.
-    team.home.ok(&["send", "--to", &team.thread.target(), "from a terminal"]);
+    team.home
+        .ok(&["send", "--to", &team.thread.target(), "from a terminal"]);
     assert_eq!(team.texts().len(), 2);
     client.close();
 }
@@ -80,15 +132,30 @@ fn work_is_recorded_and_announced_with_no_daemon() {
 async fn with_a_daemon_it_shows_what_the_chat_is_shown() {
     let team = Team::new("");
     let (_daemon, api) = (team.home.serve(), Api::of(&team.home));
-    let mut client =
-        Client::start(team.home.command(&["mcp", "--to", &team.thread.target()]).env("TASKBELL_SESSION", SESSION));
+    let mut client = Client::start(
+        team.home
+            .command(&["mcp", "--to", &team.thread.target()])
+            .env("TASKBELL_SESSION", SESSION),
+    );
     let id = client.call("create_task", json!({ "task": "count the sheep" }))["taskId"].clone();
-    assert_eq!(client.call("cancel_task", json!({ "id": id }))["status"], "cancelled");
-    team.server.wait_for_text(&team.thread, "count the sheep").await;
-    team.home.wait_until(id.as_str().unwrap(), "deliveryStatus", "delivered");
-    let over_http = api.get(&format!("/v1/sessions/{SESSION}/status")).await.ok();
+    assert_eq!(
+        client.call("cancel_task", json!({ "id": id }))["status"],
+        "cancelled"
+    );
+    team.server
+        .wait_for_text(&team.thread, "count the sheep")
+        .await;
+    team.home
+        .wait_until(id.as_str().unwrap(), "deliveryStatus", "delivered");
+    let over_http = api
+        .get(&format!("/v1/sessions/{SESSION}/status"))
+        .await
+        .ok();
     assert_eq!(over_http["focus"]["taskId"], id);
-    assert_eq!(client.call("session_status", json!({}))["focus"], over_http["focus"]);
+    assert_eq!(
+        client.call("session_status", json!({}))["focus"],
+        over_http["focus"]
+    );
     client.close();
 }
 
@@ -96,18 +163,36 @@ async fn with_a_daemon_it_shows_what_the_chat_is_shown() {
 fn another_sessions_task_is_as_good_as_missing_here_or_from_another_machine() {
     let (home, elsewhere) = (Home::new(""), Home::new(""));
     let (_daemon, api) = (home.serve(), Api::of(&home));
-    let theirs = home.create("a secret plan", &["--session", "agent:main:other", "--run-id", "their-run"]);
+    let theirs = home.create(
+        "a secret plan",
+        &["--session", "agent:main:other", "--run-id", "their-run"],
+    );
     let ours = home.create("our own", &["--session", SESSION]);
     let before = home.show(&theirs);
     let mut remote = elsewhere.command(&["mcp", "--session", SESSION]);
-    remote.env("TASKBELL_URL", &api.url).env("TASKBELL_API_TOKEN", &api.token);
+    remote
+        .env("TASKBELL_URL", &api.url)
+        .env("TASKBELL_API_TOKEN", &api.token);
     for mut command in [home.command(&["mcp", "--session", SESSION]), remote] {
         let mut client = Client::start(&mut command);
         let listed = client.call("list_tasks", json!({}));
-        assert_eq!((&listed["tasks"][0]["taskId"], &listed["tasks"][1]), (&json!(ours), &Value::Null));
+        assert_eq!(
+            (&listed["tasks"][0]["taskId"], &listed["tasks"][1]),
+            (&json!(ours), &Value::Null)
+        );
         assert_eq!(client.call("session_status", json!({}))["active"], 1);
-        assert_eq!(client.call("report_progress", json!({ "id": &ours[..8], "summary": "on it" }))["taskId"], ours);
-        assert!(client.refusal("cancel_task", json!({ "id": SESSION })).contains("name the task by its id"));
+        assert_eq!(
+            client.call(
+                "report_progress",
+                json!({ "id": &ours[..8], "summary": "on it" })
+            )["taskId"],
+            ours
+        );
+        assert!(
+            client
+                .refusal("cancel_task", json!({ "id": SESSION }))
+                .contains("name the task by its id")
+        );
         for id in [&theirs, &theirs[..8], "their-run", "agent:main:other"] {
             for (tool, arguments) in [
                 ("show_task", json!({ "id": id })),
@@ -117,7 +202,12 @@ fn another_sessions_task_is_as_good_as_missing_here_or_from_another_machine() {
                 ("finish_task", json!({ "id": id, "status": "failed" })),
                 ("create_task", json!({ "task": "x", "parentId": id })),
             ] {
-                assert!(client.refusal(tool, arguments).starts_with("no task matches"), "{tool} {id}");
+                assert!(
+                    client
+                        .refusal(tool, arguments)
+                        .starts_with("no task matches"),
+                    "{tool} {id}"
+                );
             }
         }
         client.close();
@@ -129,9 +219,15 @@ fn another_sessions_task_is_as_good_as_missing_here_or_from_another_machine() {
 fn it_does_not_start_without_a_session_or_a_client() {
     let home = Home::new("");
     home.run(&["mcp"]).assert_refused(2, "--session");
-    home.run(&["mcp", "--to", "telegram"]).assert_refused(2, "give a chat too");
-    home.run(&["mcp", "--session", SESSION]).assert_refused(1, "no MCP client");
+    home.run(&["mcp", "--to", "telegram"])
+        .assert_refused(2, "give a chat too");
+    home.run(&["mcp", "--session", SESSION])
+        .assert_refused(1, "no MCP client");
     let (_daemon, api) = (home.serve(), Api::of(&home));
-    home.configure(&format!("[remote]\nurl = '{}'\ntoken = '{}'", api.url, api.token));
-    home.run(&["mcp", "--to", "telegram:1"]).assert_refused(2, "pass the --session");
+    home.configure(&format!(
+        "[remote]\nurl = '{}'\ntoken = '{}'",
+        api.url, api.token
+    ));
+    home.run(&["mcp", "--to", "telegram:1"])
+        .assert_refused(2, "pass the --session");
 }

@@ -23,18 +23,35 @@ struct Team {
 impl Team {
     fn new(config: &str) -> Self {
         let server = Server::start(Platform::Slack);
-        Self { home: Home::on(&server, config), thread: server.thread(&server.group(0), 0), server }
+        Self {
+            home: Home::on(&server, config),
+            thread: server.thread(&server.group(0), 0),
+            server,
+        }
     }
 
     /// Ends a subagent task that the thread's agent started, and returns its id.
     fn finish_subagent(&self, label: &str, summary: &str) -> String {
-        let flags = ["--runtime", "subagent", "--session", SESSION, "--to", &self.thread.target(), "--label", label];
+        let flags = [
+            "--runtime",
+            "subagent",
+            "--session",
+            SESSION,
+            "--to",
+            &self.thread.target(),
+            "--label",
+            label,
+        ];
         let id = self.home.create("look into it", &flags);
         self.home.succeed(&id, summary);
         id
     }
 
     fn texts(&self) -> Vec<String> {
-        self.server.messages(&self.thread).into_iter().map(|seen| seen.text).collect()
+        self.server
+            .messages(&self.thread)
+            .into_iter()
+            .map(|seen| seen.text)
+            .collect()
     }
 }

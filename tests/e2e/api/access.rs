@@ -12,9 +12,13 @@ use crate::support::{Answer, Api, Daemon, Home};
 
 /// The routes in the manual's tables, each written like `` `POST /v1/tasks` ``.
 fn documented_routes() -> BTreeSet<(String, String)> {
-    let rows = include_str!("../../../docs/http-api.md").lines().filter_map(|line| line.strip_prefix("| `"));
+    let rows = include_str!("../../../docs/http-api.md")
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `"));
     let routes = rows.filter_map(|row| row.split(['`', '?']).next()?.split_once(" /"));
-    routes.map(|(method, path)| (method.to_owned(), format!("/{path}"))).collect()
+    routes
+        .map(|(method, path)| (method.to_owned(), format!("/{path}")))
+        .collect()
 }
 
 #[tokio::test]
@@ -24,21 +28,36 @@ async fn the_openapi_document_and_the_manual_list_the_same_routes_and_each_needs
     let document = api.get("/openapi.json").await.ok();
     let mut described = BTreeSet::from([("GET".to_owned(), "/openapi.json".to_owned())]);
     for (path, operations) in document["paths"].as_object().unwrap() {
-        described.extend(operations.as_object().unwrap().keys().map(|method| (method.to_uppercase(), path.clone())));
+        described.extend(
+            operations
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(|method| (method.to_uppercase(), path.clone())),
+        );
     }
     assert_eq!(described, documented_routes());
 
     for (method, path) in described.iter().filter(|(_, path)| path != "/healthz") {
-        let (method, path) = (Method::from_bytes(method.as_bytes()).unwrap(), path.replace(['{', '}'], ""));
+        let (method, path) = (
+            Method::from_bytes(method.as_bytes()).unwrap(),
+            path.replace(['{', '}'], ""),
+        );
         let refused = Answer::to(api.anonymous(method.clone(), &path)).await;
         assert_eq!(refused.headers["www-authenticate"], "Bearer", "{path}");
         refused.problem(401, "unauthorized", "Bearer");
         let answer = Answer::to(api.request(method, &path)).await;
-        assert!(answer.status != 405 && answer.body["code"] != "no_such_route", "{path}: {answer:?}");
+        assert!(
+            answer.status != 405 && answer.body["code"] != "no_such_route",
+            "{path}: {answer:?}"
+        );
     }
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         let pointer = reference.split('"').next().unwrap();
-        assert!(document.pointer(pointer).is_some(), "{pointer} is not defined");
+        assert!(
+            document.pointer(pointer).is_some(),
+            "{pointer} is not defined"
+        );
     }
 }
 
@@ -47,25 +66,55 @@ async fn only_the_whole_token_is_taken_and_the_health_check_needs_none() {
     let home = Home::new("");
     let (_daemon, api) = start(&home);
     let token = &api.token;
-    for wrong in
-        [format!("Bearer {token}x"), format!("Bearer {}", &token[..20]), format!("Basic {token}"), "Bearer".into()]
-    {
-        let request = api.anonymous(Method::POST, "/v1/tasks").header("authorization", wrong);
-        Answer::to(request.json(&json!({ "runtime": "cli", "task": "x" }))).await.problem(401, "unauthorized", "");
+    for wrong in [
+        format!("Bearer {token}x"),
+        format!("Bearer {}", &token[..20]),
+        format!("Basic {token}"),
+        "Bearer".into(),
+    ] {
+        let request = api
+            .anonymous(Method::POST, "/v1/tasks")
+            .header("authorization", wrong);
+        Answer::to(request.json(&json!({ "runtime": "cli", "task": "x" })))
+            .await
+            .problem(401, "unauthorized", "");
     }
-    let any_case = api.anonymous(Method::GET, "/v1/status").header("authorization", format!("bearer {token}"));
+    let any_case = api
+        .anonymous(Method::GET, "/v1/status")
+        .header("authorization", format!("bearer {token}"));
     assert_eq!(Answer::to(any_case).await.ok()["tasks"]["total"], 0);
-    assert_eq!(Answer::to(api.anonymous(Method::GET, "/healthz")).await.status, 200);
+    assert_eq!(
+        Answer::to(api.anonymous(Method::GET, "/healthz"))
+            .await
+            .status,
+        200
+    );
 }
 
 #[tokio::test]
 async fn the_generated_token_is_private_lasts_and_enters_no_log_or_record() {
     let home = Home::new("");
     let (daemon, api) = start(&home);
-    assert_eq!(home.path("state/api-token").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        home.path("state/api-token")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
     let leak = format!("saw {} there", api.token);
-    assert_eq!(api.get(&api.create(json!({ "task": leak })).await).await.ok()["task"], "saw [redacted] there");
-    assert_eq!(home.show(&home.create(&leak, &[]))["task"], "saw [redacted] there");
+    assert_eq!(
+        api.get(&api.create(json!({ "task": leak })).await)
+            .await
+            .ok()["task"],
+        "saw [redacted] there"
+    );
+    assert_eq!(
+        home.show(&home.create(&leak, &[]))["task"],
+        "saw [redacted] there"
+    );
     assert!(!daemon.log().contains(&api.token));
     daemon.stop();
     assert!(!home.path("state/api-url").exists());
@@ -79,8 +128,14 @@ async fn a_token_in_the_environment_replaces_the_generated_one() {
     let mut serve = home.command(&["serve"]);
     serve.env("TASKBELL_API_TOKEN", "chosen-by-the-operator");
     let _daemon = Daemon::start(serve);
-    Api::with_token(&home, "chosen-by-the-operator").get("/v1/status").await.ok();
-    Api::with_token(&home, &generated).get("/v1/status").await.problem(401, "unauthorized", "");
+    Api::with_token(&home, "chosen-by-the-operator")
+        .get("/v1/status")
+        .await
+        .ok();
+    Api::with_token(&home, &generated)
+        .get("/v1/status")
+        .await
+        .problem(401, "unauthorized", "");
 }
 
 #[test]
@@ -89,7 +144,11 @@ fn a_taken_default_port_is_a_warning() {
     let _taken = TcpListener::bind("127.0.0.1:7465");
     let home = Home::new("[server]");
     let daemon = home.serve();
-    assert!(daemon.log().contains("127.0.0.1:7465 is taken"), "{}", daemon.log());
+    assert!(
+        daemon.log().contains("127.0.0.1:7465 is taken"),
+        "{}",
+        daemon.log()
+    );
     assert!(!home.path("state/api-url").exists());
     daemon.stop();
 }
@@ -99,8 +158,11 @@ fn a_configured_address_that_cannot_be_had_is_an_error() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap();
     let home = Home::new(&format!("[server]\nlisten = \"{address}\""));
-    home.run(&["serve"]).assert_refused(1, &format!("cannot listen on {address}"));
-    Home::new("[server]\nlisten = 7465").run(&["serve"]).assert_refused(1, "line 2: listen takes an IP address");
+    home.run(&["serve"])
+        .assert_refused(1, &format!("cannot listen on {address}"));
+    Home::new("[server]\nlisten = 7465")
+        .run(&["serve"])
+        .assert_refused(1, "line 2: listen takes an IP address");
 }
 
 #[tokio::test]
@@ -109,8 +171,15 @@ async fn shutdown_answers_long_polls_and_does_not_wait_for_a_stalled_client() {
     let (daemon, api) = start(&home);
     let task = api.create(json!({})).await;
     let _stalled = api.send_head("POST /v1/tasks HTTP/1.1\r\nContent-Length: 100");
-    let polls = [format!("{task}?wait=1h"), "/v1/agents/main/inbox?wait=1h".into()].map(|path| api.start_poll(&path));
+    let polls = [
+        format!("{task}?wait=1h"),
+        "/v1/agents/main/inbox?wait=1h".into(),
+    ]
+    .map(|path| api.start_poll(&path));
     daemon.stop();
     let [task, inbox] = polls.map(|poll| poll.answer());
-    assert_eq!((&task["status"], inbox), (&json!("running"), json!({ "events": [] })));
+    assert_eq!(
+        (&task["status"], inbox),
+        (&json!("running"), json!({ "events": [] }))
+    );
 }

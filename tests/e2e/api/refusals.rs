@@ -15,13 +15,24 @@ async fn a_malformed_request_is_told_what_is_wrong() {
     for (body, cause) in [
         ("{not json", "line 1"),
         ("", "missing field `runtime`"),
-        (r#"{"runtime":"cli","task":"x","lable":"y"}"#, "unknown field `lable`"),
+        (
+            r#"{"runtime":"cli","task":"x","lable":"y"}"#,
+            "unknown field `lable`",
+        ),
         (r#"{"runtime":"batch","task":"x"}"#, "subagent"),
-        (r#"{"runtime":"cli","task":"x","timeoutMs":-1}"#, "timeoutMs"),
+        (
+            r#"{"runtime":"cli","task":"x","timeoutMs":-1}"#,
+            "timeoutMs",
+        ),
         (r#"{"runtime":"cli","task":" "}"#, "the task is empty"),
-        (r#"{"runtime":"cli","task":"x","requesterOrigin":{"to":"nowhere"}}"#, "nowhere"),
+        (
+            r#"{"runtime":"cli","task":"x","requesterOrigin":{"to":"nowhere"}}"#,
+            "nowhere",
+        ),
     ] {
-        Answer::to(api.request(Method::POST, "/v1/tasks").body(body)).await.problem(400, "invalid", cause);
+        Answer::to(api.request(Method::POST, "/v1/tasks").body(body))
+            .await
+            .problem(400, "invalid", cause);
     }
     for (path, cause) in [
         ("/v1/tasks?status=done", "succeeded"),
@@ -33,10 +44,18 @@ async fn a_malformed_request_is_told_what_is_wrong() {
     ] {
         api.get(path).await.problem(400, "invalid", cause);
     }
-    api.signal("/v1/deliveries/dismiss").await.problem(400, "invalid", "either a list of tasks");
-    api.get("/v1/tasks/missing").await.problem(404, "not_found", "missing");
-    api.signal("/v1/inbox/missing/ack").await.problem(404, "not_found", "no event");
-    api.get("/v2/tasks").await.problem(404, "no_such_route", "/openapi.json");
+    api.signal("/v1/deliveries/dismiss")
+        .await
+        .problem(400, "invalid", "either a list of tasks");
+    api.get("/v1/tasks/missing")
+        .await
+        .problem(404, "not_found", "missing");
+    api.signal("/v1/inbox/missing/ack")
+        .await
+        .problem(404, "not_found", "no event");
+    api.get("/v2/tasks")
+        .await
+        .problem(404, "no_such_route", "/openapi.json");
     for (path, allowed) in [("/v1/tasks", "POST"), ("/healthz", "GET")] {
         let answer = Answer::to(api.request(Method::PATCH, path)).await;
         assert!(answer.headers["allow"].to_str().unwrap().contains(allowed));
@@ -58,12 +77,36 @@ async fn each_limit_is_taken_and_one_more_is_refused_by_name() {
             json!({ "runtime": "cli", "task": "x", "label": label }),
             "label is over the limit of 1 KiB",
         ),
-        ("/v1/tasks".into(), json!({ "runtime": "cli", "task": text }), "256 KiB"),
-        (format!("{task}/progress"), json!({ "summary": text }), "256 KiB"),
-        (format!("{task}/finish"), json!({ "status": "failed", "error": text }), "256 KiB"),
-        ("/v1/inbox/any/ack".into(), json!({ "reply": text }), "256 KiB"),
-        ("/v1/flows".into(), json!({ "goal": "x", "stateJson": text }), "256 KiB"),
-        ("/v1/tasks".into(), json!({ "runtime": "cli", "task": text.repeat(20) }), "1 MiB"),
+        (
+            "/v1/tasks".into(),
+            json!({ "runtime": "cli", "task": text }),
+            "256 KiB",
+        ),
+        (
+            format!("{task}/progress"),
+            json!({ "summary": text }),
+            "256 KiB",
+        ),
+        (
+            format!("{task}/finish"),
+            json!({ "status": "failed", "error": text }),
+            "256 KiB",
+        ),
+        (
+            "/v1/inbox/any/ack".into(),
+            json!({ "reply": text }),
+            "256 KiB",
+        ),
+        (
+            "/v1/flows".into(),
+            json!({ "goal": "x", "stateJson": text }),
+            "256 KiB",
+        ),
+        (
+            "/v1/tasks".into(),
+            json!({ "runtime": "cli", "task": text.repeat(20) }),
+            "1 MiB",
+        ),
     ] {
         api.post(&path, body).await.problem(413, "too_large", limit);
     }
@@ -74,6 +117,7 @@ async fn each_limit_is_taken_and_one_more_is_refused_by_name() {
 async fn a_huge_request_is_refused_before_its_body_is_sent() {
     let home = Home::new("");
     let (_daemon, api) = start(&home);
-    let request = api.send_head("POST /v1/tasks HTTP/1.1\r\nConnection: close\r\nContent-Length: 10000000000");
+    let request = api
+        .send_head("POST /v1/tasks HTTP/1.1\r\nConnection: close\r\nContent-Length: 10000000000");
     assert_eq!(request.answer()["code"], "too_large");
 }

@@ -17,15 +17,32 @@ pub struct Relay {
 
 impl Relay {
     pub fn to(home: &Home) -> Self {
-        let (listener, url_file) = (TcpListener::bind("127.0.0.1:0").unwrap(), home.path("state/api-url"));
+        let (listener, url_file) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            home.path("state/api-url"),
+        );
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let relay = Self { url, loses_an_answer: Arc::default(), sent: Arc::default() };
+        let relay = Self {
+            url,
+            loses_an_answer: Arc::default(),
+            sent: Arc::default(),
+        };
         let (loses_an_answer, sent) = (Arc::clone(&relay.loses_an_answer), Arc::clone(&relay.sent));
         thread::spawn(move || {
             for worker in listener.incoming().flatten() {
-                let Ok(url) = std::fs::read_to_string(&url_file) else { continue };
-                let Ok(daemon) = TcpStream::connect(url.trim().trim_start_matches("http://")) else { continue };
-                connect(worker, daemon, loses_an_answer.swap(false, Ordering::SeqCst), Arc::clone(&sent));
+                let Ok(url) = std::fs::read_to_string(&url_file) else {
+                    continue;
+                };
+                let Ok(daemon) = TcpStream::connect(url.trim().trim_start_matches("http://"))
+                else {
+                    continue;
+                };
+                connect(
+                    worker,
+                    daemon,
+                    loses_an_answer.swap(false, Ordering::SeqCst),
+                    Arc::clone(&sent),
+                );
             }
         });
         relay
@@ -42,8 +59,14 @@ impl Relay {
     }
 }
 
-fn connect(mut worker: TcpStream, mut daemon: TcpStream, loses_answer: bool, sent: Arc<Mutex<Vec<u8>>>) {
-    let (mut from_worker, mut to_daemon) = (worker.try_clone().unwrap(), daemon.try_clone().unwrap());
+fn connect(
+    mut worker: TcpStream,
+    mut daemon: TcpStream,
+    loses_answer: bool,
+    sent: Arc<Mutex<Vec<u8>>>,
+) {
+    let (mut from_worker, mut to_daemon) =
+        (worker.try_clone().unwrap(), daemon.try_clone().unwrap());
     thread::spawn(move || {
         let mut buffer = [0; 4096];
         while let Ok(length @ 1..) = from_worker.read(&mut buffer) {
@@ -53,8 +76,11 @@ fn connect(mut worker: TcpStream, mut daemon: TcpStream, loses_answer: bool, sen
         let _ = to_daemon.shutdown(Shutdown::Both);
     });
     thread::spawn(move || {
-        let _ =
-            if loses_answer { daemon.read_exact(&mut [0]) } else { std::io::copy(&mut daemon, &mut worker).map(drop) };
+        let _ = if loses_answer {
+            daemon.read_exact(&mut [0])
+        } else {
+            std::io::copy(&mut daemon, &mut worker).map(drop)
+        };
         let _ = worker.shutdown(Shutdown::Both);
     });
 }

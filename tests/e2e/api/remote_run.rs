@@ -9,10 +9,17 @@ use crate::support::{Home, Ran, eventually};
 
 /// Starts a job that prints a line, waits for its stdin to close and exits 3. Returns once `home` has that line.
 fn start_job(worker: &Home, home: &Home, flags: &[&str]) -> (Child, String) {
-    let mut run = worker.command(&[&["run"], flags, &["--", "sh", "-c", "echo $$; cat; exit 3"]].concat());
-    let job = run.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut run =
+        worker.command(&[&["run"], flags, &["--", "sh", "-c", "echo $$; cat; exit 3"]].concat());
+    let job = run
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let task = eventually("its progress", || {
-        Some(home.json(&["tasks", "list"])["tasks"][0].clone()).filter(|task| task["progressSummary"].is_string())
+        Some(home.json(&["tasks", "list"])["tasks"][0].clone())
+            .filter(|task| task["progressSummary"].is_string())
     });
     (job, task["taskId"].as_str().unwrap().to_owned())
 }
@@ -23,12 +30,27 @@ async fn a_result_that_cannot_be_reported_is_kept_until_it_can() {
     let (home, dm) = (Home::on(&server, ""), server.dm(0));
     let daemon = home.serve();
     let (worker, _relay) = worker_of(&home, "");
-    let (job, id) = start_job(&worker, &home, &["--to", &dm.target(), "--label", "begun earlier"]);
+    let (job, id) = start_job(
+        &worker,
+        &home,
+        &["--to", &dm.target(), "--label", "begun earlier"],
+    );
     daemon.stop();
     let begun_earlier = Ran::from(job.wait_with_output().unwrap());
-    let never_recorded = worker.run(&["run", "--to", &dm.target(), "--label", "never recorded", "--", "false"]);
+    let never_recorded = worker.run(&[
+        "run",
+        "--to",
+        &dm.target(),
+        "--label",
+        "never recorded",
+        "--",
+        "false",
+    ]);
     for (ran, code) in [(begun_earlier, 3), (never_recorded, 1)] {
-        assert!(ran.code == Some(code) && ran.stderr.contains("kept in a receipt"), "{ran:?}");
+        assert!(
+            ran.code == Some(code) && ran.stderr.contains("kept in a receipt"),
+            "{ran:?}"
+        );
     }
     assert_eq!(home.show(&id)["status"], "running");
 
@@ -48,9 +70,15 @@ fn a_cancel_reaches_the_job_by_its_next_heartbeat() {
     let _daemon = home.serve();
     let (worker, _relay) = worker_of(&home, "");
     let (mut job, id) = start_job(&worker, &home, &[]);
-    let shell = format!("/proc/{}", home.show(&id)["progressSummary"].as_str().unwrap());
+    let shell = format!(
+        "/proc/{}",
+        home.show(&id)["progressSummary"].as_str().unwrap()
+    );
     assert!(std::fs::exists(&shell).unwrap());
-    assert!(home.ok(&["tasks", "cancel", &id]).contains("next heartbeat"));
+    assert!(
+        home.ok(&["tasks", "cancel", &id])
+            .contains("next heartbeat")
+    );
     assert!(!eventually("run to exit", || job.try_wait().unwrap()).success());
     assert!(!std::fs::exists(&shell).unwrap());
     assert_eq!(home.show(&id)["status"], "cancelled");
@@ -64,7 +92,12 @@ fn a_worker_keeps_its_own_logs_within_the_budget() {
     worker.ok(&["run", "--", "echo", "old"]);
     let id = home.json(&["tasks", "list"])["tasks"][0]["taskId"].take();
     let log = worker.path(format!("state/tasks/logs/{}.log", id.as_str().unwrap()));
-    std::fs::File::options().write(true).open(&log).unwrap().set_len(2 << 30).unwrap();
+    std::fs::File::options()
+        .write(true)
+        .open(&log)
+        .unwrap()
+        .set_len(2 << 30)
+        .unwrap();
     std::fs::remove_file(worker.path("state/tasks/logs/total")).unwrap();
     worker.ok(&["run", "--", "true"]);
     assert!(!log.exists());

@@ -16,13 +16,18 @@ async fn endless(task: TaskBuilder) -> (TaskId, impl Future<Output = ()>) {
         pending().await
     });
     (spawned.await.unwrap(), async {
-        drop(tokio::time::timeout(PATIENCE, dropped).await.expect("it is still running"))
+        drop(
+            tokio::time::timeout(PATIENCE, dropped)
+                .await
+                .expect("it is still running"),
+        )
     })
 }
 
 fn quick_to_lose() -> Settings {
     let mut settings = Settings::default();
-    (settings.lost_grace, settings.sweep_interval) = (Duration::from_millis(1), Duration::from_millis(50));
+    (settings.lost_grace, settings.sweep_interval) =
+        (Duration::from_millis(1), Duration::from_millis(50));
     settings
 }
 
@@ -36,8 +41,13 @@ async fn progress_and_the_result_reach_the_chat_without_the_token() {
     rig.server.wait_for_text(&rig.dm, "3/10 pages").await;
 
     let id = handle.id().clone();
-    handle.finish(Finish::succeeded(format!("used {}", rig.bot.token()))).await;
-    assert_eq!(rig.home.show(id.as_str())["terminalSummary"], "used [redacted]");
+    handle
+        .finish(Finish::succeeded(format!("used {}", rig.bot.token())))
+        .await;
+    assert_eq!(
+        rig.home.show(id.as_str())["terminalSummary"],
+        "used [redacted]"
+    );
     rig.server.wait_for_text(&rig.dm, "used [redacted]").await;
 }
 
@@ -45,8 +55,14 @@ async fn progress_and_the_result_reach_the_chat_without_the_token() {
 async fn an_error_or_a_panic_fails_a_spawned_task() {
     let rig = Rig::new();
     let bell = rig.start().await;
-    let erring = task(&bell, &rig.dm).spawn(async |_| Err("the disk is full".into())).await.unwrap();
-    let panicking = task(&bell, &rig.dm).spawn(async |_| panic!("on purpose")).await.unwrap();
+    let erring = task(&bell, &rig.dm)
+        .spawn(async |_| Err("the disk is full".into()))
+        .await
+        .unwrap();
+    let panicking = task(&bell, &rig.dm)
+        .spawn(async |_| panic!("on purpose"))
+        .await
+        .unwrap();
     for (id, why) in [(erring, "the disk is full"), (panicking, "It panicked.")] {
         assert_eq!(ended(&bell, &id).await.status, Status::Failed);
         rig.server.wait_for_text(&rig.dm, why).await;
@@ -57,7 +73,10 @@ async fn an_error_or_a_panic_fails_a_spawned_task() {
 async fn a_handle_whose_holder_is_aborted_or_panics_fails_its_task() {
     let rig = Rig::new();
     let bell = rig.start().await;
-    for (panics, why) in [(false, "It was dropped before it finished."), (true, "It panicked.")] {
+    for (panics, why) in [
+        (false, "It was dropped before it finished."),
+        (true, "It panicked."),
+    ] {
         let handle = task(&bell, &rig.dm).start().await.unwrap();
         let id = handle.id().clone();
         let holder = tokio::spawn(async move {
@@ -69,7 +88,10 @@ async fn a_handle_whose_holder_is_aborted_or_panics_fails_its_task() {
             holder.abort();
         }
         let task = ended(&bell, &id).await;
-        assert_eq!((task.status, task.error.as_deref()), (Status::Failed, Some(why)));
+        assert_eq!(
+            (task.status, task.error.as_deref()),
+            (Status::Failed, Some(why))
+        );
     }
 }
 
@@ -81,7 +103,12 @@ async fn giving_up_on_start_or_finish_midway_leaves_the_truth() {
     let bell = rig.start().await;
     let handle = task(&bell, &rig.dm).start().await.unwrap();
     let id = handle.id().clone();
-    assert!(handle.finish(Finish::succeeded("done")).now_or_never().is_none());
+    assert!(
+        handle
+            .finish(Finish::succeeded("done"))
+            .now_or_never()
+            .is_none()
+    );
     assert!(task(&bell, &rig.dm).start().now_or_never().is_none());
     rig.server.wait_for_text(&rig.dm, "It was dropped").await;
     assert_eq!(ended(&bell, &id).await.status, Status::Succeeded);
@@ -91,16 +118,26 @@ async fn giving_up_on_start_or_finish_midway_leaves_the_truth() {
 async fn a_summary_past_the_limit_is_cut_and_still_a_success() {
     let rig = Rig::new();
     let bell = rig.start().await;
-    let id = task(&bell, &rig.dm).spawn(async |_| Ok("€".repeat(100_000))).await.unwrap();
+    let id = task(&bell, &rig.dm)
+        .spawn(async |_| Ok("€".repeat(100_000)))
+        .await
+        .unwrap();
     let task = ended(&bell, &id).await;
-    assert_eq!((task.status, task.terminal_summary.unwrap().chars().count()), (Status::Succeeded, 256 * 1024 / 3));
+    assert_eq!(
+        (task.status, task.terminal_summary.unwrap().chars().count()),
+        (Status::Succeeded, 256 * 1024 / 3)
+    );
 }
 
 #[tokio::test]
 async fn a_run_id_is_not_run_twice() {
     let rig = Rig::new();
     let bell = rig.start().await;
-    let run = || task(&bell, &rig.dm).with(|new| new.run_id = Some("event-7".into())).start();
+    let run = || {
+        task(&bell, &rig.dm)
+            .with(|new| new.run_id = Some("event-7".into()))
+            .start()
+    };
     let first = run().await.unwrap();
     assert!(matches!(run().await, Err(Error::Refused(why)) if why.contains(first.id().as_str())));
     assert_eq!(rig.home.show(first.id().as_str())["status"], "running");
@@ -111,7 +148,12 @@ async fn a_cancel_in_chat_drops_the_future() {
     let rig = Rig::new();
     let bell = rig.start().await;
     let (id, dropped) = endless(task(&bell, &rig.dm)).await;
-    rig.ask(&bell, rig.dm.command_named("jobs", &format!("cancel {}", id.short()))).await;
+    rig.ask(
+        &bell,
+        rig.dm
+            .command_named("jobs", &format!("cancel {}", id.short())),
+    )
+    .await;
     dropped.await;
     rig.server.wait_for_text(&rig.dm, "it has stopped").await;
     assert_eq!(ended(&bell, &id).await.status, Status::Cancelled);
@@ -133,7 +175,11 @@ async fn a_cancel_does_not_claim_to_have_stopped_work_that_carries_on() {
     let bell = rig.start().await;
     let handle = task(&bell, &rig.dm).start().await.unwrap();
     let id = handle.id().clone();
-    assert!(!bell.tasks().registry().cancel(&id).await.unwrap().stops[0].stop.stopped);
+    assert!(
+        !bell.tasks().registry().cancel(&id).await.unwrap().stops[0]
+            .stop
+            .stopped
+    );
     handle.stopped().await;
     handle.finish(Finish::succeeded("too late")).await;
     assert_eq!(ended(&bell, &id).await.status, Status::Cancelled);
@@ -152,13 +198,22 @@ async fn a_timeout_drops_the_future() {
 async fn a_shutdown_stops_the_work_tells_the_chat_and_frees_the_state_dir() {
     let rig = Rig::new();
     let bell = rig.start().await;
-    rig.home.run(&["serve"]).assert_refused(1, "already running");
+    rig.home
+        .run(&["serve"])
+        .assert_refused(1, "already running");
     let (id, dropped) = endless(task(&bell, &rig.dm)).await;
     bell.shutdown().await.unwrap();
-    assert!(rig.server.messages(&rig.dm)[0].text.contains("shut down before it finished"));
+    assert!(
+        rig.server.messages(&rig.dm)[0]
+            .text
+            .contains("shut down before it finished")
+    );
     dropped.await;
     assert_eq!(rig.home.show(id.as_str())["status"], "failed");
-    assert!(matches!(task(&bell, &rig.dm).start().await, Err(Error::Refused(_))));
+    assert!(matches!(
+        task(&bell, &rig.dm).start().await,
+        Err(Error::Refused(_))
+    ));
     rig.start().await.shutdown().await.unwrap();
 }
 
@@ -169,14 +224,21 @@ async fn dropping_the_last_clone_shuts_it_down() {
     let (_, dropped) = endless(task(&bell, &rig.dm)).await;
     drop(bell);
     dropped.await;
-    rig.server.wait_for_text(&rig.dm, "shut down before it finished").await;
+    rig.server
+        .wait_for_text(&rig.dm, "shut down before it finished")
+        .await;
 }
 
 #[test]
 fn only_the_restarted_host_calls_its_old_tasks_lost() {
     let rig = Rig::new();
     rig.home.configure("[tasks]\nlost_grace = \"1ms\"");
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = || {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap()
+    };
     let sweep_thrice = async |bell: &Taskbell| {
         for _ in 0..3 {
             bell.tasks().registry().sweep(Mode::Apply).await.unwrap();
@@ -185,7 +247,12 @@ fn only_the_restarted_host_calls_its_old_tasks_lost() {
     };
     // Dropping the runtime ends the host as a crash would, with no last word.
     let (id, _crashed) = runtime().block_on(async {
-        let bell = rig.builder().settings(quick_to_lose()).start().await.unwrap();
+        let bell = rig
+            .builder()
+            .settings(quick_to_lose())
+            .start()
+            .await
+            .unwrap();
         let (id, _) = endless(task(&bell, &rig.dm)).await;
         sweep_thrice(&bell).await;
         (id, bell)
@@ -196,8 +263,15 @@ fn only_the_restarted_host_calls_its_old_tasks_lost() {
     assert_eq!(rig.home.show(id.as_str())["status"], "running");
 
     runtime().block_on(async {
-        let bell = rig.builder().settings(quick_to_lose()).start().await.unwrap();
+        let bell = rig
+            .builder()
+            .settings(quick_to_lose())
+            .start()
+            .await
+            .unwrap();
         assert_eq!(ended(&bell, &id).await.status, Status::Lost);
-        rig.server.wait_for_text(&rig.dm, "Whatever ran it is gone").await;
+        rig.server
+            .wait_for_text(&rig.dm, "Whatever ran it is gone")
+            .await;
     });
 }

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 use taskbell::{
-    Access, AgentId, Answer, BoxError, Error, Event, Handle, Inbound, InboxHandler, Launch, Launcher, Liveness,
-    NewTask, Permission, Runtime, RuntimeKind, Stop, TaskId, Tasks, Work, async_trait,
+    Access, AgentId, Answer, BoxError, Error, Event, Handle, Inbound, InboxHandler, Launch,
+    Launcher, Liveness, NewTask, Permission, Runtime, RuntimeKind, Stop, TaskId, Tasks, Work,
+    async_trait,
 };
 
 use super::{Rig, owner, task};
@@ -16,11 +17,20 @@ use super::{Rig, owner, task};
 async fn nobody_is_let_in_by_default() {
     let rig = Rig::new();
     let (bell, group) = (rig.builder().start().await.unwrap(), rig.server.group(0));
-    let _running = (task(&bell, &rig.dm).start().await.unwrap(), task(&bell, &group).start().await.unwrap());
+    let _running = (
+        task(&bell, &rig.dm).start().await.unwrap(),
+        task(&bell, &group).start().await.unwrap(),
+    );
     rig.ask(&bell, group.command_named("jobs", "")).await;
     rig.ask(&bell, rig.dm.command_named("jobs", "")).await;
-    let [refusal] = &rig.server.all_messages()[..] else { panic!("{:#?}", rig.server.all_messages()) };
-    assert!(refusal.chat == rig.dm && refusal.text.contains("not allowed") && !refusal.text.contains("Index"));
+    let [refusal] = &rig.server.all_messages()[..] else {
+        panic!("{:#?}", rig.server.all_messages())
+    };
+    assert!(
+        refusal.chat == rig.dm
+            && refusal.text.contains("not allowed")
+            && !refusal.text.contains("Index")
+    );
 }
 
 #[tokio::test]
@@ -30,17 +40,37 @@ async fn the_hosts_own_check_decides_who_looks_and_who_acts() {
     #[async_trait]
     impl Access for ActOnlyInPrivate {
         async fn permission(&self, inbound: &Inbound) -> Permission {
-            if inbound.conversation.is_direct() { Permission::Act } else { Permission::Look }
+            if inbound.conversation.is_direct() {
+                Permission::Act
+            } else {
+                Permission::Look
+            }
         }
     }
 
     let rig = Rig::new();
-    let bell = rig.builder().access(ActOnlyInPrivate).start().await.unwrap();
-    for (chat, status) in [(rig.server.group(0), "running"), (rig.server.dm(3), "cancelled")] {
+    let bell = rig
+        .builder()
+        .access(ActOnlyInPrivate)
+        .start()
+        .await
+        .unwrap();
+    for (chat, status) in [
+        (rig.server.group(0), "running"),
+        (rig.server.dm(3), "cancelled"),
+    ] {
         let id = task(&bell, &chat).spawn(|_| pending()).await.unwrap();
         rig.ask(&bell, chat.command_named("jobs", "")).await;
-        assert!(rig.server.messages(&chat)[0].text.contains("Index the docs"));
-        rig.ask(&bell, chat.command_named("jobs", &format!("cancel {}", id.short()))).await;
+        assert!(
+            rig.server.messages(&chat)[0]
+                .text
+                .contains("Index the docs")
+        );
+        rig.ask(
+            &bell,
+            chat.command_named("jobs", &format!("cancel {}", id.short())),
+        )
+        .await;
         assert_eq!(rig.home.show(id.as_str())["status"], status);
     }
 }
@@ -52,15 +82,29 @@ async fn the_hosts_agent_writes_the_reply_in_a_group() {
     #[async_trait]
     impl InboxHandler for Agent {
         async fn wake(&self, event: &Event) -> Result<Answer, BoxError> {
-            Ok(Answer::Reply(format!("Good news: {}", event.task.terminal_summary.as_deref().ok_or("no summary")?)))
+            Ok(Answer::Reply(format!(
+                "Good news: {}",
+                event.task.terminal_summary.as_deref().ok_or("no summary")?
+            )))
         }
     }
 
     let rig = Rig::new();
-    let bell = rig.builder().inbox_handler(AgentId::default(), |_| Agent).start().await.unwrap();
+    let bell = rig
+        .builder()
+        .inbox_handler(AgentId::default(), |_| Agent)
+        .start()
+        .await
+        .unwrap();
     let topic = rig.server.thread(&rig.server.group(0), 0);
-    let id = task(&bell, &topic).spawn(async |_| Ok("412 pages".into())).await.unwrap();
-    assert_eq!(rig.server.wait_for_message(&topic, 0).await.text, "Good news: 412 pages");
+    let id = task(&bell, &topic)
+        .spawn(async |_| Ok("412 pages".into()))
+        .await
+        .unwrap();
+    assert_eq!(
+        rig.server.wait_for_message(&topic, 0).await.text,
+        "Good news: 412 pages"
+    );
     bell.shutdown().await.unwrap();
     assert_eq!(rig.home.show(id.as_str())["deliveryStatus"], "delivered");
     assert_eq!(rig.server.message_count(), 1);
@@ -75,7 +119,11 @@ async fn the_hosts_launcher_starts_work_with_a_live_card() {
         async fn launch(&self, launch: Launch) -> taskbell::Result<TaskId> {
             match &launch.work {
                 Work::Job(name) if name == "index" => {
-                    self.0.create(name).launched_by(&launch).spawn(|_| pending()).await
+                    self.0
+                        .create(name)
+                        .launched_by(&launch)
+                        .spawn(|_| pending())
+                        .await
                 }
                 _ => Err(Error::Refused("the only job is index".into())),
             }
@@ -83,12 +131,26 @@ async fn the_hosts_launcher_starts_work_with_a_live_card() {
     }
 
     let rig = Rig::new();
-    let bell = rig.builder().access(owner(&rig.server)).launcher(Jobs).start().await.unwrap();
-    rig.ask(&bell, rig.dm.command_named("jobs", "run other")).await;
-    assert_eq!(rig.server.messages(&rig.dm)[0].text, "the only job is index");
-    rig.ask(&bell, rig.dm.command_named("jobs", "run index")).await;
+    let bell = rig
+        .builder()
+        .access(owner(&rig.server))
+        .launcher(Jobs)
+        .start()
+        .await
+        .unwrap();
+    rig.ask(&bell, rig.dm.command_named("jobs", "run other"))
+        .await;
+    assert_eq!(
+        rig.server.messages(&rig.dm)[0].text,
+        "the only job is index"
+    );
+    rig.ask(&bell, rig.dm.command_named("jobs", "run index"))
+        .await;
     let card = rig.server.wait_for_message(&rig.dm, 1).await;
-    assert!(card.text.contains("index") && card.buttons.iter().any(|button| button.label == "Stop"), "{card:?}");
+    assert!(
+        card.text.contains("index") && card.buttons.iter().any(|button| button.label == "Stop"),
+        "{card:?}"
+    );
 }
 
 #[tokio::test]
@@ -102,7 +164,11 @@ async fn the_hosts_runtime_stops_its_own_work() {
         }
 
         async fn probe(&self, _: &Value) -> Liveness {
-            if self.0.load(Ordering::SeqCst) { Liveness::Alive } else { Liveness::Gone }
+            if self.0.load(Ordering::SeqCst) {
+                Liveness::Alive
+            } else {
+                Liveness::Gone
+            }
         }
 
         async fn stop(&self, work: &Value) -> Stop {
@@ -112,11 +178,26 @@ async fn the_hosts_runtime_stops_its_own_work() {
     }
 
     let (rig, is_up) = (Rig::new(), Arc::new(AtomicBool::new(true)));
-    let bell = rig.builder().runtime(Cluster(is_up.clone())).start().await.unwrap();
+    let bell = rig
+        .builder()
+        .runtime(Cluster(is_up.clone()))
+        .start()
+        .await
+        .unwrap();
     let mut new = NewTask::new(RuntimeKind::Cli, "train");
     new.handle = Some(Handle::new("cluster", json!(7)));
-    let id = bell.tasks().registry().create(new).await.unwrap().task.task_id;
-    assert_eq!(bell.tasks().registry().cancel(&id).await.unwrap().stops[0].stop, Stop::done("deleted pod 7"));
+    let id = bell
+        .tasks()
+        .registry()
+        .create(new)
+        .await
+        .unwrap()
+        .task
+        .task_id;
+    assert_eq!(
+        bell.tasks().registry().cancel(&id).await.unwrap().stops[0].stop,
+        Stop::done("deleted pod 7")
+    );
     assert!(!is_up.load(Ordering::SeqCst));
 }
 
@@ -124,18 +205,46 @@ async fn the_hosts_runtime_stops_its_own_work() {
 async fn the_host_stops_and_reports_what_the_command_line_runs() {
     let rig = Rig::new();
     let bell = rig.start().await;
-    let id = rig.home.ok(&["run", "--detach", "--to", &rig.dm.target(), "--", "sh", "-c", "echo up; exec sleep 300"]);
+    let id = rig.home.ok(&[
+        "run",
+        "--detach",
+        "--to",
+        &rig.dm.target(),
+        "--",
+        "sh",
+        "-c",
+        "echo up; exec sleep 300",
+    ]);
     rig.home.wait_until(&id, "progressSummary", "up");
-    rig.ask(&bell, rig.dm.command_named("jobs", &format!("logs {id}"))).await;
-    assert!(rig.server.messages(&rig.dm)[0].text.lines().any(|line| line == "up"));
-    assert!(bell.tasks().registry().cancel(id.as_str()).await.unwrap().stops[0].stop.stopped);
+    rig.ask(&bell, rig.dm.command_named("jobs", &format!("logs {id}")))
+        .await;
+    assert!(
+        rig.server.messages(&rig.dm)[0]
+            .text
+            .lines()
+            .any(|line| line == "up")
+    );
+    assert!(
+        bell.tasks()
+            .registry()
+            .cancel(id.as_str())
+            .await
+            .unwrap()
+            .stops[0]
+            .stop
+            .stopped
+    );
     rig.server.wait_for_text(&rig.dm, "cancelled").await;
 }
 
 #[tokio::test]
 async fn two_accounts_of_one_name_are_refused_before_anything_is_created() {
     let rig = Rig::new();
-    let started = rig.builder().send_only_account(rig.telegram.clone()).start().await;
+    let started = rig
+        .builder()
+        .send_only_account(rig.telegram.clone())
+        .start()
+        .await;
     assert!(matches!(started, Err(Error::Invalid(why)) if why.contains("telegram.default")));
     assert!(!rig.home.path("state").exists());
 }

@@ -32,9 +32,16 @@ fn local_client() -> reqwest::Client {
 impl Rig {
     fn new() -> Self {
         let server = Server::start(Platform::Telegram);
-        let bot = Bot::with_client(server.bot(0).token, local_client()).set_api_url(server.api_url());
+        let bot =
+            Bot::with_client(server.bot(0).token, local_client()).set_api_url(server.api_url());
         let telegram = Arc::new(Telegram::from_bot(AccountId::default(), bot.clone()));
-        Self { dm: server.dm(0), server, home: Home::new(""), bot, telegram }
+        Self {
+            dm: server.dm(0),
+            server,
+            home: Home::new(""),
+            bot,
+            telegram,
+        }
     }
 
     fn builder(&self) -> Builder {
@@ -43,15 +50,25 @@ impl Rig {
 
     /// A host that user 0 may use.
     async fn start(&self) -> Taskbell {
-        self.builder().access(owner(&self.server)).start().await.unwrap()
+        self.builder()
+            .access(owner(&self.server))
+            .start()
+            .await
+            .unwrap()
     }
 
     /// Does `act`, a command, and has the host poll for it and pass it on.
     async fn ask(&self, bell: &Taskbell, act: Act) {
         self.server.act(act);
         let update = self.bot.get_updates().await.unwrap().pop().unwrap();
-        let UpdateKind::Message(message) = update.kind else { panic!("not a message") };
-        let args = message.text().unwrap().split_once(' ').map_or("", |(_, args)| args);
+        let UpdateKind::Message(message) = update.kind else {
+            panic!("not a message")
+        };
+        let args = message
+            .text()
+            .unwrap()
+            .split_once(' ')
+            .map_or("", |(_, args)| args);
         self.telegram.answer_command(bell, &message, args).await;
     }
 }
@@ -61,9 +78,16 @@ fn owner(server: &Server) -> taskbell::AllowList {
 }
 
 fn task(bell: &Taskbell, chat: &Chat) -> TaskBuilder {
-    bell.tasks().create("Index the docs").asked_in(chat.target().parse().unwrap())
+    bell.tasks()
+        .create("Index the docs")
+        .asked_in(chat.target().parse().unwrap())
 }
 
 async fn ended(bell: &Taskbell, id: &TaskId) -> Task {
-    bell.tasks().registry().wait(id, PATIENCE).await.unwrap().task
+    bell.tasks()
+        .registry()
+        .wait(id, PATIENCE)
+        .await
+        .unwrap()
+        .task
 }

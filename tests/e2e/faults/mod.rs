@@ -8,13 +8,22 @@ mod verdict;
 use storm::{Plan, Storm};
 
 fn short() -> Plan {
-    Plan { results: 150, kills: 6, seed: 1, sabotage: None }
+    Plan {
+        results: 150,
+        kills: 6,
+        seed: 1,
+        sabotage: None,
+    }
 }
 
 fn assert_promises_hold(plan: &Plan) {
     let verdict = Storm::run(plan).verdict();
     println!("{plan:?}\n{verdict:#?}");
-    assert!(verdict.acknowledged == plan.results && verdict.processes_killed >= plan.kills && verdict.is_clean());
+    assert!(
+        verdict.acknowledged == plan.results
+            && verdict.processes_killed >= plan.kills
+            && verdict.is_clean()
+    );
 }
 
 #[test]
@@ -26,7 +35,12 @@ fn nothing_is_lost_misrouted_or_silently_repeated() {
 #[ignore = "takes minutes; docs/reliability.md has the command"]
 fn the_long_run() {
     let seed = std::env::var("TASKBELL_SEED").map_or(1, |seed| seed.parse().unwrap());
-    assert_promises_hold(&Plan { results: 10_000, kills: 100, seed, sabotage: None });
+    assert_promises_hold(&Plan {
+        results: 10_000,
+        kills: 100,
+        seed,
+        sabotage: None,
+    });
 }
 
 /// Breaks the outbox from inside the ledger, with a trigger that rewrites what the real code records.
@@ -35,32 +49,60 @@ fn sabotaged(when: &str, change: &str) -> verdict::Verdict {
         "CREATE TRIGGER sabotage AFTER UPDATE ON deliveries WHEN {when}
          BEGIN UPDATE deliveries SET {change} WHERE id = new.id; END"
     );
-    Storm::run(&Plan { results: 30, kills: 0, sabotage: Some(trigger), ..short() }).verdict()
+    Storm::run(&Plan {
+        results: 30,
+        kills: 0,
+        sabotage: Some(trigger),
+        ..short()
+    })
+    .verdict()
 }
 
 #[test]
 fn it_catches_an_outbox_that_calls_a_failed_send_sent() {
-    assert!(sabotaged("old.state = 'sending' AND new.state = 'pending'", "state = 'sent'").lost > 0);
+    assert!(
+        sabotaged(
+            "old.state = 'sending' AND new.state = 'pending'",
+            "state = 'sent'"
+        )
+        .lost
+            > 0
+    );
 }
 
 #[test]
 fn it_catches_an_outbox_that_forgets_the_topic() {
     let topic = "instr(new.target, ':topic:')";
-    assert!(sabotaged(topic, &format!("target = substr(new.target, 1, {topic} - 1)")).misrouted > 0);
+    assert!(
+        sabotaged(
+            topic,
+            &format!("target = substr(new.target, 1, {topic} - 1)")
+        )
+        .misrouted
+            > 0
+    );
 }
 
 #[test]
 fn it_catches_an_outbox_that_forgets_that_a_send_was_uncertain() {
-    let verdict =
-        sabotaged("new.uncertain_since NOT NULL", "uncertain_since = NULL, nonce = hex(randomblob(8)), message = NULL");
-    assert!(verdict.unmarked_repeats > 0 && verdict.repeats_within_discords_window > 0, "{verdict:#?}");
+    let verdict = sabotaged(
+        "new.uncertain_since NOT NULL",
+        "uncertain_since = NULL, nonce = hex(randomblob(8)), message = NULL",
+    );
+    assert!(
+        verdict.unmarked_repeats > 0 && verdict.repeats_within_discords_window > 0,
+        "{verdict:#?}"
+    );
 }
 
 #[test]
 fn it_catches_an_outbox_that_sends_again_for_no_reason() {
     assert!(
-        sabotaged("new.state = 'sent' AND new.attempts = 1", "state = 'pending', message_id = NULL")
-            .unexplained_repeats
+        sabotaged(
+            "new.state = 'sent' AND new.attempts = 1",
+            "state = 'pending', message_id = NULL"
+        )
+        .unexplained_repeats
             > 0
     );
 }

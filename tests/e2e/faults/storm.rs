@@ -57,14 +57,23 @@ fn make_flaky(server: &Server, plan: &Plan) {
         (Fault::DropReply, 0.04),
         (Fault::Stall, 0.01),
     ];
-    for ((fault, rate), offset) in rates.into_iter().zip(0..).filter(|_| plan.sabotage.is_none()) {
+    for ((fault, rate), offset) in rates
+        .into_iter()
+        .zip(0..)
+        .filter(|_| plan.sabotage.is_none())
+    {
         server.inject(fault.at_random(rate, plan.seed * 10 + offset));
     }
 }
 
 /// The producers can finish before the daemon has sent anything, so this waits for the faults that every run must meet.
 fn make_calm(server: &Server) {
-    eventually("a dropped reply", || server.calls().into_iter().find(|call| call.fault == Some(Fault::DropReply)));
+    eventually("a dropped reply", || {
+        server
+            .calls()
+            .into_iter()
+            .find(|call| call.fault == Some(Fault::DropReply))
+    });
     server.clear_faults();
 }
 
@@ -74,11 +83,21 @@ impl Storm {
         let storm = Self::prepare(plan, &mut random);
         let daemon = std::thread::scope(|threads| {
             let daemon = storm.home.serve();
-            let producers: Vec<_> = storm.commands.iter().map(|slot| threads.spawn(|| storm.produce(slot))).collect();
-            storm.kill_at_random(plan, daemon, &mut random, || producers.iter().all(|producer| producer.is_finished()))
+            let producers: Vec<_> = storm
+                .commands
+                .iter()
+                .map(|slot| threads.spawn(|| storm.produce(slot)))
+                .collect();
+            storm.kill_at_random(plan, daemon, &mut random, || {
+                producers.iter().all(|producer| producer.is_finished())
+            })
         });
         storm.servers.iter().for_each(make_calm);
-        let pending = || storm.home.json(&["status"])["outbox"]["pending"].as_u64().unwrap();
+        let pending = || {
+            storm.home.json(&["status"])["outbox"]["pending"]
+                .as_u64()
+                .unwrap()
+        };
         while let left @ 1.. = pending() {
             eventually("the outbox to shrink", || (pending() < left).then_some(()));
         }
@@ -91,13 +110,21 @@ impl Storm {
         let mut config = String::new();
         for server in &servers {
             make_flaky(server, plan);
-            config.extend(ACCOUNTS.iter().enumerate().map(|(bot, id)| account(server, id, bot) + "receive = false\n"));
+            config.extend(
+                ACCOUNTS
+                    .iter()
+                    .enumerate()
+                    .map(|(bot, id)| account(server, id, bot) + "receive = false\n"),
+            );
         }
         let home = Home::new(&config);
         home.ok(&["tasks", "maintenance", "--apply"]);
-        plan.sabotage
-            .iter()
-            .for_each(|sql| rusqlite::Connection::open(home.ledger_file()).unwrap().execute_batch(sql).unwrap());
+        plan.sabotage.iter().for_each(|sql| {
+            rusqlite::Connection::open(home.ledger_file())
+                .unwrap()
+                .execute_batch(sql)
+                .unwrap()
+        });
         // Enough chats that most results go alone, and few enough that some back up into digests.
         let chats = plan.results as u64 / 100 + 3;
         let address = |number: usize| {
@@ -107,11 +134,23 @@ impl Storm {
                 1 => server.group(chat),
                 _ => server.thread(&server.group(chat), random.u64(..2)),
             };
-            Address { server: number % 3, chat, bot: random.usize(..ACCOUNTS.len()) }
+            Address {
+                server: number % 3,
+                chat,
+                bot: random.usize(..ACCOUNTS.len()),
+            }
         };
         let addresses = (0..plan.results).map(address).collect();
         let (kills, acknowledged, next_result, commands) = Default::default();
-        Self { servers, addresses, kills, acknowledged, home, next_result, commands }
+        Self {
+            servers,
+            addresses,
+            kills,
+            acknowledged,
+            home,
+            next_result,
+            commands,
+        }
     }
 
     /// Records results as a careful script would: it repeats a command until it exits 0.
@@ -120,9 +159,20 @@ impl Storm {
             && let Some(Address { chat, bot, .. }) = self.addresses.get(number)
         {
             let (label, target) = (label(number), chat.target());
-            let status = if number.is_multiple_of(7) { "failed" } else { "succeeded" };
+            let status = if number.is_multiple_of(7) {
+                "failed"
+            } else {
+                "succeeded"
+            };
             let route = ["--to", &target, "--account", ACCOUNTS[*bot]];
-            self.insist(slot, &[&["tasks", "create", "--task", &label, "--run-id", &label], &route[..]].concat());
+            self.insist(
+                slot,
+                &[
+                    &["tasks", "create", "--task", &label, "--run-id", &label],
+                    &route[..],
+                ]
+                .concat(),
+            );
             self.insist(slot, &["tasks", "finish", &label, "--status", status]);
             self.acknowledged.fetch_add(1, Ordering::SeqCst);
         }
@@ -130,8 +180,14 @@ impl Storm {
 
     fn insist(&self, slot: &Mutex<Option<Child>>, args: &[&str]) {
         loop {
-            *slot.lock().unwrap() =
-                Some(self.home.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+            *slot.lock().unwrap() = Some(
+                self.home
+                    .command(args)
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap(),
+            );
             let exit = loop {
                 std::thread::sleep(TICK);
                 if let Some(exit) = slot.lock().unwrap().as_mut().unwrap().try_wait().unwrap() {
@@ -153,7 +209,9 @@ impl Storm {
         random: &mut fastrand::Rng,
         is_over: impl Fn() -> bool,
     ) -> Daemon {
-        let mut moments: Vec<usize> = (0..plan.kills).map(|_| random.usize(..plan.results)).collect();
+        let mut moments: Vec<usize> = (0..plan.kills)
+            .map(|_| random.usize(..plan.results))
+            .collect();
         moments.sort_unstable();
         for moment in moments {
             while self.acknowledged.load(Ordering::SeqCst) < moment && !is_over() {
@@ -161,7 +219,10 @@ impl Storm {
             }
             self.record_kill(|| drop(daemon));
             std::thread::sleep(Duration::from_millis(random.u64(..300)));
-            if let Some(command) = self.commands[random.usize(..PRODUCERS)].lock().unwrap().as_mut()
+            if let Some(command) = self.commands[random.usize(..PRODUCERS)]
+                .lock()
+                .unwrap()
+                .as_mut()
                 && command.try_wait().unwrap().is_none()
             {
                 self.record_kill(|| {

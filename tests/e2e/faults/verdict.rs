@@ -29,29 +29,47 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn is_clean(&self) -> bool {
-        let Self { lost, misrouted, unmarked_repeats, unexplained_repeats, repeats_within_discords_window, .. } = self;
-        lost + misrouted + unmarked_repeats + unexplained_repeats + repeats_within_discords_window == 0
+        let Self {
+            lost,
+            misrouted,
+            unmarked_repeats,
+            unexplained_repeats,
+            repeats_within_discords_window,
+            ..
+        } = self;
+        lost + misrouted + unmarked_repeats + unexplained_repeats + repeats_within_discords_window
+            == 0
     }
 }
 
 /// The numbers of the results that `text` names.
 fn results_in(text: &str) -> impl Iterator<Item = usize> {
-    text.split("result").filter_map(|rest| rest.get(..5)?.parse().ok())
+    text.split("result")
+        .filter_map(|rest| rest.get(..5)?.parse().ok())
 }
 
 impl Storm {
     pub fn verdict(&self) -> Verdict {
         let kills = self.kills.lock().unwrap();
         let acknowledged = self.acknowledged.load(Ordering::SeqCst);
-        let mut verdict = Verdict { acknowledged, processes_killed: kills.len(), ..Verdict::default() };
+        let mut verdict = Verdict {
+            acknowledged,
+            processes_killed: kills.len(),
+            ..Verdict::default()
+        };
         let mut copies: HashMap<usize, Vec<Seen>> = HashMap::new();
         let mut dropped_replies: Vec<(Instant, String)> = Vec::new();
         for server in &self.servers {
             verdict.messages += server.message_count();
             for seen in server.all_messages() {
-                results_in(&seen.text).for_each(|number| copies.entry(number).or_default().push(seen.clone()));
+                results_in(&seen.text)
+                    .for_each(|number| copies.entry(number).or_default().push(seen.clone()));
             }
-            for call in server.calls().into_iter().filter(|call| call.kind == CallKind::Send) {
+            for call in server
+                .calls()
+                .into_iter()
+                .filter(|call| call.kind == CallKind::Send)
+            {
                 let Some(fault) = call.fault else { continue };
                 *verdict.faults.entry(format!("{fault:?}")).or_default() += 1;
                 if matches!(fault, Fault::DropReply) {
@@ -61,14 +79,21 @@ impl Storm {
         }
         for (number, address) in self.addresses.iter().enumerate() {
             let is_in_place = |seen: &Seen| seen.chat == address.chat && seen.bot == address.bot;
-            let (placed, strayed): (Vec<_>, Vec<_>) =
-                copies.remove(&number).into_iter().flatten().partition(is_in_place);
+            let (placed, strayed): (Vec<_>, Vec<_>) = copies
+                .remove(&number)
+                .into_iter()
+                .flatten()
+                .partition(is_in_place);
             verdict.lost += usize::from(placed.is_empty());
             verdict.misrouted += strayed.len();
             for [earlier, repeat] in placed.array_windows() {
                 let between = earlier.at - IN_TRANSIT..repeat.at;
-                let was_uncertain = kills.iter().any(|kill| kill.start < between.end && between.start <= kill.end)
-                    || dropped_replies.iter().any(|(at, body)| between.contains(at) && body.contains(&label(number)));
+                let was_uncertain = kills
+                    .iter()
+                    .any(|kill| kill.start < between.end && between.start <= kill.end)
+                    || dropped_replies
+                        .iter()
+                        .any(|(at, body)| between.contains(at) && body.contains(&label(number)));
                 let is_discord = self.servers[address.server].platform() == Platform::Discord;
                 verdict.repeats += 1;
                 verdict.unmarked_repeats += usize::from(!repeat.text.contains("may be a repeat"));

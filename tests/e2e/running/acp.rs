@@ -12,7 +12,9 @@ use crate::support::Home;
 /// The table of the agent `coder`, which runs agent.sh with `args`. `keys` are added to its `acp`.
 pub fn coder(args: &str, keys: &str) -> String {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/running/agent.sh");
-    format!("[agents.coder]\nacp = {{ command = [\"sh\", {script:?}, {args:?}], cwd = \".\"{keys} }}\n")
+    format!(
+        "[agents.coder]\nacp = {{ command = [\"sh\", {script:?}, {args:?}], cwd = \".\"{keys} }}\n"
+    )
 }
 
 impl Home {
@@ -27,13 +29,26 @@ impl Home {
 #[test]
 fn the_last_message_is_the_summary_and_the_agent_is_gone_afterwards() {
     let home = Home::new(&coder("", ""));
-    assert_eq!(home.ok(&["acp", "--agent", "coder", "hello"]), "Let me look.\nThis is turn 1.");
+    assert_eq!(
+        home.ok(&["acp", "--agent", "coder", "hello"]),
+        "Let me look.\nThis is turn 1."
+    );
     let (task, id) = (home.newest_task(), home.newest_id());
-    assert!(task["runtime"] == "acp" && task["status"] == "succeeded" && task["task"] == "hello", "{task}");
+    assert!(
+        task["runtime"] == "acp" && task["status"] == "succeeded" && task["task"] == "hello",
+        "{task}"
+    );
     assert_eq!(task["terminalSummary"], "This is turn 1.");
     assert_eq!(task["childSessionKey"], format!("agent:coder:acp:{id}"));
-    assert_eq!(home.ok(&["tasks", "logs", &id]), "Let me look.\n› Reading\nThis is turn 1.");
-    assert!(home.read("environment").contains(&format!("TASKBELL_TASK_ID={id}")) && !is_running(home.pid_in("agent")));
+    assert_eq!(
+        home.ok(&["tasks", "logs", &id]),
+        "Let me look.\n› Reading\nThis is turn 1."
+    );
+    assert!(
+        home.read("environment")
+            .contains(&format!("TASKBELL_TASK_ID={id}"))
+            && !is_running(home.pid_in("agent"))
+    );
     assert!(home.is_closed(&task["childSessionKey"]));
 }
 
@@ -41,8 +56,17 @@ fn the_last_message_is_the_summary_and_the_agent_is_gone_afterwards() {
 fn a_prompt_on_stdin_reaches_a_detached_agent() {
     let home = Home::new(&coder("", ""));
     let mut command = home.command(&["acp", "--detach", "--agent", "coder", "-"]);
-    let mut asking = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    asking.stdin.take().unwrap().write_all(b"--two\nlines").unwrap();
+    let mut asking = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    asking
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"--two\nlines")
+        .unwrap();
     let id = String::from_utf8(asking.wait_with_output().unwrap().stdout).unwrap();
     home.wait_until(id.trim(), "status", "succeeded");
     assert!(home.read("heard").contains(r"--two\nlines"));
@@ -50,8 +74,14 @@ fn a_prompt_on_stdin_reaches_a_detached_agent() {
 
 #[test]
 fn permission_is_refused_unless_the_config_grants_it() {
-    for (keys, answer) in [("", "Chose no."), (", grant_permissions = true", "Chose once.")] {
-        assert_eq!(Home::new(&coder("", keys)).ok(&["acp", "--agent", "coder", "edit"]), answer);
+    for (keys, answer) in [
+        ("", "Chose no."),
+        (", grant_permissions = true", "Chose once."),
+    ] {
+        assert_eq!(
+            Home::new(&coder("", keys)).ok(&["acp", "--agent", "coder", "edit"]),
+            answer
+        );
     }
 }
 
@@ -69,7 +99,8 @@ fn a_cancel_reaches_the_agent_before_any_signal() {
 #[test]
 fn a_timeout_reaches_the_agent_as_a_cancel() {
     let home = Home::new(&coder("", ""));
-    home.run(&["acp", "--timeout", "5s", "--agent", "coder", "wait"]).assert_refused(124, "timeout");
+    home.run(&["acp", "--timeout", "5s", "--agent", "coder", "wait"])
+        .assert_refused(124, "timeout");
     assert!(home.read("heard").contains("session/cancel"));
     assert_eq!(home.newest_task()["status"], "timed_out");
 }
@@ -77,22 +108,36 @@ fn a_timeout_reaches_the_agent_as_a_cancel() {
 #[test]
 fn a_signal_reaches_the_agent_as_a_cancel() {
     let home = Home::new(&coder("", ""));
-    let mut wrapper = home.command(&["acp", "--agent", "coder", "wait"]).stderr(Stdio::null()).spawn().unwrap();
+    let mut wrapper = home
+        .command(&["acp", "--agent", "coder", "wait"])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     home.wait_until(&home.newest_id(), "progressSummary", "› Waiting");
     kill(pid_of(&wrapper), Signal::SIGTERM).unwrap();
-    assert_eq!(wrapper.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+    assert_eq!(
+        wrapper.wait().unwrap().signal(),
+        Some(Signal::SIGTERM as i32)
+    );
     assert!(home.read("heard").contains("session/cancel"));
     assert_eq!(home.newest_task()["status"], "cancelled");
 }
 
 #[test]
 fn an_agent_that_fails_makes_a_failed_task_that_says_why() {
-    let home = Home::new(&format!("{}[agents.absent]\nacp = {{ command = [\"no-such-agent\"] }}", coder("", "")));
+    let home = Home::new(&format!(
+        "{}[agents.absent]\nacp = {{ command = [\"no-such-agent\"] }}",
+        coder("", "")
+    ));
     for flags in [&[][..], &["--persistent"]] {
-        let cases =
-            [("absent", "hello", "no-such-agent"), ("coder", "refuse", "refused"), ("coder", "crash", "status: 3")];
+        let cases = [
+            ("absent", "hello", "no-such-agent"),
+            ("coder", "refuse", "refused"),
+            ("coder", "crash", "status: 3"),
+        ];
         for (agent, prompt, cause) in cases {
-            home.run(&[&["acp", "--agent", agent, prompt], flags].concat()).assert_refused(1, cause);
+            home.run(&[&["acp", "--agent", agent, prompt], flags].concat())
+                .assert_refused(1, cause);
             assert_eq!(home.newest_task()["status"], "failed");
         }
         assert_eq!(home.newest_task()["logTail"], "out of credit");
@@ -102,7 +147,9 @@ fn an_agent_that_fails_makes_a_failed_task_that_says_why() {
 #[test]
 fn an_unknown_agent_or_an_empty_prompt_records_nothing() {
     let home = Home::new(&coder("", ""));
-    home.run(&["acp", "--agent", "other", "hello"]).assert_refused(2, "[agents.other]");
-    home.run(&["acp", "--agent", "coder", "-"]).assert_refused(2, "empty");
+    home.run(&["acp", "--agent", "other", "hello"])
+        .assert_refused(2, "[agents.other]");
+    home.run(&["acp", "--agent", "coder", "-"])
+        .assert_refused(2, "empty");
     assert!(home.all_tasks().is_empty());
 }

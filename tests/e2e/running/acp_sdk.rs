@@ -13,11 +13,17 @@ fn home(grant_permissions: bool) -> Home {
 #[test]
 #[ignore = "needs Node and the SDK"]
 fn the_example_agent_runs_to_its_end() {
-    for (is_granted, outcome) in [(false, "skip the configuration update"), (true, "successfully updated")] {
+    for (is_granted, outcome) in [
+        (false, "skip the configuration update"),
+        (true, "successfully updated"),
+    ] {
         let home = home(is_granted);
         home.ok(&["acp", "--agent", "example", "Improve the project"]);
         let task = home.newest_task();
-        assert!(task["terminalSummary"].as_str().unwrap().contains(outcome), "{task}");
+        assert!(
+            task["terminalSummary"].as_str().unwrap().contains(outcome),
+            "{task}"
+        );
     }
 }
 
@@ -25,12 +31,27 @@ fn the_example_agent_runs_to_its_end() {
 #[ignore = "needs Node and the SDK"]
 fn the_example_agent_stops_its_turn_when_cancelled_and_takes_another() {
     let Hosting(home) = &Hosting(home(false));
-    let ask = ["acp", "--persistent", "--agent", "example", "Improve the project"];
+    let ask = [
+        "acp",
+        "--persistent",
+        "--agent",
+        "example",
+        "Improve the project",
+    ];
     let id = home.ok(&[&ask[..], &["--detach"]].concat());
-    eventually("progress", || home.show(&id)["progressSummary"].is_string().then_some(()));
-    assert!(home.ok(&["tasks", "cancel", &id]).contains("told the agent to cancel"));
+    eventually("progress", || {
+        home.show(&id)["progressSummary"].is_string().then_some(())
+    });
+    assert!(
+        home.ok(&["tasks", "cancel", &id])
+            .contains("told the agent to cancel")
+    );
     assert!(!home.ok(&["tasks", "logs", &id]).contains("Permission"));
     // An agent that had not answered the cancel would have been stopped, and would now start afresh.
     home.ok(&ask);
-    assert!(!home.ok(&["tasks", "logs", &home.newest_id()]).contains("afresh"));
+    assert!(
+        !home
+            .ok(&["tasks", "logs", &home.newest_id()])
+            .contains("afresh")
+    );
 }

@@ -16,11 +16,18 @@ pub struct Hosting(pub Home);
 
 impl Drop for Hosting {
     fn drop(&mut self) {
-        for file in std::fs::read_dir(self.0.path("state/tasks/acp")).into_iter().flatten().flatten() {
+        for file in std::fs::read_dir(self.0.path("state/tasks/acp"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let session: Value =
-                serde_json::from_slice(&std::fs::read(file.path()).unwrap_or_default()).unwrap_or_default();
+                serde_json::from_slice(&std::fs::read(file.path()).unwrap_or_default())
+                    .unwrap_or_default();
             let host = &session["work"]["wrapper"];
-            let Some(pid) = host["pid"].as_i64().map(|pid| pid as i32) else { continue };
+            let Some(pid) = host["pid"].as_i64().map(|pid| pid as i32) else {
+                continue;
+            };
             let stat = procfs::process::Process::new(pid).and_then(|process| process.stat());
             if stat.is_ok_and(|stat| host["start"] == stat.starttime) {
                 let _ = kill(Pid::from_raw(pid), Signal::SIGTERM);
@@ -32,18 +39,33 @@ impl Drop for Hosting {
 impl Home {
     pub(super) fn is_closed(&self, session: &Value) -> bool {
         let sql = "SELECT closed FROM sessions WHERE session_key = ?1";
-        self.open_ledger().query_row(sql, [session.as_str()], |row| row.get(0)).unwrap()
+        self.open_ledger()
+            .query_row(sql, [session.as_str()], |row| row.get(0))
+            .unwrap()
     }
 
     /// Returns the agent's last line.
     fn greet(&self, flags: &[&str]) -> String {
-        self.ok(&[&["acp", "--agent", "coder", "hello"], flags].concat()).lines().last().unwrap().into()
+        self.ok(&[&["acp", "--agent", "coder", "hello"], flags].concat())
+            .lines()
+            .last()
+            .unwrap()
+            .into()
     }
 
     /// The agent that started last, and the process that talks to it.
     fn agent_and_parent(&self) -> (Pid, Pid) {
         let agent = self.pid_in("agent");
-        (agent, Pid::from_raw(procfs::process::Process::new(agent.as_raw()).unwrap().stat().unwrap().ppid))
+        (
+            agent,
+            Pid::from_raw(
+                procfs::process::Process::new(agent.as_raw())
+                    .unwrap()
+                    .stat()
+                    .unwrap()
+                    .ppid,
+            ),
+        )
     }
 }
 
@@ -51,7 +73,10 @@ impl Home {
 fn each_conversation_keeps_its_own_context() {
     let Hosting(home) = &Hosting(Home::new(&coder("", "")));
     let answers = [&ALICE[..], &BOB, &ALICE, &ALICE[1..], &ALICE].map(|flags| home.greet(flags));
-    assert_eq!(answers, [1, 1, 2, 1, 3].map(|turn| format!("This is turn {turn}.")));
+    assert_eq!(
+        answers,
+        [1, 1, 2, 1, 3].map(|turn| format!("This is turn {turn}."))
+    );
 }
 
 #[test]
@@ -59,8 +84,25 @@ fn a_prompt_in_one_chats_flow_under_anothers_task_has_the_context_of_the_chat_th
     let Hosting(home) = &Hosting(Home::new(&coder("", "")));
     home.greet(&ALICE);
     let alices_task = home.newest_id();
-    let bobs_flow = home.ok(&["tasks", "flow", "create", "--goal", "Release", "--session", BOB[2]]);
-    assert_eq!(home.greet(&["--persistent", "--parent", &alices_task, "--flow", &bobs_flow]), "This is turn 1.");
+    let bobs_flow = home.ok(&[
+        "tasks",
+        "flow",
+        "create",
+        "--goal",
+        "Release",
+        "--session",
+        BOB[2],
+    ]);
+    assert_eq!(
+        home.greet(&[
+            "--persistent",
+            "--parent",
+            &alices_task,
+            "--flow",
+            &bobs_flow
+        ]),
+        "This is turn 1."
+    );
     assert_eq!(home.newest_task()["requesterSessionKey"], BOB[2]);
     assert_eq!(home.greet(&BOB), "This is turn 2.");
 }
@@ -70,17 +112,35 @@ fn a_chat_has_one_context_under_both_of_its_names() {
     let Hosting(home) = &Hosting(Home::new(&coder("", "")));
     let (group, supergroup) = ("telegram:-42", "telegram:-10042");
     home.greet(&["--persistent", "--to", supergroup]);
-    home.open_ledger().execute("INSERT INTO chat_aliases VALUES (?1, ?2)", [group, supergroup]).unwrap();
-    assert_eq!(home.greet(&["--persistent", "--to", group]), "This is turn 2.");
+    home.open_ledger()
+        .execute(
+            "INSERT INTO chat_aliases VALUES (?1, ?2)",
+            [group, supergroup],
+        )
+        .unwrap();
+    assert_eq!(
+        home.greet(&["--persistent", "--to", group]),
+        "This is turn 2."
+    );
 }
 
 #[test]
 fn a_prompt_inside_a_task_has_its_context_unless_the_ledger_does_not_know_that_task() {
     let Hosting(home) = &Hosting(Home::new(&coder("", "")));
     home.greet(&ALICE);
-    for (inside, turn) in [(home.newest_id(), "This is turn 2."), ("unknown".into(), "This is turn 1.")] {
+    for (inside, turn) in [
+        (home.newest_id(), "This is turn 2."),
+        ("unknown".into(), "This is turn 1."),
+    ] {
         let mut command = home.command(&["acp", "--agent", "coder", "hello", "--persistent"]);
-        let said = String::from_utf8(command.env("TASKBELL_TASK_ID", inside).output().unwrap().stdout).unwrap();
+        let said = String::from_utf8(
+            command
+                .env("TASKBELL_TASK_ID", inside)
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap();
         assert!(said.contains(turn), "{said}");
     }
 }
@@ -89,8 +149,22 @@ fn a_prompt_inside_a_task_has_its_context_unless_the_ledger_does_not_know_that_t
 fn no_context_is_guessed_when_the_ledger_cannot_be_read() {
     let Hosting(home) = &Hosting(Home::new(&coder("", "")));
     std::fs::create_dir_all(home.ledger_file().parent().unwrap()).unwrap();
-    std::fs::write(home.ledger_file(), "not a database, and long enough to be taken for one").unwrap();
-    let output = home.command(&["acp", "--agent", "coder", "hello", "--persistent", "--parent", "abcd1234"]).output();
+    std::fs::write(
+        home.ledger_file(),
+        "not a database, and long enough to be taken for one",
+    )
+    .unwrap();
+    let output = home
+        .command(&[
+            "acp",
+            "--agent",
+            "coder",
+            "hello",
+            "--persistent",
+            "--parent",
+            "abcd1234",
+        ])
+        .output();
     assert!(!output.unwrap().status.success() && home.read("heard").is_empty());
 }
 
@@ -100,13 +174,20 @@ fn prompts_take_turns_and_a_cancel_keeps_the_session() {
     let first = home.ask_to("wait", &ALICE);
     let [withdrawn, second] = ["withdrawn", "hello"].map(|prompt| {
         let id = home.ok(&[&["acp", "--detach", "--agent", "coder", prompt][..], &ALICE].concat());
-        home.wait_until(&id, "progressSummary", "› Waiting for an earlier prompt in this conversation");
+        home.wait_until(
+            &id,
+            "progressSummary",
+            "› Waiting for an earlier prompt in this conversation",
+        );
         id
     });
     home.ok(&["tasks", "cancel", &withdrawn]);
     assert!(!home.read("heard").contains("session/cancel"));
     home.ok(&["tasks", "cancel", &first]);
-    assert_eq!(home.wait_until(&second, "status", "succeeded")["terminalSummary"], "This is turn 2.");
+    assert_eq!(
+        home.wait_until(&second, "status", "succeeded")["terminalSummary"],
+        "This is turn 2."
+    );
 }
 
 #[test]
@@ -117,7 +198,10 @@ fn after_its_host_dies_a_session_is_loaded_or_says_that_it_starts_afresh() {
         kill_outright(home.agent_and_parent().1);
         assert_eq!(home.greet(&ALICE), turn);
         let log = home.ok(&["tasks", "logs", &home.newest_id()]);
-        assert!(log.contains("afresh") == args.is_empty() && !log.contains("History"), "{log}");
+        assert!(
+            log.contains("afresh") == args.is_empty() && !log.contains("History"),
+            "{log}"
+        );
     }
 }
 
@@ -129,8 +213,14 @@ fn the_sweeper_closes_a_one_shot_session_only_once_it_is_orphaned() {
     assert_eq!(home.sweep()["sessions"]["closed"], 0);
     let (agent, wrapper) = home.agent_and_parent();
     kill_outright(wrapper);
-    assert!(home.preview_sweep()["sessions"]["closed"] == 1 && is_running(agent) && !home.is_closed(&session));
-    assert!(home.sweep()["sessions"]["closed"] == 1 && !is_running(agent) && home.is_closed(&session));
+    assert!(
+        home.preview_sweep()["sessions"]["closed"] == 1
+            && is_running(agent)
+            && !home.is_closed(&session)
+    );
+    assert!(
+        home.sweep()["sessions"]["closed"] == 1 && !is_running(agent) && home.is_closed(&session)
+    );
     assert_eq!(home.sweep()["sessions"]["closed"], 0);
 }
 
@@ -165,8 +255,13 @@ fn a_state_dir_too_deep_for_a_sockets_address_still_keeps_its_session() {
 #[test]
 fn cancelling_the_job_that_first_asked_a_persistent_agent_spares_the_agent() {
     let Hosting(home) = &Hosting(Home::new(&coder("", "")));
-    let job =
-        home.detach(&[], &format!("{TASKBELL} acp --agent coder hello {}; echo >asked; {UNTIL_GO}", ALICE.join(" ")));
+    let job = home.detach(
+        &[],
+        &format!(
+            "{TASKBELL} acp --agent coder hello {}; echo >asked; {UNTIL_GO}",
+            ALICE.join(" ")
+        ),
+    );
     home.line_in("asked");
     home.ok(&["tasks", "cancel", &job]);
     assert_eq!(home.greet(&ALICE), "This is turn 2.");

@@ -9,14 +9,23 @@ use crate::support::{Home, Ran};
 fn demo(home: &Home) -> Command {
     std::fs::create_dir(home.path("tmp")).unwrap();
     let mut command = home.command(&["demo"]);
-    command.env("TMPDIR", home.path("tmp")).env("TASKBELL_URL", "not an address");
+    command
+        .env("TMPDIR", home.path("tmp"))
+        .env("TASKBELL_URL", "not an address");
     command
 }
 
 fn assert_nothing_is_left(home: &Home) {
     assert!(home.path("tmp").read_dir().unwrap().next().is_none() && !home.path("state").exists());
-    let folders = procfs::process::all_processes().unwrap().filter_map(|process| process.ok()?.cwd().ok());
-    assert_eq!(folders.filter(|folder| folder.starts_with(home.path(""))).count(), 0);
+    let folders = procfs::process::all_processes()
+        .unwrap()
+        .filter_map(|process| process.ok()?.cwd().ok());
+    assert_eq!(
+        folders
+            .filter(|folder| folder.starts_with(home.path("")))
+            .count(),
+        0
+    );
 }
 
 #[test]
@@ -24,7 +33,13 @@ fn without_a_terminal_it_prints_the_board_and_the_notices_and_exits() {
     let home = Home::new("not a config");
     let ran = Ran::from(demo(&home).output().unwrap());
     assert!(ran.code == Some(0) && ran.stderr.is_empty(), "{ran:?}");
-    for part in ["3 in all", "✅ inventory", "❌ restore", "last-night.tar", "Wrote 5 checksums"] {
+    for part in [
+        "3 in all",
+        "✅ inventory",
+        "❌ restore",
+        "last-night.tar",
+        "Wrote 5 checksums",
+    ] {
         assert!(ran.stdout.contains(part), "{part} in {}", ran.stdout);
     }
     assert_nothing_is_left(&home);

@@ -7,14 +7,23 @@ use super::acp::coder;
 use super::acp_sessions::Hosting;
 use crate::support::{Daemon, Home, account, on_every_platform};
 
-on_every_platform!(a_job_outlives_the_daemon_and_ends_in_its_thread, an_agent_answers_where_it_was_asked);
+on_every_platform!(
+    a_job_outlives_the_daemon_and_ends_in_its_thread,
+    an_agent_answers_where_it_was_asked
+);
 
 fn job(name: &str, script: &str) -> String {
     format!("[jobs.{name}]\ncommand = [\"sh\", \"-c\", {script:?}]\n")
 }
 
 async fn a_job_outlives_the_daemon_and_ends_in_its_thread(server: Server) {
-    let home = Home::on(&server, &job("backup", &format!("echo 1 of 4; {UNTIL_GO}; echo saved it all")));
+    let home = Home::on(
+        &server,
+        &job(
+            "backup",
+            &format!("echo 1 of 4; {UNTIL_GO}; echo saved it all"),
+        ),
+    );
     let thread = server.thread(&server.group(0), 0);
     let daemon = home.serve();
     server.act(thread.command("run backup"));
@@ -26,7 +35,10 @@ async fn a_job_outlives_the_daemon_and_ends_in_its_thread(server: Server) {
     home.go();
     server.wait_for_text(&thread, "saved it all").await;
     let task = home.wait_until(&id, "deliveryStatus", "delivered");
-    assert!(task["sourceId"] == "backup" && task["via"] == "direct" && home.all_tasks().len() == 1, "{task}");
+    assert!(
+        task["sourceId"] == "backup" && task["via"] == "direct" && home.all_tasks().len() == 1,
+        "{task}"
+    );
 }
 
 async fn an_agent_answers_where_it_was_asked(server: Server) {
@@ -43,12 +55,24 @@ async fn an_agent_answers_where_it_was_asked(server: Server) {
 #[tokio::test]
 async fn the_stop_button_stops_the_job() {
     let server = Server::start(Platform::Telegram);
-    let (home, dm) = (Home::on(&server, &job("backup", "echo $$ >job; echo copying; exec sleep 300")), server.dm(0));
+    let (home, dm) = (
+        Home::on(
+            &server,
+            &job("backup", "echo $$ >job; echo copying; exec sleep 300"),
+        ),
+        server.dm(0),
+    );
     let _daemon = home.serve();
     server.act(dm.command("run Backup"));
     let card = server.wait_for_text(&dm, "copying").await;
     server.act(dm.command(&format!("logs {}", home.newest_id())));
-    assert!(server.wait_for_text(&dm, "Output of backup").await.text.contains("copying"));
+    assert!(
+        server
+            .wait_for_text(&dm, "Output of backup")
+            .await
+            .text
+            .contains("copying")
+    );
     server.act(card.press("Stop"));
     server.wait_for_text(&dm, "stopped 1 process").await;
     assert!(!super::is_running(home.pid_in("job")));
@@ -58,7 +82,14 @@ async fn the_stop_button_stops_the_job() {
 async fn a_user_is_offered_and_may_start_only_what_allows_them() {
     let server = Server::start(Platform::Telegram);
     let others = format!("allow = [\"{}\", \"*\"]\n", server.user(1).id);
-    let config = [job("backup", "true"), job("deploy", "true"), others.clone(), coder("", ""), others].concat();
+    let config = [
+        job("backup", "true"),
+        job("deploy", "true"),
+        others.clone(),
+        coder("", ""),
+        others,
+    ]
+    .concat();
     let (home, dm) = (Home::on(&server, &config), server.dm(0));
     let _daemon = home.serve();
     for (index, (command, answer)) in [
@@ -81,11 +112,21 @@ async fn a_user_is_offered_and_may_start_only_what_allows_them() {
 async fn work_gets_neither_the_daemons_tokens_nor_its_task_but_reports_with_the_daemon_down() {
     let server = Server::start(Platform::Telegram);
     let (token, dm) = (server.bot(0).token, server.dm(0));
-    let bot = account(&server, "second", 0).replace(&format!("token = \"{token}\""), "token_env = \"MY_BOT\"");
-    let home =
-        Home::new(&[job("backup", &format!("env >of-job; {UNTIL_GO}; echo saved")), coder("", ""), bot].concat());
+    let bot = account(&server, "second", 0)
+        .replace(&format!("token = \"{token}\""), "token_env = \"MY_BOT\"");
+    let home = Home::new(
+        &[
+            job("backup", &format!("env >of-job; {UNTIL_GO}; echo saved")),
+            coder("", ""),
+            bot,
+        ]
+        .concat(),
+    );
     let mut serve = home.command(&["serve"]);
-    serve.env("MY_BOT", &token).env("KEPT", "yes").env("TASKBELL_TASK_ID", home.create("the daemon's own", &[]));
+    serve
+        .env("MY_BOT", &token)
+        .env("KEPT", "yes")
+        .env("TASKBELL_TASK_ID", home.create("the daemon's own", &[]));
     let daemon = Daemon::start(serve);
     server.act(dm.command("ask coder hello"));
     server.wait_for_text(&dm, "This is turn 1.").await;
@@ -95,8 +136,15 @@ async fn work_gets_neither_the_daemons_tokens_nor_its_task_but_reports_with_the_
     home.go();
     server.wait_for_text(&dm, "saved").await;
     for environment in [home.read("of-job"), home.read("environment")] {
-        assert!(environment.contains("KEPT=yes") && !environment.contains(&token), "{environment}");
+        assert!(
+            environment.contains("KEPT=yes") && !environment.contains(&token),
+            "{environment}"
+        );
     }
-    assert!(home.all_tasks().iter().all(|task| task["parentTaskId"].is_null()));
+    assert!(
+        home.all_tasks()
+            .iter()
+            .all(|task| task["parentTaskId"].is_null())
+    );
     assert_eq!(home.newest_task()["route"]["accountId"], "second");
 }

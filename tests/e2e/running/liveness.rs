@@ -27,13 +27,22 @@ fn dead_task_with(home: &Home, change: impl FnOnce(&mut Value)) -> String {
     let id = home.detach(&[], &job());
     let ledger = home.open_ledger();
     let mut work: Value = eventually("the child to be recorded", || {
-        let work = ledger.query_row(&format!("SELECT backing -> {WORK} FROM task_runs"), [], |row| row.get(0));
+        let work = ledger.query_row(
+            &format!("SELECT backing -> {WORK} FROM task_runs"),
+            [],
+            |row| row.get(0),
+        );
         work.ok().filter(|work: &Value| work["child"].is_object())
     });
     kill_outright(home.pid_in("wrapper"));
     kill_outright(home.pid_in("job"));
     change(&mut work);
-    ledger.execute(&format!("UPDATE task_runs SET backing = json_set(backing, {WORK}, json(?1))"), [work]).unwrap();
+    ledger
+        .execute(
+            &format!("UPDATE task_runs SET backing = json_set(backing, {WORK}, json(?1))"),
+            [work],
+        )
+        .unwrap();
     id
 }
 
@@ -71,14 +80,20 @@ fn a_zombie_is_gone() {
     kill_outright(job);
     assert_eq!(state_of(pid_of(&wrapper)), Some('Z'));
     let id = home.newest_id();
-    eventually("it to be lost", || (status_after_grace(&home, &id) == "lost").then_some(()));
+    eventually("it to be lost", || {
+        (status_after_grace(&home, &id) == "lost").then_some(())
+    });
     wrapper.wait().unwrap();
 }
 
 #[test]
 fn a_reused_pid_is_no_evidence_and_is_never_signalled() {
     let mut stranger = Command::new("sleep").arg("300").spawn().unwrap();
-    let start = procfs::process::Process::new(stranger.id().cast_signed()).unwrap().stat().unwrap().starttime;
+    let start = procfs::process::Process::new(stranger.id().cast_signed())
+        .unwrap()
+        .stat()
+        .unwrap()
+        .starttime;
     let reuse = |work: &mut Value| {
         work["child"] = serde_json::json!({ "pid": stranger.id(), "start": start - 1 });
         work["wrapper"] = work["child"].clone();
@@ -86,9 +101,15 @@ fn a_reused_pid_is_no_evidence_and_is_never_signalled() {
         work["marker"] = "another".into();
     };
     let home = Home::new(NO_GRACE);
-    assert_eq!(status_after_grace(&home, &dead_task_with(&home, reuse)), "lost");
+    assert_eq!(
+        status_after_grace(&home, &dead_task_with(&home, reuse)),
+        "lost"
+    );
     let home = Home::new("");
-    assert!(home.ok(&["tasks", "cancel", &dead_task_with(&home, reuse)]).contains("none of its processes"));
+    assert!(
+        home.ok(&["tasks", "cancel", &dead_task_with(&home, reuse)])
+            .contains("none of its processes")
+    );
     assert!(is_running(pid_of(&stranger)));
     stranger.kill().unwrap();
     stranger.wait().unwrap();
@@ -96,9 +117,17 @@ fn a_reused_pid_is_no_evidence_and_is_never_signalled() {
 
 #[test]
 fn only_an_earlier_boot_of_this_machine_is_known_to_be_gone() {
-    for (changed, status) in [(&["boot"][..], "lost"), (&["boot", "id"], "running"), (&["namespace"], "running")] {
+    for (changed, status) in [
+        (&["boot"][..], "lost"),
+        (&["boot", "id"], "running"),
+        (&["namespace"], "running"),
+    ] {
         let home = Home::new(NO_GRACE);
-        let id = dead_task_with(&home, |work| changed.iter().for_each(|part| work["machine"][part] = "other".into()));
+        let id = dead_task_with(&home, |work| {
+            changed
+                .iter()
+                .for_each(|part| work["machine"][part] = "other".into())
+        });
         assert_eq!(status_after_grace(&home, &id), status, "{changed:?}");
     }
 }

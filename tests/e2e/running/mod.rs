@@ -32,7 +32,11 @@ impl Home {
 
     /// Starts a script with its output piped.
     fn start(&self, flags: &[&str], script: &str) -> Child {
-        self.script(flags, script).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        self.script(flags, script)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 
     /// Starts a script with `--detach`, and returns the task's id.
@@ -47,7 +51,9 @@ impl Home {
 
     /// Waits for a script to write a line to `file`.
     fn line_in(&self, file: &str) -> String {
-        eventually(file, || self.read(file).strip_suffix('\n').map(str::to_owned))
+        eventually(file, || {
+            self.read(file).strip_suffix('\n').map(str::to_owned)
+        })
     }
 
     fn pid_in(&self, file: &str) -> Pid {
@@ -56,7 +62,10 @@ impl Home {
 
     /// Newest first.
     fn all_tasks(&self) -> Vec<Value> {
-        self.json(&["tasks", "list"])["tasks"].as_array().unwrap().clone()
+        self.json(&["tasks", "list"])["tasks"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     fn newest_task(&self) -> Value {

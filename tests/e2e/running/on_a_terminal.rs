@@ -23,12 +23,28 @@ pub struct Screen {
 
 impl Screen {
     pub fn new() -> Self {
-        let pair = openpty(&Winsize { ws_row: 24, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let pair = openpty(
+            &Winsize {
+                ws_row: 24,
+                ws_col: 100,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+            None,
+        )
+        .unwrap();
         for end in [&pair.master, &pair.slave] {
             fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).unwrap();
         }
-        let screen = Self { keyboard: pair.master.into(), device: pair.slave.into(), shown: Arc::default() };
-        let (mut display, shown) = (screen.keyboard.try_clone().unwrap(), Arc::clone(&screen.shown));
+        let screen = Self {
+            keyboard: pair.master.into(),
+            device: pair.slave.into(),
+            shown: Arc::default(),
+        };
+        let (mut display, shown) = (
+            screen.keyboard.try_clone().unwrap(),
+            Arc::clone(&screen.shown),
+        );
         std::thread::spawn(move || {
             let mut chunk = [0; 4096];
             while let Ok(count @ 1..) = display.read(&mut chunk) {
@@ -43,7 +59,12 @@ impl Screen {
     }
 
     pub fn start(&self, mut command: Command) -> Child {
-        command.stdin(self.device()).stdout(self.device()).stderr(self.device()).spawn().unwrap()
+        command
+            .stdin(self.device())
+            .stdout(self.device())
+            .stderr(self.device())
+            .spawn()
+            .unwrap()
     }
 
     pub fn press(&self, keys: &str) {
@@ -52,11 +73,18 @@ impl Screen {
 
     #[track_caller]
     pub fn wait_for(&self, text: &str) {
-        eventually(text, || String::from_utf8_lossy(&self.shown.lock().unwrap()).contains(text).then_some(()));
+        eventually(text, || {
+            String::from_utf8_lossy(&self.shown.lock().unwrap())
+                .contains(text)
+                .then_some(())
+        });
     }
 
     fn is_raw(&self) -> bool {
-        !tcgetattr(&self.device).unwrap().local_flags.contains(LocalFlags::ICANON)
+        !tcgetattr(&self.device)
+            .unwrap()
+            .local_flags
+            .contains(LocalFlags::ICANON)
     }
 }
 
@@ -76,9 +104,19 @@ fn the_command_has_a_terminal_of_the_same_size_and_ours_is_restored() {
 #[test]
 fn a_new_size_reaches_the_command() {
     let (home, screen) = (Home::new(""), Screen::new());
-    let mut wrapper = screen.start(home.script(&[], &format!("trap 'stty size; exit' WINCH; echo ready; {UNTIL_GO}")));
+    let mut wrapper = screen.start(home.script(
+        &[],
+        &format!("trap 'stty size; exit' WINCH; echo ready; {UNTIL_GO}"),
+    ));
     screen.wait_for("ready");
-    assert!(Command::new("stty").args(["rows", "30", "cols", "70"]).stdin(screen.device()).status().unwrap().success());
+    assert!(
+        Command::new("stty")
+            .args(["rows", "30", "cols", "70"])
+            .stdin(screen.device())
+            .status()
+            .unwrap()
+            .success()
+    );
     kill(pid_of(&wrapper), Signal::SIGWINCH).unwrap();
     screen.wait_for("30 70");
     wrapper.wait().unwrap();
@@ -87,10 +125,16 @@ fn a_new_size_reaches_the_command() {
 #[test]
 fn ctrl_c_interrupts_the_command() {
     let (home, screen) = (Home::new(""), Screen::new());
-    let mut wrapper = screen.start(home.script(&[], "exec env --default-signal=INT sh -c 'echo set; exec sleep 300'"));
+    let mut wrapper = screen.start(home.script(
+        &[],
+        "exec env --default-signal=INT sh -c 'echo set; exec sleep 300'",
+    ));
     screen.wait_for("set");
     screen.press("\x03");
-    assert_eq!(wrapper.wait().unwrap().signal(), Some(Signal::SIGINT as i32));
+    assert_eq!(
+        wrapper.wait().unwrap().signal(),
+        Some(Signal::SIGINT as i32)
+    );
     assert!(!screen.is_raw());
 }
 

@@ -9,13 +9,22 @@ use crate::support::{Home, Ran};
 
 fn receipts(home: &Home) -> Vec<String> {
     let files = std::fs::read_dir(home.path("state/tasks/receipts")).unwrap();
-    files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect()
+    files
+        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap())
+        .collect()
 }
 
 #[track_caller]
 fn assert_runs_with_warning(home: &Home, flags: &[&str], warning: &str) {
-    let ran = Ran::from(home.script(flags, "echo password=hunter2; exit 3").output().unwrap());
-    assert!(ran.code == Some(3) && ran.stdout == "password=hunter2\n" && ran.stderr.contains(warning), "{ran:?}");
+    let ran = Ran::from(
+        home.script(flags, "echo password=hunter2; exit 3")
+            .output()
+            .unwrap(),
+    );
+    assert!(
+        ran.code == Some(3) && ran.stdout == "password=hunter2\n" && ran.stderr.contains(warning),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -37,17 +46,27 @@ fn a_state_dir_that_cannot_be_made_is_a_warning() {
 fn a_result_that_a_foreign_ledger_refused_is_recorded_by_the_next_run() {
     let home = Home::new("");
     std::fs::create_dir_all(home.path("state/tasks")).unwrap();
-    home.open_ledger().execute_batch("CREATE TABLE theirs (x)").unwrap();
+    home.open_ledger()
+        .execute_batch("CREATE TABLE theirs (x)")
+        .unwrap();
     let theirs = std::fs::read(home.ledger_file()).unwrap();
     assert_runs_with_warning(&home, &["--label", "first"], "kept in a receipt");
     assert_eq!(std::fs::read(home.ledger_file()).unwrap(), theirs);
-    let [receipt] = &receipts(&home)[..] else { panic!("wanted one receipt") };
-    assert!(receipt.contains("password=[redacted]") && !receipt.contains("hunter2"), "{receipt}");
+    let [receipt] = &receipts(&home)[..] else {
+        panic!("wanted one receipt")
+    };
+    assert!(
+        receipt.contains("password=[redacted]") && !receipt.contains("hunter2"),
+        "{receipt}"
+    );
 
     std::fs::remove_file(home.ledger_file()).unwrap();
     home.ok(&["run", "--", "true"]);
     let first = &home.all_tasks()[1];
-    assert!(first["label"] == "first" && first["exitCode"] == 3, "{first}");
+    assert!(
+        first["label"] == "first" && first["exitCode"] == 3,
+        "{first}"
+    );
     assert!(receipts(&home).is_empty());
 }
 
@@ -66,7 +85,10 @@ fn a_locked_ledger_holds_up_neither_the_start_nor_the_end() {
 #[test]
 fn a_receipt_is_replayed_before_its_task_is_called_lost() {
     let home = Home::new("[tasks]\nlost_grace = \"1ms\"");
-    let id = home.detach(&["--runtime", "cron"], &format!("echo $PPID >wrapper; {UNTIL_GO}; echo saved"));
+    let id = home.detach(
+        &["--runtime", "cron"],
+        &format!("echo $PPID >wrapper; {UNTIL_GO}; echo saved"),
+    );
     let wrapper = home.pid_in("wrapper");
     let ledger = home.open_ledger();
     let refuse = "CREATE TRIGGER fault BEFORE UPDATE OF status ON task_runs BEGIN SELECT raise(ABORT, 'fault'); END";
@@ -76,7 +98,10 @@ fn a_receipt_is_replayed_before_its_task_is_called_lost() {
     ledger.execute_batch("DROP TRIGGER fault").unwrap();
 
     let preview = home.preview_sweep();
-    assert!(preview["tasks"]["recovered"] == 1 && home.show(&id)["status"] == "running", "{preview}");
+    assert!(
+        preview["tasks"]["recovered"] == 1 && home.show(&id)["status"] == "running",
+        "{preview}"
+    );
     assert_eq!(home.sweep(), preview);
     assert_eq!(home.show(&id)["terminalSummary"], "saved");
     assert_eq!(home.sweep()["tasks"]["recovered"], 0);
@@ -96,7 +121,10 @@ async fn a_job_that_ends_while_the_daemon_is_down_is_announced_once_with_its_tru
     let server = Server::start(Platform::Telegram);
     let (home, dm) = (Home::on(&server, ""), server.dm(0));
     let daemon = home.serve();
-    let id = home.detach(&["--to", &dm.target()], &format!("echo $PPID >wrapper; {UNTIL_GO}; exit 3"));
+    let id = home.detach(
+        &["--to", &dm.target()],
+        &format!("echo $PPID >wrapper; {UNTIL_GO}; exit 3"),
+    );
     let wrapper = home.pid_in("wrapper");
     daemon.stop();
     home.go();
@@ -105,7 +133,10 @@ async fn a_job_that_ends_while_the_daemon_is_down_is_announced_once_with_its_tru
 
     let _daemon = home.serve();
     let task = home.wait_until(&id, "deliveryStatus", "delivered");
-    assert!(task["status"] == "failed" && task["exitCode"] == 3 && task["endedAt"] == ended["endedAt"], "{task}");
+    assert!(
+        task["status"] == "failed" && task["exitCode"] == 3 && task["endedAt"] == ended["endedAt"],
+        "{task}"
+    );
     // Notices keep their order, so a repeat would have come before this one.
     home.ok(&["send", "--to", &dm.target(), "marker"]);
     server.wait_for_text(&dm, "marker").await;
@@ -114,11 +145,19 @@ async fn a_job_that_ends_while_the_daemon_is_down_is_announced_once_with_its_tru
 
 /// A daemon's machine, and a worker's that reports to it.
 fn daemon_and_worker() -> (Home, Home) {
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     let far = Home::new(&format!("[server]\nlisten = \"{address}\""));
     far.serve().stop();
     let token = far.path("state/api-token");
-    (far, Home::new(&format!("[remote]\nurl = \"http://{address}\"\ntoken_file = {token:?}")))
+    (
+        far,
+        Home::new(&format!(
+            "[remote]\nurl = \"http://{address}\"\ntoken_file = {token:?}"
+        )),
+    )
 }
 
 #[test]
@@ -136,7 +175,14 @@ fn a_remote_job_reports_progress_and_stops_when_cancelled_there() {
 fn a_receipt_waits_for_the_ledger_that_it_belongs_to() {
     let (far, worker) = daemon_and_worker();
     assert_runs_with_warning(&worker, &[], "kept in a receipt");
-    assert!(worker.script(&[], "true").env("TASKBELL_URL", "").status().unwrap().success());
+    assert!(
+        worker
+            .script(&[], "true")
+            .env("TASKBELL_URL", "")
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_eq!(receipts(&worker).len(), 1);
 
     let _daemon = far.serve();

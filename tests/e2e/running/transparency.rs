@@ -17,12 +17,23 @@ fn every_byte_passes_through_on_its_own_stream() {
     let home = Home::new("");
     let bytes: Vec<u8> = (0..=255).collect();
     let mut command = home.script(&[], "tee copy; cat copy copy >&2; exit 3");
-    let mut wrapper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut wrapper = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     wrapper.stdin.take().unwrap().write_all(&bytes).unwrap();
     let output = wrapper.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), &output.stdout, output.stderr), (Some(3), &bytes, bytes.repeat(2)));
+    assert_eq!(
+        (output.status.code(), &output.stdout, output.stderr),
+        (Some(3), &bytes, bytes.repeat(2))
+    );
     let task = home.newest_task();
-    assert!(task["status"] == "failed" && task["exitCode"] == 3 && task["program"] == "sh", "{task}");
+    assert!(
+        task["status"] == "failed" && task["exitCode"] == 3 && task["program"] == "sh",
+        "{task}"
+    );
     assert!(task["host"].is_string());
 }
 
@@ -31,16 +42,28 @@ fn streams_that_share_a_file_keep_their_order() {
     let home = Home::new("");
     let file = File::create(home.path("both")).unwrap();
     let mut command = home.script(&[], "for n in $(seq 200); do echo $n; echo $n >&2; done");
-    assert!(command.stdout(file.try_clone().unwrap()).stderr(file).status().unwrap().success());
-    assert_eq!(home.read("both"), (1..=200).map(|n| format!("{n}\n{n}\n")).collect::<String>());
+    assert!(
+        command
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(
+        home.read("both"),
+        (1..=200).map(|n| format!("{n}\n{n}\n")).collect::<String>()
+    );
 }
 
 #[test]
 fn a_missing_or_unrunnable_command_exits_as_in_a_shell() {
     let home = Home::new("");
-    home.run(&["run", "--", "no-such-program --password hunter2"]).assert_refused(127, "not found");
+    home.run(&["run", "--", "no-such-program --password hunter2"])
+        .assert_refused(127, "not found");
     assert_eq!(home.newest_task()["program"], "no-such-program");
-    home.run(&["run", "--", "./config.toml"]).assert_refused(126, "Permission denied");
+    home.run(&["run", "--", "./config.toml"])
+        .assert_refused(126, "Permission denied");
     assert_eq!(home.newest_task()["exitCode"], 126);
 }
 
@@ -54,7 +77,11 @@ fn bad_usage_runs_and_records_nothing() {
         (["--label", &long], 1, "limit"),
     ] {
         for detach in [&[][..], &["--detach"]] {
-            let ran = Ran::from(home.script(&[&flags, detach].concat(), "touch ran").output().unwrap());
+            let ran = Ran::from(
+                home.script(&[&flags, detach].concat(), "touch ran")
+                    .output()
+                    .unwrap(),
+            );
             ran.assert_refused(code, cause);
         }
     }
@@ -65,7 +92,13 @@ fn bad_usage_runs_and_records_nothing() {
 fn a_signal_reaches_the_command() {
     let home = Home::new("");
     for signal in [Signal::SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2] {
-        let mut wrapper = home.start(&[], &format!("trap 'exit 7' {}; echo >{signal}; {UNTIL_GO}", signal as i32));
+        let mut wrapper = home.start(
+            &[],
+            &format!(
+                "trap 'exit 7' {}; echo >{signal}; {UNTIL_GO}",
+                signal as i32
+            ),
+        );
         home.line_in(signal.as_str());
         kill(pid_of(&wrapper), signal).unwrap();
         assert_eq!(wrapper.wait().unwrap().code(), Some(7));
@@ -75,22 +108,32 @@ fn a_signal_reaches_the_command() {
 #[test]
 fn death_by_a_signal_is_passed_on_and_named() {
     let home = Home::new("");
-    assert_eq!(home.script(&[], "kill -9 $$").status().unwrap().signal(), Some(9));
+    assert_eq!(
+        home.script(&[], "kill -9 $$").status().unwrap().signal(),
+        Some(9)
+    );
     let task = home.newest_task();
-    assert!(task["status"] == "failed" && task["error"].as_str().unwrap().contains("SIGKILL"), "{task}");
+    assert!(
+        task["status"] == "failed" && task["error"].as_str().unwrap().contains("SIGKILL"),
+        "{task}"
+    );
 }
 
 #[test]
 fn an_ignored_signal_stays_ignored() {
     let home = Home::new("");
-    let script = format!("trap '' HUP; exec {TASKBELL} run -- sh -c 'kill -HUP $$ $PPID; echo survived'");
+    let script =
+        format!("trap '' HUP; exec {TASKBELL} run -- sh -c 'kill -HUP $$ $PPID; echo survived'");
     assert_eq!(home.ok(&["run", "--", "sh", "-c", &script]), "survived");
 }
 
 #[test]
 fn a_timeout_stops_the_tree_and_exits_124() {
     let home = Home::new("");
-    let status = home.script(&["--timeout", "2s"], "sleep 300 & echo $! >pid; wait").status().unwrap();
+    let status = home
+        .script(&["--timeout", "2s"], "sleep 300 & echo $! >pid; wait")
+        .status()
+        .unwrap();
     assert_eq!(status.code(), Some(124));
     assert_eq!(home.newest_task()["status"], "timed_out");
     assert!(!is_running(home.pid_in("pid")));
@@ -100,23 +143,35 @@ fn a_timeout_stops_the_tree_and_exits_124() {
 fn a_timeout_does_not_wait_for_a_reader_that_is_stuck() {
     let home = Home::new("");
     let mut wrapper = home.start(&["--timeout", "1s"], "exec yes");
-    assert_eq!(eventually("the wrapper to exit", || wrapper.try_wait().unwrap()).code(), Some(124));
+    assert_eq!(
+        eventually("the wrapper to exit", || wrapper.try_wait().unwrap()).code(),
+        Some(124)
+    );
 }
 
 #[test]
 fn a_closed_stdout_is_a_broken_pipe_for_the_command() {
     let home = Home::new("");
     let mut wrapper = home.start(&[], "exec yes");
-    wrapper.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    wrapper
+        .stdout
+        .take()
+        .unwrap()
+        .read_exact(&mut [0; 10])
+        .unwrap();
     let output = wrapper.wait_with_output().unwrap();
-    assert_eq!((output.status.signal(), output.stderr), (Some(Signal::SIGPIPE as i32), Vec::new()));
+    assert_eq!(
+        (output.status.signal(), output.stderr),
+        (Some(Signal::SIGPIPE as i32), Vec::new())
+    );
 }
 
 #[test]
 fn output_that_cannot_be_written_is_a_failure() {
     let home = Home::new("");
     let full = File::options().write(true).open("/dev/full").unwrap();
-    Ran::from(home.script(&[], "echo dump").stdout(full).output().unwrap()).assert_refused(1, "could not be written");
+    Ran::from(home.script(&[], "echo dump").stdout(full).output().unwrap())
+        .assert_refused(1, "could not be written");
     assert_eq!(home.newest_task()["status"], "failed");
 }
 
@@ -133,19 +188,30 @@ fn what_the_command_leaves_running_neither_holds_it_up_nor_dies() {
 fn an_overlong_command_line_is_cut() {
     let home = Home::new("");
     let word = "ż".repeat(50_000);
-    assert_eq!(home.ok(&["run", "--", "sh", "-c", "echo $#", "sh", &word, &word, &word, &word]), "4");
+    assert_eq!(
+        home.ok(&[
+            "run", "--", "sh", "-c", "echo $#", "sh", &word, &word, &word, &word
+        ]),
+        "4"
+    );
     assert!(home.newest_task()["task"].as_str().unwrap().ends_with("ż…"));
 }
 
 #[test]
 fn the_last_line_is_the_progress_and_then_the_summary() {
     let home = Home::new("");
-    let id = home.detach(&[], &format!(r"printf 'start\n10%%\r\033[1m50%%'; {UNTIL_GO}; printf '\rall done\n\n'"));
+    let id = home.detach(
+        &[],
+        &format!(r"printf 'start\n10%%\r\033[1m50%%'; {UNTIL_GO}; printf '\rall done\n\n'"),
+    );
     home.wait_until(&id, "progressSummary", "50%");
     home.go();
     let task = home.wait_until(&id, "status", "succeeded");
     assert_eq!(task["terminalSummary"], "all done");
-    assert_eq!(task["logTail"].as_str().unwrap().trim_end(), "start\nall done");
+    assert_eq!(
+        task["logTail"].as_str().unwrap().trim_end(),
+        "start\nall done"
+    );
 }
 
 #[test]
@@ -164,9 +230,21 @@ fn a_detached_job_has_a_session_of_its_own_and_no_input() {
 fn nested_commands_are_descendants_in_the_ledger_that_the_flags_named() {
     let home = Home::new("");
     let script = format!("cd /; echo $TASKBELL_CONFIG; {TASKBELL} run -- true");
-    let mut command = home.script(&["--state-dir", "state", "--config", "config.toml"], &script);
-    let ran = Ran::from(command.env_remove("TASKBELL_STATE_DIR").env_remove("TASKBELL_CONFIG").output().unwrap());
-    assert_eq!(std::fs::read_to_string(ran.stdout.trim()).unwrap(), home.read("config.toml"));
+    let mut command = home.script(
+        &["--state-dir", "state", "--config", "config.toml"],
+        &script,
+    );
+    let ran = Ran::from(
+        command
+            .env_remove("TASKBELL_STATE_DIR")
+            .env_remove("TASKBELL_CONFIG")
+            .output()
+            .unwrap(),
+    );
+    assert_eq!(
+        std::fs::read_to_string(ran.stdout.trim()).unwrap(),
+        home.read("config.toml")
+    );
     let tasks = home.all_tasks();
     assert_eq!(tasks[0]["parentTaskId"], tasks[1]["taskId"]);
 }
@@ -174,7 +252,13 @@ fn nested_commands_are_descendants_in_the_ledger_that_the_flags_named() {
 #[test]
 fn a_task_id_from_another_ledger_is_no_parent() {
     let home = Home::new("");
-    assert!(home.script(&[], "true").env("TASKBELL_TASK_ID", "elsewhere").status().unwrap().success());
+    assert!(
+        home.script(&[], "true")
+            .env("TASKBELL_TASK_ID", "elsewhere")
+            .status()
+            .unwrap()
+            .success()
+    );
     assert!(home.newest_task()["parentTaskId"].is_null());
 }
 
@@ -184,16 +268,34 @@ fn a_cron_job_in_a_bare_environment_reports_its_failure_without_its_arguments() 
     let dm = server.dm(0);
     let home = Home::on(&server, &format!("default_to = \"{}\"", dm.target()));
     std::fs::create_dir_all(home.path(".config/taskbell")).unwrap();
-    std::fs::copy(home.path("config.toml"), home.path(".config/taskbell/config.toml")).unwrap();
+    std::fs::copy(
+        home.path("config.toml"),
+        home.path(".config/taskbell/config.toml"),
+    )
+    .unwrap();
     let token = server.bot(0).token;
-    for (script, code) in
-        [("true".to_owned(), 0), (format!("echo no access for {token}; exit 4 # private-argument"), 4)]
-    {
+    for (script, code) in [
+        ("true".to_owned(), 0),
+        (
+            format!("echo no access for {token}; exit 4 # private-argument"),
+            4,
+        ),
+    ] {
         let mut command = home.script(&["--runtime", "cron", "--job", "backup"], &script);
-        let output = command.env_clear().env("HOME", home.path("")).env("PATH", "/usr/bin:/bin").output().unwrap();
-        assert_eq!((output.status.code(), output.stderr), (Some(code), Vec::new()));
+        let output = command
+            .env_clear()
+            .env("HOME", home.path(""))
+            .env("PATH", "/usr/bin:/bin")
+            .output()
+            .unwrap();
+        assert_eq!(
+            (output.status.code(), output.stderr),
+            (Some(code), Vec::new())
+        );
     }
-    let [notice] = &server.messages(&dm)[..] else { panic!("wanted one notice") };
+    let [notice] = &server.messages(&dm)[..] else {
+        panic!("wanted one notice")
+    };
     for part in ["backup", "exit 4", "no access for [redacted]"] {
         assert!(notice.text.contains(part), "{}", notice.text);
     }

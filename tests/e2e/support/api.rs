@@ -27,13 +27,29 @@ pub struct Poll(TcpStream);
 impl Api {
     /// Finds the daemon as a local program would, by the files in its state dir.
     pub fn of(home: &Home) -> Self {
-        Self::with_token(home, std::fs::read_to_string(home.path("state/api-token")).unwrap().trim())
+        Self::with_token(
+            home,
+            std::fs::read_to_string(home.path("state/api-token"))
+                .unwrap()
+                .trim(),
+        )
     }
 
     pub fn with_token(home: &Home, token: &str) -> Self {
-        let url = std::fs::read_to_string(home.path("state/api-url")).unwrap().trim().to_owned();
-        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap();
-        Self { url, token: token.into(), http }
+        let url = std::fs::read_to_string(home.path("state/api-url"))
+            .unwrap()
+            .trim()
+            .to_owned();
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .timeout(PATIENCE)
+            .build()
+            .unwrap();
+        Self {
+            url,
+            token: token.into(),
+            http,
+        }
     }
 
     pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
@@ -60,21 +76,31 @@ impl Api {
     /// Creates a subagent task with these `fields` added, and returns its path.
     pub async fn create(&self, fields: Value) -> String {
         let mut new = json!({ "runtime": "subagent", "task": "look into it" });
-        new.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        new.as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         let created = self.post("/v1/tasks", new).await;
         assert_eq!(created.status, 201, "{created:?}");
         format!("/v1/tasks/{}", created.body["taskId"].as_str().unwrap())
     }
 
     pub async fn succeed(&self, task: &str, summary: &str) -> Value {
-        self.post(&format!("{task}/finish"), json!({ "status": "succeeded", "summary": summary })).await.ok()
+        self.post(
+            &format!("{task}/finish"),
+            json!({ "status": "succeeded", "summary": summary }),
+        )
+        .await
+        .ok()
     }
 
     /// Writes a request by hand: `head` is its first line and any headers, and it has no body.
     pub fn send_head(&self, head: &str) -> Poll {
         let mut socket = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        let request = format!("{head}\r\nHost: test\r\nAuthorization: Bearer {}\r\n\r\n", self.token);
+        let request = format!(
+            "{head}\r\nHost: test\r\nAuthorization: Bearer {}\r\n\r\n",
+            self.token
+        );
         socket.write_all(request.as_bytes()).unwrap();
         Poll(socket)
     }
@@ -82,7 +108,8 @@ impl Api {
     /// Returns once the daemon has taken the request up: it has answered a later connection.
     pub fn start_poll(&self, path: &str) -> Poll {
         let poll = self.send_head(&format!("GET {path} HTTP/1.1\r\nConnection: close"));
-        self.send_head("GET /v1/status HTTP/1.1\r\nConnection: close").answer();
+        self.send_head("GET /v1/status HTTP/1.1\r\nConnection: close")
+            .answer();
         poll
     }
 }
@@ -99,7 +126,11 @@ impl Answer {
     pub async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Self { status, headers, body: response.json().await.unwrap_or_default() }
+        Self {
+            status,
+            headers,
+            body: response.json().await.unwrap_or_default(),
+        }
     }
 
     #[track_caller]
@@ -111,9 +142,15 @@ impl Answer {
     /// Asserts that it is a problem of this status and code, whose detail holds `cause`.
     #[track_caller]
     pub fn problem(self, status: u16, code: &str, cause: &str) -> Value {
-        assert_eq!((self.status, &self.body["status"], &self.body["code"]), (status, &json!(status), &json!(code)));
+        assert_eq!(
+            (self.status, &self.body["status"], &self.body["code"]),
+            (status, &json!(status), &json!(code))
+        );
         assert_eq!(self.headers["content-type"], "application/problem+json");
-        assert!(self.body["detail"].as_str().unwrap().contains(cause), "wanted {cause:?}: {self:?}");
+        assert!(
+            self.body["detail"].as_str().unwrap().contains(cause),
+            "wanted {cause:?}: {self:?}"
+        );
         self.body
     }
 }

@@ -19,7 +19,11 @@ impl Daemon {
         let child = command.stderr(log.reopen().unwrap()).spawn().unwrap();
         let mut daemon = Self { child, log };
         eventually("the daemon to start", || {
-            assert!(daemon.child.try_wait().unwrap().is_none(), "the daemon exited: {}", daemon.log());
+            assert!(
+                daemon.child.try_wait().unwrap().is_none(),
+                "the daemon exited: {}",
+                daemon.log()
+            );
             daemon.log().contains("serving").then_some(())
         });
         daemon

@@ -15,7 +15,10 @@ pub struct Home {
 /// The config table for one of the server's bots, which user 0 may use.
 pub fn account(server: &Server, id: &str, bot: usize) -> String {
     let (platform, bot) = (server.platform(), server.bot(bot));
-    let app_token = bot.app_token.map(|token| format!("app_token = \"{token}\"\n")).unwrap_or_default();
+    let app_token = bot
+        .app_token
+        .map(|token| format!("app_token = \"{token}\"\n"))
+        .unwrap_or_default();
     format!(
         "[{}.{id}]\ntoken = \"{}\"\n{app_token}api_url = \"{}\"\nallow = [\"{}\"]\n",
         platform.name(),
@@ -27,7 +30,9 @@ pub fn account(server: &Server, id: &str, bot: usize) -> String {
 
 impl Home {
     pub fn new(config: &str) -> Self {
-        let home = Self { dir: tempfile::tempdir().unwrap() };
+        let home = Self {
+            dir: tempfile::tempdir().unwrap(),
+        };
         home.configure(config);
         home
     }
@@ -39,7 +44,11 @@ impl Home {
 
     /// Unless `config` has a `[server]` table, the API gets a free port, so that tests can run side by side.
     pub fn configure(&self, config: &str) {
-        let server = if config.contains("[server]") { "" } else { "\n[server]\nlisten = \"127.0.0.1:0\"\n" };
+        let server = if config.contains("[server]") {
+            ""
+        } else {
+            "\n[server]\nlisten = \"127.0.0.1:0\"\n"
+        };
         std::fs::write(self.path("config.toml"), format!("{config}{server}")).unwrap();
     }
 
@@ -58,9 +67,18 @@ impl Home {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_taskbell"));
-        command.args(args).current_dir(self.dir.path()).stdin(Stdio::null()).env_clear();
-        command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.dir.path()).env("TZ", "UTC0");
-        command.env("TASKBELL_STATE_DIR", self.path("state")).env("TASKBELL_CONFIG", self.path("config.toml"));
+        command
+            .args(args)
+            .current_dir(self.dir.path())
+            .stdin(Stdio::null())
+            .env_clear();
+        command
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", self.dir.path())
+            .env("TZ", "UTC0");
+        command
+            .env("TASKBELL_STATE_DIR", self.path("state"))
+            .env("TASKBELL_CONFIG", self.path("config.toml"));
         command
     }
 
@@ -90,7 +108,15 @@ impl Home {
 
     #[track_caller]
     pub fn succeed(&self, id: &str, summary: &str) {
-        self.ok(&["tasks", "finish", id, "--status", "succeeded", "--summary", summary]);
+        self.ok(&[
+            "tasks",
+            "finish",
+            id,
+            "--status",
+            "succeeded",
+            "--summary",
+            summary,
+        ]);
     }
 
     #[track_caller]
@@ -121,7 +147,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -130,6 +160,9 @@ impl Ran {
     #[track_caller]
     pub fn assert_refused(&self, code: i32, cause: &str) {
         let is_one_line = self.stdout.is_empty() && self.stderr.lines().count() == 1;
-        assert!(self.code == Some(code) && is_one_line && self.stderr.contains(cause), "wanted {cause:?}: {self:?}");
+        assert!(
+            self.code == Some(code) && is_one_line && self.stderr.contains(cause),
+            "wanted {cause:?}: {self:?}"
+        );
     }
 }

@@ -1,7 +1,10 @@
 use nix::unistd::Pid;
 
 pub fn state_of(pid: Pid) -> Option<char> {
-    procfs::process::Process::new(pid.as_raw()).and_then(|process| process.stat()).ok().map(|stat| stat.state)
+    procfs::process::Process::new(pid.as_raw())
+        .and_then(|process| process.stat())
+        .ok()
+        .map(|stat| stat.state)
 }
 
 pub fn is_running(pid: Pid) -> bool {

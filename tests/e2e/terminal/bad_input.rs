@@ -9,7 +9,11 @@ fn a_mistake_gets_one_line_and_changes_nothing() {
     for (line, code, cause) in [
         ("tasks lst", 2, "list"),
         ("tasks --json show r1", 2, "after the subcommand"),
-        ("tasks list --status done", 2, "timed_out, cancelled, lost, blocked"),
+        (
+            "tasks list --status done",
+            2,
+            "timed_out, cancelled, lost, blocked",
+        ),
         ("tasks list --runtime docker", 2, "acp, subagent, cron, cli"),
         ("tasks list --limit 0", 2, "above zero"),
         ("tasks show", 2, "<TASK>"),
@@ -18,14 +22,26 @@ fn a_mistake_gets_one_line_and_changes_nothing() {
         ("tasks create", 2, "--task"),
         ("tasks create --task=", 2, "empty"),
         ("tasks create --task x --to telegram:me", 2, "not a target"),
-        ("tasks create --task x --session main", 2, "agent:<agent id>:<rest>"),
+        (
+            "tasks create --task x --session main",
+            2,
+            "agent:<agent id>:<rest>",
+        ),
         ("tasks create --task x --lease 5", 2, "not a duration"),
-        ("tasks create --task x --parent nothing", 1, "no task matches"),
+        (
+            "tasks create --task x --parent nothing",
+            1,
+            "no task matches",
+        ),
         ("tasks create --task x --flow nothing", 1, "no flow matches"),
         ("tasks progress r1 ", 2, "empty"),
         ("tasks finish r1", 2, "--status"),
         ("tasks finish r1 --status running", 2, "succeeded, failed"),
-        ("tasks finish r1 --status failed --blocked", 2, "only a task that succeeded"),
+        (
+            "tasks finish r1 --status failed --blocked",
+            2,
+            "only a task that succeeded",
+        ),
         ("tasks retry", 2, "<TASK>"),
         ("tasks retry r1 --all", 2, "--all"),
         ("tasks retry r1", 1, "no undelivered notice"),
@@ -47,14 +63,28 @@ fn a_mistake_gets_one_line_and_changes_nothing() {
 #[test]
 fn a_label_may_reach_its_limit_and_not_pass_it() {
     let home = Home::new("");
-    home.run(&["tasks", "create", "--task", "x", "--label", &"ż".repeat(513)]).assert_refused(1, "limit of 1 KiB");
+    home.run(&[
+        "tasks",
+        "create",
+        "--task",
+        "x",
+        "--label",
+        &"ż".repeat(513),
+    ])
+    .assert_refused(1, "limit of 1 KiB");
     assert!(!home.path("state").exists());
-    assert_eq!(home.show(&home.create("x", &["--label", &"ż".repeat(512)]))["label"], "ż".repeat(512));
+    assert_eq!(
+        home.show(&home.create("x", &["--label", &"ż".repeat(512)]))["label"],
+        "ż".repeat(512)
+    );
 }
 
 #[test]
 fn a_tree_stops_at_its_depth() {
     let home = Home::new("");
-    let deepest = (1..32).fold(home.create("root", &[]), |parent, _| home.create("child", &["--parent", &parent]));
-    home.run(&["tasks", "create", "--task", "x", "--parent", &deepest]).assert_refused(1, "32 deep");
+    let deepest = (1..32).fold(home.create("root", &[]), |parent, _| {
+        home.create("child", &["--parent", &parent])
+    });
+    home.run(&["tasks", "create", "--task", "x", "--parent", &deepest])
+        .assert_refused(1, "32 deep");
 }

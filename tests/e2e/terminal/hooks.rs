@@ -9,9 +9,15 @@ use crate::support::Home;
 fn recipes() -> Vec<String> {
     let command = |block| {
         let settings: Value = serde_json::from_str(block).unwrap();
-        settings["hooks"]["Stop"][0]["hooks"][0]["command"].as_str().unwrap().to_owned()
+        settings["hooks"]["Stop"][0]["hooks"][0]["command"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     };
-    let recipes: Vec<_> = blocks(include_str!("../../../docs/hooks.md"), "json").into_iter().map(command).collect();
+    let recipes: Vec<_> = blocks(include_str!("../../../docs/hooks.md"), "json")
+        .into_iter()
+        .map(command)
+        .collect();
     assert_eq!(recipes.len(), 2);
     recipes
 }
@@ -28,7 +34,10 @@ fn stop_event(message: &Value) -> Vec<u8> {
 fn each_recipe_sends_the_last_message_under_the_folders_name() {
     for recipe in recipes() {
         for (message, shown) in [
-            (json!("Fixed `$(it)` & \"more\""), "Fixed `$(it)` & \"more\""),
+            (
+                json!("Fixed `$(it)` & \"more\""),
+                "Fixed `$(it)` & \"more\"",
+            ),
             (Value::Null, "stopped without a message"),
             (json!("żółw ".repeat(100_000)), "Cut to fit"),
         ] {
@@ -36,9 +45,15 @@ fn each_recipe_sends_the_last_message_under_the_folders_name() {
             let dm = server.dm(0);
             let home = Home::on(&server, &format!("default_to = \"{}\"", dm.target()));
             let ran = fed(shell(&home, &recipe), &stop_event(&message));
-            assert_eq!((ran.code, ran.stdout.as_str(), ran.stderr.as_str()), (Some(0), "{}\n", ""));
+            assert_eq!(
+                (ran.code, ran.stdout.as_str(), ran.stderr.as_str()),
+                (Some(0), "{}\n", "")
+            );
             let text = &server.messages(&dm)[0].text;
-            assert!(text.contains("my orchard") && text.contains(shown), "{text}");
+            assert!(
+                text.contains("my orchard") && text.contains(shown),
+                "{text}"
+            );
         }
     }
 }

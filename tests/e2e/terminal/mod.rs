@@ -15,7 +15,12 @@ use crate::support::{Home, Ran};
 
 /// Runs `command` with `input` on its stdin, which it need not read to the end.
 fn fed(mut command: Command, input: &[u8]) -> Ran {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     if let Err(error) = child.stdin.take().unwrap().write_all(input) {
         assert_eq!(error.kind(), ErrorKind::BrokenPipe);
     }
@@ -25,17 +30,33 @@ fn fed(mut command: Command, input: &[u8]) -> Ran {
 /// `sh -ec script`, in the home's environment and with `taskbell` on the path.
 fn shell(home: &Home, script: &str) -> Command {
     let taskbell = home.command(&[]);
-    let folder = std::path::Path::new(taskbell.get_program()).parent().unwrap();
+    let folder = std::path::Path::new(taskbell.get_program())
+        .parent()
+        .unwrap();
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-ec", script]).current_dir(home.path("")).env_clear();
-    shell.envs(taskbell.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    shell.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+    shell
+        .args(["-ec", script])
+        .current_dir(home.path(""))
+        .env_clear();
+    shell.envs(
+        taskbell
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    shell.env(
+        "PATH",
+        format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()),
+    );
     shell
 }
 
 /// The code blocks of this language in a page of the docs.
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
 }
 
 fn words(line: &str) -> Vec<&str> {

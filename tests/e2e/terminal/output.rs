@@ -10,7 +10,13 @@ use crate::support::{Home, Ran};
 #[test]
 fn reading_creates_no_state_dir() {
     let home = Home::new("");
-    for line in ["tasks", "tasks audit --check", "tasks maintenance", "tasks flow list", "status"] {
+    for line in [
+        "tasks",
+        "tasks audit --check",
+        "tasks maintenance",
+        "tasks flow list",
+        "status",
+    ] {
         assert!(!home.ok(&words(line)).is_empty());
         assert!(home.json(&words(line)).is_object());
     }
@@ -48,16 +54,34 @@ fn a_closed_pipe_changes_neither_the_exit_code_nor_what_is_sent() {
 #[test]
 fn output_that_cannot_be_written_is_a_failure() {
     let full = File::options().write(true).open("/dev/full").unwrap();
-    let ran = Ran::from(Home::new("").command(&["tasks", "--json"]).stdout(full).output().unwrap());
+    let ran = Ran::from(
+        Home::new("")
+            .command(&["tasks", "--json"])
+            .stdout(full)
+            .output()
+            .unwrap(),
+    );
     ran.assert_refused(1, "cannot write the output");
 }
 
 /// What `taskbell tasks` shows on a terminal of 64 columns.
 fn on_terminal(home: &Home, no_color: &str) -> String {
-    let size = Winsize { ws_row: 24, ws_col: 64, ws_xpixel: 0, ws_ypixel: 0 };
+    let size = Winsize {
+        ws_row: 24,
+        ws_col: 64,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
     let pty = openpty(&size, None).unwrap();
     let mut command = home.command(&["tasks"]);
-    assert!(command.env("NO_COLOR", no_color).stdout(pty.slave).status().unwrap().success());
+    assert!(
+        command
+            .env("NO_COLOR", no_color)
+            .stdout(pty.slave)
+            .status()
+            .unwrap()
+            .success()
+    );
     let (mut master, mut shown) = (File::from(pty.master), Vec::new());
     while shown.iter().filter(|&&byte| byte == b'\n').count() < 2 {
         let mut chunk = [0; 512];
@@ -73,7 +97,13 @@ fn a_table_fits_its_terminal_and_has_colour_only_there() {
     home.create("x", &["--label", &"long ".repeat(20)]);
     assert!(on_terminal(&home, "").contains('\x1b'));
     let plain = on_terminal(&home, "1");
-    assert!(!plain.contains('\x1b') && plain.lines().all(|line| line.chars().count() <= 64), "{plain}");
+    assert!(
+        !plain.contains('\x1b') && plain.lines().all(|line| line.chars().count() <= 64),
+        "{plain}"
+    );
     let piped = home.ok(&["tasks"]);
-    assert!(!piped.contains('\x1b') && piped.matches("long").count() == 20, "{piped}");
+    assert!(
+        !piped.contains('\x1b') && piped.matches("long").count() == 20,
+        "{piped}"
+    );
 }

@@ -9,21 +9,57 @@ use crate::support::{Home, Ran};
 #[test]
 fn a_script_takes_a_task_from_queued_to_its_end() {
     let home = Home::new("");
-    let id = home.create("resize photos", &["--queued", "--job", "photos", "--runtime", "cron", "--lease", "1h"]);
+    let id = home.create(
+        "resize photos",
+        &[
+            "--queued",
+            "--job",
+            "photos",
+            "--runtime",
+            "cron",
+            "--lease",
+            "1h",
+        ],
+    );
     assert_eq!(id.len(), 36, "{id}");
     assert_eq!(home.show(&id)["status"], "queued");
-    for signal in [&["start", &id][..], &["heartbeat", &id], &["progress", &id, "-3 left"]] {
+    for signal in [
+        &["start", &id][..],
+        &["heartbeat", &id],
+        &["progress", &id, "-3 left"],
+    ] {
         assert_eq!(home.ok(&[&["tasks"], signal].concat()), "");
     }
     assert!(home.ok(&["tasks"]).contains("photos: -3 left"));
-    assert_eq!(home.json(&["tasks", "notify", &id, "silent"])["notifyPolicy"], "silent");
-    home.ok(&["tasks", "finish", &id, "--status", "succeeded", "--blocked", "--summary", "one is\ncorrupt"]);
+    assert_eq!(
+        home.json(&["tasks", "notify", &id, "silent"])["notifyPolicy"],
+        "silent"
+    );
+    home.ok(&[
+        "tasks",
+        "finish",
+        &id,
+        "--status",
+        "succeeded",
+        "--blocked",
+        "--summary",
+        "one is\ncorrupt",
+    ]);
 
     let task = home.show(&id);
-    assert_eq!([&task["status"], &task["terminalOutcome"]], ["succeeded", "blocked"]);
-    assert_eq!(task["host"], nix::unistd::gethostname().unwrap().to_str().unwrap());
+    assert_eq!(
+        [&task["status"], &task["terminalOutcome"]],
+        ["succeeded", "blocked"]
+    );
+    assert_eq!(
+        task["host"],
+        nix::unistd::gethostname().unwrap().to_str().unwrap()
+    );
     let shown = home.ok(&["tasks", "show", &id]);
-    assert!(shown.contains("needs follow-up") && shown.contains("one is\n            corrupt"), "{shown}");
+    assert!(
+        shown.contains("needs follow-up") && shown.contains("one is\n            corrupt"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -31,7 +67,14 @@ fn filters_select_and_are_echoed() {
     let home = Home::new("");
     let cron = home.create("a", &["--runtime", "cron", "--job", "nightly"]);
     let blocked = home.create("b", &[]);
-    home.ok(&["tasks", "finish", &blocked, "--status", "succeeded", "--blocked"]);
+    home.ok(&[
+        "tasks",
+        "finish",
+        &blocked,
+        "--status",
+        "succeeded",
+        "--blocked",
+    ]);
     for (filter, id) in [
         ("tasks --runtime cron", &cron),
         ("tasks list --job nightly", &cron),
@@ -40,19 +83,33 @@ fn filters_select_and_are_echoed() {
         ("tasks list --limit 1", &blocked),
     ] {
         let list = home.json(&words(filter));
-        assert_eq!((&list["count"], &list["tasks"][0]["taskId"]), (&json!(1), &json!(id)), "{filter}");
+        assert_eq!(
+            (&list["count"], &list["tasks"][0]["taskId"]),
+            (&json!(1), &json!(id)),
+            "{filter}"
+        );
     }
     let none = home.json(&words("tasks list --runtime acp --status lost"));
-    assert_eq!(none, json!({ "count": 0, "runtime": "acp", "status": "lost", "tasks": [] }));
+    assert_eq!(
+        none,
+        json!({ "count": 0, "runtime": "acp", "status": "lost", "tasks": [] })
+    );
 }
 
 #[test]
 fn a_task_is_found_by_prefix_run_id_or_session_key_unless_several_fit() {
     let (home, session) = (Home::new(""), "agent:main:main");
     let first = home.create("first", &["--run-id", "r1", "--session", session]);
-    assert_eq!(home.create("again", &["--run-id", "r1", "--session", session]), first);
+    assert_eq!(
+        home.create("again", &["--run-id", "r1", "--session", session]),
+        first
+    );
     let second = home.create("second", &["--session", session]);
-    for (lookup, id) in [(&first[..8], &first), ("r1", &first), ("AGENT:main:main", &second)] {
+    for (lookup, id) in [
+        (&first[..8], &first),
+        ("r1", &first),
+        ("AGENT:main:main", &second),
+    ] {
         assert_eq!(home.show(lookup)["taskId"], **id);
     }
     let ambiguous = home.run(&["tasks", "cancel", session]);
@@ -67,16 +124,31 @@ fn cancel_says_what_stopped_and_a_leased_worker_learns_of_it() {
     let home = Home::new("");
     let parent = home.create("parent", &[]);
     let mut nested = home.command(&words("tasks create --task worker --lease 1h"));
-    let worker = Ran::from(nested.env("TASKBELL_TASK_ID", &parent).output().unwrap()).stdout.trim_end().to_owned();
+    let worker = Ran::from(nested.env("TASKBELL_TASK_ID", &parent).output().unwrap())
+        .stdout
+        .trim_end()
+        .to_owned();
 
     let answer = home.ok(&["tasks", "cancel", &parent]);
 
-    assert!(answer.contains(&format!("{}: recorded; nothing was stopped", &parent[..8])), "{answer}");
-    assert!(answer.contains(&format!("{}: recorded; its worker learns", &worker[..8])), "{answer}");
-    home.run(&["tasks", "heartbeat", &worker]).assert_refused(1, "has ended (cancelled)");
-    home.run(&["tasks", "progress", &worker, "half"]).assert_refused(1, "has ended (cancelled)");
-    home.run(&["tasks", "cancel", &worker]).assert_refused(1, "already ended");
-    assert!(home.ok(&["tasks", "finish", &worker, "--status", "succeeded"]).contains("nothing was changed"));
+    assert!(
+        answer.contains(&format!("{}: recorded; nothing was stopped", &parent[..8])),
+        "{answer}"
+    );
+    assert!(
+        answer.contains(&format!("{}: recorded; its worker learns", &worker[..8])),
+        "{answer}"
+    );
+    home.run(&["tasks", "heartbeat", &worker])
+        .assert_refused(1, "has ended (cancelled)");
+    home.run(&["tasks", "progress", &worker, "half"])
+        .assert_refused(1, "has ended (cancelled)");
+    home.run(&["tasks", "cancel", &worker])
+        .assert_refused(1, "already ended");
+    assert!(
+        home.ok(&["tasks", "finish", &worker, "--status", "succeeded"])
+            .contains("nothing was changed")
+    );
 }
 
 #[test]
@@ -84,11 +156,19 @@ fn wait_exits_0_only_for_a_success() {
     let home = Home::new("");
     for (status, code) in [("succeeded", 0), ("failed", 1), ("cancelled", 1)] {
         let id = home.create("work", &[]);
-        let waiter = home.command(&["tasks", "wait", &id]).stdout(Stdio::piped()).spawn().unwrap();
-        home.run(&["tasks", "wait", &id, "--timeout", "50ms"]).assert_refused(1, "still running");
+        let waiter = home
+            .command(&["tasks", "wait", &id])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        home.run(&["tasks", "wait", &id, "--timeout", "50ms"])
+            .assert_refused(1, "still running");
         home.ok(&["tasks", "finish", &id, "--status", status]);
         let waited = Ran::from(waiter.wait_with_output().unwrap());
-        assert!(waited.code == Some(code) && waited.stdout.contains(status), "{waited:?}");
+        assert!(
+            waited.code == Some(code) && waited.stdout.contains(status),
+            "{waited:?}"
+        );
     }
 }
 
@@ -104,11 +184,17 @@ fn a_held_notice_shows_its_reason_and_can_be_redirected_or_dismissed() {
         id
     });
     let shown = home.ok(&["tasks", "show", &moved]);
-    assert!(shown.contains("result: held") && shown.contains("chat not found"), "{shown}");
+    assert!(
+        shown.contains("result: held") && shown.contains("chat not found"),
+        "{shown}"
+    );
     assert!(home.ok(&["status"]).contains("2 held"));
 
     home.ok(&["tasks", "retry", &moved, "--to", &other.target()]);
-    assert_eq!(home.json(&["tasks", "dismiss", "--all"])["tasks"][0]["taskId"], dropped);
+    assert_eq!(
+        home.json(&["tasks", "dismiss", "--all"])["tasks"][0]["taskId"],
+        dropped
+    );
 
     assert!(server.messages(&other)[0].text.contains("moved"));
     assert_eq!(home.show(&dropped)["deliveryStatus"], "dismissed");
@@ -121,7 +207,13 @@ fn status_gives_pressure_then_the_daemon_accounts_and_outbox() {
     let home = Home::on(&server, "");
     home.create("a", &["--queued"]);
     home.create("b", &[]);
-    home.ok(&["tasks", "finish", &home.create("c", &[]), "--status", "aborted"]);
+    home.ok(&[
+        "tasks",
+        "finish",
+        &home.create("c", &[]),
+        "--status",
+        "aborted",
+    ]);
     assert_eq!(
         home.ok(&["status"]),
         "Tasks: 1 queued · 1 running · 1 issues\nDaemon: not running\n\
@@ -129,8 +221,14 @@ fn status_gives_pressure_then_the_daemon_accounts_and_outbox() {
          Outbox: 0 pending · 0 waiting for an agent · 0 held\nAudit: no findings"
     );
     let status = home.json(&["status"]);
-    assert_eq!([&status["tasks"]["active"], &status["tasks"]["failures"]], [2, 1]);
-    assert_eq!(status["accounts"], json!([{ "channel": "telegram", "accountId": "default", "state": "unknown" }]));
+    assert_eq!(
+        [&status["tasks"]["active"], &status["tasks"]["failures"]],
+        [2, 1]
+    );
+    assert_eq!(
+        status["accounts"],
+        json!([{ "channel": "telegram", "accountId": "default", "state": "unknown" }])
+    );
     let _daemon = home.serve();
     assert!(home.ok(&["status"]).contains("Daemon: running"));
 }
@@ -139,22 +237,33 @@ fn status_gives_pressure_then_the_daemon_accounts_and_outbox() {
 fn maintenance_previews_what_apply_does_and_apply_sends_the_notice() {
     let server = Server::start(Platform::Telegram);
     let (home, dm) = (Home::on(&server, ""), server.dm(0));
-    let id = home.create("slow", &["--to", &dm.target(), "--lease", "1h", "--timeout", "1ms"]);
+    let id = home.create(
+        "slow",
+        &["--to", &dm.target(), "--lease", "1h", "--timeout", "1ms"],
+    );
     let preview = home.json(&["tasks", "maintenance"]);
     assert_eq!(preview["maintenance"]["tasks"]["reconciled"], 1);
     assert_eq!(home.show(&id)["status"], "running");
-    assert_eq!(home.json(&["tasks", "maintenance", "--apply"])["maintenance"], preview["maintenance"]);
+    assert_eq!(
+        home.json(&["tasks", "maintenance", "--apply"])["maintenance"],
+        preview["maintenance"]
+    );
     assert!(server.messages(&dm)[0].text.contains("timed out"));
 }
 
 #[test]
 fn import_finds_openclaws_usual_folder() {
     let home = Home::new("");
-    home.run(&["import", "openclaw"]).assert_refused(1, ".openclaw holds no OpenClaw ledger");
+    home.run(&["import", "openclaw"])
+        .assert_refused(1, ".openclaw holds no OpenClaw ledger");
     let sessions = home.path(".openclaw/agents/main/sessions");
     std::fs::create_dir_all(&sessions).unwrap();
-    let stored = json!({ "agent:main:main": { "lastChannel": "telegram", "lastTo": "telegram:11" } });
+    let stored =
+        json!({ "agent:main:main": { "lastChannel": "telegram", "lastTo": "telegram:11" } });
     std::fs::write(sessions.join("sessions.json"), stored.to_string()).unwrap();
     assert_eq!(home.json(&["import", "openclaw"])["routes"]["added"], 1);
-    assert_eq!(home.show(&home.create("x", &["--session", "agent:main:main"]))["route"]["to"], "telegram:11");
+    assert_eq!(
+        home.show(&home.create("x", &["--session", "agent:main:main"]))["route"]["to"],
+        "telegram:11"
+    );
 }

@@ -28,32 +28,56 @@ pub struct Act {
 
 impl Act {
     fn new(chat: &Chat, deed: Deed) -> Self {
-        let user = chat.user.clone().unwrap_or_else(|| User::new(chat.platform, 0));
-        Self { deed, chat: chat.clone(), user, bot: 0, id: None, at: SystemTime::now() }
+        let user = chat
+            .user
+            .clone()
+            .unwrap_or_else(|| User::new(chat.platform, 0));
+        Self {
+            deed,
+            chat: chat.clone(),
+            user,
+            bot: 0,
+            id: None,
+            at: SystemTime::now(),
+        }
     }
 
     /// Has this person do it.
     pub fn by(self, user: &User) -> Self {
-        Self { user: user.clone(), ..self }
+        Self {
+            user: user.clone(),
+            ..self
+        }
     }
 
     /// Addresses it to this bot.
     pub fn to(self, bot: &Bot) -> Self {
-        Self { bot: bot.number, ..self }
+        Self {
+            bot: bot.number,
+            ..self
+        }
     }
 
     /// Fixes the platform's id for the event, so that two acts can be the same event. Use a number under a million.
     pub fn with_id(self, id: u32) -> Self {
-        Self { id: Some(id), ..self }
+        Self {
+            id: Some(id),
+            ..self
+        }
     }
 
     /// Dates it this long ago, where the platform dates it: not Telegram's buttons, nor Slack's slash commands.
     pub fn aged(self, age: Duration) -> Self {
-        Self { at: self.at - age, ..self }
+        Self {
+            at: self.at - age,
+            ..self
+        }
     }
 
     pub(crate) fn since_epoch(&self) -> Duration {
-        self.at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+        self.at
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default()
     }
 }
 
@@ -65,12 +89,22 @@ impl Chat {
 
     /// `/status`, which on Slack is `/tasks status`.
     pub fn status(&self) -> Act {
-        if self.platform == crate::Platform::Slack { self.command("status") } else { self.command_named("status", "") }
+        if self.platform == crate::Platform::Slack {
+            self.command("status")
+        } else {
+            self.command_named("status", "")
+        }
     }
 
     /// A command of any name, without its slash.
     pub fn command_named(&self, name: &str, args: &str) -> Act {
-        Act::new(self, Deed::Command { name: name.into(), args: args.into() })
+        Act::new(
+            self,
+            Deed::Command {
+                name: name.into(),
+                args: args.into(),
+            },
+        )
     }
 
     /// A plain message. In a Slack channel it mentions the bot. Discord shows none to a bot without intents.
@@ -83,8 +117,20 @@ impl Seen {
     /// A press of this message's button with that label.
     pub fn press(&self, label: &str) -> Act {
         let button = self.buttons.iter().find(|button| button.label == label);
-        let action = button.unwrap_or_else(|| panic!("no button {label:?} in {self:#?}")).action.clone();
-        Act { bot: self.bot, ..Act::new(&self.chat, Deed::Press { message: self.id.clone(), action }) }
+        let action = button
+            .unwrap_or_else(|| panic!("no button {label:?} in {self:#?}"))
+            .action
+            .clone();
+        Act {
+            bot: self.bot,
+            ..Act::new(
+                &self.chat,
+                Deed::Press {
+                    message: self.id.clone(),
+                    action,
+                },
+            )
+        }
     }
 }
 

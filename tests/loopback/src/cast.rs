@@ -61,8 +61,15 @@ impl Bot {
             Platform::Discord => format!("discord.loopback-secret-{number}"),
             Platform::Slack => format!("xoxb-loopback-secret-{number}"),
         };
-        let app_token = (platform == Platform::Slack).then(|| format!("xapp-loopback-secret-{number}"));
-        Self { number, name: format!("bell{number}_bot"), token, app_token, id }
+        let app_token =
+            (platform == Platform::Slack).then(|| format!("xapp-loopback-secret-{number}"));
+        Self {
+            number,
+            name: format!("bell{number}_bot"),
+            token,
+            app_token,
+            id,
+        }
     }
 }
 
@@ -76,7 +83,13 @@ pub struct User {
 impl User {
     pub(crate) fn new(platform: Platform, number: u64) -> Self {
         let id = 700_100_200 + number;
-        Self { id: if platform == Platform::Slack { format!("U{id}") } else { id.to_string() } }
+        Self {
+            id: if platform == Platform::Slack {
+                format!("U{id}")
+            } else {
+                id.to_string()
+            },
+        }
     }
 }
 
@@ -98,15 +111,28 @@ impl Chat {
             Platform::Discord => format!("4{}", user.id),
             Platform::Slack => user.id.replacen('U', "D", 1),
         };
-        Self { platform, id, thread: None, user: Some(user.clone()) }
+        Self {
+            platform,
+            id,
+            thread: None,
+            user: Some(user.clone()),
+        }
     }
 
     pub(crate) fn group(platform: Platform, id: impl ToString) -> Self {
-        Self { platform, id: id.to_string(), thread: None, user: None }
+        Self {
+            platform,
+            id: id.to_string(),
+            thread: None,
+            user: None,
+        }
     }
 
     pub(crate) fn in_thread(&self, thread: Option<String>) -> Self {
-        Self { thread, ..self.clone() }
+        Self {
+            thread,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn parse(platform: Platform, target: &str) -> Self {
@@ -117,7 +143,9 @@ impl Chat {
             chat => (chat, None),
         };
         let chat = match chat {
-            [name, ..] if *name != platform.name() => panic!("{target} is not on {}", platform.name()),
+            [name, ..] if *name != platform.name() => {
+                panic!("{target} is not on {}", platform.name())
+            }
             [_, "user", id] => dm(id),
             ["telegram", id] if !id.starts_with('-') => dm(id),
             ["telegram", id] | [_, "channel", id] => Self::group(platform, id),

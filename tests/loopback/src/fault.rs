@@ -45,7 +45,10 @@ impl Fault {
 
     /// Fails the next `count` calls.
     pub fn times(self, count: usize) -> Rule {
-        Rule { left: count, ..self.always() }
+        Rule {
+            left: count,
+            ..self.always()
+        }
     }
 
     /// Fails calls until [`Server::clear_faults`](crate::Server::clear_faults).
@@ -55,12 +58,21 @@ impl Fault {
             Self::Conflict | Self::WebhookSet => Scope::Method("getupdates"),
             _ => Scope::Messages,
         };
-        Rule { fault: self, scope, chat: None, left: usize::MAX, chance: None }
+        Rule {
+            fault: self,
+            scope,
+            chat: None,
+            left: usize::MAX,
+            chance: None,
+        }
     }
 
     /// Fails this share of calls, from 0 to 1, until cleared.
     pub fn at_random(self, rate: f64, seed: u64) -> Rule {
-        Rule { chance: Some((rate, fastrand::Rng::with_seed(seed))), ..self.always() }
+        Rule {
+            chance: Some((rate, fastrand::Rng::with_seed(seed))),
+            ..self.always()
+        }
     }
 }
 
@@ -85,17 +97,26 @@ pub struct Rule {
 impl Rule {
     /// Only in this conversation; for a Telegram group or Slack channel, in its threads too.
     pub fn in_chat(self, chat: &Chat) -> Self {
-        Self { chat: Some(chat.clone()), ..self }
+        Self {
+            chat: Some(chat.clone()),
+            ..self
+        }
     }
 
     /// On calls of every kind, as in an outage.
     pub fn on_every_call(self) -> Self {
-        Self { scope: Scope::Everything, ..self }
+        Self {
+            scope: Scope::Everything,
+            ..self
+        }
     }
 
     /// Only on this [`Call::method`].
     pub fn on(self, method: &'static str) -> Self {
-        Self { scope: Scope::Method(method), ..self }
+        Self {
+            scope: Scope::Method(method),
+            ..self
+        }
     }
 
     pub(crate) fn strike(&mut self, call: &Call) -> Option<Fault> {
@@ -104,9 +125,18 @@ impl Rule {
             Scope::Everything => true,
             Scope::Method(method) => call.method == method,
         };
-        let covers = |ours: &Chat| call.chat.as_ref().is_some_and(|chat| chat == ours || chat.in_thread(None) == *ours);
+        let covers = |ours: &Chat| {
+            call.chat
+                .as_ref()
+                .is_some_and(|chat| chat == ours || chat.in_thread(None) == *ours)
+        };
         let applies = self.left > 0 && in_scope && self.chat.as_ref().is_none_or(covers);
-        if !applies || self.chance.as_mut().is_some_and(|(rate, dice)| dice.f64() >= *rate) {
+        if !applies
+            || self
+                .chance
+                .as_mut()
+                .is_some_and(|(rate, dice)| dice.f64() >= *rate)
+        {
             return None;
         }
         self.left -= 1;

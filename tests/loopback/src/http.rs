@@ -40,11 +40,18 @@ pub(crate) trait Dialect: Sync {
 }
 
 pub(crate) fn router(shared: Arc<Shared>) -> Router {
-    Router::new().route("/socket/{ticket}/", get(socket)).fallback(call).with_state(shared)
+    Router::new()
+        .route("/socket/{ticket}/", get(socket))
+        .fallback(call)
+        .with_state(shared)
 }
 
 pub(crate) fn json(status: u16, body: Value) -> Response {
-    (StatusCode::from_u16(status).expect("a status code"), axum::Json(body)).into_response()
+    (
+        StatusCode::from_u16(status).expect("a status code"),
+        axum::Json(body),
+    )
+        .into_response()
 }
 
 pub(crate) fn whole_seconds(pause: Duration) -> u64 {
@@ -52,15 +59,26 @@ pub(crate) fn whole_seconds(pause: Duration) -> u64 {
 }
 
 pub(crate) fn rate_limited(pause: Duration, body: Value) -> Response {
-    ([(RETRY_AFTER, whole_seconds(pause).to_string())], json(429, body)).into_response()
+    (
+        [(RETRY_AFTER, whole_seconds(pause).to_string())],
+        json(429, body),
+    )
+        .into_response()
 }
 
 /// An answer whose connection breaks.
 pub(crate) fn broken() -> Response {
-    Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>(io::Error::other("dropped"))])).into_response()
+    Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>(
+        io::Error::other("dropped"),
+    )]))
+    .into_response()
 }
 
-async fn socket(State(shared): State<Arc<Shared>>, Path(ticket): Path<String>, upgrade: WebSocketUpgrade) -> Response {
+async fn socket(
+    State(shared): State<Arc<Shared>>,
+    Path(ticket): Path<String>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
     upgrade.on_upgrade(async move |socket| {
         let platform = shared.look().platform;
         let link = Link::open(&shared, LinkState::Greeting);
@@ -72,11 +90,24 @@ async fn socket(State(shared): State<Arc<Shared>>, Path(ticket): Path<String>, u
     })
 }
 
-async fn call(State(shared): State<Arc<Shared>>, verb: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+async fn call(
+    State(shared): State<Arc<Shared>>,
+    verb: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     let path = uri.path().strip_prefix(PREFIX).unwrap_or(uri.path());
-    let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let request =
-        Request { verb: verb.as_str(), path, authorization, body: serde_json::from_slice(&body).unwrap_or_default() };
+    let authorization = headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
+    let request = Request {
+        verb: verb.as_str(),
+        path,
+        authorization,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    };
     let (dialect, call) = shared.change(|world| {
         let dialect = world.platform.dialect();
         let mut call = dialect.read(world, request);
@@ -84,8 +115,15 @@ async fn call(State(shared): State<Arc<Shared>>, verb: Method, uri: Uri, headers
         world.calls.push(call.clone());
         (dialect, call)
     });
-    let page =
-        |status| (status, Html(format!("<html><h1>Cannot reach {path}</h1>{authorization}</html>"))).into_response();
+    let page = |status| {
+        (
+            status,
+            Html(format!(
+                "<html><h1>Cannot reach {path}</h1>{authorization}</html>"
+            )),
+        )
+            .into_response()
+    };
     let answer = async || match call.bot.filter(|_| call.method == "getupdates") {
         Some(bot) => telegram::poll(&shared, bot, &call.body).await,
         None => shared.change(|world| dialect.answer(world, &call)),

@@ -44,7 +44,10 @@ pub(crate) struct Links {
 
 impl Links {
     pub fn replace(&mut self, which: impl Fn(LinkState) -> bool, with: LinkState) {
-        self.states.values_mut().filter(|state| which(**state)).for_each(|state| *state = with);
+        self.states
+            .values_mut()
+            .filter(|state| which(**state))
+            .for_each(|state| *state = with);
     }
 }
 
@@ -74,12 +77,17 @@ impl Link {
     pub fn open(shared: &Arc<Shared>, state: LinkState) -> Self {
         let number = shared.change(|world| {
             let number = world.number();
-            world.links.replace(|state| state == LinkState::Silent, LinkState::Abandoned);
+            world
+                .links
+                .replace(|state| state == LinkState::Silent, LinkState::Abandoned);
             world.links.states.insert(number, state);
             world.links.opened += 1;
             number
         });
-        Self { shared: Arc::clone(shared), number }
+        Self {
+            shared: Arc::clone(shared),
+            number,
+        }
     }
 
     pub fn state(&self, world: &World) -> LinkState {
@@ -102,14 +110,25 @@ impl Link {
             Response::Say(frame) => frame,
             Response::Admit(bot, frame) => {
                 self.shared.change(|world| {
-                    let state = world.links.states.get_mut(&self.number).filter(|state| **state == LinkState::Greeting);
+                    let state = world
+                        .links
+                        .states
+                        .get_mut(&self.number)
+                        .filter(|state| **state == LinkState::Greeting);
                     state.map(|state| *state = LinkState::Live(bot))
                 });
                 frame
             }
             Response::Close(code) => {
-                let close = axum::extract::ws::CloseFrame { code, reason: "".into() };
-                return socket.send(Message::Close(Some(close))).await.ok().and(None);
+                let close = axum::extract::ws::CloseFrame {
+                    code,
+                    reason: "".into(),
+                };
+                return socket
+                    .send(Message::Close(Some(close)))
+                    .await
+                    .ok()
+                    .and(None);
             }
         };
         socket.send(Message::text(frame.to_string())).await.ok()
@@ -152,6 +171,7 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.shared.change(|world| world.links.states.remove(&self.number));
+        self.shared
+            .change(|world| world.links.states.remove(&self.number));
     }
 }

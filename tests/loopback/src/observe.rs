@@ -12,7 +12,11 @@ const SHOWN_ON_FAILURE: usize = 20;
 
 impl World {
     fn timeline(&self, target: &str) -> impl DoubleEndedIterator<Item = &Seen> + ExactSizeIterator {
-        self.timelines.get(target).map_or(&[][..], Vec::as_slice).iter().map(|id| &self.messages[id])
+        self.timelines
+            .get(target)
+            .map_or(&[][..], Vec::as_slice)
+            .iter()
+            .map(|id| &self.messages[id])
     }
 
     fn all_messages(&self) -> Vec<Seen> {
@@ -22,14 +26,37 @@ impl World {
     }
 
     fn open_links(&self) -> usize {
-        self.links.states.values().filter(|state| !matches!(state, LinkState::Dropped | LinkState::Superseded)).count()
+        self.links
+            .states
+            .values()
+            .filter(|state| !matches!(state, LinkState::Dropped | LinkState::Superseded))
+            .count()
     }
 
     fn summary(&self) -> String {
         let message = |seen: &Seen| format!("  {}: {:?}\n", seen.chat.target(), seen.text);
-        let call = |call: &Call| format!("  {} {:?} {:.300}\n", call.method, call.fault, call.body.to_string());
-        let messages: String = self.all_messages().iter().rev().take(SHOWN_ON_FAILURE).map(message).collect();
-        let calls: String = self.calls.iter().rev().take(SHOWN_ON_FAILURE).map(call).collect();
+        let call = |call: &Call| {
+            format!(
+                "  {} {:?} {:.300}\n",
+                call.method,
+                call.fault,
+                call.body.to_string()
+            )
+        };
+        let messages: String = self
+            .all_messages()
+            .iter()
+            .rev()
+            .take(SHOWN_ON_FAILURE)
+            .map(message)
+            .collect();
+        let calls: String = self
+            .calls
+            .iter()
+            .rev()
+            .take(SHOWN_ON_FAILURE)
+            .map(call)
+            .collect();
         format!(
             "{} messages, newest first:\n{messages}{} calls, newest first:\n{calls}links: {:?}",
             self.messages.len(),
@@ -42,7 +69,11 @@ impl World {
 impl Server {
     /// The messages in exactly this conversation, oldest first.
     pub fn messages(&self, chat: &Chat) -> Vec<Seen> {
-        self.shared.look().timeline(&chat.target()).cloned().collect()
+        self.shared
+            .look()
+            .timeline(&chat.target())
+            .cloned()
+            .collect()
     }
 
     /// The messages in every conversation, oldest first.
@@ -62,15 +93,24 @@ impl Server {
 
     /// Every attempt to post an ordinary message in this conversation.
     pub fn sends(&self, chat: &Chat) -> Vec<Call> {
-        let is_send = |call: &&Call| call.kind == CallKind::Send && call.chat.as_ref() == Some(chat);
-        self.shared.look().calls.iter().filter(is_send).cloned().collect()
+        let is_send =
+            |call: &&Call| call.kind == CallKind::Send && call.chat.as_ref() == Some(chat);
+        self.shared
+            .look()
+            .calls
+            .iter()
+            .filter(is_send)
+            .cloned()
+            .collect()
     }
 
     /// The names of the bot's registered commands. Slack has no call to register one.
     pub fn commands(&self, bot: &Bot) -> Vec<String> {
         let world = self.shared.look();
-        let names =
-            world.bots[bot.number].commands.iter().map(|command| command.get("name").unwrap_or(&command["command"]));
+        let names = world.bots[bot.number]
+            .commands
+            .iter()
+            .map(|command| command.get("name").unwrap_or(&command["command"]));
         names.map(|name| text_in(name).to_owned()).collect()
     }
 
@@ -102,7 +142,10 @@ impl Server {
 
     /// Waits for [`Server::acknowledged`].
     pub async fn wait_for_acknowledgement(&self, event: &Event) -> Duration {
-        self.wait("an acknowledgement", |world| world.deliveries[&event.number].acknowledged_after).await
+        self.wait("an acknowledgement", |world| {
+            world.deliveries[&event.number].acknowledged_after
+        })
+        .await
     }
 
     /// Waits until bot 0 can receive.
@@ -113,32 +156,58 @@ impl Server {
     /// Waits until this bot can receive.
     pub async fn wait_until_bot_connected(&self, bot: &Bot) {
         let live = LinkState::Live(bot.number);
-        self.wait("a connection", |world| world.links.states.values().any(|state| *state == live).then_some(())).await;
+        self.wait("a connection", |world| {
+            world
+                .links
+                .states
+                .values()
+                .any(|state| *state == live)
+                .then_some(())
+        })
+        .await;
     }
 
     /// Waits until [`Server::open_sockets`] is exactly `count`.
     pub async fn wait_for_open_sockets(&self, count: usize) {
-        self.wait(&format!("{count} open sockets"), |world| (world.open_links() == count).then_some(())).await;
+        self.wait(&format!("{count} open sockets"), |world| {
+            (world.open_links() == count).then_some(())
+        })
+        .await;
     }
 
     /// Waits for the conversation's message at `index`, from 0. This costs the same however many there are.
     pub async fn wait_for_message(&self, chat: &Chat, index: usize) -> Seen {
         let target = chat.target();
-        let probe = |world: &World| Some(world.messages[world.timelines.get(&target)?.get(index)?].clone());
-        self.wait(&format!("message {index} in {target}"), probe).await
+        let probe =
+            |world: &World| Some(world.messages[world.timelines.get(&target)?.get(index)?].clone());
+        self.wait(&format!("message {index} in {target}"), probe)
+            .await
     }
 
     /// Waits until a message in the conversation, as posted or as edited, meets `condition`. Returns the newest that does.
     pub async fn wait_for(&self, chat: &Chat, condition: impl Fn(&Seen) -> bool) -> Seen {
         let target = chat.target();
-        let probe = |world: &World| world.timeline(&target).rev().find(|seen| condition(seen)).cloned();
-        self.wait(&format!("a matching message in {target}"), probe).await
+        let probe = |world: &World| {
+            world
+                .timeline(&target)
+                .rev()
+                .find(|seen| condition(seen))
+                .cloned()
+        };
+        self.wait(&format!("a matching message in {target}"), probe)
+            .await
     }
 
     /// Waits until a message in the conversation shows `text`.
     pub async fn wait_for_text(&self, chat: &Chat, text: &str) -> Seen {
         let target = chat.target();
-        let probe = |world: &World| world.timeline(&target).rev().find(|seen| seen.text.contains(text)).cloned();
+        let probe = |world: &World| {
+            world
+                .timeline(&target)
+                .rev()
+                .find(|seen| seen.text.contains(text))
+                .cloned()
+        };
         self.wait(&format!("{text:?} in {target}"), probe).await
     }
 
@@ -146,15 +215,28 @@ impl Server {
     pub async fn wait_for_total(&self, count: usize) {
         let (what, mut seen) = (format!("{count} messages in all"), 0);
         while seen < count {
-            seen = self.wait(&what, |world| Some(world.messages.len()).filter(|now| *now > seen)).await;
+            seen = self
+                .wait(&what, |world| {
+                    Some(world.messages.len()).filter(|now| *now > seen)
+                })
+                .await;
         }
     }
 
     /// Waits until `count` calls, past ones included, meet `condition`, and returns those. Each call is tested once.
-    pub async fn wait_for_calls(&self, count: usize, condition: impl Fn(&Call) -> bool) -> Vec<Call> {
+    pub async fn wait_for_calls(
+        &self,
+        count: usize,
+        condition: impl Fn(&Call) -> bool,
+    ) -> Vec<Call> {
         let (mut found, mut tested) = (Vec::new(), 0);
         let probe = |world: &World| {
-            found.extend(world.calls[tested..].iter().filter(|call| condition(call)).cloned());
+            found.extend(
+                world.calls[tested..]
+                    .iter()
+                    .filter(|call| condition(call))
+                    .cloned(),
+            );
             tested = world.calls.len();
             (found.len() >= count).then(|| std::mem::take(&mut found))
         };
@@ -164,7 +246,11 @@ impl Server {
     async fn wait<T>(&self, what: &str, mut probe: impl FnMut(&World) -> Option<T>) -> T {
         let found = tokio::time::timeout(PATIENCE, self.shared.until(|world| probe(world))).await;
         found.unwrap_or_else(|_| {
-            panic!("{:?} waited in vain for {what}\n{}", self.platform(), self.shared.look().summary())
+            panic!(
+                "{:?} waited in vain for {what}\n{}",
+                self.platform(),
+                self.shared.look().summary()
+            )
         })
     }
 }

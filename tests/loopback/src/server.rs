@@ -22,13 +22,22 @@ pub struct Server {
 impl Server {
     /// Starts a server with four bots and no conversation.
     pub fn start(platform: Platform) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .expect("a runtime");
         let listener = {
             let _inside = runtime.enter();
             let socket = tokio::net::TcpSocket::new_v4().expect("a socket");
-            socket.bind(([127, 0, 0, 1], 0).into()).and_then(|()| socket.listen(4096)).expect("a loopback port")
+            socket
+                .bind(([127, 0, 0, 1], 0).into())
+                .and_then(|()| socket.listen(4096))
+                .expect("a loopback port")
         };
-        let shared = Arc::new(Shared::new(World::new(platform, listener.local_addr().expect("an address"))));
+        let shared = Arc::new(Shared::new(World::new(
+            platform,
+            listener.local_addr().expect("an address"),
+        )));
         let router = http::router(Arc::clone(&shared));
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::spawn(move || {
@@ -36,7 +45,11 @@ impl Server {
             runtime.spawn(axum::serve(listener, router).into_future());
             runtime.block_on(stopped).ok();
         });
-        Self { shared, platform, running: Some((stop, thread)) }
+        Self {
+            shared,
+            platform,
+            running: Some((stop, thread)),
+        }
     }
 
     /// The platform that it plays.
@@ -51,12 +64,20 @@ impl Server {
 
     /// Another value of `api_url`, with a path before it and a slash after.
     pub fn proxied_api_url(&self) -> Url {
-        format!("{}/", self.url_under(http::PREFIX)).parse().expect("a URL")
+        format!("{}/", self.url_under(http::PREFIX))
+            .parse()
+            .expect("a URL")
     }
 
     fn url_under(&self, prefix: &str) -> Url {
-        let root = if self.platform == Platform::Slack { "/api" } else { "" };
-        format!("http://{}{prefix}{root}", self.shared.look().address).parse().expect("a URL")
+        let root = if self.platform == Platform::Slack {
+            "/api"
+        } else {
+            ""
+        };
+        format!("http://{}{prefix}{root}", self.shared.look().address)
+            .parse()
+            .expect("a URL")
     }
 
     /// The bot with this number, from 0 to 3. Every bot is in every conversation.
@@ -77,7 +98,9 @@ impl Server {
     /// Opens the group or channel with this number.
     pub fn group(&self, number: u64) -> Chat {
         self.open(match self.platform {
-            Platform::Telegram => Chat::group(self.platform, format!("-100{}", 1_000_000_000 + number)),
+            Platform::Telegram => {
+                Chat::group(self.platform, format!("-100{}", 1_000_000_000 + number))
+            }
             Platform::Discord => Chat::group(self.platform, 800_000_000 + number),
             Platform::Slack => Chat::group(self.platform, format!("C{}", 800_000_000 + number)),
         })
@@ -135,14 +158,24 @@ impl Server {
 
     /// Turns a Telegram group into a supergroup, which it returns, and tells bot 0 by the two service messages.
     pub fn migrate(&self, group: &Chat) -> Chat {
-        assert_eq!(self.platform, Platform::Telegram, "only Telegram's groups move");
+        assert_eq!(
+            self.platform,
+            Platform::Telegram,
+            "only Telegram's groups move"
+        );
         self.shared.change(|world| telegram::migrate(world, group))
     }
 
     /// Gives bot 0 a command that another program registered.
     pub fn add_foreign_command(&self, name: &str) {
-        let key = if self.platform == Platform::Telegram { "command" } else { "name" };
-        self.shared.look().bots[0].commands.push(json!({ key: name, "description": "Another program's" }));
+        let key = if self.platform == Platform::Telegram {
+            "command"
+        } else {
+            "name"
+        };
+        self.shared.look().bots[0]
+            .commands
+            .push(json!({ key: name, "description": "Another program's" }));
     }
 
     /// Sets how many of its day's logins each Discord bot has left.
@@ -162,14 +195,16 @@ impl Server {
 
     /// Cuts every socket, or waiting Telegram poll, without a goodbye.
     pub fn drop_sockets(&self) {
-        self.shared.change(|world| world.links.replace(|_| true, LinkState::Dropped));
+        self.shared
+            .change(|world| world.links.replace(|_| true, LinkState::Dropped));
     }
 
     /// Ends every socket that is logged in, as Discord or Slack would. Later events wait for a new one.
     pub fn dismiss_sockets(&self, farewell: Farewell) {
         assert_ne!(self.platform, Platform::Telegram, "Telegram has no sockets");
         let is_live = |state| matches!(state, LinkState::Live(_));
-        self.shared.change(|world| world.links.replace(is_live, LinkState::Leaving(farewell)));
+        self.shared
+            .change(|world| world.links.replace(is_live, LinkState::Leaving(farewell)));
     }
 
     /// Tells bots from now on to open their sockets at this origin, like `wss://127.0.0.1:8443`.
@@ -179,7 +214,11 @@ impl Server {
 
     /// Leaves every socket, or waiting Telegram poll, open but never answers on it again. New ones work.
     pub fn silence_sockets(&self) {
-        self.shared.change(|world| world.links.replace(|state| state != LinkState::Dropped, LinkState::Silent));
+        self.shared.change(|world| {
+            world
+                .links
+                .replace(|state| state != LinkState::Dropped, LinkState::Silent)
+        });
     }
 }
 

@@ -94,7 +94,16 @@ pub struct Call {
 
 impl Call {
     pub(crate) fn new(method: String, bot: Option<usize>, body: Value) -> Self {
-        Self { method, kind: CallKind::Other, bot, chat: None, body, fault: None, at: Instant::now(), ids: Vec::new() }
+        Self {
+            method,
+            kind: CallKind::Other,
+            bot,
+            chat: None,
+            body,
+            fault: None,
+            at: Instant::now(),
+            ids: Vec::new(),
+        }
     }
 }
 
@@ -140,7 +149,11 @@ pub(crate) struct World {
 
 impl World {
     pub fn new(platform: Platform, address: SocketAddr) -> Self {
-        let bot = |number| BotState { bot: Bot::new(platform, number), queue: VecDeque::new(), commands: Vec::new() };
+        let bot = |number| BotState {
+            bot: Bot::new(platform, number),
+            queue: VecDeque::new(),
+            commands: Vec::new(),
+        };
         Self {
             platform,
             address,
@@ -167,12 +180,22 @@ impl World {
     }
 
     pub fn bot_with(&self, token: &str) -> Option<usize> {
-        self.bots.iter().position(|state| state.bot.token == token || state.bot.app_token.as_deref() == Some(token))
+        self.bots.iter().position(|state| {
+            state.bot.token == token || state.bot.app_token.as_deref() == Some(token)
+        })
     }
 
     pub fn create(&mut self, chat: Chat) -> Chat {
-        let room = || Room { chat: chat.in_thread(None), threads: HashSet::new(), moved_to: None };
-        self.rooms.entry(chat.id.clone()).or_insert_with(room).threads.extend(chat.thread.clone());
+        let room = || Room {
+            chat: chat.in_thread(None),
+            threads: HashSet::new(),
+            moved_to: None,
+        };
+        self.rooms
+            .entry(chat.id.clone())
+            .or_insert_with(room)
+            .threads
+            .extend(chat.thread.clone());
         chat
     }
 
@@ -181,41 +204,87 @@ impl World {
     }
 
     pub fn has_thread(&self, chat: &Chat) -> bool {
-        chat.thread.as_ref().is_none_or(|thread| self.rooms[&chat.id].threads.contains(thread))
+        chat.thread
+            .as_ref()
+            .is_none_or(|thread| self.rooms[&chat.id].threads.contains(thread))
     }
 
-    pub fn post(&mut self, id: String, chat: &Chat, bot: usize, content: Content, raw: &Value) -> &mut Seen {
-        let Content { text, buttons, pings, unfurls } = content;
-        self.timelines.entry(chat.target()).or_default().push(id.clone());
+    pub fn post(
+        &mut self,
+        id: String,
+        chat: &Chat,
+        bot: usize,
+        content: Content,
+        raw: &Value,
+    ) -> &mut Seen {
+        let Content {
+            text,
+            buttons,
+            pings,
+            unfurls,
+        } = content;
+        self.timelines
+            .entry(chat.target())
+            .or_default()
+            .push(id.clone());
         let (chat, raw, at, earlier) = (chat.clone(), raw.clone(), Instant::now(), Vec::new());
-        let seen = Seen { id: id.clone(), chat, bot, text, buttons, earlier, pings, unfurls, private: false, raw, at };
+        let seen = Seen {
+            id: id.clone(),
+            chat,
+            bot,
+            text,
+            buttons,
+            earlier,
+            pings,
+            unfurls,
+            private: false,
+            raw,
+            at,
+        };
         self.messages.entry(id).insert_entry(seen).into_mut()
     }
 
     /// The bot's own message with this id in this chat.
     pub fn own_message(&mut self, id: &str, chat: &Chat, bot: usize) -> Option<&mut Seen> {
-        self.messages.get_mut(id).filter(|seen| seen.chat.id == chat.id && seen.bot == bot)
+        self.messages
+            .get_mut(id)
+            .filter(|seen| seen.chat.id == chat.id && seen.bot == bot)
     }
 
     pub fn delete(&mut self, id: &str) {
         if let Some(seen) = self.messages.remove(id) {
-            self.timelines.entry(seen.chat.target()).or_default().retain(|other| other != id);
+            self.timelines
+                .entry(seen.chat.target())
+                .or_default()
+                .retain(|other| other != id);
         }
     }
 
     pub fn enqueue(&mut self, bot: usize, payload: Value, number: u64) -> Event {
-        let event = Event { payload, bot, number };
+        let event = Event {
+            payload,
+            bot,
+            number,
+        };
         self.deliveries.insert(number, Delivery::default());
         self.bots[bot].queue.push_back(event.clone());
         event
     }
 
     pub fn mark_sent(&mut self, number: u64) {
-        self.deliveries.entry(number).or_default().sent.get_or_insert_with(Instant::now);
+        self.deliveries
+            .entry(number)
+            .or_default()
+            .sent
+            .get_or_insert_with(Instant::now);
     }
 
     pub fn acknowledge(&mut self, number: u64) {
-        if let Some(Delivery { sent: Some(sent), acknowledged_after }) = self.deliveries.get_mut(&number) {
+        if let Some(Delivery {
+            sent: Some(sent),
+            acknowledged_after,
+        }) = self.deliveries.get_mut(&number)
+        {
             acknowledged_after.get_or_insert(sent.elapsed());
         }
     }
@@ -223,7 +292,8 @@ impl World {
 
 impl Seen {
     pub(crate) fn edit(&mut self, content: Content, raw: &Value) {
-        self.earlier.push(std::mem::replace(&mut self.text, content.text));
+        self.earlier
+            .push(std::mem::replace(&mut self.text, content.text));
         self.buttons = content.buttons;
         self.pings |= content.pings;
         self.unfurls |= content.unfurls;
@@ -239,7 +309,10 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn new(world: World) -> Self {
-        Self { world: Mutex::new(world), changed: Notify::new() }
+        Self {
+            world: Mutex::new(world),
+            changed: Notify::new(),
+        }
     }
 
     pub fn look(&self) -> MutexGuard<'_, World> {
@@ -266,7 +339,10 @@ impl Shared {
 
 /// A string or number as text. The platforms take either for an id.
 pub(crate) fn id_in(value: &Value) -> Option<String> {
-    value.as_str().map(String::from).or_else(|| value.as_i64().map(|id| id.to_string()))
+    value
+        .as_str()
+        .map(String::from)
+        .or_else(|| value.as_i64().map(|id| id.to_string()))
 }
 
 /// The items of an array, or none.

@@ -18,22 +18,33 @@ impl Terminal<'_> {
             FlowCommand::List { status, format } => {
                 let flows = self.ledger.flows(status).await?;
                 if format.json {
-                    return self.out.json(&json!({ "count": flows.len(), "status": status, "flows": flows }));
+                    return self
+                        .out
+                        .json(&json!({ "count": flows.len(), "status": status, "flows": flows }));
                 }
                 self.out.line(self.flow_table(&flows))
             }
             FlowCommand::Show(OneFlow { lookup, format }) => {
                 let detail = self.ledger.flow(&lookup).await?;
-                if format.json { self.out.json(&detail) } else { self.out.line(self.describe_flow(&detail)) }
+                if format.json {
+                    self.out.json(&detail)
+                } else {
+                    self.out.line(self.describe_flow(&detail))
+                }
             }
             FlowCommand::Cancel(OneFlow { lookup, format }) => {
                 let cancelled = self.ledger.cancel_flow(&lookup).await?;
                 self.change = Some(Change::NoticeDue(None));
-                self.out
-                    .answer(format, &cancelled, |done| words::with_stops(view::standing(&done.flow.flow), &done.stops))
+                self.out.answer(format, &cancelled, |done| {
+                    words::with_stops(view::standing(&done.flow.flow), &done.stops)
+                })
             }
             FlowCommand::Create(args) => self.create_flow(args).await,
-            FlowCommand::Wait { args, awaited, awaited_json } => {
+            FlowCommand::Wait {
+                args,
+                awaited,
+                awaited_json,
+            } => {
                 step.wait_json = awaited_json.or(awaited.map(|text| Json(Value::String(text))));
                 self.advance(FlowAction::Wait, args, step).await
             }
@@ -55,22 +66,35 @@ impl Terminal<'_> {
         origin.account_id = args.account;
         let mut new = NewFlow::default();
         (new.goal, new.owner_key, new.requester_origin) = (args.goal, args.session, Some(origin));
-        (new.controller_id, new.current_step, new.state_json) = (args.controller, args.place.step, args.place.state);
+        (new.controller_id, new.current_step, new.state_json) =
+            (args.controller, args.place.step, args.place.state);
         let flow = self.ledger.create_flow(new).await?;
         self.change = Some(Change::Written);
-        self.out.answer(args.format, &flow, |flow| flow.flow_id.to_string())
+        self.out
+            .answer(args.format, &flow, |flow| flow.flow_id.to_string())
     }
 
     /// Prints the new revision, which is what a script needs for its next step.
-    async fn advance(&mut self, action: FlowAction, args: StepArgs, mut step: FlowStep) -> Result<()> {
-        let StepArgs { flow: OneFlow { lookup, format }, revision, place } = args;
-        (step.expected_revision, step.current_step, step.state_json) = (revision, place.step, place.state);
+    async fn advance(
+        &mut self,
+        action: FlowAction,
+        args: StepArgs,
+        mut step: FlowStep,
+    ) -> Result<()> {
+        let StepArgs {
+            flow: OneFlow { lookup, format },
+            revision,
+            place,
+        } = args;
+        (step.expected_revision, step.current_step, step.state_json) =
+            (revision, place.step, place.state);
         let advanced = self.ledger.advance_flow(&lookup, action, step).await;
         if let (Err(Error::Conflict(current)), true) = (&advanced, format.json) {
             self.out.json(current)?;
         }
         let flow = advanced?;
         self.change = Some(Change::Written);
-        self.out.answer(format, &flow, |flow| flow.revision.to_string())
+        self.out
+            .answer(format, &flow, |flow| flow.revision.to_string())
     }
 }

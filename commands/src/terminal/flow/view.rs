@@ -5,7 +5,12 @@ use crate::terminal::table::{Fields, cell, status_cell};
 use crate::terminal::{Terminal, words};
 
 pub(super) fn standing(flow: &Flow) -> String {
-    format!("Flow {} ({}): {}", flow.flow_id.short(), words::excerpt(&flow.goal), flow.status)
+    format!(
+        "Flow {} ({}): {}",
+        flow.flow_id.short(),
+        words::excerpt(&flow.goal),
+        flow.status
+    )
 }
 
 impl Terminal<'_> {
@@ -14,19 +19,29 @@ impl Terminal<'_> {
             return "No flows".into();
         }
         let now = self.ledger.now();
-        let rows = flows.iter().map(|FlowDetail { flow, task_summary, .. }| {
-            let note = flow.awaited().or(flow.current_step.clone()).map(|note| format!(": {}", words::excerpt(&note)));
-            [
-                cell(flow.flow_id.short()),
-                cell(flow.sync_mode),
-                status_cell(flow.status.as_str()),
-                cell(flow.revision),
-                cell(format!("{}/{}", task_summary.terminal, task_summary.total)),
-                cell(text::duration(now.since(flow.created_at))),
-                cell(words::excerpt(&flow.goal) + &note.unwrap_or_default()),
-            ]
-        });
-        self.screen.table(["ID", "MODE", "STATUS", "REV", "ENDED", "AGE", "GOAL"], rows)
+        let rows = flows.iter().map(
+            |FlowDetail {
+                 flow, task_summary, ..
+             }| {
+                let note = flow
+                    .awaited()
+                    .or(flow.current_step.clone())
+                    .map(|note| format!(": {}", words::excerpt(&note)));
+                [
+                    cell(flow.flow_id.short()),
+                    cell(flow.sync_mode),
+                    status_cell(flow.status.as_str()),
+                    cell(flow.revision),
+                    cell(format!("{}/{}", task_summary.terminal, task_summary.total)),
+                    cell(text::duration(now.since(flow.created_at))),
+                    cell(words::excerpt(&flow.goal) + &note.unwrap_or_default()),
+                ]
+            },
+        );
+        self.screen.table(
+            ["ID", "MODE", "STATUS", "REV", "ENDED", "AGE", "GOAL"],
+            rows,
+        )
     }
 
     pub(super) fn describe_flow(&self, FlowDetail { flow, tasks, .. }: &FlowDetail) -> String {
@@ -41,13 +56,28 @@ impl Terminal<'_> {
         fields.add_if_any("Owner", flow.owner_key.as_ref());
         fields.add_if_any("Route", flow.requester_origin.as_ref().map(words::route));
         fields.add_if_any("Step", flow.current_step.as_ref());
-        fields.add_if_any(if flow.blocked_summary.is_some() { "Reason" } else { "Waits for" }, flow.awaited());
+        fields.add_if_any(
+            if flow.blocked_summary.is_some() {
+                "Reason"
+            } else {
+                "Waits for"
+            },
+            flow.awaited(),
+        );
         fields.add_if_any("Blocked by", flow.blocked_task_id.as_ref());
         fields.add_if_any("State", flow.state_json.as_ref().map(|state| &state.0));
         fields.add("Created", moment(flow.created_at));
         fields.add("Updated", moment(flow.updated_at));
-        fields.add_if_any("Cancel", flow.cancel_requested_at.map(|at| format!("asked for at {}", moment(at))));
+        fields.add_if_any(
+            "Cancel",
+            flow.cancel_requested_at
+                .map(|at| format!("asked for at {}", moment(at))),
+        );
         fields.add_if_any("Ended", flow.ended_at.map(moment));
-        if tasks.is_empty() { fields.finish() } else { format!("{}\n\n{}", fields.finish(), self.task_table(tasks)) }
+        if tasks.is_empty() {
+            fields.finish()
+        } else {
+            format!("{}\n\n{}", fields.finish(), self.task_table(tasks))
+        }
     }
 }

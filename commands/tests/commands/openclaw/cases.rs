@@ -9,7 +9,8 @@ use crate::shell::Shell;
 use crate::source::{Layout, Source};
 
 fn cases(table: &str) -> Vec<Value> {
-    let cases: Vec<Value> = serde_json::from_value(recorded(&format!("cases/{table}.json"))).unwrap();
+    let cases: Vec<Value> =
+        serde_json::from_value(recorded(&format!("cases/{table}.json"))).unwrap();
     assert!(!cases.is_empty());
     cases
 }
@@ -38,7 +39,11 @@ async fn a_signal_leaves_the_same_status() {
         signal(text(&case["current"])).await;
         assert_eq!(shell.json(&["show", &id]).await["status"], case["current"]);
         signal(text(&case["signal"])).await;
-        assert_eq!(shell.json(&["show", &id]).await["status"], case["status"], "{case}");
+        assert_eq!(
+            shell.json(&["show", &id]).await["status"],
+            case["status"],
+            "{case}"
+        );
     }
 }
 
@@ -49,11 +54,21 @@ async fn an_origin_is_filled_to_the_same_route() {
     for (number, case) in cases("origin-fill").into_iter().enumerate() {
         let session: SessionKey = format!("agent:main:case{number}").parse().unwrap();
         let stored: Option<LastRoute> = serde_json::from_value(case["stored"].clone()).unwrap();
-        registry.open_session(session.clone(), stored.map(Origin::from).unwrap_or_default()).await.unwrap();
+        registry
+            .open_session(
+                session.clone(),
+                stored.map(Origin::from).unwrap_or_default(),
+            )
+            .await
+            .unwrap();
         let mut new = NewTask::new(RuntimeKind::Subagent, "x");
         new.requester_session_key = Some(session);
         new.requester_origin = serde_json::from_value(case["origin"].clone()).unwrap();
-        assert_eq!(json!(registry.create(new).await.unwrap().task.route), case["route"], "{case}");
+        assert_eq!(
+            json!(registry.create(new).await.unwrap().task.route),
+            case["route"],
+            "{case}"
+        );
     }
 }
 
@@ -62,7 +77,10 @@ async fn an_origin_is_filled_to_the_same_route() {
 fn a_session_key_names_the_same_agent_and_kind_of_chat() {
     for case in cases("session-keys") {
         let key: SessionKey = text(&case["key"]).parse().unwrap();
-        assert_eq!(json!({ "key": case["key"], "agentId": key.agent(), "chatKind": key.chat_kind() }), case);
+        assert_eq!(
+            json!({ "key": case["key"], "agentId": key.agent(), "chatKind": key.chat_kind() }),
+            case
+        );
     }
 }
 
@@ -72,15 +90,23 @@ fn a_conversation_gets_the_same_session_key() {
     for case in cases("session-key-build") {
         let field = |name: &str| case["conversation"][name].as_str();
         let [agent, scope, channel, kind, peer] =
-            ["agentId", "dmScope", "channel", "peerKind", "peerId"].map(|name| field(name).unwrap());
+            ["agentId", "dmScope", "channel", "peerKind", "peerId"]
+                .map(|name| field(name).unwrap());
         let infix = match (channel, kind) {
             ("telegram", _) => "",
             (_, "direct") => "user:",
             _ => "channel:",
         };
         let target: Target = format!("{channel}:{infix}{peer}").parse().unwrap();
-        let account = field("accountId").map(|id| id.parse().unwrap()).unwrap_or_default();
-        let key = SessionKey::of(&agent.parse().unwrap(), scope.parse().unwrap(), &account, &target);
+        let account = field("accountId")
+            .map(|id| id.parse().unwrap())
+            .unwrap_or_default();
+        let key = SessionKey::of(
+            &agent.parse().unwrap(),
+            scope.parse().unwrap(),
+            &account,
+            &target,
+        );
         assert_eq!(key.as_str(), case["key"], "{case}");
     }
 }
@@ -89,12 +115,30 @@ fn a_conversation_gets_the_same_session_key() {
 #[ignore = "needs TASKBELL_OPENCLAW_FIXTURES"]
 async fn a_task_gets_the_same_findings() {
     let column = |field: &str| -> String {
-        field.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect()
+        field
+            .chars()
+            .flat_map(|c| {
+                c.is_uppercase()
+                    .then_some('_')
+                    .into_iter()
+                    .chain(c.to_lowercase())
+            })
+            .collect()
     };
     for case in cases("audit") {
         let (shell, source) = (Shell::new(), Source::new(Layout::OneFile));
-        source.task("t1", case["task"].as_object().unwrap().iter().map(|(k, v)| (column(k), v.clone())).collect());
-        shell.clock.jump_to(Timestamp::from_millis(case["now"].as_i64().unwrap()));
+        source.task(
+            "t1",
+            case["task"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(k, v)| (column(k), v.clone()))
+                .collect(),
+        );
+        shell
+            .clock
+            .jump_to(Timestamp::from_millis(case["now"].as_i64().unwrap()));
         shell.import(source.path()).await;
         let mut findings: Vec<Map<_, _>> =
             serde_json::from_value(shell.json(&["audit"]).await["findings"].take()).unwrap();

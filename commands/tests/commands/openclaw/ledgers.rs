@@ -30,23 +30,39 @@ fn is_excepted(path: &str, theirs: &Value, ours: &Value) -> bool {
     // The wording is our own.
     let is_wording = path.ends_with("/detail") && ours.is_string();
     // 2026.5 makes up an owner for a cron task that has none; we follow 2026.9, which prints it empty.
-    let is_made_up_owner =
-        path.ends_with("/ownerKey") && ours == "" && theirs.as_str().is_some_and(|key| key.starts_with("system:cron:"));
+    let is_made_up_owner = path.ends_with("/ownerKey")
+        && ours == ""
+        && theirs
+            .as_str()
+            .is_some_and(|key| key.starts_with("system:cron:"));
     is_wording || is_made_up_owner
 }
 
 /// Asserts that all that OpenClaw printed is in ours, which may have more keys.
 fn assert_covers(path: &str, theirs: &Value, ours: &Value, compare: Compare) {
-    assert_eq!(discriminant(ours), discriminant(theirs), "{path}: ours is {ours}, theirs is {theirs}");
+    assert_eq!(
+        discriminant(ours),
+        discriminant(theirs),
+        "{path}: ours is {ours}, theirs is {theirs}"
+    );
     match (theirs, ours) {
         (Value::Object(theirs), Value::Object(ours)) => {
             for (key, value) in theirs {
                 let path = format!("{path}/{key}");
-                assert_covers(&path, value, ours.get(key).unwrap_or_else(|| panic!("{path} is missing")), compare);
+                assert_covers(
+                    &path,
+                    value,
+                    ours.get(key).unwrap_or_else(|| panic!("{path} is missing")),
+                    compare,
+                );
             }
         }
         (Value::Array(theirs), Value::Array(ours)) => {
-            assert!(compare == Compare::Shapes || ours.len() == theirs.len(), "{path} has {} items", ours.len());
+            assert!(
+                compare == Compare::Shapes || ours.len() == theirs.len(),
+                "{path} has {} items",
+                ours.len()
+            );
             for (index, (theirs, ours)) in theirs.iter().zip(ours).enumerate() {
                 assert_covers(&format!("{path}/{index}"), theirs, ours, compare);
             }
@@ -59,7 +75,9 @@ fn assert_covers(path: &str, theirs: &Value, ours: &Value, compare: Compare) {
 /// 2026.5 also calls a blocked flow stale when it has ended. We follow 2026.9, so that finding and its counts go.
 fn without_the_ended_blocked_flow(mut audit: Value) -> Value {
     let findings = audit["findings"].as_array_mut().unwrap();
-    findings.retain(|finding| finding["code"] != "stale_blocked" || finding["flow"]["endedAt"].is_null());
+    findings.retain(|finding| {
+        finding["code"] != "stale_blocked" || finding["flow"]["endedAt"].is_null()
+    });
     for count in [
         "/count",
         "/filteredCount",
@@ -81,7 +99,11 @@ fn without_the_ended_blocked_flow(mut audit: Value) -> Value {
 async fn list_audit_and_flow_list_have_every_key_and_value() {
     for version in VERSIONS {
         let shell = imported(version).await;
-        for (name, command) in [("list", &["list"][..]), ("audit", &["audit"]), ("flow-list", &["flow", "list"])] {
+        for (name, command) in [
+            ("list", &["list"][..]),
+            ("audit", &["audit"]),
+            ("flow-list", &["flow", "list"]),
+        ] {
             let file = format!("{version}/{name}.json");
             let theirs = match (version, name) {
                 (OLDER, "audit") => without_the_ended_blocked_flow(recorded(&file)),
@@ -97,10 +119,15 @@ async fn list_audit_and_flow_list_have_every_key_and_value() {
 async fn show_flow_show_maintenance_and_status_have_the_same_shapes() {
     for version in VERSIONS {
         let shell = imported(version).await;
-        let [task, flow, maintenance, mut status] = ["show-by-id", "flow-show", "maintenance", "status-task-keys"]
-            .map(|name| recorded(&format!("{version}/{name}.json")));
+        let [task, flow, maintenance, mut status] =
+            ["show-by-id", "flow-show", "maintenance", "status-task-keys"]
+                .map(|name| recorded(&format!("{version}/{name}.json")));
         // OpenClaw counts recently lost tasks apart from its audit. Ours are in `taskAudit`, as in `tasks audit`.
-        status.as_object_mut().unwrap().remove("taskAuditRetainedLost").unwrap();
+        status
+            .as_object_mut()
+            .unwrap()
+            .remove("taskAuditRetainedLost")
+            .unwrap();
         for (theirs, command) in [
             (&task, &["show", task["taskId"].as_str().unwrap()][..]),
             (&flow, &["flow", "show", flow["flowId"].as_str().unwrap()]),
@@ -108,7 +135,12 @@ async fn show_flow_show_maintenance_and_status_have_the_same_shapes() {
             (&maintenance, &["maintenance"]),
             (&status, &["status"]),
         ] {
-            assert_covers(&format!("{version} {command:?}"), theirs, &shell.json(command).await, Compare::Shapes);
+            assert_covers(
+                &format!("{version} {command:?}"),
+                theirs,
+                &shell.json(command).await,
+                Compare::Shapes,
+            );
         }
     }
 }

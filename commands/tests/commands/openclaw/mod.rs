@@ -9,8 +9,12 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 fn fixture(name: &str) -> PathBuf {
-    let folder = std::env::var_os("TASKBELL_OPENCLAW_FIXTURES").expect("TASKBELL_OPENCLAW_FIXTURES names no folder");
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder).join(name)
+    let folder = std::env::var_os("TASKBELL_OPENCLAW_FIXTURES")
+        .expect("TASKBELL_OPENCLAW_FIXTURES names no folder");
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("..")
+        .join(folder)
+        .join(name)
 }
 
 fn recorded(name: &str) -> Value {

@@ -22,13 +22,19 @@ pub(super) fn parse(body: &Value) -> Result<Content, Refusal> {
         return Err(INVALID_BODY);
     }
     let allowed = &body["allowed_mentions"];
-    let may_ping =
-        allowed.is_null() || ["parse", "users", "roles"].iter().any(|kind| !items(&allowed[kind]).is_empty());
+    let may_ping = allowed.is_null()
+        || ["parse", "users", "roles"]
+            .iter()
+            .any(|kind| !items(&allowed[kind]).is_empty());
     Ok(Content {
         text: shown(source),
         buttons: buttons(items(&body["components"])).ok_or(INVALID_BODY)?,
-        pings: may_ping && ["@everyone", "@here", "<@"].iter().any(|mention| source.contains(mention)),
-        unfurls: source.contains("://") && body["flags"].as_u64().unwrap_or(0) & SUPPRESS_EMBEDS == 0,
+        pings: may_ping
+            && ["@everyone", "@here", "<@"]
+                .iter()
+                .any(|mention| source.contains(mention)),
+        unfurls: source.contains("://")
+            && body["flags"].as_u64().unwrap_or(0) & SUPPRESS_EMBEDS == 0,
     })
 }
 
@@ -37,14 +43,24 @@ fn shown(source: &str) -> String {
     let mut rest = without_line_marker(source);
     while let Some(first) = rest.chars().next() {
         let after = &rest[first.len_utf8()..];
-        let fenced = rest.strip_prefix("```").and_then(|rest| rest.split_once("```"));
-        let escaped =
-            after.get(..1).filter(|next| first == '\\' && next.starts_with(|c: char| c.is_ascii_punctuation()));
+        let fenced = rest
+            .strip_prefix("```")
+            .and_then(|rest| rest.split_once("```"));
+        let escaped = after
+            .get(..1)
+            .filter(|next| first == '\\' && next.starts_with(|c: char| c.is_ascii_punctuation()));
         let (piece, next) = match (first, fenced, escaped) {
             (_, Some((code, next)), _) => (code.trim_matches('\n'), next),
             (_, _, Some(literal)) => (literal, &after[1..]),
             ('<', ..) => after.split_once('>').map_or(("", after), |(inner, next)| {
-                (if inner.starts_with("http") && !inner.contains(' ') { inner } else { "" }, next)
+                (
+                    if inner.starts_with("http") && !inner.contains(' ') {
+                        inner
+                    } else {
+                        ""
+                    },
+                    next,
+                )
             }),
             (':', ..) if is_emoji_name(after) => ("", after),
             ('*' | '_' | '~' | '|' | '`' | '[' | ']', ..) => ("", after),
@@ -58,28 +74,43 @@ fn shown(source: &str) -> String {
 }
 
 fn is_emoji_name(after_colon: &str) -> bool {
-    after_colon
-        .split_once(':')
-        .is_some_and(|(name, _)| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric()))
+    after_colon.split_once(':').is_some_and(|(name, _)| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric())
+    })
 }
 
 /// A line without what would make it a heading, subtext, quote or list item.
 fn without_line_marker(line: &str) -> &str {
     let indented = line.trim_start_matches(' ');
     let unnumbered = indented.trim_start_matches(|c: char| c.is_ascii_digit());
-    let item = unnumbered.strip_prefix(". ").filter(|_| unnumbered.len() < indented.len());
+    let item = unnumbered
+        .strip_prefix(". ")
+        .filter(|_| unnumbered.len() < indented.len());
     let markers = ["-# ", "# ", "## ", "### ", "> ", ">>> ", "- "];
-    item.or_else(|| markers.iter().find_map(|marker| indented.strip_prefix(marker))).unwrap_or(line)
+    item.or_else(|| {
+        markers
+            .iter()
+            .find_map(|marker| indented.strip_prefix(marker))
+    })
+    .unwrap_or(line)
 }
 
 fn buttons(rows: &[Value]) -> Option<Vec<Button>> {
-    let row_fits = |row: &Value| row["type"] == 1 && (1..=5).contains(&items(&row["components"]).len());
+    let row_fits =
+        |row: &Value| row["type"] == 1 && (1..=5).contains(&items(&row["components"]).len());
     let mut taken = HashSet::new();
     let button = |button: &Value| {
-        let (label, action) = (text_in(&button["label"]).to_owned(), text_in(&button["custom_id"]).to_owned());
+        let (label, action) = (
+            text_in(&button["label"]).to_owned(),
+            text_in(&button["custom_id"]).to_owned(),
+        );
         let fits = (1..=80).contains(&length(&label)) && (1..=100).contains(&length(&action));
-        (fits && button["type"] == 2 && taken.insert(action.clone())).then_some(Button { label, action })
+        (fits && button["type"] == 2 && taken.insert(action.clone()))
+            .then_some(Button { label, action })
     };
-    let buttons = rows.iter().flat_map(|row| items(&row["components"])).map(button);
+    let buttons = rows
+        .iter()
+        .flat_map(|row| items(&row["components"]))
+        .map(button);
     (rows.len() <= 5 && rows.iter().all(row_fits)).then(|| buttons.collect())?
 }

@@ -36,7 +36,10 @@ pub(crate) struct Gateway {
 
 impl Gateway {
     fn dispatch(&self, world: &mut World, kind: &Value, data: &Value) -> Value {
-        let session = self.session.as_ref().and_then(|id| world.discord.sessions.get_mut(id));
+        let session = self
+            .session
+            .as_ref()
+            .and_then(|id| world.discord.sessions.get_mut(id));
         let (_, seq) = session.expect("events go only to a session");
         *seq += 1;
         json!({ "op": DISPATCH, "s": *seq, "t": kind, "d": data })
@@ -46,7 +49,10 @@ impl Gateway {
         if world.discord.logins_left() == 0 {
             return Response::Close(AUTHENTICATION_FAILED);
         }
-        if identify["intents"].as_u64().is_none_or(|intents| intents & PRIVILEGED_INTENTS != 0) {
+        if identify["intents"]
+            .as_u64()
+            .is_none_or(|intents| intents & PRIVILEGED_INTENTS != 0)
+        {
             return Response::Close(DISALLOWED_INTENTS);
         }
         world.discord.logins += 1;
@@ -62,7 +68,12 @@ impl Gateway {
 
     fn resume(&mut self, world: &mut World, bot: usize, resume: &Value) -> Response {
         let id = text_in(&resume["session_id"]);
-        match world.discord.sessions.get(id).filter(|(owner, _)| *owner == bot) {
+        match world
+            .discord
+            .sessions
+            .get(id)
+            .filter(|(owner, _)| *owner == bot)
+        {
             None => Response::Say(json!({ "op": INVALID_SESSION, "d": false })),
             Some((_, last)) if resume["seq"].as_u64().is_none_or(|seq| seq > *last) => {
                 Response::Close(INVALID_SEQUENCE)
@@ -84,7 +95,9 @@ impl Protocol for Gateway {
         let bot = world.bot_with(text_in(&frame["d"]["token"]).trim_start_matches("Bot "));
         match (frame["op"].as_u64(), bot) {
             (Some(HEARTBEAT), _) => Response::Say(json!({ "op": HEARTBEAT_ACK })),
-            (Some(IDENTIFY | RESUME), _) if self.session.is_some() => Response::Close(ALREADY_AUTHENTICATED),
+            (Some(IDENTIFY | RESUME), _) if self.session.is_some() => {
+                Response::Close(ALREADY_AUTHENTICATED)
+            }
             (Some(IDENTIFY | RESUME), None) => Response::Close(AUTHENTICATION_FAILED),
             (Some(IDENTIFY), Some(bot)) => self.identify(world, bot, &frame["d"]),
             (Some(RESUME), Some(bot)) => self.resume(world, bot, &frame["d"]),
@@ -100,7 +113,10 @@ impl Protocol for Gateway {
         match farewell {
             Farewell::Reconnect => Response::Say(json!({ "op": RECONNECT, "d": null })),
             Farewell::Revoke => {
-                world.discord.sessions.retain(|id, _| Some(id) != self.session.as_ref());
+                world
+                    .discord
+                    .sessions
+                    .retain(|id, _| Some(id) != self.session.as_ref());
                 Response::Say(json!({ "op": INVALID_SESSION, "d": false }))
             }
             Farewell::Close(code) => Response::Close(code),

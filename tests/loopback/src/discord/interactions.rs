@@ -38,7 +38,9 @@ impl Interaction {
 
     fn post(&self, world: &mut World, body: &Value, private: bool) -> Result<String, Refusal> {
         let (content, id) = (content::parse(body)?, world.number().to_string());
-        world.post(id.clone(), &self.chat, self.bot, content, body).private = private;
+        world
+            .post(id.clone(), &self.chat, self.bot, content, body)
+            .private = private;
         Ok(id)
     }
 
@@ -46,13 +48,18 @@ impl Interaction {
         if self.original != Original::Unacknowledged {
             return Err((400, 40060, "Interaction has already been acknowledged."));
         }
-        if world.deliveries[&self.delivery].sent.is_some_and(|sent| sent.elapsed() > DEADLINE) {
+        if world.deliveries[&self.delivery]
+            .sent
+            .is_some_and(|sent| sent.elapsed() > DEADLINE)
+        {
             return Err((404, 10062, "Unknown interaction"));
         }
         let data = &response["data"];
         self.original = match (response["type"].as_u64(), &self.pressed) {
             (Some(4), _) => Original::Message(self.post(world, data, is_private(data))?),
-            (Some(5), _) => Original::Thinking { private: is_private(data) },
+            (Some(5), _) => Original::Thinking {
+                private: is_private(data),
+            },
             (Some(6), Some(pressed)) => Original::Message(pressed.clone()),
             _ => return Err(INVALID_BODY),
         };
@@ -71,9 +78,15 @@ impl Interaction {
                 self.original = Original::Message(id.clone());
                 Ok(Some(id))
             }
-            ("POST", _) => self.post(world, &call.body, is_private(&call.body)).map(Some),
+            ("POST", _) => self
+                .post(world, &call.body, is_private(&call.body))
+                .map(Some),
             ("PATCH", Original::Message(id)) => {
-                world.messages.get_mut(&id).ok_or(UNKNOWN_MESSAGE)?.edit(content::parse(&call.body)?, &call.body);
+                world
+                    .messages
+                    .get_mut(&id)
+                    .ok_or(UNKNOWN_MESSAGE)?
+                    .edit(content::parse(&call.body)?, &call.body);
                 Ok(Some(id))
             }
             ("DELETE", original @ (Original::Message(_) | Original::Thinking { .. })) => {
@@ -94,31 +107,51 @@ fn is_private(body: &Value) -> bool {
 
 pub(super) fn answer(world: &mut World, call: &Call) -> Result<Value, Refusal> {
     let token = &call.ids[1];
-    let mut interaction = world.discord.interactions.get(token).ok_or((401, 50027, "Invalid Webhook Token"))?.clone();
+    let mut interaction = world
+        .discord
+        .interactions
+        .get(token)
+        .ok_or((401, 50027, "Invalid Webhook Token"))?
+        .clone();
     let written = if call.method.ends_with("/callback") {
         interaction.acknowledge(world, &call.body).map(|()| None)
     } else {
         interaction.follow(world, call)
     }?;
     let answer = written.map(|id| message(world, &id, &interaction.chat, interaction.bot));
-    world.discord.interactions.insert(token.clone(), interaction);
+    world
+        .discord
+        .interactions
+        .insert(token.clone(), interaction);
     Ok(answer.unwrap_or_default())
 }
 
 pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     let (kind, data, pressed) = match &act.deed {
-        Deed::Say(_) => return json!({ "t": "MESSAGE_CREATE", "d": { "channel_id": act.chat.id, "content": "" } }),
-        Deed::Press { message, action } => {
-            (3, json!({ "custom_id": action, "component_type": 2 }), Some(message.clone()))
+        Deed::Say(_) => {
+            return json!({ "t": "MESSAGE_CREATE", "d": { "channel_id": act.chat.id, "content": "" } });
         }
+        Deed::Press { message, action } => (
+            3,
+            json!({ "custom_id": action, "component_type": 2 }),
+            Some(message.clone()),
+        ),
         Deed::Command { name, args } => {
-            let option = (!args.is_empty()).then(|| json!({ "name": "args", "type": 3, "value": args }));
-            (2, json!({ "id": "1", "name": name, "type": 1, "options": option.as_slice() }), None)
+            let option =
+                (!args.is_empty()).then(|| json!({ "name": "args", "type": 3, "value": args }));
+            (
+                2,
+                json!({ "id": "1", "name": name, "type": 1, "options": option.as_slice() }),
+                None,
+            )
         }
     };
-    let millis = u64::try_from((act.since_epoch() - EPOCH).as_millis()).expect("a time that fits an id");
+    let millis =
+        u64::try_from((act.since_epoch() - EPOCH).as_millis()).expect("a time that fits an id");
     let fresh = millis << 22 | delivery;
-    let id = act.id.map_or(fresh, |chosen| *world.discord.chosen_ids.entry(chosen).or_insert(fresh));
+    let id = act.id.map_or(fresh, |chosen| {
+        *world.discord.chosen_ids.entry(chosen).or_insert(fresh)
+    });
     let token = format!("interaction-secret-{delivery}");
     let mut event = json!({
         "id": id.to_string(), "application_id": me(world, act.bot)["id"], "type": kind, "data": data, "token": token,
@@ -134,8 +167,13 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     if let Some(id) = &pressed {
         event["message"] = message(world, id, &act.chat, act.bot);
     }
-    let interaction =
-        Interaction { bot: act.bot, chat: act.chat.clone(), delivery, pressed, original: Original::Unacknowledged };
+    let interaction = Interaction {
+        bot: act.bot,
+        chat: act.chat.clone(),
+        delivery,
+        pressed,
+        original: Original::Unacknowledged,
+    };
     world.discord.interactions.insert(token, interaction);
     json!({ "t": "INTERACTION_CREATE", "d": event })
 }

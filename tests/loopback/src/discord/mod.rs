@@ -47,7 +47,10 @@ impl State {
     }
 
     pub fn thinking(&self) -> usize {
-        self.interactions.values().filter(|interaction| interaction.is_thinking()).count()
+        self.interactions
+            .values()
+            .filter(|interaction| interaction.is_thinking())
+            .count()
     }
 }
 
@@ -55,11 +58,27 @@ pub(crate) struct Discord;
 
 impl Dialect for Discord {
     fn read(&self, world: &World, request: Request<'_>) -> Call {
-        let segments = request.path.strip_prefix("/api/v10/").unwrap_or_default().split('/');
-        let varies = |segment: &&str| segment.ends_with(|c: char| c.is_ascii_digit()) && *segment != "oauth2";
-        let route: Vec<&str> = segments.clone().map(|segment| if varies(&segment) { "*" } else { segment }).collect();
-        let bot = request.authorization.strip_prefix("Bot ").and_then(|token| world.bot_with(token));
-        let mut call = Call::new(format!("{} {}", request.verb, route.join("/")), bot, request.body);
+        let segments = request
+            .path
+            .strip_prefix("/api/v10/")
+            .unwrap_or_default()
+            .split('/');
+        let varies = |segment: &&str| {
+            segment.ends_with(|c: char| c.is_ascii_digit()) && *segment != "oauth2"
+        };
+        let route: Vec<&str> = segments
+            .clone()
+            .map(|segment| if varies(&segment) { "*" } else { segment })
+            .collect();
+        let bot = request
+            .authorization
+            .strip_prefix("Bot ")
+            .and_then(|token| world.bot_with(token));
+        let mut call = Call::new(
+            format!("{} {}", request.verb, route.join("/")),
+            bot,
+            request.body,
+        );
         call.ids = segments.filter(varies).map(String::from).collect();
         call.kind = match call.method.as_str() {
             "POST channels/*/messages" => CallKind::Send,
@@ -72,14 +91,21 @@ impl Dialect for Discord {
 
     fn answer(&self, world: &mut World, call: &Call) -> Response {
         let outcome = match call.method.split_once(' ') {
-            Some((_, route)) if route.starts_with("interactions/*/*") || route.starts_with("webhooks/*/*") => {
+            Some((_, route))
+                if route.starts_with("interactions/*/*") || route.starts_with("webhooks/*/*") =>
+            {
                 interactions::answer(world, call)
             }
             Some(("GET", "gateway")) => Ok(json!({ "url": gateway::url(world) })),
-            _ => call.bot.ok_or(UNAUTHORIZED).and_then(|bot| answer_bot(world, bot, call)),
+            _ => call
+                .bot
+                .ok_or(UNAUTHORIZED)
+                .and_then(|bot| answer_bot(world, bot, call)),
         };
         match outcome {
-            Ok(Value::Null) => axum::response::IntoResponse::into_response(axum::http::StatusCode::NO_CONTENT),
+            Ok(Value::Null) => {
+                axum::response::IntoResponse::into_response(axum::http::StatusCode::NO_CONTENT)
+            }
             Ok(body) => http::json(200, body),
             Err(refusal) => error(refusal),
         }
@@ -89,8 +115,7 @@ impl Dialect for Discord {
         error(match fault {
             Fault::RateLimited(pause) | Fault::RateLimitedEverywhere(pause) => {
                 let (seconds, global) = (pause.as_secs_f64(), fault != Fault::RateLimited(pause));
-                let body =
-                    json!({ "message": "You are being rate limited.", "retry_after": seconds, "global": global });
+                let body = json!({ "message": "You are being rate limited.", "retry_after": seconds, "global": global });
                 return http::rate_limited(pause, body);
             }
             Fault::Refused(words) => (400, 50035, words),
@@ -120,29 +145,42 @@ fn error((status, code, message): Refusal) -> Response {
 fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refusal> {
     match call.method.as_str() {
         "GET users/@me" => Ok(me(world, bot)),
-        "GET oauth2/applications/@me" => Ok(json!({ "id": me(world, bot)["id"], "interactions_endpoint_url": null })),
+        "GET oauth2/applications/@me" => {
+            Ok(json!({ "id": me(world, bot)["id"], "interactions_endpoint_url": null }))
+        }
         "GET gateway/bot" => {
             let left = world.discord.logins_left();
-            let limit =
-                json!({ "total": DAILY_LOGINS, "remaining": left, "reset_after": 3_600_000, "max_concurrency": 1 });
+            let limit = json!({ "total": DAILY_LOGINS, "remaining": left, "reset_after": 3_600_000, "max_concurrency": 1 });
             Ok(json!({ "url": gateway::url(world), "shards": 1, "session_start_limit": limit }))
         }
         "GET applications/*/commands" => Ok(world.bots[bot].commands.clone().into()),
         "POST applications/*/commands" => upsert_command(world, bot, &call.body),
         "PUT applications/*/commands" => {
             world.bots[bot].commands.clear();
-            items(&call.body).iter().map(|command| upsert_command(world, bot, command)).collect()
+            items(&call.body)
+                .iter()
+                .map(|command| upsert_command(world, bot, command))
+                .collect()
         }
         "POST users/@me/channels" => {
-            let user = User { id: id_in(&call.body["recipient_id"]).ok_or(INVALID_BODY)? };
-            let dm =
-                world.chat(&Chat::dm(Platform::Discord, &user).id, None).ok_or((400, 50033, "Invalid Recipient(s)"))?;
+            let user = User {
+                id: id_in(&call.body["recipient_id"]).ok_or(INVALID_BODY)?,
+            };
+            let dm = world
+                .chat(&Chat::dm(Platform::Discord, &user).id, None)
+                .ok_or((400, 50033, "Invalid Recipient(s)"))?;
             Ok(json!({ "id": dm.id, "type": 1, "recipients": [person(&user)] }))
         }
         "POST channels/*/messages" => send(world, bot, call),
         "PATCH channels/*/messages/*" => {
-            let (chat, content) = (call.chat.as_ref().ok_or(UNKNOWN_CHANNEL)?, content::parse(&call.body)?);
-            world.own_message(&call.ids[1], chat, bot).ok_or(UNKNOWN_MESSAGE)?.edit(content, &call.body);
+            let (chat, content) = (
+                call.chat.as_ref().ok_or(UNKNOWN_CHANNEL)?,
+                content::parse(&call.body)?,
+            );
+            world
+                .own_message(&call.ids[1], chat, bot)
+                .ok_or(UNKNOWN_MESSAGE)?
+                .edit(content, &call.body);
             Ok(message(world, &call.ids[1], chat, bot))
         }
         _ => Err((404, 0, "404: Not Found")),
@@ -153,7 +191,9 @@ fn upsert_command(world: &mut World, bot: usize, command: &Value) -> Result<Valu
     let is_valid = |part: &Value| {
         let name = text_in(&part["name"]);
         let is_lowercase = name == name.to_lowercase() && !name.contains(' ');
-        is_lowercase && (1..=32).contains(&length(name)) && (1..=100).contains(&length(text_in(&part["description"])))
+        is_lowercase
+            && (1..=32).contains(&length(name))
+            && (1..=100).contains(&length(text_in(&part["description"])))
     };
     if !is_valid(command) || !items(&command["options"]).iter().all(is_valid) {
         return Err(INVALID_BODY);
@@ -167,24 +207,34 @@ fn upsert_command(world: &mut World, bot: usize, command: &Value) -> Result<Valu
     ] {
         stored[field] = value;
     }
-    world.bots[bot].commands.retain(|other| other["name"] != command["name"]);
+    world.bots[bot]
+        .commands
+        .retain(|other| other["name"] != command["name"]);
     world.bots[bot].commands.push(stored.clone());
     Ok(stored)
 }
 
 fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refusal> {
-    let (chat, content) = (call.chat.as_ref().ok_or(UNKNOWN_CHANNEL)?, content::parse(&call.body)?);
+    let (chat, content) = (
+        call.chat.as_ref().ok_or(UNKNOWN_CHANNEL)?,
+        content::parse(&call.body)?,
+    );
     let nonce = id_in(&call.body["nonce"]).map(|nonce| (bot, nonce));
     if nonce.as_ref().is_some_and(|(_, nonce)| nonce.len() > 25) {
         return Err(INVALID_BODY);
     }
-    let earlier =
-        nonce.as_ref().filter(|_| call.body["enforce_nonce"] == true).and_then(|nonce| world.discord.nonces.get(nonce));
+    let earlier = nonce
+        .as_ref()
+        .filter(|_| call.body["enforce_nonce"] == true)
+        .and_then(|nonce| world.discord.nonces.get(nonce));
     if let Some(id) = earlier {
         return Ok(message(world, id, chat, bot));
     }
     let id = world.number().to_string();
-    world.discord.nonces.extend(nonce.map(|nonce| (nonce, id.clone())));
+    world
+        .discord
+        .nonces
+        .extend(nonce.map(|nonce| (nonce, id.clone())));
     world.post(id.clone(), chat, bot, content, &call.body);
     Ok(message(world, &id, chat, bot))
 }
@@ -199,7 +249,10 @@ fn person(user: &User) -> Value {
 }
 
 fn message(world: &World, id: &str, chat: &Chat, bot: usize) -> Value {
-    let content = world.messages.get(id).map_or("", |seen| text_in(&seen.raw["content"]));
+    let content = world
+        .messages
+        .get(id)
+        .map_or("", |seen| text_in(&seen.raw["content"]));
     json!({
         "id": id, "channel_id": chat.id, "author": me(world, bot), "content": content, "type": 0, "pinned": false,
         "timestamp": "2026-01-01T00:00:00Z", "tts": false, "mention_everyone": false, "mentions": [],

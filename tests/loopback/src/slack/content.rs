@@ -15,24 +15,46 @@ pub(super) fn parse(body: &Value, can_mute_links: bool) -> Result<Content, &'sta
     }
     let mut content = Content::default();
     let plain = markup(&mut content, fallback, body["mrkdwn"] != false);
-    let lines: Option<Vec<_>> = blocks.iter().map(|item| block(&mut content, item)).collect();
-    let lines = lines.filter(|lines| lines.len() <= 50).ok_or("invalid_blocks")?;
-    content.text = if blocks.is_empty() { plain } else { lines.into_iter().flatten().collect::<Vec<_>>().join("\n") };
+    let lines: Option<Vec<_>> = blocks
+        .iter()
+        .map(|item| block(&mut content, item))
+        .collect();
+    let lines = lines
+        .filter(|lines| lines.len() <= 50)
+        .ok_or("invalid_blocks")?;
+    content.text = if blocks.is_empty() {
+        plain
+    } else {
+        lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    };
     content.pings |= body["link_names"] == true && fallback.contains('@');
-    content.unfurls &= !(can_mute_links && body["unfurl_links"] == false && body["unfurl_media"] == false);
+    content.unfurls &=
+        !(can_mute_links && body["unfurl_links"] == false && body["unfurl_media"] == false);
     Ok(content)
 }
 
 /// None if the block is invalid; otherwise its line, if it has one.
 fn block(content: &mut Content, block: &Value) -> Option<Option<String>> {
     let elements = items(&block["elements"]);
-    let within = |most: usize| (1..=most).contains(&elements.len()).then_some(elements.iter());
+    let within = |most: usize| {
+        (1..=most)
+            .contains(&elements.len())
+            .then_some(elements.iter())
+    };
     let parts: Option<Vec<String>> = match text_in(&block["type"]) {
         "section" => return text_object(content, &block["text"], 3000).map(Some),
         "header" => return text_object(content, &block["text"], 150).map(Some),
-        "actions" => return within(25).and_then(|_| buttons(content, elements)).map(|()| None),
-        "context" => within(10)?.map(|element| text_object(content, element, 3000)).collect(),
-        "rich_text" => within(usize::MAX)?.map(|section| rich_text(content, section)).collect(),
+        "actions" => {
+            return within(25)
+                .and_then(|_| buttons(content, elements))
+                .map(|()| None);
+        }
+        "context" => within(10)?
+            .map(|element| text_object(content, element, 3000))
+            .collect(),
+        "rich_text" => within(usize::MAX)?
+            .map(|section| rich_text(content, section))
+            .collect(),
         _ => None,
     };
     Some(Some(parts?.join("\n")))
@@ -40,8 +62,10 @@ fn block(content: &mut Content, block: &Value) -> Option<Option<String>> {
 
 fn rich_text(content: &mut Content, section: &Value) -> Option<String> {
     let elements = items(&section["elements"]);
-    let is_known =
-        matches!(text_in(&section["type"]), "rich_text_section" | "rich_text_preformatted" | "rich_text_quote");
+    let is_known = matches!(
+        text_in(&section["type"]),
+        "rich_text_section" | "rich_text_preformatted" | "rich_text_quote"
+    );
     let element = |element: &Value| {
         let shown = match text_in(&element["type"]) {
             "text" => text_in(&element["text"]),
@@ -63,10 +87,16 @@ fn rich_text(content: &mut Content, section: &Value) -> Option<String> {
 fn buttons(content: &mut Content, elements: &[Value]) -> Option<()> {
     let mut taken = HashSet::new();
     for element in elements {
-        let (label, action) = (text_object(content, &element["text"], 75)?, text_in(&element["action_id"]));
+        let (label, action) = (
+            text_object(content, &element["text"], 75)?,
+            text_in(&element["action_id"]),
+        );
         let is_button = element["type"] == "button" && element["text"]["type"] == "plain_text";
         (is_button && (1..=255).contains(&length(action)) && taken.insert(action)).then_some(())?;
-        content.buttons.push(Button { label, action: action.into() });
+        content.buttons.push(Button {
+            label,
+            action: action.into(),
+        });
     }
     Some(())
 }
@@ -91,10 +121,14 @@ fn markup(content: &mut Content, text: &str, is_mrkdwn: bool) -> String {
 }
 
 fn decoded(text: &str) -> String {
-    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    text.replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&amp;", "&")
 }
 
 /// Typed text as Slack delivers it.
 pub(super) fn encoded(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }

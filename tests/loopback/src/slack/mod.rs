@@ -38,7 +38,10 @@ pub(crate) struct Slack;
 
 impl Dialect for Slack {
     fn read(&self, world: &World, request: Request<'_>) -> Call {
-        let token = request.authorization.strip_prefix("Bearer ").unwrap_or_default();
+        let token = request
+            .authorization
+            .strip_prefix("Bearer ")
+            .unwrap_or_default();
         if let Some(secret) = request.path.strip_prefix("/respond/") {
             return Call {
                 ids: vec![secret.into()],
@@ -47,7 +50,8 @@ impl Dialect for Slack {
         }
         let method = request.path.strip_prefix("/api/").unwrap_or_default();
         let mut call = Call::new(method.into(), world.bot_with(token), request.body);
-        call.ids.extend(token.starts_with(APP_TOKEN).then(|| APP_TOKEN.into()));
+        call.ids
+            .extend(token.starts_with(APP_TOKEN).then(|| APP_TOKEN.into()));
         call.kind = match method {
             "chat.postMessage" => CallKind::Send,
             "chat.update" => CallKind::Edit,
@@ -55,10 +59,18 @@ impl Dialect for Slack {
         };
         // A user's id stands for the DM when posting, but not when editing.
         let channel = text_in(&call.body["channel"]);
-        let channel =
-            if call.kind == CallKind::Send && channel.starts_with('U') { dm_with(channel).id } else { channel.into() };
-        let edited = world.messages.get(&message_id(&channel, text_in(&call.body["ts"])));
-        let thread = call.body["thread_ts"].as_str().map(String::from).or_else(|| edited?.chat.thread.clone());
+        let channel = if call.kind == CallKind::Send && channel.starts_with('U') {
+            dm_with(channel).id
+        } else {
+            channel.into()
+        };
+        let edited = world
+            .messages
+            .get(&message_id(&channel, text_in(&call.body["ts"])));
+        let thread = call.body["thread_ts"]
+            .as_str()
+            .map(String::from)
+            .or_else(|| edited?.chat.thread.clone());
         call.chat = world.chat(&channel, thread);
         call
     }
@@ -132,19 +144,31 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'sta
             Ok(json!({ "url": format!("{}/socket/{ticket}/", world.socket_origin) }))
         }
         "conversations.open" => {
-            let dm = world.chat(&dm_with(text_in(&call.body["users"])).id, None).ok_or("user_not_found")?;
+            let dm = world
+                .chat(&dm_with(text_in(&call.body["users"])).id, None)
+                .ok_or("user_not_found")?;
             Ok(json!({ "channel": { "id": dm.id } }))
         }
         "chat.postMessage" => {
             let ts = post(world, bot, chat?, &call.body, false)?;
-            Ok(json!({ "channel": chat?.id, "ts": ts, "message": { "ts": ts, "text": call.body["text"] } }))
+            Ok(
+                json!({ "channel": chat?.id, "ts": ts, "message": { "ts": ts, "text": call.body["text"] } }),
+            )
         }
         "chat.postEphemeral" if call.body["user"].is_null() => Err("user_not_found"),
-        "chat.postEphemeral" => Ok(json!({ "message_ts": post(world, bot, chat?, &call.body, true)? })),
+        "chat.postEphemeral" => {
+            Ok(json!({ "message_ts": post(world, bot, chat?, &call.body, true)? }))
+        }
         "chat.update" if length(text_in(&call.body["text"])) > 4000 => Err("msg_too_long"),
         "chat.update" => {
-            let (chat, ts, content) = (chat?, text_in(&call.body["ts"]), content::parse(&call.body, false)?);
-            let seen = world.own_message(&message_id(&chat.id, ts), chat, bot).filter(|seen| !seen.private);
+            let (chat, ts, content) = (
+                chat?,
+                text_in(&call.body["ts"]),
+                content::parse(&call.body, false)?,
+            );
+            let seen = world
+                .own_message(&message_id(&chat.id, ts), chat, bot)
+                .filter(|seen| !seen.private);
             seen.ok_or("message_not_found")?.edit(content, &call.body);
             Ok(json!({ "channel": chat.id, "ts": ts, "message": { "text": call.body["text"] } }))
         }
@@ -153,30 +177,63 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'sta
 }
 
 /// Returns the new message's `ts`.
-fn post(world: &mut World, bot: usize, chat: &Chat, body: &Value, private: bool) -> Result<String, &'static str> {
+fn post(
+    world: &mut World,
+    bot: usize,
+    chat: &Chat,
+    body: &Value,
+    private: bool,
+) -> Result<String, &'static str> {
     let (content, number) = (content::parse(body, !private)?, world.number());
     // Slack does not refuse a thread that it cannot find: the message lands in the channel.
-    let chat = if world.has_thread(chat) { chat.clone() } else { chat.in_thread(None) };
-    let ts = format!("{}.{:06}", 1_750_000_000 + number / 1_000_000, number % 1_000_000);
-    world.post(message_id(&chat.id, &ts), &chat, bot, content, body).private = private;
+    let chat = if world.has_thread(chat) {
+        chat.clone()
+    } else {
+        chat.in_thread(None)
+    };
+    let ts = format!(
+        "{}.{:06}",
+        1_750_000_000 + number / 1_000_000,
+        number % 1_000_000
+    );
+    world
+        .post(message_id(&chat.id, &ts), &chat, bot, content, body)
+        .private = private;
     Ok(ts)
 }
 
 fn respond(world: &mut World, call: &Call) -> Result<Value, &'static str> {
-    let responder = world.slack.responders.get_mut(&call.ids[0]).ok_or("expired_url")?;
+    let responder = world
+        .slack
+        .responders
+        .get_mut(&call.ids[0])
+        .ok_or("expired_url")?;
     responder.uses += 1;
-    let Responder { bot, chat, pressed, uses } = responder.clone();
+    let Responder {
+        bot,
+        chat,
+        pressed,
+        uses,
+    } = responder.clone();
     if uses > RESPONSES_PER_URL {
         return Err("used_url");
     }
     // A response to a button replaces its message unless told not to.
     match pressed.filter(|_| call.body["replace_original"] != false) {
-        Some(id) => {
-            world.messages.get_mut(&id).ok_or("message_not_found")?.edit(content::parse(&call.body, false)?, &call.body)
-        }
+        Some(id) => world
+            .messages
+            .get_mut(&id)
+            .ok_or("message_not_found")?
+            .edit(content::parse(&call.body, false)?, &call.body),
         None => {
             let chat = chat.in_thread(call.body["thread_ts"].as_str().map(String::from));
-            post(world, bot, &chat, &call.body, call.body["response_type"] != "in_channel")?;
+            post(
+                world,
+                bot,
+                &chat,
+                &call.body,
+                call.body["response_type"] != "in_channel",
+            )?;
         }
     }
     Ok(json!({}))

@@ -25,7 +25,9 @@ impl Protocol for SocketMode {
             .slack
             .tickets
             .remove(&self.ticket)
-            .map_or(Response::Close(POLICY_VIOLATION), |bot| Response::Admit(bot, hello))
+            .map_or(Response::Close(POLICY_VIOLATION), |bot| {
+                Response::Admit(bot, hello)
+            })
     }
 
     fn hear(&mut self, world: &mut World, frame: &Value) -> Response {
@@ -48,7 +50,9 @@ impl Protocol for SocketMode {
             Farewell::Revoke => "link_disabled",
             Farewell::Close(code) => return Response::Close(code),
         };
-        Response::Say(json!({ "type": "disconnect", "reason": reason, "debug_info": { "host": "loopback" } }))
+        Response::Say(
+            json!({ "type": "disconnect", "reason": reason, "debug_info": { "host": "loopback" } }),
+        )
     }
 }
 
@@ -58,9 +62,14 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     let (kind, payload) = match &act.deed {
         Deed::Press { message, action } => ("interactive", press(world, act, id, message, action)),
         // Slash commands cannot run in a thread.
-        Deed::Command { name, args } if act.chat.thread.is_some() => {
-            ("events_api", message(act, id, format!("{mention} {name} {}", encoded(args)).trim_end()))
-        }
+        Deed::Command { name, args } if act.chat.thread.is_some() => (
+            "events_api",
+            message(
+                act,
+                id,
+                format!("{mention} {name} {}", encoded(args)).trim_end(),
+            ),
+        ),
         Deed::Command { name, args } => {
             let command = json!({
                 "team_id": TEAM, "channel_id": act.chat.id, "user_id": act.user.id, "command": format!("/{name}"),
@@ -68,26 +77,42 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
             });
             ("slash_commands", command)
         }
-        Deed::Say(text) if act.chat.user.is_some() => ("events_api", message(act, id, &encoded(text))),
-        Deed::Say(text) => ("events_api", message(act, id, &format!("{mention} {}", encoded(text)))),
+        Deed::Say(text) if act.chat.user.is_some() => {
+            ("events_api", message(act, id, &encoded(text)))
+        }
+        Deed::Say(text) => (
+            "events_api",
+            message(act, id, &format!("{mention} {}", encoded(text))),
+        ),
     };
     json!({ "type": kind, "payload": payload })
 }
 
 fn response_url(world: &mut World, act: &Act, pressed: Option<String>) -> String {
     let secret = format!("response-secret-{}", world.number());
-    world.slack.responders.insert(secret.clone(), Responder { bot: act.bot, chat: act.chat.clone(), pressed, uses: 0 });
+    world.slack.responders.insert(
+        secret.clone(),
+        Responder {
+            bot: act.bot,
+            chat: act.chat.clone(),
+            pressed,
+            uses: 0,
+        },
+    );
     format!("http://{}/respond/{secret}", world.address)
 }
 
 fn ts(act: &Act) -> String {
-    format!("{}.{:06}", act.since_epoch().as_secs(), act.since_epoch().subsec_micros())
+    format!(
+        "{}.{:06}",
+        act.since_epoch().as_secs(),
+        act.since_epoch().subsec_micros()
+    )
 }
 
 /// A DM arrives as a message, and anything else only if it mentions the bot.
 fn message(act: &Act, id: u64, text: &str) -> Value {
-    let mut event =
-        json!({ "type": "app_mention", "user": act.user.id, "channel": act.chat.id, "text": text, "ts": ts(act) });
+    let mut event = json!({ "type": "app_mention", "user": act.user.id, "channel": act.chat.id, "text": text, "ts": ts(act) });
     if act.chat.user.is_some() {
         event["type"] = "message".into();
         event["channel_type"] = "im".into();
@@ -114,7 +139,8 @@ fn press(world: &mut World, act: &Act, id: u64, message: &str, action: &str) -> 
         "actions": [{ "type": "button", "action_id": action, "action_ts": ts(act) }],
     });
     if !private {
-        press["message"] = json!({ "ts": message_ts, "thread_ts": act.chat.thread, "blocks": blocks });
+        press["message"] =
+            json!({ "ts": message_ts, "thread_ts": act.chat.thread, "blocks": blocks });
     }
     press
 }

@@ -15,15 +15,19 @@ pub(crate) struct Telegram;
 
 impl Dialect for Telegram {
     fn read(&self, world: &World, request: Request<'_>) -> Call {
-        let (token, method) =
-            request.path.strip_prefix("/bot").and_then(|rest| rest.split_once('/')).unwrap_or_default();
+        let (token, method) = request
+            .path
+            .strip_prefix("/bot")
+            .and_then(|rest| rest.split_once('/'))
+            .unwrap_or_default();
         let mut call = Call::new(method.to_lowercase(), world.bot_with(token), request.body);
         call.kind = match call.method.as_str() {
             "sendmessage" => CallKind::Send,
             "editmessagetext" => CallKind::Edit,
             _ => CallKind::Other,
         };
-        let edited = id_in(&call.body["message_id"]).and_then(|id| world.messages.get(&id)?.chat.thread.clone());
+        let edited = id_in(&call.body["message_id"])
+            .and_then(|id| world.messages.get(&id)?.chat.thread.clone());
         let thread = id_in(&call.body["message_thread_id"]).or(edited);
         call.chat = id_in(&call.body["chat_id"]).and_then(|id| world.chat(&id, thread));
         call
@@ -33,8 +37,14 @@ impl Dialect for Telegram {
         if call.method.is_empty() {
             return error(404, "Not Found");
         }
-        let Some(bot) = call.bot else { return self.refuse(Fault::BadToken) };
-        if let Some(id) = call.chat.as_ref().and_then(|chat| world.rooms[&chat.id].moved_to) {
+        let Some(bot) = call.bot else {
+            return self.refuse(Fault::BadToken);
+        };
+        if let Some(id) = call
+            .chat
+            .as_ref()
+            .and_then(|chat| world.rooms[&chat.id].moved_to)
+        {
             let description = "Bad Request: group chat was upgraded to a supergroup chat";
             let parameters = json!({ "migrate_to_chat_id": id });
             return http::json(
@@ -44,7 +54,9 @@ impl Dialect for Telegram {
         }
         let result = match call.method.as_str() {
             "getme" => Ok(me(world, bot)),
-            "getwebhookinfo" => Ok(json!({ "url": "", "has_custom_certificate": false, "pending_update_count": 0 })),
+            "getwebhookinfo" => {
+                Ok(json!({ "url": "", "has_custom_certificate": false, "pending_update_count": 0 }))
+            }
             "getmycommands" => Ok(world.bots[bot].commands.clone().into()),
             "setmycommands" => set_commands(world, bot, items(&call.body["commands"])),
             "sendmessage" => send(world, bot, call),
@@ -87,7 +99,10 @@ impl Dialect for Telegram {
     }
 
     fn unknown_events(&self) -> [Value; 2] {
-        [json!({ "hologram": { "id": 1 } }), json!({ "message": { "message_id": "one", "chat": [] } })]
+        [
+            json!({ "hologram": { "id": 1 } }),
+            json!({ "message": { "message_id": "one", "chat": [] } }),
+        ]
     }
 }
 
@@ -96,7 +111,10 @@ fn ok(result: Value) -> Response {
 }
 
 fn error(code: u16, description: &str) -> Response {
-    http::json(code, json!({ "ok": false, "error_code": code, "description": description }))
+    http::json(
+        code,
+        json!({ "ok": false, "error_code": code, "description": description }),
+    )
 }
 
 fn me(world: &World, bot: usize) -> Value {
@@ -110,8 +128,12 @@ fn me(world: &World, bot: usize) -> Value {
 fn set_commands(world: &mut World, bot: usize, commands: &[Value]) -> Result<Value, &'static str> {
     let is_valid = |command: &Value| {
         let name = text_in(&command["command"]);
-        let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        is_plain && (1..=32).contains(&name.len()) && (1..=256).contains(&length(text_in(&command["description"])))
+        let is_plain = name
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        is_plain
+            && (1..=32).contains(&name.len())
+            && (1..=256).contains(&length(text_in(&command["description"])))
     };
     if commands.len() > 100 || !commands.iter().all(is_valid) {
         return Err("BOT_COMMAND_INVALID");
@@ -132,10 +154,17 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static st
 
 fn edit(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
     let chat = call.chat.as_ref().ok_or("chat not found")?;
-    let (content, id) = (content::parse(&call.body)?, id_in(&call.body["message_id"]).unwrap_or_default());
-    let seen = world.own_message(&id, chat, bot).ok_or("message to edit not found")?;
+    let (content, id) = (
+        content::parse(&call.body)?,
+        id_in(&call.body["message_id"]).unwrap_or_default(),
+    );
+    let seen = world
+        .own_message(&id, chat, bot)
+        .ok_or("message to edit not found")?;
     if seen.raw["text"] == call.body["text"] && seen.buttons == content.buttons {
-        return Err("message is not modified: specified new message content and reply markup are exactly the same");
+        return Err(
+            "message is not modified: specified new message content and reply markup are exactly the same",
+        );
     }
     seen.edit(content, &call.body);
     Ok(updates::own_message(world, &id, chat, bot))
@@ -147,11 +176,23 @@ fn answer_press(world: &mut World, bot: usize, body: &Value) -> Result<Value, &'
         return Err("MESSAGE_TOO_LONG");
     }
     let press = world.presses.remove(text_in(&body["callback_query_id"]));
-    let (chat, delivery) = press.ok_or("query is too old and response timeout expired or query ID is invalid")?;
+    let (chat, delivery) =
+        press.ok_or("query is too old and response timeout expired or query ID is invalid")?;
     world.acknowledge(delivery);
     if !text.is_empty() {
         let id = world.number().to_string();
-        world.post(id, &chat, bot, Content { text: text.into(), ..Content::default() }, body).private = true;
+        world
+            .post(
+                id,
+                &chat,
+                bot,
+                Content {
+                    text: text.into(),
+                    ..Content::default()
+                },
+                body,
+            )
+            .private = true;
     }
     Ok(true.into())
 }

@@ -21,7 +21,9 @@ const LAST_BASIC_GROUP: i64 = -1_000_000_000_000;
 pub(crate) async fn poll(shared: &Arc<Shared>, bot: usize, request: &Value) -> Response {
     let wait = Duration::from_secs(request["timeout"].as_u64().unwrap_or(0).min(LONGEST_POLL));
     let ready = shared.change(|world| {
-        world.links.replace(|state| state == LinkState::Live(bot), LinkState::Superseded);
+        world
+            .links
+            .replace(|state| state == LinkState::Live(bot), LinkState::Superseded);
         confirm(world, bot, request["offset"].as_u64().unwrap_or(0));
         batch(world, bot)
     });
@@ -37,7 +39,12 @@ pub(crate) async fn poll(shared: &Arc<Shared>, bot: usize, request: &Value) -> R
     });
     match tokio::time::timeout(wait, outcome).await {
         Ok(response) => response,
-        Err(_) if matches!(link.state(&shared.look()), LinkState::Silent | LinkState::Abandoned) => {
+        Err(_)
+            if matches!(
+                link.state(&shared.look()),
+                LinkState::Silent | LinkState::Abandoned
+            ) =>
+        {
             std::future::pending().await
         }
         Err(_) => ok(json!([])),
@@ -45,7 +52,10 @@ pub(crate) async fn poll(shared: &Arc<Shared>, bot: usize, request: &Value) -> R
 }
 
 fn confirm(world: &mut World, bot: usize, offset: u64) {
-    while let Some(event) = world.bots[bot].queue.pop_front_if(|event| event.number < offset) {
+    while let Some(event) = world.bots[bot]
+        .queue
+        .pop_front_if(|event| event.number < offset)
+    {
         if event.payload.get("callback_query").is_none() {
             world.acknowledge(event.number);
         }
@@ -66,11 +76,12 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     let id = act.id.map_or(delivery, u64::from);
     let text = match &act.deed {
         Deed::Press { message, action } => {
-            world.presses.insert(id.to_string(), (act.chat.clone(), delivery));
+            world
+                .presses
+                .insert(id.to_string(), (act.chat.clone(), delivery));
             let message = own_message(world, message, &act.chat, act.bot);
             let from = person(&act.user);
-            let press =
-                json!({ "id": id.to_string(), "from": from, "message": message, "chat_instance": "1", "data": action });
+            let press = json!({ "id": id.to_string(), "from": from, "message": message, "chat_instance": "1", "data": action });
             return json!({ "callback_query": press });
         }
         Deed::Command { name, args } if act.chat.user.is_some() => format!("/{name} {args}"),
@@ -89,12 +100,22 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
 pub(crate) fn migrate(world: &mut World, group: &Chat) -> Chat {
     let new_id = 2 * LAST_BASIC_GROUP - world.number().cast_signed();
     let supergroup = world.create(Chat::group(Platform::Telegram, new_id));
-    world.rooms.get_mut(&group.id).expect("an open group").moved_to = Some(new_id);
-    for (chat, field, other) in
-        [(group, "migrate_to_chat_id", new_id), (&supergroup, "migrate_from_chat_id", numeric(&group.id))]
-    {
+    world
+        .rooms
+        .get_mut(&group.id)
+        .expect("an open group")
+        .moved_to = Some(new_id);
+    for (chat, field, other) in [
+        (group, "migrate_to_chat_id", new_id),
+        (&supergroup, "migrate_from_chat_id", numeric(&group.id)),
+    ] {
         let number = world.number();
-        let mut message = message(number, chat, person(&User::new(Platform::Telegram, 0)), now());
+        let mut message = message(
+            number,
+            chat,
+            person(&User::new(Platform::Telegram, 0)),
+            now(),
+        );
         message[field] = other.into();
         world.enqueue(0, json!({ "message": message }), number);
     }
@@ -103,7 +124,11 @@ pub(crate) fn migrate(world: &mut World, group: &Chat) -> Chat {
 
 pub(super) fn own_message(world: &World, id: &str, chat: &Chat, bot: usize) -> Value {
     let mut message = message(numeric(id).unsigned_abs(), chat, me(world, bot), now());
-    message["text"] = world.messages.get(id).map_or("deleted", |seen| &seen.text).into();
+    message["text"] = world
+        .messages
+        .get(id)
+        .map_or("deleted", |seen| &seen.text)
+        .into();
     message
 }
 
@@ -113,7 +138,8 @@ fn message(id: u64, chat: &Chat, from: Value, date: Duration) -> Value {
         id @ LAST_BASIC_GROUP.. => json!({ "id": id, "type": "group", "title": "Team" }),
         id => json!({ "id": id, "type": "supergroup", "title": "Team", "is_forum": true }),
     };
-    let mut message = json!({ "message_id": id, "from": from, "chat": about, "date": date.as_secs() });
+    let mut message =
+        json!({ "message_id": id, "from": from, "chat": about, "date": date.as_secs() });
     if let Some(thread) = &chat.thread {
         message["message_thread_id"] = numeric(thread).into();
         message["is_topic_message"] = true.into();

@@ -12,6 +12,7 @@ use taskbell_core::{AccountId, AgentId, Detail, Settings};
 use toml::Spanned;
 use url::Url;
 
+use super::acp::AcpConfig;
 use super::api::{RemoteTable, ServerConfig};
 use super::paths::anchored;
 use super::values::{CommandLine, allow_list, duration};
@@ -96,22 +97,6 @@ pub struct AgentConfig {
     /// Narrows who may ask it from chat.
     #[serde(deserialize_with = "allow_list")]
     pub allow: Option<AllowList>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[cfg_attr(
-    not(feature = "acp"),
-    allow(dead_code, reason = "every build reads the same config")
-)]
-pub struct AcpConfig {
-    pub command: CommandLine,
-    pub cwd: Option<PathBuf>,
-    #[serde(default)]
-    pub grant_permissions: bool,
-    /// Whether prompts from one chat share a session.
-    #[serde(default)]
-    pub persistent: bool,
 }
 
 #[derive(Deserialize)]

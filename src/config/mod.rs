@@ -1,6 +1,7 @@
 //! The config file and the environment, read once into plain values.
 
 mod accounts;
+mod acp;
 mod api;
 mod file;
 mod paths;
@@ -12,9 +13,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use accounts::{APP_TOKEN_VARIABLE, AccountConfig, token_variable};
-pub use api::{RemoteConfig, ServerConfig, URL_VAR};
 #[cfg(feature = "acp")]
-pub use file::AcpConfig;
+pub use acp::AcpConfig;
+pub use api::{RemoteConfig, ServerConfig, URL_VAR};
 pub use file::{AgentConfig, JobConfig};
 pub use paths::Paths;
 use secrecy::{ExposeSecret, SecretString};

@@ -1,9 +1,8 @@
-//! What only asking can show: the platforms, the daemon and the outbox.
+//! What only asking can show: the daemon and the outbox.
 
-use futures_util::future::join_all;
 use taskbell_core::Result;
 use taskbell_core::audit::{AuditFilter, Code};
-use taskbell_core::channel::{AccountState, SendError};
+use taskbell_core::channel::AccountState;
 use taskbell_core::status::AccountStatus;
 
 use super::Finding;
@@ -13,43 +12,6 @@ use crate::config::{AccountConfig, Config};
 const START_DAEMON: &str = "start it with `taskbell serve`";
 const NOTICES: &str = "notices";
 const NOTICES_SHOWN: usize = 5;
-
-pub(super) async fn tokens(config: &Config) -> Vec<Finding> {
-    let mut findings = join_all(config.accounts.iter().map(token)).await;
-    findings.extend(config.accounts.iter().filter_map(|config| {
-        let fact = format!(
-            "it cannot receive commands: {}",
-            config.missing_app_token()?
-        );
-        Some(Finding::fault(
-            config.account(),
-            fact,
-            "set app_token to the app's xapp- token, or set receive = false",
-        ))
-    }));
-    findings
-}
-
-async fn token(config: &AccountConfig) -> Finding {
-    let account = config.account();
-    let adapter = match config.adapter() {
-        Ok(adapter) => adapter,
-        Err(why) => {
-            return Finding::from_error(
-                account,
-                why,
-                "correct its token, token_env, token_file or api_url",
-            );
-        }
-    };
-    match adapter.check().await {
-        Ok(bot) => Finding::ok(account, format_args!("the token belongs to {bot}")),
-        Err(SendError::BadCredentials(why)) => {
-            Finding::from_error(account, why, "copy the token again")
-        }
-        Err(why) => Finding::fault(account, why, "check the network and api_url, and try again"),
-    }
-}
 
 /// Recording and sending need no daemon, so its absence is a fault only where commands go unanswered.
 pub(super) fn daemon(config: &Config, is_running: bool) -> Finding {
@@ -66,17 +28,6 @@ pub(super) fn daemon(config: &Config, is_running: bool) -> Finding {
             "daemon",
             "not running, so commands in chat go unanswered",
             START_DAEMON,
-        ),
-    }
-}
-
-pub(super) async fn remote(app: &App) -> Finding {
-    match async { anyhow::Ok(app.ledger()?.overview().await?) }.await {
-        Ok(_) => Finding::ok("remote", "its daemon answers, and takes the token"),
-        Err(error) => Finding::from_error(
-            "remote",
-            error,
-            "check its url and token, and that its daemon is running",
         ),
     }
 }

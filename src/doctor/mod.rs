@@ -3,6 +3,7 @@
 mod config;
 mod ledger;
 mod live;
+mod network;
 
 use std::fmt::Display;
 use std::os::unix::fs::PermissionsExt;
@@ -62,10 +63,10 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
     let ledger = ledger::file(&app).await;
     let is_ledger_sound = ledger.remedy.is_none();
     findings.push(ledger);
-    findings.extend(live::tokens(&app.config).await);
+    findings.extend(network::tokens(&app.config).await);
     findings.push(live::daemon(&app.config, has_daemon));
     if app.is_remote() {
-        findings.push(live::remote(&app).await);
+        findings.push(network::remote(&app).await);
     }
     if is_ledger_sound {
         findings.extend(

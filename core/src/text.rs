@@ -1,11 +1,40 @@
-//! Making other people's text safe and short enough to show.
+//! Reading other people's text, and making it safe and short enough to show.
 
+use std::io::{self, BufRead, BufReader, Read};
 use std::time::Duration;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// What the ellipsis at a cut weighs.
 const ELLIPSIS: usize = 1;
+
+/// What a person saved or a program wrote, as UTF-8. A byte order mark picks UTF-16 and is dropped, and whatever is
+/// malformed becomes U+FFFD.
+pub fn decode(bytes: impl Read) -> impl BufRead {
+    BufReader::new(
+        DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .build(bytes),
+    )
+}
+
+/// All that [`decode`] gives, with `\n` for each CRLF. Past `limit` bytes of text it stops reading, and fails with
+/// [`io::ErrorKind::FileTooLarge`].
+pub fn read(bytes: impl Read, limit: usize) -> io::Result<String> {
+    let mut text = Vec::new();
+    decode(bytes)
+        .take(limit as u64 + 1)
+        .read_to_end(&mut text)?;
+    if text.len() > limit {
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is over the limit of {} KiB", limit / 1024),
+        ));
+    }
+    Ok(String::from_utf8_lossy(&text).replace("\r\n", "\n"))
+}
 
 /// Removes whatever could move a cursor or reorder text: escape sequences, and control characters other than
 /// newline. Tabs become spaces.
@@ -126,6 +155,25 @@ pub fn duration(duration: Duration) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_reads_the_same_in_each_encoding() {
+        let saved = "\u{feff}żółć 🔔\r\nok";
+        let utf16 = |order: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(order).collect();
+        let forms: [Vec<u8>; 4] = [
+            "żółć 🔔\nok".into(),
+            saved.into(),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
+        ];
+        for bytes in forms {
+            assert_eq!(read(&*bytes, 17).unwrap(), "żółć 🔔\nok");
+        }
+        assert_eq!(read(&b"caf\xe9!"[..], 17).unwrap(), "caf\u{fffd}!");
+        assert_eq!(read(&b"y"[..], 17).unwrap(), "y");
+        let endless = read(io::repeat(b'x'), 17).unwrap_err();
+        assert_eq!(endless.kind(), io::ErrorKind::FileTooLarge);
+    }
 
     #[test]
     fn escape_sequences_and_bidi_overrides_are_removed() {

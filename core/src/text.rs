@@ -36,6 +36,33 @@ pub fn read(bytes: impl Read, limit: usize) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&text).replace("\r\n", "\n"))
 }
 
+/// Whether `c` takes no room on a screen, so that it gets copied unnoticed: a zero-width space or joiner, a soft
+/// hyphen, a mark of direction or a byte order mark.
+pub fn is_invisible(c: char) -> bool {
+    matches!(
+        c,
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
+    )
+}
+
+/// Whether `c` is a quotation mark, straight or curly, or a backtick.
+pub fn is_quote(c: char) -> bool {
+    matches!(c, '"' | '\'' | '`' | '‘'..='‟' | '«' | '»')
+}
+
+/// One pasted value, such as a token or an id, without invisible characters or the white space and quotes around it.
+pub fn bare(value: &str) -> String {
+    let visible = value.replace(is_invisible, "");
+    let mut value = visible.trim();
+    while let Some(inner) = value
+        .strip_prefix(is_quote)
+        .and_then(|rest| rest.strip_suffix(is_quote))
+    {
+        value = inner.trim();
+    }
+    value.to_owned()
+}
+
 /// Removes whatever could move a cursor or reorder text: escape sequences, and control characters other than
 /// newline. Tabs become spaces.
 pub fn inert(text: &str) -> String {

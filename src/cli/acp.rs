@@ -1,9 +1,9 @@
 use std::ffi::OsString;
-use std::io::Read;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use taskbell_commands::terminal::TaskFlags;
-use taskbell_core::{AgentId, Error, RuntimeKind, limits};
+use taskbell_core::{AgentId, Error, RuntimeKind, limits, text};
 
 use super::Globals;
 use crate::acp::{self, Ask};
@@ -52,7 +52,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     };
     // Nothing else is running yet, and until signals are intercepted Ctrl-C can end the wait.
     let prompt = if args.prompt == "-" {
-        read_prompt()?
+        text::read(std::io::stdin(), limits::TEXT).context("cannot read the prompt")?
     } else {
         args.prompt
     };
@@ -67,15 +67,6 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
         unset: args.unset,
     };
     Ok(acp::run(&app, ask, signals).await?.pass_on())
-}
-
-/// Reads just past the limit, which is enough for the ledger to refuse it.
-fn read_prompt() -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    std::io::stdin()
-        .take(limits::TEXT as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 pub async fn host() -> anyhow::Result<ExitCode> {

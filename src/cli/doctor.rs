@@ -18,9 +18,14 @@ pub async fn run(paths: Paths) -> anyhow::Result<ExitCode> {
         subject,
         fact,
         remedy,
+        is_warning,
     } in findings
     {
-        let verdict = if remedy.is_some() { "FAULT" } else { "ok" };
+        let verdict = match remedy {
+            Some(_) => "FAULT",
+            None if is_warning => "warn",
+            None => "ok",
+        };
         report += &format!("{verdict:<5}  {subject}: {}\n", text::one_line(&fact));
         report.extend(remedy.map(|remedy| format!("       fix: {}\n", text::one_line(&remedy))));
     }

@@ -34,6 +34,9 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     let paths = globals.paths()?;
     let mut config = Config::load(&paths)?;
     start_log(args.log);
+    for warning in &config.warnings {
+        tracing::warn!("{warning}");
+    }
     if config.remote.is_some() {
         tracing::warn!(
             "the daemon serves this machine's ledger; TASKBELL_URL and [remote] are for other commands"

@@ -5,14 +5,16 @@ use secrecy::{ExposeSecret, SecretString};
 use taskbell_adapters::Adapter;
 use taskbell_commands::chat::AllowList;
 use taskbell_core::route::{Account, Platform};
-use taskbell_core::{AccountId, AccountSettings};
+use taskbell_core::{AccountId, AccountSettings, text};
 use url::Url;
 
 use super::Fault;
 use super::file::{AccountTable, File};
-use super::secret::{Secret, Sources};
+use super::secret::{Secret, Sources, variable};
+use super::values::is_user_id;
 
 pub const APP_TOKEN_VARIABLE: &str = "SLACK_APP_TOKEN";
+const ALLOW_VARIABLE: &str = "TASKBELL_ALLOW";
 const DEFAULT_COMMAND: &str = "/tasks";
 
 /// One bot account, as configured.
@@ -131,6 +133,24 @@ pub fn token_variable(platform: Platform) -> String {
     format!("{}_BOT_TOKEN", platform.as_str().to_uppercase())
 }
 
+/// The entries of a list as it may be typed in a shell, or copied from a config.
+fn allowed_by_variable() -> Vec<String> {
+    let is_separator = |c: char| c.is_whitespace() || text::is_quote(c) || ",;[]".contains(c);
+    variable(ALLOW_VARIABLE)
+        .split(is_separator)
+        .map(text::bare)
+        .collect()
+}
+
+pub(super) fn allow_warning() -> Option<String> {
+    let strays = allowed_by_variable()
+        .into_iter()
+        .filter(|entry| !is_user_id(entry));
+    (strays.count() > 0).then(|| {
+        format!("an entry of {ALLOW_VARIABLE} lets nobody in; list user ids, like 700100200, since names and chat ids do not work")
+    })
+}
+
 /// The file's accounts. A platform that has none there gets `default` if its token is in the environment.
 pub(super) fn resolve(file: &mut File, folder: &Path) -> Result<Vec<AccountConfig>, Fault> {
     let mut accounts = Vec::new();
@@ -139,13 +159,8 @@ pub(super) fn resolve(file: &mut File, folder: &Path) -> Result<Vec<AccountConfi
         (Platform::Discord, &mut file.discord),
         (Platform::Slack, &mut file.slack),
     ] {
-        if tables.is_empty()
-            && std::env::var(token_variable(platform)).is_ok_and(|token| !token.is_empty())
-        {
-            let allow = std::env::var("TASKBELL_ALLOW")
-                .unwrap_or_default()
-                .split([',', ' '])
-                .collect();
+        if tables.is_empty() && !variable(&token_variable(platform)).is_empty() {
+            let allow = allowed_by_variable().into_iter().collect();
             let table = AccountTable {
                 allow: Some(allow),
                 ..AccountTable::default()

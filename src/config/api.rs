@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use secrecy::SecretString;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use taskbell_core::text;
 use toml::Spanned;
 use url::Url;
 
 use super::Fault;
-use super::secret::{Secret, Sources};
+use super::secret::{Secret, Sources, secret_in_file, secret_in_variable, variable};
 
 /// Names another machine's daemon. Set but empty, it picks the local ledger despite `[remote]`.
 pub const URL_VAR: &str = "TASKBELL_URL";
@@ -67,11 +68,10 @@ pub(super) fn remote(
     let Some(url) = std::env::var_os(URL_VAR) else {
         return Ok(configured);
     };
-    let token =
-        token_in_environment().ok_or_else(|| format!("no token in the variable {TOKEN_VAR}"));
+    let url = text::bare(&url.to_string_lossy());
     Ok((!url.is_empty()).then(|| RemoteConfig {
-        url: http_url(URL_VAR, &url.to_string_lossy()),
-        token,
+        url: http_url(URL_VAR, &url),
+        token: secret_in_variable(TOKEN_VAR, "token"),
     }))
 }
 
@@ -96,16 +96,11 @@ pub(super) fn http_url(name: &str, text: &str) -> Result<Url, String> {
     url.ok_or_else(|| format!("{name} is not a web address; start it with http:// or https://"))
 }
 
-pub(super) fn token_in_environment() -> Option<SecretString> {
-    token(&std::env::var(TOKEN_VAR).ok()?)
+pub(super) fn token_in_environment() -> Option<Secret> {
+    let is_set = !text::bare(&variable(TOKEN_VAR)).is_empty();
+    is_set.then(|| secret_in_variable(TOKEN_VAR, "token"))
 }
 
-pub(super) fn token_in_file(file: &Path) -> Option<SecretString> {
-    token(&std::fs::read_to_string(file).ok()?)
-}
-
-fn token(text: &str) -> Option<SecretString> {
-    Some(text.trim())
-        .filter(|token| !token.is_empty())
-        .map(SecretString::from)
+pub(super) fn token_in_file(file: &Path) -> Option<Secret> {
+    file.exists().then(|| secret_in_file(file, "token"))
 }

@@ -6,6 +6,7 @@ mod api;
 mod file;
 mod paths;
 mod secret;
+mod syntax;
 mod values;
 mod wake;
 
@@ -19,11 +20,16 @@ pub use api::{RemoteConfig, ServerConfig, URL_VAR};
 pub use file::{AgentConfig, JobConfig};
 pub use paths::Paths;
 use secrecy::{ExposeSecret, SecretString};
+pub use secret::{SECRET_LIMIT, is_filler, secret_in, variable};
 use taskbell_core::{AgentId, Redactor, Settings, text};
 pub use values::CommandLine;
 pub use wake::WakeConfig;
 
 use self::file::File;
+use self::secret::Secret;
+
+/// The most that a config file may hold.
+const LIMIT: usize = 1 << 20;
 
 /// A config that cannot be used. The text names the line, and never repeats it, since it may hold a token.
 #[derive(Debug, thiserror::Error)]
@@ -62,6 +68,8 @@ pub struct Config {
     pub remote: Option<RemoteConfig>,
     /// The real settings are not known, so nothing may be sent or swept by these.
     pub is_stand_in: bool,
+    /// What works, but perhaps not as it was meant. Most end in `; ` and what to do.
+    pub warnings: Vec<String>,
 }
 
 impl Config {
@@ -73,7 +81,7 @@ impl Config {
             line,
             fault,
         };
-        let text = match std::fs::read_to_string(file) {
+        let text = match read(file) {
             Ok(text) => text,
             Err(cause)
                 if cause.kind() == std::io::ErrorKind::NotFound && !paths.config_is_named =>
@@ -82,23 +90,24 @@ impl Config {
             }
             Err(cause) => return Err(error(None, format!("cannot read it: {cause}"))),
         };
-        let mut config = Self::parse(&text, file.parent().unwrap_or(Path::new("."))).map_err(
-            |Fault(at, fault)| {
-                let line =
-                    at.map(|at| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1);
-                error(line, text::one_line(&Redactor::default().redact(&fault)))
-            },
-        )?;
-        if let Some(token) = api::token_in_file(&paths.api_token_file()) {
-            config.add_api_token(token);
-        }
+        let located = |Fault(at, fault)| {
+            let line = at.map(|at| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1);
+            error(line, text::one_line(&Redactor::default().redact(&fault)))
+        };
+        let (tables, warnings) = syntax::parse(&text).map_err(located)?;
+        let mut config =
+            Self::resolve(tables, file.parent().unwrap_or(Path::new("."))).map_err(located)?;
+        config
+            .warnings
+            .extend(warnings.into_iter().map(|fault| located(fault).to_string()));
+        config.offer_api_token(api::token_in_file(&paths.api_token_file()));
         Ok(config)
     }
 
     /// For a job that must run despite a broken file: what the environment alone configures, less its accounts. The
     /// file may restrict those, or give their names to other bots.
     pub fn stand_in() -> Self {
-        let mut config = Self::parse("", Path::new(".")).unwrap_or_default();
+        let mut config = Self::resolve(File::default(), Path::new(".")).unwrap_or_default();
         config.settings.accounts.clear();
         Self {
             accounts: Vec::new(),
@@ -107,17 +116,12 @@ impl Config {
         }
     }
 
-    /// Relative paths in `text` start from `folder`.
-    fn parse(text: &str, folder: &Path) -> Result<Self, Fault> {
-        let mut file: File = toml::from_str(text).map_err(|error| {
-            Fault(
-                error.span().map(|span| span.start),
-                without_value(error.message()),
-            )
-        })?;
+    /// Relative paths in `file` start from `folder`.
+    fn resolve(mut file: File, folder: &Path) -> Result<Self, Fault> {
         file.anchor_paths(folder);
         let mut config = Self {
             settings: file.settings(),
+            warnings: accounts::allow_warning().into_iter().collect(),
             ..Self::default()
         };
         for account in accounts::resolve(&mut file, folder)? {
@@ -148,10 +152,18 @@ impl Config {
         {
             config.settings.redactor.add(token.expose_secret());
         }
-        if let Some(token) = api::token_in_environment() {
-            config.add_api_token(token);
-        }
+        config.offer_api_token(api::token_in_environment());
         Ok(config)
+    }
+
+    fn offer_api_token(&mut self, token: Option<Secret>) {
+        match token {
+            Some(Ok(token)) => self.add_api_token(token),
+            Some(Err(why)) => self
+                .warnings
+                .push(format!("an API token is ignored: {why}")),
+            None => {}
+        }
     }
 
     /// Keeps `token` out of the ledger. The first one added is the one that the API takes.
@@ -176,13 +188,7 @@ impl Config {
     }
 }
 
-/// serde quotes a string that it did not expect, and a token in the wrong place is just such a string.
-fn without_value(message: &str) -> String {
-    match message
-        .split_once(": string \"")
-        .zip(message.rsplit_once("\", expected "))
-    {
-        Some(((problem, _), (_, expected))) => format!("{problem}: a string, expected {expected}"),
-        None => message.to_owned(),
-    }
+/// The text of a config file.
+pub fn read(file: &Path) -> std::io::Result<String> {
+    text::read(std::fs::File::open(file)?, LIMIT)
 }

@@ -1,8 +1,14 @@
+use std::fmt::Display;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use secrecy::{ExposeSecret, SecretString};
+use taskbell_core::text;
 
 use super::paths::anchored;
+
+/// The most that is read in search of a secret.
+pub const SECRET_LIMIT: usize = 64 * 1024;
 
 /// A secret, or why this process lacks it. Lacking one is not a broken config: cron's environment is bare.
 pub type Secret = Result<SecretString, String>;
@@ -19,12 +25,8 @@ impl Sources {
     /// With none of the three given, reads the variable `default_env`. The outer error is a fault in the file.
     pub fn resolve(self, default_env: &str, folder: &Path) -> Result<Secret, String> {
         let key = self.key;
-        let found = |text: &str, place: &dyn std::fmt::Display| match text.trim() {
-            "" => Err(format!("no {key} in {place}")),
-            secret => Ok(SecretString::from(secret)),
-        };
         Ok(match (self.value, self.env, self.file) {
-            (Some(value), None, None) => found(value.expose_secret(), &"the config"),
+            (Some(value), None, None) => secret_in(value.expose_secret(), key, "the config"),
             (None, env, None) => {
                 let name = env.as_deref().unwrap_or(default_env);
                 if !name
@@ -35,19 +37,135 @@ impl Sources {
                         "{key}_env takes the name of a variable; the secret itself goes in {key}"
                     ));
                 }
-                found(
-                    &std::env::var(name).unwrap_or_default(),
-                    &format!("the variable {name}"),
-                )
+                secret_in_variable(name, key)
             }
-            (None, None, Some(file)) => {
-                let file = anchored(&file, folder);
-                match std::fs::read_to_string(&file) {
-                    Ok(text) => found(&text, &file.display()),
-                    Err(error) => Err(format!("cannot read {key}_file: {error}")),
-                }
-            }
+            (None, None, Some(file)) => secret_in_file(&anchored(&file, folder), key),
             _ => return Err(format!("give only one of {key}, {key}_env and {key}_file")),
         })
+    }
+}
+
+/// A variable's value. An unset one is empty.
+pub fn variable(name: &str) -> String {
+    let value = std::env::var_os(name).unwrap_or_default();
+    value.to_string_lossy().into_owned()
+}
+
+pub fn secret_in_variable(name: &str, what: &str) -> Secret {
+    secret_in(&variable(name), what, format_args!("the variable {name}"))
+}
+
+pub(super) fn secret_in_file(path: &Path, key: &str) -> Secret {
+    let text = File::open(path)
+        .and_then(|file| text::read(file, SECRET_LIMIT))
+        .map_err(|error| format!("cannot read {key}_file: {error}"))?;
+    secret_in(&text, key, path.display())
+}
+
+/// The one secret in `text`, without what saving and pasting add. A refusal says `what` is wrong in which `place`, and
+/// repeats nothing of the text.
+pub fn secret_in(text: &str, what: &str, place: impl Display) -> Secret {
+    if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+        return Err(format!(
+            "the {what} in {place} is not UTF-8 text; save it as UTF-8"
+        ));
+    }
+    let mut lines: Vec<_> = text
+        .split(['\n', '\r'])
+        .map(text::bare)
+        .filter(|line| !line.is_empty())
+        .collect();
+    // By itself, a line is the secret, whatever it starts with.
+    if lines.len() > 1 {
+        lines.retain(|line| !is_filler(line));
+    }
+    let secret = match &lines[..] {
+        [] => String::new(),
+        [line] => text::bare(assigned(line).unwrap_or(line)),
+        _ => {
+            return Err(format!(
+                "{place} holds {} lines of text; keep only the {what}, on one line",
+                lines.len()
+            ));
+        }
+    };
+    if secret.is_empty() {
+        return Err(format!("no {what} in {place}"));
+    }
+    Ok(secret.into())
+}
+
+/// Whether `line` is blank, a comment or a Markdown fence.
+pub fn is_filler(line: &str) -> bool {
+    let line = text::bare(line);
+    // Of a fence, `bare` leaves at least one backtick.
+    line.is_empty() || line.starts_with(['#', '`']) || line.starts_with("~~~")
+}
+
+/// The value in a line from an env file, like `export SLACK_BOT_TOKEN=...`.
+fn assigned(line: &str) -> Option<&str> {
+    let (name, value) = line.trim_start_matches("export ").split_once('=')?;
+    let name = name.trim_end().to_ascii_uppercase();
+    let is_name = name
+        .bytes()
+        .all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    let last_word = name.rsplit('_').next()?;
+    (is_name && matches!(last_word, "TOKEN" | "SECRET")).then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(text: &str) -> Result<String, String> {
+        secret_in(text, "token", "the file").map(|secret| secret.expose_secret().to_owned())
+    }
+
+    #[test]
+    fn a_token_is_the_same_however_it_was_pasted() {
+        for text in [
+            "1:a-b\r\n\r\n",
+            "\n \t1:a-b\u{a0}\n",
+            "\u{feff}1:a\u{200b}-b\u{200e}",
+            "\"1:a-b\"",
+            "' 1:a-b '",
+            "“1:a-b”",
+            "`1:a-b`",
+            "```1:a-b```",
+            "```text\n1:a-b\n```\n",
+            "# the work bot\r1:a-b\r",
+            "export TELEGRAM_BOT_TOKEN=\"1:a-b\"",
+            "token = '1:a-b'",
+        ] {
+            assert_eq!(found(text).as_deref(), Ok("1:a-b"), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_secret_keeps_its_own_punctuation() {
+        for secret in [
+            "#hash",
+            "whsec_bWFkZXVw==",
+            "two words",
+            "it's",
+            "'odd",
+            "KEY=x",
+        ] {
+            assert_eq!(found(secret).as_deref(), Ok(secret));
+        }
+    }
+
+    #[test]
+    fn what_is_not_one_token_is_refused_without_being_repeated() {
+        for (text, cause) in [
+            ("\"\"\n", "no token"),
+            ("BOT_TOKEN=", "no token"),
+            ("hunter2\nhunter3", "2 lines"),
+            ("h\0u\0", "UTF-8"),
+            ("hunter2\u{fffd}", "UTF-8"),
+        ] {
+            let why = found(text).unwrap_err();
+            assert!(why.contains(cause) && !why.contains("hunter"), "{why}");
+        }
     }
 }

@@ -6,13 +6,35 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use taskbell_commands::chat::AllowList;
 use taskbell_commands::terminal::parse_duration;
+use taskbell_core::text;
 
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     let text = match toml::Value::deserialize(deserializer)? {
         toml::Value::String(text) => text,
         other => other.to_string(),
     };
-    parse_duration(&text).map(Some).map_err(Error::custom)
+    let duration = parse_duration(&text).or_else(|why| in_months(&text).ok_or(why));
+    duration.map(Some).map_err(Error::custom)
+}
+
+/// What a duration with the unit `M` means in a config, where refusing it would stop a daemon that has been running.
+fn in_months(text: &str) -> Option<Duration> {
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|duration| text.contains('M') && !duration.is_zero())
+}
+
+pub(super) fn duration_warning(text: &str) -> Option<String> {
+    let meaning = text::duration(in_months(text)?);
+    let why = parse_duration(text).err()?;
+    Some(format!(
+        "M is taken as months, which makes {meaning}, but {why}"
+    ))
+}
+
+/// Whether `entry` can match a user.
+pub(super) fn is_user_id(entry: &str) -> bool {
+    entry == "*" || entry.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
 /// One id or a list, each a string or a number.
@@ -23,9 +45,8 @@ pub fn allow_list<'de, D: Deserializer<'de>>(
         toml::Value::Array(entries) => entries,
         entry => vec![entry],
     };
-    let is_id = |id: &str| id == "*" || id.bytes().all(|byte| byte.is_ascii_alphanumeric());
     let id = |entry| match entry {
-        toml::Value::String(id) if is_id(id.trim()) => Ok(id),
+        toml::Value::String(id) if is_user_id(&text::bare(&id)) => Ok(text::bare(&id)),
         toml::Value::Integer(id) if id > 0 => Ok(id.to_string()),
         _ => Err(Error::custom(
             "allow takes user ids, like [\"700100200\"], or \"*\"; names and chat ids do not work",

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use nix::unistd::{AccessFlags, access};
 use taskbell_core::route::Platform;
 use taskbell_core::{AccountId, Redactor};
 
@@ -30,12 +29,13 @@ pub(super) fn file(path: &Path, loaded: &Result<Config, ConfigError>) -> Vec<Fin
             "run `taskbell init`, or correct --config or TASKBELL_CONFIG",
         ),
     }];
+    let warnings = loaded.iter().flat_map(|config| &config.warnings);
+    findings.extend(warnings.map(|warning| Finding::warning(SUBJECT, warning)));
     let redactor = loaded.as_ref().map_or_else(
         |_| Redactor::default(),
         |config| config.settings.redactor.clone(),
     );
-    let holds_a_secret =
-        std::fs::read_to_string(path).is_ok_and(|text| redactor.redact(&text) != text);
+    let holds_a_secret = crate::config::read(path).is_ok_and(|text| redactor.redact(&text) != text);
     if let Some(mode) = open_to_others(path).filter(|_| holds_a_secret) {
         let fact = format!("it holds a token, and its mode {mode:o} lets others in");
         findings.push(Finding::fault(
@@ -123,13 +123,11 @@ fn program(subject: String, command: &CommandLine, cwd: Option<&Path>) -> Findin
         );
     }
     let name = &command.program;
-    let places = match std::env::var_os("PATH") {
-        Some(path) if !name.contains('/') => std::env::split_paths(&path).collect(),
-        _ => vec![cwd.unwrap_or(Path::new("")).to_owned()],
+    let found = match cwd {
+        Some(cwd) => which::which_in(name, std::env::var_os("PATH"), cwd),
+        None => which::which(name),
     };
-    let runs =
-        |path: &std::path::PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
-    match places.iter().map(|place| place.join(name)).find(runs) {
+    match found.ok() {
         Some(found) => Finding::ok(subject, found.display()),
         None => Finding::fault(
             subject,

@@ -17,6 +17,8 @@ pub struct Finding {
     pub subject: String,
     pub fact: String,
     pub remedy: Option<String>,
+    /// It is no fault, but deserves a look.
+    pub is_warning: bool,
 }
 
 impl Finding {
@@ -25,6 +27,14 @@ impl Finding {
             subject: subject.to_string(),
             fact: fact.to_string(),
             remedy: None,
+            is_warning: false,
+        }
+    }
+
+    fn warning(subject: impl Display, fact: impl Display) -> Self {
+        Self {
+            is_warning: true,
+            ..Self::ok(subject, fact)
         }
     }
 
@@ -97,5 +107,7 @@ fn open_to_others(path: &Path) -> Option<u32> {
 
 /// A path as one word of a command that is to be pasted into a shell.
 fn shell_word(path: &Path) -> String {
-    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
+    let path = path.to_string_lossy();
+    // It refuses only a NUL, which no path holds.
+    shlex::try_quote(&path).unwrap_or_default().into_owned()
 }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use taskbell_commands::terminal::parse_duration;
 use taskbell_core::flow::{FlowDetail, FlowStatus};
 use taskbell_core::outbox::Redirect;
-use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task, text};
+use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task};
 use utoipa::{IntoParams, ToSchema};
 
 pub const MAX_REQUEST: usize = 1 << 20;
@@ -38,15 +39,13 @@ impl Wait {
         let Some(wait) = &self.wait else {
             return Ok(Duration::ZERO);
         };
-        let malformed = |_| {
-            Error::Invalid(format!(
-                "wait={} is not a duration; write it like 30s",
-                text::quoted(wait)
-            ))
-        };
-        Ok(humantime::parse_duration(wait)
-            .map_err(malformed)?
-            .min(MAX_WAIT))
+        // Unlike any other duration, a wait may be nothing.
+        if humantime::parse_duration(wait).is_ok_and(|wait| wait.as_millis() == 0) {
+            return Ok(Duration::ZERO);
+        }
+        let patience = parse_duration(wait)
+            .map_err(|why| Error::Invalid(format!("wait takes a time like 30s, but {why}")))?;
+        Ok(patience.min(MAX_WAIT))
     }
 }
 
@@ -117,6 +116,25 @@ pub struct FlowList {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_wait_reads_like_any_duration_and_may_be_nothing() {
+        let patience = |wait: &str| {
+            Wait {
+                wait: Some(wait.into()),
+            }
+            .patience()
+        };
+        assert_eq!(patience("30S").unwrap(), Duration::from_secs(30));
+        assert_eq!(patience("0").unwrap(), Duration::ZERO);
+        assert_eq!(patience("0ms").unwrap(), Duration::ZERO);
+        assert!(
+            patience("1M")
+                .unwrap_err()
+                .to_string()
+                .contains("ambiguous")
+        );
+    }
 
     #[test]
     fn a_long_wait_is_capped() {

@@ -1,15 +1,15 @@
 //! The questions. Everything here blocks.
 
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::io::{BufRead, IsTerminal, Lines, Read, Write, stderr, stdin};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use secrecy::SecretString;
-use taskbell_core::Error;
 use taskbell_core::route::{Platform, Target};
+use taskbell_core::{Error, text};
 
 use super::{Answers, Wishes, say};
-use crate::config::{APP_TOKEN_VARIABLE, token_variable};
+use crate::config::{self, APP_TOKEN_VARIABLE, token_variable};
 
 /// The refusal does not repeat `name`, which may be a token in the wrong place.
 pub fn platform_named(name: &str) -> Result<Platform, Error> {
@@ -39,13 +39,15 @@ pub(super) fn everything(config_file: &Path, wishes: &Wishes) -> anyhow::Result<
         Platform::Discord => "from the Bot page of the Developer Portal",
         _ => "xoxb-, from OAuth & Permissions",
     };
-    let token = secret("bot token", source, &token_variable(platform))?;
+    let mut piped = text::decode(stdin().take(config::SECRET_LIMIT as u64)).lines();
+    let token = secret("bot token", source, &token_variable(platform), &mut piped)?;
     let needs_app_token = platform == Platform::Slack && wishes.to.is_none();
     let app_token = needs_app_token.then(|| {
         secret(
             "app token",
             "xapp-, from Basic Information",
             APP_TOKEN_VARIABLE,
+            &mut piped,
         )
     });
     Ok(Answers {
@@ -87,29 +89,30 @@ fn may_replace(config_file: &Path, force: bool) -> anyhow::Result<bool> {
     Ok(true)
 }
 
-fn secret(what: &str, source: &str, variable: &str) -> anyhow::Result<SecretString> {
-    let given = match std::env::var(variable)
-        .ok()
-        .filter(|value| !value.trim().is_empty())
-    {
-        Some(value) => {
-            say(format_args!("Using the {what} in {variable}."));
-            Ok(value)
-        }
-        None if stdin().is_terminal() => {
-            rpassword::prompt_password(format!("Paste the {what} ({source}); it is not shown: "))
-        }
-        None => line(""),
+fn secret(
+    what: &str,
+    source: &str,
+    variable: &str,
+    piped: &mut Lines<impl BufRead>,
+) -> anyhow::Result<SecretString> {
+    let in_variable = config::variable(variable);
+    let (given, place) = if !text::bare(&in_variable).is_empty() {
+        say(format_args!("Using the {what} in {variable}."));
+        (Ok(in_variable), variable)
+    } else if stdin().is_terminal() {
+        let prompt = format!("Paste the {what} ({source}); it is not shown: ");
+        (rpassword::prompt_password(prompt), "what was pasted")
+    } else {
+        let line = piped.find(|line| !line.as_deref().is_ok_and(config::is_filler));
+        (line.unwrap_or(Ok(String::new())), "stdin")
     };
-    match given
-        .with_context(|| format!("cannot read the {what}"))?
-        .trim()
-    {
-        "" => bail!(Error::Invalid(format!(
+    let given = given.with_context(|| format!("cannot read the {what}"))?;
+    if text::bare(&given).is_empty() {
+        bail!(Error::Invalid(format!(
             "no {what} was given; paste it, pipe it in, or set {variable}"
-        ))),
-        token => Ok(token.into()),
+        )));
     }
+    Ok(config::secret_in(&given, what, place).map_err(Error::Invalid)?)
 }
 
 fn line(prompt: &str) -> std::io::Result<String> {

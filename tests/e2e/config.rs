@@ -99,17 +99,6 @@ fn a_mistake_names_its_line_and_cause_and_never_repeats_a_token() {
     }
 }
 
-#[test]
-fn a_file_saved_as_utf16_is_refused_for_its_encoding() {
-    let home = Home::new("");
-    let bytes: Vec<u8> = format!("\u{feff}{EXAMPLE}")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
-    std::fs::write(home.path("config.toml"), bytes).unwrap();
-    home.run(&["status"]).assert_refused(1, "UTF-8");
-}
-
 #[tokio::test]
 async fn an_id_as_a_number_and_a_token_file_with_a_line_end_both_work() {
     let server = Server::start(Platform::Telegram);

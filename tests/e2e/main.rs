@@ -17,5 +17,6 @@ mod faults;
 mod init;
 mod notices;
 mod running;
+mod saved_text;
 mod serve;
 mod terminal;

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
 use taskbell_core::route::{Origin, SessionKey};
-use taskbell_core::{AccountId, Error, NewTask, NotifyPolicy, Result, RuntimeKind, Via};
+use taskbell_core::{AccountId, NewTask, NotifyPolicy, RuntimeKind, Via};
 
+use super::parse_duration;
 use crate::Ledger;
 
 /// Tells a process which task it is part of, so that the tasks that it starts become descendants.
@@ -74,17 +75,4 @@ impl TaskFlags {
             self.parent = ledger.get(&id).await.is_ok().then_some(id);
         }
     }
-}
-
-/// A duration of at least a millisecond, like `90s`, `5m` or `1h 30m`.
-pub fn parse_duration(text: &str) -> Result<Duration> {
-    let duration = humantime::parse_duration(text)
-        .ok()
-        .filter(|duration| duration.as_millis() > 0);
-    duration.ok_or_else(|| {
-        let text = taskbell_core::text::quoted(text);
-        Error::Invalid(format!(
-            "{text} is not a duration; write a number above zero and a unit, like 90s, 5m, 2h or 7d"
-        ))
-    })
 }

@@ -1,6 +1,7 @@
 //! The commands of a terminal: their arguments, for clap, and a [`Terminal`] that carries them out.
 
 mod audit;
+mod duration;
 mod flags;
 mod flow;
 mod import;
@@ -18,7 +19,8 @@ mod work;
 
 use std::io::Write;
 
-pub use flags::{TASK_ID_VAR, TaskFlags, parse_duration};
+pub use duration::parse_duration;
+pub use flags::{TASK_ID_VAR, TaskFlags};
 pub use import::ImportArgs;
 pub use list::ListArgs;
 pub use maintenance::MaintenanceArgs;

@@ -112,17 +112,14 @@ impl Terminal<'_> {
 }
 
 fn read_text(stdin: impl Read) -> Result<Note> {
-    let mut bytes = Vec::new();
-    stdin
-        .take(limits::TEXT as u64 + 1)
-        .read_to_end(&mut bytes)
-        .map_err(unreadable)?;
-    if bytes.len() > limits::TEXT {
-        return Err(too_long());
-    }
+    let text =
+        taskbell_core::text::read(stdin, limits::TEXT).map_err(|error| match error.kind() {
+            std::io::ErrorKind::FileTooLarge => too_long(),
+            _ => unreadable(error),
+        })?;
     Ok(Note {
         title: None,
-        text: String::from_utf8_lossy(&bytes).trim_end().to_owned(),
+        text: text.trim_end().to_owned(),
     })
 }
 

@@ -104,6 +104,7 @@ impl ConfiguredWork {
             command.arg("--unset").arg(name);
         }
         self.0.paths.pass_to(&mut command);
+        os::owner::start_as_oneself(&mut command);
         command
             .env_remove(TASK_ID_VAR)
             .env_remove(process::Work::MARKER_VAR)

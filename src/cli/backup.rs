@@ -7,7 +7,7 @@ use crate::app::App;
 #[derive(clap::Args)]
 pub struct Args {
     /// The file to create
-    file: PathBuf,
+    pub(super) file: PathBuf,
 }
 
 pub async fn run(app: &App, Args { file }: Args) -> anyhow::Result<ExitCode> {

@@ -10,6 +10,7 @@ mod init;
 mod logs;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod owner;
 mod run;
 mod send;
 mod serve;
@@ -168,6 +169,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return explain_usage(&error),
     };
+    owner::take_on(&cli);
     let result = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

@@ -27,6 +27,7 @@ pub use wake::WakeConfig;
 
 use self::file::File;
 use self::secret::Secret;
+use crate::process::os::owner;
 
 /// The most that a config file may hold.
 const LIMIT: usize = 1 << 20;
@@ -75,6 +76,12 @@ pub struct Config {
 impl Config {
     /// A missing file is an empty one, unless it was asked for by name.
     pub fn load(paths: &Paths) -> Result<Self, ConfigError> {
+        let mut config = owner::trusting(&paths.config_file, || Self::from_file(paths))?;
+        config.offer_api_token(api::token_in_file(&paths.api_token_file()));
+        Ok(config)
+    }
+
+    fn from_file(paths: &Paths) -> Result<Self, ConfigError> {
         let file = &paths.config_file;
         let error = |line, fault| ConfigError {
             file: file.clone(),
@@ -100,7 +107,6 @@ impl Config {
         config
             .warnings
             .extend(warnings.into_iter().map(|fault| located(fault).to_string()));
-        config.offer_api_token(api::token_in_file(&paths.api_token_file()));
         Ok(config)
     }
 

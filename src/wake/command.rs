@@ -39,6 +39,7 @@ impl InboxHandler for Command {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         self.paths.pass_to(command.as_std_mut());
+        crate::process::os::owner::start_as_oneself(command.as_std_mut());
         let mut group = Group(
             command
                 .spawn()

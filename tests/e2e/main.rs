@@ -8,6 +8,7 @@ mod support;
 
 mod agents;
 mod api;
+mod as_root;
 mod chat;
 mod config;
 mod doctor;

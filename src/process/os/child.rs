@@ -32,6 +32,7 @@ pub enum Session {
 impl Session {
     /// Has `command` start in this session, and without the signals blocked that we intercept.
     pub fn apply_to(self, command: &mut Command) {
+        super::owner::start_as_oneself(command);
         let mask = INHERITED_MASK.get().copied();
         let enter = move || {
             mask.map(|mask| mask.thread_set_mask()).transpose()?;

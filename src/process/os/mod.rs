@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod child;
+pub mod owner;
 #[cfg(feature = "cli")]
 mod signals;
 mod table;

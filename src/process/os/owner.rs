@@ -79,7 +79,10 @@ pub fn trusting<T>(file: &Path, work: impl FnOnce() -> T) -> T {
 }
 
 /// Has `command` start as whoever started this process.
-#[allow(unsafe_code, reason = "std has no safe way to act between fork and exec")]
+#[allow(
+    unsafe_code,
+    reason = "std has no safe way to act between fork and exec"
+)]
 pub fn start_as_oneself(command: &mut Command) {
     if let Some(change) = CHANGE.get() {
         let restore = || -> io::Result<()> {
@@ -144,7 +147,8 @@ mod system {
     #[allow(unsafe_code, reason = "nix has no wrapper for the secure bits")]
     pub fn assume(identity: &Identity) {
         // SAFETY: these requests take numbers, and touch no memory.
-        let prctl = |request, bits: i32| unsafe { libc::prctl(request, libc::c_long::from(bits), 0, 0, 0) };
+        let prctl =
+            |request, bits: i32| unsafe { libc::prctl(request, libc::c_long::from(bits), 0, 0, 0) };
         let bits = prctl(libc::PR_GET_SECUREBITS, 0);
         if identity.keeps_power {
             prctl(libc::PR_SET_SECUREBITS, bits | libc::SECBIT_NO_SETUID_FIXUP);

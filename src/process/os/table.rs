@@ -109,9 +109,8 @@ impl Process {
 
     /// The value of a variable that it was started with.
     pub fn variable(self, name: &str) -> Option<String> {
-        let mut environment = procfs::process::Process::new(self.pid)
-            .and_then(|process| process.environ())
-            .ok()?;
+        let mut environment =
+            super::owner::as_oneself(|| procfs::process::Process::new(self.pid)?.environ()).ok()?;
         environment.remove(OsStr::new(name))?.into_string().ok()
     }
 

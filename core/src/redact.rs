@@ -1,8 +1,11 @@
-use std::borrow::Cow;
-use std::fmt;
-use std::sync::OnceLock;
+//! Finding secrets in text. Each finder takes time in proportion to the text, and only reports where they are.
 
-use regex_lite::Regex;
+mod blocks;
+mod fields;
+mod names;
+mod shapes;
+
+use std::fmt;
 
 use crate::{Result, limits, text};
 
@@ -10,53 +13,7 @@ const MARK: &str = "[redacted]";
 /// A shorter "secret" would match ordinary words.
 const MIN_SECRET_LEN: usize = 8;
 
-/// A well-known kind of secret. What the groups `before` and `after` match is kept.
-struct Shape {
-    /// Text that every match holds. Most text has none of it, and then the pattern is not even compiled.
-    hint: &'static str,
-    pattern: &'static str,
-    compiled: OnceLock<Option<Regex>>,
-}
-
-const fn shape(hint: &'static str, pattern: &'static str) -> Shape {
-    Shape {
-        hint,
-        pattern,
-        compiled: OnceLock::new(),
-    }
-}
-
-static SHAPES: [Shape; 15] = [
-    shape(
-        "PRIVATE KEY",
-        r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)",
-    ),
-    shape("eyJ", r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"),
-    shape(":", r"\d{6,12}:[\w-]{34,35}(?<after>[^\w-]|$)"),
-    shape(".", r"\b[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}"),
-    shape("xox", r"\bxox[a-z]-[\w-]{10,}"),
-    shape("xapp-", r"\bxapp-[\w-]{10,}"),
-    shape(
-        "hooks",
-        r"(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks)/[\w/-]{20,}",
-    ),
-    shape(
-        "_",
-        r"\b(?:gh[pousr]|github_pat|npm|hf|whsec|[sr]k_live)_[A-Za-z0-9][\w+/=]{23,}",
-    ),
-    shape("glpat-", r"\bglpat-[\w-]{20,}"),
-    shape("sk-", r"\bsk-[\w-]{20,}"),
-    shape("IA", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
-    shape("AIza", r"\bAIza[\w-]{35}"),
-    shape("earer ", r"(?<before>\b[Bb]earer )[\w.~+/=-]{16,}"),
-    shape("://", r"(?<before>://[^\s/:@]*:)[^\s/@]+(?<after>@)"),
-    shape(
-        "=",
-        r#"(?i)(?<before>(?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)=["']?)[^\s"'&]{6,}"#,
-    ),
-];
-
-/// Replaces configured tokens and well-known shapes of secret with `[redacted]`.
+/// Replaces configured tokens, well-known shapes of secret and the values of fields like `password` with `[redacted]`.
 #[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Vec<String>,
@@ -114,22 +71,26 @@ impl Redactor {
     }
 
     fn replace(&self, text: &str) -> String {
-        let mut text = self
+        let configured = self
             .secrets
             .iter()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, MARK));
-        for shape in &SHAPES {
-            if text.contains(shape.hint)
-                && let Some(regex) = shape
-                    .compiled
-                    .get_or_init(|| Regex::new(shape.pattern).ok())
-                && let Cow::Owned(replaced) =
-                    regex.replace_all(&text, "${before}[redacted]${after}")
-            {
-                text = replaced;
-            }
+            .flat_map(|secret| text.match_indices(secret));
+        let mut found: Vec<_> = configured
+            .map(|(at, secret)| at..at + secret.len())
+            .collect();
+        for find in [blocks::find, shapes::find, fields::find] {
+            find(text, &mut found);
         }
-        text
+        found.sort_by_key(|secret| secret.start);
+        let (mut redacted, mut done) = (String::with_capacity(text.len()), 0);
+        for secret in found {
+            // Secrets that overlap get one mark.
+            if let Some(kept) = text.get(done..secret.start) {
+                redacted.extend([kept, MARK]);
+            }
+            done = done.max(secret.end);
+        }
+        redacted + &text[done..]
     }
 }
 

@@ -17,6 +17,7 @@ mod handoff;
 mod leaving;
 mod outbox;
 mod properties;
+mod redaction;
 mod routing;
 mod store;
 mod sweeper;

@@ -1,5 +1,6 @@
 //! `taskbell serve`: the resident services, and a supervised connection for each account.
 
+use anyhow::Context;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -79,9 +80,17 @@ pub async fn serve(
         shutdown.cancelled().await;
         connections.shutdown().await;
     };
-    let (served, (), ()) = tokio::join!(resident.run(shutdown.clone()), disconnecting, api);
+    let serving = async {
+        let _on_return = shutdown.drop_guard_ref();
+        // Its token and its address may have gone with the ledger, and a new start makes them again.
+        resident
+            .run(shutdown.clone())
+            .await
+            .context("the daemon has stopped; start it again")
+    };
+    let (served, (), ()) = tokio::join!(serving, disconnecting, api);
     tracing::info!("stopped");
-    Ok(served?)
+    served
 }
 
 /// Binds the HTTP API, if there is to be one, and returns what serves it.

@@ -40,7 +40,8 @@ impl Resident {
         })
     }
 
-    /// Sends, wakes and sweeps until `shutdown`, then lets the sends under way finish.
+    /// Sends, wakes and sweeps until `shutdown`, then lets the sends under way finish. Fails if the ledger is
+    /// deleted or replaced first.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
         let Self {
             registry,
@@ -62,7 +63,9 @@ impl Resident {
             // From here on a command that ends a task waits for the sender lock, and no longer counts on us.
             drop(lock);
         };
-        tokio::join!(sender.run(shutdown.clone()), until_shutdown);
-        registry.truncate_wal().await
+        tokio::select! {
+            _ = async { tokio::join!(sender.run(shutdown.clone()), until_shutdown) } => registry.truncate_wal().await,
+            replaced = registry.until_replaced() => Err(replaced),
+        }
     }
 }

@@ -1,16 +1,29 @@
 //! Who may send. These are OS file locks, so they end with their process, however it ends.
 
 use std::fs::{File, TryLockError};
+use std::io::Write;
 use std::time::Duration;
 
 use crate::registry::blocking;
-use crate::store::lock_file;
+use crate::status::DaemonFault;
+use crate::store::{FileId, lock_file};
 use crate::{Error, Registry, Result};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
 /// [`Registry::has_resident`] holds the lock for an instant, which must not pass for a second daemon.
 const RESIDENT_TRIES: u32 = 20;
 const RESIDENT_LOCK: &str = "daemon.lock";
+
+/// How often a resident sender that is well says so.
+pub(crate) const BEAT_INTERVAL: Duration = Duration::from_secs(3);
+const STALLED_AFTER: Duration = Duration::from_secs(10);
+
+/// What the resident lock's file holds.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Pulse {
+    ledger: Option<FileId>,
+    awake: Duration,
+}
 
 /// Held by the one process that stays up to serve a state dir: the daemon, or an embedding host.
 #[derive(Debug)]
@@ -39,6 +52,13 @@ impl Registry {
     pub async fn become_resident(&self) -> Result<(ResidentLock, SenderLock)> {
         for _ in 0..RESIDENT_TRIES {
             if let Some(file) = self.try_lock(RESIDENT_LOCK).await? {
+                let registry = self.clone();
+                blocking(move || {
+                    registry.shared().pin();
+                    Ok(())
+                })
+                .await?;
+                self.beat().await;
                 loop {
                     if let Some(sender) = self.try_become_sender().await? {
                         return Ok((ResidentLock { _file: file }, sender));
@@ -67,6 +87,42 @@ impl Registry {
         let path = self.path().with_file_name(RESIDENT_LOCK);
         blocking(|| File::open(path).map_or(Ok(false), |file| Ok(!taken(file.try_lock_shared())?)))
             .await
+    }
+
+    /// Shows other processes that the resident one is at work, and on which file. A failure shows as a stall.
+    pub(crate) async fn beat(&self) {
+        let pulse = Pulse {
+            ledger: self.shared().pinned(),
+            awake: self.clock().awake(),
+        };
+        let path = self.path().with_file_name(RESIDENT_LOCK);
+        // A fixed width needs no truncation, so a reader never sees it empty, and a full disk does not matter.
+        let line = format!("{:160}", serde_json::json!(pulse).to_string());
+        let _ = blocking(move || {
+            Ok(File::options()
+                .write(true)
+                .open(path)
+                .and_then(|mut file| file.write_all(line.as_bytes())))
+        })
+        .await;
+    }
+
+    /// What is wrong with the resident process, given that there is one.
+    pub(crate) async fn resident_fault(&self) -> Result<Option<DaemonFault>> {
+        let (path, awake) = (self.path().to_owned(), self.clock().awake());
+        blocking(move || {
+            let line = std::fs::read(path.with_file_name(RESIDENT_LOCK)).unwrap_or_default();
+            Ok(serde_json::from_slice::<Pulse>(&line)
+                .ok()
+                .and_then(|pulse| {
+                    if pulse.ledger.is_some() && pulse.ledger != FileId::at(&path) {
+                        return Some(DaemonFault::OtherLedger);
+                    }
+                    (awake.saturating_sub(pulse.awake) > STALLED_AFTER)
+                        .then_some(DaemonFault::Stalled)
+                }))
+        })
+        .await
     }
 
     async fn try_lock(&self, name: &str) -> Result<Option<File>> {

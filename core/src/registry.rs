@@ -3,13 +3,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use rusqlite::Connection;
 use tokio::sync::{Semaphore, watch};
 
 use crate::clock::{Clock, SystemClock};
 use crate::inbox::Presence;
 use crate::runtime::Runtime;
-use crate::store::{Db, Wakes, Writer, connect_reader};
+use crate::store::{Db, Reader, Shared, Wakes, Writer};
 use crate::{Error, Result, Settings, Timestamp};
 
 const MAX_READERS: usize = 4;
@@ -30,27 +29,8 @@ struct Inner {
     presence: Presence,
     is_polled: AtomicBool,
     writer: OnceLock<Writer>,
-    idle_readers: Mutex<Vec<Connection>>,
+    idle_readers: Mutex<Vec<Reader>>,
     reader_slots: Semaphore,
-}
-
-/// What the writer's thread needs too.
-pub(crate) struct Shared {
-    pub path: PathBuf,
-    pub settings: Settings,
-    pub clock: Arc<dyn Clock>,
-    work: watch::Sender<()>,
-    endings: watch::Sender<()>,
-}
-
-impl Shared {
-    pub fn wake(&self, wakes: &Wakes) {
-        for (wanted, signal) in [(&wakes.work, &self.work), (&wakes.endings, &self.endings)] {
-            if wanted.get() {
-                signal.send_replace(());
-            }
-        }
-    }
 }
 
 /// Assembles a [`Registry`].
@@ -88,13 +68,7 @@ impl RegistryBuilder {
             runtimes,
         } = self;
         let path = state_dir.join("tasks/runs.sqlite");
-        let shared = Shared {
-            path,
-            settings,
-            clock,
-            work: watch::Sender::new(()),
-            endings: watch::Sender::new(()),
-        };
+        let shared = Shared::new(path, settings, clock);
         Registry(Arc::new(Inner {
             shared: Arc::new(shared),
             state_dir,
@@ -145,16 +119,48 @@ impl Registry {
     pub async fn close(&self) -> Result<()> {
         let readers = std::mem::take(&mut *locked(&self.0.idle_readers));
         if !readers.is_empty() {
-            blocking(|| Ok(readers.into_iter().try_for_each(close)?)).await?;
+            blocking(|| {
+                drop(readers);
+                Ok(())
+            })
+            .await?;
         }
-        match self.0.writer.get() {
-            Some(writer) => {
-                writer
-                    .chore(|connection| Ok(connection.take().map_or(Ok(()), close)?))
-                    .await
-            }
-            None => Ok(()),
+        if let Some(writer) = self.0.writer.get() {
+            writer
+                .chore(|open| {
+                    *open = None;
+                    Ok(())
+                })
+                .await?;
         }
+        self.0.shared.let_go();
+        Ok(())
+    }
+
+    /// Completes when the file turns out to have been deleted or replaced, which [`Self::poll_for_changes`] looks
+    /// for. A resident process can then do nothing until it has closed the registry, and become resident again.
+    pub async fn until_replaced(&self) -> Error {
+        let _ = self
+            .0
+            .shared
+            .replaced
+            .subscribe()
+            .wait_for(|replaced| *replaced)
+            .await;
+        self.0.shared.replacement()
+    }
+
+    async fn follow_path(&self) -> Result<()> {
+        let is_left_behind = *self.0.shared.replaced.borrow() && self.0.shared.pinned().is_none();
+        if is_left_behind {
+            self.close().await
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.0.shared
     }
 
     /// Says that another process has written, so that whatever waits here looks again.
@@ -168,23 +174,17 @@ impl Registry {
     /// Nudges this registry whenever the file has changed, for ever. It covers for nudges that never came.
     pub async fn poll_for_changes(&self) {
         self.0.is_polled.store(true, Ordering::Relaxed);
-        let (mut connection, mut seen) = (None, None);
+        let mut seen = None;
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
-            let (kept, path) = (connection.take(), self.0.shared.path.clone());
-            let poll = blocking(move || {
-                let connection = kept.map_or_else(|| connect_reader(&path), Ok)?;
-                let version: i64 = connection
-                    .prepare_cached("PRAGMA data_version")?
-                    .query_row([], |row| row.get(0))?;
-                Ok((Some(connection).filter(is_on_disk), version))
+            let shared = Arc::clone(&self.0.shared);
+            let poll = self.writer().chore(move |open| {
+                shared.check(open.as_ref())?;
+                open.as_ref().map(|open| open.version()).transpose()
             });
             // Whoever uses the ledger reports its faults; this only tries again.
-            let Ok((kept, version)) = poll.await else {
-                continue;
-            };
-            connection = kept;
-            if seen.replace(version) != Some(version) {
+            let Ok(version) = poll.await else { continue };
+            if std::mem::replace(&mut seen, version) != version || version.is_none() {
                 self.nudge();
             }
         }
@@ -194,6 +194,7 @@ impl Registry {
         &self,
         operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.follow_path().await?;
         self.writer().write(operation).await
     }
 
@@ -202,6 +203,7 @@ impl Registry {
         &self,
         query: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.follow_path().await?;
         let _slot = self.0.reader_slots.acquire().await;
         let inner = Arc::clone(&self.0);
         blocking(move || {
@@ -212,8 +214,11 @@ impl Registry {
                 ..
             } = &*inner.shared;
             let idle = locked(&inner.idle_readers).pop();
-            let connection = idle.map_or_else(|| connect_reader(path), Ok)?;
-            let snapshot = connection.unchecked_transaction()?;
+            inner.shared.check(idle.as_ref().and_then(Reader::file))?;
+            let reader = idle
+                .filter(Reader::is_fresh)
+                .map_or_else(|| Reader::connect(path), Ok)?;
+            let snapshot = reader.connection().unchecked_transaction()?;
             let result = query(&Db {
                 connection: &snapshot,
                 settings,
@@ -221,7 +226,7 @@ impl Registry {
                 wakes: &Wakes::default(),
             });
             snapshot.finish()?;
-            locked(&inner.idle_readers).extend(Some(connection).filter(is_on_disk));
+            locked(&inner.idle_readers).push(reader);
             result
         })
         .await
@@ -265,15 +270,6 @@ impl Registry {
     pub(crate) fn watch_endings(&self) -> watch::Receiver<()> {
         self.0.shared.endings.subscribe()
     }
-}
-
-fn close(connection: Connection) -> rusqlite::Result<()> {
-    connection.close().map_err(|(_, error)| error)
-}
-
-/// The stand-in for a missing ledger is never kept, since the real one may appear.
-fn is_on_disk(connection: &Connection) -> bool {
-    connection.path() != Some("")
 }
 
 /// No holder of these locks leaves its data half changed, so a poisoned one is still good.

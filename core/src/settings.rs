@@ -83,6 +83,15 @@ impl Settings {
         })
     }
 
+    /// The account whose conversations on `platform` belong to `agent`, if there is just one.
+    pub(crate) fn only_account_of(&self, agent: &AgentId, platform: Platform) -> Option<AccountId> {
+        let mut own = self
+            .accounts
+            .iter()
+            .filter(|it| it.account.platform == platform && it.agent == *agent);
+        Some(own.next()?.account.id.clone()).filter(|_| own.next().is_none())
+    }
+
     /// The session of a conversation on `account`, or on the platform's default account.
     pub fn session_of(&self, account: Option<AccountId>, conversation: &Target) -> SessionKey {
         let platform = conversation.platform();

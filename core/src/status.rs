@@ -1,5 +1,6 @@
 //! The state of the whole: task pressure, the outbox and the accounts.
 
+use crate::macros::named_enum;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
@@ -24,10 +25,33 @@ pub struct Overview {
     pub flow_audit: Counts,
     /// Whether a daemon or an embedding host is up.
     pub daemon_running: bool,
+    /// What is wrong with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub daemon_fault: Option<DaemonFault>,
     /// The last known state of each account that has been used.
     pub accounts: Vec<AccountStatus>,
     /// What has yet to be delivered.
     pub outbox: Depth,
+}
+
+named_enum! {
+    /// Why a daemon that is up is of no use.
+    pub enum DaemonFault as "fault of the daemon" {
+        /// The ledger was replaced, and it still has the old one.
+        OtherLedger = "other_ledger",
+        /// Its sender has stopped making progress.
+        Stalled = "stalled",
+    }
+}
+
+impl DaemonFault {
+    /// The fault in words.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::OtherLedger => "the ledger was replaced, and it still holds the old one",
+            Self::Stalled => "its sender has stopped making progress",
+        }
+    }
 }
 
 /// An account's health.
@@ -63,6 +87,11 @@ impl Registry {
     /// The state of the whole.
     pub async fn overview(&self) -> Result<Overview> {
         let daemon_running = self.has_resident().await?;
+        let daemon_fault = if daemon_running {
+            self.resident_fault().await?
+        } else {
+            None
+        };
         self.read(move |db| {
             let ReportSummary {
                 tasks: task_audit,
@@ -75,6 +104,7 @@ impl Registry {
                 task_audit,
                 flow_audit,
                 daemon_running,
+                daemon_fault,
                 accounts,
                 outbox,
             })
@@ -138,6 +168,7 @@ fn accounts(db: &Db<'_>) -> Result<Vec<AccountStatus>> {
 }
 
 fn depth(db: &Db<'_>) -> Result<Depth> {
+    let overdue = "SELECT count(*) FROM deliveries WHERE state = 'covered' AND due_at <= ?1";
     let count = |states| {
         db.count(
             &format!("SELECT count(*) FROM deliveries WHERE state IN ({states}) AND kind NOT IN ('card', 'stall')"),
@@ -145,7 +176,7 @@ fn depth(db: &Db<'_>) -> Result<Depth> {
         )
     };
     Ok(Depth {
-        pending: count("'new', 'draining', 'pending', 'sending'")?,
+        pending: count("'new', 'draining', 'pending', 'sending'")? + db.count(overdue, [db.now])?,
         session_queued: count("'session'")?,
         held: count("'held'")?,
     })

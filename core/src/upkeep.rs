@@ -5,7 +5,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::registry::blocking;
-use crate::store::connect_reader;
+use crate::store::Reader;
 use crate::{Error, Registry, Result};
 
 impl Registry {
@@ -20,13 +20,11 @@ impl Registry {
     }
 
     async fn between_writes(&self, sql: &'static str) -> Result<()> {
-        self.writer()
-            .chore(|connection| {
-                Ok(connection
-                    .iter()
-                    .try_for_each(|open| open.execute_batch(sql))?)
-            })
-            .await
+        let checkpoint = self.writer().chore(|open| {
+            let mut current = open.iter().filter(|open| open.is_current());
+            Ok(current.try_for_each(|open| open.connection.execute_batch(sql))?)
+        });
+        checkpoint.await
     }
 
     /// Reads every page, and fails if any is damaged.
@@ -44,16 +42,21 @@ impl Registry {
     pub async fn backup(&self, to: &Path) -> Result<()> {
         let (from, to) = (self.path().to_owned(), to.to_owned());
         blocking(move || {
-            if !from.exists() {
-                return Err(Error::NotFound(format!(
+            let reader = Reader::connect(&from)?;
+            let missing = || {
+                Error::NotFound(format!(
                     "there is no ledger at {}; check the state dir",
                     from.display()
-                )));
-            }
+                ))
+            };
+            let ledger = reader
+                .file()
+                .map(|file| &file.connection)
+                .ok_or_else(missing)?;
             let name = to
                 .to_str()
                 .ok_or_else(|| Error::Invalid("give the backup a UTF-8 file name".into()))?;
-            let ledger = connect_reader(&from)?;
+
             let cannot_write =
                 |error| Error::Refused(format!("cannot write {name}: {error}; name a new file"));
             let copy = File::options()

@@ -3,21 +3,29 @@
 use taskbell_core::Result;
 use taskbell_core::audit::{AuditFilter, Code};
 use taskbell_core::channel::AccountState;
-use taskbell_core::status::AccountStatus;
+use taskbell_core::status::{AccountStatus, Overview};
 
 use super::Finding;
 use crate::app::App;
-use crate::config::{AccountConfig, Config};
+use crate::config::AccountConfig;
 
 const START_DAEMON: &str = "start it with `taskbell serve`";
 const NOTICES: &str = "notices";
 const NOTICES_SHOWN: usize = 5;
 
 /// Recording and sending need no daemon, so its absence is a fault only where commands go unanswered.
-pub(super) fn daemon(config: &Config, is_running: bool) -> Finding {
+pub(super) async fn daemon(app: &App, is_running: bool) -> Finding {
+    if let Ok(Overview {
+        daemon_fault: Some(fault),
+        ..
+    }) = app.registry.overview().await
+    {
+        let fact = format!("running, but {}", fault.describe());
+        return Finding::fault("daemon", fact, "see its log for the cause, and restart it");
+    }
     match (
         is_running,
-        config.accounts.iter().any(AccountConfig::receives),
+        app.config.accounts.iter().any(AccountConfig::receives),
     ) {
         (true, _) => Finding::ok("daemon", "running"),
         (false, false) => Finding::ok(

@@ -74,7 +74,7 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
     let is_ledger_sound = ledger.remedy.is_none();
     findings.push(ledger);
     findings.extend(network::tokens(&app.config).await);
-    findings.push(live::daemon(&app.config, has_daemon));
+    findings.push(live::daemon(&app, has_daemon).await);
     if app.is_remote() {
         findings.push(network::remote(&app).await);
     }

@@ -7,16 +7,15 @@ use futures_util::FutureExt;
 use taskbell_adapters::Adapter;
 use taskbell_commands::chat::{Access, AllowList, ChatCommands, Launcher};
 use taskbell_core::channel::Channel;
-use taskbell_core::inbox::{InboxHandler, Waker};
-use taskbell_core::outbox::Sender;
+use taskbell_core::inbox::InboxHandler;
 use taskbell_core::runtime::Runtime;
 use taskbell_core::{AgentId, Error, Registry, Result, Settings};
 
 use super::futures::Futures;
+use super::host::Host;
 use super::{Taskbell, Tasks};
-use crate::SENDING_TIME;
 use crate::process::ProcessRuntime;
-use crate::resident::{DEFAULT_HEARTBEAT, Resident};
+use crate::resident::DEFAULT_HEARTBEAT;
 
 /// A part of the host's that may create tasks, and so cannot be made before there is a ledger.
 type Deferred<T> = Box<dyn FnOnce(Tasks) -> Arc<T> + Send>;
@@ -128,10 +127,11 @@ impl Builder {
         if let Some(make) = self.launcher {
             commands = commands.with_launcher(make(tasks.clone()));
         }
-        let waker = |(agent, make): (_, Deferred<_>)| {
-            Waker::new(&registry, agent, make(tasks.clone()), self.heartbeat)
-        };
-        let wakers = self.agents.into_iter().map(waker).collect();
+        let agents = self
+            .agents
+            .into_iter()
+            .map(|(agent, make)| (agent, make(tasks.clone())))
+            .collect();
         let channels: Vec<_> = self
             .accounts
             .into_iter()
@@ -139,8 +139,14 @@ impl Builder {
             .collect();
 
         let stop_on_drop = Arc::new(tasks.futures.shutdown.clone().drop_guard());
-        let resident = Resident::claim(&registry, channels.clone(), wakers).await?;
-        let served = tokio::spawn(serve(resident, tasks.clone(), channels)).map(|served| {
+        let host = Host {
+            tasks: tasks.clone(),
+            channels,
+            agents,
+            heartbeat: self.heartbeat,
+        };
+        let resident = host.claim().await?;
+        let served = tokio::spawn(host.serve(resident)).map(|served| {
             served
                 .map_err(|error| Error::Unavailable(format!("taskbell stopped early: {error}")))?
         });
@@ -193,25 +199,4 @@ fn distinct(what: &str, mut names: impl Iterator<Item = String>) -> Result<()> {
         ))),
         None => Ok(()),
     }
-}
-
-async fn serve(
-    resident: Resident,
-    Tasks { registry, futures }: Tasks,
-    channels: Vec<Arc<dyn Channel>>,
-) -> Result<()> {
-    let served = resident.run(futures.shutdown.clone()).await;
-    futures.all_recorded().await;
-    // The shutdown has itself ended tasks, and there may be no next start to tell of them.
-    let flush = async {
-        match registry.try_become_sender().await? {
-            Some(lock) => {
-                Sender::passing(&registry, lock, channels, None)
-                    .flush(SENDING_TIME)
-                    .await
-            }
-            None => Ok(()),
-        }
-    };
-    served.and(flush.await).and(registry.close().await)
 }

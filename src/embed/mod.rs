@@ -3,6 +3,7 @@
 mod builder;
 mod futures;
 mod handle;
+mod host;
 mod tasks;
 mod watcher;
 

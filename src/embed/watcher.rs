@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use taskbell_core::{Ending, Error, Finish, NewTask, Result, TaskId, limits};
+use taskbell_core::{Ending, Error, Finish, NewTask, Result, Task, TaskId, limits};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
@@ -32,14 +32,18 @@ pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> 
     }
     // The evidence of life comes before the row, or a sweep could find the row without it.
     let presence = Arc::new(tasks.futures.enter());
-    (new.status, new.handle) = (None, Some(presence.handle()));
+    (new.status, new.lease_ms, new.handle) = (None, None, Some(presence.handle()));
     let (answer, answered) = oneshot::channel();
     tokio::spawn(async move {
         let timeout = new.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
-        let id = match create(&tasks, new).await {
-            Ok(id) => id,
+        let task = match create(&tasks, new).await {
+            Ok(task) => task,
             Err(error) => return drop(answer.send(Err(error))),
         };
+        if !task.status.is_active() {
+            presence.stop.cancel();
+        }
+        let id = task.task_id;
         let (report, reported) = oneshot::channel();
         let progress = Progress {
             registry: tasks.registry.clone(),
@@ -62,14 +66,15 @@ pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> 
     answered.await.map_err(|_| shut_down())?
 }
 
-async fn create(tasks: &Tasks, new: NewTask) -> Result<TaskId> {
+async fn create(tasks: &Tasks, new: NewTask) -> Result<Task> {
     let created = tasks.registry.create(new).await?;
-    let id = created.task.task_id;
     if created.is_new {
-        Ok(id)
-    } else {
-        Err(Error::Refused(format!("this run has a task already: {id}")))
+        return Ok(created.task);
     }
+    Err(Error::Refused(format!(
+        "this run has a task already: {}",
+        created.task.task_id
+    )))
 }
 
 struct Watcher {

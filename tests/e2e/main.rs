@@ -17,6 +17,7 @@ mod embed;
 mod faults;
 mod init;
 mod notices;
+mod replaced;
 mod running;
 mod saved_text;
 mod serve;

@@ -357,13 +357,20 @@ async fn a_card_is_edited_in_place_obeys_a_retry_after_and_is_closed(server: Ser
         .remove(0);
     home.succeed(&id, "all frames");
     let notice = server.wait_for_message(&dm, 1).await;
-    assert!(notice.text.contains("all frames") && notice.at >= limited.at + pause);
+    assert!(notice.text.contains("all frames"));
+    // Slack's wait is for edits alone.
+    assert!(server.platform() == Platform::Slack || notice.at >= limited.at + pause);
     let closed = server
         .wait_for(&dm, |seen| {
             seen.id == card.id && seen.text.contains("succeeded")
         })
         .await;
     assert!(closed.buttons.is_empty() && server.message_count() == 2);
+    let calls = server.calls();
+    let mut later_edits = calls
+        .iter()
+        .filter(|call| call.method == limited.method && call.at > limited.at);
+    assert!(later_edits.all(|edit| edit.at >= limited.at + pause));
 }
 
 async fn forty_tasks_that_end_together_make_few_messages_that_name_them_all(server: Server) {

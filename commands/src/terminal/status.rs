@@ -64,10 +64,10 @@ fn describe(overview: &Overview, unknown: &[&Account], now: Timestamp) -> String
         ),
         format!(
             "Daemon: {}",
-            if *daemon_running {
-                "running"
-            } else {
-                "not running"
+            match (overview.daemon_fault, daemon_running) {
+                (Some(fault), _) => format!("running, but {}; restart it", fault.describe()),
+                (None, true) => "running".into(),
+                (None, false) => "not running".into(),
             }
         ),
     ];

@@ -22,7 +22,7 @@ impl Registry {
 
 pub(crate) fn findings(db: &Db<'_>) -> Result<Vec<Finding>> {
     let (mut of_tasks, mut of_flows) = (Vec::new(), Vec::new());
-    for row in db.rows_or_faults::<Task>("INDEXED BY tasks_troubled WHERE troubled")? {
+    for row in db.rows_or_faults::<Task, String>("INDEXED BY tasks_troubled WHERE troubled", [])? {
         let task = match row {
             Ok(task) => task,
             Err((id, fault)) => {
@@ -31,6 +31,14 @@ pub(crate) fn findings(db: &Db<'_>) -> Result<Vec<Finding>> {
             }
         };
         of_tasks.extend(tasks::audit(&task, db.settings, db.now));
+        if task.is_undelivered() {
+            let notices = crate::outbox::unreadable::of_task(db, &task.task_id)?;
+            of_tasks.extend(
+                notices
+                    .iter()
+                    .map(|(id, fault)| tasks::unreadable_notice(&task, *id, fault)),
+            );
+        }
         // A mirrored flow can only be in trouble while its task is active.
         if task.status.is_active() && task.parent_flow_id.is_some() {
             for mirror in db.rows::<Flow>("WHERE mirrored_task_id = ?1", [&task.task_id])? {
@@ -42,7 +50,7 @@ pub(crate) fn findings(db: &Db<'_>) -> Result<Vec<Finding>> {
             }
         }
     }
-    for row in db.rows_or_faults::<Flow>("INDEXED BY flows_troubled WHERE troubled")? {
+    for row in db.rows_or_faults::<Flow, String>("INDEXED BY flows_troubled WHERE troubled", [])? {
         match row {
             Ok(flow) => of_flows.extend(flows::audit(
                 &flow,

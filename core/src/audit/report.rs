@@ -49,7 +49,7 @@ named_enum! {
         SessionStuck = "session_stuck",
         /// A result has neither a chat nor an open session to go to.
         ParentMissing = "parent_missing",
-        /// A task's row cannot be read.
+        /// The row of a task, or of one of its notices, cannot be read.
         Unreadable = "unreadable",
         /// A flow's row cannot be read.
         RestoreFailed = "restore_failed",

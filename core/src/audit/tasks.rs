@@ -127,3 +127,23 @@ pub(super) fn unreadable(id: &str, fault: &str) -> Finding {
         remedy,
     )
 }
+
+pub(super) fn unreadable_notice(task: &Task, row: i64, fault: &str) -> Finding {
+    let detail = format!(
+        "its notice, row {row} of deliveries, cannot be read: {}",
+        text::one_line(fault)
+    );
+    let remedy = format!("taskbell tasks retry {}", task.task_id.short());
+    let finding = Finding::new(
+        Subject::Task,
+        task.task_id.as_str(),
+        (Error, Code::Unreadable),
+        &detail,
+        remedy,
+    );
+    Finding {
+        status: Some(task.status.to_string()),
+        task: Some(task.clone()),
+        ..finding
+    }
+}

@@ -72,7 +72,10 @@ pub(super) fn board(db: &Db<'_>, scope: &Scope, offset: usize) -> Result<Board> 
     let mut jobs = HashSet::new();
     tasks.retain(|task| {
         task.runtime != RuntimeKind::Cron
-            || task.source_id.clone().is_none_or(|job| jobs.insert(job))
+            || task
+                .source_id
+                .clone()
+                .is_none_or(|job| jobs.insert((job, task.host.clone())))
     });
     let mut flows = flow::waiting(db)?;
     flows.retain(|flow| scope.covers(flow.owner_key.as_ref(), flow.requester_origin.as_ref()));

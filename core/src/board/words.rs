@@ -1,7 +1,7 @@
 use super::{AgentCounts, Board, Snapshot};
 use crate::flow::Flow;
 use crate::message::{Block, Message};
-use crate::render::{Style, gist, headline, standing};
+use crate::render::{Style, gist, headline, on_host, standing};
 use crate::{DeliveryStatus, Task, text};
 
 const TITLE: usize = 90;
@@ -97,9 +97,10 @@ fn task_row(task: &Task, style: &Style) -> Vec<Block> {
         _ => " · notice not delivered",
     };
     let facts = format!(
-        "{} · {}{ago} · {}{delivery}",
+        "{} · {}{}{ago} · {}{delivery}",
         task.runtime,
         standing(task, style.now),
+        on_host(task),
         task.task_id.short()
     );
     let gist = gist(task).filter(|_| style.is_detailed());

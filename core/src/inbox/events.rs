@@ -113,11 +113,11 @@ pub(crate) fn report_failure(db: &Db<'_>, task: &Task, delivery: &Delivery) -> R
     queue(db, task, delivery, EventKind::Undelivered)
 }
 
-/// The notice went after all, so the news of its failure is no longer true.
-pub(crate) fn withdraw_failure(db: &Db<'_>, delivery: &Delivery) -> Result<()> {
-    let sql = "UPDATE inbox_events SET acknowledged_at = ?3
-               WHERE task_id = ?1 AND delivery_id = ?2 AND kind = 'undelivered' AND acknowledged_at IS NULL";
-    db.execute(sql, params![delivery.task_id, delivery.id, db.now])
+/// Takes back the news about `delivery`, which is no longer true.
+pub(crate) fn withdraw(db: &Db<'_>, delivery: &Delivery, kind: EventKind) -> Result<()> {
+    let sql = "UPDATE inbox_events SET acknowledged_at = ?4
+               WHERE task_id = ?1 AND delivery_id = ?2 AND kind = ?3 AND acknowledged_at IS NULL";
+    db.execute(sql, params![delivery.task_id, delivery.id, kind, db.now])
         .map(drop)
 }
 

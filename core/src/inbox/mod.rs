@@ -6,7 +6,7 @@ mod read;
 mod wake;
 
 pub use events::{Event, EventKind};
-pub(crate) use events::{queue, report_failure, withdraw_all, withdraw_failure};
+pub(crate) use events::{queue, report_failure, withdraw, withdraw_all};
 pub(crate) use presence::Presence;
 pub(crate) use wake::end_wakes;
 pub use wake::{Answer, InboxHandler, Waker};

@@ -9,14 +9,12 @@ use crate::store::Db;
 use crate::{DeliveryStatus, NotifyPolicy, Result, Status, Task, inbox};
 
 pub(crate) fn result(db: &Db<'_>, task: &mut Task) -> Result<()> {
-    for mut delivery in Delivery::of_task(db, &task.task_id)? {
+    for delivery in Delivery::of_task(db, &task.task_id)? {
         if delivery.kind == Kind::Card {
             card::outdate(db, delivery, task)?;
-        } else if delivery.kind == Kind::Stall && delivery.state == State::Pending {
-            delivery.enter(State::Dropped, None);
-            delivery.save(db)?;
         }
     }
+    withdraw_stall(db, task)?;
     task.delivery_status = DeliveryStatus::NotApplicable;
     if !is_announced(task) {
         return drain::disown(db, task);
@@ -58,7 +56,9 @@ pub(crate) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
         // Nobody was told of the success, so the failure is plain news.
         None if is_announced(task) && !drain::cover(db, task)? => return conclusion(db, task),
         None => return Ok(()),
-        Some(unsent) if unsent.kind == Kind::Result && unsent.is_unwritten() => {}
+        Some(unsent) if unsent.kind == Kind::Result && unsent.is_unwritten() => {
+            drain::adopt_again(db, task, unsent)?
+        }
         Some(_) => drop(Delivery::add(db, task, Kind::Correction)?),
     }
     task.delivery_status = status_of(db, &task.task_id)?;
@@ -84,6 +84,22 @@ pub(crate) fn stall(db: &Db<'_>, task: &Task) -> Result<()> {
         inbox::queue(db, task, &delivery, inbox::EventKind::Stall)?;
     }
     delivery.save(db)
+}
+
+/// Takes back a warning that nobody has seen yet, since the task has moved on. It may then be warned of again.
+pub(crate) fn withdraw_stall(db: &Db<'_>, task: &mut Task) -> Result<()> {
+    if !task.stall_warned {
+        return Ok(());
+    }
+    for mut warning in Delivery::of_task(db, &task.task_id)? {
+        if warning.kind == Kind::Stall && matches!(warning.state, State::Pending | State::Session) {
+            task.stall_warned = false;
+            inbox::withdraw(db, &warning, inbox::EventKind::Stall)?;
+            warning.enter(State::Dropped, None);
+            warning.save(db)?;
+        }
+    }
+    Ok(())
 }
 
 /// A job's runs on one host for one audience.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rusqlite::params;
 
 use super::pacing::Gate;
-use super::{Delivery, Hold, Kind, State, card, plan, settle};
+use super::{Delivery, Hold, Kind, State, card, plan, settle, unreadable};
 use crate::message::Message;
 use crate::render::{self, Style};
 use crate::route::{Account, Platform, Target, audience};
@@ -79,7 +79,8 @@ pub(super) fn claim(db: &Db<'_>, reach: &Reach) -> Result<Claimed> {
     }
     let waiting =
         "SELECT min(at) FROM (SELECT min(due_at) AS at FROM deliveries WHERE state = 'draining'
-        UNION ALL SELECT min(due_at) FROM deliveries WHERE state = 'session'
+        UNION ALL SELECT min(due_at) FROM deliveries WHERE state = 'covered'
+                   UNION ALL SELECT min(due_at) FROM deliveries WHERE state = 'session'
         UNION ALL SELECT ?1 WHERE EXISTS (SELECT 1 FROM deliveries WHERE state = 'new'))";
     db.value(waiting, [db.now])?
         .into_iter()
@@ -91,7 +92,7 @@ pub(super) fn claim(db: &Db<'_>, reach: &Reach) -> Result<Claimed> {
 fn heads(db: &Db<'_>, reach: &Reach) -> Result<Vec<Delivery>> {
     let oldest = "WHERE id IN (SELECT min(id) FROM deliveries INDEXED BY deliveries_by_lane
                   WHERE state = 'pending' AND kind <> 'card' GROUP BY target, account_id) ORDER BY id";
-    let mut heads: Vec<Delivery> = db.rows(oldest, [])?;
+    let mut heads = unreadable::readable(db, oldest, [])?;
     if let Some(first) = reach
         .first
         .as_ref()
@@ -280,6 +281,13 @@ fn backlog(db: &Db<'_>, head: &Delivery) -> Result<Vec<(Delivery, Task)>> {
             .into_iter()
             .take_while(is_plain)
         {
+            // A digest's one line has no room for the results that a cron task speaks for.
+            if db.exists(
+                "SELECT 1 FROM deliveries WHERE told_by = ?1",
+                [&row.task_id],
+            )? {
+                break;
+            }
             backlog.extend(Task::load(db, &row.task_id)?.map(|task| (row, task)));
         }
     }

@@ -66,6 +66,7 @@ named_enum! {
         Refused = "refused",
         NoAccount = "no_account",
         NoRoute = "no_route",
+        Unreadable = "unreadable",
     }
 }
 
@@ -116,6 +117,9 @@ pub struct Delivery {
     pub(crate) outdated: bool,
     #[serde(skip)]
     pub(crate) hold: Option<Hold>,
+    /// The cron ancestor whose notice includes it.
+    #[serde(skip)]
+    pub(crate) told_by: Option<TaskId>,
     #[serde(skip)]
     pub(crate) nonce: Option<String>,
     #[serde(skip)]
@@ -124,7 +128,7 @@ pub struct Delivery {
 
 record! { Delivery in "deliveries":
     id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at, message_id, last_error,
-    uncertain_since, failing_since, escalated, brief, outdated, hold, nonce, message,
+    uncertain_since, failing_since, escalated, brief, outdated, hold, told_by, nonce, message,
 }
 
 impl Delivery {
@@ -148,7 +152,7 @@ impl Delivery {
     pub(crate) fn save(&self, db: &Db<'_>) -> Result<()> {
         let sql = "UPDATE deliveries SET state = ?2, target = ?3, account_id = ?4, attempts = ?5, updated_at = ?6,
                    due_at = ?7, message_id = ?8, last_error = ?9, uncertain_since = ?10, failing_since = ?11,
-                   escalated = ?12, brief = ?13, outdated = ?14, hold = ?15, nonce = ?16, message = ?17 WHERE id = ?1";
+                   escalated = ?12, brief = ?13, outdated = ?14, hold = ?15, nonce = ?16, message = ?17, told_by = ?18 WHERE id = ?1";
         let values = params![
             self.id,
             self.state,
@@ -167,6 +171,7 @@ impl Delivery {
             self.hold,
             self.nonce,
             self.message,
+            self.told_by,
         ];
         db.execute(sql, values).map(drop)
     }
@@ -276,6 +281,9 @@ pub(crate) fn status_while_active(task: &Task) -> DeliveryStatus {
 
 /// The status that follows from the task's rows: the one most in need of attention, else the latest.
 pub(super) fn status_of(db: &Db<'_>, task: &TaskId) -> Result<DeliveryStatus> {
+    if !super::unreadable::of_task(db, task)?.is_empty() {
+        return Ok(DeliveryStatus::Failed);
+    }
     let worst = Delivery::of_task(db, task)?
         .iter()
         .filter_map(Delivery::status)

@@ -6,12 +6,14 @@ use crate::store::Db;
 use crate::task::tree;
 use crate::{NotifyPolicy, Outcome, Result, RuntimeKind, Status, Task, limits, render};
 
-fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
-    if task.runtime == RuntimeKind::Cron {
-        tree::descendants(db, task)
-    } else {
-        Ok(Vec::new())
+/// The descendants that a cron task may speak for.
+fn audience_mates(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
+    if task.runtime != RuntimeKind::Cron {
+        return Ok(Vec::new());
     }
+    let mut descendants = tree::descendants(db, task)?;
+    descendants.retain(|descendant| same_audience(task, descendant));
+    Ok(descendants)
 }
 
 fn notice_in(db: &Db<'_>, task: &Task, state: State) -> Result<Option<Delivery>> {
@@ -48,7 +50,7 @@ fn is_covered(db: &Db<'_>, task: &Task) -> Result<bool> {
     Ok(false)
 }
 
-/// Leaves the task's result to a cron ancestor, if there is one to take it, and notes whether it is owed to anyone.
+/// Leaves the task's result to a cron ancestor, if there is one to take it, but not past the deadline.
 pub(super) fn cover(db: &Db<'_>, task: &Task) -> Result<bool> {
     if !is_covered(db, task)? {
         return Ok(false);
@@ -56,7 +58,7 @@ pub(super) fn cover(db: &Db<'_>, task: &Task) -> Result<bool> {
     let is_owed = task.notify_policy != NotifyPolicy::FailuresOnly || task.needs_attention();
     if is_owed && notice_in(db, task, State::Covered)?.is_none() {
         let mut notice = Delivery::add(db, task, Kind::Result)?;
-        notice.enter(State::Covered, None);
+        notice.enter(State::Covered, Some(db.now + db.settings.drain_deadline));
         notice.save(db)?;
     }
     Ok(true)
@@ -64,7 +66,7 @@ pub(super) fn cover(db: &Db<'_>, task: &Task) -> Result<bool> {
 
 /// A cron task that has been made silent gives back the results that it was to speak for.
 pub(super) fn disown(db: &Db<'_>, task: &Task) -> Result<()> {
-    for descendant in descendants(db, task)? {
+    for descendant in audience_mates(db, task)? {
         if let Some(mut notice) = notice_in(db, &descendant, State::Covered)?
             && !is_covered(db, &descendant)?
         {
@@ -78,7 +80,7 @@ pub(super) fn disown(db: &Db<'_>, task: &Task) -> Result<()> {
 }
 
 pub(super) fn must_wait(db: &Db<'_>, task: &Task) -> Result<bool> {
-    Ok(descendants(db, task)?
+    Ok(audience_mates(db, task)?
         .iter()
         .any(|descendant| descendant.status.is_active()))
 }
@@ -95,14 +97,26 @@ pub(crate) fn descendant_ended(db: &Db<'_>, task: &Task) -> Result<()> {
     Ok(())
 }
 
-/// Stops waiting, and decides afresh what is owed.
+/// Stops waiting, for descendants or for an ancestor, and decides afresh what is owed.
 pub(super) fn release(db: &Db<'_>, mut task: Task, notice: &Delivery) -> Result<()> {
     db.execute("DELETE FROM deliveries WHERE id = ?1", [notice.id])?;
-    // What it said while its descendants were at work was not its result.
-    task.progress_summary = task.terminal_summary.take().or(task.progress_summary);
-    task.save_activity(db)?;
+    if notice.state == State::Draining {
+        // What it said while its descendants were at work was not its result.
+        task.progress_summary = task.terminal_summary.take().or(task.progress_summary);
+        task.save_activity(db)?;
+    }
     announce::conclusion(db, &mut task)?;
     task.save_state(db)
+}
+
+/// A correction has replaced the summary of a notice that is still to go, and with it the descendants' output.
+pub(super) fn adopt_again(db: &Db<'_>, task: &mut Task, unsent: &Delivery) -> Result<()> {
+    if unsent.state == State::Draining {
+        return Ok(());
+    }
+    let sql = "UPDATE deliveries SET state = 'covered', due_at = ?2 WHERE told_by = ?1";
+    db.execute(sql, (&task.task_id, db.now))?;
+    adopt_output(db, task).map(drop)
 }
 
 /// Puts the output of the descendants that the task speaks for into its own summary, so that the notice and `show`
@@ -110,23 +124,23 @@ pub(super) fn release(db: &Db<'_>, mut task: Task, notice: &Delivery) -> Result<
 /// results is owed to someone.
 pub(super) fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     let (mut spoken_for, mut is_owed) = (Vec::new(), false);
-    for other in descendants(db, task)?
-        .into_iter()
-        .filter(|other| same_audience(task, other))
-    {
-        let covered = notice_in(db, &other, State::Covered)?;
+    for other in audience_mates(db, task)? {
+        let notices = Delivery::of_task(db, &other.task_id)?;
         let outlasted = other.ended_at.is_none_or(|end| Some(end) >= task.ended_at);
-        if covered.is_some() || outlasted {
-            spoken_for.push(other);
-        }
-        if let Some(mut notice) = covered {
-            is_owed = true;
-            notice.enter(State::Dropped, None);
-            notice.last_error = Some(format!(
-                "it is part of the notice for task {}",
-                task.task_id.short()
-            ));
-            notice.save(db)?;
+        match notices.into_iter().rfind(|notice| notice.kind.is_owed()) {
+            Some(mut notice) if notice.state == State::Covered => {
+                is_owed = true;
+                notice.enter(State::Dropped, None);
+                notice.last_error = Some(format!(
+                    "it is part of the notice for task {}",
+                    task.task_id.short()
+                ));
+                notice.told_by = Some(task.task_id.clone());
+                notice.save(db)?;
+                spoken_for.push(other);
+            }
+            None if outlasted => spoken_for.push(other),
+            _ => {}
         }
     }
     if spoken_for.is_empty() {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Delivery, State, refresh_status};
+use super::{Delivery, Kind, State, refresh_status, unreadable};
 use crate::route::{Origin, Target, audience};
 use crate::store::Db;
 use crate::task::{Lookup, lookup};
@@ -123,6 +123,9 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
         Origin::new(&target, redirect.account_id.clone().or(old_account)),
     )?;
     task.save_route(db, route)?;
+    if unreadable::discard(db, &task.task_id)? {
+        Delivery::add(db, &task, Kind::Result)?;
+    }
     for mut row in Delivery::of_task(db, &task.task_id)? {
         match row.state {
             _ if !row.is_outstanding() => continue,
@@ -156,6 +159,7 @@ fn dismiss(db: &Db<'_>, mut task: Task) -> Result<()> {
         row.enter(State::Dismissed, None);
         row.save(db)?;
     }
+    unreadable::discard(db, &task.task_id)?;
     inbox::withdraw_all(db, &task.task_id)?;
     task.dismissed = true;
     if task.delivery_status.is_outstanding() {

@@ -12,6 +12,7 @@ mod pacing;
 mod plan;
 mod sender;
 mod settle;
+pub(crate) mod unreadable;
 
 pub use delivery::{Delivery, Kind, State};
 pub(crate) use delivery::{Hold, refresh_status, status_while_active};

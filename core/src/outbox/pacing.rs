@@ -64,11 +64,11 @@ impl Bucket {
             chat.map(|chat| chat.chat().to_string()).unwrap_or_default(),
         );
         // A bucket from the future means that the clock stepped back, and would hold everything up by as much.
-        let stored = db.row(
+        let mut stored = db.rows(
             "WHERE account = ?1 AND chat = ?2 AND updated_at <= ?3",
             params![account, chat, db.now],
         )?;
-        Ok(stored.unwrap_or(Self {
+        Ok(stored.pop().unwrap_or(Self {
             account,
             chat,
             ..Self::default()

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Delivery, Hold, State, drain, refresh_status};
+use super::{Delivery, Hold, State, drain, refresh_status, unreadable};
 use crate::route::{SessionKey, audience, sessions};
 use crate::store::Db;
 use crate::{AgentId, Result, RuntimeKind, Task, Via, inbox};
@@ -62,13 +62,20 @@ pub(super) fn may_post_unasked(task: &Task) -> bool {
 pub(super) fn take_up(db: &Db<'_>, attached: &HashSet<AgentId>) -> Result<()> {
     for clause in [
         "WHERE state = 'draining' AND due_at <= ?1 LIMIT ?2",
+        "WHERE state = 'covered' AND due_at <= ?1 LIMIT ?2",
         "WHERE state = 'session' AND due_at <= ?1 LIMIT ?2",
         "WHERE state = 'new' AND ?1 NOT NULL ORDER BY due_at, id LIMIT ?2",
     ] {
-        for mut delivery in db.rows::<Delivery>(clause, (db.now, TAKEN_UP_AT_ONCE))? {
+        for listed in unreadable::readable(db, clause, (db.now, TAKEN_UP_AT_ONCE))? {
+            // An earlier one's notice may have taken it in.
+            let Some(mut delivery) =
+                Delivery::load(db, listed.id)?.filter(|now| now.state == listed.state)
+            else {
+                continue;
+            };
             match (delivery.state, Task::load(db, &delivery.task_id)?) {
                 (_, None) => delivery.park(Hold::Refused, "its task cannot be read".into()),
-                (State::Draining, Some(task)) => {
+                (State::Draining | State::Covered, Some(task)) => {
                     drain::release(db, task, &delivery)?;
                     continue;
                 }

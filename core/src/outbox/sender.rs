@@ -1,5 +1,6 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::task::JoinSet;
@@ -19,8 +20,8 @@ const STOP_GRACE: Duration = Duration::from_secs(5);
 /// Adapters have timeouts of their own. This frees a conversation from a channel that has none.
 const CALL_LIMIT: Duration = Duration::from_secs(120);
 const LEDGER_RETRY: Duration = Duration::from_secs(1);
-/// Timers do not follow the wall clock through a suspend, so no sleep is longer than this.
-const MAX_SLEEP: Duration = Duration::from_secs(30);
+/// Timers do not follow the wall clock through a suspend, so no sleep is longer than this either.
+const MAX_SLEEP: Duration = crate::lock::BEAT_INTERVAL;
 
 /// Drains the outbox, each conversation in order and independently of the rest.
 pub struct Sender {
@@ -35,7 +36,13 @@ pub struct Sender {
 /// The sender lock, shared with each queued write. A write outlives a caller that gives up on it, and a claim that
 /// landed after the next sender's take-over would hold a notice that nobody is sending.
 #[derive(Clone)]
-struct Turn(Arc<SenderLock>);
+struct Turn(Arc<Tenure>);
+
+struct Tenure {
+    _lock: SenderLock,
+    /// How many answers the ledger has refused and not yet taken.
+    unrecorded: AtomicUsize,
+}
 
 impl Turn {
     async fn write<T: Send + 'static>(
@@ -98,17 +105,26 @@ impl Sender {
             },
             has_taken_over: false,
             under_way: JoinSet::new(),
-            turn: Turn(Arc::new(lock)),
+            turn: Turn(Arc::new(Tenure {
+                _lock: lock,
+                unrecorded: AtomicUsize::new(0),
+            })),
         }
     }
 
     /// Sends until `shutdown`, and then lets the sends under way finish.
     pub async fn run(mut self, shutdown: CancellationToken) {
-        let mut work = self.registry.watch_work();
+        let (mut work, mut last_beat) = (self.registry.watch_work(), Instant::now());
         while !shutdown.is_cancelled() {
             work.mark_unchanged();
             let pause = match self.start_due().await {
                 Ok(next_due) => {
+                    if last_beat.elapsed() >= MAX_SLEEP / 2
+                        && self.turn.0.unrecorded.load(Ordering::Relaxed) == 0
+                    {
+                        self.registry.beat().await;
+                        last_beat = Instant::now();
+                    }
                     next_due.map_or(MAX_SLEEP, |at| at.since(self.registry.now()).min(MAX_SLEEP))
                 }
                 Err(error) => {
@@ -235,15 +251,22 @@ async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt
         }
     }
     // Until the answer is recorded the conversation stays busy, so a full disk cannot cause a repeat.
+    let mut is_stuck = false;
     loop {
         let (attempt, outcome) = (Arc::clone(&attempt), outcome.clone());
         match turn
             .write(&registry, move |db| settle::settle(db, &attempt, &outcome))
             .await
         {
-            Ok(()) => return,
+            Ok(()) => break,
             Err(error) => tracing::error!("cannot record a send to {target}: {error}"),
+        }
+        if !std::mem::replace(&mut is_stuck, true) {
+            turn.0.unrecorded.fetch_add(1, Ordering::Relaxed);
         }
         sleep(LEDGER_RETRY).await;
     }
+    turn.0
+        .unrecorded
+        .fetch_sub(is_stuck.into(), Ordering::Relaxed);
 }

@@ -6,9 +6,9 @@ use rusqlite::params;
 
 use super::claim::Attempt;
 use super::pacing::Bucket;
-use super::{Delivery, Hold, Kind, State, announce, card, refresh_status};
+use super::{Delivery, Hold, Kind, State, announce, card, refresh_status, unreadable};
 use crate::channel::{AccountState, Health, SendError, Sent};
-use crate::route::{Origin, aliases};
+use crate::route::{Origin, Platform, aliases};
 use crate::store::Db;
 use crate::{Result, Task, Timestamp, inbox, status, text};
 
@@ -29,7 +29,7 @@ fn backoff(attempts: u32) -> Duration {
 /// What a new sender does first. Whatever the last one left under way may have been posted, and whatever it could
 /// not send may go now, with this process's network and tokens.
 pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
-    for mut row in db.rows::<Delivery>("WHERE state = 'sending'", [])? {
+    for mut row in unreadable::readable(db, "WHERE state = 'sending'", [])? {
         row.uncertain_since = row.uncertain_since.or(row.due_at);
         row.enter(State::Pending, Some(db.now));
         follow_redirect(db, &mut row)?;
@@ -64,6 +64,11 @@ pub(super) fn settle(db: &Db<'_>, attempt: &Attempt, outcome: &Outcome) -> Resul
             MAX_REASON,
         )
     };
+    // Slack counts edits apart from posts, so a card that must wait holds no result back.
+    let own_wait = match (outcome, account.platform) {
+        (Err(SendError::Wait(wait)), Platform::Slack) => attempt.edits.as_ref().map(|_| *wait),
+        _ => None,
+    };
     let pause = |chat, change: &dyn Fn(&mut Bucket)| {
         let mut bucket = Bucket::load(db, account, chat)?;
         change(&mut bucket);
@@ -75,6 +80,7 @@ pub(super) fn settle(db: &Db<'_>, attempt: &Attempt, outcome: &Outcome) -> Resul
             .iter()
             .try_for_each(|alias| aliases::learn(db, account, alias, target))?,
         Err(SendError::Moved(chat)) => aliases::learn(db, account, target, chat)?,
+        Err(SendError::Wait(_)) if own_wait.is_some() => {}
         Err(SendError::Wait(wait)) => {
             pause(Some(target), &|bucket| bucket.paused_until = db.now + *wait)?
         }
@@ -98,7 +104,7 @@ pub(super) fn settle(db: &Db<'_>, attempt: &Attempt, outcome: &Outcome) -> Resul
             Err(error @ (SendError::Wait(_) | SendError::WaitEverywhere(_))) => {
                 row.attempts = row.attempts.saturating_sub(1);
                 (row.failing_since, row.last_error) = (Some(failing_since), Some(reason(error)));
-                row.enter(State::Pending, Some(db.now));
+                row.enter(State::Pending, Some(db.now + own_wait.unwrap_or_default()));
             }
             Err(SendError::Moved(_)) => {
                 row.target = aliases::canonical(db, Origin::new(target, None))?.target();
@@ -168,7 +174,7 @@ fn confirm(db: &Db<'_>, row: &mut Delivery, sent: &Sent) -> Result<()> {
         card::schedule_next(db, row, &task);
         return Ok(());
     }
-    inbox::withdraw_failure(db, row)?;
+    inbox::withdraw(db, row, inbox::EventKind::Undelivered)?;
     announce::confirmed(db, &task, row.kind)
 }
 

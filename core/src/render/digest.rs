@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use super::{Style, headline, standing};
+use super::{Style, headline, on_host, standing};
 use crate::message::{Block, Message};
 use crate::{Status, Task, TaskId, text};
 
@@ -14,7 +14,9 @@ const FRAME: usize = 260;
 pub(crate) fn digest(entries: &[(&Task, bool)], style: &Style) -> (Message, HashSet<TaskId>) {
     let mut groups: Vec<Vec<(&Task, bool)>> = Vec::new();
     for &(task, brief) in entries {
-        let same_job = |other: &Task| task.source_id.is_some() && other.source_id == task.source_id;
+        let same_job = |other: &Task| {
+            task.source_id.is_some() && other.source_id == task.source_id && other.host == task.host
+        };
         match groups
             .iter_mut()
             .find(|group| same_job(group[0].0) && group[0].0.title() == task.title())
@@ -87,8 +89,9 @@ fn line(runs: &[(&Task, bool)], style: &Style) -> String {
         .map(|error| format!(" · {}", text::excerpt(error, ERROR)))
         .unwrap_or_default();
     format!(
-        "{} · {tally}{standing} · {}{error}",
+        "{} · {tally}{standing}{} · {}{error}",
         headline(task, TITLE),
+        on_host(task),
         task.task_id.short()
     )
 }

@@ -14,6 +14,7 @@ use crate::{AccountId, AccountSettings, Detail, Status, Task, Timestamp, text};
 
 /// Every id that we make is this long, and leaves a button's action within Telegram's 64 bytes.
 const ID_IN_BUTTON: usize = 36;
+const HOST: usize = 64;
 
 /// For whom, and when, a message is worded.
 #[derive(Clone, Debug)]
@@ -93,6 +94,13 @@ fn icon(task: &Task) -> &'static str {
 /// The task's icon and title, in at most `budget`.
 pub(crate) fn headline(task: &Task, budget: usize) -> String {
     format!("{} {}", icon(task), text::head(&task.title(), budget))
+}
+
+/// Where a job ran, as a further fact. One job's name is often used on many machines.
+pub(crate) fn on_host(task: &Task) -> String {
+    let host = task.host.as_ref().filter(|_| task.source_id.is_some());
+    host.map(|host| format!(" · on {}", text::excerpt(host, HOST)))
+        .unwrap_or_default()
 }
 
 fn status_word(status: Status) -> String {

@@ -1,4 +1,4 @@
-use super::{Style, gist, headline, icon_of, progress, standing, status_word};
+use super::{Style, gist, headline, icon_of, on_host, progress, standing, status_word};
 use crate::message::{Block, Message};
 use crate::outbox::Kind;
 use crate::{Status, Task, text};
@@ -10,12 +10,13 @@ const PROGRESS: usize = 400;
 /// The notice of this kind about `task`.
 pub(crate) fn notice(task: &Task, kind: Kind, style: &Style) -> Message {
     let id = task.task_id.short();
+    let host = on_host(task);
     // A notice can be days late, so it always says when.
     let ended = task
         .ended_at
         .map(|at| format!(" · ended {}", at.local()))
         .unwrap_or_default();
-    let facts = |prefix: &str| format!("{prefix}{}{ended} · {id}", standing(task, style.now));
+    let facts = |prefix: &str| format!("{prefix}{}{host}{ended} · {id}", standing(task, style.now));
     let (title, facts, details) = match (kind, &task.late_result) {
         (Kind::LateResult, Some(late)) => (
             format!(
@@ -24,7 +25,7 @@ pub(crate) fn notice(task: &Task, kind: Kind, style: &Style) -> Message {
                 text::head(&task.title(), TITLE)
             ),
             format!(
-                "late result: {} after it was called {} · ended {} · {id}",
+                "late result: {} after it was called {}{host} · ended {} · {id}",
                 status_word(late.status),
                 status_word(task.status),
                 late.ended_at.local()

@@ -20,11 +20,11 @@ pub(crate) fn canonical(db: &Db<'_>, route: Origin) -> Result<Origin> {
     let Some(target) = route.target() else {
         return Ok(route);
     };
-    let chat = db.value(
-        "SELECT chat FROM chat_aliases WHERE alias = ?1",
+    let chat: Option<String> = db.value(
+        "SELECT CAST(chat AS TEXT) FROM chat_aliases WHERE alias = ?1",
         [target.chat()],
     )?;
-    Ok(match chat {
+    Ok(match chat.and_then(|chat| chat.parse().ok()) {
         Some(chat) => Origin::new(&renamed(&target, &chat), route.account_id),
         None => route,
     })
@@ -41,6 +41,10 @@ pub(crate) fn learn(db: &Db<'_>, account: &Account, alias: &Target, chat: &Targe
     {
         return Ok(());
     }
+    let streaks =
+        "UPDATE OR REPLACE failing_jobs SET audience = ?2 || substr(audience, length(?1) + 1)
+                   WHERE audience = ?1 OR instr(audience, ?1 || ':') = 1";
+    db.execute(streaks, [alias, chat])?;
     let mut agents = vec![db.settings.account(account).agent];
     for mut task in db.rows::<Task>("WHERE route_room = ?1", [alias])? {
         agents.extend(task.owner_key.as_ref().map(SessionKey::agent));

@@ -28,7 +28,7 @@ impl Audience {
         };
         let mut audience = match (session, inherited) {
             (Some(key), inherited) => {
-                let route = own.clone().filled_from(&sessions::stored_route(db, &key)?);
+                let route = own.clone().filled_from(&route_of(db, &key)?);
                 let base = match inherited {
                     // Another conversation's session is not answered in the parent's chat.
                     Some(from) if route.target().is_none() && !is_elsewhere(&key, &from) => {
@@ -66,6 +66,14 @@ impl Audience {
                 },
             },
         };
+        if let (None, Some(key), Some(target)) = (
+            &audience.route.account_id,
+            &audience.requester,
+            audience.route.target(),
+        ) {
+            audience.route.account_id =
+                db.settings.only_account_of(&key.agent(), target.platform());
+        }
         audience.route = completed(db, audience.route)?;
         if let (None, Some(target)) = (&audience.requester, audience.route.target()) {
             audience.requester = Some(
@@ -104,6 +112,15 @@ impl Registry {
     }
 }
 
+/// Where the session was last heard from, or else the one chat that its key names, .
+fn route_of(db: &Db<'_>, key: &SessionKey) -> Result<Origin> {
+    let stored = sessions::stored_route(db, key)?;
+    let Some((target, account)) = key.conversation().filter(|_| stored.target().is_none()) else {
+        return Ok(stored);
+    };
+    Ok(stored.filled_from(&Origin::new(&target, account)))
+}
+
 fn is_elsewhere(key: &SessionKey, parent: &Audience) -> bool {
     key.names_one_conversation() && parent.requester.as_ref() != Some(key)
 }
@@ -124,7 +141,7 @@ pub(crate) fn completed(db: &Db<'_>, route: Origin) -> Result<Origin> {
 pub(crate) fn refill(db: &Db<'_>, task: &mut Task) -> Result<()> {
     let stored = match (&task.requester_session_key, &db.settings.default_to) {
         _ if task.conversation.is_some() => return Ok(()),
-        (Some(key), _) if key.names_one_conversation() => sessions::stored_route(db, key)?,
+        (Some(key), _) if key.names_one_conversation() => route_of(db, key)?,
         // Whoever made the task did not know of the default, as when it could not read the config.
         (None, Some(default)) => Origin::new(default, None),
         _ => return Ok(()),

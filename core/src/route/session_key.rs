@@ -96,6 +96,34 @@ impl SessionKey {
         self.chat_kind() != ChatKind::Unknown && !matches!(self.rest()[..], ["direct" | "dm", ..])
     }
 
+    /// The conversation that the key spells out, with its account if it names that too.
+    pub(crate) fn conversation(&self) -> Option<(Target, Option<AccountId>)> {
+        let parts = Some(self.rest()).filter(|_| self.names_one_conversation())?;
+        let platform: Platform = parts.first()?.parse().ok()?;
+        let (account, is_direct, id, rest) = match parts[1..] {
+            ["direct" | "dm", id, ref rest @ ..] => (None, true, id, rest),
+            ["group" | "channel", id, ref rest @ ..] => (None, false, id, rest),
+            [account, "direct" | "dm", id, ref rest @ ..] => {
+                (Some(account.parse().ok()?), true, id, rest)
+            }
+            _ => return None,
+        };
+        let chat = match platform {
+            Platform::Console => Target::Console,
+            Platform::Discord | Platform::Slack if is_direct => {
+                Target::on(platform, &format!("user:{id}")).ok()?
+            }
+            _ => Target::on(platform, id).ok()?,
+        };
+        let target = match rest {
+            [] => chat,
+            ["topic" | "thread", thread] => chat.in_thread(thread)?,
+            ["thread", same_chat, thread] if *same_chat == id => chat.in_thread(thread)?,
+            _ => return None,
+        };
+        Some((target, account))
+    }
+
     /// The key under which the ledger indexes this session for the board: for a Slack thread, its channel's.
     pub(crate) fn room(&self) -> &str {
         self.0

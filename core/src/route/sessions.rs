@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::{Origin, SessionKey, ThreadId};
 use crate::runtime::Handle;
 use crate::store::{Db, record};
-use crate::{AccountId, Registry, Result, Timestamp};
+use crate::{AccountId, Registry, Result, Task, Timestamp};
 
 /// What is known of a session.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ impl From<LastRoute> for Origin {
 }
 
 pub(crate) fn get(db: &Db<'_>, key: &SessionKey) -> Result<Option<Session>> {
-    db.row("WHERE session_key = ?1", [key])
+    Ok(db.rows("WHERE session_key = ?1", [key])?.pop())
 }
 
 pub(crate) fn stored_route(db: &Db<'_>, key: &SessionKey) -> Result<Origin> {
@@ -74,6 +74,14 @@ pub(crate) fn is_in_use(db: &Db<'_>, key: &SessionKey) -> Result<bool> {
     // Active tasks rank highest on a board, so its index finds one without reading the session's history.
     let top = "SELECT active FROM task_runs WHERE child_session_key = ?1 ORDER BY board_rank DESC LIMIT 1";
     Ok(db.value(top, [key])? == Some(true))
+}
+
+/// The task whose own session this is. Of several that take turns in it, that is the oldest. One that runs in the
+/// session that asked for it has none of its own.
+pub(crate) fn running_in(db: &Db<'_>, key: &SessionKey) -> Result<Option<Task>> {
+    let oldest = "INDEXED BY board_by_child WHERE child_session_key = ?1 AND board_rank = 9000000000000000001
+                  AND status = 'running' AND requester_session_key IS NOT ?1 AND NOT imported ORDER BY seq LIMIT 1";
+    Ok(db.rows(oldest, [key])?.pop())
 }
 
 /// A new route replaces the old one whole, so that two are never mixed.

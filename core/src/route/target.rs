@@ -186,7 +186,10 @@ impl Target {
     /// Parses an origin's `to`, with or without its platform prefix.
     pub(crate) fn on(platform: Platform, to: &str) -> Result<Self> {
         let parts: Vec<&str> = to.trim().split(':').collect();
-        let is_prefix = |part: &str| part.eq_ignore_ascii_case(platform.as_str()) || part == "tg";
+        let is_prefix = |part: &str| {
+            part.eq_ignore_ascii_case(platform.as_str())
+                || platform == Platform::Telegram && part.eq_ignore_ascii_case("tg")
+        };
         let parts = if parts.first().is_some_and(|first| is_prefix(first)) {
             &parts[1..]
         } else {
@@ -351,6 +354,8 @@ mod tests {
             "slack:channel:#general",
             "slack:C01:thread:17",
             "console:1",
+            "discord:tg:123",
+            "slack:tg:C01",
         ] {
             let error = written.parse::<Target>().unwrap_err().to_string();
             assert!(

@@ -121,11 +121,12 @@ impl Db<'_> {
     }
 
     /// Like [`Db::rows`], but keeps each unreadable row, as its first column and what is wrong with it.
-    pub fn rows_or_faults<T: Record>(
+    pub fn rows_or_faults<T: Record, K: FromSql>(
         &self,
         clause: &str,
-    ) -> Result<Vec<Result<T, (String, String)>>> {
-        self.map(&select::<T>(clause), [], |row| match T::decode(row) {
+        params: impl Params,
+    ) -> Result<Vec<Result<T, (K, String)>>> {
+        self.map(&select::<T>(clause), params, |row| match T::decode(row) {
             Ok(record) => Ok(Ok(record)),
             Err(rusqlite::Error::FromSqlConversionFailure(_, _, cause)) => {
                 Ok(Err((row.get(0)?, cause.to_string())))

@@ -1,3 +1,5 @@
+use super::identity::{self, APPLICATION_ID, Identity};
+use rusqlite::backup::Backup;
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
@@ -9,11 +11,115 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use crate::{Error, Result};
 
 /// Append only: a released migration is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_ledger.sql")];
-/// "TBEL", which tells our file from another program's at the same path.
-const APPLICATION_ID: i32 = 0x5442_454c;
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../migrations/0001_ledger.sql"),
+    include_str!("../../migrations/0002_deadlines.sql"),
+];
+
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const CACHED_STATEMENTS: usize = 128;
+
+/// A connection to the ledger's file.
+pub(crate) struct Open {
+    pub connection: Connection,
+    identity: Identity,
+}
+
+impl Open {
+    /// Whether the file is still the ledger.
+    pub fn is_current(&self) -> bool {
+        self.identity.is_current()
+    }
+
+    /// A number that changes when another connection commits.
+    pub fn version(&self) -> Result<i64> {
+        Ok(self
+            .connection
+            .prepare_cached("PRAGMA data_version")?
+            .query_row([], |row| row.get(0))?)
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        // Closing would fold our WAL into whatever has taken the file's place.
+        if !self.is_current() {
+            let _ = self
+                .connection
+                .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+            self.identity.make_way();
+        }
+    }
+}
+
+/// Reads the ledger, and changes nothing: not even an older format.
+pub(crate) enum Reader {
+    Current(Open),
+    /// A file of an older format, and a migrated copy of it as of that [`Open::version`].
+    Older(Open, Connection, i64),
+    /// An empty ledger, standing in for one that is not there yet.
+    Missing(Connection),
+}
+
+impl Reader {
+    pub fn connect(path: &Path) -> Result<Self> {
+        let exists = path.try_exists().map_err(|error| io_error(path, &error))?;
+        let Some((connection, format @ 1..)) = exists
+            .then(|| connect(path, OpenFlags::empty()))
+            .transpose()?
+        else {
+            let empty = Connection::open_in_memory()?;
+            return migrate(&empty, 0).map(|()| Self::Missing(empty));
+        };
+        connection.execute_batch("PRAGMA query_only = ON")?;
+        let file = Open {
+            connection,
+            identity: Identity::of(path),
+        };
+        if format == MIGRATIONS.len() {
+            return Ok(Self::Current(file));
+        }
+        // SQLite keeps a database with no name in memory, and spills it to a private temporary file.
+        let (mut copy, version) = (Connection::open("")?, file.version()?);
+        Backup::new(&file.connection, &mut copy)?.run_to_completion(
+            i32::MAX,
+            Duration::from_millis(10),
+            None,
+        )?;
+        migrate(&copy, format_of(&copy, path)?)?;
+        Ok(Self::Older(file, copy, version))
+    }
+
+    pub fn connection(&self) -> &Connection {
+        match self {
+            Self::Current(file) => &file.connection,
+            Self::Older(_, stand_in, _) | Self::Missing(stand_in) => stand_in,
+        }
+    }
+
+    pub fn file(&self) -> Option<&Open> {
+        match self {
+            Self::Current(file) | Self::Older(file, ..) => Some(file),
+            Self::Missing(_) => None,
+        }
+    }
+
+    /// Whether it shows what is in the file now.
+    pub fn is_fresh(&self) -> bool {
+        match self {
+            Self::Current(_) => true,
+            Self::Older(file, _, copied) => file.version().is_ok_and(|version| version == *copied),
+            Self::Missing(_) => false,
+        }
+    }
+}
+
+/// Held while the file's format or its journal is changed.
+fn take_turn(path: &Path) -> Result<File> {
+    let turn = lock_file(&path.with_file_name("migration.lock"))?;
+    turn.lock().map_err(|error| io_error(path, &error))?;
+    Ok(turn)
+}
 
 fn io_error(path: &Path, error: &std::io::Error) -> Error {
     Error::Unavailable(format!(
@@ -34,8 +140,9 @@ fn create_private_dir(dir: &Path) -> Result<()> {
 pub(crate) fn lock_file(path: &Path) -> Result<File> {
     path.parent().map(create_private_dir).transpose()?;
     File::options()
-        .append(true)
+        .write(true)
         .create(true)
+        .truncate(false)
         .mode(0o600)
         .open(path)
         .map_err(|error| io_error(path, &error))
@@ -64,6 +171,12 @@ fn format_of(connection: &Connection, path: &Path) -> Result<usize> {
 }
 
 fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
+    if identity::has_foreign_wal(path) {
+        let _turn = take_turn(path)?;
+        if identity::has_foreign_wal(path) {
+            identity::set_wal_aside(path);
+        }
+    }
     let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
@@ -88,15 +201,14 @@ fn migrate(connection: &Connection, from: usize) -> Result<()> {
 }
 
 /// Opens the ledger for writing, creating and migrating it as needed.
-pub(super) fn connect_writer(path: &Path) -> Result<Connection> {
+pub(super) fn connect_writer(path: &Path) -> Result<Open> {
     path.parent().map(create_private_dir).transpose()?;
     let (connection, format) = connect(path, OpenFlags::SQLITE_OPEN_CREATE)?;
     // A restored backup has our format, but is not in WAL mode.
     let journal: String = connection.query_row("PRAGMA journal_mode", [], |row| row.get(0))?;
     if format < MIGRATIONS.len() || journal != "wal" {
         // SQLite's busy handler does not cover the switch to WAL, so first users take turns.
-        let turn = lock_file(&path.with_file_name("migration.lock"))?;
-        turn.lock().map_err(|error| io_error(path, &error))?;
+        let _turn = take_turn(path)?;
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         migrate(&connection, format_of(&connection, path)?)?;
     }
@@ -104,24 +216,8 @@ pub(super) fn connect_writer(path: &Path) -> Result<Connection> {
         "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
          PRAGMA journal_size_limit = 16777216",
     )?;
-    Ok(connection)
-}
-
-/// Opens the ledger for reading. Where there is none yet, this is an empty one in memory, and creates nothing.
-pub(crate) fn connect_reader(path: &Path) -> Result<Connection> {
-    if path.try_exists().map_err(|error| io_error(path, &error))? {
-        let (connection, format) = connect(path, OpenFlags::empty())?;
-        if format > 0 {
-            let connection = if format < MIGRATIONS.len() {
-                connect_writer(path)?
-            } else {
-                connection
-            };
-            connection.execute_batch("PRAGMA query_only = ON")?;
-            return Ok(connection);
-        }
-    }
-    let empty = Connection::open_in_memory()?;
-    migrate(&empty, 0)?;
-    Ok(empty)
+    Ok(Open {
+        connection,
+        identity: Identity::of(path),
+    })
 }

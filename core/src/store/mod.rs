@@ -2,8 +2,12 @@
 
 mod db;
 mod file;
+mod identity;
+mod shared;
 mod writer;
 
 pub(crate) use db::{Db, Record, Wakes, record};
-pub(crate) use file::{connect_reader, lock_file};
+pub(crate) use file::{Reader, lock_file};
+pub(crate) use identity::FileId;
+pub(crate) use shared::Shared;
 pub(crate) use writer::Writer;

@@ -1,12 +1,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 
-use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::file::connect_writer;
-use super::{Db, Wakes};
-use crate::registry::Shared;
+use super::file::{Open, connect_writer};
+use super::{Db, Shared, Wakes};
 use crate::{Error, Result};
 
 /// Bounds how long one commit holds the write lock against other processes.
@@ -17,7 +15,7 @@ type Answer = Box<dyn FnOnce(Result<()>)>;
 /// Runs an operation, or learns why it cannot run. Says whether its changes should be kept.
 type Write = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Answer) + Send>;
 /// Runs between transactions, and may close the connection.
-type Chore = Box<dyn FnOnce(&mut Option<Connection>) + Send>;
+type Chore = Box<dyn FnOnce(&mut Option<Open>) + Send>;
 
 enum Job {
     Write(Write),
@@ -54,10 +52,10 @@ impl Writer {
     }
 
     /// Runs `chore` outside any transaction, after the writes queued before it.
-    pub async fn chore(
+    pub async fn chore<T: Send + 'static>(
         &self,
-        chore: impl FnOnce(&mut Option<Connection>) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
+        chore: impl FnOnce(&mut Option<Open>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (reply, result) = oneshot::channel();
         self.submit(
             Job::Chore(Box::new(move |connection| {
@@ -100,18 +98,19 @@ fn serve(shared: &Shared, queue: &mpsc::Receiver<Job>) {
     }
 }
 
-fn commit_together(shared: &Shared, slot: &mut Option<Connection>, writes: Vec<Write>) {
+fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>) {
     let mut waiting = writes.into_iter();
     let mut answers = Vec::new();
     let wakes = Wakes::default();
     let mut transact = || {
-        let connection = slot
-            .take()
-            .map_or_else(|| connect_writer(&shared.path), Ok)?;
+        let kept = slot.take();
+        shared.check(kept.as_ref())?;
+        let open = kept.map_or_else(|| connect_writer(&shared.path), Ok)?;
+        let connection = &open.connection;
         let run = |sql| connection.prepare_cached(sql)?.execute([]);
         run("BEGIN IMMEDIATE")?;
         let db = Db {
-            connection: &connection,
+            connection,
             settings: &shared.settings,
             now: shared.clock.now(),
             wakes: &wakes,
@@ -133,8 +132,9 @@ fn commit_together(shared: &Shared, slot: &mut Option<Connection>, writes: Vec<W
             run("RELEASE operation")?;
         }
         run("COMMIT")?;
+        shared.check(Some(&open))?;
         // On any failure the connection is dropped instead, which rolls back; the next batch opens a new one.
-        *slot = Some(connection);
+        *slot = Some(open);
         Ok(())
     };
     let outcome = transact();

@@ -26,7 +26,10 @@ struct Expiry {
 const TASKS: Expiry = Expiry {
     table: "task_runs",
     key: "task_id",
-    selection: "INDEXED BY tasks_prunable WHERE NOT active AND NOT undelivered AND cleanup_after <= ?1",
+    selection:
+        "INDEXED BY tasks_prunable WHERE NOT active AND NOT undelivered AND cleanup_after <= ?1
+                AND NOT EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_by_task
+                                WHERE deliveries.task_id = task_runs.task_id AND state = 'covered')",
 };
 const FLOWS: Expiry = Expiry {
     table: "flow_runs",

@@ -60,11 +60,14 @@ pub(super) async fn tasks(
             .into_iter()
             .filter(|(_, task)| !recovered.contains(&task.task_id))
         {
-            if let Some((runtime, handle)) = task
-                .handle()
-                .and_then(|handle| Some((registry.runtime_of(handle)?, handle)))
-            {
-                liveness = runtime.probe(&handle.work).await;
+            if let Some(handle) = task.handle() {
+                liveness = match registry.runtime_of(handle) {
+                    None => Liveness::Unknown,
+                    Some(runtime) => match runtime.probe(&handle.work).await {
+                        Liveness::Unknown => liveness,
+                        seen => seen,
+                    },
+                };
             }
             let now = moment(registry);
             let verdict = verdict(&task, liveness, now, registry.settings());
@@ -92,14 +95,14 @@ pub(super) async fn tasks(
     Ok(())
 }
 
-/// Carries out a verdict, and returns the task if its work should now be stopped.
-fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<Option<Task>> {
+/// Carries out a verdict, and returns the tasks whose work should now be stopped.
+fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<Vec<Task>> {
     // A task that has changed since it was observed has given a sign of life, and waits for the next sweep.
     let is_unchanged = |task: &Task| verdict == Verdict::TimeOut || task == observed;
     let Some(mut task) = Task::load(db, &observed.task_id)?
         .filter(|task| task.status.is_active() && is_unchanged(task))
     else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     match verdict {
         Verdict::Keep => {}
@@ -111,21 +114,23 @@ fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<
         }
         Verdict::TimeOut => {
             let timeout = Duration::from_millis(task.timeout_ms.unwrap_or(0).unsigned_abs());
-            return signals::finish(db, task, Finish::timed_out(timeout)).map(Some);
+            let (task, mut stopped) = signals::finish_tree(db, task, Finish::timed_out(timeout))?;
+            stopped.push(task);
+            return Ok(stopped);
         }
         Verdict::Lose => {
             let error = match task.backing {
-                Some(Backing::Lease { .. }) => {
+                Some(Backing::Lease { handle: None, .. }) => {
                     "Its worker stopped renewing its lease, and reported no result."
                 }
                 Some(Backing::ChildSession) => "Its session was closed, and it reported no result.",
                 _ => "Whatever ran it is gone, and reported no result.",
             };
             return signals::finish(db, task, Finish::with_error(Ending::Lost, error))
-                .map(|_| None);
+                .map(|_| Vec::new());
         }
     }
-    task.save_activity(db).map(|()| None)
+    task.save_activity(db).map(|()| Vec::new())
 }
 
 /// Ends the flows that were asked to cancel and have no active task left.

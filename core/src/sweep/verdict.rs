@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::clock::millis;
 use crate::runtime::Liveness;
-use crate::task::{Backing, GoneSince};
+use crate::task::GoneSince;
 use crate::{NotifyPolicy, Settings, Status, Task, Timestamp};
 
 /// If the wall clock and the time awake disagree by more than this, the machine slept or its clock was set.
@@ -68,7 +68,7 @@ pub(super) fn verdict(
 }
 
 fn is_overdue(task: &Task, now: Timestamp) -> bool {
-    let head_start = if matches!(task.backing, Some(Backing::Runtime(_))) {
+    let head_start = if task.handle().is_some() {
         RUNTIME_HEAD_START
     } else {
         Duration::ZERO

@@ -4,7 +4,7 @@ use super::{Backing, Ending, Finish, Lookup, lookup, signals, tree};
 use crate::route::sessions;
 use crate::runtime::Stop;
 use crate::store::Db;
-use crate::{Registry, Result, Task, TaskId};
+use crate::{Registry, Result, Status, Task, TaskId};
 
 /// A cancelled task, and what really stopped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ impl Registry {
     pub(crate) async fn stop_all(&self, tasks: &[Task]) -> Vec<StoppedTask> {
         let stopping: Vec<_> = tasks
             .iter()
-            .map(|task| tokio::spawn(self.clone().stop(task.backing.clone())))
+            .map(|task| tokio::spawn(self.clone().stop(task.clone())))
             .collect();
         let mut stops = Vec::new();
         for (task, stop) in tasks.iter().zip(stopping) {
@@ -70,21 +70,21 @@ impl Registry {
         stops
     }
 
-    async fn stop(self, backing: Option<Backing>) -> Stop {
-        Stop::not_done(match backing {
-            Some(Backing::Runtime(handle)) => match self.runtime_of(&handle) {
+    async fn stop(self, task: Task) -> Stop {
+        Stop::not_done(match (task.handle(), &task.backing) {
+            (Some(handle), _) => match self.runtime_of(handle) {
                 Some(runtime) => return runtime.stop(&handle.work).await,
                 None => {
                     "recorded; it runs inside another program, and stopping it is up to that program"
                 }
             },
-            Some(Backing::Lease { .. }) => {
+            (_, Some(Backing::Lease { .. })) => {
                 "recorded; its worker learns of it from its next heartbeat"
             }
-            Some(Backing::ChildSession) => {
+            (_, Some(Backing::ChildSession)) => {
                 "recorded, and its session is closed unless another task uses it; its worker learns of it when it next asks"
             }
-            None => "recorded; nothing was stopped, because nothing is known to run it",
+            _ => "recorded; nothing was stopped, because nothing is known to run it",
         })
     }
 }
@@ -92,20 +92,46 @@ impl Registry {
 impl Task {
     /// Ends whichever of this task and its descendants are active, and returns those.
     pub(crate) fn cancel_tree(&self, db: &Db<'_>) -> Result<Vec<Self>> {
-        let mut cancelled = Vec::new();
-        for member in std::iter::once(self.clone()).chain(tree::descendants(db, self)?) {
-            if !member.status.is_active() {
-                continue;
-            }
-            let member = signals::finish(db, member, Finish::new(Ending::Cancelled))?;
-            if let (Some(Backing::ChildSession), Some(key)) =
-                (&member.backing, &member.child_session_key)
-                && !sessions::is_in_use(db, key)?
-            {
-                sessions::close(db, key)?;
-            }
-            cancelled.push(member);
-        }
+        let own = self
+            .status
+            .is_active()
+            .then(|| self.clone().cancel(db, Finish::new(Ending::Cancelled)));
+        let mut cancelled = Vec::from_iter(own.transpose()?);
+        cancelled.extend(self.cancel_descendants(db)?);
         Ok(cancelled)
+    }
+
+    pub(super) fn cancel_descendants(&self, db: &Db<'_>) -> Result<Vec<Self>> {
+        let descendants = tree::descendants(db, self)?.into_iter();
+        let active = descendants.filter(|descendant| descendant.status.is_active());
+        active
+            .map(|descendant| descendant.cancel(db, self.verdict_on_descendants()))
+            .collect()
+    }
+
+    /// How a task ends because this one, above it, was called off.
+    pub(super) fn verdict_on_descendants(&self) -> Finish {
+        let fate = if self.status == Status::TimedOut {
+            "timed out"
+        } else {
+            "was cancelled"
+        };
+        Finish::with_error(
+            Ending::Cancelled,
+            format!(
+                "It was part of task {}, which {fate}.",
+                self.task_id.short()
+            ),
+        )
+    }
+
+    pub(super) fn cancel(self, db: &Db<'_>, report: Finish) -> Result<Self> {
+        let task = signals::finish_one(db, self, report)?;
+        if let (Some(Backing::ChildSession), Some(key)) = (&task.backing, &task.child_session_key)
+            && !sessions::is_in_use(db, key)?
+        {
+            sessions::close(db, key)?;
+        }
+        Ok(task)
     }
 }

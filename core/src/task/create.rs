@@ -29,10 +29,20 @@ impl Created {
 }
 
 impl Registry {
-    /// Records a task, filling its route and freezing it.
+    /// Records a task, filling its route and freezing it. Under a task that was cancelled or timed out, it is
+    /// cancelled from the start, and its work should not begin.
     pub async fn create(&self, new: NewTask) -> Result<Created> {
         let new = new.admitted(&self.settings().redactor)?;
-        self.write(|db| create(db, new)).await
+        self.write(|db| {
+            let Created { task, is_new } = create(db, new)?;
+            let task = if is_new {
+                cancel_if_unwanted(db, task)?
+            } else {
+                task
+            };
+            Ok(Created::new(task, is_new))
+        })
+        .await
     }
 
     /// Records a task, unless it is there already, and its end: both or neither.
@@ -73,6 +83,14 @@ impl Lineage {
             .as_deref()
             .map(|parent| lookup::find(db, &parent.into()))
             .transpose()?;
+        let session = new
+            .requester_session_key
+            .clone()
+            .or_else(|| new.owner_key.clone());
+        let parent = match (parent, &session) {
+            (None, Some(session)) => sessions::running_in(db, session)?,
+            (parent, _) => parent,
+        };
         let flow = new
             .parent_flow_id
             .as_deref()
@@ -87,10 +105,6 @@ impl Lineage {
             .into_iter()
             .flatten()
             .find(|audience| audience.requester.is_some());
-        let session = new
-            .requester_session_key
-            .clone()
-            .or_else(|| new.owner_key.clone());
         let audience = Audience::resolve(
             db,
             session,
@@ -150,6 +164,17 @@ fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
     Ok(Created::new(task, true))
 }
 
+fn cancel_if_unwanted(db: &Db<'_>, task: Task) -> Result<Task> {
+    let ancestors = tree::ancestors(db, &task)?;
+    match ancestors
+        .iter()
+        .find(|ancestor| ancestor.status.is_called_off())
+    {
+        Some(ancestor) => task.cancel(db, ancestor.verdict_on_descendants()),
+        None => Ok(task),
+    }
+}
+
 fn default_policy(new: &NewTask, audience: &Audience) -> NotifyPolicy {
     let has_own_origin = new
         .requester_origin
@@ -170,16 +195,18 @@ fn assemble(db: &Db<'_>, new: NewTask, audience: Audience) -> Task {
     let status = new.status.unwrap_or(Status::Running);
     let created_at = new.created_at.map_or(db.now, |at| at.min(db.now));
     let owner_key = new.owner_key.or_else(|| audience.requester.clone());
-    let lease = |millis| Backing::Lease {
-        millis,
-        until: db.now + Duration::from_millis(millis),
-    };
-    let backing = (new.handle.map(Backing::Runtime))
-        .or(new.lease_ms.map(lease))
-        .or(new
+    let backing = match (new.lease_ms, new.handle) {
+        (Some(millis), handle) => Some(Backing::Lease {
+            millis,
+            until: db.now + Duration::from_millis(millis),
+            handle,
+        }),
+        (None, Some(handle)) => Some(Backing::Runtime(handle)),
+        (None, None) => new
             .child_session_key
             .as_ref()
-            .map(|_| Backing::ChildSession));
+            .map(|_| Backing::ChildSession),
+    };
     let mut task = Task {
         task_id: new.task_id.unwrap_or_else(TaskId::random),
         runtime: new.runtime,

@@ -142,7 +142,13 @@ pub struct LateResult {
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Backing {
     Runtime(Handle),
-    Lease { millis: u64, until: Timestamp },
+    Lease {
+        millis: u64,
+        until: Timestamp,
+        /// With one, the lease counts only where its runtime cannot tell.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        handle: Option<Handle>,
+    },
     ChildSession,
 }
 
@@ -195,6 +201,7 @@ impl Task {
     pub fn handle(&self) -> Option<&Handle> {
         match &self.backing {
             Some(Backing::Runtime(handle)) => Some(handle),
+            Some(Backing::Lease { handle, .. }) => handle.as_ref(),
             _ => None,
         }
     }

@@ -60,7 +60,7 @@ pub struct NewTask {
     pub created_at: Option<Timestamp>,
     /// How long it may run, in milliseconds.
     pub timeout_ms: Option<u64>,
-    /// How long each heartbeat or progress keeps it alive, in milliseconds.
+    /// How long each heartbeat or progress keeps it alive, in milliseconds. If its runtime can see the work, that counts instead.
     pub lease_ms: Option<u64>,
     /// What its runtime knows it by. It means nothing on another machine, so it is never sent.
     #[serde(skip)]

@@ -46,6 +46,7 @@ impl Registry {
             task.progress_summary = Some(summary);
             task.last_event_at = Some(db.now.max(task.started_at.unwrap_or(task.created_at)));
             renew(db, task);
+            outbox::announce::withdraw_stall(db, task)?;
             task.save_activity(db)?;
             if is_news {
                 outbox::card::refresh(db, task)
@@ -68,14 +69,18 @@ impl Registry {
     /// Replaces what the task's runtime knows it by, such as once its process has started.
     pub async fn attach(&self, task: impl Into<Lookup>, handle: Handle) -> Result<Task> {
         self.while_active(task.into(), |db, task| {
-            task.backing = Some(Backing::Runtime(handle));
+            match &mut task.backing {
+                Some(Backing::Lease { handle: known, .. }) => *known = Some(handle),
+                backing => *backing = Some(Backing::Runtime(handle)),
+            }
             task.gone_since = None;
             task.save_activity(db)
         })
         .await
     }
 
-    /// Records how a task ended, and in the same commit the notice that it is owed.
+    /// Records how a task ended, and in the same commit the notice that it is owed. A task that was cancelled or
+    /// timed out takes its active descendants with it.
     pub async fn finish(&self, task: impl Into<Lookup>, report: Finish) -> Result<Task> {
         let (task, report) = (task.into(), report.admitted(&self.settings().redactor)?);
         self.write(move |db| finish(db, lookup::find(db, &task)?, report))
@@ -124,14 +129,30 @@ pub(super) fn already_ended(task: &Task) -> Error {
 }
 
 fn renew(db: &Db<'_>, task: &mut Task) {
-    if let Some(Backing::Lease { millis, until }) = &mut task.backing {
+    if let Some(Backing::Lease { millis, until, .. }) = &mut task.backing {
         *until = db.now + Duration::from_millis(*millis);
         task.gone_since = None;
     }
 }
 
+pub(crate) fn finish(db: &Db<'_>, task: Task, report: Finish) -> Result<Task> {
+    Ok(finish_tree(db, task, report)?.0)
+}
+
+/// Ends the task. Also returns the descendants that this has cancelled.
+pub(crate) fn finish_tree(db: &Db<'_>, task: Task, report: Finish) -> Result<(Task, Vec<Task>)> {
+    let was = task.status;
+    let task = finish_one(db, task, report)?;
+    if task.status == was || !task.status.is_called_off() {
+        return Ok((task, Vec::new()));
+    }
+    let cancelled = task.cancel_descendants(db)?;
+    // The last of them may have released its notice.
+    Ok((Task::load(db, &task.task_id)?.unwrap_or(task), cancelled))
+}
+
 /// Every ending goes through here.
-pub(crate) fn finish(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
+pub(super) fn finish_one(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
     let status = Status::from(report.status);
     let effect = if was_in_time(&task, &report) {
         Effect::Late

@@ -60,6 +60,11 @@ impl Status {
         matches!(self, Self::Failed | Self::TimedOut | Self::Lost)
     }
 
+    /// Cancelled or timed out: the work is not wanted any more, and nor is what it started.
+    pub(crate) fn is_called_off(self) -> bool {
+        matches!(self, Self::Cancelled | Self::TimedOut)
+    }
+
     /// What it means when a task in this status is reported to have ended as `reported`.
     pub(crate) fn on_ending(self, reported: Self) -> Effect {
         match (self, reported) {

@@ -122,3 +122,40 @@ async fn a_warning_that_was_in_flight_when_its_task_ended_is_not_tried_again() {
     world.restart();
     assert_has(&only(world.send_for(3).await).text, "succeeded");
 }
+
+#[tokio::test]
+async fn a_stall_that_is_over_before_the_agent_reads_of_it_is_taken_back() {
+    for resumes in [false, true] {
+        let mut world = World::new();
+        let id = world
+            .add(task(RuntimeKind::Subagent, "worker").by("agent:main:main"))
+            .await;
+        world.progress(&id, "step 1").await.unwrap();
+        world.sweep_after(mins(30)).await;
+        if resumes {
+            world.progress(&id, "step 2").await.unwrap();
+            assert_none(world.inbox().await);
+            world.sweep_after(mins(30)).await;
+            assert_eq!(only(world.inbox().await).kind, inbox::EventKind::Stall);
+        }
+        world.succeed(&id, "done").await;
+        world.send_after(mins(1)).await;
+        assert_eq!(only(world.inbox().await).kind, inbox::EventKind::Result);
+    }
+}
+
+#[tokio::test]
+async fn on_slack_a_card_that_must_wait_holds_no_result_back() {
+    let mut world = World::new();
+    let id = world
+        .add(job("encode", "slack:channel:C01").notifying(NotifyPolicy::StateChanges))
+        .await;
+    only(world.send().await);
+    world.progress(&id, "step 1").await.unwrap();
+    world.fail_next(SendError::Wait(secs(30)));
+    assert!(is_edit(&only(world.send_after(secs(3)).await)));
+    world.succeed(&id, "done").await;
+    assert!(!is_edit(&only(world.send().await)));
+    assert_none(world.send_for(29).await);
+    assert!(is_edit(&only(world.send_for(2).await)));
+}

@@ -8,14 +8,17 @@ use taskbell_core::*;
 use crate::world::*;
 
 /// Written by the first version at [`START`], with one task in each state that has rows of its own.
-async fn format_1() -> World {
+const FORMAT_1: &[u8] = include_bytes!("fixtures/format-1.sqlite");
+
+fn untouched_format_1() -> World {
     let world = World::new();
     std::fs::create_dir(world.dir.path().join("tasks")).unwrap();
-    std::fs::write(
-        world.dir.path().join("tasks/runs.sqlite"),
-        include_bytes!("fixtures/format-1.sqlite"),
-    )
-    .unwrap();
+    std::fs::write(world.dir.path().join("tasks/runs.sqlite"), FORMAT_1).unwrap();
+    world
+}
+
+async fn format_1() -> World {
+    let world = untouched_format_1();
     world.prepare().await.unwrap();
     world
 }
@@ -102,4 +105,39 @@ async fn format_1_carries_on_where_it_left_off() {
         panic!("wanted a notice and an edit")
     };
     assert!(lost.text.contains("3 of 4") && closed_card.nonce.is_none());
+}
+
+#[tokio::test]
+async fn reading_format_1_leaves_it_as_it_is_and_a_later_write_shows() {
+    let world = untouched_format_1();
+    let tasks = world.list(Filter::default()).await.unwrap().tasks;
+    for task in &tasks {
+        world.get(&task.task_id).await.unwrap();
+    }
+    assert_eq!(
+        (tasks.len(), world.overview().await.unwrap().tasks.total),
+        (7, 7)
+    );
+    world.verify().await.unwrap();
+    world.close().await.unwrap();
+    assert!(std::fs::read(world.dir.path().join("tasks/runs.sqlite")).unwrap() == FORMAT_1);
+
+    world.overview().await.unwrap();
+    world.add(job("new", DM)).await;
+    assert_eq!(world.overview().await.unwrap().tasks.total, 8);
+}
+
+#[tokio::test]
+async fn a_result_that_format_1_left_to_a_cron_task_gets_a_deadline() {
+    let mut world = untouched_format_1();
+    world
+        .sql()
+        .execute(
+            "UPDATE deliveries SET state = 'covered', due_at = NULL WHERE state = 'held'",
+            [],
+        )
+        .unwrap();
+    let is_it = |call: &Call| call.text.contains("held");
+    assert!(!world.send().await.iter().any(is_it));
+    assert!(world.send_after(mins(11)).await.iter().any(is_it));
 }

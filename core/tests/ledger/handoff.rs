@@ -12,6 +12,8 @@ use tokio::sync::mpsc;
 
 use crate::world::*;
 
+/// Names no one chat, and so is no route.
+const SHARED_KEY: &str = "agent:main:main";
 const DM_KEY: &str = "agent:main:telegram:direct:700";
 
 async fn with_agent() -> World {
@@ -129,8 +131,8 @@ async fn another_runtime_with_no_origin_goes_to_the_session_first_if_anyone_is_t
 
 #[tokio::test]
 async fn with_no_route_the_result_stays_in_the_session_and_is_flagged_when_old() {
-    let mut world = World::new();
-    let id = world.done(task(Subagent, "orphan").by(DM_KEY)).await;
+    let mut world = World::with(|settings| settings.dm_scope = route::DmScope::Main);
+    let id = world.done(task(Subagent, "orphan").by(SHARED_KEY)).await;
     world.send().await;
     assert_none(world.findings().await);
     assert_none(world.send_after(mins(120)).await);
@@ -144,8 +146,11 @@ async fn with_no_route_the_result_stays_in_the_session_and_is_flagged_when_old()
 #[tokio::test]
 async fn with_no_route_and_no_open_session_the_parent_is_missing() {
     let mut world = World::new();
-    world.close_session(DM_KEY.parse().unwrap()).await.unwrap();
-    let closed = world.done(task(Subagent, "a").by(DM_KEY)).await;
+    world
+        .close_session(SHARED_KEY.parse().unwrap())
+        .await
+        .unwrap();
+    let closed = world.done(task(Subagent, "a").by(SHARED_KEY)).await;
     let wanted = world
         .done(task(Cli, "b").notifying(NotifyPolicy::DoneOnly))
         .await;

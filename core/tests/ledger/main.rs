@@ -22,3 +22,5 @@ mod routing;
 mod store;
 mod sweeper;
 mod tasks;
+mod trees;
+mod unreadable;

@@ -3,7 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
+
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::*;
 
@@ -24,23 +24,6 @@ const CHATS: &[&str] = &[
     "slack:channel:C7:thread:1.1",
     "slack:channel:C7:thread:1.10",
 ];
-
-fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(7465),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
-
-fn block_on(test: impl Future<Output = ()>) {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .build()
-        .unwrap()
-        .block_on(test);
-}
 
 #[derive(Clone, Copy, Debug)]
 enum Signal {

@@ -200,7 +200,7 @@ async fn a_child_for_another_conversations_session_is_not_sent_to_its_parents_ch
                 .by("agent:main:telegram:direct:800"),
         )
         .await;
-    assert_none(world.send().await);
+    assert_eq!(only(world.send().await).to, OTHER_DM);
     world
         .done(
             task(Subagent, "for the parent's own session")
@@ -209,4 +209,102 @@ async fn a_child_for_another_conversations_session_is_not_sent_to_its_parents_ch
         )
         .await;
     assert_eq!(only(world.send().await).to, DM);
+}
+
+#[tokio::test]
+async fn a_key_that_names_one_chat_is_a_route() {
+    for (key, chat) in [
+        ("telegram:group:-100:topic:5", GROUP),
+        ("telegram:direct:700", DM),
+        ("telegram:default:dm:700", DM),
+        ("telegram:direct:700:thread:700:3", "telegram:700:topic:3"),
+        ("discord:channel:42", "discord:channel:42"),
+        ("discord:direct:42", "discord:user:42"),
+        (
+            "slack:channel:c01:thread:1.2",
+            "slack:channel:C01:thread:1.2",
+        ),
+        ("slack:direct:u01", "slack:user:U01"),
+    ] {
+        let mut world = World::new();
+        world
+            .done(task(Subagent, "a").by(&format!("agent:main:{key}")))
+            .await;
+        assert_eq!(only(world.send().await).to, chat);
+    }
+    let mut world = World::new();
+    for key in [
+        "main",
+        "direct:700",
+        "subagent:1",
+        "irc:group:1",
+        "telegram:group:x",
+        "telegram:group:-100:sender:7",
+    ] {
+        world
+            .done(task(Subagent, "a").by(&format!("agent:main:{key}")))
+            .await;
+    }
+    assert_none(world.send().await);
+}
+
+#[tokio::test]
+async fn such_a_key_is_answered_by_the_bot_that_it_names_or_by_its_agents_own() {
+    let mut world = World::with(|settings| {
+        settings
+            .accounts
+            .extend([account("telegram.lab"), account("telegram.work")]);
+        settings.accounts[3].agent = "research".parse().unwrap();
+    });
+    for (key, bot) in [
+        ("agent:research:telegram:group:-100", "telegram.lab"),
+        ("agent:main:telegram:work:direct:700", "telegram.work"),
+        ("agent:main:telegram:direct:700", "telegram.default"),
+    ] {
+        world.done(task(Subagent, "a").by(key)).await;
+        assert_eq!(only(world.send().await).account, bot);
+    }
+}
+
+#[tokio::test]
+async fn a_job_that_failed_in_a_group_recovers_in_its_supergroup() {
+    let (old, new) = ("telegram:-5", "telegram:-1005");
+    let run = || {
+        job("backup", old)
+            .of_job("backup")
+            .notifying(NotifyPolicy::FailuresOnly)
+    };
+    let mut world = World::new();
+    world
+        .record(run(), Finish::new(Ending::Failed))
+        .await
+        .unwrap();
+    only(world.send().await);
+    let mut upgrade = message_from(new);
+    upgrade.alias = old.parse().ok();
+    world.remember(&upgrade).await.unwrap();
+    world.done(run()).await;
+    let recovery = only(world.send_for(4).await);
+    assert!(
+        recovery.to == new && recovery.text.contains("recovered"),
+        "{recovery:?}"
+    );
+}
+
+#[tokio::test]
+async fn each_run_of_a_job_names_its_host_alone_or_in_a_digest() {
+    let mut world = World::new();
+    let on = |host: &str| {
+        job("backup", DM)
+            .of_job("backup")
+            .with(|new| new.host = Some(host.into()))
+    };
+    world.done(on("alpha")).await;
+    assert_has(&only(world.send().await).text, "on alpha");
+    for host in ["alpha", "beta", "alpha", "beta"] {
+        world.done(on(host)).await;
+    }
+    let digest = only(world.send().await).text;
+    assert_has(&digest, "2 runs, the last succeeded in <1s · on alpha");
+    assert_has(&digest, "2 runs, the last succeeded in <1s · on beta");
 }

@@ -108,3 +108,35 @@ async fn one_process_sends_at_a_time() {
         !world.has_resident().await.unwrap() && world.try_become_sender().await.unwrap().is_some()
     );
 }
+
+#[tokio::test]
+async fn a_process_that_is_not_resident_follows_the_path_to_a_new_ledger() {
+    let world = World::new();
+    world.add(task(Cli, "old")).await;
+    world.list(Filter::default()).await.unwrap();
+    std::fs::remove_dir_all(world.dir.path().join("tasks")).unwrap();
+    assert_has(
+        &world
+            .create(task(Cli, "refused"))
+            .await
+            .unwrap_err()
+            .to_string(),
+        "deleted or replaced",
+    );
+    world.add(task(Cli, "new")).await;
+    assert_eq!(
+        only(world.list(Filter::default()).await.unwrap().tasks).title(),
+        "new"
+    );
+}
+
+#[tokio::test]
+async fn a_resident_whose_sender_shows_no_progress_is_stalled() {
+    let world = World::new();
+    world.prepare().await.unwrap();
+    let _locks = world.become_resident().await.unwrap();
+    for (wait, fault) in [(10, None), (1, Some(status::DaemonFault::Stalled))] {
+        world.clock.advance(secs(wait));
+        assert_eq!(world.overview().await.unwrap().daemon_fault, fault);
+    }
+}

@@ -266,3 +266,45 @@ async fn cancelling_a_task_leaves_its_session_open_for_a_sibling() {
         );
     }
 }
+
+/// A runtime that says the same of all work.
+struct Witness(Liveness);
+
+#[async_trait]
+impl Runtime for Witness {
+    fn name(&self) -> &str {
+        "witness"
+    }
+
+    async fn probe(&self, _: &Value) -> Liveness {
+        self.0
+    }
+
+    async fn stop(&self, _: &Value) -> Stop {
+        Stop::not_done("it only watches")
+    }
+}
+
+#[tokio::test]
+async fn a_lease_decides_only_where_the_runtime_cannot_tell() {
+    for (seen, renews, status) in [
+        (Liveness::Alive, false, Status::Running),
+        (Liveness::Unknown, true, Status::Running),
+        (Liveness::Unknown, false, Status::Lost),
+    ] {
+        let mut world = World::new();
+        world.restart_with(|_| {}, Some(Arc::new(Witness(seen))));
+        let handle = || Handle::new("witness", json!(1));
+        let id = world
+            .add(leased().with(|new| new.handle = Some(handle())))
+            .await;
+        world.attach(&id, handle()).await.unwrap();
+        for _ in 0..16 {
+            if renews {
+                world.heartbeat(&id).await.unwrap();
+            }
+            world.sweep_after(secs(30)).await;
+        }
+        assert_eq!(world.task(&id).await.status, status);
+    }
+}

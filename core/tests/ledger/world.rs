@@ -1,3 +1,4 @@
+use proptest::test_runner::{Config, RngSeed};
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
@@ -379,4 +380,22 @@ pub fn assert_lacks(text: &str, unwanted: &str) {
         !text.contains(unwanted),
         "did not want {unwanted:?} in:\n{text}"
     );
+}
+
+/// The seed is fixed, so a failure repeats.
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7465),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
+pub fn block_on(test: impl Future<Output = ()>) {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap()
+        .block_on(test);
 }

@@ -229,3 +229,24 @@ async fn a_slack_morphism_listener_keeps_the_only_socket() {
     }
     assert_eq!(server.sockets_opened(), 1);
 }
+
+#[tokio::test]
+async fn a_host_whose_state_dir_is_deleted_starts_a_new_ledger_and_goes_on_sending() {
+    let rig = Rig::new();
+    let bell = rig.start().await;
+    std::fs::remove_dir_all(rig.home.path("state")).unwrap();
+    let spawning = async {
+        while super::task(&bell, &rig.dm)
+            .spawn(async |_| Ok("after the loss".into()))
+            .await
+            .is_err()
+        {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    };
+    tokio::time::timeout(super::PATIENCE, spawning)
+        .await
+        .unwrap();
+    rig.server.wait_for_text(&rig.dm, "after the loss").await;
+    assert_eq!(rig.home.json(&["status"])["tasks"]["total"], 1);
+}

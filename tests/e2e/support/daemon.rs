@@ -42,6 +42,11 @@ impl Daemon {
         self.child.wait().unwrap()
     }
 
+    /// Waits for it to exit by itself.
+    pub fn exit_status(&mut self) -> ExitStatus {
+        eventually("the daemon to exit", || self.child.try_wait().unwrap())
+    }
+
     /// Shuts it down cleanly.
     pub fn stop(mut self) {
         assert!(self.stop_with(Signal::SIGTERM).success(), "{}", self.log());

@@ -19,6 +19,7 @@ pub mod console;
 pub mod discord;
 #[cfg(any(feature = "telegram", feature = "discord", feature = "slack"))]
 mod net;
+pub mod network;
 #[cfg(feature = "slack")]
 pub mod slack;
 mod supervise;
@@ -26,7 +27,7 @@ mod supervise;
 pub mod telegram;
 mod timing;
 
-pub use supervise::supervise;
+pub use supervise::{listen_until_refused, supervise};
 pub use timing::Timing;
 
 /// A [`Channel`] that can also receive.
@@ -35,8 +36,19 @@ pub trait Adapter: Channel {
     /// Verifies the account's tokens with the platform, and returns the bot's name.
     async fn check(&self) -> Result<String, SendError>;
 
+    /// Finds out whether the platform's API can be reached, and if not, where the way ends. It sends no token.
+    async fn probe_api(&self) -> Result<(), network::Fault> {
+        Ok(())
+    }
+
+    /// The same for the server that [`Adapter::listen`] opens its socket to, if the API names one.
+    async fn probe_socket(&self) -> Result<(), network::Fault> {
+        Ok(())
+    }
+
     /// One connection's life: registers the commands, answers until the link fails, and returns why it did.
     ///
+    /// [`SendError::Permanent`] means that someone has to step in, as when another program gets the bot's events.
     /// `health` turns to connected once events can arrive. Dropping the future closes the link and leaves no task.
     async fn listen(
         &self,

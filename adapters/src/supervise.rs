@@ -17,12 +17,35 @@ pub async fn supervise(
     handler: Arc<dyn CommandHandler>,
     health: watch::Sender<Health>,
 ) {
+    reconnect_until(|_| false, &*adapter, handler, &health).await;
+}
+
+/// As [`supervise`], but returns the first failure that waiting cannot mend.
+pub async fn listen_until_refused(
+    adapter: Arc<dyn Adapter>,
+    handler: Arc<dyn CommandHandler>,
+    health: watch::Sender<Health>,
+) -> SendError {
+    let is_refusal =
+        |why: &SendError| matches!(why, SendError::BadCredentials(_) | SendError::Permanent(_));
+    reconnect_until(is_refusal, &*adapter, handler, &health).await
+}
+
+async fn reconnect_until(
+    is_final: fn(&SendError) -> bool,
+    adapter: &dyn Adapter,
+    handler: Arc<dyn CommandHandler>,
+    health: &watch::Sender<Health>,
+) -> SendError {
     let timing = adapter.timing();
     let mut failures = 0u32;
     loop {
         let started = Instant::now();
-        let why = adapter.listen(Arc::clone(&handler), &health).await;
-        report_failure(&health, &why);
+        let why = adapter.listen(Arc::clone(&handler), health).await;
+        report_failure(health, &why);
+        if is_final(&why) {
+            return why;
+        }
         // Connecting is not enough to forgive earlier failures, or a link that keeps dropping would never slow down.
         if started.elapsed() >= timing.longest_retry {
             failures = 0;

@@ -116,10 +116,12 @@ pub struct Inbound {
     pub sent_at: Option<Timestamp>,
     /// What was asked.
     pub request: Request,
+    /// Whether the asker expects an answer even when its effect shows in the chat, as with a slash command.
+    pub needs_answer: bool,
 }
 
 impl Inbound {
-    /// A request with no alias and no time.
+    /// A request that needs an answer, with no alias and no time.
     pub fn new(
         account: Account,
         conversation: Target,
@@ -135,6 +137,7 @@ impl Inbound {
             event_id,
             sent_at: None,
             request,
+            needs_answer: true,
         }
     }
 }

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use async_trait::async_trait;
-use taskbell_adapters::{Adapter, supervise};
-use taskbell_core::channel::{AccountState, CommandHandler, Health, Inbound, Reply, Request};
+use taskbell_adapters::{Adapter, listen_until_refused};
+use taskbell_core::channel::{
+    AccountState, CommandHandler, Health, Inbound, Reply, Request, SendError,
+};
 use taskbell_core::clock::{Clock, SystemClock};
 use taskbell_core::message::Message;
 use taskbell_core::route::Platform;
@@ -24,8 +26,6 @@ const CODE_LEN: usize = 8;
 const LINGER: Duration = Duration::from_millis(1500);
 /// Telegram keeps a day's unread messages, which should not each get an answer now.
 const MAX_AGE_TO_ANSWER: Duration = Duration::from_mins(1);
-/// What the adapters advise when another program gets the bot's messages.
-const SHARED_BOT_ADVICE: &str = "receive = false";
 
 /// Passes each request to the pairing loop.
 struct Forward(mpsc::UnboundedSender<(Inbound, oneshot::Sender<Reply>)>);
@@ -48,17 +48,22 @@ pub(super) async fn by_code(
     let platform = adapter.account().platform;
     let (forward, mut requests) = mpsc::unbounded_channel();
     let (health, mut changes) = watch::channel(Health::new(AccountState::Connecting));
-    let mut listening = pin!(supervise(adapter, Arc::new(Forward(forward)), health));
+    let mut listening = pin!(listen_until_refused(
+        adapter,
+        Arc::new(Forward(forward)),
+        health
+    ));
     let mut patience = pin!(sleep(wait));
     let mut code = new_code()?;
     let paired = loop {
         tokio::select! {
-            () = &mut listening => bail!("stopped listening to {platform}; nothing was written"),
+            biased;
+            why = &mut listening => return Err(refused(platform, &why)),
             () = &mut patience => {
                 bail!("the code did not arrive within {}, so nothing was written; run init again", text::duration(wait))
             }
             Ok(()) = changes.changed() => match changes.borrow_and_update().clone() {
-                Health { reason: Some(reason), state, .. } => ride_out(platform, state, &reason)?,
+                Health { reason: Some(reason), .. } => say(format_args!("Trying again: {reason}")),
                 _ => ask_for(&code, platform, bot),
             },
             Some((inbound, reply)) = requests.recv() => {
@@ -108,18 +113,12 @@ fn ask_for(code: &str, platform: Platform, bot: &str) {
     ));
 }
 
-/// Fails if waiting cannot mend the link, or would take messages from another program.
-fn ride_out(platform: Platform, state: AccountState, reason: &str) -> anyhow::Result<()> {
-    if state == AccountState::BadCredentials {
-        bail!("nothing was written: {reason}");
+/// Waiting cannot mend this, or would take messages from another program.
+fn refused(platform: Platform, why: &SendError) -> anyhow::Error {
+    match why {
+        SendError::BadCredentials(_) => anyhow!("nothing was written: {why}"),
+        _ => anyhow!(
+            "nothing was written: {why}. For an account that only sends, run `taskbell init --to {platform}:...`"
+        ),
     }
-    if reason.contains(SHARED_BOT_ADVICE) {
-        let cause = reason.rsplit_once(';').map_or(reason, |(cause, _)| cause);
-        bail!(
-            "another program gets this bot's messages ({cause}); stop it or use another bot, or share this one with \
-             `taskbell init --to {platform}:...`, which only sends"
-        );
-    }
-    say(format_args!("Trying again: {reason}"));
-    Ok(())
 }

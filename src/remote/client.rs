@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{RequestBuilder, StatusCode};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use taskbell_adapters::network::{Endpoint, Fault};
 use taskbell_core::{Error, Result};
 use url::Url;
 
@@ -15,13 +16,14 @@ use crate::config::RemoteConfig;
 use crate::http::problem::{Code, Problem};
 use crate::http::wire::{MAX_REQUEST, Wait, request_too_large};
 
-const CONNECT_TIME: Duration = Duration::from_secs(5);
 /// Enough for a cancel that has to wait before it kills.
 const ANSWER_TIME: Duration = Duration::from_secs(20);
 
+type Exchanged = Result<(StatusCode, Vec<u8>), Fault>;
+
 pub struct Client {
-    http: reqwest::Client,
-    base: Url,
+    daemon: Endpoint,
+    bearer: HeaderValue,
 }
 
 /// Any text as one segment of a path.
@@ -45,23 +47,19 @@ impl Client {
         let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
             .map_err(|_| unusable(&"the token holds a control character; copy it again"))?;
         bearer.set_sensitive(true);
-        let http = reqwest::Client::builder()
-            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIME)
-            .timeout(ANSWER_TIME)
-            .build();
         Ok(Self {
-            http: http.map_err(|fault| unusable(&fault))?,
-            base,
+            daemon: Endpoint::new(base),
+            bearer,
         })
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
-        Ok(self
-            .answer(self.http.get(self.url(path)).query(query))
-            .await?
-            .1)
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &(impl Serialize + Sync),
+    ) -> Result<T> {
+        let exchanged = self.exchange(Method::GET, path, |request| request.query(query));
+        Ok(self.interpret(exchanged.await)?.1)
     }
 
     pub async fn long_poll<T: DeserializeOwned>(
@@ -69,16 +67,17 @@ impl Client {
         path: &str,
         patience: Duration,
     ) -> Result<T> {
-        let request = self
-            .http
-            .get(self.url(path))
-            .query(&Wait::new(patience))
-            .timeout(patience + ANSWER_TIME);
-        Ok(self.answer(request).await?.1)
+        let exchanged = self.exchange(Method::GET, path, |request| {
+            request
+                .query(&Wait::new(patience))
+                .timeout(patience + ANSWER_TIME)
+        });
+        Ok(self.interpret(exchanged.await)?.1)
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        Ok(self.answer(self.posting(path, body)?).await?.1)
+        let json = encode(body)?;
+        Ok(self.interpret(self.post_json(path, json).await)?.1)
     }
 
     /// For a request that is safe to repeat: if the connection breaks before the answer, it is sent once more.
@@ -87,60 +86,62 @@ impl Client {
         path: &str,
         body: &impl Serialize,
     ) -> Result<(StatusCode, T)> {
-        match exchange(self.posting(path, body)?).await {
-            Err(error) if !error.is_connect() && !error.is_timeout() => {
-                self.answer(self.posting(path, body)?).await
-            }
-            exchanged => self.interpret(exchanged),
-        }
+        let json = encode(body)?;
+        self.interpret(match self.post_json(path, json.clone()).await {
+            Err(Fault::Broken(_)) => self.post_json(path, json).await,
+            exchanged => exchanged,
+        })
     }
 
     /// The base may have a path of its own, behind a proxy.
     fn url(&self, path: &str) -> Url {
-        let mut url = self.base.clone();
+        let mut url = self.daemon.url().clone();
         url.set_path(&format!(
             "{}/v1/{path}",
-            self.base.path().trim_end_matches('/')
+            self.daemon.url().path().trim_end_matches('/')
         ));
         url
     }
 
-    fn posting(&self, path: &str, body: &impl Serialize) -> Result<RequestBuilder> {
-        let json = serde_json::to_vec(body).map_err(|error| Error::Invalid(error.to_string()))?;
-        if json.len() > MAX_REQUEST {
-            return Err(request_too_large());
-        }
-        Ok(self
-            .http
-            .post(self.url(path))
-            .header(CONTENT_TYPE, "application/json")
-            .body(json))
+    async fn post_json(&self, path: &str, json: Vec<u8>) -> Exchanged {
+        self.exchange(Method::POST, path, |request| {
+            request.header(CONTENT_TYPE, "application/json").body(json)
+        })
+        .await
     }
 
-    async fn answer<T: DeserializeOwned>(
+    async fn exchange(
         &self,
-        request: RequestBuilder,
-    ) -> Result<(StatusCode, T)> {
-        self.interpret(exchange(request).await)
+        method: Method,
+        path: &str,
+        complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Exchanged {
+        let request = (self.daemon.client().await?.request(method, self.url(path)))
+            .headers([(AUTHORIZATION, self.bearer.clone())].into_iter().collect())
+            .timeout(ANSWER_TIME);
+        let response = self.daemon.send(complete(request)).await?;
+        let status = response.status();
+        Ok((
+            status,
+            response.bytes().await.map_err(Fault::after_sending)?.into(),
+        ))
     }
 
     /// Whatever is not the ledger's own answer, such as a proxy's 404, is `Unavailable`: the result must be kept.
-    fn interpret<T: DeserializeOwned>(
-        &self,
-        exchanged: reqwest::Result<(StatusCode, Vec<u8>)>,
-    ) -> Result<(StatusCode, T)> {
+    fn interpret<T: DeserializeOwned>(&self, exchanged: Exchanged) -> Result<(StatusCode, T)> {
         let unavailable = |what: &str| {
             Error::Unavailable(format!(
                 "the daemon at {} {what}",
-                self.base.origin().ascii_serialization()
+                self.daemon.url().origin().ascii_serialization()
             ))
         };
-        let (status, body) = exchanged.map_err(|error| {
-            let cause = anyhow::Error::new(error.without_url())
-                .root_cause()
-                .to_string();
+        let (status, body) = exchanged.map_err(|fault| {
             unavailable(&format!(
-                "cannot be reached ({cause}); check that it is running"
+                "cannot be reached ({fault}); {}",
+                fault
+                    .remedy()
+                    .as_deref()
+                    .unwrap_or("check that it is running")
             ))
         })?;
         let foreign = |_| {
@@ -163,7 +164,10 @@ impl Client {
     }
 }
 
-async fn exchange(request: RequestBuilder) -> reqwest::Result<(StatusCode, Vec<u8>)> {
-    let response = request.send().await?;
-    Ok((response.status(), response.bytes().await?.into()))
+fn encode(body: &impl Serialize) -> Result<Vec<u8>> {
+    let json = serde_json::to_vec(body).map_err(|error| Error::Invalid(error.to_string()))?;
+    if json.len() > MAX_REQUEST {
+        return Err(request_too_large());
+    }
+    Ok(json)
 }

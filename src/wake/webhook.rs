@@ -6,6 +6,7 @@ use hmac::{Hmac, Mac};
 use reqwest::header::CONTENT_TYPE;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
+use taskbell_adapters::network::{Endpoint, Fault};
 use taskbell_core::clock::{Clock, SystemClock};
 use taskbell_core::inbox::{Answer, Event, InboxHandler};
 use url::Url;
@@ -14,8 +15,7 @@ use super::Failure;
 use crate::http::wire::MAX_REQUEST;
 
 pub struct Webhook {
-    http: reqwest::Client,
-    url: Url,
+    agent: Endpoint,
     key: Hmac<Sha256>,
 }
 
@@ -35,12 +35,8 @@ impl Webhook {
             .and_then(|key| Hmac::new_from_slice(&key).ok());
         let key =
             key.ok_or("its secret is not whsec_ and base64; make one with: echo whsec_$(openssl rand -base64 32)")?;
-        // A redirect would take task text to an address that nobody configured.
         Ok(Self {
-            http: reqwest::Client::builder()
-                .redirect(reqwest::redirect::Policy::none())
-                .build()?,
-            url,
+            agent: Endpoint::new(url),
             key,
         })
     }
@@ -65,7 +61,8 @@ impl InboxHandler for Webhook {
             serde_json::to_vec(event)?,
             SystemClock.now().as_millis() / 1000,
         );
-        let request = (self.http.post(self.url.clone()))
+        let client = self.agent.client().await.map_err(unreachable)?;
+        let request = (client.post(self.agent.url().clone()))
             .header(CONTENT_TYPE, "application/json")
             .header("webhook-id", event.id.as_str())
             .header("webhook-timestamp", timestamp)
@@ -73,12 +70,17 @@ impl InboxHandler for Webhook {
                 "webhook-signature",
                 self.signature(event.id.as_str(), timestamp, &body),
             );
-        let mut response = request.body(body).send().await.map_err(unreachable)?;
+        let mut response = self
+            .agent
+            .send(request.body(body))
+            .await
+            .map_err(unreachable)?;
         if !response.status().is_success() {
             return Err(format!("its webhook answered {}", response.status()).into());
         }
         let mut answer = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+        let cut_short = |error| unreachable(Fault::after_sending(error));
+        while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
             answer.extend_from_slice(&chunk);
             if answer.len() > MAX_REQUEST {
                 return Err(format!(
@@ -93,10 +95,10 @@ impl InboxHandler for Webhook {
     }
 }
 
-/// Leaves out the address, whose path or query may be a secret.
-fn unreachable(error: reqwest::Error) -> String {
+fn unreachable(fault: Fault) -> String {
+    let remedy = fault.remedy().map(|remedy| format!("; {remedy}"));
     format!(
-        "its webhook cannot be reached: {}",
-        anyhow::Error::new(error.without_url()).root_cause()
+        "its webhook cannot be reached: {fault}{}",
+        remedy.unwrap_or_default()
     )
 }

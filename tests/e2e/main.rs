@@ -16,6 +16,7 @@ mod durability;
 mod embed;
 mod faults;
 mod init;
+mod network;
 mod notices;
 mod replaced;
 mod running;

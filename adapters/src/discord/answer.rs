@@ -1,5 +1,6 @@
 //! From Discord's interactions to requests, and from replies back to the channel.
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use serenity::builder::{CreateInteractionResponse, CreateInteractionResponseMessage};
@@ -17,7 +18,7 @@ use crate::net::NOT_AVAILABLE;
 use crate::net::answering::{log_unanswered, persist};
 
 /// What a command and a button press have in common.
-struct Asked<'a> {
+pub(super) struct Asked<'a> {
     id: InteractionId,
     application_id: ApplicationId,
     token: &'a str,
@@ -42,7 +43,23 @@ macro_rules! asked {
     };
 }
 
-impl Asked<'_> {
+impl<'a> Asked<'a> {
+    /// Reads only what an answer needs, so that nothing else in an interaction can cost one.
+    pub fn read(interaction: &'a Value) -> Option<Self> {
+        fn at<'a, T: Deserialize<'a>>(interaction: &'a Value, pointer: &str) -> Option<T> {
+            T::deserialize(interaction.pointer(pointer)?).ok()
+        }
+        Some(Self {
+            id: at(interaction, "/id")?,
+            application_id: at(interaction, "/application_id")?,
+            token: at(interaction, "/token")?,
+            user: at(interaction, "/member/user/id").or_else(|| at(interaction, "/user/id"))?,
+            channel: at(interaction, "/channel_id").or_else(|| at(interaction, "/channel/id"))?,
+            guild: at(interaction, "/guild_id"),
+            context: at(interaction, "/context"),
+        })
+    }
+
     /// The conversation, and any other name for it.
     fn conversation(&self) -> (Target, Option<Target>) {
         let channel = Target::DiscordChannel(self.channel.into());
@@ -86,7 +103,15 @@ impl Discord {
         command: &CommandInteraction,
         args: &str,
     ) {
-        let asked = asked!(command);
+        self.answer_tasks(handler, asked!(command), args).await;
+    }
+
+    pub(super) async fn answer_tasks(
+        &self,
+        handler: &dyn CommandHandler,
+        asked: Asked<'_>,
+        args: &str,
+    ) {
         let answer = async {
             self.acknowledge(
                 &asked,
@@ -119,10 +144,19 @@ impl Discord {
 
     /// Acknowledges and answers a press of one of taskbell's buttons. Any other is left alone.
     pub async fn answer_button(&self, handler: &dyn CommandHandler, press: &ComponentInteraction) {
-        let Some(action) = press.data.custom_id.strip_prefix(BUTTON_PREFIX) else {
+        self.answer_press(handler, asked!(press), &press.data.custom_id)
+            .await;
+    }
+
+    pub(super) async fn answer_press(
+        &self,
+        handler: &dyn CommandHandler,
+        asked: Asked<'_>,
+        button: &str,
+    ) {
+        let Some(action) = button.strip_prefix(BUTTON_PREFIX) else {
             return;
         };
-        let asked = asked!(press);
         let answer = async {
             self.acknowledge(&asked, CreateInteractionResponse::Acknowledge)
                 .await?;

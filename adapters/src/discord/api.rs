@@ -30,17 +30,19 @@ impl Discord {
             | Route::WebhookFollowupMessages { token, .. } => token,
             _ => "",
         };
-        let request = Request::new(route, method)
-            .body(body.map(|body| body.to_string().into_bytes()))
-            .build(
-                &self.client,
+        let request =
+            Request::new(route, method).body(body.map(|body| body.to_string().into_bytes()));
+        let answer = http::exchange(NAME, &self.api, self.timing.call, |client| {
+            let built = request.build(
+                client,
                 &format!("Bot {token}"),
-                Some(self.api_url.as_str()),
-            )
-            .map_err(|_| {
+                Some(self.api.url().as_str()),
+            );
+            built.map_err(|_| {
                 SendError::Permanent("cannot form a request to Discord; check api_url".into())
-            })?;
-        let answer = http::exchange(NAME, request, self.timing.call).await?;
+            })
+        })
+        .await?;
         if !(200..300).contains(&answer.status) {
             return Err(refusal(&answer, &[token, interaction_token]));
         }

@@ -2,14 +2,15 @@
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 use serenity::builder::{CreateCommand, CreateCommandOption};
 use serenity::http::{LightMethod, Route};
-use serenity::model::application::{CommandOptionType, Interaction, InteractionContext};
+use serenity::model::application::{CommandOptionType, InteractionContext, InteractionType};
 use serenity::model::id::ApplicationId;
 use taskbell_core::channel::{CommandHandler, SendError};
 
 use super::Discord;
+use super::answer::Asked;
 
 const TASKS_DESCRIPTION: &str = "Background tasks here";
 const STATUS_DESCRIPTION: &str = "Which background tasks are running now";
@@ -18,12 +19,6 @@ const STATUS_DESCRIPTION: &str = "Which background tasks are running now";
 struct Application {
     id: ApplicationId,
     interactions_endpoint_url: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Registered {
-    name: String,
-    description: String,
 }
 
 impl Discord {
@@ -48,11 +43,11 @@ impl Discord {
         let route = Route::Commands {
             application_id: application.id,
         };
-        let existing: Vec<Registered> = self.call(LightMethod::Get, route, None).await?;
-        let is_taken = |name, ours| {
+        let existing: Vec<Value> = self.call(LightMethod::Get, route, None).await?;
+        let is_taken = |name: &str, ours: &str| {
             existing
                 .iter()
-                .any(|command| command.name == name && command.description != ours)
+                .any(|command| command["name"] == name && command["description"] != ours)
         };
         if is_taken("tasks", TASKS_DESCRIPTION) {
             return Err(SendError::Permanent(
@@ -92,23 +87,31 @@ impl Discord {
         Ok(())
     }
 
-    pub(super) async fn dispatch(&self, handler: &dyn CommandHandler, interaction: Interaction) {
-        let is_ours = |name: &str| self.commands.get().is_some_and(|ours| ours.contains(&name));
-        match interaction {
-            Interaction::Command(command) if is_ours(&command.data.name) => {
-                let typed = command
-                    .data
-                    .options
-                    .first()
-                    .and_then(|option| option.value.as_str());
-                let args = if command.data.name == "status" {
-                    "status"
+    pub(super) async fn dispatch(&self, handler: &dyn CommandHandler, interaction: Value) {
+        let Some(asked) = Asked::read(&interaction) else {
+            return tracing::warn!(account = %self.account, "skipped an interaction that could not be read");
+        };
+        let text = |pointer| {
+            interaction
+                .pointer(pointer)
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+        };
+        let name = text("/data/name");
+        let is_ours = self.commands.get().is_some_and(|ours| ours.contains(&name));
+        match InteractionType::deserialize(&interaction["type"]) {
+            Ok(InteractionType::Command) if is_ours => {
+                let args = if name == "status" {
+                    name
                 } else {
-                    typed.unwrap_or_default()
+                    text("/data/options/0/value")
                 };
-                self.answer_command(handler, &command, args).await;
+                self.answer_tasks(handler, asked, args).await;
             }
-            Interaction::Component(press) => self.answer_button(handler, &press).await,
+            Ok(InteractionType::Component) => {
+                self.answer_press(handler, asked, text("/data/custom_id"))
+                    .await
+            }
             _ => {}
         }
     }

@@ -8,8 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use serenity::constants::{GATEWAY_VERSION, Opcode, close_codes};
 use serenity::http::{LightMethod, Route};
-use serenity::model::application::Interaction;
-use serenity::model::gateway::{BotGateway, GatewayIntents, SessionStartLimit};
+use serenity::model::gateway::GatewayIntents;
 use taskbell_core::channel::{AccountState, Health, SendError};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
@@ -41,10 +40,21 @@ struct Session {
     seq: u64,
 }
 
+#[derive(Deserialize)]
+pub(super) struct Gateway {
+    pub url: String,
+    #[serde(default)]
+    session_start_limit: Value,
+}
+
 impl Discord {
+    pub(super) async fn locate_gateway(&self) -> Result<Gateway, SendError> {
+        self.call(LightMethod::Get, Route::GatewayBot, None).await
+    }
+
     pub(super) async fn receive(
         &self,
-        interactions: mpsc::UnboundedSender<Interaction>,
+        interactions: mpsc::UnboundedSender<Value>,
         health: &watch::Sender<Health>,
     ) -> Result<Infallible, SendError> {
         self.register_commands().await?;
@@ -60,7 +70,7 @@ impl Discord {
 
     /// Opens a socket, at no address but one that the API gave, and says how to log in on it.
     async fn dial(&self) -> Result<(Socket, Value), SendError> {
-        let gateway: BotGateway = self.call(LightMethod::Get, Route::GatewayBot, None).await?;
+        let gateway = self.locate_gateway().await?;
         let token = self.token.expose_secret();
         let session = lock(&self.gateway).session.clone();
         let (url, greeting) = match session {
@@ -76,7 +86,8 @@ impl Discord {
                 )
             }
             None => {
-                self.wait_for_a_login(&gateway.session_start_limit).await?;
+                self.wait_for_a_login(gateway.session_start_limit["remaining"].as_u64())
+                    .await?;
                 let properties = json!({ "os": std::env::consts::OS, "browser": "taskbell", "device": "taskbell" });
                 let identify = json!({ "token": token, "intents": GatewayIntents::empty(), "properties": properties });
                 (
@@ -90,14 +101,14 @@ impl Discord {
             url.trim_end_matches('/')
         );
         // The API has just answered, so if the session's own address does not, it is the session that is gone.
-        let socket = Socket::open(NAME, &url, &self.tls, self.timing)
+        let socket = Socket::open(NAME, &url, self.timing)
             .await
             .inspect_err(|_| self.forget_session())?;
         Ok((socket, greeting))
     }
 
-    async fn wait_for_a_login(&self, limit: &SessionStartLimit) -> Result<(), SendError> {
-        if limit.remaining <= SPARE_IDENTIFIES {
+    async fn wait_for_a_login(&self, left: Option<u64>) -> Result<(), SendError> {
+        if left.is_some_and(|left| left <= SPARE_IDENTIFIES) {
             return Err(SendError::Transient(
                 "this bot has nearly used up Discord's logins for the day, so commands wait until they are renewed; \
                  look for another program that keeps reconnecting with its token"
@@ -115,7 +126,7 @@ impl Discord {
         &self,
         socket: &mut Socket,
         greeting: Value,
-        interactions: &mpsc::UnboundedSender<Interaction>,
+        interactions: &mpsc::UnboundedSender<Value>,
         health: &watch::Sender<Health>,
     ) -> Result<(), SendError> {
         let mut every = self.timing.heartbeat;
@@ -156,7 +167,7 @@ impl Discord {
     fn take_event(
         &self,
         frame: &Value,
-        interactions: &mpsc::UnboundedSender<Interaction>,
+        interactions: &mpsc::UnboundedSender<Value>,
         health: &watch::Sender<Health>,
     ) {
         let mut state = lock(&self.gateway);
@@ -169,13 +180,7 @@ impl Discord {
         }
         match kind {
             "READY" | "RESUMED" => report(health, Health::new(AccountState::Connected)),
-            "INTERACTION_CREATE" => match Interaction::deserialize(&frame["d"]) {
-                Ok(interaction) => drop(interactions.send(interaction)),
-                // The parser's error may quote the interaction's token.
-                Err(_) => {
-                    tracing::warn!(account = %self.account, "skipped an interaction that could not be read")
-                }
-            },
+            "INTERACTION_CREATE" => drop(interactions.send(frame["d"].clone())),
             _ => {}
         }
     }

@@ -13,14 +13,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use rustls::ClientConfig;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 use serenity::http::{Http, LightMethod, Route};
 use serenity::model::Permissions;
 use serenity::model::id::{ApplicationId, ChannelId};
-use serenity::model::user::CurrentUser;
 use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
 use taskbell_core::message::Message;
 use taskbell_core::route::{Account, Platform, Target};
@@ -30,7 +28,8 @@ use url::Url;
 
 use self::render::Body;
 use crate::net::answering::while_receiving;
-use crate::net::{self, failure, http, lock, socket};
+use crate::net::{self, failure, lock, socket};
+use crate::network::{Endpoint, Fault};
 use crate::{Adapter, SetupError, Timing};
 
 const NAME: &str = "Discord";
@@ -47,9 +46,7 @@ const NEEDED: Permissions = Permissions::VIEW_CHANNEL
 pub struct Discord {
     account: Account,
     token: SecretString,
-    api_url: Url,
-    client: reqwest::Client,
-    tls: Arc<ClientConfig>,
+    api: Endpoint,
     timing: Timing,
     dm_channels: Mutex<HashMap<NonZeroU64, ChannelId>>,
     /// The names of the commands that are ours, once they are registered.
@@ -61,6 +58,11 @@ pub struct Discord {
 #[derive(Deserialize)]
 struct Created<Id> {
     id: Id,
+}
+
+#[derive(Deserialize)]
+struct Identity {
+    username: String,
 }
 
 impl Discord {
@@ -80,9 +82,7 @@ impl Discord {
         Ok(Self {
             account: Account::new(Platform::Discord, id),
             token: net::clean_token("Discord bot token", &bare)?.into(),
-            client: http::client(&api_url)?,
-            api_url,
-            tls: Arc::new(socket::tls()?),
+            api: Endpoint::new(api_url),
             timing: Timing::default(),
             dm_channels: Mutex::default(),
             commands: OnceLock::new(),
@@ -184,8 +184,19 @@ impl Channel for Discord {
 #[async_trait]
 impl Adapter for Discord {
     async fn check(&self) -> Result<String, SendError> {
-        let me: CurrentUser = self.call(LightMethod::Get, Route::UserMe, None).await?;
-        Ok(me.name.clone())
+        let me: Identity = self.call(LightMethod::Get, Route::UserMe, None).await?;
+        Ok(me.username)
+    }
+
+    async fn probe_api(&self) -> Result<(), Fault> {
+        self.api.probe().await
+    }
+
+    async fn probe_socket(&self) -> Result<(), Fault> {
+        match self.locate_gateway().await {
+            Ok(gateway) => socket::endpoint(&gateway.url)?.probe().await,
+            Err(_) => Ok(()),
+        }
     }
 
     async fn listen(

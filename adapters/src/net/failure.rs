@@ -1,37 +1,35 @@
 //! The failures that read the same on every platform. No text here holds a URL or a body, where tokens hide.
 
-use std::error::Error;
 use std::time::Duration;
 
 use taskbell_core::channel::SendError;
 use taskbell_core::route::Target;
 use taskbell_core::text;
 
+use crate::network::Fault;
+
 const USUAL_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 const QUOTE_BUDGET: usize = 200;
 
-/// No connection was made, so the request never left.
-pub(crate) fn unreachable(platform: &str, error: &dyn Error) -> SendError {
-    SendError::Transient(format!(
-        "cannot reach {platform} ({}); check the network and api_url",
-        root_cause(error)
-    ))
-}
-
-/// The connection failed after the request may have left.
-pub(crate) fn broken(platform: &str, error: &dyn Error) -> SendError {
-    SendError::Uncertain(format!(
-        "the connection to {platform} broke before its answer ({})",
-        root_cause(error)
-    ))
-}
-
-pub(crate) fn timed_out(platform: &str, after: Duration) -> SendError {
-    SendError::Uncertain(format!(
-        "{platform} did not answer within {}",
-        text::duration(after)
-    ))
+/// What matters to the outbox is whether the request can have arrived.
+pub(crate) fn no_answer(platform: &str, fault: &Fault, limit: Duration) -> SendError {
+    match fault {
+        Fault::TimedOut => SendError::Uncertain(format!(
+            "{platform} did not answer within {}",
+            text::duration(limit)
+        )),
+        Fault::Broken(cause) => SendError::Uncertain(format!(
+            "the connection to {platform} broke before its answer ({cause})"
+        )),
+        _ => SendError::Transient(format!(
+            "cannot reach {platform} ({fault}); {}",
+            fault
+                .remedy()
+                .as_deref()
+                .unwrap_or("check the network and api_url")
+        )),
+    }
 }
 
 /// An answer that is a server's error, or is not the platform's at all.
@@ -71,12 +69,4 @@ pub(crate) fn quote(words: &str, secrets: &[&str]) -> String {
         .filter(|secret| !secret.is_empty())
         .fold(text::one_line(words), hide);
     text::head(&hidden, QUOTE_BUDGET)
-}
-
-/// The innermost error, which says what happened without naming the request.
-pub(crate) fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    quote(&error.to_string(), &[])
 }

@@ -1,18 +1,18 @@
-//! Carries the requests that teloxide and serenity describe.
+//! Carries the calls of every platform.
 //!
-//! Their own transports lose what the outbox needs: teloxide drops the HTTP status and sleeps 10 s on a server
-//! error, and serenity either retries a rate limit without bound or drops its retry-after.
+//! The SDKs' own transports lose what the outbox needs: teloxide drops the HTTP status and sleeps 10 s on a server
+//! error, serenity either retries a rate limit without bound or drops its retry-after, and slack-morphism knows no
+//! proxy.
 
 use std::time::Duration;
 
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Client, RequestBuilder, redirect};
+use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use taskbell_core::channel::SendError;
-use url::{Host, Url};
 
-use super::{CONNECT_TIMEOUT, failure};
-use crate::SetupError;
+use super::failure;
+use crate::network::{Endpoint, Fault};
 
 pub(crate) struct Answer {
     pub status: u16,
@@ -22,38 +22,19 @@ pub(crate) struct Answer {
     pub body: Value,
 }
 
-pub(crate) fn client(api_url: &Url) -> Result<Client, SetupError> {
-    // A redirect would hand the token to whoever it names.
-    let builder = Client::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .redirect(redirect::Policy::none());
-    let is_local = match api_url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    let builder = if is_local {
-        builder.no_proxy()
-    } else {
-        builder
-    };
-    builder
-        .build()
-        .map_err(|error| SetupError::Client(failure::root_cause(&error)))
-}
-
 /// Makes one attempt. A server error is a failure; any other answer is the caller's to read.
 pub(crate) async fn exchange(
     platform: &str,
-    request: RequestBuilder,
+    endpoint: &Endpoint,
     limit: Duration,
+    request: impl FnOnce(&Client) -> Result<RequestBuilder, SendError>,
 ) -> Result<Answer, SendError> {
-    let classify = |error: reqwest::Error| match error.without_url() {
-        error if error.is_connect() || error.is_builder() => failure::unreachable(platform, &error),
-        error if error.is_timeout() => failure::timed_out(platform, limit),
-        error => failure::broken(platform, &error),
-    };
-    let response = request.timeout(limit).send().await.map_err(classify)?;
+    let failed = |fault| failure::no_answer(platform, &fault, limit);
+    let request = request(endpoint.client().await.map_err(failed)?)?;
+    let response = endpoint
+        .send(request.timeout(limit))
+        .await
+        .map_err(failed)?;
     let status = response.status().as_u16();
     if response.status().is_server_error() {
         return Err(failure::unexpected(platform, status));
@@ -62,11 +43,10 @@ pub(crate) async fn exchange(
         .headers()
         .get(RETRY_AFTER)
         .and_then(|value| value.to_str().ok()?.parse().ok());
-    let body =
-        serde_json::from_slice(&response.bytes().await.map_err(classify)?).unwrap_or_default();
+    let body = response.text().await.map_err(Fault::after_sending);
     Ok(Answer {
         status,
         retry_after,
-        body,
+        body: serde_json::from_str(&body.map_err(failed)?).unwrap_or_default(),
     })
 }

@@ -2,7 +2,6 @@
 
 pub(crate) mod answering;
 pub(crate) mod failure;
-#[cfg(any(feature = "telegram", feature = "discord"))]
 pub(crate) mod http;
 #[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) mod links;
@@ -10,15 +9,11 @@ pub(crate) mod links;
 pub(crate) mod socket;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::SetupError;
-
-/// Well under a call's timeout, so that an unreachable host is known not to have got the message.
-pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The private answer to a command that must be answered and got none.
 #[cfg(any(feature = "discord", feature = "slack"))]

@@ -2,42 +2,64 @@
 //!
 //! The SDKs' own runners spawn tasks that outlive them and reconnect without saying why. serenity's also dials the
 //! real gateway when another was asked for, and slack-morphism's holds each acknowledgement until the last callback
-//! returns. So the adapters hold the socket, and the SDKs parse what arrives on it.
+//! returns. So the adapters hold the socket. It starts as a request like any other, and so takes the same way out.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
-use rustls::{ClientConfig, RootCertStore};
+use reqwest::header::{
+    CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE,
+};
+use reqwest::{StatusCode, Upgraded};
 use serde_json::Value;
 use taskbell_core::channel::SendError;
-use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::tungstenite::{self, Message};
-use tokio_tungstenite::{
-    Connector, MaybeTlsStream, WebSocketStream, connect_async_tls_with_config,
-};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+use url::Url;
 
-use super::failure::root_cause;
-use crate::{SetupError, Timing};
+use crate::Timing;
+use crate::network::{Endpoint, Fault, root_cause};
 
 const READ_BUFFER: usize = 8 * 1024;
 
-/// TLS that needs neither a process-wide provider nor the machine's root store, which a container may lack.
-pub(crate) fn tls() -> Result<ClientConfig, SetupError> {
-    #[allow(
-        deprecated,
-        reason = "ring is the one provider that builds with only a C compiler"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let roots = RootCertStore {
-        roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
+/// The server behind a `ws` or `wss` address.
+pub(crate) fn endpoint(address: &str) -> Result<Endpoint, Fault> {
+    let as_http = |mut url: Url| {
+        let scheme = match url.scheme() {
+            "ws" => "http",
+            "wss" => "https",
+            _ => return None,
+        };
+        url.set_scheme(scheme).ok().map(|()| Endpoint::new(url))
     };
-    let versions =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder = versions.map_err(|error| SetupError::Client(error.to_string()))?;
-    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+    (address.parse().ok().and_then(as_http))
+        .ok_or_else(|| Fault::Unreachable("its address is unusable".into()))
+}
+
+async fn handshake(address: &str) -> Result<WebSocketStream<Upgraded>, Fault> {
+    let (endpoint, key) = (endpoint(address)?, generate_key());
+    let request = (endpoint.client().await?.get(endpoint.url().clone()))
+        .header(CONNECTION, "Upgrade")
+        .header(UPGRADE, "websocket")
+        .header(SEC_WEBSOCKET_VERSION, "13")
+        .header(SEC_WEBSOCKET_KEY, &key);
+    let response = endpoint.send(request).await?;
+    let (status, accept) = (
+        response.status(),
+        response.headers().get(SEC_WEBSOCKET_ACCEPT),
+    );
+    let is_accepted = accept.is_some_and(|accept| *accept == derive_accept_key(key.as_bytes()));
+    if status != StatusCode::SWITCHING_PROTOCOLS || !is_accepted {
+        return Err(Fault::Unreachable(format!(
+            "HTTP {status} came instead of a WebSocket"
+        )));
+    }
+    let stream = response.upgrade().await.map_err(Fault::after_sending)?;
+    let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER);
+    Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await)
 }
 
 pub(crate) enum Heard {
@@ -51,7 +73,7 @@ pub(crate) enum Heard {
 
 pub(crate) struct Socket {
     platform: &'static str,
-    stream: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    stream: WebSocketStream<Upgraded>,
     timing: Timing,
     opened: Instant,
     last_heartbeat: Instant,
@@ -63,25 +85,15 @@ impl Socket {
     pub async fn open(
         platform: &'static str,
         url: &str,
-        tls: &Arc<ClientConfig>,
         timing: Timing,
     ) -> Result<Self, SendError> {
-        let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER);
-        let dial = connect_async_tls_with_config(
-            url,
-            Some(config),
-            true,
-            Some(Connector::Rustls(Arc::clone(tls))),
-        );
-        let failed = |why: &str| {
-            SendError::Transient(format!("cannot open the socket to {platform} ({why})"))
-        };
-        let stream = match timeout(timing.call, dial).await {
-            Ok(Ok((stream, _))) => stream,
-            Ok(Err(tungstenite::Error::Url(_))) => return Err(failed("its address is unusable")),
-            Ok(Err(error)) => return Err(failed(&root_cause(&error))),
-            Err(_) => return Err(failed("timed out")),
-        };
+        let opened = timeout(timing.call, handshake(url)).await;
+        let stream = opened.unwrap_or(Err(Fault::TimedOut)).map_err(|fault| {
+            SendError::Transient(format!(
+                "cannot open the socket to {platform} ({fault}); {}",
+                fault.remedy().as_deref().unwrap_or("check the network")
+            ))
+        })?;
         let now = Instant::now();
         // Both platforms speak first.
         Ok(Self {

@@ -1,12 +1,12 @@
 //! From Slack's events to requests, and from replies back to the conversation.
 //!
-//! These methods do not acknowledge: Slack takes that from whoever holds the socket.
+//! These methods do not acknowledge: Slack takes that from whoever holds the socket. Events are read as JSON, a field
+//! at a time, so that one which is not needed cannot cost a command.
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use slack_morphism::prelude::{
-    SlackCommandEvent, SlackEventCallbackBody, SlackInteractionActionContainer,
-    SlackInteractionBlockActionsEvent, SlackPushEventCallback, SlackResponseUrl, SlackTs,
+    SlackCommandEvent, SlackInteractionBlockActionsEvent, SlackPushEventCallback,
 };
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::Message;
@@ -24,8 +24,8 @@ struct Asked<'a> {
     channel: &'a str,
     thread: Option<&'a str>,
     event_id: &'a str,
-    at: Option<&'a SlackTs>,
-    response_url: Option<&'a SlackResponseUrl>,
+    at: Option<&'a str>,
+    response_url: Option<&'a str>,
 }
 
 impl Asked<'_> {
@@ -56,61 +56,13 @@ impl Slack {
     /// slack-morphism acknowledges only when a callback returns, so a host spawns this and returns at once. The
     /// same goes for the other `answer_*` methods.
     pub async fn answer_command(&self, handler: &dyn CommandHandler, command: &SlackCommandEvent) {
-        let asked = Asked {
-            user: &command.user_id.0,
-            channel: &command.channel_id.0,
-            thread: None,
-            event_id: &command.trigger_id.0,
-            at: None,
-            response_url: Some(&command.response_url),
-        };
-        let args = render::as_typed(command.text.as_deref().unwrap_or_default().trim());
-        let reply = match self.ask(handler, &asked, Request::Tasks(args)).await {
-            Reply::Silence => Reply::Private(NOT_AVAILABLE.into()),
-            reply => reply,
-        };
-        log_unanswered(&self.account, self.show(&asked, reply).await);
+        self.answer_slash(handler, &json!(command)).await;
     }
 
     /// Answers a mention or a DM. `@bot tasks` is a command, which is how one is given in a thread. Other events
     /// are left alone.
     pub async fn answer_event(&self, handler: &dyn CommandHandler, event: &SlackPushEventCallback) {
-        let (user, channel, origin, content) = match &event.event {
-            SlackEventCallbackBody::AppMention(mention) if mention.edited.is_none() => (
-                &mention.user,
-                &mention.channel,
-                &mention.origin,
-                &mention.content,
-            ),
-            SlackEventCallbackBody::Message(dm)
-                if dm.subtype.is_none() && dm.sender.bot_id.is_none() =>
-            {
-                match (&dm.sender.user, &dm.origin.channel, &dm.content) {
-                    (Some(user), Some(channel), Some(content)) if channel.0.starts_with('D') => {
-                        lock(&self.dm_channels).insert(user.0.clone(), channel.0.clone());
-                        (user, channel, &dm.origin, content)
-                    }
-                    _ => return,
-                }
-            }
-            _ => return,
-        };
-        let asked = Asked {
-            user: &user.0,
-            channel: &channel.0,
-            thread: origin.thread_ts.as_ref().map(|ts| ts.0.as_str()),
-            event_id: &event.event_id.0,
-            at: Some(&origin.ts),
-            response_url: None,
-        };
-        let reply = self
-            .ask(
-                handler,
-                &asked,
-                self.request_in(content.text.as_deref().unwrap_or_default()),
-            )
-            .await;
-        log_unanswered(&self.account, self.show(&asked, reply).await);
+        self.answer_message(handler, &json!(event)).await;
     }
 
     /// Answers a press of one of taskbell's buttons. Any other is left alone.
@@ -119,48 +71,93 @@ impl Slack {
         handler: &dyn CommandHandler,
         press: &SlackInteractionBlockActionsEvent,
     ) {
-        let SlackInteractionActionContainer::Message(pressed) = &press.container else {
-            return;
-        };
-        let button = press.actions.iter().flatten().next();
-        let (Some(button), Some(user), Some(channel)) = (button, &press.user, &pressed.channel_id)
-        else {
-            return;
-        };
-        let Some(action) = button.action_id.0.strip_prefix(BUTTON_PREFIX) else {
-            return;
-        };
-        // A message that has replies names itself as its thread, yet stands in the channel.
-        let thread = press
-            .message
-            .as_ref()
-            .and_then(|message| message.origin.thread_ts.as_ref());
+        self.answer_press(handler, &json!(press)).await;
+    }
+
+    /// `None` here and below means that the event is not for us, or lacks something that an answer needs.
+    pub(super) async fn answer_slash(
+        &self,
+        handler: &dyn CommandHandler,
+        command: &Value,
+    ) -> Option<()> {
         let asked = Asked {
-            user: &user.id.0,
-            channel: &channel.0,
-            thread: thread
-                .filter(|thread| **thread != pressed.message_ts)
-                .map(|ts| ts.0.as_str()),
-            event_id: &press.trigger_id.0,
-            at: button.action_ts.as_ref(),
-            response_url: press.response_url.as_ref(),
+            user: command["user_id"].as_str()?,
+            channel: command["channel_id"].as_str()?,
+            thread: None,
+            event_id: command["trigger_id"].as_str()?,
+            at: None,
+            response_url: command["response_url"].as_str(),
+        };
+        let args = render::as_typed(command["text"].as_str().unwrap_or_default().trim());
+        let reply = match self.ask(handler, &asked, Request::Tasks(args)).await {
+            Reply::Silence => Reply::Private(NOT_AVAILABLE.into()),
+            reply => reply,
+        };
+        log_unanswered(&self.account, self.show(&asked, reply).await);
+        Some(())
+    }
+
+    pub(super) async fn answer_message(
+        &self,
+        handler: &dyn CommandHandler,
+        callback: &Value,
+    ) -> Option<()> {
+        let event = &callback["event"];
+        let asked = Asked {
+            user: event["user"].as_str()?,
+            channel: event["channel"].as_str()?,
+            thread: event["thread_ts"].as_str(),
+            event_id: callback["event_id"].as_str()?,
+            at: event["ts"].as_str(),
+            response_url: None,
+        };
+        let is_typed = event["subtype"].is_null() && event["bot_id"].is_null();
+        match event["type"].as_str()? {
+            "app_mention" if event["edited"].is_null() => {}
+            "message" if is_typed && asked.is_direct() => {
+                lock(&self.dm_channels).insert(asked.user.into(), asked.channel.into());
+            }
+            _ => return None,
+        }
+        let request = self.request_in(event["text"].as_str().unwrap_or_default());
+        let reply = self.ask(handler, &asked, request).await;
+        log_unanswered(&self.account, self.show(&asked, reply).await);
+        Some(())
+    }
+
+    pub(super) async fn answer_press(
+        &self,
+        handler: &dyn CommandHandler,
+        press: &Value,
+    ) -> Option<()> {
+        let (pressed, button) = (&press["container"], &press["actions"][0]);
+        let action = button["action_id"].as_str()?.strip_prefix(BUTTON_PREFIX)?;
+        let ts = pressed["message_ts"].as_str()?;
+        let asked = Asked {
+            user: press["user"]["id"].as_str()?,
+            channel: pressed["channel_id"].as_str()?,
+            // A message that has replies names itself as its thread, yet stands in the channel.
+            thread: press["message"]["thread_ts"]
+                .as_str()
+                .filter(|thread| *thread != ts),
+            event_id: press["trigger_id"].as_str()?,
+            at: button["action_ts"].as_str(),
+            response_url: press["response_url"].as_str(),
         };
         let shown = match self
             .ask(handler, &asked, Request::Button(action.into()))
             .await
         {
-            Reply::Replace(new) if pressed.is_ephemeral == Some(true) => {
+            Reply::Replace(new) if pressed["is_ephemeral"] == true => {
                 self.whisper(&asked, &new, true).await
             }
             Reply::Replace(new) => {
-                persist(self.timing, || {
-                    self.update(&channel.0, &pressed.message_ts.0, &new)
-                })
-                .await
+                persist(self.timing, || self.update(asked.channel, ts, &new)).await
             }
             reply => self.show(&asked, reply).await,
         };
         log_unanswered(&self.account, shown);
+        Some(())
     }
 
     fn request_in(&self, text: &str) -> Request {
@@ -218,7 +215,7 @@ impl Slack {
         inbound.alias = alias;
         let seconds = asked
             .at
-            .and_then(|ts| ts.0.split('.').next()?.parse::<i64>().ok());
+            .and_then(|ts| ts.split('.').next()?.parse::<i64>().ok());
         inbound.sent_at =
             seconds.map(|seconds| Timestamp::from_millis(seconds.saturating_mul(1000)));
         handler.handle(inbound).await

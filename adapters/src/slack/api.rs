@@ -1,36 +1,27 @@
 //! Calls to Slack's Web API, and what its refusals mean.
 
-use std::error::Error;
-
-use hyper_rustls::HttpsConnectorBuilder;
-use hyper_util::client::legacy::{self, connect::HttpConnector};
-use rustls::ClientConfig;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use reqwest::header::CONTENT_TYPE;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use slack_morphism::errors::SlackClientError;
-use slack_morphism::prelude::*;
 use taskbell_core::channel::SendError;
 use url::Url;
 
 use super::{NAME, Slack};
-use crate::net::{CONNECT_TIMEOUT, failure};
+use crate::net::failure;
+use crate::net::http::{self, Answer};
+use crate::network::Endpoint;
 
 const BOT_TOKEN_REMEDY: &str = "install the app with the manifest's scopes, and copy its xoxb- bot token from OAuth & Permissions";
 const APP_TOKEN_REMEDY: &str = "turn on Socket Mode, and make an xapp- app token with connections:write under Basic Information";
 
-/// The SDK's stock connector needs a process-wide TLS provider and the machine's root store, and refuses `http://`.
-pub(super) fn client(api_url: &Url, tls: ClientConfig) -> SlackHyperClient {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let https = HttpsConnectorBuilder::new()
-        .with_tls_config(tls)
-        .https_or_http()
-        .enable_http1()
-        .wrap_connector(tcp);
-    let connector = SlackClientHyperConnector::with_connector(https);
-    SlackClient::new(connector.with_slack_api_url(api_url.as_str().trim_end_matches('/')))
+/// Slack warns of JSON that does not name its character set.
+const JSON: &str = "application/json; charset=utf-8";
+
+#[derive(Deserialize)]
+struct Opened {
+    url: String,
 }
 
 impl Slack {
@@ -44,95 +35,78 @@ impl Slack {
     }
 
     /// The address holds a ticket, good for one socket.
-    pub(super) async fn socket_url(&self) -> Result<Url, SendError> {
+    pub(super) async fn socket_url(&self) -> Result<String, SendError> {
         let missing =
             || format!("Slack needs an app token to receive commands; {APP_TOKEN_REMEDY}");
         let token = self
             .app_token
             .as_ref()
             .ok_or_else(|| SendError::BadCredentials(missing()))?;
-        let opened: SlackApiAppsConnectionOpenResponse = self
+        let opened: Opened = self
             .call_as(token, APP_TOKEN_REMEDY, "apps.connections.open", &json!({}))
             .await?;
-        Ok(opened.url.0)
+        Ok(opened.url)
     }
 
     /// Answers through an event's own address, which works where the bot is not a member and takes no token.
-    pub(super) async fn respond(
-        &self,
-        url: &SlackResponseUrl,
-        response: &Value,
-    ) -> Result<(), SendError> {
-        let span = tracing::Span::none();
-        let context = SlackClientApiCallContext {
-            rate_control_params: None,
-            token: None,
-            tracing_span: &span,
-            is_sensitive_url: true,
-        };
-        let call = self
-            .client
-            .http_api
-            .connector
-            .http_post_uri::<_, IgnoredAny>(url.0.clone(), response, context);
-        self.settle(call, url.0.path(), BOT_TOKEN_REMEDY)
-            .await
-            .map(drop)
+    pub(super) async fn respond(&self, url: &str, response: &Value) -> Result<(), SendError> {
+        let url = Url::parse(url)
+            .map_err(|_| SendError::Permanent("Slack gave no address to answer at".into()))?;
+        let answer = self
+            .post_json(&Endpoint::new(url.clone()), url.clone(), None, response)
+            .await?;
+        // A success here may be a bare `ok`, which is not JSON.
+        complaint(&answer, url.path(), BOT_TOKEN_REMEDY).map_or(Ok(()), Err)
     }
 
     async fn call_as<T: DeserializeOwned>(
         &self,
-        token: &SlackApiToken,
+        token: &SecretString,
         token_remedy: &str,
         method: &str,
         request: &Value,
     ) -> Result<T, SendError> {
-        let session = self.client.open_session(token);
-        let call = session.http_session_api.http_post(method, request, None);
-        let answer: Value = self
-            .settle(call, &token.token_value.0, token_remedy)
-            .await?;
-        // The SDK reads a 200 that is not JSON as an empty success.
-        T::deserialize(&answer)
+        let (mut url, token) = (self.api.url().clone(), token.expose_secret());
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push(method);
+        }
+        let answer = self.post_json(&self.api, url, Some(token), request).await?;
+        if let Some(why) = complaint(&answer, token, token_remedy) {
+            return Err(why);
+        }
+        T::deserialize(&answer.body)
             .ok()
-            .filter(|_| answer["ok"] == true)
-            .ok_or_else(|| failure::unexpected(NAME, 200))
+            .filter(|_| answer.body["ok"] == true)
+            .ok_or_else(|| failure::unexpected(NAME, answer.status))
     }
 
-    async fn settle<T>(
+    async fn post_json(
         &self,
-        call: impl Future<Output = ClientResult<T>>,
-        secret: &str,
-        token_remedy: &str,
-    ) -> Result<T, SendError> {
-        let limit = self.timing.call;
-        let outcome = tokio::time::timeout(limit, call)
-            .await
-            .map_err(|_| failure::timed_out(NAME, limit))?;
-        outcome.map_err(|error| match error {
-            SlackClientError::ApiError(error) => {
-                refusal(&failure::quote(&error.code, &[secret]), token_remedy)
-            }
-            SlackClientError::RateLimitError(limit) => SendError::Wait(failure::pause(
-                limit.retry_after.map(|pause| pause.as_secs_f64()),
-            )),
-            SlackClientError::HttpError(error) => {
-                failure::unexpected(NAME, error.status_code.as_u16())
-            }
-            SlackClientError::HttpProtocolError(error) => transport(error.cause),
-            SlackClientError::SystemError(error) => transport(error.cause),
-            _ => failure::unexpected(NAME, 200),
+        server: &Endpoint,
+        url: Url,
+        token: Option<&str>,
+        body: &Value,
+    ) -> Result<Answer, SendError> {
+        http::exchange(NAME, server, self.timing.call, |client| {
+            let request = client.post(url).header(CONTENT_TYPE, JSON).json(body);
+            Ok(match token {
+                Some(token) => request.bearer_auth(token),
+                None => request,
+            })
         })
+        .await
     }
 }
 
-fn transport(cause: Option<Box<dyn Error + Send + Sync>>) -> SendError {
-    match cause {
-        Some(cause) if cause.downcast_ref().is_some_and(legacy::Error::is_connect) => {
-            failure::unreachable(NAME, &*cause)
-        }
-        Some(cause) => failure::broken(NAME, &*cause),
-        None => failure::unexpected(NAME, 200),
+fn complaint(answer: &Answer, secret: &str, token_remedy: &str) -> Option<SendError> {
+    let code = answer.body["error"]
+        .as_str()
+        .filter(|_| answer.body["ok"] != true);
+    match (answer.status, code) {
+        (429, _) => Some(SendError::Wait(failure::pause(answer.retry_after))),
+        (200..300, Some(code)) => Some(refusal(&failure::quote(code, &[secret]), token_remedy)),
+        (200..300, None) => None,
+        (status, _) => Some(failure::unexpected(NAME, status)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Slack, on slack-morphism, in Socket Mode, so that no public URL is needed.
+//! Slack, in Socket Mode, so that no public URL is needed. A host can hand it slack-morphism's events.
 
 mod answer;
 mod api;
@@ -10,12 +10,10 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use rustls::ClientConfig;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::json;
-use slack_morphism::SlackApiToken;
-use slack_morphism::prelude::SlackHyperClient;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
 use taskbell_core::message::Message;
 use taskbell_core::route::{Account, Platform, Target};
@@ -26,6 +24,7 @@ use url::Url;
 use self::render::Links;
 use crate::net::answering::while_receiving;
 use crate::net::{self, failure, lock, socket};
+use crate::network::{Endpoint, Fault};
 use crate::{Adapter, SetupError, Timing};
 
 const NAME: &str = "Slack";
@@ -34,12 +33,11 @@ const MAX_COMMAND_LEN: usize = 32;
 /// One Slack app in one workspace.
 pub struct Slack {
     account: Account,
-    client: SlackHyperClient,
-    bot_token: SlackApiToken,
-    app_token: Option<SlackApiToken>,
+    api: Endpoint,
+    bot_token: SecretString,
+    app_token: Option<SecretString>,
     /// Without its slash.
     command: String,
-    tls: Arc<ClientConfig>,
     timing: Timing,
     /// The bot's DM channel with each user.
     dm_channels: Mutex<HashMap<String, String>>,
@@ -48,13 +46,14 @@ pub struct Slack {
 /// All that is read of a sent message, so that a change elsewhere in it cannot turn a delivery into a repeat.
 #[derive(Deserialize)]
 struct Posted {
-    channel: String,
+    channel: Option<String>,
     ts: String,
 }
 
 #[derive(Deserialize)]
 struct Identity {
-    user: String,
+    #[serde(default)]
+    user: Value,
 }
 
 impl Slack {
@@ -70,29 +69,22 @@ impl Slack {
         command: &str,
         api_url: Option<Url>,
     ) -> Result<Self, SetupError> {
-        let token = |what, token| {
-            net::clean_token(what, token).map(|token| SlackApiToken::new(token.into()))
-        };
+        let token = |what, token| net::clean_token(what, token).map(SecretString::from);
         let command = command.strip_prefix('/').unwrap_or(command).to_lowercase();
         let is_one_word =
             !command.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control());
         if !is_one_word || !(1..MAX_COMMAND_LEN).contains(&command.chars().count()) {
             return Err(SetupError::Command);
         }
-        let tls = socket::tls()?;
         Ok(Self {
             account: Account::new(Platform::Slack, id),
-            client: api::client(
-                &net::api_url(api_url, "https://slack.com/api")?,
-                tls.clone(),
-            ),
+            api: Endpoint::new(net::api_url(api_url, "https://slack.com/api")?),
             bot_token: token("Slack bot token", &bot_token)?,
             app_token: app_token
                 .as_ref()
                 .map(|app_token| token("Slack app token", app_token))
                 .transpose()?,
             command,
-            tls: Arc::new(tls),
             timing: Timing::default(),
             dm_channels: Mutex::default(),
         })
@@ -105,7 +97,8 @@ impl Slack {
     }
 
     async fn bot_name(&self) -> Result<String, SendError> {
-        Ok(self.call::<Identity>("auth.test", &json!({})).await?.user)
+        let me: Identity = self.call("auth.test", &json!({})).await?;
+        Ok(me.user.as_str().unwrap_or("the app").into())
     }
 
     async fn post(
@@ -128,7 +121,9 @@ impl Slack {
             Links::Plain,
             [("channel", Some(channel)), ("ts", Some(ts))],
         );
-        self.call::<Posted>("chat.update", &request).await.map(drop)
+        self.call::<IgnoredAny>("chat.update", &request)
+            .await
+            .map(drop)
     }
 }
 
@@ -148,9 +143,10 @@ impl Channel for Slack {
             return Err(failure::wrong_platform(NAME, to));
         };
         let Posted { channel, ts } = self.post(id, thread.as_deref(), message).await?;
+        let channel = channel.unwrap_or_else(|| id.clone());
         // An edit needs the channel's own id, which a user's id does not stand in for.
         let sent = Sent::new(MessageId::new(format!("{channel}:{ts}")));
-        if matches!(to, Target::SlackUser { .. }) {
+        if matches!(to, Target::SlackUser { .. }) && channel != *id {
             lock(&self.dm_channels).insert(id.clone(), channel.clone());
             return Ok(sent.with_alias(Target::SlackChannel {
                 channel,
@@ -179,6 +175,17 @@ impl Adapter for Slack {
         Ok(name)
     }
 
+    async fn probe_api(&self) -> Result<(), Fault> {
+        self.api.probe().await
+    }
+
+    async fn probe_socket(&self) -> Result<(), Fault> {
+        match self.socket_url().await {
+            Ok(url) => socket::endpoint(&url)?.probe().await,
+            Err(_) => Ok(()),
+        }
+    }
+
     async fn listen(
         &self,
         handler: Arc<dyn CommandHandler>,
@@ -195,7 +202,7 @@ impl Adapter for Slack {
         self.app_token
             .iter()
             .chain([&self.bot_token])
-            .for_each(|token| redactor.add(&token.token_value.0));
+            .for_each(|token| redactor.add(token.expose_secret()));
     }
 
     fn timing(&self) -> Timing {

@@ -2,9 +2,7 @@
 
 use std::convert::Infallible;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
-use slack_morphism::prelude::{SlackCommandEvent, SlackInteractionEvent, SlackPushEventCallback};
 use taskbell_core::channel::{AccountState, CommandHandler, Health, SendError};
 use taskbell_core::text;
 use tokio::sync::{mpsc, watch};
@@ -23,13 +21,7 @@ impl Slack {
         // The socket opens on the app token alone, and would look well while no reply could be sent.
         self.bot_name().await?;
         loop {
-            let mut socket = Socket::open(
-                NAME,
-                self.socket_url().await?.as_str(),
-                &self.tls,
-                self.timing,
-            )
-            .await?;
+            let mut socket = Socket::open(NAME, &self.socket_url().await?, self.timing).await?;
             self.converse(&mut socket, &envelopes, health).await?;
             if !socket.has_lasted() {
                 return Err(socket.lost("Slack asked for a new one"));
@@ -73,41 +65,21 @@ impl Slack {
     }
 
     pub(super) async fn dispatch(&self, handler: &dyn CommandHandler, envelope: Value) {
-        // The parser's error is not logged, since it may quote the event's response_url.
-        if self.answer_envelope(handler, &envelope).await.is_err() {
-            tracing::warn!(account = %self.account, kind = %envelope["type"], "skipped an event that could not be read");
-        }
-    }
-
-    async fn answer_envelope(
-        &self,
-        handler: &dyn CommandHandler,
-        envelope: &Value,
-    ) -> serde_json::Result<()> {
         let payload = &envelope["payload"];
-        match envelope["type"].as_str() {
-            Some("slash_commands") => {
-                let command = SlackCommandEvent::deserialize(payload)?;
-                if command.command.0.strip_prefix('/') == Some(&self.command) {
-                    self.answer_command(handler, &command).await;
-                } else {
-                    let name = text::quoted(&command.command.0);
-                    tracing::warn!(account = %self.account, "ignored {name}: the configured command is /{}", self.command);
-                }
+        let answered = match (envelope["type"].as_str(), payload["command"].as_str()) {
+            (Some("slash_commands"), Some(name))
+                if name.strip_prefix('/') != Some(&self.command) =>
+            {
+                let name = text::quoted(name);
+                return tracing::warn!(account = %self.account, "ignored {name}: the configured command is /{}", self.command);
             }
-            Some("events_api") => {
-                self.answer_event(handler, &SlackPushEventCallback::deserialize(payload)?)
-                    .await
-            }
-            Some("interactive") => {
-                if let SlackInteractionEvent::BlockActions(press) =
-                    SlackInteractionEvent::deserialize(payload)?
-                {
-                    self.answer_button(handler, &press).await;
-                }
-            }
-            _ => {}
+            (Some("slash_commands"), _) => self.answer_slash(handler, payload).await,
+            (Some("events_api"), _) => self.answer_message(handler, payload).await,
+            (Some("interactive"), _) => self.answer_press(handler, payload).await,
+            _ => None,
+        };
+        if answered.is_none() {
+            tracing::debug!(account = %self.account, kind = %envelope["type"], "skipped an event of another kind");
         }
-        Ok(())
     }
 }

@@ -1,12 +1,16 @@
 //! From Telegram's events to requests, and from replies back to the chat.
+//!
+//! Events are read as JSON, a field at a time, so that one which is not needed cannot cost a command.
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 use taskbell_core::channel::{Channel, CommandHandler, Inbound, Reply, Request};
 use taskbell_core::message::Message;
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::{MessageId, Timestamp, UserId, text};
 use teloxide::payloads::AnswerCallbackQuery;
-use teloxide::types::{self, CallbackQuery};
+use teloxide::types::{self, CallbackQuery, CallbackQueryId};
 
 use super::Telegram;
 use crate::net::answering::{log_unanswered, persist};
@@ -17,7 +21,8 @@ const MAX_ALERT: usize = 200;
 impl Telegram {
     /// Where a task that `message` asked for reports.
     pub fn origin_of(&self, message: &types::Message) -> Origin {
-        Origin::new(&conversation(message), Some(self.account.id.clone()))
+        let here = Target::telegram(message.chat.id.0, topic(&json!(message)));
+        Origin::new(&here, Some(self.account.id.clone()))
     }
 
     /// Answers `message` as `/tasks` followed by `args`, whatever the command was called.
@@ -27,7 +32,7 @@ impl Telegram {
         message: &types::Message,
         args: &str,
     ) {
-        self.answer(handler, message, Request::Tasks(args.trim().into()))
+        self.answer(handler, &json!(message), Request::Tasks(args.trim().into()))
             .await;
     }
 
@@ -36,7 +41,7 @@ impl Telegram {
     pub async fn answer_message(&self, handler: &dyn CommandHandler, message: &types::Message) {
         self.answer(
             handler,
-            message,
+            &json!(message),
             Request::Text(message.text().unwrap_or_default().into()),
         )
         .await;
@@ -45,20 +50,31 @@ impl Telegram {
     /// Answers a press of one of taskbell's buttons. Telegram leaves no room to mark them, so a host with buttons
     /// of its own passes the presses that it does not recognise.
     pub async fn answer_button(&self, handler: &dyn CommandHandler, press: &CallbackQuery) {
-        let mut receipt = AnswerCallbackQuery::new(press.id.clone());
-        // A message that Telegram no longer shows us does not say which topic it is in.
-        let Some((pressed, action)) = press.regular_message().zip(press.data.clone()) else {
+        self.answer_press(handler, &json!(press)).await;
+    }
+
+    /// `None` here and below means that the event lacks something that an answer needs.
+    pub(super) async fn answer_press(
+        &self,
+        handler: &dyn CommandHandler,
+        press: &Value,
+    ) -> Option<()> {
+        let (id, pressed) = (press["id"].as_str()?, &press["message"]);
+        let mut receipt = AnswerCallbackQuery::new(CallbackQueryId(id.into()));
+        // A message that Telegram no longer shows us has no date, and does not say which topic it is in.
+        let here = conversation(pressed).filter(|_| pressed["date"].as_u64() > Some(0));
+        let Some((here, action)) = here.zip(press["data"].as_str()) else {
             receipt.text = Some("That message is too old. Ask for the board again.".into());
-            return log_unanswered(&self.account, self.call::<_, IgnoredAny>(&receipt).await);
+            log_unanswered(&self.account, self.call::<_, IgnoredAny>(&receipt).await);
+            return Some(());
         };
-        let (here, user) = (conversation(pressed), UserId::new(press.from.id));
-        let inbound = Inbound::new(
-            self.account.clone(),
+        let pressed = MessageId::new(pressed["message_id"].as_i64()?);
+        let inbound = self.inbound(
             here.clone(),
-            user,
-            press.id.to_string(),
-            Request::Button(action),
-        );
+            press,
+            id.into(),
+            Request::Button(action.into()),
+        )?;
         let reply = handler.handle(inbound).await;
         if let Reply::Private(line) = &reply {
             receipt.text = Some(text::head(&text::one_line(line), MAX_ALERT));
@@ -69,41 +85,33 @@ impl Telegram {
                     .await
                     .map(drop),
                 Reply::Replace(message) => {
-                    let id = MessageId::new(pressed.id);
-                    persist(self.timing, || self.edit(&here, &id, message)).await
+                    persist(self.timing, || self.edit(&here, &pressed, message)).await
                 }
                 _ => Ok(()),
             }
         };
         let (received, shown) = tokio::join!(self.call::<_, IgnoredAny>(&receipt), show);
         log_unanswered(&self.account, shown.and(received));
+        Some(())
     }
 
-    async fn answer(
+    pub(super) async fn answer(
         &self,
         handler: &dyn CommandHandler,
-        message: &types::Message,
+        message: &Value,
         request: Request,
-    ) {
-        let Some(sender) = &message.from else { return };
-        let (user, event_id) = (
-            UserId::new(sender.id),
-            format!("{}:{}", message.chat.id, message.id),
-        );
-        let mut inbound = Inbound::new(
-            self.account.clone(),
-            conversation(message),
-            user,
-            event_id,
-            request,
-        );
-        inbound.sent_at = Some(Timestamp::from_millis(message.date.timestamp_millis()));
-        if let Some(former) = message.migrate_from_chat_id() {
-            inbound.alias = Some(Target::telegram(former.0, None));
-        } else if let Some(new) = message.migrate_to_chat_id() {
+    ) -> Option<()> {
+        let id = i32::deserialize(&message["message_id"]).ok()?;
+        let event_id = format!("{}:{id}", message["chat"]["id"]);
+        let mut inbound = self.inbound(conversation(message)?, message, event_id, request)?;
+        inbound.sent_at = (message["date"].as_i64())
+            .map(|seconds| Timestamp::from_millis(seconds.saturating_mul(1000)));
+        if let Some(former) = message["migrate_from_chat_id"].as_i64() {
+            inbound.alias = Some(Target::telegram(former, None));
+        } else if let Some(new) = message["migrate_to_chat_id"].as_i64() {
             inbound.alias = Some(std::mem::replace(
                 &mut inbound.conversation,
-                Target::telegram(new.0, None),
+                Target::telegram(new, None),
             ));
         }
         let here = inbound.conversation.clone();
@@ -111,18 +119,40 @@ impl Telegram {
             Reply::Post(reply) | Reply::Replace(reply) => reply,
             // Telegram has no way to answer one member of a group.
             Reply::Private(line) => Message::plain(line),
-            _ => return,
+            _ => return Some(()),
         };
-        let quoting = (!here.is_direct()).then_some(message.id);
+        let quoting = (!here.is_direct()).then_some(types::MessageId(id));
         log_unanswered(
             &self.account,
             persist(self.timing, || self.post(&here, &reply, quoting)).await,
         );
+        Some(())
+    }
+
+    fn inbound(
+        &self,
+        here: Target,
+        event: &Value,
+        event_id: String,
+        request: Request,
+    ) -> Option<Inbound> {
+        let user = UserId::new(event["from"]["id"].as_u64()?);
+        let mut inbound = Inbound::new(self.account.clone(), here, user, event_id, request);
+        inbound.needs_answer = false;
+        Some(inbound)
     }
 }
 
+fn conversation(message: &Value) -> Option<Target> {
+    Some(Target::telegram(
+        message["chat"]["id"].as_i64()?,
+        topic(message),
+    ))
+}
+
 /// A reply chain in an ordinary supergroup has a thread id too, but is not a topic.
-fn conversation(message: &types::Message) -> Target {
-    let topic = message.thread_id.filter(|_| message.is_topic_message);
-    Target::telegram(message.chat.id.0, topic.map(|topic| topic.0.0))
+fn topic(message: &Value) -> Option<i32> {
+    i32::deserialize(&message["message_thread_id"])
+        .ok()
+        .filter(|_| message["is_topic_message"] == true)
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use taskbell_core::channel::SendError;
@@ -56,13 +57,16 @@ impl Telegram {
         P: Payload + Serialize,
         T: DeserializeOwned,
     {
-        let mut url = self.bot.api_url();
+        let mut url = self.api.url().clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty()
-                .push(&format!("bot{}", self.bot.token()))
+                .push(&format!("bot{}", self.token.expose_secret()))
                 .push(P::NAME);
         }
-        let answer = http::exchange(NAME, self.bot.client().post(url).json(payload), limit).await?;
+        let answer = http::exchange(NAME, &self.api, limit, |client| {
+            Ok(client.post(url).json(payload))
+        })
+        .await?;
         if answer.body["ok"] != true {
             return Err(self.refusal(&answer));
         }
@@ -90,7 +94,12 @@ impl Telegram {
             return failure::unexpected(NAME, code);
         };
         // The part before the colon is the bot's public id, and an echoed URL may spell the colon differently.
-        let secret = self.bot.token().rsplit(':').next().unwrap_or_default();
+        let secret = self
+            .token
+            .expose_secret()
+            .rsplit(':')
+            .next()
+            .unwrap_or_default();
         let said = failure::quote(description, &[secret]);
         let lowercase = said.to_lowercase();
         let explained = match REMEDIES.iter().find(|(words, _)| lowercase.contains(words)) {
@@ -101,7 +110,7 @@ impl Telegram {
             401 | 404 => SendError::BadCredentials(
                 "Telegram refuses the bot token; copy it again from @BotFather".into(),
             ),
-            408 | 409 => SendError::Transient(explained),
+            408 => SendError::Transient(explained),
             _ => SendError::Permanent(explained),
         }
     }

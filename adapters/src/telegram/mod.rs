@@ -4,12 +4,13 @@ mod answer;
 mod api;
 mod poll;
 mod render;
+mod unconfirmed;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
@@ -18,11 +19,13 @@ use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
 use teloxide::Bot;
 use teloxide::payloads::{EditMessageText, GetMe, SendMessage};
-use teloxide::types::{self, ChatId, ParseMode, ReplyParameters, ThreadId, User};
+use teloxide::types::{self, ChatId, ParseMode, ReplyParameters, ThreadId};
 use tokio::sync::watch;
 use url::Url;
 
-use crate::net::{self, failure, http};
+use self::unconfirmed::Unconfirmed;
+use crate::net::{self, failure};
+use crate::network::{Endpoint, Fault};
 use crate::{Adapter, SetupError, Timing};
 
 const NAME: &str = "Telegram";
@@ -30,16 +33,22 @@ const NAME: &str = "Telegram";
 /// One Telegram bot.
 pub struct Telegram {
     account: Account,
-    bot: Bot,
+    token: SecretString,
+    api: Endpoint,
     timing: Timing,
     registered: AtomicBool,
-    unconfirmed: Mutex<poll::Unconfirmed>,
+    unconfirmed: Mutex<Unconfirmed>,
 }
 
 /// All that is read of a sent message, so that a change elsewhere in it cannot turn a delivery into a repeat.
 #[derive(Deserialize)]
 struct Posted {
-    message_id: i32,
+    message_id: i64,
+}
+
+#[derive(Deserialize)]
+struct Identity {
+    username: String,
 }
 
 impl Telegram {
@@ -50,18 +59,24 @@ impl Telegram {
         api_url: Option<Url>,
     ) -> Result<Self, SetupError> {
         let api_url = net::api_url(api_url, "https://api.telegram.org")?;
-        let bot = Bot::with_client(
-            net::clean_token("Telegram bot token", &token)?,
-            http::client(&api_url)?,
-        );
-        Ok(Self::from_bot(id, bot.set_api_url(api_url)))
+        let token = net::clean_token("Telegram bot token", &token)?;
+        Ok(Self::at(Endpoint::new(api_url), id, token))
     }
 
     /// Sends through a host's own bot. The host keeps polling, and calls the `answer_*` methods.
     pub fn from_bot(id: AccountId, bot: Bot) -> Self {
+        Self::at(
+            Endpoint::through(bot.client().clone(), bot.api_url()),
+            id,
+            bot.token(),
+        )
+    }
+
+    fn at(api: Endpoint, id: AccountId, token: &str) -> Self {
         Self {
             account: Account::new(Platform::Telegram, id),
-            bot,
+            token: token.into(),
+            api,
             timing: Timing::default(),
             registered: AtomicBool::new(false),
             unconfirmed: Mutex::default(),
@@ -75,8 +90,7 @@ impl Telegram {
     }
 
     async fn username(&self) -> Result<String, SendError> {
-        let me: User = self.call(&GetMe::new()).await?;
-        Ok(me.username.unwrap_or(me.first_name))
+        Ok(self.call::<_, Identity>(&GetMe::new()).await?.username)
     }
 
     async fn post(
@@ -140,6 +154,10 @@ impl Adapter for Telegram {
         Ok(format!("@{}", self.username().await?))
     }
 
+    async fn probe_api(&self) -> Result<(), Fault> {
+        self.api.probe().await
+    }
+
     async fn listen(
         &self,
         handler: Arc<dyn CommandHandler>,
@@ -149,7 +167,7 @@ impl Adapter for Telegram {
     }
 
     fn hide_tokens(&self, redactor: &mut Redactor) {
-        redactor.add(self.bot.token());
+        redactor.add(self.token.expose_secret());
     }
 
     fn timing(&self) -> Timing {

@@ -1,5 +1,7 @@
 //! A message as Telegram's HTML.
 
+use std::net::Ipv4Addr;
+
 use taskbell_core::message::{Block, Message};
 use teloxide::types::{InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions};
 use teloxide::utils::html::escape;
@@ -57,8 +59,29 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         .flat_map(|chunk| <[&str; 2]>::from(chunk.split_at(chunk.trim_end().len())))
 }
 
-/// Whether Telegram would find a mention or a tappable command in `word`. It looks everywhere except in code.
+/// Whether Telegram would make something tappable of `word` that was not meant so. It looks everywhere except in code.
 fn is_live(word: &str) -> bool {
+    let web_address = ["https://", "http://"]
+        .iter()
+        .filter_map(|scheme| word.find(scheme))
+        .min();
+    holds_mention_or_command(word)
+        || looks_like_an_address(&word[..web_address.unwrap_or(word.len())])
+}
+
+/// `build.sh` and `train.py` are domains too, and new endings keep coming, so any ending of letters counts.
+fn looks_like_an_address(word: &str) -> bool {
+    let has_domain = word.match_indices('.').any(|(at, _)| {
+        let ending = word[at + 1..].chars().take_while(|c| c.is_alphabetic());
+        at > 0 && ending.count() >= 2
+    });
+    let mut numbers = word.split(|c: char| !c.is_ascii_digit() && c != '.');
+    has_domain
+        || word.contains("://")
+        || numbers.any(|number| number.trim_matches('.').parse::<Ipv4Addr>().is_ok())
+}
+
+fn holds_mention_or_command(word: &str) -> bool {
     word.match_indices(['@', '/']).any(|(at, sign)| {
         let continues_a_path =
             sign == "/" && word[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/');

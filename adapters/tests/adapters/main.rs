@@ -24,6 +24,7 @@ macro_rules! on_every_platform {
     };
 }
 
+mod blemishes;
 mod console;
 mod discord;
 mod embedding;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use taskbell_adapters::{Adapter, slack};
 use taskbell_core::AccountId;
 use taskbell_core::channel::{AccountState, Channel, Request, SendError};
-use taskbell_core::message::Message;
+use taskbell_core::message::{Block, Message};
 use taskbell_core::route::Target;
 use taskbell_loopback::Fault;
 use taskbell_loopback::Platform::Slack;
@@ -23,6 +23,25 @@ async fn a_thread_keeps_every_digit() {
     assert_eq!(
         rig.server.sends(&thread)[0].body["thread_ts"],
         "1700000000.000100"
+    );
+}
+
+#[tokio::test]
+async fn a_file_name_is_sent_only_in_forms_that_slack_does_not_link() {
+    let rig = Rig::new(Slack);
+    let group = rig.server.group(0);
+    let blocks = [Block::Title, Block::Text, Block::Note].map(|kind| kind("build.sh".into()));
+    rig.send(&group, &Message::new(blocks)).await.unwrap();
+    let sent = rig.server.messages(&group).remove(0).raw;
+    let kinds = [
+        "/blocks/0/elements/0/elements/0/type",
+        "/blocks/1/elements/0/elements/0/type",
+        "/blocks/2/elements/0/type",
+        "/parse",
+    ];
+    assert_eq!(
+        kinds.map(|kind| sent.pointer(kind).unwrap()),
+        ["text", "text", "plain_text", "none"]
     );
 }
 

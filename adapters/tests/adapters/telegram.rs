@@ -1,7 +1,9 @@
 //! What only Telegram does.
 
+use std::time::Duration;
+
 use taskbell_core::channel::{AccountState, Request, SendError};
-use taskbell_core::message::Message;
+use taskbell_core::message::{Block, Message};
 use taskbell_loopback::Fault;
 use taskbell_loopback::Platform::Telegram;
 
@@ -97,6 +99,10 @@ async fn only_our_own_commands_are_commands() {
             "/Tasks@BELL0_bot\ncancel ab12",
             Request::Tasks("cancel ab12".into()),
         ),
+        ("/start", Request::Tasks("help".into())),
+        ("/start AB12", Request::Tasks("help AB12".into())),
+        ("/help@bell0_bot", Request::Tasks("help".into())),
+        ("/help@other_bot", text("/help@other_bot")),
         ("/tasks@other_bot", text("/tasks@other_bot")),
         ("/tasksmith", text("/tasksmith")),
         ("483920", text("483920")),
@@ -150,5 +156,73 @@ async fn a_group_that_becomes_a_supergroup_says_so_both_ways() {
             (&inbound.conversation, inbound.alias),
             (&supergroup, Some(target(&group)))
         );
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_hangs_keeps_its_command_but_holds_up_no_other_chat() {
+    let mut patient = eager();
+    patient.call = Duration::from_secs(600);
+    let rig = Rig::with_timing(Telegram, patient);
+    let (_link, slow, busy) = (rig.connect().await, rig.server.group(0), rig.server.dm(0));
+    rig.server.inject(Fault::Stall.always().in_chat(&slow));
+    let hanging = rig.server.act(slow.command(""));
+    rig.server.act(busy.command(""));
+    rig.server.wait_for_message(&busy, 0).await;
+    assert_eq!(rig.server.acknowledged(&hanging), None);
+
+    // More than one poll can return.
+    for _ in 0..150 {
+        rig.server.act(busy.command(""));
+    }
+    rig.server.wait_for_message(&busy, 150).await;
+    assert_eq!(rig.script.heard().len(), 152);
+}
+
+#[tokio::test]
+async fn a_new_link_repeats_only_the_command_that_was_cut_short() {
+    let rig = Rig::new(Telegram);
+    let (link, slow, quick) = (rig.connect().await, rig.server.group(0), rig.server.dm(0));
+    rig.server.act(slow.command("block"));
+    rig.server.act(quick.command("silence"));
+    rig.script.wait_for(1).await;
+    drop(link);
+
+    let restarted = Script::new();
+    restarted.release();
+    let _link = Supervised::start(&rig.adapter, &restarted);
+    rig.server.wait_for_text(&slow, "answer to (block)").await;
+    assert_eq!(restarted.heard().len(), 1);
+}
+
+#[tokio::test]
+async fn what_only_looks_like_an_address_is_set_in_code() {
+    let rig = Rig::new(Telegram);
+    let dm = rig.server.dm(0);
+    for (number, (title, html)) in [
+        ("build.sh", "<code>build.sh</code>"),
+        (
+            "run (train.py) now",
+            "<b>run </b><code>(train.py)</code><b> now</b>",
+        ),
+        ("отчёт.рф", "<code>отчёт.рф</code>"),
+        ("10.0.0.7:22", "<code>10.0.0.7:22</code>"),
+        ("tg://settings", "<code>tg://settings</code>"),
+        (
+            "v1.2.3 took 4.5s, i.e. less.",
+            "<b>v1.2.3 took 4.5s, i.e. less.</b>",
+        ),
+        (
+            "https://example.com/a.sh",
+            "<b>https://example.com/a.sh</b>",
+        ),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        rig.send(&dm, &Message::new([Block::Title(title.into())]))
+            .await
+            .unwrap();
+        assert_eq!(rig.server.messages(&dm)[number].raw["text"], html);
     }
 }

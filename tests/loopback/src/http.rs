@@ -14,7 +14,7 @@ use axum::routing::get;
 use serde_json::Value;
 
 use crate::link::{Link, LinkState};
-use crate::world::{Shared, World};
+use crate::world::{Alteration, Shared, World};
 use crate::{Act, Call, Fault, Platform, discord, slack, telegram};
 
 /// Every route is also served under this path, as behind a reverse proxy.
@@ -74,6 +74,16 @@ pub(crate) fn broken() -> Response {
     .into_response()
 }
 
+async fn altered(response: Response, alter: &Alteration) -> Response {
+    let status = response.status();
+    let bytes = axum::body::to_bytes(response.into_body(), usize::MAX).await;
+    let Ok(mut body) = serde_json::from_slice(&bytes.unwrap_or_default()) else {
+        return status.into_response();
+    };
+    alter(&mut body);
+    json(status.as_u16(), body)
+}
+
 async fn socket(
     State(shared): State<Arc<Shared>>,
     Path(ticket): Path<String>,
@@ -129,7 +139,13 @@ async fn call(
         None => shared.change(|world| dialect.answer(world, &call)),
     };
     match call.fault {
-        None => answer().await,
+        None => {
+            let alteration = shared.look().alteration.clone();
+            match alteration {
+                Some(alter) => altered(answer().await, &alter).await,
+                None => answer().await,
+            }
+        }
         Some(Fault::DropReply) => {
             answer().await;
             broken()

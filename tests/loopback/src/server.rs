@@ -1,16 +1,19 @@
 //! Starting a server, and making things happen on it.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use axum::serve::ListenerExt;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use url::Url;
 
 use crate::link::LinkState;
 use crate::world::{Shared, World};
-use crate::{Act, Bot, Chat, Event, Farewell, Platform, Rule, Seen, User, http, telegram};
+use crate::{
+    Act, Bot, Chat, Event, Farewell, Intranet, Platform, Rule, Seen, User, http, telegram,
+};
 
 /// One platform on a port of its own. It runs on its own thread, so a test may block, and stops when dropped.
 pub struct Server {
@@ -55,6 +58,23 @@ impl Server {
     /// The platform that it plays.
     pub fn platform(&self) -> Platform {
         self.platform
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.shared.look().address
+    }
+
+    /// Puts it behind TLS and a proxy. From now on, the addresses that it hands out have the intranet's names.
+    pub fn behind_intranet(&self) -> Intranet {
+        self.move_sockets_to(format!("wss://{}", Intranet::SOCKET_HOST));
+        self.shared.look().response_origin = format!("https://{}", Intranet::HOST);
+        Intranet::around(self.address())
+    }
+
+    /// Changes every later event, and the JSON of every answer, on its way to a bot.
+    pub fn alter_payloads(&self, alter: impl Fn(&mut Value) + Send + Sync + 'static) {
+        self.shared.look().alteration = Some(Arc::new(alter));
     }
 
     /// The value of `api_url`.

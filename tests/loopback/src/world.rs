@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::net::SocketAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -126,11 +126,17 @@ pub(crate) struct BotState {
     pub commands: Vec<Value>,
 }
 
+pub(crate) type Alteration = Arc<dyn Fn(&mut Value) + Send + Sync>;
+
 pub(crate) struct World {
     pub platform: Platform,
     pub address: SocketAddr,
     /// Where bots are told to open their sockets.
     pub socket_origin: String,
+    /// Where Slack's response URLs lead.
+    pub response_origin: String,
+    /// What becomes of every event and every answer on its way to a bot.
+    pub alteration: Option<Alteration>,
     pub bots: Vec<BotState>,
     pub rooms: HashMap<String, Room>,
     pub messages: HashMap<String, Seen>,
@@ -158,6 +164,8 @@ impl World {
             platform,
             address,
             socket_origin: format!("ws://{address}"),
+            response_origin: format!("http://{address}"),
+            alteration: None,
             bots: (0..BOTS).map(bot).collect(),
             rooms: HashMap::new(),
             messages: HashMap::new(),
@@ -260,7 +268,10 @@ impl World {
         }
     }
 
-    pub fn enqueue(&mut self, bot: usize, payload: Value, number: u64) -> Event {
+    pub fn enqueue(&mut self, bot: usize, mut payload: Value, number: u64) -> Event {
+        if let Some(alter) = &self.alteration {
+            alter(&mut payload);
+        }
         let event = Event {
             payload,
             bot,

@@ -99,7 +99,7 @@ fn response_url(world: &mut World, act: &Act, pressed: Option<String>) -> String
             uses: 0,
         },
     );
-    format!("http://{}/respond/{secret}", world.address)
+    format!("{}/respond/{secret}", world.response_origin)
 }
 
 fn ts(act: &Act) -> String {

@@ -346,3 +346,47 @@ async fn another_poller_or_a_webhook_is_reported_and_left_alone() {
         );
     }
 }
+
+#[tokio::test]
+async fn start_and_help_get_a_short_answer() {
+    let server = Server::start(Platform::Telegram);
+    let (home, dm, stranger) = (Home::on(&server, ""), server.dm(0), server.dm(1));
+    let _daemon = home.serve();
+    for name in ["start", "help"] {
+        let help = answer(&server, &dm, dm.command_named(name, "")).await.text;
+        assert!(help.contains("/tasks cancel ID"), "{help}");
+    }
+    let refusal = answer(&server, &stranger, stranger.command_named("start", "")).await;
+    assert!(refusal.text.contains(&server.user(1).id), "{refusal:?}");
+}
+
+#[tokio::test]
+async fn whoever_starts_work_where_the_bot_cannot_post_is_told_and_can_fetch_the_result() {
+    let jobs = "jobs.quick = { command = [\"echo\", \"saved\"] }\n\
+        jobs.slow = { command = [\"sh\", \"-c\", \"while [ -e config.toml ]; do sleep 0.2; done\"] }";
+    for (platform, remedy) in [
+        (Platform::Slack, "/invite"),
+        (Platform::Discord, "invite the bot"),
+    ] {
+        let server = Server::start(platform);
+        let (home, closed, open) = (Home::on(&server, jobs), server.group(0), server.group(1));
+        server.inject(Fault::NotInChannel.always().in_chat(&closed));
+        let _daemon = home.serve();
+        let mut hint = String::new();
+        for command in ["run slow", "run quick"] {
+            let told = answer(&server, &closed, closed.command(command)).await;
+            assert!(told.private && told.text.contains(remedy), "{told:?}");
+            hint = told.text.rsplit("/tasks ").next().unwrap().into();
+        }
+        home.wait_until(hint.trim_start_matches("show "), "status", "succeeded");
+        let shown = answer(&server, &closed, closed.command(&hint)).await.text;
+        assert!(shown.contains("saved"), "{shown}");
+
+        server.act(open.command("run quick"));
+        let told = server.wait_for(&open, |seen| seen.private).await.text;
+        assert!(
+            told.starts_with("Started") && !told.contains("cannot"),
+            "{told}"
+        );
+    }
+}

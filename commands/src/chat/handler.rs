@@ -5,12 +5,11 @@ use async_trait::async_trait;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request};
 use taskbell_core::message::{Block, Message};
 use taskbell_core::render::{self, Style};
-use taskbell_core::route::Platform;
 use taskbell_core::task::{Lookup, Scope};
 use taskbell_core::{Error, Registry, Result, text};
 
 use super::command::Command;
-use super::{Access, Launch, Launcher, Permission, Work};
+use super::{Access, Launch, Launcher, Permission, Work, started};
 
 /// A command that waited out an outage may no longer be wanted.
 const MAX_AGE_TO_ACT: Duration = Duration::from_mins(2);
@@ -112,7 +111,7 @@ impl ChatCommands {
                     task.title()
                 )))
             }
-            Command::Start(work) => self.start(work, inbound, &scope).await?,
+            Command::Start(work) => self.start(work, inbound, &scope, &style).await?,
         })
     }
 
@@ -162,7 +161,13 @@ impl ChatCommands {
         Ok(Message::new(blocks))
     }
 
-    async fn start(&self, work: Work, inbound: &Inbound, scope: &Scope) -> Result<Reply> {
+    async fn start(
+        &self,
+        work: Work,
+        inbound: &Inbound,
+        scope: &Scope,
+        style: &Style,
+    ) -> Result<Reply> {
         let launcher = self
             .launcher
             .as_ref()
@@ -182,10 +187,11 @@ impl ChatCommands {
                 session: scope.session().clone(),
             })
             .await?;
-        // The live card is the answer. All but Telegram want one to the command as well, which only the asker sees.
-        Ok(match inbound.account.platform {
-            Platform::Telegram => Reply::Silence,
-            _ => Reply::Private(format!("Started {}.", id.short())),
+        // Where a command needs no answer of its own, the live card is enough.
+        Ok(if inbound.needs_answer {
+            started::receipt(&self.registry, &id, style).await
+        } else {
+            Reply::Silence
         })
     }
 

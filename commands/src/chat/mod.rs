@@ -4,6 +4,7 @@ mod access;
 mod command;
 mod handler;
 mod launch;
+mod started;
 
 pub use access::{Access, AllowList, AllowLists, Permission};
 pub use handler::ChatCommands;

@@ -7,10 +7,15 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
+use taskbell_core::text;
+use tokio::time::timeout;
 
-use super::problem::Problem;
+use super::connections::Silence;
+use super::problem::{Code, Problem};
 use super::wire::{MAX_REQUEST, request_too_large};
 
+/// How long a body may take to arrive.
+const BODY_TIME: Duration = Duration::from_secs(20);
 /// How long the rest of a refused body is read, and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -21,21 +26,35 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let declared = usize::try_from(request.body().size_hint().lower()).unwrap_or(usize::MAX);
-        let mut chunks = request.into_body().into_data_stream();
-        let mut json = Vec::new();
-        while declared.max(json.len()) <= MAX_REQUEST {
-            let Some(chunk) = chunks.next().await else {
-                let parsed = axum::Json::from_bytes(if json.is_empty() { b"{}" } else { &json });
-                return parsed
-                    .map(|axum::Json(value)| Self(value))
-                    .map_err(|fault| Problem::malformed(fault.body_text()));
-            };
-            json.extend_from_slice(&chunk.map_err(Problem::malformed)?);
-        }
-        tokio::spawn(tokio::time::timeout(LINGER, discard(chunks)));
-        Err(request_too_large().into())
+        let json = timeout(BODY_TIME, receive(request)).await.map_err(|_| {
+            let limit = text::duration(BODY_TIME);
+            Problem::new(
+                Code::TooSlow,
+                format!("the body did not arrive within {limit}; send it again"),
+            )
+        })??;
+        axum::Json::from_bytes(if json.is_empty() { b"{}" } else { &json })
+            .map(|axum::Json(value)| Self(value))
+            .map_err(|fault| Problem::malformed(fault.body_text()))
     }
+}
+
+async fn receive(request: Request) -> Result<Vec<u8>, Problem> {
+    let declared = usize::try_from(request.body().size_hint().lower()).unwrap_or(usize::MAX);
+    let silence = request.extensions().get::<Silence>().cloned();
+    let mut chunks = request.into_body().into_data_stream();
+    let mut bytes = Vec::new();
+    while declared.max(bytes.len()) <= MAX_REQUEST {
+        silence.iter().for_each(Silence::begin);
+        let chunk = chunks.next().await;
+        silence.iter().for_each(Silence::end);
+        match chunk {
+            Some(chunk) => bytes.extend_from_slice(&chunk.map_err(Problem::malformed)?),
+            None => return Ok(bytes),
+        }
+    }
+    tokio::spawn(timeout(LINGER, discard(chunks)));
+    Err(request_too_large().into())
 }
 
 /// Closing a socket with unread data resets it, and a client that is still sending would never see the refusal.

@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::auth::Token;
-use super::{Context, router};
+use super::{Context, connections, router};
 use crate::app::App;
 use crate::config::ServerConfig;
 
@@ -72,14 +71,11 @@ impl Listener {
             registry: app.registry.clone(),
             shutdown: shutdown.clone(),
         };
-        let service =
-            router(context, self.token).into_make_service_with_connect_info::<SocketAddr>();
-        let socket = self
-            .socket
-            .tap_io(|connection| drop(connection.set_nodelay(true)));
-        let serving =
-            axum::serve(socket, service).with_graceful_shutdown(shutdown.clone().cancelled_owned());
-        let serving = tokio::spawn(serving.into_future());
+        let serving = tokio::spawn(connections::serve(
+            self.socket,
+            router(context, self.token),
+            shutdown.clone(),
+        ));
         shutdown.cancelled().await;
         let _ = tokio::fs::remove_file(&self.url_file).await;
         let _ = tokio::time::timeout(DRAIN_TIME, serving).await;

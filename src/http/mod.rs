@@ -1,6 +1,7 @@
 //! The HTTP API. Each file of routes is a thin translation to [`Registry`], and describes itself for OpenAPI.
 
 mod auth;
+mod connections;
 mod extract;
 mod flows;
 mod inbox;

@@ -27,6 +27,7 @@ pub enum Code {
     Refused,
     StaleRevision,
     TooLarge,
+    TooSlow,
     Unavailable,
 }
 
@@ -40,6 +41,7 @@ impl Code {
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
             Self::Ambiguous | Self::Refused | Self::StaleRevision => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         }
     }

@@ -1,0 +1,153 @@
+//! Holds the API's connections, within bounds: callers must not use up the descriptors that sending needs, and those
+//! who stay silent must not keep others out.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{ConnectInfo, Request};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use nix::sys::resource::{Resource, getrlimit};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+
+/// How long a request's head may take to arrive, which is also how long a connection may be idle.
+const HEAD_TIME: Duration = Duration::from_secs(10);
+/// How long a caller may be silent before a newcomer can take its place.
+const GRACE: Duration = Duration::from_millis(500);
+const MAX_CONNECTIONS: usize = 4096;
+
+/// Since when a connection has been waiting for its caller, if it is. Each request carries it.
+#[derive(Clone)]
+pub(super) struct Silence(Arc<watch::Sender<Option<Instant>>>);
+
+impl Silence {
+    pub fn begin(&self) {
+        self.0.send_replace(Some(Instant::now()));
+    }
+
+    pub fn end(&self) {
+        self.0.send_replace(None);
+    }
+
+    fn length(&self) -> Duration {
+        let since = *self.0.borrow();
+        since.map(|since| since.elapsed()).unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+struct Connections {
+    tasks: JoinSet<()>,
+    open: HashMap<Id, (AbortHandle, Silence)>,
+}
+
+/// Accepts until `shutdown`, then waits for the requests under way.
+pub(super) async fn serve(mut socket: TcpListener, router: Router, shutdown: CancellationToken) {
+    let (mut connections, limit) = (Connections::default(), limit());
+    let accepting = async {
+        loop {
+            let (stream, peer) = axum::serve::Listener::accept(&mut socket).await;
+            connections.make_room(limit).await;
+            let silence = Silence(Arc::new(watch::Sender::new(Some(Instant::now()))));
+            let talk = talk(
+                stream,
+                peer,
+                router.clone(),
+                silence.clone(),
+                shutdown.clone(),
+            );
+            let task = connections.tasks.spawn(talk);
+            connections.open.insert(task.id(), (task, silence));
+        }
+    };
+    shutdown.run_until_cancelled(accepting).await;
+    drop(socket);
+    while connections.tasks.join_next().await.is_some() {}
+}
+
+/// Half of the descriptors that this process may have.
+fn limit() -> usize {
+    let descriptors = getrlimit(Resource::RLIMIT_NOFILE).ok();
+    descriptors
+        .and_then(|(soft, _)| usize::try_from(soft / 2).ok())
+        .map_or(MAX_CONNECTIONS, |half| half.min(MAX_CONNECTIONS))
+}
+
+impl Connections {
+    /// Waits for a free place, and frees that of the caller who has been silent for longest.
+    async fn make_room(&mut self, limit: usize) {
+        while let Some(ended) = self.tasks.try_join_next_with_id() {
+            self.forget(ended);
+        }
+        while self.open.len() >= limit {
+            let silent = self
+                .open
+                .values()
+                .map(|(task, silence)| (task, silence.length()));
+            let longest = silent.max_by_key(|(_, length)| *length);
+            let patience = match longest {
+                Some((_, length)) if length < GRACE => GRACE - length,
+                longest => {
+                    longest.inspect(|(task, _)| task.abort());
+                    GRACE
+                }
+            };
+            if let Ok(Some(ended)) = timeout(patience, self.tasks.join_next_with_id()).await {
+                self.forget(ended);
+            }
+        }
+    }
+
+    fn forget(&mut self, ended: Result<(Id, ()), JoinError>) {
+        self.open
+            .remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+    }
+}
+
+async fn talk(
+    stream: TcpStream,
+    peer: SocketAddr,
+    router: Router,
+    silence: Silence,
+    shutdown: CancellationToken,
+) {
+    let _ = stream.set_nodelay(true);
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        let silence = silence.clone();
+        silence.end();
+        request.extensions_mut().insert(ConnectInfo(peer));
+        request.extensions_mut().insert(silence.clone());
+        let answering = router.call(request);
+        async move {
+            let response = answering.await;
+            silence.begin();
+            response
+        }
+    });
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIME)
+            .serve_connection(TokioIo::new(stream), service)
+    );
+    if shutdown
+        .run_until_cancelled(connection.as_mut())
+        .await
+        .is_none()
+    {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

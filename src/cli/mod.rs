@@ -5,6 +5,7 @@ mod acp;
 mod backup;
 mod demo;
 mod doctor;
+mod hook;
 mod import;
 mod init;
 mod logs;
@@ -93,6 +94,8 @@ enum Command {
     AcpHost,
     /// Record something that has ended and announce it, in one step
     Send(send::Args),
+    /// Be the hook of Claude Code or Codex, and report how each turn ends
+    Hook(hook::Args),
     /// Show task pressure, the daemon, the accounts and the outbox
     Status(status::Args),
     /// List, inspect and change tasks and flows
@@ -105,7 +108,7 @@ enum Command {
     Import(import::Source),
     /// Copy the ledger to a new file, even while the daemon runs
     Backup(backup::Args),
-    /// Set up a bot: check its token, pair it with you, and write the config
+    /// Set up a bot and write the config, or connect Claude Code or Codex
     Init(init::Args),
     /// Check the config, the ledger, the tokens and the daemon, and say how to mend each fault
     Doctor,
@@ -128,6 +131,11 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Send(args) => {
             globals
                 .with_app(async |app| send::run(app, args).await)
+                .await
+        }
+        Command::Hook(args) => {
+            globals
+                .with_app(async |app| hook::run(app, args).await)
                 .await
         }
         Command::Status(args) => {
@@ -212,7 +220,11 @@ fn explain_usage(error: &clap::Error) -> ExitCode {
 
 /// To a coding agent, a hook's exit code 2 means "do not stop", so a mistake in a hook would keep it going for ever.
 fn bad_usage() -> ExitCode {
-    ExitCode::from(if send::is_hook() { REFUSED } else { BAD_USAGE })
+    ExitCode::from(if hook::is_running() {
+        REFUSED
+    } else {
+        BAD_USAGE
+    })
 }
 
 /// One line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.

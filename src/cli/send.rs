@@ -11,13 +11,3 @@ pub async fn run(app: &App, args: Args) -> anyhow::Result<ExitCode> {
     })
     .await
 }
-
-/// Whether a coding agent runs this process as its hook. The raw arguments say so even when they do not parse.
-pub fn is_hook() -> bool {
-    let has = |word| {
-        std::env::args_os()
-            .take_while(|arg| arg != "--")
-            .any(|arg| arg == word)
-    };
-    has("send") && has("--hook")
-}

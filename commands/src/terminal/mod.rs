@@ -1,9 +1,11 @@
 //! The commands of a terminal: their arguments, for clap, and a [`Terminal`] that carries them out.
 
 mod audit;
+mod cause;
 mod duration;
 mod flags;
 mod flow;
+mod hook;
 mod import;
 mod list;
 mod maintenance;
@@ -19,8 +21,10 @@ mod work;
 
 use std::io::Write;
 
+pub use cause::error_in_words;
 pub use duration::parse_duration;
 pub use flags::{TASK_ID_VAR, TaskFlags};
+pub use hook::ACP_SESSION_VAR;
 pub use import::ImportArgs;
 pub use list::ListArgs;
 pub use maintenance::MaintenanceArgs;

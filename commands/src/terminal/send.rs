@@ -1,10 +1,10 @@
-use std::io::{BufReader, Read};
-use std::path::PathBuf;
+use std::io::Read;
 use std::process::ExitCode;
 
-use serde::Deserialize;
 use taskbell_core::route::Origin;
-use taskbell_core::{Ending, Error, Finish, NotifyPolicy, Redactor, Result, RuntimeKind, limits};
+use taskbell_core::{
+    Ending, Error, Finish, NotifyPolicy, Outcome, Result, RuntimeKind, Task, limits,
+};
 
 use super::output::Format;
 use super::{Change, TaskFlags, Terminal};
@@ -20,7 +20,7 @@ pub struct SendArgs {
     /// succeeded, failed, timed_out or cancelled
     #[arg(long, default_value = "succeeded")]
     status: Ending,
-    /// Be a coding agent's Stop hook: read its JSON from stdin, and send its last message
+    /// Be a coding agent's hook, as `taskbell hook` is
     #[arg(long, conflicts_with_all = ["text", "json"])]
     hook: bool,
     #[command(flatten)]
@@ -28,16 +28,12 @@ pub struct SendArgs {
 }
 
 /// What is to be sent.
-struct Note {
-    title: Option<String>,
-    text: String,
-}
-
-/// What Claude Code and Codex both tell a `Stop` hook.
-#[derive(Deserialize)]
-struct StopEvent {
-    cwd: Option<PathBuf>,
-    last_assistant_message: Option<String>,
+pub(super) struct Note {
+    pub title: Option<String>,
+    pub text: String,
+    pub status: Ending,
+    pub outcome: Option<Outcome>,
+    pub run_id: Option<String>,
 }
 
 impl Terminal<'_> {
@@ -49,17 +45,39 @@ impl Terminal<'_> {
     ) -> Result<ExitCode> {
         let SendArgs {
             text,
-            mut flags,
+            flags,
             status,
             hook,
             format,
         } = args;
-        let note = tokio::task::spawn_blocking(move || match text {
-            Some(text) if text == "-" => read_text(stdin),
-            Some(text) => Ok(Note { title: None, text }),
-            None => read_stop_event(stdin),
-        });
-        let Note { title, text } = note.await.map_err(unreadable)??;
+        let text = match text.filter(|_| !hook) {
+            None => return self.hook_as(status, flags, stdin).await,
+            Some(text) if text == "-" => tokio::task::spawn_blocking(move || read_text(stdin))
+                .await
+                .map_err(unreadable)??,
+            Some(text) => text,
+        };
+        let note = Note {
+            title: None,
+            text,
+            status,
+            outcome: None,
+            run_id: None,
+        };
+        let task = self.announce(note, flags).await?;
+        self.out
+            .answer(format, &task, |task| task.task_id.to_string())?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    pub(super) async fn announce(&mut self, note: Note, mut flags: TaskFlags) -> Result<Task> {
+        let Note {
+            title,
+            text,
+            status,
+            outcome,
+            run_id,
+        } = note;
         if text.trim().is_empty() {
             return Err(Error::Invalid("the text is empty; say what to send".into()));
         }
@@ -83,11 +101,13 @@ impl Terminal<'_> {
         }
         let mut new = flags.new_task(RuntimeKind::Cli, &text);
         new.host.clone_from(&self.host);
-        let end = if status == Ending::Succeeded {
+        new.run_id = run_id;
+        let mut end = if status == Ending::Succeeded {
             Finish::succeeded(text)
         } else {
             Finish::with_error(status, text)
         };
+        end.terminal_outcome = outcome;
         let task = self.ledger.record(new, end).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
         if task.owner_key.is_none()
@@ -99,49 +119,17 @@ impl Terminal<'_> {
                 task.task_id.short()
             )));
         }
-        // An agent reads its hook's stdout as JSON, in which an empty object asks for nothing.
-        self.out.answer(format, &task, |task| {
-            if hook {
-                "{}".into()
-            } else {
-                task.task_id.to_string()
-            }
-        })?;
-        Ok(ExitCode::SUCCESS)
+        Ok(task)
     }
 }
 
-fn read_text(stdin: impl Read) -> Result<Note> {
+fn read_text(stdin: impl Read) -> Result<String> {
     let text =
         taskbell_core::text::read(stdin, limits::TEXT).map_err(|error| match error.kind() {
             std::io::ErrorKind::FileTooLarge => too_long(),
             _ => unreadable(error),
         })?;
-    Ok(Note {
-        title: None,
-        text: text.trim_end().to_owned(),
-    })
-}
-
-fn read_stop_event(stdin: impl Read) -> Result<Note> {
-    let event: StopEvent = serde_json::from_reader(BufReader::new(stdin)).map_err(|error| {
-        Error::Invalid(format!("--hook needs a Stop hook's JSON on stdin: {error}"))
-    })?;
-    let message = event
-        .last_assistant_message
-        .filter(|message| !message.trim().is_empty());
-    let text = Redactor::default().fit(
-        message
-            .as_deref()
-            .unwrap_or("The agent stopped without a message."),
-        limits::TEXT,
-    );
-    Ok(Note {
-        title: event
-            .cwd
-            .and_then(|cwd| Some(cwd.file_name()?.to_string_lossy().into_owned())),
-        text,
-    })
+    Ok(text.trim_end().to_owned())
 }
 
 fn too_long() -> Error {
@@ -151,6 +139,6 @@ fn too_long() -> Error {
     ))
 }
 
-fn unreadable(error: impl std::fmt::Display) -> Error {
+pub(super) fn unreadable(error: impl std::fmt::Display) -> Error {
     Error::Unavailable(format!("cannot read stdin: {error}"))
 }

@@ -1,4 +1,4 @@
-//! The recipes of docs/hooks.md, run as a coding agent runs them.
+//! `taskbell hook` and the recipes of docs/hooks.md, run as a coding agent runs them.
 
 use serde_json::{Value, json};
 use taskbell_loopback::{Platform, Server};
@@ -32,7 +32,7 @@ fn stop_event(message: &Value) -> Vec<u8> {
 
 #[test]
 fn each_recipe_sends_the_last_message_under_the_folders_name() {
-    for recipe in recipes() {
+    for recipe in recipes().into_iter().chain(["taskbell send --hook".into()]) {
         for (message, shown) in [
             (
                 json!("Fixed `$(it)` & \"more\""),
@@ -58,6 +58,188 @@ fn each_recipe_sends_the_last_message_under_the_folders_name() {
     }
 }
 
+/// What the chat gets when both forms of the hook are given `input`. It must be the same.
+fn notices_for(input: &[u8]) -> Vec<String> {
+    let [new, old] = ["hook", "send --hook"].map(|command| {
+        let (server, home) = chat_and_home();
+        let ran = fed(home.command(&words(command)), input);
+        assert_eq!(
+            (ran.code, ran.stdout.as_str()),
+            (Some(0), "{}\n"),
+            "{ran:?}"
+        );
+        // The second line has the time and the task's id.
+        let without_facts = |text: String| {
+            let lines = text.lines().enumerate().filter(|&(number, _)| number != 1);
+            lines.map(|(_, line)| line).collect::<Vec<_>>().join("\n")
+        };
+        server
+            .all_messages()
+            .into_iter()
+            .map(|seen| without_facts(seen.text))
+            .collect::<Vec<_>>()
+    });
+    assert_eq!(new, old);
+    new
+}
+
+fn chat_and_home() -> (Server, Home) {
+    let server = Server::start(Platform::Telegram);
+    let home = Home::on(
+        &server,
+        &format!("default_to = {:?}", server.dm(0).target()),
+    );
+    (server, home)
+}
+
+#[track_caller]
+fn assert_told(input: &[u8], mark: char, words: &str) {
+    let notices = notices_for(input);
+    assert!(
+        matches!(&notices[..], [only] if only.starts_with(mark) && only.ends_with(words)),
+        "wanted {words:?}: {notices:?}"
+    );
+}
+
+#[test]
+fn only_a_turn_that_is_over_and_went_well_is_a_success() {
+    let stop = |tasks| json!({ "hook_event_name": "Stop", "last_assistant_message": "Started.", "background_tasks": tasks });
+    for (event, mark, words) in [
+        (
+            stop(json!([{ "status": "completed", "description": "Lint" }])),
+            '✅',
+            "Started.",
+        ),
+        (
+            stop(json!([{ "status": "running", "description": "Build" }, 7])),
+            '🚧',
+            "background: Build; a task\n\nStarted.",
+        ),
+        (
+            json!({ "hook_event_name": "StopFailure", "error": "unknown", "last_assistant_message": r#"API Error: 400 {"error":{"message":"too long"}}"# }),
+            '❌',
+            "API Error: 400 too long",
+        ),
+        (
+            json!({ "hook_event_name": "StopFailure", "error": "rate_limit" }),
+            '❌',
+            "rate limit",
+        ),
+        (
+            json!({ "hook_event_name": "StopFailure", "error": 5 }),
+            '❌',
+            "but not its cause.",
+        ),
+        (
+            json!({ "hook_event_name": "Notification", "message": "It needs you" }),
+            '🚧',
+            "It needs you",
+        ),
+    ] {
+        assert_told(event.to_string().as_bytes(), mark, words);
+    }
+    for name in [
+        "SessionStart",
+        "PreToolUse",
+        "PermissionRequest",
+        "SessionEnd",
+    ] {
+        assert_eq!(
+            notices_for(json!({ "hook_event_name": name }).to_string().as_bytes()),
+            [""; 0]
+        );
+    }
+}
+
+#[test]
+fn a_turn_that_codex_failed_is_found_when_its_session_ends() {
+    let transcript = tempfile::NamedTempFile::new().unwrap();
+    let event = json!({ "hook_event_name": "SessionEnd", "transcript_path": transcript.path() })
+        .to_string();
+    let turn_end = |error| json!({ "type": "event_msg", "payload": { "type": "task_complete", "error": error } });
+    let (failed, finished) = (
+        turn_end(json!({ "message": "No credit" })),
+        turn_end(Value::Null),
+    );
+    std::fs::write(&transcript, format!("{finished}\n{failed}\n{{\"cut")).unwrap();
+    assert_told(event.as_bytes(), '❌', "No credit");
+    std::fs::write(&transcript, format!("{failed}\n{finished}\n")).unwrap();
+    assert_eq!(notices_for(event.as_bytes()), [""; 0]);
+}
+
+#[test]
+fn a_turn_that_claude_failed_is_told_once_whether_or_not_its_hook_was_stopped() {
+    for is_stopped in [false, true] {
+        let (server, home) = chat_and_home();
+        let prompt = json!({ "type": "user", "promptId": "p1" });
+        let error = json!({ "type": "assistant", "isApiErrorMessage": true, "message": { "content": [{ "text": "No credit" }] } });
+        std::fs::write(home.path("transcript"), format!("{prompt}\n{error}\n")).unwrap();
+        let events = [
+            json!({ "hook_event_name": "StopFailure", "prompt_id": "p1", "last_assistant_message": "No credit" }),
+            json!({ "hook_event_name": "SessionEnd", "prompt_id": "p2", "transcript_path": home.path("transcript") }),
+        ];
+        for event in &events[usize::from(is_stopped)..] {
+            assert_eq!(
+                fed(home.command(&["hook"]), event.to_string().as_bytes()).code,
+                Some(0)
+            );
+        }
+        assert!(
+            matches!(&server.all_messages()[..], [only] if only.text.starts_with('❌') && only.text.ends_with("No credit"))
+        );
+    }
+}
+
+#[test]
+fn a_blemish_in_one_field_does_not_cost_the_notice() {
+    let long_folder = format!(r#""cwd":"/{}""#, "x".repeat(5000));
+    let deep = format!(r#""extra":{}{}"#, "[".repeat(500), "]".repeat(500));
+    for blemish in [
+        &br#""cwd":7"#[..],
+        br#""cwd":"/srv/\u0000""#,
+        b"\"cwd\":\"/srv/caf\xe9\"",
+        br#""cwd":"/srv/\ud83d""#,
+        br#""hook_event_name":null"#,
+        br#""background_tasks":"none""#,
+        br#""turn_id":{},"cost":1e999"#,
+        long_folder.as_bytes(),
+        deep.as_bytes(),
+    ] {
+        let input = [
+            b"\xef\xbb\xbf{",
+            blemish,
+            b",\"last_assistant_message\":\"Done.\"}\r\n",
+        ]
+        .concat();
+        assert_told(&input, '✅', "Done.");
+    }
+    for (message, words) in [
+        (&br#""\ud83d cut \ud83d\ude00""#[..], "\u{fffd} cut 😀"),
+        (b"\"caf\xe9 au lait\"", "caf\u{fffd} au lait"),
+        (br#"["a list"]"#, "without a message."),
+        (br#""\u001b[0m""#, "without a message."),
+    ] {
+        assert_told(
+            &[b"{\"last_assistant_message\":", message, b"}"].concat(),
+            '✅',
+            words,
+        );
+    }
+}
+
+#[test]
+fn two_hooks_for_one_event_tell_once() {
+    let (server, home) = chat_and_home();
+    for (command, turn, told) in [("hook", "1", 1), ("send --hook", "1", 1), ("hook", "2", 2)] {
+        let event = json!({ "hook_event_name": "Stop", "prompt_id": turn, "last_assistant_message": "Done." });
+        assert_eq!(
+            fed(home.command(&words(command)), event.to_string().as_bytes()).code,
+            Some(0)
+        );
+        assert_eq!(server.message_count(), told);
+    }
+}
+
 #[test]
 fn no_fault_makes_a_hook_exit_2() {
     let (home, event) = (Home::new(""), stop_event(&json!("done")));
@@ -66,6 +248,13 @@ fn no_fault_makes_a_hook_exit_2() {
         ("send --hook", &event, "nowhere to send"),
         ("send --to telegram:me --hook", &event, "not a target"),
         ("send --hook --lable x", &event, "--lable"),
+        ("hook", b"[]", "JSON on stdin"),
+        ("hook --lable x", &event, "--lable"),
+        (
+            "--state-dir state hook --to telegram:me",
+            &event,
+            "not a target",
+        ),
     ] {
         fed(home.command(&words(line)), input).assert_refused(1, cause);
     }

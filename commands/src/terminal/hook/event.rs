@@ -1,0 +1,104 @@
+//! What a hook's input means.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use taskbell_core::text;
+
+use super::input::Fields;
+use super::transcript::failed_last_turn;
+use crate::terminal::error_in_words;
+
+const MESSAGE: &str = "last_assistant_message";
+const TASK_NAME: usize = 200;
+
+/// How things stand with an agent, and the words that say so.
+#[derive(Hash)]
+pub enum News {
+    Finished(String),
+    Failed(String),
+    /// It has stopped talking, but its work is not done.
+    Unfinished(String),
+}
+
+pub struct Event {
+    pub news: News,
+    /// The agent's id for the turn.
+    turn: Option<String>,
+}
+
+impl Event {
+    /// `None` for an event that tells of no ending. This may read a file.
+    pub fn of(input: &Fields) -> Option<Self> {
+        let news = match input.text("hook_event_name").as_deref() {
+            Some("StopFailure") => failure(input),
+            None if input.text("error").is_some() => failure(input),
+            Some("Stop") | None => stop(input),
+            Some("SessionEnd") => {
+                let last = failed_last_turn(&input.text("transcript_path")?)?;
+                return Some(Self {
+                    news: failed([last.cause]),
+                    turn: last.id.or_else(|| input.text("prompt_id")),
+                });
+            }
+            Some("Notification") => News::Unfinished(input.text("message")?),
+            Some(_) => input.text(MESSAGE).map(|_| stop(input))?,
+        };
+        let turn = input.text("turn_id").or_else(|| input.text("prompt_id"));
+        Some(Self { news, turn })
+    }
+
+    /// The same for each hook that hears of this event, as when both a user's and a project's settings have one,
+    /// or when a failure is found again at the session's end.
+    pub fn run_id(&self) -> Option<String> {
+        let mut hasher = DefaultHasher::new();
+        (self.turn.as_ref()?, &self.news).hash(&mut hasher);
+        Some(format!("hook-{:016x}", hasher.finish()))
+    }
+}
+
+fn stop(input: &Fields) -> News {
+    let message = input
+        .text(MESSAGE)
+        .unwrap_or_else(|| "The agent stopped without a message.".into());
+    let has_ended = |task: &Fields| {
+        matches!(
+            task.text("status").as_deref(),
+            Some("completed" | "failed" | "killed" | "stopped")
+        )
+    };
+    let name = |task: &Fields| {
+        let name = task.text("description").or_else(|| task.text("type"));
+        text::excerpt(name.as_deref().unwrap_or("a task"), TASK_NAME)
+    };
+    let tasks = input.list("background_tasks");
+    let running: Vec<_> = tasks
+        .iter()
+        .filter(|task| !has_ended(task))
+        .map(name)
+        .collect();
+    if running.is_empty() {
+        News::Finished(message)
+    } else {
+        News::Unfinished(format!(
+            "Still running in the background: {}\n\n{message}",
+            running.join("; ")
+        ))
+    }
+}
+
+fn failure(input: &Fields) -> News {
+    let kind = input.text("error").map(|kind| kind.replace('_', " "));
+    failed([input.text(MESSAGE), input.text("error_details"), kind])
+}
+
+/// A failure, with the first of `causes` that has words in it.
+fn failed(causes: impl IntoIterator<Item = Option<String>>) -> News {
+    let mut causes = causes
+        .into_iter()
+        .flatten()
+        .map(|cause| error_in_words(&cause));
+    News::Failed(match causes.find(|cause| !cause.is_empty()) {
+        Some(cause) => format!("The agent reported an error: {cause}"),
+        None => "The agent reported an error, but not its cause.".into(),
+    })
+}

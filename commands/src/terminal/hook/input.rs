@@ -1,0 +1,78 @@
+//! A hook's JSON, read a field at a time, so that a blemish in one costs none of the others.
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use serde::de::{Deserialize, Deserializer, Visitor};
+use serde_json::value::RawValue;
+use taskbell_core::{Error, Result, text};
+
+use crate::terminal::send::unreadable;
+
+const MAX_BYTES: usize = 64 << 20;
+
+/// An object whose values are not decoded yet.
+#[derive(serde::Deserialize)]
+#[serde(transparent)]
+pub struct Fields(HashMap<String, Box<RawValue>>);
+
+impl Fields {
+    pub fn read(stdin: impl Read) -> Result<Self> {
+        let json = text::read(stdin, MAX_BYTES).map_err(unreadable)?;
+        Self::parse(&json).map_err(|error| {
+            Error::Invalid(format!("a hook needs its agent's JSON on stdin: {error}"))
+        })
+    }
+
+    pub fn parse(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json)
+    }
+
+    fn get<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Option<T> {
+        serde_json::from_str(self.0.get(name)?.get()).ok()
+    }
+
+    /// The field, if it is a string that says something.
+    pub fn text(&self, name: &str) -> Option<String> {
+        let Lossy(text) = self.get(name)?;
+        Some(text::inert(&text).trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    pub fn is_set(&self, name: &str) -> bool {
+        self.get(name) == Some(true)
+    }
+
+    pub fn object(&self, name: &str) -> Option<Self> {
+        self.get(name)
+    }
+
+    /// The items of a list. One that is no object counts as an empty one.
+    pub fn list(&self, name: &str) -> Vec<Self> {
+        let items: Vec<&RawValue> = self.get(name).unwrap_or_default();
+        let fields =
+            |item: &RawValue| serde_json::from_str(item.get()).unwrap_or(Self(HashMap::new()));
+        items.into_iter().map(fields).collect()
+    }
+}
+
+/// A string that may hold half a surrogate pair, as JavaScript writes one that it cut inside an emoji. serde_json
+/// refuses that as text, but takes it as bytes.
+struct Lossy(String);
+
+impl<'de> Deserialize<'de> for Lossy {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Bytes;
+        impl Visitor<'_> for Bytes {
+            type Value = Lossy;
+
+            fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Lossy, E> {
+                Ok(Lossy(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+        deserializer.deserialize_bytes(Bytes)
+    }
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use taskbell_commands::chat::{AllowList, Launch, Launcher, Permission, Work};
-use taskbell_commands::terminal::TASK_ID_VAR;
+use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
 use taskbell_core::{Error, Result, TaskId, UserId, text};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -75,6 +75,7 @@ impl ConfiguredWork {
         let mut command = self.wrapper("acp", launch);
         command
             .arg(format!("--agent={name}"))
+            .arg("--own-folder")
             .args(agent.persistent.then_some("--persistent"))
             .arg("-");
         Ok(command)
@@ -107,6 +108,7 @@ impl ConfiguredWork {
         os::owner::start_as_oneself(&mut command);
         command
             .env_remove(TASK_ID_VAR)
+            .env_remove(ACP_SESSION_VAR)
             .env_remove(process::Work::MARKER_VAR)
             .env_remove(URL_VAR);
         if self.0.is_remote() {

@@ -12,8 +12,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{Connection, Fault};
-use super::{Turn, Update};
+use super::connection::Connection;
+use super::{Fault, Turn, Update};
+use crate::config::AcpConfig;
 use crate::process::os::{self, Child, Process, Session};
 
 /// How long an agent has to exit by itself once the connection is over.
@@ -29,7 +30,20 @@ pub struct Agent {
 }
 
 /// Our ends of its stdin, stdout and stderr.
-pub struct Pipes(Sender, Receiver, Receiver);
+pub struct Pipes(pub Sender, pub Receiver, pub Receiver);
+
+/// The command that starts the agent, but for its folder.
+pub fn command_of(config: &AcpConfig) -> io::Result<Command> {
+    let program = &config.command.program;
+    // With no `cwd` to start from, a relative path starts from here, wherever the agent is going to work.
+    let mut command = if config.cwd.is_none() && program.contains('/') {
+        Command::new(std::path::absolute(program)?)
+    } else {
+        Command::new(program)
+    };
+    command.args(&config.command.args);
+    Ok(command)
+}
 
 impl Agent {
     /// It gets a session of its own, so that Ctrl-C reaches it as a cancel and not as a signal.
@@ -77,13 +91,13 @@ impl Agent {
         self.status.get()
     }
 
-    /// Gives it each of `turns` until there are no more. If it fails first, returns the turn under way and why.
+    /// Gives it each of `turns` until there are no more. If it fails first, returns the turn under way and its end.
     pub async fn serve(
         &self,
         Pipes(stdin, stdout, stderr): Pipes,
         connection: &Connection,
         turns: &mut UnboundedReceiver<Turn>,
-    ) -> Option<(Turn, String)> {
+    ) -> Option<(Turn, Update)> {
         let mut diagnostics = std::pin::pin!(async {
             let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
             while let Ok(1..) = (&mut stderr)
@@ -108,14 +122,16 @@ impl Agent {
             () = died => Fault::Closed,
             never = &mut diagnostics => match never {},
         };
-        let mut error = fault.to_string();
-        if matches!(fault, Fault::Closed) {
+        let end = if matches!(fault, Fault::Closed) {
             // Its last words on stderr usually say why.
             let _ = timeout(LAST_WORDS, diagnostics).await;
-            if let Some(status) = self.reap() {
-                error = format!("The agent ended without answering ({status}).");
-            }
-        }
-        Some((connection.take_turn()?, error))
+            Update::Unexplained(match self.reap() {
+                Some(status) => format!("The agent ended without answering ({status})."),
+                None => fault.to_string(),
+            })
+        } else {
+            Update::failed(fault.to_string())
+        };
+        Some((connection.take_turn()?, end))
     }
 }

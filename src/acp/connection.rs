@@ -3,43 +3,78 @@
 use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
-    CancelNotification, ContentBlock, Implementation, InitializeRequest, LoadSessionRequest,
-    NewSessionRequest, PermissionOptionKind, Plan, PlanEntryStatus, PromptRequest,
-    RequestPermissionOutcome, RequestPermissionRequest, RequestPermissionResponse,
-    SelectedPermissionOutcome, SessionId, SessionNotification, SessionUpdate, StopReason,
-    TextContent,
+    CancelNotification, ContentBlock, PromptRequest, RequestPermissionOutcome,
+    RequestPermissionRequest, RequestPermissionResponse, SessionNotification, TextContent,
 };
-use agent_client_protocol::{Agent, ByteStreams, Client, is_incoming_transport_closed};
+use agent_client_protocol::{
+    Agent, ByteStreams, Client, UntypedMessage, is_incoming_transport_closed,
+};
+use serde::Deserialize;
 use taskbell_core::{Ending, text};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::watch;
+use tokio::time::timeout;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
-use super::{Turn, Update};
+use super::background::{CLAUDE_MESSAGE, ClaudeMessage, Orphans};
+use super::course::{Course, listed};
+use super::session::{Opening, Session};
+use super::{Fault, Turn, Update};
 use crate::process::GRACE;
 
-/// Why an agent can take no more turns.
-#[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    #[error("The agent closed the connection without answering.")]
-    Closed,
-    #[error("The agent did not answer the cancel, so it was stopped.")]
-    IgnoredCancel,
-    #[error("The agent did not open a session: {0}")]
-    NoSession(String),
-}
+/// Long, because the agent's command may download it first.
+const OPEN_PATIENCE: Duration = Duration::from_secs(300);
+/// An agent that has not begun to follow up on finished work by now is not going to.
+const FOLLOW_UP_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Connection {
     cwd: PathBuf,
     /// The agent's id for the session. One that is there at the start is loaded, if the agent can do that.
     pub acp_id: watch::Sender<Option<String>>,
-    /// The turn under way, which gets whatever the agent sends.
-    turn: Arc<watch::Sender<Option<Turn>>>,
+    current: Current,
+}
+
+/// The turn under way, which gets whatever the agent sends. Clones share it.
+#[derive(Clone, Default)]
+struct Current(watch::Sender<Option<Course>>);
+
+impl Current {
+    fn begin(&self, turn: &Turn) {
+        self.0.send_replace(Some(Course::new(turn.clone())));
+    }
+
+    fn with<T>(&self, change: impl FnOnce(&mut Course) -> T) -> Option<T> {
+        let mut result = None;
+        self.0
+            .send_modify(|course| result = course.as_mut().map(change));
+        result
+    }
+
+    /// Returns once the turn's background work is over, and the agent has said what it had to say about that.
+    async fn settled(&self) {
+        let mut changes = self.0.subscribe();
+        let is_busy = |course: &Option<Course>| {
+            course
+                .as_ref()
+                .is_some_and(|course| course.background.is_busy())
+        };
+        loop {
+            drop(changes.wait_for(|course| !is_busy(course)).await);
+            if self.with(|course| course.background.may_follow_up()) != Some(true)
+                || timeout(FOLLOW_UP_PATIENCE, changes.wait_for(is_busy))
+                    .await
+                    .is_err()
+            {
+                return;
+            }
+        }
+    }
 }
 
 impl Connection {
@@ -47,18 +82,16 @@ impl Connection {
         Self {
             cwd,
             acp_id: watch::Sender::new(acp_id),
-            turn: Arc::default(),
+            current: Current::default(),
         }
     }
 
     pub fn report(&self, update: Update) {
-        if let Some(turn) = &*self.turn.borrow() {
-            turn.report(update);
-        }
+        self.current.with(|course| course.turn.report(update));
     }
 
     pub fn take_turn(&self) -> Option<Turn> {
-        self.turn.send_replace(None)
+        Some(self.current.0.send_replace(None)?.turn)
     }
 
     pub async fn serve(
@@ -71,22 +104,28 @@ impl Connection {
         let Some(first) = turns.recv().await else {
             return Ok(());
         };
-        self.turn.send_replace(Some(first.clone()));
-        let is_open = Arc::new(watch::Sender::new(false));
-        let (listener, asked, is_listening) = (
-            Arc::clone(&self.turn),
-            Arc::clone(&self.turn),
-            Arc::clone(&is_open),
-        );
+        self.current.begin(&first);
+        let is_open = Arc::new(AtomicBool::new(false));
+        let is_listening = Arc::clone(&is_open);
+        let [updated, told, asked] = std::array::from_fn(|_| self.current.clone());
         let client = Client
             .v1()
             .on_receive_notification(
                 async move |notification: SessionNotification, _| {
                     // Loading a session replays its history, which is not this turn's answer.
-                    if let (true, Some(turn)) = (*is_listening.borrow(), &*listener.borrow()) {
-                        describe(notification.update)
-                            .into_iter()
-                            .for_each(|update| turn.report(update));
+                    if is_listening.load(Ordering::Relaxed) {
+                        updated.with(|course| course.hear(notification.update));
+                    }
+                    Ok(())
+                },
+                agent_client_protocol::on_receive_notification!(),
+            )
+            .on_receive_notification(
+                async move |other: UntypedMessage, _| {
+                    if other.method == CLAUDE_MESSAGE
+                        && let Ok(message) = ClaudeMessage::deserialize(&other.params["message"])
+                    {
+                        told.with(|course| course.hear_claude(message));
                     }
                     Ok(())
                 },
@@ -94,10 +133,7 @@ impl Connection {
             )
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| {
-                    let outcome = asked
-                        .borrow()
-                        .as_ref()
-                        .and_then(|turn| decide(turn, request));
+                    let outcome = asked.with(|course| course.decide(&request));
                     responder.respond(RequestPermissionResponse::new(
                         outcome.unwrap_or(RequestPermissionOutcome::Cancelled),
                     ))
@@ -105,14 +141,13 @@ impl Connection {
                 agent_client_protocol::on_receive_request!(),
             );
         let talk = async |agent: ConnectionTo<Agent>| {
-            let opened = first.cancel.run_until_cancelled(self.open(&agent)).await;
-            let session =
-                opened.ok_or_else(|| Fault::NoSession("it was cancelled first".into()))??;
-            is_open.send_replace(true);
+            let session = before_prompt(&first, self.open(&agent, &first)).await?;
+            is_open.store(true, Ordering::Relaxed);
             let mut next = Some(first);
             while let Some(turn) = next {
-                self.turn.send_replace(Some(turn.clone()));
-                let end = take(&agent, &session, &turn).await?;
+                self.current.begin(&turn);
+                before_prompt(&turn, enter_mode(&agent, &session, &turn)).await?;
+                let end = self.take(&agent, &session, &turn).await?;
                 self.take_turn();
                 turn.report(end);
                 next = tokio::select! {
@@ -129,141 +164,130 @@ impl Connection {
             .unwrap_or(Err(Fault::Closed))
     }
 
-    async fn open(&self, agent: &ConnectionTo<Agent>) -> Result<SessionId, Fault> {
-        let refused = |error: agent_client_protocol::Error| {
-            if is_incoming_transport_closed(&error) {
-                Fault::Closed
-            } else {
-                Fault::NoSession(text::one_line(&error.to_string()))
-            }
+    async fn open(&self, agent: &ConnectionTo<Agent>, turn: &Turn) -> Result<Session, Fault> {
+        let opening = Opening {
+            cwd: &self.cwd,
+            earlier: self.acp_id.borrow().clone(),
+            auth_method: turn.prompt.auth_method.as_deref(),
         };
-        let us = Implementation::new("taskbell", env!("CARGO_PKG_VERSION"));
-        let hello = InitializeRequest::new(ProtocolVersion::V1).client_info(us);
-        let abilities = agent
-            .send_request(hello)
-            .block_task()
-            .await
-            .map_err(refused)?
-            .agent_capabilities;
-        let earlier = self.acp_id.borrow().clone();
-        if let Some(id) = earlier {
-            let load = || {
-                agent
-                    .send_request(LoadSessionRequest::new(id.clone(), &self.cwd))
-                    .block_task()
-            };
-            if abilities.load_session && load().await.is_ok() {
-                return Ok(id.into());
-            }
-            self.report(Update::Activity(
+        let session = opening.open(agent).await?;
+        if opening.earlier.is_some() && !session.is_loaded {
+            turn.report(Update::Activity(
                 "The agent had stopped and cannot load its session, so it starts afresh".into(),
             ));
         }
-        let id = agent
-            .send_request(NewSessionRequest::new(&self.cwd))
-            .block_task()
-            .await
-            .map_err(refused)?
-            .session_id;
-        self.acp_id.send_replace(Some(id.to_string()));
-        Ok(id)
+        self.acp_id.send_replace(Some(session.id.to_string()));
+        Ok(session)
+    }
+
+    /// Sends the prompt, and returns the turn's end.
+    async fn take(
+        &self,
+        agent: &ConnectionTo<Agent>,
+        session: &Session,
+        turn: &Turn,
+    ) -> Result<Update, Fault> {
+        let cancel = || {
+            agent
+                .send_notification(CancelNotification::new(session.id.clone()))
+                .map_err(|_| Fault::Closed)
+        };
+        let orphans = Orphans::from_now().await;
+        let prompt = vec![ContentBlock::Text(TextContent::new(
+            turn.prompt.text.clone(),
+        ))];
+        let mut answer = pin!(
+            agent
+                .send_request(PromptRequest::new(session.id.clone(), prompt))
+                .block_task()
+        );
+        let answer = tokio::select! {
+            answer = &mut answer => answer,
+            () = turn.cancel.cancelled() => {
+                cancel()?;
+                timeout(GRACE, answer).await.map_err(|_| Fault::IgnoredCancel)?
+            }
+        };
+        if answer.as_ref().is_err_and(is_incoming_transport_closed) {
+            return Err(Fault::Closed);
+        }
+        let answer = answer.map(|answer| answer.stop_reason);
+        if let Some(end) = self
+            .current
+            .with(|course| course.answered(answer))
+            .flatten()
+        {
+            return Ok(end);
+        }
+        let mut unfinished = tokio::select! {
+            biased;
+            unfinished = self.wait_for_background(turn) => unfinished,
+            () = agent.incoming_closed() => return Err(Fault::Closed),
+            () = turn.cancel.cancelled() => return cancel().map(|()| Update::End(Ending::Cancelled, None)),
+        };
+        unfinished.extend(orphans.lingering().await);
+        self.current
+            .with(|course| course.conclude(&unfinished))
+            .ok_or(Fault::Closed)
+    }
+
+    /// Returns what is unfinished when the wait is over.
+    async fn wait_for_background(&self, turn: &Turn) -> Vec<String> {
+        let running = || {
+            self.current
+                .with(|course| course.background.running())
+                .unwrap_or_default()
+        };
+        let (work, patience) = (running(), turn.prompt.background_wait);
+        if patience.is_zero() {
+            return work;
+        }
+        if !work.is_empty() {
+            let patience = text::duration(patience);
+            turn.report(Update::Activity(format!(
+                "Waiting up to {patience} for: {}",
+                listed(&work)
+            )));
+        }
+        let _ = timeout(patience, self.current.settled()).await;
+        let mut work = running();
+        if work.is_empty() && self.current.with(|course| course.background.is_busy()) == Some(true)
+        {
+            work.push("the agent's follow-up".into());
+        }
+        work
     }
 }
 
-/// Sends the prompt, and returns the turn's end.
-async fn take(
-    agent: &ConnectionTo<Agent>,
-    session: &SessionId,
+/// Runs a `step` that the protocol has no cancel for.
+async fn before_prompt<T>(
     turn: &Turn,
-) -> Result<Update, Fault> {
-    let prompt = vec![ContentBlock::Text(TextContent::new(
-        turn.prompt.text.clone(),
-    ))];
-    let mut answer = pin!(
-        agent
-            .send_request(PromptRequest::new(session.clone(), prompt))
-            .block_task()
-    );
-    let answer = tokio::select! {
-        answer = &mut answer => answer,
-        () = turn.cancel.cancelled() => {
-            agent.send_notification(CancelNotification::new(session.clone())).map_err(|_| Fault::Closed)?;
-            tokio::time::timeout(GRACE, answer).await.map_err(|_| Fault::IgnoredCancel)?
-        }
-    };
-    let failed = |error: &str| Update::End(Ending::Failed, Some(error.into()));
-    Ok(match answer.map(|answer| answer.stop_reason) {
-        Ok(StopReason::EndTurn) => Update::End(Ending::Succeeded, None),
-        Ok(StopReason::Cancelled) => Update::End(Ending::Cancelled, None),
-        Ok(StopReason::Refusal) => failed("The agent refused to go on."),
-        Ok(StopReason::MaxTokens) => failed("The agent reached its limit of tokens."),
-        Ok(StopReason::MaxTurnRequests) => {
-            failed("The agent reached its limit of requests for one turn.")
-        }
-        Ok(_) => failed("The agent stopped for a reason that taskbell does not know."),
-        Err(error) if is_incoming_transport_closed(&error) => return Err(Fault::Closed),
-        Err(error) => failed(&format!("The agent reported an error: {error}")),
-    })
-}
-
-/// Chooses by kind, never by name or position, and prefers what holds only this once.
-fn decide(turn: &Turn, request: RequestPermissionRequest) -> Option<RequestPermissionOutcome> {
-    use PermissionOptionKind::{AllowAlways, AllowOnce, RejectAlways, RejectOnce};
-    if turn.cancel.is_cancelled() {
-        return None;
-    }
-    let offered = |kinds: [PermissionOptionKind; 2]| {
-        kinds
-            .into_iter()
-            .find_map(|kind| request.options.iter().find(|option| option.kind == kind))
-    };
-    let granted = offered([AllowOnce, AllowAlways]).filter(|_| turn.prompt.grant_permissions);
-    let verdict = if granted.is_some() {
-        "granted"
-    } else {
-        "refused"
-    };
-    let action = request
-        .tool_call
-        .fields
-        .title
-        .as_deref()
-        .unwrap_or("a tool call");
-    turn.report(Update::Activity(format!("Permission {verdict}: {action}")));
-    let option = granted.or_else(|| offered([RejectOnce, RejectAlways]))?;
-    Some(RequestPermissionOutcome::Selected(
-        SelectedPermissionOutcome::new(option.option_id.clone()),
-    ))
-}
-
-fn describe(update: SessionUpdate) -> Option<Update> {
-    match update {
-        SessionUpdate::AgentMessageChunk(chunk) => match chunk.content {
-            ContentBlock::Text(content) => Some(Update::Text(
-                content.text,
-                chunk.message_id.map(|id| id.to_string()),
-            )),
-            _ => None,
-        },
-        SessionUpdate::ToolCall(call) => Some(Update::Activity(call.title)),
-        SessionUpdate::Plan(plan) => current_step(&plan).map(Update::Activity),
-        _ => None,
+    step: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    match turn
+        .cancel
+        .run_until_cancelled(timeout(OPEN_PATIENCE, step))
+        .await
+    {
+        Some(Ok(result)) => result,
+        Some(Err(_)) => Err(Fault::silent_for(OPEN_PATIENCE)),
+        None => Err(Fault::NoSession("it was cancelled first".into())),
     }
 }
 
-fn current_step(plan: &Plan) -> Option<String> {
-    let step = plan
-        .entries
-        .iter()
-        .find(|entry| entry.status != PlanEntryStatus::Completed)?;
-    let done = plan
-        .entries
-        .iter()
-        .filter(|entry| entry.status == PlanEntryStatus::Completed)
-        .count();
-    Some(format!(
-        "{done} of {} done: {}",
-        plan.entries.len(),
-        step.content
-    ))
+/// This is done before every prompt, since both the config and the agent can change the mode.
+async fn enter_mode(
+    agent: &ConnectionTo<Agent>,
+    Session { id, modes, .. }: &Session,
+    turn: &Turn,
+) -> Result<(), Fault> {
+    let prompt = &turn.prompt;
+    match modes.choose(prompt.mode.as_deref(), prompt.grant_permissions)? {
+        Some(mode) => modes.enter(agent, id, mode).await?,
+        None if prompt.grant_permissions || modes.ids().is_empty() => {}
+        None => turn.report(Update::Activity(
+            "The agent has no mode that is known to ask for permission; see taskbell doctor".into(),
+        )),
+    }
+    Ok(())
 }

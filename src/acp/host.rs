@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use taskbell_commands::terminal::ACP_SESSION_VAR;
 use taskbell_core::Ending;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
@@ -76,14 +77,14 @@ pub async fn serve(signals: Signals) -> anyhow::Result<()> {
     };
     // From here on a new prompt starts a new host.
     drop((listener, turns));
-    if let Some((turn, error)) = failed {
-        turn.fail(error);
+    if let Some((turn, end)) = failed {
+        turn.report(end);
     }
     let _ = tokio::time::timeout(FAREWELL, askers.join_all()).await;
     Ok(())
 }
 
-/// Returns once the agent and all that it started have stopped, with the turn that this cut short and why.
+/// Returns once the agent and all that it started have stopped, with the turn that this cut short and its end.
 async fn keep_agent(
     Hosting {
         state_dir,
@@ -94,15 +95,16 @@ async fn keep_agent(
     }: Hosting,
     signals: &Signals,
     turns: &mut UnboundedReceiver<Turn>,
-) -> io::Result<Option<(Turn, String)>> {
+) -> io::Result<Option<(Turn, Update)>> {
     let mut command = Command::new(program);
     command
         .args(args)
         .current_dir(&cwd)
-        .env(Work::MARKER_VAR, &session.name);
+        .env(Work::MARKER_VAR, &session.name)
+        .env(ACP_SESSION_VAR, session.key.as_str());
     let (agent, pipes) = match Agent::start(command) {
         Ok(started) => started,
-        Err(error) => return Ok(turns.recv().await.map(|turn| (turn, error))),
+        Err(error) => return Ok(turns.recv().await.map(|turn| (turn, Update::failed(error)))),
     };
     session.work = Work::of_wrapper(Some(session.name.clone()));
     session.work.child = agent.process();
@@ -134,7 +136,9 @@ async fn keep_agent(
     let cut_short = |reason: io::Result<String>| {
         Some((
             connection.take_turn()?,
-            reason.unwrap_or_else(|error| format!("The agent's session failed: {error}.")),
+            Update::failed(
+                reason.unwrap_or_else(|error| format!("The agent's session failed: {error}.")),
+            ),
         ))
     };
     let failed = tokio::select! {
@@ -186,7 +190,7 @@ async fn attend(
         while let Some(update) = heard.recv().await {
             // The floor is kept to the end of the turn, even if the asker has gone.
             let _ = send(&update).await;
-            if matches!(update, Update::End(..)) {
+            if update.is_last() {
                 break;
             }
         }

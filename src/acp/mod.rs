@@ -4,27 +4,45 @@
 //! persistent one a [`host`] process that outlives it.
 
 mod agent;
+mod background;
 mod connection;
+mod course;
+mod fault;
 pub mod host;
+mod modes;
+mod permission;
 mod persistent;
+pub mod probe;
+mod session;
 mod task;
 mod transcript;
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use taskbell_core::Ending;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
+use self::fault::Fault;
+pub use self::modes::Modes;
 pub use self::task::{Ask, run};
 
 /// What an agent is asked.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Prompt {
     text: String,
     grant_permissions: bool,
+    mode: Option<String>,
+    auth_method: Option<String>,
+    /// How long the turn's end waits for work that outlives it.
+    background_wait: Duration,
+    /// Whether the agent, and so that work, goes on afterwards.
+    keeps_agent: bool,
 }
 
-/// What comes back. The last is an `End`.
+/// What comes back. The last three each end the turn.
 #[derive(Serialize, Deserialize)]
 enum Update {
     /// The next piece of a message, and the message's id if it has one.
@@ -35,6 +53,23 @@ enum Update {
     Diagnostics(String),
     /// How the turn ended, and why if not well.
     End(Ending, Option<String>),
+    /// It has answered, but the work is not all done, for these reasons.
+    Blocked(String),
+    /// It has failed, and only its stderr may say why.
+    Unexplained(String),
+}
+
+impl Update {
+    fn is_last(&self) -> bool {
+        matches!(
+            self,
+            Self::End(..) | Self::Blocked(_) | Self::Unexplained(_)
+        )
+    }
+
+    fn failed(error: impl Into<String>) -> Self {
+        Self::End(Ending::Failed, Some(error.into()))
+    }
 }
 
 /// One prompt, and the way back to whoever asked.
@@ -52,6 +87,6 @@ impl Turn {
     }
 
     fn fail(&self, error: impl Into<String>) {
-        self.report(Update::End(Ending::Failed, Some(error.into())));
+        self.report(Update::failed(error));
     }
 }

@@ -40,12 +40,13 @@ pub async fn conversation(app: &App, new: &NewTask) -> taskbell_core::Result<Opt
     app.registry.requester_of(new.clone()).await
 }
 
-/// Puts `turn` to the session's host, starting one with `agent` if there is none.
+/// Puts `turn` to the session's host, starting one with `agent` if there is none. Unless `agent` has a folder,
+/// it gets the session's own.
 pub async fn ask(app: &App, session: OpenSession, agent: Command, turn: Turn) {
     let paths = app.paths.clone();
     let asking = async {
         relay(
-            unblock(move || connect(&paths, session, &agent)).await?,
+            unblock(move || connect(&paths, session, agent)).await?,
             &turn,
         )
         .await
@@ -55,7 +56,7 @@ pub async fn ask(app: &App, session: OpenSession, agent: Command, turn: Turn) {
     }
 }
 
-fn connect(paths: &Paths, fresh: OpenSession, agent: &Command) -> io::Result<UnixStream> {
+fn connect(paths: &Paths, fresh: OpenSession, mut agent: Command) -> io::Result<UnixStream> {
     let sessions = Sessions::new(&paths.state_dir);
     let _turn = sessions.lock()?;
     let session = sessions
@@ -73,6 +74,9 @@ fn connect(paths: &Paths, fresh: OpenSession, agent: &Command) -> io::Result<Uni
     // The host is given a socket that is listening already, so nobody has to wait for it to start.
     let listener = UnixListener::bind(&socket)?;
     sessions.save(&session)?;
+    if agent.get_current_dir().is_none() {
+        agent.current_dir(sessions.own_folder(&session.name)?);
+    }
     let mut host = Command::new(os::own_program());
     host.arg(SUBCOMMAND)
         .stdin(Stdio::piped())
@@ -86,7 +90,7 @@ fn connect(paths: &Paths, fresh: OpenSession, agent: &Command) -> io::Result<Uni
     host.env(Work::SHARED_VAR, &session.name);
     paths.pass_to(&mut host);
     Session::Detached.apply_to(&mut host);
-    let hosting = serde_json::to_vec(&Hosting::new(paths, session, agent))?;
+    let hosting = serde_json::to_vec(&Hosting::new(paths, session, &agent))?;
     host.spawn()?
         .stdin
         .map(|mut stdin| stdin.write_all(&hosting))

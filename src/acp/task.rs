@@ -1,19 +1,19 @@
 //! The wrapper of one prompt.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::pin::pin;
 use std::process::Command;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
+use taskbell_commands::terminal::ACP_SESSION_VAR;
 use taskbell_core::route::SessionKey;
 use taskbell_core::{AgentId, Ending, Finish, NewTask, Status, TaskId};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::agent::{Agent, EXIT_PATIENCE};
+use super::agent::{Agent, EXIT_PATIENCE, Pipes, command_of};
 use super::connection::Connection;
 use super::transcript::{self, Transcript};
 use super::{Prompt, Turn, Update, persistent};
@@ -27,6 +27,8 @@ use crate::run::{Exit, Output, Recording, detach};
 
 /// The sweeper closes a session that the ledger is too busy to.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(3);
+/// Long enough for a build. What runs for longer may be a server, which would never end.
+const BACKGROUND_WAIT: Duration = Duration::from_secs(600);
 
 /// A prompt for a configured agent.
 pub struct Ask<'a> {
@@ -36,6 +38,8 @@ pub struct Ask<'a> {
     pub new: NewTask,
     pub is_persistent: bool,
     pub is_detached: bool,
+    /// Whether an agent with no `cwd` gets an empty folder, and not this process's.
+    pub has_own_folder: bool,
     /// Variables that the agent does not get.
     pub unset: Vec<OsString>,
 }
@@ -56,6 +60,7 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
         mut new,
         is_persistent,
         is_detached,
+        has_own_folder,
         unset,
     } = ask;
     let id = TaskId::random();
@@ -84,16 +89,28 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
     let prompt = Prompt {
         text: new.task.clone(),
         grant_permissions: config.grant_permissions,
+        mode: config.mode.clone(),
+        auth_method: config.auth_method.clone(),
+        // A persistent agent's work goes on anyway, and waiting for it would hold up the next prompt.
+        background_wait: config.background_wait.unwrap_or(if is_persistent {
+            Duration::ZERO
+        } else {
+            BACKGROUND_WAIT
+        }),
+        keeps_agent: is_persistent,
     };
-    let cwd = config.cwd.clone().map_or_else(std::env::current_dir, Ok)?;
+    let mut command = command_of(config)?;
+    if let Some(cwd) = &config.cwd {
+        command.current_dir(cwd);
+    } else if !has_own_folder {
+        command.current_dir(std::env::current_dir()?);
+    }
     new.child_session_key = Some(key);
     let recording = Recording::begin(app, id, new, work).await?;
     if is_detached {
         detach::release(recording.id())?;
     }
 
-    let mut command = Command::new(&config.command.program);
-    command.args(&config.command.args).current_dir(&cwd);
     for name in unset {
         command.env_remove(name);
     }
@@ -123,8 +140,9 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
         .1?
     } else {
         recording.introduce(&mut command);
+        command.env(ACP_SESSION_VAR, session.key.as_str());
         wrapper
-            .one_shot(session, command, cwd, turn, (transcript, heard))
+            .one_shot(session, command, turn, (transcript, heard))
             .await?
     };
     drop(wrapper);
@@ -147,32 +165,26 @@ impl Wrapper<'_> {
         &self,
         mut session: OpenSession,
         command: Command,
-        cwd: PathBuf,
         turn: Turn,
         (transcript, heard): (Transcript, UnboundedReceiver<Update>),
     ) -> anyhow::Result<Exit> {
-        let (agent, pipes) = Agent::start(command)
-            .map_err(|error| turn.fail(error))
-            .ok()
-            .unzip();
-        session.work.child = agent.as_ref().and_then(Agent::process);
         let sessions = Sessions::new(&self.app.paths.state_dir);
+        let started = start(command, &sessions, &session.name).await;
+        let (agent, link) = started.map_err(|error| turn.fail(error)).ok().unzip();
+        session.work.child = agent.as_ref().and_then(Agent::process);
         let (saving, saved) = (sessions.clone(), session.clone());
         // Without the file, only the sweeper's repair is lost, and only if we die.
         let _ = unblock(move || saving.save(&saved)).await;
 
         let serving = async {
-            let Some((agent, pipes)) = agent.as_ref().zip(pipes) else {
+            let Some((agent, (pipes, connection))) = agent.as_ref().zip(link) else {
                 return;
             };
             let (only, mut turns) = unbounded_channel();
             let _ = only.send(turn);
             drop(only);
-            if let Some((turn, error)) = agent
-                .serve(pipes, &Connection::new(cwd, None), &mut turns)
-                .await
-            {
-                turn.fail(error);
+            if let Some((turn, end)) = agent.serve(pipes, &connection, &mut turns).await {
+                turn.report(end);
             }
         };
         let ((), exit) = tokio::join!(
@@ -233,10 +245,38 @@ impl Wrapper<'_> {
             warn(error);
         } else if finish.status == Ending::Cancelled {
             warn("The task was cancelled.");
+        } else if finish.terminal_outcome.is_some() {
+            warn(
+                finish
+                    .summary
+                    .as_deref()
+                    .and_then(|summary| summary.split("\n\n").next())
+                    .unwrap_or_default(),
+            );
         }
         recording.end(finish).await;
         Ok(exit)
     }
+}
+
+/// Starts a one-shot agent. Unless `command` has a folder, it gets that of the session called `name`.
+async fn start(
+    mut command: Command,
+    sessions: &Sessions,
+    name: &str,
+) -> Result<(Agent, (Pipes, Connection)), String> {
+    let cwd = match command.get_current_dir() {
+        Some(cwd) => cwd.to_owned(),
+        None => {
+            let (sessions, name) = (sessions.clone(), name.to_owned());
+            unblock(move || sessions.own_folder(&name))
+                .await
+                .map_err(|error| format!("Cannot make a folder for the agent: {error}."))?
+        }
+    };
+    command.current_dir(&cwd);
+    let (agent, pipes) = Agent::start(command)?;
+    Ok((agent, (pipes, Connection::new(cwd, None))))
 }
 
 /// Once we have cancelled, our reason is how the task ended, whatever the agent answered.

@@ -2,7 +2,8 @@
 
 use std::io::IsTerminal;
 
-use taskbell_core::{Ending, Finish, Redactor, limits, text};
+use taskbell_commands::terminal::error_in_words;
+use taskbell_core::{Ending, Finish, Outcome, Redactor, limits, text};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
@@ -40,7 +41,8 @@ impl Transcript {
 
     /// Blocks until the turn has ended, and returns how.
     pub fn follow(mut self, mut updates: UnboundedReceiver<Update>, redactor: &Redactor) -> Finish {
-        let (status, error) = loop {
+        let mut is_explained = true;
+        let mut finish = loop {
             match updates.blocking_recv() {
                 Some(Update::Text(text, id)) => self.hear(text, id),
                 Some(Update::Activity(activity)) => {
@@ -48,24 +50,58 @@ impl Transcript {
                     self.note(&format!("› {}\n", text::one_line(&activity)));
                 }
                 Some(Update::Diagnostics(line)) => self.log.append(line.as_bytes()),
-                Some(Update::End(status, error)) => break (status, error),
-                None => {
-                    break (
+                Some(Update::End(Ending::Succeeded, _)) => {
+                    break Finish::succeeded(self.message.trim());
+                }
+                Some(Update::Blocked(reasons)) => {
+                    let mut finish =
+                        Finish::succeeded(format!("{reasons}\n\n{}", self.message.trim()));
+                    finish.terminal_outcome = Some(Outcome::Blocked);
+                    break finish;
+                }
+                // Half an answer is not a result; it is in the log's tail.
+                Some(Update::End(status, error)) => {
+                    let mut finish = Finish::new(status);
+                    finish.error = error;
+                    break finish;
+                }
+                unexplained => {
+                    is_explained = false;
+                    break Finish::with_error(
                         Ending::Failed,
-                        Some("The agent's session ended before it had answered.".into()),
+                        match unexplained {
+                            Some(Update::Unexplained(error)) => error,
+                            _ => "The agent's session ended before it had answered.".into(),
+                        },
                     );
                 }
             }
         };
         self.end_message();
         self.log.close();
-        let mut finish = Finish::new(status);
-        finish.error = error.map(|error| redactor.fit(&error, limits::TEXT));
-        // Half an answer is not a result; it is in the log's tail.
-        finish.summary =
-            (status == Ending::Succeeded).then(|| redactor.fit(self.message.trim(), limits::TEXT));
-        finish.log_tail = Some(self.log.tail(redactor));
+        for text in [&mut finish.summary, &mut finish.error]
+            .into_iter()
+            .flatten()
+        {
+            *text = redactor.fit(text.trim(), limits::TEXT);
+        }
+        finish.log_tail = Some(if is_explained && finish.status != Ending::Succeeded {
+            self.lead_up_to(finish.error.as_deref().unwrap_or_default(), redactor)
+        } else {
+            self.log.tail(redactor)
+        });
         finish
+    }
+
+    /// What a notice shows below an `error` that says it all: no stderr, and not that error again, which some agents
+    /// also give as their last message.
+    fn lead_up_to(&self, error: &str, redactor: &Redactor) -> String {
+        let story = self.story.tail(redactor);
+        let last = redactor.redact(self.message.trim());
+        match story.trim_end().strip_suffix(&last) {
+            Some(before) if error.contains(&error_in_words(&last)) => before.to_owned(),
+            _ => story,
+        }
     }
 
     fn hear(&mut self, text: String, id: Option<String>) {

@@ -26,6 +26,9 @@ pub struct Args {
     /// Keep this variable from the agent. The daemon names its tokens here
     #[arg(long, hide = true, value_name = "NAME")]
     unset: Vec<OsString>,
+    /// Give an agent with no `cwd` an empty folder. The daemon's own is nobody's choice
+    #[arg(long, hide = true)]
+    own_folder: bool,
     /// What to ask, or `-` to read it from stdin
     prompt: String,
 }
@@ -64,6 +67,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
         new,
         is_persistent: args.persistent,
         is_detached: args.detach,
+        has_own_folder: args.own_folder,
         unset: args.unset,
     };
     Ok(acp::run(&app, ask, signals).await?.pass_on())

@@ -1,5 +1,7 @@
 //! `taskbell doctor`: every check looks, and none changes or creates anything.
 
+#[cfg(feature = "acp")]
+mod agents;
 mod config;
 mod ledger;
 mod live;
@@ -68,6 +70,8 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
     if is_config_sound {
         findings.extend(config::routes(&app.config, has_daemon));
         findings.extend(config::programs(&app.config));
+        #[cfg(feature = "acp")]
+        findings.extend(agents::sessions(&app.config, &findings).await);
     }
     findings.extend(ledger::privacy(&app.paths.state_dir));
     let ledger = ledger::file(&app).await;

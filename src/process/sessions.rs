@@ -1,6 +1,7 @@
 //! A file for each open ACP session, by which a later prompt finds it and the sweeper repairs it.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use taskbell_core::route::SessionKey;
@@ -41,12 +42,15 @@ pub enum Lifetime {
 #[derive(Clone, Debug)]
 pub struct Sessions {
     dir: PathBuf,
+    /// Holds the folders of the agents that have no other to work in.
+    workspaces: PathBuf,
 }
 
 impl Sessions {
     pub fn new(state_dir: &Path) -> Self {
         Self {
             dir: state_dir.join("tasks/acp"),
+            workspaces: state_dir.join("workspaces"),
         }
     }
 
@@ -57,6 +61,33 @@ impl Sessions {
     /// Where a persistent session takes prompts.
     pub fn socket(&self, name: &str) -> PathBuf {
         self.dir.join(name).with_extension(SOCKET)
+    }
+
+    /// Makes the folder that a session has to itself.
+    #[cfg(feature = "acp")]
+    pub fn own_folder(&self, name: &str) -> std::io::Result<PathBuf> {
+        use std::os::unix::fs::DirBuilderExt;
+        let folder = self.workspaces.join(name);
+        std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)?;
+        Ok(folder)
+    }
+
+    /// Removes the folders that closed sessions have left empty for `age`. What an agent wrote is the user's to remove.
+    fn remove_empty_folders(&self, age: Duration) {
+        for folder in std::fs::read_dir(&self.workspaces)
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let modified = folder.metadata().and_then(|folder| folder.modified());
+            let is_old = modified.is_ok_and(|at| at.elapsed().is_ok_and(|since| since >= age));
+            if is_old && !self.record(&folder.file_name().to_string_lossy()).exists() {
+                let _ = std::fs::remove_dir(folder.path());
+            }
+        }
     }
 
     pub fn all(&self) -> Vec<OpenSession> {
@@ -121,6 +152,10 @@ impl Sessions {
             if mode == Mode::Apply {
                 self.close(session, registry).await?;
             }
+        }
+        if mode == Mode::Apply {
+            let (sessions, age) = (self.clone(), registry.settings().retention);
+            unblock(move || sessions.remove_empty_folders(age)).await;
         }
         Ok(closed)
     }

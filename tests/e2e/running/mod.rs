@@ -1,8 +1,10 @@
 //! Work that taskbell runs itself: `run`, `acp`, starts from chat, and the demo.
 
 mod acp;
+mod acp_endings;
 mod acp_sdk;
 mod acp_sessions;
+mod acp_setup;
 mod cancel;
 mod demo;
 mod from_chat;

@@ -1,0 +1,216 @@
+//! The course of one turn: all that the agent sends meanwhile, and what that makes of its stop reason. An agent also
+//! answers `end_turn` when its model failed, when it was refused what it needed, and when its work still runs.
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, Meta, Plan, PlanEntryStatus, RequestPermissionOutcome, RequestPermissionRequest,
+    SessionUpdate, StopReason, ToolCallStatus,
+};
+use agent_client_protocol::{Error, ErrorCode};
+use serde_json::Value;
+use taskbell_commands::terminal::error_in_words;
+use taskbell_core::{Ending, limits, text};
+
+use super::background::{Background, ClaudeMessage};
+use super::{Fault, Turn, Update, fault, permission};
+
+/// The most things that a notice lists, and the most that it says of each.
+const LISTED: usize = 3;
+const ITEM: usize = 200;
+
+pub struct Course {
+    pub turn: Turn,
+    pub background: Background,
+    refused: Vec<String>,
+    /// What the agent has said of a failure that its stop reason does not show.
+    failure: Option<String>,
+    is_answered: bool,
+}
+
+impl Course {
+    pub fn new(turn: Turn) -> Self {
+        Self {
+            turn,
+            background: Background::default(),
+            refused: Vec::new(),
+            failure: None,
+            is_answered: false,
+        }
+    }
+
+    pub fn hear(&mut self, update: SessionUpdate) {
+        match update {
+            SessionUpdate::AgentMessageChunk(chunk) => {
+                let ContentBlock::Text(content) = chunk.content else {
+                    return;
+                };
+                match &mut self.failure {
+                    Some(cause) if cause.len() < limits::TEXT => cause.push_str(&content.text),
+                    Some(_) => {}
+                    None => self.turn.report(Update::Text(
+                        content.text,
+                        chunk.message_id.map(|id| id.to_string()),
+                    )),
+                }
+            }
+            SessionUpdate::ToolCall(call) => {
+                self.background.call_made(&call);
+                self.turn.report(Update::Activity(call.title));
+            }
+            SessionUpdate::ToolCallUpdate(call) => {
+                if let Some(status) = call.fields.status {
+                    self.background.call_changed(&call.tool_call_id, status);
+                }
+            }
+            SessionUpdate::Plan(plan) => {
+                if let Some(step) = current_step(&plan) {
+                    self.turn.report(Update::Activity(step));
+                }
+            }
+            // Codex flags a failure here, and then gives the cause as if it were its answer.
+            SessionUpdate::SessionInfoUpdate(info) => {
+                match info.meta.as_ref().and_then(codex_status) {
+                    Some("systemError") => {
+                        self.failure = self.failure.take().or(Some(String::new()))
+                    }
+                    Some("active") => self.failure = None,
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn hear_claude(&mut self, message: ClaudeMessage) {
+        match message {
+            ClaudeMessage::System(event) => self.background.hear(event),
+            ClaudeMessage::Result { is_error, result } if self.is_answered => {
+                self.failure = is_error.then_some(result)
+            }
+            ClaudeMessage::Result { .. } => {}
+        }
+    }
+
+    pub fn decide(&mut self, request: &RequestPermissionRequest) -> RequestPermissionOutcome {
+        if self.turn.cancel.is_cancelled() {
+            return RequestPermissionOutcome::Cancelled;
+        }
+        let decision = permission::decide(request, self.turn.prompt.grant_permissions);
+        let action = permission::action(request);
+        let verdict = if decision.is_granted {
+            "granted"
+        } else {
+            "refused"
+        };
+        self.turn
+            .report(Update::Activity(format!("Permission {verdict}: {action}")));
+        if !decision.is_granted {
+            self.background
+                .call_changed(&request.tool_call.tool_call_id, ToolCallStatus::Completed);
+            if !self.refused.contains(&action) {
+                self.refused.push(action);
+            }
+        }
+        decision.outcome
+    }
+
+    /// Takes the answer to the prompt. Returns the turn's end, unless all went well so far.
+    pub fn answered(&mut self, answer: Result<StopReason, Error>) -> Option<Update> {
+        self.is_answered = true;
+        self.background.answered();
+        let error = match answer {
+            Ok(StopReason::EndTurn) => return self.failed(),
+            // Codex takes a refusal for an order to stop.
+            Ok(StopReason::Cancelled)
+                if !self.refused.is_empty() && !self.turn.cancel.is_cancelled() =>
+            {
+                format!(
+                    "The agent stopped, because it was refused permission for: {}",
+                    listed(&self.refused)
+                )
+            }
+            Ok(StopReason::Cancelled) => return Some(Update::End(Ending::Cancelled, None)),
+            Ok(StopReason::Refusal) => "The agent refused to go on.".into(),
+            Ok(StopReason::MaxTokens) => "The agent reached its limit of tokens.".into(),
+            Ok(StopReason::MaxTurnRequests) => {
+                "The agent reached its limit of requests for one turn.".into()
+            }
+            Ok(_) => "The agent stopped for a reason that taskbell does not know.".into(),
+            Err(error) if error.code == ErrorCode::AUTH_REQUIRED => {
+                Fault::NotSignedIn(fault::cause(&error)).to_string()
+            }
+            Err(error) => return Some(failure(fault::cause(&error))),
+        };
+        Some(Update::failed(error))
+    }
+
+    /// The end of a turn that went well up to its answer, and has left `unfinished` work.
+    pub fn conclude(&self, unfinished: &[String]) -> Update {
+        if let Some(failed) = self.failed() {
+            return failed;
+        }
+        let fate = if self.turn.prompt.keeps_agent {
+            "Still running in the background"
+        } else {
+            "Stopped before it had finished"
+        };
+        let caveats = [
+            ("Permission was refused for", &self.refused[..]),
+            ("Failed in the background", self.background.failed()),
+            (fate, unfinished),
+        ];
+        let caveats: Vec<_> = (caveats.iter().filter(|(_, things)| !things.is_empty()))
+            .map(|(what, things)| format!("{what}: {}", listed(things)))
+            .collect();
+        if caveats.is_empty() {
+            Update::End(Ending::Succeeded, None)
+        } else {
+            Update::Blocked(caveats.join("\n"))
+        }
+    }
+
+    fn failed(&self) -> Option<Update> {
+        let cause = error_in_words(self.failure.as_ref()?);
+        Some(failure(Some(cause).filter(|cause| !cause.is_empty())))
+    }
+}
+
+fn failure(cause: Option<String>) -> Update {
+    match cause {
+        Some(cause) => Update::failed(format!("The agent reported an error: {cause}")),
+        None => Update::Unexplained("The agent reported an error, but not its cause.".into()),
+    }
+}
+
+/// The first few `things`, on one line.
+pub fn listed(things: &[String]) -> String {
+    let mut shown: Vec<_> = things
+        .iter()
+        .take(LISTED)
+        .map(|thing| text::excerpt(thing, ITEM))
+        .collect();
+    if things.len() > LISTED {
+        shown.push(format!("and {} more", things.len() - LISTED));
+    }
+    shown.join("; ")
+}
+
+fn codex_status(meta: &Meta) -> Option<&str> {
+    meta.get("codex")?
+        .pointer("/threadStatus/type")
+        .and_then(Value::as_str)
+}
+
+fn current_step(plan: &Plan) -> Option<String> {
+    let is_done = |status: &PlanEntryStatus| *status == PlanEntryStatus::Completed;
+    let step = plan.entries.iter().find(|entry| !is_done(&entry.status))?;
+    let done = plan
+        .entries
+        .iter()
+        .filter(|entry| is_done(&entry.status))
+        .count();
+    Some(format!(
+        "{done} of {} done: {}",
+        plan.entries.len(),
+        step.content
+    ))
+}

@@ -1,0 +1,102 @@
+//! What can go wrong with an agent, in words that are fit for a chat.
+
+use std::time::Duration;
+
+use agent_client_protocol::{Error, ErrorCode, is_incoming_transport_closed};
+use serde_json::Value;
+use taskbell_commands::terminal::error_in_words;
+use taskbell_core::text;
+
+/// Why an agent can take no more turns.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("The agent closed the connection without answering.")]
+    Closed,
+    #[error("The agent did not answer the cancel, so it was stopped.")]
+    IgnoredCancel,
+    #[error("The agent did not open a session: {0}")]
+    NoSession(String),
+    #[error(
+        "The agent is not signed in{}. Sign in with its own program on the machine that runs it, or set its API key there.",
+        .0.as_ref().map(|why| format!(": {}", why.trim_end_matches('.'))).unwrap_or_default()
+    )]
+    NotSignedIn(Option<String>),
+    #[error("The agent has no mode {wanted:?}. {offered}")]
+    UnknownMode { wanted: String, offered: String },
+    #[error("The agent did not switch to the mode {mode:?}, so it was not asked: {why}")]
+    ModeRefused { mode: String, why: String },
+}
+
+impl Fault {
+    pub(super) fn silent_for(patience: Duration) -> Self {
+        Self::NoSession(format!(
+            "it did not answer within {}",
+            text::duration(patience)
+        ))
+    }
+
+    /// The fault behind a request's `error`. If the agent itself refused, `refusal` makes one of its words.
+    pub(super) fn of(error: &Error, refusal: impl FnOnce(String) -> Self) -> Self {
+        if is_incoming_transport_closed(error) {
+            Self::Closed
+        } else if error.code == ErrorCode::AUTH_REQUIRED {
+            Self::NotSignedIn(cause(error))
+        } else {
+            refusal(cause(error).unwrap_or_else(|| error.code.to_string()))
+        }
+    }
+}
+
+/// What `error` says beyond the name of its code. Agents put that in the message, in the data, or in both.
+pub(super) fn cause(error: &Error) -> Option<String> {
+    let message = (error.message.strip_prefix(&error.code.to_string()))
+        .filter(|rest| rest.is_empty() || rest.starts_with(':'))
+        .map_or(error.message.as_str(), |rest| rest.trim_start_matches(':'));
+    let message = error_in_words(message);
+    let details = match &error.data {
+        Some(Value::String(text)) => error_in_words(text),
+        Some(data @ Value::Object(_)) => error_in_words(&data.to_string()),
+        _ => String::new(),
+    };
+    let cause = if message.contains(&details) {
+        message
+    } else if details.contains(&message) {
+        details
+    } else {
+        format!("{message}: {details}")
+    };
+    Some(cause).filter(|cause| !cause.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_cause_is_found_wherever_the_agent_put_it() {
+        for (message, data, expected) in [
+            (
+                "Internal error: API Error: 500",
+                json!({ "errorKind": "server_error" }),
+                Some("API Error: 500"),
+            ),
+            (
+                "Internal error",
+                json!({ "details": "no credit" }),
+                Some("no credit"),
+            ),
+            ("Internal error", json!("no credit"), Some("no credit")),
+            (
+                "Quota",
+                json!({ "error": { "message": "try at 9" } }),
+                Some("Quota: try at 9"),
+            ),
+            ("Internal error", json!({ "code": 7 }), None),
+        ] {
+            let error = Error::new(-32603, message).data(data);
+            assert_eq!(cause(&error).as_deref(), expected);
+        }
+    }
+}

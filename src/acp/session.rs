@@ -1,0 +1,121 @@
+//! Opening a session: the greeting, signing in, and loading an earlier one.
+
+use std::path::Path;
+use std::time::Duration;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::ConnectionTo;
+use agent_client_protocol::v1::schema::{
+    AuthMethod, AuthenticateRequest, Implementation, InitializeRequest, LoadSessionRequest,
+    NewSessionRequest, SessionId,
+};
+use agent_client_protocol::{Agent, Error};
+use tokio::time::timeout;
+
+use super::{Fault, Modes, background};
+
+/// A way of signing in that takes longer is waiting for a person, and none is at the machine.
+const SIGN_IN_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Session {
+    pub id: SessionId,
+    pub modes: Modes,
+    pub is_loaded: bool,
+}
+
+/// The session that is wanted.
+pub struct Opening<'a> {
+    pub cwd: &'a Path,
+    /// The id of one to load in place of a new one, if the agent can.
+    pub earlier: Option<String>,
+    pub auth_method: Option<&'a str>,
+}
+
+fn no_session(error: Error) -> Fault {
+    Fault::of(&error, Fault::NoSession)
+}
+
+impl Opening<'_> {
+    /// Signs in only if the agent demands it, since that may replace a sign-in that it has.
+    pub async fn open(&self, agent: &ConnectionTo<Agent>) -> Result<Session, Fault> {
+        let us = Implementation::new("taskbell", env!("CARGO_PKG_VERSION"));
+        let hello = InitializeRequest::new(ProtocolVersion::V1).client_info(us);
+        let greeting = agent
+            .send_request(hello)
+            .block_task()
+            .await
+            .map_err(no_session)?;
+        let can_load = greeting.agent_capabilities.load_session;
+        let opened = self.load_or_create(agent, can_load).await;
+        match (&opened, self.method_among(&greeting.auth_methods)) {
+            (Err(Fault::NotSignedIn(_)), Some(method)) => {
+                sign_in(agent, method).await?;
+                self.load_or_create(agent, can_load).await
+            }
+            _ => opened,
+        }
+    }
+
+    async fn load_or_create(
+        &self,
+        agent: &ConnectionTo<Agent>,
+        can_load: bool,
+    ) -> Result<Session, Fault> {
+        if let Some(id) = self.earlier.clone().filter(|_| can_load) {
+            let request =
+                LoadSessionRequest::new(id.clone(), self.cwd).meta(background::subscription());
+            match agent
+                .send_request(request)
+                .block_task()
+                .await
+                .map_err(no_session)
+            {
+                Ok(loaded) => {
+                    let modes = Modes::new(loaded.modes, loaded.config_options);
+                    return Ok(Session {
+                        id: id.into(),
+                        modes,
+                        is_loaded: true,
+                    });
+                }
+                Err(Fault::NoSession(_)) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        let request = NewSessionRequest::new(self.cwd).meta(background::subscription());
+        let created = agent
+            .send_request(request)
+            .block_task()
+            .await
+            .map_err(no_session)?;
+        Ok(Session {
+            id: created.session_id,
+            modes: Modes::new(created.modes, created.config_options),
+            is_loaded: false,
+        })
+    }
+
+    /// Unless the config names one, a method that needs no terminal, and best one that takes a key.
+    fn method_among(&self, methods: &[AuthMethod]) -> Option<String> {
+        let mut ids = methods.iter().filter_map(|method| match method {
+            AuthMethod::Agent(method) => Some(method.id.to_string()),
+            _ => None,
+        });
+        let by_key = ids.clone().find(|id| id.contains("key"));
+        self.auth_method
+            .map(str::to_owned)
+            .or(by_key)
+            .or_else(|| ids.next())
+    }
+}
+
+async fn sign_in(agent: &ConnectionTo<Agent>, method: String) -> Result<(), Fault> {
+    let unfinished = Fault::NotSignedIn(Some(format!("signing in by {method} did not finish")));
+    let request = agent.send_request(AuthenticateRequest::new(method));
+    let answer = timeout(SIGN_IN_PATIENCE, request.block_task())
+        .await
+        .map_err(|_| unfinished)?;
+    answer
+        .map(drop)
+        .map_err(|error| Fault::of(&error, |why| Fault::NotSignedIn(Some(why))))
+}

@@ -9,14 +9,9 @@ use super::Globals;
 #[derive(clap::Args)]
 pub struct Args {
     /// The session whose tasks it sees and records
-    #[arg(
-        long,
-        env = "TASKBELL_SESSION",
-        value_name = "KEY",
-        required_unless_present = "to"
-    )]
+    #[arg(long, env = "TASKBELL_SESSION", value_name = "KEY")]
     session: Option<SessionKey>,
-    /// Where its tasks report; without --session, also that chat's session
+    /// Where its tasks report; without --session, also that chat's session [default: default_to]
     #[arg(long, value_name = "TARGET")]
     to: Option<Origin>,
     /// The bot account to report through

@@ -55,6 +55,9 @@ pub struct Create {
     pub parent_id: Option<String>,
     /// It ends timed_out if it is still running after this many seconds.
     pub timeout_seconds: Option<u32>,
+    /// For work that outlives you: it is lost if no progress or heartbeat comes for this many seconds. Without it, the
+    /// task is lost once you have exited.
+    pub lease_seconds: Option<u32>,
 }
 
 #[derive(Deserialize, JsonSchema)]

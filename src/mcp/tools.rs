@@ -52,16 +52,17 @@ impl Server {
     }
 }
 
+// No tool reaches beyond the ledger and its own chat. Codex asks for approval of each call unless it is told so.
 #[tool_router]
 impl Server {
     /// This session's background work in brief: what is active, or else what failed or ended recently.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn session_status(&self) -> Answer {
         answer(self.reader.status(&self.session).await?)
     }
 
     /// Lists this session's tasks: active first, then those with an undelivered result, then those that ended recently.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list_tasks(&self, Parameters(list): Parameters<arguments::List>) -> Answer {
         let tasks = self.reader.tasks(&self.session).await?;
         let row = |task: &Task| {
@@ -83,13 +84,13 @@ impl Server {
     }
 
     /// Shows one task in full, with its result and whether that was delivered.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn show_task(&self, Parameters(task): Parameters<arguments::One>) -> Answer {
         answer(self.reader.find(&self.session, &task.id).await?)
     }
 
     /// Waits for a task to end. If it is still queued or running when the time is up, call this again.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn wait_for_task(&self, Parameters(wait): Parameters<arguments::Wait>) -> Answer {
         let patience = Duration::from_secs(wait.seconds.unwrap_or(DEFAULT_WAIT_SECONDS).into());
         answer(
@@ -100,7 +101,7 @@ impl Server {
     }
 
     /// Records work that you are starting, so that the chat can see it. This runs nothing; end it with finish_task.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn create_task(&self, Parameters(create): Parameters<arguments::Create>) -> Answer {
         let mut new = NewTask::new(create.runtime.unwrap_or(RuntimeKind::Subagent), create.task);
         (new.label, new.run_id) = (create.label, create.run_id);
@@ -110,19 +111,21 @@ impl Server {
             create.notify_policy.or(Some(NotifyPolicy::DoneOnly)),
             self.via,
         );
-        new.timeout_ms = create
-            .timeout_seconds
-            .map(|seconds| u64::from(seconds) * 1000);
+        let millis = |seconds: u32| u64::from(seconds) * 1000;
+        new.timeout_ms = create.timeout_seconds.map(millis);
+        new.lease_ms = create.lease_seconds.map(millis);
+        self.leases.grant(&mut new);
         if let Some(parent) = create.parent_id {
             new.parent_task_id = Some(self.own(&parent).await?);
         }
         let created = self.ledger.create(new).await?;
+        self.leases.hold(&created.task);
         self.app.nudge();
         answer(created.task)
     }
 
     /// Records a task's progress. If the task that comes back is cancelled, stop working on it.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn report_progress(
         &self,
         Parameters(progress): Parameters<arguments::Progress>,
@@ -131,12 +134,17 @@ impl Server {
             .ledger
             .progress(&self.own(&progress.id).await?, progress.summary)
             .await?;
+        self.leases.hold(&task);
         self.app.nudge();
         answer(task)
     }
 
     /// Records how a task ended, and announces it as its policy says.
-    #[tool(annotations(destructive_hint = false, idempotent_hint = true))]
+    #[tool(annotations(
+        destructive_hint = false,
+        idempotent_hint = true,
+        open_world_hint = false
+    ))]
     async fn finish_task(&self, Parameters(finish): Parameters<arguments::Finish>) -> Answer {
         let id = self.own(&finish.id).await?;
         let mut report = Finish::new(finish.status);
@@ -148,7 +156,7 @@ impl Server {
     }
 
     /// Cancels a task and those that it started, and says whether its work really stopped.
-    #[tool(annotations(destructive_hint = true))]
+    #[tool(annotations(destructive_hint = true, open_world_hint = false))]
     async fn cancel_task(&self, Parameters(task): Parameters<arguments::One>) -> Answer {
         let mut cancelled = self.ledger.cancel(&self.own(&task.id).await?).await?;
         self.app.hand_over(Some(&cancelled.task.task_id)).await;

@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use serde_json::{Value, json};
 
 use super::{SESSION, Team};
-use crate::support::{Api, Home};
+use crate::support::{Api, Home, eventually};
 
 struct Client {
     child: Child,
@@ -213,6 +213,85 @@ fn another_sessions_task_is_as_good_as_missing_here_or_from_another_machine() {
         client.close();
     }
     assert_eq!(home.show(&theirs), before);
+}
+
+#[test]
+fn a_task_lives_while_its_server_does_unless_it_has_a_lease_of_its_own() {
+    let team = Team::new("[tasks]\nlost_grace = \"3s\"");
+    let mut client = Client::start(&mut team.home.command(&["mcp", "--to", &team.thread.target()]));
+    let mut create = |arguments| {
+        client.call("create_task", arguments)["taskId"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let servers = create(json!({ "task": "count the sheep" }));
+    let long = create(json!({ "task": "shear them", "leaseSeconds": 3600 }));
+    let short = create(json!({ "task": "feed them", "leaseSeconds": 5 }));
+    let sweep_until_lost = |id: &str| {
+        eventually("a task to be lost", || {
+            std::thread::sleep(std::time::Duration::from_millis(400));
+            team.home.ok(&["tasks", "maintenance", "--apply"]);
+            (team.home.show(id)["status"] == "lost").then_some(())
+        });
+    };
+    // This takes longer than the server's lease and the grace together.
+    sweep_until_lost(&short);
+    assert_eq!(team.home.show(&servers)["status"], "running");
+    client.child.kill().unwrap();
+    client.child.wait().unwrap();
+    sweep_until_lost(&servers);
+    assert_eq!(team.home.show(&long)["status"], "running");
+    assert!(
+        team.texts()
+            .iter()
+            .any(|text| text.contains("count the sheep") && text.contains("lost"))
+    );
+}
+
+#[test]
+fn with_no_chat_named_it_serves_the_one_that_asked_its_agent_or_else_the_default() {
+    let team = Team::new("default_to = \"slack:channel:C0DEFAULT\"");
+    let home = &team.home;
+    let private = home.create("a secret plan", &[]);
+    let mut client = Client::start(&mut home.command(&["mcp"]));
+    assert_eq!(
+        client.call("list_tasks", json!({}))["tasks"][0]["taskId"],
+        private
+    );
+    client.close();
+
+    let session = "agent:coder:acp:1";
+    let prompt = home.create(
+        "a prompt",
+        &["--to", &team.thread.target(), "--child", session],
+    );
+    let mut client = Client::start(home.command(&["mcp"]).env("TASKBELL_ACP_SESSION", session));
+    assert!(
+        client
+            .refusal("show_task", json!({ "id": private }))
+            .starts_with("no task matches")
+    );
+    assert_eq!(
+        client.call("create_task", json!({ "task": "x" }))["route"],
+        home.show(&prompt)["route"]
+    );
+    client.close();
+}
+
+#[test]
+fn no_tool_claims_to_reach_the_open_world() {
+    let home = Home::new("");
+    let mut client = Client::start(&mut home.command(&["mcp", "--session", SESSION]));
+    let tools = client.request("tools/list", json!({}));
+    let tools = tools["tools"].as_array().unwrap();
+    assert!(
+        !tools.is_empty()
+            && tools
+                .iter()
+                .all(|tool| tool["annotations"]["openWorldHint"] == false)
+    );
+    client.close();
 }
 
 #[test]

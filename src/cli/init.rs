@@ -7,7 +7,7 @@ use taskbell_core::route::Target;
 use url::Url;
 
 use crate::config::Paths;
-use crate::init::{self, Wishes};
+use crate::init::{self, CodingAgent, Wishes};
 
 #[derive(clap::Args)]
 #[command(
@@ -15,12 +15,14 @@ use crate::init::{self, Wishes};
     SLACK_APP_TOKEN) if that is set, and otherwise from the terminal or from stdin, one token to a line."
 )]
 pub struct Args {
-    /// telegram, discord or slack; asked for if it is left out
+    /// telegram, discord or slack, which is asked for if it is left out; or claude or codex, to add the hooks and the
+    /// MCP server to that agent's settings
     // Both are plain text, because clap's refusal would repeat a token that was given here by mistake.
     platform: Option<String>,
     #[arg(hide = true)]
     surplus: Vec<String>,
-    /// Skip pairing, and make an account that only sends, by default to this conversation
+    /// Skip pairing, and make an account that only sends, by default to this conversation. For an agent, where it
+    /// reports
     #[arg(long, value_name = "TARGET")]
     to: Option<Target>,
     /// Reach the platform's API at this address, such as a proxy's
@@ -46,6 +48,16 @@ pub async fn run(paths: &Paths, args: Args) -> anyhow::Result<ExitCode> {
     if !surplus.is_empty() {
         let why = "init takes no token as an argument, where others could see it; leave it out and init asks for it";
         return Err(Error::Invalid(why.into()).into());
+    }
+    if let Some(agent) = platform.as_deref().and_then(CodingAgent::named) {
+        if api_url.is_some() {
+            return Err(
+                Error::Invalid("--api-url is for setting up a bot; leave it out".into()).into(),
+            );
+        }
+        let paths = paths.clone();
+        tokio::task::spawn_blocking(move || agent.connect(&paths, to.as_ref())).await??;
+        return Ok(ExitCode::SUCCESS);
     }
     let platform = platform.as_deref().map(init::platform_named).transpose()?;
     init::run(

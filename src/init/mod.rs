@@ -1,5 +1,6 @@
-//! `taskbell init`: from a bot's token to a working config.
+//! `taskbell init`: from a bot's token to a working config, and from there to a coding agent's settings.
 
+mod agent;
 mod ask;
 mod file;
 mod pair;
@@ -8,6 +9,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::time::Duration;
 
+pub use agent::CodingAgent;
 use anyhow::{Context, anyhow};
 pub use ask::platform_named;
 use secrecy::SecretString;

@@ -3,6 +3,7 @@
 mod counterparts;
 mod hook;
 mod inbox;
+mod init;
 mod mcp;
 mod wake_command;
 mod wake_webhook;

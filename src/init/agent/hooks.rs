@@ -1,0 +1,83 @@
+//! The `hooks` object, which Claude Code and Codex lay out alike: by event, a list of groups, each with its `hooks`.
+
+use anyhow::Context;
+use serde_json::{Map, Value, json};
+
+use super::invocation::{Invocation, is_taskbell};
+
+/// Leaves each of `events` with a hook of ours. Where the user has one already, the others are made like it.
+pub fn install(
+    hooks: &mut Map<String, Value>,
+    events: &[(&str, u32)],
+    invocation: &Invocation,
+) -> anyhow::Result<()> {
+    let mut line = None;
+    for &(event, seconds) in events {
+        let groups = hooks.entry(event).or_insert_with(|| json!([]));
+        let groups = groups
+            .as_array_mut()
+            .with_context(|| format!("its hooks for {event} are not a list"))?;
+        let mut is_installed = false;
+        for command in groups.iter_mut().flat_map(commands) {
+            let Some(ours) = command
+                .as_str()
+                .and_then(|line| up_to_date(line, invocation))
+            else {
+                continue;
+            };
+            *command = ours.as_str().into();
+            line.get_or_insert(ours);
+            is_installed = true;
+        }
+        if !is_installed {
+            let line = line.get_or_insert_with(|| invocation.line("hook"));
+            groups.push(
+                json!({ "hooks": [{ "type": "command", "command": line, "timeout": seconds }] }),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Whether one of an event's `groups` runs taskbell as its hook.
+pub fn has_ours(mut groups: Value) -> bool {
+    let groups = groups.as_array_mut().into_iter().flatten();
+    groups
+        .flat_map(commands)
+        .any(|line| line.as_str().and_then(our_program).is_some())
+}
+
+fn commands(group: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let hooks = group.get_mut("hooks").and_then(Value::as_array_mut);
+    hooks
+        .into_iter()
+        .flatten()
+        .filter_map(|hook| hook.get_mut("command"))
+}
+
+/// The word of a shell `line` that names taskbell, if the line runs `taskbell hook` or `taskbell send --hook`.
+fn our_program(line: &str) -> Option<String> {
+    let words = shlex::split(line)?;
+    let mut words = words.into_iter().skip_while(|word| !is_taskbell(word));
+    let program = words.next()?;
+    words
+        .any(|word| word == "hook" || word == "--hook")
+        .then_some(program)
+}
+
+/// What a hook's `line` should be, if it is one of ours.
+fn up_to_date(line: &str, invocation: &Invocation) -> Option<String> {
+    if invocation.supersedes(Some(&our_program(line)?)) {
+        return Some(invocation.line("hook"));
+    }
+    // The line is changed in place, to keep its quoting and whatever the shell does around it. `hook` has no --status.
+    let mut words: Vec<_> = line.split(' ').collect();
+    let place = |wanted| words.iter().position(|&word| word == wanted);
+    if let (Some(command), Some(flag), false) =
+        (place("send"), place("--hook"), line.contains("--status"))
+    {
+        words[command] = "hook";
+        words.remove(flag);
+    }
+    Some(words.join(" "))
+}

@@ -1,0 +1,132 @@
+//! `taskbell init claude` and `init codex`: taskbell's hooks and MCP server, added to a coding agent's own settings.
+
+mod codex;
+mod hooks;
+mod invocation;
+mod settings;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use serde_json::{Map, Value, json};
+use taskbell_core::route::Target;
+
+use self::invocation::Invocation;
+use self::settings::{Edit, JsonFile};
+use super::say;
+use crate::config::{Config, Paths};
+
+/// The name of our entry among an agent's MCP servers.
+const SERVER: &str = "taskbell";
+/// The events that tell how a turn ended, each with the seconds that its hook may take.
+const CLAUDE_EVENTS: [(&str, u32); 3] = [("Stop", 30), ("StopFailure", 30), ("SessionEnd", 10)];
+/// Codex gives a hook little time at the end of a session.
+const CODEX_EVENTS: [(&str, u32); 2] = [("Stop", 30), ("SessionEnd", 3)];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CodingAgent {
+    Claude,
+    Codex,
+}
+
+impl CodingAgent {
+    pub fn named(name: &str) -> Option<Self> {
+        match name.trim().to_lowercase().as_str() {
+            "claude" | "claude-code" => Some(Self::Claude),
+            "codex" => Some(Self::Codex),
+            _ => None,
+        }
+    }
+
+    /// Blocks. With `to`, the hooks and the server report there, and not to `default_to`.
+    pub fn connect(self, paths: &Paths, to: Option<&Target>) -> anyhow::Result<()> {
+        let config = Config::load(paths)?;
+        let invocation = Invocation::new(paths, to)?;
+        // Every file is read and understood before any is written.
+        let edits = match self {
+            Self::Claude => claude(&invocation),
+            Self::Codex => codex::edits(&invocation, paths),
+        };
+        for edit in edits.context("nothing was changed")? {
+            let (path, what) = (edit.path.display(), edit.what);
+            if edit.save()? {
+                say(format_args!("Added {what} to {path}."));
+            } else {
+                say(format_args!("Found {what} in {path} already."));
+            }
+        }
+        say(match self {
+            Self::Claude => "Start Claude Code again, and each turn's end will reach your chat.",
+            Self::Codex => {
+                "Start Codex again, and trust the new hooks when it asks. It runs none before that."
+            }
+        });
+        if to.is_none() && config.settings.default_to.is_none() {
+            say(
+                "The config has no default_to. Run `taskbell init` to set up a bot, or repeat this with --to.",
+            );
+        }
+        Ok(())
+    }
+}
+
+fn claude(invocation: &Invocation) -> anyhow::Result<Vec<Edit>> {
+    let (folder, beside) = match folder_in("CLAUDE_CONFIG_DIR") {
+        Some(folder) => (folder.clone(), folder),
+        None => (home()?.join(".claude"), home()?),
+    };
+    let mut edits = vec![JsonFile::read(&folder.join("settings.json"))?.edit(
+        "the hooks",
+        "hooks",
+        |hooks| hooks::install(hooks, &CLAUDE_EVENTS, invocation),
+    )?];
+    if cfg!(feature = "mcp") {
+        let file = JsonFile::read(&beside.join(".claude.json"))?;
+        edits.push(file.edit("the MCP server", "mcpServers", |servers| {
+            add_server(servers, invocation)
+        })?);
+    }
+    Ok(edits)
+}
+
+/// Claude Code gives a server its whole environment.
+fn add_server(servers: &mut Map<String, Value>, invocation: &Invocation) -> anyhow::Result<()> {
+    let name = server_name(servers);
+    let server = servers
+        .entry(&name)
+        .or_insert_with(|| json!({ "type": "stdio" }));
+    let Some(server) = server.as_object_mut() else {
+        bail!("its server {name} is not an object");
+    };
+    if invocation.supersedes(server.get("command").and_then(Value::as_str)) {
+        server.insert("command".into(), invocation.program.as_str().into());
+        server.insert("args".into(), invocation.args("mcp").into());
+    }
+    Ok(())
+}
+
+/// The name under which `servers` has `taskbell mcp`, or should get it.
+fn server_name(servers: &Map<String, Value>) -> String {
+    let is_ours = |server: &Value| {
+        server["command"]
+            .as_str()
+            .is_some_and(invocation::is_taskbell)
+            && server["args"]
+                .as_array()
+                .is_some_and(|args| args.contains(&"mcp".into()))
+    };
+    let ours = servers.iter().find(|(_, server)| is_ours(server));
+    ours.map_or(SERVER, |(name, _)| name).to_owned()
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable)
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from)
+}
+
+fn home() -> anyhow::Result<PathBuf> {
+    std::env::home_dir()
+        .filter(|home| home != Path::new(""))
+        .context("cannot find your home folder")
+}

@@ -5,6 +5,7 @@ mod hook;
 mod inbox;
 mod init;
 mod mcp;
+mod real;
 mod wake_command;
 mod wake_webhook;
 

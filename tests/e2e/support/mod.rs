@@ -2,6 +2,7 @@ mod api;
 mod contract;
 mod daemon;
 mod home;
+mod model;
 mod process;
 
 use std::time::{Duration, Instant};
@@ -10,6 +11,7 @@ pub use api::{Answer, Api};
 pub(crate) use contract::on_every_platform;
 pub use daemon::Daemon;
 pub use home::{Home, Ran, account};
+pub use model::{Model, Script, ToolCall};
 pub use process::{is_running, state_of};
 
 /// Generous, because it is only ever reached by a test that fails.

@@ -24,6 +24,7 @@ pub mod render;
 pub mod route;
 pub mod runtime;
 mod settings;
+mod stand_in;
 pub mod status;
 mod store;
 pub mod sweep;

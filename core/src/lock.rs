@@ -1,5 +1,7 @@
 //! Who may send. These are OS file locks, so they end with their process, however it ends.
 
+mod unshared;
+
 use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::time::Duration;

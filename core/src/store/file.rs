@@ -1,3 +1,5 @@
+mod full_disk;
+
 use super::identity::{self, APPLICATION_ID, Identity};
 use rusqlite::backup::Backup;
 use std::fs::{DirBuilder, File};

@@ -7,7 +7,7 @@ mod shared;
 mod writer;
 
 pub(crate) use db::{Db, Record, Wakes, record};
-pub(crate) use file::{Reader, lock_file};
+pub(crate) use file::{Open, Reader, lock_file};
 pub(crate) use identity::FileId;
 pub(crate) use shared::Shared;
 pub(crate) use writer::Writer;

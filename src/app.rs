@@ -18,7 +18,8 @@ pub struct App {
 
 impl App {
     pub fn new(paths: Paths, config: Config) -> Self {
-        let processes = Arc::new(ProcessRuntime::new(&paths.state_dir));
+        let processes =
+            Arc::new(ProcessRuntime::new(&paths.state_dir).redacting(&config.settings.redactor));
         let registry = Registry::builder(&paths.state_dir)
             .settings(config.settings.clone())
             .runtime(processes)

@@ -3,6 +3,7 @@
 pub(crate) mod logs;
 pub(crate) mod os;
 pub(crate) mod receipts;
+pub(crate) mod screen;
 pub(crate) mod sessions;
 pub(crate) mod tail;
 mod work;
@@ -18,7 +19,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
 use taskbell_core::sweep::Mode;
-use taskbell_core::{Error, Registry, Result, Task, TaskId};
+use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId};
 
 use self::logs::Logs;
 use self::receipts::Receipts;
@@ -35,6 +36,7 @@ pub struct ProcessRuntime {
     logs: Logs,
     receipts: Receipts,
     sessions: Sessions,
+    redactor: Redactor,
 }
 
 impl ProcessRuntime {
@@ -45,6 +47,16 @@ impl ProcessRuntime {
             logs: Logs::new(dir),
             receipts: Receipts::new(dir, None),
             sessions: Sessions::new(dir),
+            redactor: Redactor::default(),
+        }
+    }
+
+    /// Has it know the configured secrets when it reads a log.
+    #[cfg(feature = "cli")]
+    pub fn redacting(self, redactor: &Redactor) -> Self {
+        Self {
+            redactor: redactor.clone(),
+            ..self
         }
     }
 }
@@ -112,7 +124,8 @@ impl Runtime for ProcessRuntime {
             task.task_id.clone(),
             task.status.is_active(),
         );
-        unblock(move || logs.tail(&id, is_growing)).await
+        let redactor = self.redactor.clone();
+        unblock(move || logs.tail(&id, is_growing, &redactor)).await
     }
 }
 

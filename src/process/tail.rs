@@ -1,11 +1,29 @@
 //! The end of some output, as text.
 
-use taskbell_core::text;
+use taskbell_core::{Redactor, text};
 
-/// How many bytes of the end are looked at.
+use super::screen;
+
+/// How many bytes of the end are searched for something to show.
+pub const REACH: usize = 256 * 1024;
+/// How many bytes are read at a time.
 pub const WINDOW: usize = 16 * 1024;
-/// An unfinished word of this length may be the start of a token.
-const TOKEN_START: usize = 16;
+const LINES: usize = 500;
+/// An unfinished word of a length in this range may be part of a token.
+const TOKEN_LENGTH: std::ops::Range<usize> = 16..WINDOW / 4;
+
+/// Stands for output in which nothing can be read.
+const NO_TEXT: &str = "(output that is not text)";
+
+/// What there is to show from the `start` of output whose end has nothing [`readable`].
+pub fn last_resort(start: &[u8], is_cut: bool, redactor: &Redactor) -> String {
+    let shown = readable(without_unfinished_token(start), is_cut, redactor);
+    if shown.is_empty() && !start.trim_ascii().is_empty() {
+        NO_TEXT.into()
+    } else {
+        shown
+    }
+}
 
 /// For output that is still growing: redaction would not know a token that is only half written.
 pub fn without_unfinished_token(end: &[u8]) -> &[u8] {
@@ -14,40 +32,61 @@ pub fn without_unfinished_token(end: &[u8]) -> &[u8] {
         .rev()
         .take_while(|byte| byte.is_ascii_alphanumeric() || b"-_:".contains(byte))
         .count();
-    if unfinished >= TOKEN_START {
+    if TOKEN_LENGTH.contains(&unfinished) {
         &end[..end.len() - unfinished]
     } else {
         end
     }
 }
 
-/// `end` as a terminal would have left it: of a line that was redrawn after a carriage return, only its last state.
-/// If it `is_cut` from something longer, its first line or word goes, since half a token escapes redaction.
-pub fn readable(end: &[u8], is_cut: bool) -> String {
-    let text = String::from_utf8_lossy(end);
-    let after = |separators: &[char]| text.trim_end().split_once(separators).map(|(_, rest)| rest);
-    let whole = if is_cut {
-        after(&['\n', '\r'])
-            .or_else(|| after(&[' ']))
-            .unwrap_or_default()
-    } else {
-        &text
-    };
-    let last_state = |line: &str| {
-        line.rsplit('\r')
-            .map(text::inert)
-            .find(|state| !state.trim().is_empty())
-    };
-    whole
-        .lines()
-        .map(|line| last_state(line).unwrap_or_default())
-        .collect::<Vec<_>>()
-        .join("\n")
+/// The last of `end` that shows anything, redacted. `end` may be cut from something longer.
+pub fn readable(mut end: &[u8], is_cut: bool, redactor: &Redactor) -> String {
+    loop {
+        let start = end.len().saturating_sub(WINDOW);
+        let window = text::read(&end[start..], REACH).unwrap_or_default();
+        // Redacted before it is drawn as well as after, since what overwrites a token can leave part of it.
+        let window = redactor.redact(&window);
+        let whole = if is_cut || start > 0 {
+            past_the_cut(&window)
+        } else {
+            &window
+        };
+        let mut shown = screen::shown(last_lines(whole));
+        if shown.is_empty() {
+            shown = screen::ever_shown(whole);
+        }
+        if !shown.is_empty() || start == 0 {
+            return text::tail(&redactor.redact(&shown), 2 * WINDOW);
+        }
+        end = &end[..end.len() - WINDOW / 2];
+    }
+}
+
+/// Half a token escapes redaction, so the first line goes, or of a long one more than any token's length.
+fn past_the_cut(window: &str) -> &str {
+    let margin = window.floor_char_boundary(TOKEN_LENGTH.end.min(window.len() / 2));
+    &window[window[..margin]
+        .find(['\n', '\r'])
+        .map_or(margin, |end| end + 1)..]
+}
+
+fn last_lines(output: &str) -> &str {
+    let output = output.trim_end_matches(['\n', '\r']);
+    let start = output.rmatch_indices('\n').nth(LINES);
+    start.map_or(output, |(start, _)| &output[start + 1..])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const SECRET: &str = "0123456789abcdefghijklmnopqrstuv";
+
+    fn read(output: &str) -> String {
+        let mut redactor = Redactor::default();
+        redactor.add(SECRET);
+        readable(output.as_bytes(), false, &redactor)
+    }
 
     #[test]
     fn growing_output_never_shows_the_start_of_a_token() {
@@ -62,17 +101,40 @@ mod tests {
     }
 
     #[test]
-    fn a_redrawn_line_keeps_its_last_state() {
-        assert_eq!(
-            readable(b"start\r\n10%\r\x1b[1m20%\r\x1b[K", false),
-            "start\n20%"
-        );
+    fn neither_a_cut_nor_a_wrap_nor_a_redraw_leaves_part_of_a_token() {
+        for output in [
+            format!("{SECRET}{}", ".".repeat(WINDOW - 20)),
+            format!("{SECRET}\n{}", ".".repeat(WINDOW - 20)),
+            format!("\x1b[1m{}{SECRET}", ".".repeat(500)),
+            format!("{SECRET}\rok"),
+            format!("01234\x1b[1m{}", &SECRET[5..]),
+            format!("01234x\x08{}", &SECRET[5..]),
+        ] {
+            let shown = read(&output);
+            assert!(!shown.is_empty() && !shown.contains("stuv"), "{shown}");
+        }
     }
 
     #[test]
-    fn a_cut_never_leaves_the_end_of_a_token() {
-        assert_eq!(readable(b"ken and more\nwhole", true), "whole");
-        assert_eq!(readable(b"ken and more\n", true), "and more");
-        assert_eq!(readable(b"ken", true), "");
+    fn what_was_erased_or_buried_is_still_found() {
+        for after in [
+            "\r\x1b[K",
+            &"\n".repeat(99_999),
+            &"\0".repeat(99_999),
+            &"\x1b[0m\n".repeat(9999),
+        ] {
+            assert_eq!(read(&format!("error{after}")), "error");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config::with_cases(64))]
+        #[test]
+        fn any_output_reads_as_inert_text(
+            output in "(\\PC|[\0-\x1f]|\x1b[\\[\\]P_(#]?[0-9;?]{0,6}[@-~]|\x1b\\[\\?1049[hl]){0,80}"
+        ) {
+            let shown = read(&output);
+            assert_eq!(text::inert(&shown), shown);
+        }
     }
 }

@@ -7,7 +7,7 @@ use taskbell_core::{Redactor, text};
 
 use crate::cli::warn;
 use crate::process::logs::LogWriter;
-use crate::process::tail::{self, WINDOW};
+use crate::process::tail::{self, REACH};
 
 /// The most [`text::weight`] in a line of progress or a summary.
 const LINE: usize = 1000;
@@ -40,10 +40,9 @@ impl Output {
     pub fn append(&self, bytes: &[u8]) {
         let mut kept = self.kept();
         let logged = kept.log.as_mut().map_or(Ok(()), |log| log.append(bytes));
-        kept.is_cut |= kept.end.len() + bytes.len() > WINDOW;
-        kept.end
-            .extend(&bytes[bytes.len().saturating_sub(WINDOW)..]);
-        let excess = kept.end.len().saturating_sub(WINDOW);
+        kept.is_cut |= kept.end.len() + bytes.len() > REACH;
+        kept.end.extend(&bytes[bytes.len().saturating_sub(REACH)..]);
+        let excess = kept.end.len().saturating_sub(REACH);
         kept.end.drain(..excess);
         kept.has_news = true;
         if let Err(error) = logged {
@@ -70,17 +69,18 @@ impl Output {
             std::mem::take(&mut kept.has_news)
                 .then(|| (Vec::from(kept.end.clone()), kept.is_cut))?
         };
-        last_line(&redactor.redact(&tail::readable(
+        last_line(&tail::readable(
             tail::without_unfinished_token(&end),
             is_cut,
-        )))
+            redactor,
+        ))
     }
 
     /// The end of the output, redacted.
     pub fn tail(&self, redactor: &Redactor) -> String {
         let mut kept = self.kept();
         let is_cut = kept.is_cut;
-        redactor.redact(&tail::readable(kept.end.make_contiguous(), is_cut))
+        tail::readable(kept.end.make_contiguous(), is_cut, redactor)
     }
 }
 

@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use taskbell_core::TaskId;
+use taskbell_core::{Redactor, TaskId};
 
 #[cfg(feature = "cli")]
 pub use self::{reader::LogReader, writer::LogWriter};
@@ -62,24 +62,34 @@ impl Logs {
         })
     }
 
-    /// The last few KiB as text, not yet redacted.
-    pub fn tail(&self, task: &TaskId, is_growing: bool) -> Option<String> {
+    /// The last few KiB as text, redacted.
+    pub fn tail(&self, task: &TaskId, is_growing: bool, redactor: &Redactor) -> Option<String> {
         let End {
             older,
             current,
             is_cut,
-        } = self.open_end(task, tail::WINDOW as u64).ok()?;
+        } = self.open_end(task, tail::REACH as u64).ok()?;
         let mut end = Vec::new();
         for part in older.into_iter().chain([current]) {
-            part.take(tail::WINDOW as u64).read_to_end(&mut end).ok()?;
+            part.take(tail::REACH as u64).read_to_end(&mut end).ok()?;
         }
-        Some(tail::readable(
-            if is_growing {
-                tail::without_unfinished_token(&end)
-            } else {
-                &end
-            },
-            is_cut,
+        if is_growing {
+            return Some(tail::readable(
+                tail::without_unfinished_token(&end),
+                is_cut,
+                redactor,
+            ));
+        }
+        let shown = tail::readable(&end, is_cut, redactor);
+        if !shown.is_empty() {
+            return Some(shown);
+        }
+        let (mut start, log) = (Vec::new(), File::open(self.path(task, CURRENT)).ok()?);
+        log.take(tail::WINDOW as u64).read_to_end(&mut start).ok()?;
+        Some(tail::last_resort(
+            &start,
+            self.path(task, OLDER).exists(),
+            redactor,
         ))
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use taskbell_core::channel::Channel;
 use taskbell_core::lock::SenderLock;
 use taskbell_core::outbox::Sender;
-use taskbell_core::{DeliveryStatus, Result, TaskId, text};
+use taskbell_core::{DeliveryStatus, Finish, NewTask, Result, TaskId, text};
 use tokio::time::{Instant, sleep};
 
 use crate::app::App;
@@ -33,6 +33,30 @@ impl App {
         {
             warn(format_args!("notices could not be sent yet: {error}"));
         }
+    }
+
+    /// Tells the chat of a result that the ledger cannot take. A remote ledger's routes and rules are not known here.
+    pub async fn announce_unrecorded(&self, new: NewTask, finish: Finish) {
+        if self.is_remote() || self.config.is_stand_in {
+            return;
+        }
+        match self
+            .registry
+            .announce_unrecorded(new, finish, self.channels(), SENDING_TIME)
+            .await
+        {
+            Ok(true) => warn("the chat was told all the same"),
+            Ok(false) => warn("no chat was told"),
+            Err(error) => warn(format_args!("no chat was told: {error}")),
+        }
+    }
+
+    fn channels(&self) -> Vec<Arc<dyn Channel>> {
+        let accounts = self.config.accounts.iter();
+        let adapters = accounts.filter_map(|account| account.adapter().ok());
+        adapters
+            .map(|adapter| adapter as Arc<dyn Channel>)
+            .collect()
     }
 
     async fn deliver(&self, own: Option<&TaskId>) -> Result<()> {
@@ -72,15 +96,7 @@ impl App {
         let swept = self.registry.sweep_briefly().await;
         let depth = self.registry.outbox_depth().await?;
         if depth.pending + depth.session_queued > 0 {
-            let adapters = self
-                .config
-                .accounts
-                .iter()
-                .filter_map(|account| account.adapter().ok());
-            let channels = adapters
-                .map(|adapter| adapter as Arc<dyn Channel>)
-                .collect();
-            Sender::passing(&self.registry, lock, channels, own.cloned())
+            Sender::passing(&self.registry, lock, self.channels(), own.cloned())
                 .flush(SENDING_TIME)
                 .await?;
         }

@@ -92,6 +92,8 @@ enum Command {
     #[cfg(feature = "acp")]
     #[command(name = crate::acp::host::SUBCOMMAND, hide = true)]
     AcpHost,
+    #[command(name = crate::run::courier::SUBCOMMAND, hide = true)]
+    Courier,
     /// Record something that has ended and announce it, in one step
     Send(send::Args),
     /// Be the hook of Claude Code or Codex, and report how each turn ends
@@ -123,6 +125,7 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(args) => serve::run(&globals, args).await,
         Command::Demo => demo::run().await,
+        Command::Courier => run::courier(&globals).await,
         Command::Run(args) => run::run(&globals, args).await,
         #[cfg(feature = "acp")]
         Command::Acp(args) => acp::run(&globals, args).await,

@@ -1,5 +1,5 @@
 use std::ffi::OsString;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use taskbell_commands::terminal::{TASK_ID_VAR, TaskFlags};
 use taskbell_core::{NewTask, NotifyPolicy, RuntimeKind, TaskId};
@@ -31,7 +31,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     if args.detach && !detach::is_detached() {
         return detach::start().await;
     }
-    let signals = Signals::intercept()?;
+    let signals = Signals::intercept_with_job_control()?;
     let (paths, stand_in) = paths_or_stand_in(globals)?;
     let config = Config::load(&paths).unwrap_or_else(|error| {
         warn(format_args!("the job runs without your config: {error}"));
@@ -49,17 +49,16 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     if args.detach {
         detach::release(recording.id())?;
     }
-    let mut words = args.command.into_iter();
-    let mut command = Command::new(words.next().unwrap_or_default());
-    command.args(words);
-    for name in args.unset {
-        command.env_remove(name);
-    }
-    let exit = Job::run(command, &recording, signals).await?;
+    let exit = Job::run(&args.command, &args.unset, &recording, signals).await?;
     recording.hand_over().await;
 
     drop(stand_in);
     Ok(exit.pass_on())
+}
+
+pub async fn courier(globals: &Globals) -> anyhow::Result<ExitCode> {
+    run::courier::serve(&globals.app()?).await?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// A config that cannot be read may have a `default_to`, so a task with no audience is announced as if it did. A sender

@@ -9,6 +9,9 @@ use taskbell_core::{Error, Finish, NewTask, Result, Status, Task, TaskId};
 
 use super::{files_in, unblock};
 
+/// More than the ledger needs to open and commit a result.
+#[cfg(feature = "cli")]
+const ROOM: usize = 512 * 1024;
 const WAITING: &str = "json";
 /// A receipt that can never be recorded is kept for a person to read, and is not tried again.
 const REJECTED: &str = "rejected";
@@ -77,6 +80,23 @@ impl Receipts {
     pub async fn sync_names(&self) {
         let dir = self.dir.clone();
         let _ = unblock(move || std::fs::File::open(dir)?.sync_all()).await;
+    }
+
+    /// Whether the disk has more room than a receipt takes. Only a write can tell, since quotas and limits count too.
+    #[cfg(feature = "cli")]
+    pub async fn has_room(&self, task: &TaskId) -> bool {
+        let probe = self.path(task).with_extension("draft");
+        let written = tokio::fs::write(&probe, vec![b' '; ROOM]).await;
+        let _ = tokio::fs::remove_file(probe).await;
+        written.is_ok()
+    }
+
+    #[cfg(feature = "cli")]
+    pub async fn any_waiting(&self) -> bool {
+        let receipts = self.clone();
+        !unblock(move || receipts.waiting(Mode::Apply))
+            .await
+            .is_empty()
     }
 
     /// If this fails, the receipt is replayed, which changes nothing.

@@ -43,7 +43,7 @@ pub struct Work {
 
 impl Work {
     pub const MARKER_VAR: &str = "TASKBELL_TREE";
-    /// Holds the marker of a persistent session, which serves many tasks and belongs to none that started it.
+    /// Marks a process that belongs to no task that started it. In a persistent session, it holds that one's marker.
     pub const SHARED_VAR: &str = "TASKBELL_SHARED_TREE";
 
     pub(super) fn of_process(process: Process) -> Self {
@@ -127,6 +127,15 @@ impl Work {
             });
         }
         self.stop_tree(Duration::ZERO)
+    }
+
+    /// Whether part of the tree may be another task's, under a wrapper of its own.
+    #[cfg(feature = "cli")]
+    pub fn holds_other_tasks(&self) -> bool {
+        let members = self.members(&BTreeSet::new());
+        members
+            .iter()
+            .any(|member| member.variable(Self::MARKER_VAR) != self.marker)
     }
 
     pub fn wrapper_liveness(&self) -> Liveness {

@@ -1,10 +1,12 @@
 //! Running a command as if we were not there, while reading along.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::pin::pin;
 use std::process::{Command, ExitCode, ExitStatus};
 use std::sync::Arc;
@@ -20,9 +22,12 @@ use super::Recording;
 use super::output::{self, Output};
 use super::pump::Pump;
 use super::recording::calls_for_stop;
+use super::relay::Relay;
+use super::witness::Witness;
+use super::words::Mistake;
 use crate::cli::warn;
 use crate::process::logs::LogWriter;
-use crate::process::os::{self, Child, Event, Session, Signals, Terminal};
+use crate::process::os::{self, Child, Event, Session, Signals};
 use crate::process::{GRACE, Work, unblock};
 
 const NOT_RUNNABLE: u8 = 126;
@@ -51,7 +56,7 @@ impl Exit {
     }
 
     /// As a shell reports it.
-    fn code(self) -> u8 {
+    pub fn code(self) -> u8 {
         match self {
             Self::Code(code) => code,
             Self::Signal(signal) => 128 | signal as u8,
@@ -61,8 +66,7 @@ impl Exit {
 
 /// A command that has started.
 pub struct Job {
-    child: Child,
-    terminal: Option<Terminal>,
+    relay: Relay,
     output: Output,
     pumps: JoinSet<io::Result<Option<Pump>>>,
     /// Streams that are still held by what the command left running.
@@ -72,30 +76,29 @@ pub struct Job {
 }
 
 impl Job {
-    /// Runs `command` to its end, and records that.
+    /// Runs the command in `words` to its end, without the variables in `unset`, and records that.
     pub async fn run(
-        mut command: Command,
+        words: &[OsString],
+        unset: &[OsString],
         recording: &Recording<'_>,
         signals: Signals,
     ) -> io::Result<Exit> {
+        let mut command = Command::new(words.first().cloned().unwrap_or_default());
+        command.args(words.iter().skip(1));
+        for name in unset {
+            command.env_remove(name);
+        }
         recording.introduce(&mut command);
         let mut job = match Self::start(command, recording.log()) {
             Ok(job) => job,
             Err(error) => {
-                let (exit, fault) = match error.kind() {
-                    ErrorKind::NotFound => (Exit::Code(NOT_FOUND), "command not found".into()),
-                    _ => (Exit::Code(NOT_RUNNABLE), error.to_string()),
-                };
-                let error = format!("cannot run {}: {fault}", text::quoted(recording.program()));
-                warn(&error);
-                let mut finish = Finish::with_error(Ending::Failed, error);
-                finish.exit_code = Some(exit.code().into());
+                let (exit, finish) = not_started(words, recording.program(), &error);
                 recording.end(finish).await;
                 return Ok(exit);
             }
         };
         let mut work = recording.work().clone();
-        work.child = job.child.process();
+        work.child = job.relay.child.process();
         let (status, was_stopped) = job.supervise(&work, recording, &signals).await?;
         let ended_at = recording.now();
 
@@ -103,13 +106,16 @@ impl Job {
         let copied = tokio::time::timeout(READER_PATIENCE, job.finish_copying())
             .await
             .unwrap_or(Ok(()));
-        drop(job.terminal.take());
         let (exit, mut finish) = match (was_stopped, copied) {
             (Some(Status::TimedOut), _) => (Exit::TIMED_OUT, recording.timed_out()),
             (_, Err(error)) if status.success() => output_lost(&error),
             _ => conclude(status),
         };
-        let tail = job.output.tail(recording.redactor());
+        let mut tail = job.output.tail(recording.redactor());
+        if tail.is_empty() && finish.status != Ending::Succeeded {
+            // The log reaches further back than memory does.
+            tail = recording.logged_tail(false).await.unwrap_or_default();
+        }
         finish.summary = output::last_line(&tail).filter(|_| finish.status == Ending::Succeeded);
         (finish.log_tail, finish.exit_code, finish.ended_at) =
             (Some(tail), Some(exit.code().into()), Some(ended_at));
@@ -151,39 +157,34 @@ impl Job {
     fn start(mut command: Command, log: LogWriter) -> io::Result<Self> {
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
-        let ((from, jobs_end), terminal) = match Terminal::open() {
-            Ok((terminal, jobs_end)) => ((terminal.output()?, jobs_end), Some(terminal)),
-            Err(_) => (pipe()?, None),
-        };
-        let mut session = Session::Shared;
-        if terminal.as_ref().is_some_and(Terminal::is_interactive) {
-            command.stdin(jobs_end.try_clone()?);
-            session = Session::OnTerminal;
-        }
-        let mut pumps = Vec::new();
-        // Two streams that lead to one place share a pipe, which keeps their order.
-        if is_same_file(&stdout, &stderr)? {
+        let is_shared = is_same_file(&stdout, &stderr)?;
+        let (pump, jobs_end) = Pump::to(stdout)?;
+        let mut pumps = vec![pump];
+        // Two streams that lead to one place share a pump, which keeps their order.
+        if is_shared {
             command.stderr(jobs_end.try_clone()?);
         } else {
-            let (from, jobs_end) = pipe()?;
+            let (pump, jobs_end) = Pump::to(stderr)?;
             command.stderr(jobs_end);
-            pumps.push(Pump { from, to: stderr });
+            pumps.push(pump);
         }
         command.stdout(jobs_end);
-        pumps.push(Pump { from, to: stdout });
 
         let (job_alive, alive) = io::pipe()?;
         let (job_alive, output) = (Arc::new(job_alive), Output::new(Some(log)));
         os::adopt_orphans();
-        let child = Child::spawn(command, session)?;
+        let witness = Witness::new();
+        let child = Child::spawn(command, Session::Shared)?;
+        // If this fails, their other ends only close later.
+        let _ = os::release_inherited();
+        let terminals = pumps.iter().filter_map(Pump::terminal).collect();
         let mut running = JoinSet::new();
         for pump in pumps {
             let (output, job_alive) = (output.clone(), job_alive.clone());
             running.spawn_blocking(move || pump.run(&output, &job_alive));
         }
         Ok(Self {
-            child,
-            terminal,
+            relay: Relay::new(child, terminals, witness),
             output,
             pumps: running,
             held_open: Vec::new(),
@@ -193,7 +194,7 @@ impl Job {
 
     /// Waits for the command's end. Also returns why we stopped its tree, if we did.
     async fn supervise(
-        &self,
+        &mut self,
         work: &Work,
         recording: &Recording<'_>,
         signals: &Signals,
@@ -201,16 +202,10 @@ impl Job {
         let mut ended_in_ledger =
             pin!(recording.watch(work, || self.output.progress(recording.redactor())));
         let mut overdue = pin!(recording.overdue());
-        let mut suspending = pin!(async {
-            match &self.terminal {
-                Some(terminal) => terminal.suspend_on_request(&self.child).await,
-                None => std::future::pending().await,
-            }
-        });
         let (mut stopping, mut reason) = (pin!(Fuse::terminated()), None);
         let status = loop {
             let (why, head_start) = tokio::select! {
-                event = signals.next() => match self.handle(event?, recording) {
+                event = signals.next() => match self.relay.handle(event?, recording).await {
                     Some(status) => break status,
                     None => continue,
                 },
@@ -219,7 +214,6 @@ impl Job {
                     (status, if recording.was_knocked() { STOPPER_HEAD_START } else { Duration::ZERO })
                 }
                 () = &mut stopping => continue,
-                never = &mut suspending => match never {},
             };
             stopping.set(recording.stop_tree(work, head_start).fuse());
             reason = Some(why);
@@ -242,24 +236,6 @@ impl Job {
         Ok((status, reason))
     }
 
-    /// Returns the command's status once it has ended.
-    fn handle(&self, event: Event, recording: &Recording<'_>) -> Option<ExitStatus> {
-        let shares_our_terminal = !self.terminal.as_ref().is_some_and(Terminal::is_interactive);
-        match event {
-            Event::Child => return self.child.reap(),
-            Event::Knock(sender) => recording.knock(sender),
-            Event::Resize => {
-                self.terminal.iter().for_each(Terminal::copy_size);
-                if shares_our_terminal {
-                    self.child.signal(Signal::SIGWINCH);
-                }
-            }
-            Event::Key(_) if shares_our_terminal => {}
-            Event::Key(signal) | Event::Sent(signal) => self.child.signal(signal),
-        }
-        None
-    }
-
     async fn finish_copying(&mut self) -> io::Result<()> {
         while let Some(copied) = self.pumps.join_next().await {
             self.held_open.extend(copied??);
@@ -268,10 +244,32 @@ impl Job {
     }
 }
 
-/// Our end, and the job's.
-fn pipe() -> io::Result<(File, OwnedFd)> {
-    let (reader, writer) = io::pipe()?;
-    Ok((OwnedFd::from(reader).into(), writer.into()))
+/// Says why, with the exit code that a shell would give.
+fn not_started(words: &[OsString], program: &str, error: &io::Error) -> (Exit, Finish) {
+    let mistake = Mistake::in_command(words);
+    let is_path = words
+        .first()
+        .map(Path::new)
+        .is_some_and(|path| path.components().count() > 1 && path.exists());
+    let (code, cause) = match (&mistake, error.kind()) {
+        (Some(mistake), _) => (NOT_FOUND, mistake.cause.into()),
+        (None, ErrorKind::NotFound) if is_path => (
+            NOT_FOUND,
+            "its interpreter is not found; check its #! line, and for Windows line endings".into(),
+        ),
+        (None, ErrorKind::NotFound) => (NOT_FOUND, "command not found".into()),
+        (None, _) => (NOT_RUNNABLE, error.to_string()),
+    };
+    let error = format!("cannot run {}: {cause}", text::quoted(program));
+    match mistake {
+        Some(Mistake { remedy, .. }) => {
+            warn(format_args!("{error}; type: taskbell run -- {remedy}"))
+        }
+        None => warn(&error),
+    }
+    let mut finish = Finish::with_error(Ending::Failed, error);
+    finish.exit_code = Some(code.into());
+    (Exit::Code(code), finish)
 }
 
 fn is_same_file(one: &File, other: &File) -> io::Result<bool> {

@@ -1,16 +1,17 @@
 //! Copying one of a job's streams to where it would have gone without us.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, PipeReader, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, ErrorKind, PipeReader, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::output::Output;
-use crate::process::os::Session;
+use crate::process::os::{Session, Terminal};
 
 const CHUNK: usize = 64 * 1024;
 /// How long what the job left running may go on printing after its end.
@@ -19,11 +20,28 @@ const LINGER: Duration = Duration::from_millis(200);
 const PIPE_CAPACITY: usize = 1 << 20;
 
 pub struct Pump {
-    pub from: File,
-    pub to: File,
+    from: File,
+    to: File,
+    terminal: Option<Arc<Terminal>>,
 }
 
 impl Pump {
+    /// Returns it with the job's end: a terminal if `to` is one, and otherwise a pipe.
+    pub fn to(to: File) -> io::Result<(Self, OwnedFd)> {
+        let (from, jobs_end, terminal) = match Terminal::open(&to) {
+            Ok((terminal, jobs_end)) => (terminal.output()?, jobs_end, Some(terminal)),
+            Err(_) => {
+                let (reader, writer) = io::pipe()?;
+                (OwnedFd::from(reader).into(), writer.into(), None)
+            }
+        };
+        Ok((Self { from, to, terminal }, jobs_end))
+    }
+
+    pub fn terminal(&self) -> Option<Weak<Terminal>> {
+        self.terminal.as_ref().map(Arc::downgrade)
+    }
+
     /// Copies until the stream ends, or the job has: `job_alive` closes then. When nobody reads any more, the job's
     /// end is closed too, so it gets the SIGPIPE that it would have got. An error means that output was lost.
     /// Returns itself if something that the job left running still holds the stream.
@@ -52,6 +70,10 @@ impl Pump {
                 };
                 read_since_end += if deadline.is_some() { count } else { 0 };
                 output.append(&chunk[..count]);
+                // Echo has to be off by the time that a prompt for a password shows.
+                self.terminal
+                    .iter()
+                    .for_each(|terminal| terminal.pass_on_modes());
                 match self.write(&chunk[..count]) {
                     Err(error) if error.kind() == ErrorKind::BrokenPipe || is_unread => {
                         return Ok(None);
@@ -81,20 +103,13 @@ impl Pump {
         Ok(())
     }
 
-    /// What the job left running must not die of SIGPIPE because we exit. Its output still reaches a file or a
-    /// terminal, but not a pipe, whose reader would wait for it.
+    /// What the job left running goes on printing to where it would have without us.
     pub fn leave_to_cat(self) {
-        let is_safe = self.to.is_terminal() || self.to.metadata().is_ok_and(|to| to.is_file());
-        let to = if is_safe {
-            self.to.into()
-        } else {
-            Stdio::null()
-        };
         let mut cat = Command::new("cat");
         Session::Detached.apply_to(&mut cat);
         let _ = cat
             .stdin(self.from)
-            .stdout(to)
+            .stdout(self.to)
             .stderr(Stdio::null())
             .current_dir("/")
             .spawn();

@@ -1,6 +1,6 @@
 //! A wrapper's dealings with the ledger. Past bad usage, each fault here is a warning, and each wait is short.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,9 @@ use taskbell_core::{
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
+use super::courier;
 use super::detach::DETACHED_VAR;
+use super::job::Exit;
 use crate::app::App;
 use crate::cli::warn;
 use crate::process::logs::{LogWriter, Logs};
@@ -31,7 +33,10 @@ const SETTLING: Duration = Duration::from_millis(150);
 /// How often progress is written, and the record read for a cancel.
 const TICK: Duration = Duration::from_secs(1);
 const REMOTE_TICK: Duration = Duration::from_secs(2);
-const LEASE_MILLIS: u64 = 60_000;
+const LONGEST_LEASE: Duration = Duration::from_secs(60);
+/// A busy machine can hold a renewal up for seconds.
+const SHORTEST_LEASE: Duration = Duration::from_secs(10);
+const RENEWALS_PER_LEASE: u32 = 3;
 /// A canceller commits, and then knocks. The second may not have happened when we see the first.
 const KNOCK_DELAY: Duration = Duration::from_millis(500);
 
@@ -45,10 +50,31 @@ pub struct Recording<'a> {
     work: Work,
     /// Whether the ledger has the task.
     is_created: Cell<bool>,
-    /// Whether the ledger took the end.
-    is_ended: Cell<bool>,
+    renewed_at: Cell<Timestamp>,
+    /// What became of the result.
+    fate: RefCell<Option<Fate>>,
     canceller: Cell<Option<Process>>,
     knock: Notify,
+}
+
+enum Fate {
+    Recorded,
+    InReceipt,
+    /// The disk has no room for it, so only we can tell of it.
+    Unrecorded(Box<Finish>),
+}
+
+/// How long a sign of life counts, where the sweeper cannot see our processes. A short grace asks for a short lease,
+/// but a remote ledger's grace is not known here.
+fn lease(app: &App) -> Duration {
+    if app.is_remote() {
+        LONGEST_LEASE
+    } else {
+        app.config
+            .settings
+            .lost_grace
+            .clamp(SHORTEST_LEASE, LONGEST_LEASE)
+    }
 }
 
 async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
@@ -67,15 +93,13 @@ pub fn calls_for_stop(status: Status) -> bool {
 }
 
 impl<'a> Recording<'a> {
-    /// Records that the task has started. An error means bad usage, and that the work must not start.
+    /// Records that the task has started. An error means that the work must not start: the usage is bad, or the
+    /// task that it is part of has been called off.
     pub async fn begin(app: &'a App, id: TaskId, mut new: NewTask, work: Work) -> Result<Self> {
         (new.task_id, new.host, new.created_at) =
             (Some(id.clone()), os::host_name(), Some(app.registry.now()));
-        if app.is_remote() {
-            new.lease_ms = Some(LEASE_MILLIS);
-        } else {
-            new.handle = Some(work.handle());
-        }
+        new.lease_ms = lease(app).as_millis().try_into().ok();
+        new.handle = (!app.is_remote()).then(|| work.handle());
         let mut recording = Self {
             app,
             ledger: app
@@ -86,7 +110,8 @@ impl<'a> Recording<'a> {
             new: new.admitted(&app.config.settings.redactor)?,
             work,
             is_created: Cell::new(false),
-            is_ended: Cell::new(false),
+            renewed_at: Cell::new(app.registry.now()),
+            fate: RefCell::default(),
             canceller: Cell::new(None),
             knock: Notify::new(),
         };
@@ -94,6 +119,15 @@ impl<'a> Recording<'a> {
             Err(Error::Unavailable(fault)) => warn(format_args!(
                 "the job runs, but is not recorded yet: {fault}"
             )),
+            Ok(task) if calls_for_stop(task.status) => {
+                recording.fate.replace(Some(Fate::Recorded));
+                recording.hand_over().await;
+                let reason = task.error.unwrap_or_default();
+                return Err(Error::Refused(format!(
+                    "task {} is cancelled, and nothing was started. {reason}",
+                    task.task_id.short()
+                )));
+            }
             created => drop(created?),
         }
         Ok(recording)
@@ -164,10 +198,29 @@ impl<'a> Recording<'a> {
 
     /// Returns once the task's timeout has passed, if it has one.
     pub async fn overdue(&self) {
-        match self.timeout() {
-            Some(timeout) => sleep(timeout).await,
-            None => std::future::pending().await,
+        let Some(timeout) = self.timeout() else {
+            return std::future::pending().await;
+        };
+        sleep(timeout).await;
+        let work = self.work.clone();
+        if unblock(move || work.holds_other_tasks()).await {
+            // That cancels them before they die, which their wrappers would report as failures of their own.
+            let _ = within(START_PATIENCE, self.record_timeout()).await;
         }
+    }
+
+    async fn record_timeout(&self) -> Result<Task> {
+        let mut finish = self.timed_out();
+        finish.exit_code = Some(Exit::TIMED_OUT.code().into());
+        finish.log_tail = self.logged_tail(true).await;
+        self.ledger()?.finish(self.id.as_str(), finish).await
+    }
+
+    /// The end of the log, as a chat would get it.
+    pub async fn logged_tail(&self, is_growing: bool) -> Option<String> {
+        let logs = Logs::new(&self.app.paths.state_dir);
+        let (id, redactor) = (self.id.clone(), self.redactor().clone());
+        unblock(move || logs.tail(&id, is_growing, &redactor)).await
     }
 
     pub fn timed_out(&self) -> Finish {
@@ -249,14 +302,18 @@ impl<'a> Recording<'a> {
     /// Returns the task as it stands.
     async fn report(&self, progress: Option<String>) -> Result<Task> {
         let (ledger, id) = (self.ledger()?, self.id.as_str());
-        match progress {
+        let now = self.now();
+        let is_due = now.since(self.renewed_at.get()) >= lease(self.app) / RENEWALS_PER_LEASE;
+        let renewed = match progress {
             Some(line) => ledger
                 .progress(id, line)
                 .await
-                .inspect(|_| self.app.nudge()),
-            None if self.app.is_remote() => ledger.heartbeat(id).await,
-            None => Ok(ledger.get(id).await?.task),
-        }
+                .inspect(|_| self.app.nudge())?,
+            None if is_due || self.app.is_remote() => ledger.heartbeat(id).await?,
+            None => return Ok(ledger.get(id).await?.task),
+        };
+        self.renewed_at.set(now);
+        Ok(renewed)
     }
 
     /// Makes the outcome safe: first in a receipt, then in the ledger. Returns the status that the ledger now has.
@@ -282,17 +339,29 @@ impl<'a> Recording<'a> {
             self.commit(&receipt),
         )
         .await;
-        self.is_ended.set(recorded.is_ok());
-        match &recorded {
-            Ok(_) => self.receipts.remove(&self.id).await,
+        let fate = match &recorded {
+            Ok(_) => {
+                self.receipts.remove(&self.id).await;
+                Fate::Recorded
+            }
             Err(error) if has_receipt => {
                 self.receipts.sync_names().await;
                 warn(format_args!(
                     "the result is kept in a receipt, to be recorded later: {error}"
                 ));
+                // A receipt that took the last of the room may wait for days.
+                if self.app.is_remote() || self.receipts.has_room(&self.id).await {
+                    Fate::InReceipt
+                } else {
+                    Fate::Unrecorded(receipt.finish.into())
+                }
             }
-            Err(error) => warn(format_args!("the result could not be recorded: {error}")),
-        }
+            Err(error) => {
+                warn(format_args!("the result could not be recorded: {error}"));
+                Fate::Unrecorded(receipt.finish.into())
+            }
+        };
+        self.fate.replace(Some(fate));
         recorded.ok()
     }
 
@@ -306,11 +375,21 @@ impl<'a> Recording<'a> {
         Ok(receipt.record(ledger).await?.status)
     }
 
-    /// Sees the notice off, and closes the ledger. One that did not take the end is not waited for again.
+    /// Sees the notice off. A ledger that did not take the end is not waited for again.
     pub async fn hand_over(self) {
-        if !self.is_ended.get() {
-            return;
+        match self.fate.take() {
+            Some(Fate::Recorded) => self.deliver_and_close().await,
+            Some(Fate::InReceipt) if self.app.is_remote() => {
+                if let Err(error) = courier::start(self.app) {
+                    warn(format_args!("the receipt waits for the next run: {error}"));
+                }
+            }
+            Some(Fate::Unrecorded(finish)) => self.app.announce_unrecorded(self.new, *finish).await,
+            Some(Fate::InReceipt) | None => {}
         }
+    }
+
+    async fn deliver_and_close(&self) {
         if self.was_knocked() {
             self.app.nudge();
         } else {

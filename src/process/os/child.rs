@@ -4,19 +4,19 @@
     reason = "std has no safe way to start a session, reap any child or reset a signal"
 )]
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
-use nix::errno::Errno;
 use nix::libc;
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{self, Pid};
 
-use super::signals::INHERITED_MASK;
+use super::inherited::Inherited;
 
 /// Which session a child runs in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,23 +25,18 @@ pub enum Session {
     Shared,
     /// A new one, out of reach of our terminal.
     Detached,
-    /// A new one, whose controlling terminal is the child's stdin.
-    OnTerminal,
 }
 
 impl Session {
-    /// Has `command` start in this session, and without the signals blocked that we intercept.
+    /// Has `command` start in this session, and with signals as we were given them.
     pub fn apply_to(self, command: &mut Command) {
         super::owner::start_as_oneself(command);
-        let mask = INHERITED_MASK.get().copied();
+        let inherited = Inherited::get();
         let enter = move || {
-            mask.map(|mask| mask.thread_set_mask()).transpose()?;
-            if self != Self::Shared {
-                unistd::setsid()?;
-            }
-            if self == Self::OnTerminal {
-                // SAFETY: this request takes a number, and touches no memory.
-                Errno::result(unsafe { libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0) })?;
+            inherited.iter().try_for_each(Inherited::restore_signals)?;
+            match self {
+                Self::Shared => inherited.iter().for_each(Inherited::restore_streams),
+                Self::Detached => drop(unistd::setsid()?),
             }
             Ok(())
         };
@@ -52,7 +47,8 @@ impl Session {
 
 /// The one child that a wrapper is there for.
 pub struct Child {
-    pub(super) pid: Pid,
+    pid: Pid,
+    is_stopped: Cell<bool>,
 }
 
 impl Child {
@@ -61,6 +57,7 @@ impl Child {
         session.apply_to(&mut command);
         Ok(Self {
             pid: Pid::from_raw(command.spawn()?.id().cast_signed()),
+            is_stopped: Cell::new(false),
         })
     }
 
@@ -73,15 +70,28 @@ impl Child {
         let _ = kill(self.pid, signal);
     }
 
+    pub fn shares_our_group(&self) -> bool {
+        unistd::getpgid(Some(self.pid)) == Ok(unistd::getpgrp())
+    }
+
+    /// As of the last [`Self::reap`].
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped.get()
+    }
+
     /// Reaps whatever has exited, adopted orphans too, and returns this child's status if it is among them.
     pub fn reap(&self) -> Option<ExitStatus> {
-        let mut own = None;
+        let (mut own, changes) = (None, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED);
         loop {
             let mut status = 0;
             // SAFETY: `status` outlives the call. nix's wrapper would lose a death by a real-time signal.
-            match unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) } {
+            match unsafe { libc::waitpid(-1, &raw mut status, changes) } {
                 ..=0 => return own,
-                pid if pid == self.pid.as_raw() => own = Some(ExitStatus::from_raw(status)),
+                pid if pid == self.pid.as_raw() => {
+                    self.is_stopped.set(libc::WIFSTOPPED(status));
+                    let has_ended = libc::WIFEXITED(status) || libc::WIFSIGNALED(status);
+                    own = has_ended.then(|| ExitStatus::from_raw(status));
+                }
                 _ => {}
             }
         }

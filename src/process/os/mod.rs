@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 mod child;
+#[cfg(feature = "cli")]
+mod inherited;
 pub mod owner;
 #[cfg(feature = "cli")]
 mod signals;
@@ -12,10 +14,12 @@ mod terminal;
 #[cfg(feature = "cli")]
 pub use child::{Child, Session, adopt_orphans, die_of, own_program, release_stdio};
 #[cfg(feature = "cli")]
-pub use signals::{Event, Signals};
+pub use inherited::release_inherited;
+#[cfg(feature = "cli")]
+pub use signals::{Event, Signals, suspend};
 pub use table::{Entry, Machine, Process, all_processes};
 #[cfg(feature = "cli")]
-pub use terminal::Terminal;
+pub use terminal::{Terminal, is_in_foreground};
 
 use nix::sys::signal::Signal;
 

@@ -3,20 +3,17 @@
 #![allow(unsafe_code, reason = "tokio cannot know that a descriptor stays open")]
 
 use std::io;
-use std::sync::OnceLock;
 
 use nix::libc;
 use nix::sys::signal::Signal::{
-    self, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGXFSZ,
+    self, SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,
+    SIGWINCH, SIGXFSZ,
 };
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use tokio::io::unix::AsyncFd;
 
 use super::{KNOCK, Process};
-
-/// The mask that we were started with, once we have changed ours.
-pub(super) static INHERITED_MASK: OnceLock<SigSet> = OnceLock::new();
 
 /// What a signal means to a wrapper.
 pub enum Event {
@@ -38,32 +35,43 @@ impl Event {
             SIGCHLD => Self::Child,
             KNOCK => Self::Knock(Process::find(info.ssi_pid.cast_signed())),
             SIGWINCH => Self::Resize,
-            signal @ (SIGINT | SIGQUIT) if info.ssi_code == libc::SI_KERNEL => Self::Key(signal),
+            signal @ (SIGINT | SIGQUIT | SIGTSTP) if info.ssi_code == libc::SI_KERNEL => {
+                Self::Key(signal)
+            }
             signal => Self::Sent(signal),
         })
     }
 }
 
-/// Until it is dropped, signals no longer end this process.
+/// Until it is dropped, signals no longer end this process. Make it before any other thread starts: threads inherit the
+/// mask, and one without it would take the signals.
 pub struct Signals {
     source: AsyncFd<SignalFd>,
     inherited_mask: SigSet,
 }
 
 impl Signals {
-    /// Call it before any other thread starts: threads inherit the mask, and one without it would take the signals.
+    #[cfg(feature = "acp")]
     pub fn intercept() -> io::Result<Self> {
+        Self::intercept_with(SigSet::empty())
+    }
+
+    /// For a wrapper that stops only when its job does, by [`suspend`].
+    pub fn intercept_with_job_control() -> io::Result<Self> {
+        Self::intercept_with(SIGTSTP | SIGCONT)
+    }
+
+    fn intercept_with(others: SigSet) -> io::Result<Self> {
         // If it was inherited as ignored, children would be reaped for us and their exit codes lost.
         super::child::restore_default(SIGCHLD as i32);
         let wanted = SigSet::from_iter([
             SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD, KNOCK,
-        ]);
+        ]) | others;
         let source = SignalFd::with_flags(&wanted, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
         // SAFETY: a `SignalFd` owns its descriptor, and closes it only when dropped.
         let source = unsafe { AsyncFd::register(source) }?;
         // With SIGXFSZ blocked, a log that outgrows `ulimit -f` is a failed write and not our death.
         let inherited_mask = (wanted | SIGXFSZ).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        INHERITED_MASK.get_or_init(|| inherited_mask);
         Ok(Self {
             source,
             inherited_mask,
@@ -87,6 +95,13 @@ impl Signals {
     pub fn queued(&self) -> impl Iterator<Item = Event> {
         std::iter::from_fn(|| self.source.get_ref().read_signal().ok()?).flat_map(Event::of)
     }
+}
+
+/// Stops this process as Ctrl-Z would, and returns once it has been continued.
+pub fn suspend() {
+    let stop = SigSet::from(SIGTSTP);
+    let _ = nix::sys::signal::raise(SIGTSTP);
+    let _ = stop.thread_unblock().and_then(|()| stop.thread_block());
 }
 
 impl Drop for Signals {

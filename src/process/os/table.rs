@@ -114,6 +114,18 @@ impl Process {
         environment.remove(OsStr::new(name))?.into_string().ok()
     }
 
+    /// The signals that it has been sent, and has blocked.
+    #[cfg(feature = "cli")]
+    pub fn pending_signals(self) -> Option<nix::sys::signal::SigSet> {
+        let status = procfs::process::Process::new(self.pid).and_then(|process| process.status());
+        let pending = status.ok().filter(|_| self.is_alive())?.shdpnd;
+        Some(
+            Signal::iterator()
+                .filter(|&signal| pending & 1 << (signal as i32 - 1) != 0)
+                .collect(),
+        )
+    }
+
     /// This process's children so far.
     #[cfg(feature = "cli")]
     pub fn own_children() -> Vec<Self> {

@@ -1,85 +1,66 @@
-//! A pseudo-terminal that stands in for the real one, so that a job keeps its colours and prompts while we read along.
+//! A pseudo-terminal that takes a job's output, so that the job keeps its colours and bars while we read along.
+//!
+//! The real terminal stays the job's stdin and controlling terminal, so keys, signals and job control do not pass
+//! through us. Some programs also set modes or read keys through stdout or stderr, and those are relayed.
 #![allow(unsafe_code, reason = "a terminal's size is only reachable by ioctl")]
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write, stdin, stdout};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::sync::Arc;
-use std::time::Duration;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
+use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{Winsize, openpty};
-use nix::sys::signal::{Signal, killpg};
-use nix::sys::termios::{self, LocalFlags, OutputFlags, SetArg, SpecialCharacterIndices, Termios};
-use nix::unistd::{self, getpgrp, tcgetpgrp};
-use tokio::sync::Notify;
+use nix::sys::termios::{LocalFlags, OutputFlags, SetArg, Termios, tcgetattr, tcsetattr};
+use nix::unistd::{self, getpgrp, tcgetpgrp, ttyname};
 
-use super::Child;
-
-/// Nothing tells a running job that it has been brought to the foreground, so it has to look.
-const FOREGROUND_POLL: Duration = Duration::from_millis(200);
-/// Lets the echo of Ctrl-Z through before we stop.
-const ECHO_DELAY: Duration = Duration::from_millis(20);
+/// Nothing tells us that a mode has changed or that a job has begun to read, so we look this often.
+const LOOK_MILLIS: u8 = 50;
+/// A key that has lain unread for this long is not awaited on the real terminal.
+const UNCLAIMED: Duration = Duration::from_secs(1);
 
 nix::ioctl_read_bad!(get_size, libc::TIOCGWINSZ, Winsize);
 nix::ioctl_write_ptr_bad!(set_size, libc::TIOCSWINSZ, Winsize);
 
-/// Dropping it gives the real terminal its settings back.
 pub struct Terminal {
+    real: File,
     master: File,
-    /// The real terminal's settings, if we have taken over its keyboard.
-    saved: Option<Termios>,
-    suspend_key: Arc<Notify>,
-}
-
-fn is_foreground() -> bool {
-    tcgetpgrp(stdin())
-        .ok()
-        .is_none_or(|group| group == getpgrp())
-}
-
-fn make_raw(mut settings: Termios) -> io::Result<()> {
-    termios::cfmakeraw(&mut settings);
-    Ok(termios::tcsetattr(stdin(), SetArg::TCSANOW, &settings)?)
+    /// The job's end. Holding that open would hide the end of the output from us.
+    device: PathBuf,
+    /// Whether it passed on whole lines at the start, as a shell leaves a terminal.
+    began_linewise: bool,
+    /// Its modes when they were last passed on.
+    passed_on: Mutex<Termios>,
 }
 
 impl Terminal {
-    /// Returns it with the job's end. Fails if stdout is no terminal.
-    pub fn open() -> io::Result<(Self, OwnedFd)> {
-        let mut settings = termios::tcgetattr(stdout())?;
-        let saved = (stdin().is_terminal() && is_foreground())
-            .then(|| termios::tcgetattr(stdin()))
-            .transpose()?;
-        if saved.is_none() {
-            // The real terminal stays as it is, and so still translates newlines itself.
-            settings.output_flags.remove(OutputFlags::OPOST);
-        }
-        let pair = openpty(None, &settings)?;
+    /// Returns it with the job's end. Fails if `real` is no terminal.
+    pub fn open(real: &File) -> io::Result<(Arc<Self>, OwnedFd)> {
+        let mut modes = tcgetattr(real)?;
+        // The real terminal translates newlines itself.
+        modes.output_flags.remove(OutputFlags::OPOST);
+        let pair = openpty(None, &modes)?;
         for end in [&pair.master, &pair.slave] {
             fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
         }
-        let terminal = Self {
+        let initial = tcgetattr(&pair.master)?;
+        let terminal = Arc::new(Self {
+            real: real.try_clone()?,
             master: pair.master.into(),
-            saved,
-            suspend_key: Arc::default(),
-        };
+            began_linewise: is_linewise(&initial),
+            device: ttyname(&pair.slave)?,
+            passed_on: Mutex::new(initial),
+        });
         terminal.copy_size();
-        if let Some(saved) = &terminal.saved {
-            make_raw(saved.clone())?;
-            let (master, suspend_key) = (
-                terminal.master.try_clone()?,
-                Arc::clone(&terminal.suspend_key),
-            );
-            std::thread::Builder::new().spawn(move || relay_keys(master, &suspend_key))?;
-        }
+        let (watched, keyboard) = (Arc::downgrade(&terminal), real.try_clone()?);
+        std::thread::Builder::new().spawn(move || relay(&watched, keyboard))?;
         Ok((terminal, pair.slave))
-    }
-
-    /// Whether it carries the keyboard as well as the output.
-    pub fn is_interactive(&self) -> bool {
-        self.saved.is_some()
     }
 
     /// What the job prints.
@@ -87,88 +68,117 @@ impl Terminal {
         self.master.try_clone()
     }
 
-    /// Gives it the real terminal's size, which tells the job of any change.
-    pub fn copy_size(&self) {
-        let mut size = Winsize {
-            ws_row: 0,
-            ws_col: 0,
-            ws_xpixel: 0,
-            ws_ypixel: 0,
-        };
-        // SAFETY: both descriptors are open, and `size` is what these requests take.
-        let _ = unsafe {
-            get_size(stdout().as_raw_fd(), &raw mut size)
-                .and_then(|_| set_size(self.master.as_raw_fd(), &raw const size))
-        };
+    /// Gives it the real terminal's size, and says whether that is a change.
+    pub fn copy_size(&self) -> bool {
+        let size = size_of(&self.real);
+        let is_changed = size != size_of(&self.master);
+        // SAFETY: the descriptor is open, and `size` is what this request takes.
+        is_changed && unsafe { set_size(self.master.as_raw_fd(), &raw const size) }.is_ok()
     }
 
-    /// Carries out Ctrl-Z, for ever. The kernel ignores it for a job that leads its session, so we stop the job, and
-    /// then ourselves for our own shell to see.
-    pub async fn suspend_on_request(&self, job: &Child) -> std::convert::Infallible {
-        loop {
-            self.suspend_key.notified().await;
-            let Some(saved) = self
-                .saved
-                .as_ref()
-                .filter(|_| tcgetpgrp(&self.master) == Ok(job.pid))
-            else {
-                continue;
-            };
-            let _ = killpg(job.pid, Signal::SIGSTOP);
-            tokio::time::sleep(ECHO_DELAY).await;
-            self.restore();
-            let _ = killpg(getpgrp(), Signal::SIGTSTP);
-            let _ = killpg(job.pid, Signal::SIGCONT);
-            while !is_foreground() {
-                tokio::time::sleep(FOREGROUND_POLL).await;
-            }
-            let _ = make_raw(saved.clone());
-            self.copy_size();
+    /// If the job has changed its modes, as curses does, gives the real terminal the same.
+    pub fn pass_on_modes(&self) {
+        let mut passed_on = self
+            .passed_on
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Ok(mut modes) = tcgetattr(&self.master)
+            && modes != *passed_on
+            && !self.is_anothers()
+            && let Ok(real) = tcgetattr(&self.real)
+        {
+            passed_on.clone_from(&modes);
+            let translates = real.output_flags.contains(OutputFlags::OPOST);
+            modes.output_flags.set(OutputFlags::OPOST, translates);
+            let _ = tcsetattr(&self.real, SetArg::TCSANOW, &modes);
         }
     }
 
-    fn restore(&self) {
-        if let Some(saved) = self.saved.as_ref().filter(|_| is_foreground()) {
-            let _ = termios::tcsetattr(stdin(), SetArg::TCSANOW, saved);
-        }
+    /// Whether we are in the background, where reading or setting it would stop us.
+    fn is_anothers(&self) -> bool {
+        tcgetpgrp(&self.real).is_ok_and(|group| group != getpgrp())
+    }
+
+    /// Whether the job has asked for single keys here.
+    fn is_keywise(&self) -> bool {
+        self.began_linewise && tcgetattr(&self.master).is_ok_and(|modes| !is_linewise(&modes))
+    }
+
+    /// Whether the job wants keys here, as a pager does. A job that waits in `poll` cannot be seen to, so keys that
+    /// `are_unclaimed` go to one that has asked for single keys, for as long as it takes them.
+    fn wants_keys(&self, are_unclaimed: bool) -> bool {
+        let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+        let Ok(device) = File::options()
+            .read(true)
+            .custom_flags(flags)
+            .open(&self.device)
+        else {
+            return false;
+        };
+        // Linux refuses even an empty read while another process is waiting in one.
+        unistd::read(&device, &mut []) == Err(Errno::EAGAIN)
+            || are_unclaimed && self.is_keywise() && !is_readable(&device, 0)
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        self.restore();
+        self.pass_on_modes();
     }
 }
 
-/// Passes keys on until the job's end is closed. It reads only what is ready, so it never holds on to a key that is
-/// meant for the shell.
-fn relay_keys(mut master: File, suspend_key: &Notify) -> io::Result<()> {
-    let (keyboard, mut keys) = (stdin(), [0; 1024]);
+fn is_linewise(modes: &Termios) -> bool {
+    modes.local_flags.contains(LocalFlags::ICANON)
+}
+
+fn size_of(terminal: &File) -> Winsize {
+    let mut size = Winsize {
+        ws_row: 0,
+        ws_col: 0,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
+    // SAFETY: the descriptor is open, and `size` is what this request takes.
+    let _ = unsafe { get_size(terminal.as_raw_fd(), &raw mut size) };
+    size
+}
+
+fn is_readable(terminal: &File, patience_millis: u8) -> bool {
+    let mut ends = [PollFd::new(terminal.as_fd(), PollFlags::POLLIN)];
+    poll(&mut ends, patience_millis).is_ok_and(|ready| ready > 0)
+}
+
+/// Whether our process group has the keyboard of our controlling terminal.
+pub fn is_in_foreground() -> bool {
+    File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+}
+
+/// Until the terminal is dropped, passes modes one way, and the other way the keys that the job wants. All other keys
+/// stay where they are, for the job's stdin or for the shell.
+fn relay(terminal: &Weak<Terminal>, mut keyboard: File) -> io::Result<()> {
+    let (mut keys, mut typed_at, mut is_relaying) = ([0; 1024], None, false);
     loop {
-        let mut ends = [
-            PollFd::new(keyboard.as_fd(), PollFlags::POLLIN),
-            PollFd::new(master.as_fd(), PollFlags::empty()),
-        ];
-        poll(&mut ends, PollTimeout::NONE)?;
-        if ends[1].any() == Some(true) {
+        let has_keys = is_readable(&keyboard, LOOK_MILLIS);
+        let Some(terminal) = terminal.upgrade() else {
             return Ok(());
-        }
-        if !is_foreground() {
-            std::thread::sleep(FOREGROUND_POLL);
+        };
+        terminal.pass_on_modes();
+        is_relaying = is_relaying && terminal.is_keywise();
+        if !has_keys {
+            typed_at = None;
             continue;
         }
-        let count = unistd::read(&keyboard, &mut keys)?;
-        if count == 0 {
-            return Ok(());
-        }
-        master.write_all(&keys[..count])?;
-        let settings = termios::tcgetattr(&master)?;
-        let suspend = settings.control_chars[SpecialCharacterIndices::VSUSP as usize];
-        if settings.local_flags.contains(LocalFlags::ISIG)
-            && suspend != 0
-            && keys[..count].contains(&suspend)
-        {
-            suspend_key.notify_one();
+        let waited = typed_at.get_or_insert_with(Instant::now).elapsed();
+        is_relaying =
+            !terminal.is_anothers() && terminal.wants_keys(is_relaying || waited > UNCLAIMED);
+        if is_relaying && is_readable(&keyboard, 0) {
+            match keyboard.read(&mut keys)? {
+                0 => return Ok(()),
+                count => (&terminal.master).write_all(&keys[..count])?,
+            }
+        } else {
+            drop(terminal);
+            std::thread::sleep(Duration::from_millis(LOOK_MILLIS.into()));
         }
     }
 }

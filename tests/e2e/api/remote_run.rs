@@ -24,6 +24,23 @@ fn start_job(worker: &Home, home: &Home, flags: &[&str]) -> (Child, String) {
     (job, task["taskId"].as_str().unwrap().to_owned())
 }
 
+fn couriers(worker: &Home) -> usize {
+    let is_courier = |process: &procfs::process::Process| {
+        let state_dir = worker.path("state").into_os_string();
+        process
+            .cmdline()
+            .is_ok_and(|words| words.last().is_some_and(|word| word == "deliver-receipts"))
+            && process
+                .environ()
+                .is_ok_and(|variables| variables.values().any(|value| *value == state_dir))
+    };
+    procfs::process::all_processes()
+        .unwrap()
+        .flatten()
+        .filter(is_courier)
+        .count()
+}
+
 #[tokio::test]
 async fn a_result_that_cannot_be_reported_is_kept_until_it_can() {
     let server = Server::start(Platform::Telegram);
@@ -53,14 +70,17 @@ async fn a_result_that_cannot_be_reported_is_kept_until_it_can() {
         );
     }
     assert_eq!(home.show(&id)["status"], "running");
+    eventually("one courier", || (couriers(&worker) == 1).then_some(()));
 
     let _daemon = home.serve();
-    worker.ok(&["run", "--", "true"]);
     for label in ["begun earlier", "never recorded"] {
         server.wait_for_text(&dm, label).await;
     }
     assert_eq!(home.show(&id)["exitCode"], 3);
-    assert_eq!(home.json(&["status"])["tasks"]["total"], 3);
+    assert_eq!(home.json(&["status"])["tasks"]["total"], 2);
+    eventually("the courier to leave", || {
+        (couriers(&worker) == 0).then_some(())
+    });
     assert!(!worker.ledger_file().exists());
 }
 

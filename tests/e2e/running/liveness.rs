@@ -5,11 +5,17 @@ use std::process::Command;
 use serde_json::Value;
 use taskbell_loopback::{Platform, Server};
 
-use super::{UNTIL_GO, is_running, kill_outright, pid_of, state_of};
+use super::{TASKBELL, UNTIL_GO, is_running, kill_outright, pid_of, state_of};
 use crate::support::{Home, eventually};
 
 const NO_GRACE: &str = "[tasks]\nlost_grace = \"1ms\"\nsweep_interval = \"200ms\"";
-const WORK: &str = "'$.runtime.work'";
+const WORK: &str = "'$.lease.handle.work'";
+const UNTIL: &str = "'$.lease.until'";
+
+fn set_lease(home: &Home, until: &str) {
+    let sql = format!("UPDATE task_runs SET backing = json_set(backing, {UNTIL}, {until})");
+    home.open_ledger().execute(&sql, []).unwrap();
+}
 
 fn job() -> String {
     format!("echo $PPID >wrapper; echo $$ >job; {UNTIL_GO}")
@@ -128,6 +134,61 @@ fn only_an_earlier_boot_of_this_machine_is_known_to_be_gone() {
                 .iter()
                 .for_each(|part| work["machine"][part] = "other".into())
         });
+        set_lease(&home, "9000000000000");
         assert_eq!(status_after_grace(&home, &id), status, "{changed:?}");
+        set_lease(&home, "0");
+        assert_eq!(status_after_grace(&home, &id), "lost", "{changed:?}");
     }
+}
+
+#[test]
+fn a_job_that_is_seen_alive_needs_no_lease() {
+    let home = Home::new(NO_GRACE);
+    let id = home.detach(&[], &job());
+    kill_outright(home.pid_in("wrapper"));
+    set_lease(&home, "0");
+    assert_eq!(status_after_grace(&home, &id), "running");
+}
+
+#[test]
+fn a_job_in_a_container_lives_by_its_lease_which_is_no_activity_and_is_lost_with_the_container() {
+    let home = Home::new(NO_GRACE);
+    let container = || {
+        let mut unshare = home.program("unshare");
+        unshare.args(["--map-root-user", "--pid", "--kill-child", "--mount-proc"]);
+        unshare
+    };
+    if !container()
+        .arg("true")
+        .output()
+        .is_ok_and(|tried| tried.status.success())
+    {
+        eprintln!("skipped: this machine allows no pid namespace");
+        return;
+    }
+    let _daemon = home.serve();
+    let mut container = container()
+        .args([TASKBELL, "run", "--", "sh", "-c", &job()])
+        .spawn()
+        .unwrap();
+    let (before, ledger) = (home.newest_task(), home.open_ledger());
+    let read = |what: &str| -> i64 {
+        ledger
+            .query_row(&format!("SELECT {what} FROM task_runs"), [], |row| {
+                row.get(0)
+            })
+            .unwrap()
+    };
+    eventually("the first lease to be outlived", || {
+        (read(&format!(
+            "backing ->> {UNTIL} - created_at > 2 * (backing ->> '$.lease.millis')"
+        )) == 1)
+            .then_some(())
+    });
+    let id = home.newest_id();
+    assert_eq!(status_after_grace(&home, &id), "running");
+    assert_eq!(home.show(&id)["lastEventAt"], before["lastEventAt"]);
+    container.kill().unwrap();
+    container.wait().unwrap();
+    home.wait_until(&id, "status", "lost");
 }

@@ -7,10 +7,14 @@ mod acp_sessions;
 mod acp_setup;
 mod cancel;
 mod demo;
+mod differential;
 mod from_chat;
+mod full_disk;
 mod liveness;
 mod logs;
 mod on_a_terminal;
+mod parents;
+mod reading;
 mod receipts;
 mod transparency;
 
@@ -30,6 +34,20 @@ impl Home {
     /// `taskbell run` on a shell script.
     fn script(&self, flags: &[&str], script: &str) -> Command {
         self.command(&[&["run"], flags, &["--", "sh", "-c", script]].concat())
+    }
+
+    /// Another program, in the folder and the environment that taskbell gets.
+    fn program(&self, name: &str) -> Command {
+        let (taskbell, mut command) = (self.command(&[]), Command::new(name));
+        let variables = taskbell
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?)));
+        command
+            .env_clear()
+            .envs(variables)
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
+        command
     }
 
     /// Starts a script with its output piped.

@@ -2,16 +2,18 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::libc;
 use nix::pty::{Winsize, openpty};
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::Signal;
 use nix::sys::termios::{LocalFlags, tcgetattr};
+use nix::unistd::{setsid, ttyname};
 
-use super::{UNTIL_GO, pid_of};
+use super::UNTIL_GO;
 use crate::support::{Home, eventually};
 
 /// A terminal of 24 rows and 100 columns, as the person at it has it.
@@ -58,7 +60,26 @@ impl Screen {
         self.device.try_clone().unwrap()
     }
 
+    pub fn name(&self) -> std::path::PathBuf {
+        ttyname(&self.device).unwrap()
+    }
+
+    /// Starts it as a login would: in a session that this terminal controls.
+    #[allow(unsafe_code, reason = "std has no safe way to start a session")]
     pub fn start(&self, mut command: Command) -> Child {
+        let log_in = || {
+            setsid()?;
+            // SAFETY: these take numbers, and touch no memory.
+            unsafe {
+                libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0);
+                for key in [libc::SIGINT, libc::SIGTSTP] {
+                    libc::signal(key, libc::SIG_DFL);
+                }
+            }
+            Ok(())
+        };
+        // SAFETY: the closure only makes system calls, which is safe between fork and exec.
+        unsafe { command.pre_exec(log_in) };
         command
             .stdin(self.device())
             .stdout(self.device())
@@ -71,13 +92,20 @@ impl Screen {
         (&self.keyboard).write_all(keys.as_bytes()).unwrap();
     }
 
+    pub fn resize(&self, rows: u16, columns: u16) {
+        let mut stty = Command::new("stty");
+        stty.args(["rows", &rows.to_string(), "cols", &columns.to_string()]);
+        assert!(stty.stdin(self.device()).status().unwrap().success());
+    }
+
+    /// All that has been sent to it.
+    pub fn shown(&self) -> String {
+        String::from_utf8_lossy(&self.shown.lock().unwrap()).into_owned()
+    }
+
     #[track_caller]
     pub fn wait_for(&self, text: &str) {
-        eventually(text, || {
-            String::from_utf8_lossy(&self.shown.lock().unwrap())
-                .contains(text)
-                .then_some(())
-        });
+        eventually(text, || self.shown().contains(text).then_some(()));
     }
 
     fn is_raw(&self) -> bool {
@@ -89,12 +117,12 @@ impl Screen {
 }
 
 #[test]
-fn the_command_has_a_terminal_of_the_same_size_and_ours_is_restored() {
+fn the_command_has_a_terminal_of_the_same_size_and_ours_is_left_as_it_is() {
     let (home, screen) = (Home::new(""), Screen::new());
     let script = "test -t 0 -a -t 1 -a -t 2 && stty size; read name </dev/tty; echo hello $name";
     let mut wrapper = screen.start(home.script(&[], script));
     screen.wait_for("24 100\r\n");
-    assert!(screen.is_raw());
+    assert!(!screen.is_raw());
     screen.press("you\r");
     screen.wait_for("hello you\r\n");
     assert!(wrapper.wait().unwrap().success() && !screen.is_raw());
@@ -106,19 +134,12 @@ fn a_new_size_reaches_the_command() {
     let (home, screen) = (Home::new(""), Screen::new());
     let mut wrapper = screen.start(home.script(
         &[],
-        &format!("trap 'stty size; exit' WINCH; echo ready; {UNTIL_GO}"),
+        &format!("trap 'stty size <&2' WINCH; echo ready; {UNTIL_GO}"),
     ));
     screen.wait_for("ready");
-    assert!(
-        Command::new("stty")
-            .args(["rows", "30", "cols", "70"])
-            .stdin(screen.device())
-            .status()
-            .unwrap()
-            .success()
-    );
-    kill(pid_of(&wrapper), Signal::SIGWINCH).unwrap();
+    screen.resize(30, 70);
     screen.wait_for("30 70");
+    home.go();
     wrapper.wait().unwrap();
 }
 

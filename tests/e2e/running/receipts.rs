@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use taskbell_loopback::{Platform, Server};
 
-use super::{UNTIL_GO, wait_for_exit};
+use super::{TASKBELL, UNTIL_GO, wait_for_exit};
 use crate::support::{Home, Ran};
 
 fn receipts(home: &Home) -> Vec<String> {
@@ -169,6 +169,23 @@ fn a_remote_job_reports_progress_and_stops_when_cancelled_there() {
     assert!(far.ok(&["tasks", "cancel", &id]).contains("heartbeat"));
     wait_for_exit(worker.pid_in("job"));
     assert!(!worker.ledger_file().exists());
+}
+
+#[test]
+fn what_stays_behind_to_deliver_a_receipt_holds_none_of_the_callers_pipes() {
+    let (far, worker) = daemon_and_worker();
+    let script = format!("{TASKBELL} run -- false 9>&1 | cat");
+    assert!(
+        worker
+            .program("sh")
+            .args(["-c", &script])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    let _daemon = far.serve();
+    assert_eq!(far.newest_task()["status"], "failed");
 }
 
 #[test]

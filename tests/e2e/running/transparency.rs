@@ -68,6 +68,54 @@ fn a_missing_or_unrunnable_command_exits_as_in_a_shell() {
 }
 
 #[test]
+fn a_command_that_needs_a_shell_is_told_what_to_type_and_that_works() {
+    let home = Home::new("");
+    let mistakes: [(&[&str], &str, &str); 5] = [
+        (&["echo 'private' && echo hi"], "one word", "echo"),
+        (&["echo private", "it's"], "one word", "echo"),
+        (
+            &["FOO=private", "printenv", "FOO"],
+            "a variable",
+            "printenv",
+        ),
+        (&["FOO='a private' printenv FOO"], "one word", "printenv"),
+        (
+            &["cd", "/", "&&", "echo", "private"],
+            "part of a shell",
+            "cd",
+        ),
+    ];
+    for (words, cause, program) in mistakes {
+        let ran = home.run(&[&["run", "--"], words].concat());
+        ran.assert_refused(127, cause);
+        let task = home.newest_task();
+        let error = task["error"].as_str().unwrap();
+        assert!(
+            task["program"] == program && error.contains(cause) && !error.contains("private"),
+            "{task}"
+        );
+        let remedy = ran.stderr.split_once("type: taskbell").unwrap().1;
+        let retyped = home
+            .program("sh")
+            .args(["-c", &format!("{TASKBELL}{remedy}")])
+            .output();
+        let retyped = Ran::from(retyped.unwrap());
+        assert!(
+            retyped.code == Some(0) && retyped.stdout.contains("private"),
+            "{remedy}: {retyped:?}"
+        );
+    }
+}
+
+#[test]
+fn a_script_with_windows_line_endings_is_not_called_missing() {
+    let home = Home::new("");
+    let script = format!(r"printf '#!/bin/sh\r\n' >job; chmod +x job; {TASKBELL} run ./job");
+    Ran::from(home.program("sh").args(["-c", &script]).output().unwrap())
+        .assert_refused(127, "line endings");
+}
+
+#[test]
 fn bad_usage_runs_and_records_nothing() {
     let home = Home::new("");
     let long = "x".repeat(2000);
@@ -179,8 +227,10 @@ fn output_that_cannot_be_written_is_a_failure() {
 fn what_the_command_leaves_running_neither_holds_it_up_nor_dies() {
     let home = Home::new("");
     let script = format!("({UNTIL_GO}; echo late; echo alive >after) & echo early");
-    assert_eq!(home.ok(&["run", "--", "sh", "-c", &script]), "early");
+    let mut wrapper = home.start(&[], &script);
+    assert!(wrapper.wait().unwrap().success());
     home.go();
+    assert_eq!(wrapper.wait_with_output().unwrap().stdout, b"early\nlate\n");
     assert_eq!(home.line_in("after"), "alive");
 }
 

@@ -1,0 +1,76 @@
+//! Work under a task that has been called off.
+
+use super::{TASKBELL, UNTIL_GO, is_running};
+use crate::support::{Home, Ran};
+
+#[test]
+fn nothing_starts_under_a_cancelled_parent() {
+    let home = Home::new("[agents.coder]\nacp = { command = [\"touch\", \"ran\"], cwd = \".\" }");
+    let parent = home.create("parent", &[]);
+    home.ok(&["tasks", "cancel", &parent]);
+    let wrappers: [&[&str]; 3] = [
+        &["run", "--", "touch", "ran"],
+        &["run", "--detach", "--", "touch", "ran"],
+        &["acp", "--agent", "coder", "hello"],
+    ];
+    for words in wrappers {
+        let by_flag = home.run(&[&words[..1], &["--parent", &parent], &words[1..]].concat());
+        let inside = home
+            .command(words)
+            .env("TASKBELL_TASK_ID", &parent)
+            .output();
+        for ran in [by_flag, Ran::from(inside.unwrap())] {
+            ran.assert_refused(1, "nothing was started");
+        }
+    }
+    let tasks = home.all_tasks();
+    assert!(tasks.len() == 7 && tasks.iter().all(|task| task["status"] == "cancelled"));
+    assert!(!home.path("ran").exists());
+}
+
+#[test]
+fn a_timeout_cancels_the_tasks_under_it_however_their_commands_take_it() {
+    let home = Home::new("");
+    let mut script = String::from("echo working; ");
+    for (name, trap) in [("dies", "-"), ("succeeds", "exit"), ("ignores", "")] {
+        script += &format!(
+            "{TASKBELL} run -- sh -c 'trap \"{trap}\" TERM; echo $$ >{name}; {UNTIL_GO}' & "
+        );
+    }
+    let ran = home
+        .script(&["--timeout", "5s"], &(script + "wait"))
+        .output()
+        .unwrap();
+    assert_eq!(ran.status.code(), Some(124));
+    let mut tasks = home.all_tasks();
+    let parent = tasks.pop().unwrap();
+    assert!(
+        parent["status"] == "timed_out"
+            && parent["exitCode"] == 124
+            && parent["logTail"] == "working",
+        "{parent}"
+    );
+    assert!(
+        tasks.len() == 3 && tasks.iter().all(|task| task["status"] == "cancelled"),
+        "{tasks:?}"
+    );
+    assert!(
+        !["dies", "succeeds", "ignores"]
+            .iter()
+            .any(|name| is_running(home.pid_in(name)))
+    );
+}
+
+#[test]
+fn a_timeout_stops_a_child_that_runs_outside_its_processes() {
+    let home = Home::new("");
+    let parent = home.detach(&["--timeout", "5s"], UNTIL_GO);
+    assert!(
+        !home
+            .script(&["--parent", &parent], UNTIL_GO)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(home.newest_task()["status"], "cancelled");
+}

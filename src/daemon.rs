@@ -153,7 +153,7 @@ async fn record_health(registry: Registry, account: Account, mut changes: watch:
             }
             None => tracing::info!("{account}: {}", health.state),
         }
-        if let Err(error) = registry.report_health(account.clone(), health).await {
+        if let Err(error) = registry.health().report(account.clone(), health).await {
             tracing::error!("cannot record the state of {account}: {error}");
         }
         if changes.changed().await.is_err() {

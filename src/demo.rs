@@ -45,7 +45,7 @@ pub async fn run(interrupt: CancellationToken) -> anyhow::Result<()> {
         .prefix("taskbell-demo-")
         .tempdir()?;
     let app = Arc::new(set_up(dir.path())?);
-    app.registry.prepare().await?;
+    app.registry.file().prepare().await?;
     // Every wrapper then becomes our child, so that all of them can be stopped at the end.
     os::adopt_orphans();
     let everything = Work::of_wrapper(Some(TaskId::random().to_string()));
@@ -156,7 +156,7 @@ impl Tour<'_> {
     async fn wait_for(&self, id: &TaskId, condition: impl Fn(&Task) -> bool) -> anyhow::Result<()> {
         let waiting = async {
             loop {
-                let task = self.app.registry.get(id).await?.task;
+                let task = self.app.registry.tasks().get(id).await?.task;
                 if condition(&task) || task.delivery_status == DeliveryStatus::Delivered {
                     return Ok(());
                 }

@@ -42,6 +42,7 @@ impl App {
         }
         match self
             .registry
+            .outbox()
             .announce_unrecorded(new, finish, self.channels(), SENDING_TIME)
             .await
         {
@@ -62,14 +63,14 @@ impl App {
     async fn deliver(&self, own: Option<&TaskId>) -> Result<()> {
         let started = Instant::now();
         loop {
-            if self.registry.has_resident().await? {
+            if self.registry.residency().has_resident().await? {
                 self.nudge();
                 return Ok(());
             }
             if self.config.is_stand_in {
                 break;
             }
-            if let Some(lock) = self.registry.try_become_sender().await? {
+            if let Some(lock) = self.registry.residency().try_become_sender().await? {
                 self.send_and_sweep(lock, own).await?;
                 break;
             }
@@ -85,16 +86,16 @@ impl App {
     async fn is_pending(&self, task: Option<&TaskId>) -> Result<bool> {
         Ok(match task {
             Some(id) => {
-                self.registry.get(id).await?.task.delivery_status == DeliveryStatus::Pending
+                self.registry.tasks().get(id).await?.task.delivery_status == DeliveryStatus::Pending
             }
-            None => self.registry.outbox_depth().await?.pending > 0,
+            None => self.registry.outbox().depth().await?.pending > 0,
         })
     }
 
     async fn send_and_sweep(&self, lock: SenderLock, own: Option<&TaskId>) -> Result<()> {
         // The sweep comes first because it can owe notices too, but its failure must not hold ours back.
-        let swept = self.registry.sweep_briefly().await;
-        let depth = self.registry.outbox_depth().await?;
+        let swept = self.registry.sweeper().sweep_briefly().await;
+        let depth = self.registry.outbox().depth().await?;
         if depth.pending + depth.session_queued > 0 {
             Sender::passing(&self.registry, lock, self.channels(), own.cloned())
                 .flush(SENDING_TIME)
@@ -104,9 +105,9 @@ impl App {
     }
 
     async fn say_what_stays(&self, own: Option<&TaskId>) -> Result<()> {
-        let mut others = self.registry.outbox_depth().await?.pending;
+        let mut others = self.registry.outbox().depth().await?.pending;
         if let Some(id) = own {
-            let detail = self.registry.get(id).await?;
+            let detail = self.registry.tasks().get(id).await?;
             let notice = detail
                 .deliveries
                 .iter()

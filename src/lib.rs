@@ -42,6 +42,7 @@
 //! | Decide who may look and act; nobody may by default | [`Access`], [`AllowList`] |
 //! | Have your agent write the reply in a group | [`InboxHandler`] |
 //! | Start work from `/tasks run` and `/tasks ask` | [`Launcher`] |
+//! | Add a platform of your own | [`Channel`], [`Adapter`], [`Syntax`] |
 //! | Track work that outlives your process | [`Runtime`], [`Registry`] |
 //!
 //! The package's `examples` folder has a whole bot for each SDK. The default features build the `taskbell` command,
@@ -96,17 +97,29 @@ pub use taskbell_adapters::discord::Discord;
 pub use taskbell_adapters::slack::Slack;
 #[cfg(feature = "telegram")]
 pub use taskbell_adapters::telegram::Telegram;
-pub use taskbell_adapters::{Adapter, SetupError};
+pub use taskbell_adapters::{Adapter, SetupError, Timing, supervise};
 pub use taskbell_commands::chat::{Access, AllowList, Launch, Launcher, Permission, Work};
-pub use taskbell_core::channel::{Inbound, Request};
+pub use taskbell_core::channel::{
+    AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
+    SendError, Sent,
+};
 pub use taskbell_core::inbox::{Answer, Event, EventKind, InboxHandler};
-pub use taskbell_core::route::{Account, DmScope, Origin, Platform, SessionKey, Target};
+pub use taskbell_core::message::{Block, Button, Message};
+pub use taskbell_core::route::{
+    Account, Address, DmScope, Origin, Platform, SessionKey, Syntax, Target,
+};
 pub use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
 pub use taskbell_core::sweep::Mode;
+pub use taskbell_core::task::{
+    Cancellation, Created, Cursor, Filter, Lookup, Page, StatusFilter, TaskDetail,
+};
 pub use taskbell_core::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, NewTask,
     NotifyPolicy, Outcome, Registry, Result, RuntimeKind, Settings, Status, Task, TaskId, UserId,
     Via,
+};
+pub use taskbell_core::{
+    MessageId, Redactor, Timestamp, audit, board, flow, outbox, service, status,
 };
 
 /// How long a process that is about to exit goes on starting sends: enough for the slowest pace, a Telegram group's, to

@@ -29,9 +29,9 @@ impl Resident {
         channels: Vec<Arc<dyn Channel>>,
         wakers: Vec<Waker>,
     ) -> Result<Self> {
-        registry.prepare().await?;
-        let (lock, sender_lock) = registry.become_resident().await?;
-        registry.start_afresh().await?;
+        registry.file().prepare().await?;
+        let (lock, sender_lock) = registry.residency().become_resident().await?;
+        registry.residency().start_afresh().await?;
         Ok(Self {
             registry: registry.clone(),
             sender: Sender::resident(registry, sender_lock, channels),
@@ -53,8 +53,8 @@ impl Resident {
             let waking = join_all(wakers.into_iter().map(Waker::run));
             tokio::join!(
                 nudge::listen(&registry),
-                registry.poll_for_changes(),
-                registry.keep_sweeping(),
+                registry.residency().poll_for_changes(),
+                registry.sweeper().keep_sweeping(),
                 waking
             )
         };
@@ -64,8 +64,8 @@ impl Resident {
             drop(lock);
         };
         tokio::select! {
-            _ = async { tokio::join!(sender.run(shutdown.clone()), until_shutdown) } => registry.truncate_wal().await,
-            replaced = registry.until_replaced() => Err(replaced),
+            _ = async { tokio::join!(sender.run(shutdown.clone()), until_shutdown) } => registry.file().truncate_wal().await,
+            replaced = registry.residency().until_replaced() => Err(replaced),
         }
     }
 }

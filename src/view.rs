@@ -21,7 +21,10 @@ pub struct Worded<T> {
 #[cfg(feature = "http")]
 pub async fn board(registry: &Registry, key: SessionKey, offset: usize) -> Result<Worded<Board>> {
     let style = style_of(registry, &key).await?;
-    let mut board = registry.board(registry.scope(key).await?, offset).await?;
+    let mut board = registry
+        .chats()
+        .board(registry.sessions().scope(key).await?, offset)
+        .await?;
     if !style.is_detailed() {
         board.tasks.iter_mut().for_each(withhold_output);
         for flow in &mut board.flows {
@@ -36,7 +39,10 @@ pub async fn board(registry: &Registry, key: SessionKey, offset: usize) -> Resul
 
 pub async fn status(registry: &Registry, key: SessionKey) -> Result<Worded<Snapshot>> {
     let style = style_of(registry, &key).await?;
-    let mut snapshot = registry.snapshot(registry.scope(key).await?).await?;
+    let mut snapshot = registry
+        .chats()
+        .snapshot(registry.sessions().scope(key).await?)
+        .await?;
     if !style.is_detailed() {
         snapshot.focus.iter_mut().for_each(withhold_output);
     }
@@ -54,7 +60,8 @@ fn withhold_output(task: &mut Task) {
 /// The stored route, or else the key, narrows down the session's account. If several remain, the strictest counts.
 async fn style_of(registry: &Registry, key: &SessionKey) -> Result<Style> {
     let route = registry
-        .session(key.clone())
+        .sessions()
+        .get(key.clone())
         .await?
         .and_then(|session| session.route)
         .unwrap_or_default();

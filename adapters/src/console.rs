@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use taskbell_core::channel::{
-    AccountState, Channel, CommandHandler, Health, Inbound, Reply, Request, SendError, Sent,
+    AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
+    SendError, Sent,
 };
 use taskbell_core::message::{Block, Message};
 use taskbell_core::route::{Account, Platform, Target};
@@ -116,6 +117,11 @@ fn command_for(action: &str) -> String {
 
 #[async_trait]
 impl Channel for Console {
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::default();
+        (can.direct_pace, can.account_pace) = (Pace::UNLIMITED, Pace::UNLIMITED);
+        can
+    }
     fn account(&self) -> &Account {
         &self.account
     }

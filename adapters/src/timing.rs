@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use taskbell_core::channel::back_off;
+
 /// How patient an adapter is. The defaults suit the real platforms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -26,12 +28,12 @@ impl Default for Timing {
 }
 
 impl Timing {
-    /// The pause after a failure that followed `earlier` others, jittered so that accounts do not retry in step.
+    /// The pause after a failure that followed `earlier` others.
     pub(crate) fn back_off(&self, earlier: u32) -> Duration {
-        let full = self
-            .first_retry
-            .saturating_mul(2u32.saturating_pow(earlier))
-            .min(self.longest_retry);
-        full.mul_f64(0.5 + fastrand::f64() / 2.0)
+        back_off(
+            self.first_retry,
+            self.longest_retry,
+            earlier.saturating_add(1),
+        )
     }
 }

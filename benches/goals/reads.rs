@@ -29,13 +29,18 @@ fn add_recent(home: &Home, count: usize) -> String {
 async fn board(home: &Home) -> Samples {
     let registry = Registry::builder(home.path("state")).build();
     let (scope, mut samples) = (
-        registry.scope(SESSION.parse().unwrap()).await.unwrap(),
+        registry
+            .sessions()
+            .scope(SESSION.parse().unwrap())
+            .await
+            .unwrap(),
         Samples::default(),
     );
     for _ in 0..RUNS * 10 {
         let started = Instant::now();
         std::hint::black_box(
             registry
+                .chats()
                 .board(scope.clone(), 0)
                 .await
                 .unwrap()

@@ -73,12 +73,19 @@ async fn rate_of_callers(one_task: impl AsyncFn()) -> f64 {
 async fn in_process() -> f64 {
     let home = Home::new("");
     let registry = Registry::builder(home.path("state")).build();
-    registry.prepare().await.unwrap();
+    registry.file().prepare().await.unwrap();
     let new: NewTask = serde_json::from_value(new_task()).unwrap();
     rate_of_callers(async || {
-        let id = registry.create(new.clone()).await.unwrap().task.task_id;
-        registry.start(&id).await.unwrap();
+        let id = registry
+            .tasks()
+            .create(new.clone())
+            .await
+            .unwrap()
+            .task
+            .task_id;
+        registry.tasks().start(&id).await.unwrap();
         registry
+            .tasks()
             .finish(&id, Finish::succeeded("done"))
             .await
             .unwrap();

@@ -3,57 +3,59 @@ use std::time::Duration;
 use async_trait::async_trait;
 use taskbell_core::audit::{AuditFilter, Report};
 use taskbell_core::flow::{
-    Flow, FlowAction, FlowCancellation, FlowDetail, FlowStatus, FlowStep, NewFlow,
+    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowStatus, FlowStep, NewFlow,
 };
 use taskbell_core::outbox::{Redirect, Selection};
+#[cfg(doc)]
+use taskbell_core::service;
 use taskbell_core::status::Overview;
 use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
 use taskbell_core::{Finish, NewTask, NotifyPolicy, Registry, Result, Task, Timestamp};
 
-/// A ledger, here or behind another machine's daemon. Each method is the [`Registry`] method of the same name.
+/// A ledger, here or behind another machine's daemon. Each method is one of a [`Registry`]'s services.
 #[async_trait]
 pub trait Ledger: Send + Sync {
     /// See [`Registry::now`].
     fn now(&self) -> Timestamp;
-    /// See [`Registry::create`].
+    /// See [`service::TaskService::create`].
     async fn create(&self, new: NewTask) -> Result<Created>;
-    /// See [`Registry::record`].
+    /// See [`service::TaskService::record`].
     async fn record(&self, new: NewTask, finish: Finish) -> Result<Task>;
-    /// See [`Registry::start`].
+    /// See [`service::TaskService::start`].
     async fn start(&self, lookup: &str) -> Result<Task>;
-    /// See [`Registry::progress`].
+    /// See [`service::TaskService::progress`].
     async fn progress(&self, lookup: &str, summary: String) -> Result<Task>;
-    /// See [`Registry::heartbeat`].
+    /// See [`service::TaskService::heartbeat`].
     async fn heartbeat(&self, lookup: &str) -> Result<Task>;
-    /// See [`Registry::finish`].
+    /// See [`service::TaskService::finish`].
     async fn finish(&self, lookup: &str, report: Finish) -> Result<Task>;
-    /// See [`Registry::cancel`].
+    /// See [`service::TaskService::cancel`].
     async fn cancel(&self, lookup: &str) -> Result<Cancellation>;
-    /// See [`Registry::set_policy`].
+    /// See [`service::TaskService::set_policy`].
     async fn set_policy(&self, lookup: &str, policy: NotifyPolicy) -> Result<Task>;
-    /// See [`Registry::retry`]. `None` selects all that are stuck.
+    /// See [`service::OutboxService::retry`]. `None` selects all that are stuck.
     async fn retry(&self, lookups: Option<&[String]>, redirect: Redirect) -> Result<Vec<Task>>;
-    /// See [`Registry::dismiss`]. `None` selects all that are stuck.
+    /// See [`service::OutboxService::dismiss`]. `None` selects all that are stuck.
     async fn dismiss(&self, lookups: Option<&[String]>) -> Result<Vec<Task>>;
-    /// See [`Registry::get`].
+    /// See [`service::TaskService::get`].
     async fn get(&self, lookup: &str) -> Result<TaskDetail>;
-    /// See [`Registry::wait`].
+    /// See [`service::TaskService::wait`].
     async fn wait(&self, lookup: &str, patience: Duration) -> Result<TaskDetail>;
-    /// See [`Registry::list`].
+    /// See [`service::TaskService::list`].
     async fn list(&self, filter: Filter) -> Result<Page>;
-    /// See [`Registry::audit`].
+    /// See [`service::HealthService::audit`].
     async fn audit(&self, filter: AuditFilter) -> Result<Report>;
-    /// See [`Registry::overview`].
+    /// See [`service::HealthService::overview`].
     async fn overview(&self) -> Result<Overview>;
-    /// See [`Registry::flows`].
+    /// See [`service::FlowService::list`].
     async fn flows(&self, status: Option<FlowStatus>) -> Result<Vec<FlowDetail>>;
-    /// See [`Registry::flow`].
+    /// See [`service::FlowService::get`].
     async fn flow(&self, lookup: &str) -> Result<FlowDetail>;
-    /// See [`Registry::create_flow`].
+    /// See [`service::FlowService::create`].
     async fn create_flow(&self, new: NewFlow) -> Result<Flow>;
-    /// See [`Registry::advance_flow`].
+    /// See [`service::FlowService::advance`].
     async fn advance_flow(&self, lookup: &str, action: FlowAction, step: FlowStep) -> Result<Flow>;
-    /// See [`Registry::cancel_flow`].
+    /// See [`service::FlowService::cancel`].
     async fn cancel_flow(&self, lookup: &str) -> Result<FlowCancellation>;
 }
 
@@ -70,82 +72,84 @@ impl Ledger for Registry {
     }
 
     async fn create(&self, new: NewTask) -> Result<Created> {
-        Self::create(self, new).await
+        self.tasks().create(new).await
     }
 
     async fn record(&self, new: NewTask, finish: Finish) -> Result<Task> {
-        Self::record(self, new, finish).await
+        self.tasks().record(new, finish).await
     }
 
     async fn start(&self, lookup: &str) -> Result<Task> {
-        Self::start(self, lookup).await
+        self.tasks().start(lookup).await
     }
 
     async fn progress(&self, lookup: &str, summary: String) -> Result<Task> {
-        Self::progress(self, lookup, summary).await
+        self.tasks().progress(lookup, summary).await
     }
 
     async fn heartbeat(&self, lookup: &str) -> Result<Task> {
-        Self::heartbeat(self, lookup).await
+        self.tasks().heartbeat(lookup).await
     }
 
     async fn finish(&self, lookup: &str, report: Finish) -> Result<Task> {
-        Self::finish(self, lookup, report).await
+        self.tasks().finish(lookup, report).await
     }
 
     async fn cancel(&self, lookup: &str) -> Result<Cancellation> {
-        Self::cancel(self, lookup).await
+        self.tasks().cancel(lookup).await
     }
 
     async fn set_policy(&self, lookup: &str, policy: NotifyPolicy) -> Result<Task> {
-        Self::set_policy(self, lookup, policy).await
+        self.tasks().set_policy(lookup, policy).await
     }
 
     async fn retry(&self, lookups: Option<&[String]>, redirect: Redirect) -> Result<Vec<Task>> {
-        Self::retry(self, selection(lookups), redirect).await
+        self.outbox().retry(selection(lookups), redirect).await
     }
 
     async fn dismiss(&self, lookups: Option<&[String]>) -> Result<Vec<Task>> {
-        Self::dismiss(self, selection(lookups)).await
+        self.outbox().dismiss(selection(lookups)).await
     }
 
     async fn get(&self, lookup: &str) -> Result<TaskDetail> {
-        Self::get(self, lookup).await
+        self.tasks().get(lookup).await
     }
 
     async fn wait(&self, lookup: &str, patience: Duration) -> Result<TaskDetail> {
-        Self::wait(self, lookup, patience).await
+        self.tasks().wait(lookup, patience).await
     }
 
     async fn list(&self, filter: Filter) -> Result<Page> {
-        Self::list(self, filter).await
+        self.tasks().list(filter).await
     }
 
     async fn audit(&self, filter: AuditFilter) -> Result<Report> {
-        Self::audit(self, filter).await
+        self.health().audit(filter).await
     }
 
     async fn overview(&self) -> Result<Overview> {
-        Self::overview(self).await
+        self.health().overview().await
     }
 
     async fn flows(&self, status: Option<FlowStatus>) -> Result<Vec<FlowDetail>> {
-        Self::flows(self, status).await
+        let mut filter = FlowFilter::default();
+        filter.status = status;
+        Ok(self.task_flows().list(filter).await?.flows)
     }
 
     async fn flow(&self, lookup: &str) -> Result<FlowDetail> {
-        Self::flow(self, lookup).await
+        self.task_flows().get(lookup).await
     }
 
     async fn create_flow(&self, new: NewFlow) -> Result<Flow> {
-        Self::create_flow(self, new).await
+        self.task_flows().create(new).await
     }
 
     async fn advance_flow(&self, lookup: &str, action: FlowAction, step: FlowStep) -> Result<Flow> {
-        Self::advance_flow(self, lookup, action, step).await
+        self.task_flows().advance(lookup, action, step).await
     }
 
     async fn cancel_flow(&self, lookup: &str) -> Result<FlowCancellation> {
-        Self::cancel_flow(self, lookup).await
+        self.task_flows().cancel(lookup).await
     }
 }

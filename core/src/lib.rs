@@ -1,43 +1,137 @@
 //! taskbell's ledger: it records background work, and sees to it that whoever asked is told how it ended.
 //!
-//! Everything starts from a [`Registry`]. This crate knows no SDK and no network; it reaches the world through four
-//! traits: [`channel::Channel`], [`channel::CommandHandler`], [`runtime::Runtime`] and [`inbox::InboxHandler`].
+//! Everything starts from a [`Registry`], which hands out the [`service`]s. This crate knows no SDK and no network; it
+//! reaches the world through four traits: [`channel::Channel`], [`channel::CommandHandler`], [`runtime::Runtime`] and
+//! [`inbox::InboxHandler`].
 
-pub mod audit;
-pub mod board;
-pub mod channel;
-mod chat;
-pub mod clock;
-mod error;
-pub mod flow;
-mod ids;
-pub mod import;
-pub mod inbox;
-pub mod limits;
-pub mod lock;
-mod macros;
-pub mod message;
-pub mod outbox;
-mod redact;
+// Imports point down this list.
+mod released;
+
 mod registry;
-pub mod render;
-pub mod route;
-pub mod runtime;
-mod settings;
-mod stand_in;
-pub mod status;
-mod store;
-pub mod sweep;
-pub mod task;
-pub mod text;
-mod upkeep;
 
-pub use clock::Timestamp;
-pub use error::{Error, Result};
-pub use ids::{AccountId, AgentId, EventId, FlowId, MessageId, TaskId, UserId};
-pub use redact::Redactor;
-pub use registry::{Registry, RegistryBuilder};
-pub use settings::{AccountSettings, Detail, Settings};
-pub use task::{
-    DeliveryStatus, Ending, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Status, Task, Via,
+mod services;
+
+mod openclaw;
+
+mod store;
+
+mod rules;
+
+mod model;
+
+pub use model::{
+    AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, EventId, Finish,
+    FlowId, MessageId, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind, Settings,
+    Status, Task, TaskId, Timestamp, UserId, Via, limits, text,
 };
+pub use registry::RegistryBuilder;
+pub use services::handle::Registry;
+
+/// What needs an operator's attention, and what to do about it.
+pub mod audit {
+    pub use crate::model::{
+        AuditFilter, Code, Counts, Finding, Report, ReportSummary, Severity, Subject, Totals,
+    };
+}
+
+/// What a conversation sees of the ledger: the `/tasks` board, and the `/status` snapshot.
+pub mod board {
+    pub use crate::model::{AgentCounts, Board, Snapshot};
+}
+
+/// The contract between the ledger and a chat platform.
+pub mod channel {
+    pub use crate::model::{
+        AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
+        SendError, Sent,
+    };
+    pub use crate::rules::backoff::back_off;
+}
+
+/// Time, injected so that every rule can be tested without waiting.
+pub mod clock {
+    pub use crate::model::{Clock, ManualClock, SystemClock, Timestamp};
+}
+
+/// Flows group the steps of longer work. A controller drives a managed flow; a mirrored one reflects a single task.
+pub mod flow {
+    pub use crate::model::{
+        Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep,
+        Json, NewFlow, SyncMode,
+    };
+}
+
+/// What an import from OpenClaw reports.
+pub mod import {
+    pub use crate::model::{Import, Part, Skipped, Taken};
+}
+
+/// The session queue: durable events that wake an agent until it acknowledges them.
+pub mod inbox {
+    pub use crate::model::{Answer, Event, EventKind, InboxHandler};
+    pub use crate::services::waker::Waker;
+}
+
+/// Who may send.
+pub mod lock {
+    pub use crate::store::locks::{ResidentLock, SenderLock};
+}
+
+/// What taskbell says in a chat, as data. Each adapter renders it natively.
+pub mod message {
+    pub use crate::model::{Block, Button, Message};
+}
+
+/// A row for each notice owed, written with the change that owes it, and kept until it is confirmed.
+pub mod outbox {
+    pub use crate::model::{Delivery, Kind, Redirect, Selection, State};
+    pub use crate::services::sender::Sender;
+}
+
+/// The words of taskbell's messages.
+pub mod render {
+    pub use crate::rules::wording::{Style, details};
+}
+
+/// Where a result goes: conversations and sessions.
+pub mod route {
+    pub use crate::model::{
+        Account, Address, ChatKind, DmScope, LastRoute, Origin, Platform, Session, SessionKey,
+        Syntax, Target, ThreadId,
+    };
+}
+
+/// The contract between the ledger and whatever runs the work.
+pub mod runtime {
+    pub use crate::model::{Handle, Liveness, Stop};
+    pub use crate::services::handle::Runtime;
+}
+
+/// What can be asked of a [`Registry`], by subject.
+pub mod service {
+    pub use crate::services::handle::{
+        ChatService, FileService, FlowService, HealthService, InboxService, OutboxService,
+        ResidencyService, SessionService, SweepService, TaskService,
+    };
+}
+
+/// The state of the whole: task pressure, the outbox and the accounts.
+pub mod status {
+    pub use crate::model::{AccountStatus, DaemonFault, Depth, Overview};
+}
+
+/// What the sweeper reports.
+pub mod sweep {
+    pub use crate::model::{
+        Diagnostics, FlowCounts, Maintenance, Mode, SessionCounts, StaleTask, Sweep, TaskCounts,
+    };
+}
+
+/// Tasks: the record, and what is sent and got back about one.
+pub mod task {
+    pub use crate::model::{
+        Cancellation, Created, Cursor, DeliveryStatus, Ending, Filter, Finish, LateResult, Lookup,
+        NewTask, NotifyPolicy, Outcome, Page, RuntimeKind, Scope, ScopeKind, Status, StatusFilter,
+        StoppedTask, Summary, Task, TaskDetail, Via,
+    };
+}

@@ -32,12 +32,12 @@ pub async fn conversation(app: &App, new: &NewTask) -> taskbell_core::Result<Opt
         adopted.parent_task_id = Some(parent);
         // As when the task is recorded, the one that we run inside is passed over if it cannot be the parent.
         if let answer @ (Ok(_) | Err(Error::Unavailable(_))) =
-            app.registry.requester_of(adopted).await
+            app.registry.tasks().requester_of(adopted).await
         {
             return answer;
         }
     }
-    app.registry.requester_of(new.clone()).await
+    app.registry.tasks().requester_of(new.clone()).await
 }
 
 /// Puts `turn` to the session's host, starting one with `agent` if there is none. Unless `agent` has a folder,

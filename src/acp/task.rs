@@ -195,7 +195,11 @@ impl Wrapper<'_> {
         // A remote ledger's child session goes with its task.
         let is_closed = self.app.is_remote()
             || matches!(
-                timeout(CLOSE_PATIENCE, self.app.registry.close_session(session.key)).await,
+                timeout(
+                    CLOSE_PATIENCE,
+                    self.app.registry.sessions().close(session.key)
+                )
+                .await,
                 Ok(Ok(()))
             );
         if is_closed {

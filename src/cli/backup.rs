@@ -12,7 +12,7 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { file }: Args) -> anyhow::Result<ExitCode> {
     app.require_local("backup")?;
-    app.registry.backup(&file).await?;
+    app.registry.file().backup(&file).await?;
     writeln!(std::io::stdout(), "Copied the ledger to {}", file.display())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use taskbell_commands::terminal::{TASK_ID_VAR, TaskFlags};
-use taskbell_core::{NewTask, NotifyPolicy, RuntimeKind, TaskId};
+use taskbell_core::{NewTask, TaskId};
 use tempfile::TempDir;
 
 use super::{Globals, warn};
@@ -72,12 +72,8 @@ fn assume_default_to(new: &mut NewTask) {
         .as_ref()
         .is_some_and(|origin| origin.channel.is_some());
     if !has_parent && !has_chat && new.requester_session_key.is_none() {
-        let is_cron = new.runtime == RuntimeKind::Cron;
-        new.notify_policy.get_or_insert(if is_cron {
-            NotifyPolicy::FailuresOnly
-        } else {
-            NotifyPolicy::DoneOnly
-        });
+        new.notify_policy
+            .get_or_insert(new.runtime.policy_under_default_to());
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Deserialize;
 use taskbell_commands::chat::AllowList;
-use taskbell_core::route::{DmScope, Target};
+use taskbell_core::route::{DmScope, Origin, Target};
 use taskbell_core::{AccountId, AgentId, Detail, Settings};
 use toml::Spanned;
 use url::Url;
@@ -23,6 +23,7 @@ pub(super) type Accounts = BTreeMap<AccountId, Spanned<AccountTable>>;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
+    #[serde(deserialize_with = "known_target")]
     default_to: Option<Target>,
     dm_scope: Option<DmScope>,
     pub server: ServerConfig,
@@ -144,4 +145,14 @@ impl File {
         }
         settings
     }
+}
+
+fn known_target<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Target>, D::Error> {
+    let target = Target::deserialize(deserializer)?;
+    let admitted = Settings::default().admit_origin(Origin::new(&target, None));
+    admitted
+        .map(|_| Some(target))
+        .map_err(serde::de::Error::custom)
 }

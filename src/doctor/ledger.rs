@@ -44,7 +44,7 @@ pub(super) async fn file(app: &App) -> Finding {
             "correct that path's owner and mode, or choose another --state-dir",
         );
     }
-    match app.registry.verify().await {
+    match app.registry.file().verify().await {
         Ok(()) if file.exists() => {
             Finding::ok(SUBJECT, format_args!("{} is intact", file.display()))
         }

@@ -18,7 +18,7 @@ pub(super) async fn daemon(app: &App, is_running: bool) -> Finding {
     if let Ok(Overview {
         daemon_fault: Some(fault),
         ..
-    }) = app.registry.overview().await
+    }) = app.registry.health().overview().await
     {
         let fact = format!("running, but {}", fault.describe());
         return Finding::fault("daemon", fact, "see its log for the cause, and restart it");
@@ -41,7 +41,7 @@ pub(super) async fn daemon(app: &App, is_running: bool) -> Finding {
 }
 
 pub(super) async fn delivery(app: &App) -> Result<Vec<Finding>> {
-    let overview = app.registry.overview().await?;
+    let overview = app.registry.health().overview().await?;
     let mut notices = undelivered(app).await?;
     if overview.outbox.pending > 0 && !overview.daemon_running {
         let fact = format!(
@@ -81,7 +81,12 @@ fn health(
 }
 
 async fn undelivered(app: &App) -> Result<Vec<Finding>> {
-    let mut troubled = app.registry.audit(AuditFilter::default()).await?.findings;
+    let mut troubled = app
+        .registry
+        .health()
+        .audit(AuditFilter::default())
+        .await?
+        .findings;
     troubled.retain(|finding| {
         matches!(
             finding.code,
@@ -90,7 +95,7 @@ async fn undelivered(app: &App) -> Result<Vec<Finding>> {
     });
     let mut findings = Vec::new();
     for trouble in troubled.iter().take(NOTICES_SHOWN) {
-        let detail = app.registry.get(trouble.token.as_str()).await?;
+        let detail = app.registry.tasks().get(trouble.token.as_str()).await?;
         let reason = detail
             .deliveries
             .into_iter()

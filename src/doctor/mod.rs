@@ -66,7 +66,12 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
     let mut findings = config::file(&paths.config_file, &loaded);
     // The environment's tokens are not tried in a broken file's place: it may name a proxy for them.
     let app = App::new(paths, loaded.unwrap_or_default());
-    let has_daemon = app.registry.has_resident().await.unwrap_or(false);
+    let has_daemon = app
+        .registry
+        .residency()
+        .has_resident()
+        .await
+        .unwrap_or(false);
     if is_config_sound {
         findings.extend(config::routes(&app.config, has_daemon));
         findings.extend(config::programs(&app.config));

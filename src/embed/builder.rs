@@ -164,6 +164,8 @@ impl Builder {
             adapter.hide_tokens(&mut settings.redactor);
             let mut account = settings.account(adapter.account());
             account.command.clone_from(command);
+            account.capabilities = adapter.capabilities();
+            settings.platforms.extend(adapter.syntax());
             settings
                 .accounts
                 .retain(|other| other.account != account.account);

@@ -72,6 +72,10 @@ impl Progress {
     /// Shows `text` on the board and on the task's live card, where `3/10` or `30%` draws a bar. Once the task has
     /// ended, this does nothing.
     pub async fn report(&self, text: impl Into<String>) -> Result<()> {
-        self.registry.progress(&self.id, text).await.map(drop)
+        self.registry
+            .tasks()
+            .progress(&self.id, text)
+            .await
+            .map(drop)
     }
 }

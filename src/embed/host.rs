@@ -52,7 +52,7 @@ impl Host {
         futures.all_recorded().await;
         // The shutdown has itself ended tasks, and there may be no next start to tell of them.
         let flush = async {
-            match registry.try_become_sender().await? {
+            match registry.residency().try_become_sender().await? {
                 Some(lock) => {
                     Sender::passing(registry, lock, self.channels.clone(), None)
                         .flush(SENDING_TIME)

@@ -67,7 +67,7 @@ pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> 
 }
 
 async fn create(tasks: &Tasks, new: NewTask) -> Result<Task> {
-    let created = tasks.registry.create(new).await?;
+    let created = tasks.registry.tasks().create(new).await?;
     if created.is_new {
         return Ok(created.task);
     }
@@ -104,8 +104,12 @@ impl Watcher {
 
     /// Another process cannot reach the future, so its cancel is seen only in the ledger.
     async fn ended_elsewhere(&self) {
-        while let Err(Error::Unavailable(_)) =
-            self.tasks.registry.wait(&self.id, Duration::MAX).await
+        while let Err(Error::Unavailable(_)) = self
+            .tasks
+            .registry
+            .tasks()
+            .wait(&self.id, Duration::MAX)
+            .await
         {
             sleep(LEDGER_RETRY).await;
         }
@@ -114,7 +118,7 @@ impl Watcher {
     async fn record(&self, finish: Finish) {
         let Tasks { registry, futures } = &self.tasks;
         let finish = self.acceptable(finish);
-        while let Err(error) = registry.finish(&self.id, finish.clone()).await {
+        while let Err(error) = registry.tasks().finish(&self.id, finish.clone()).await {
             tracing::error!("cannot record the end of task {}: {error}", self.id);
             if !matches!(error, Error::Unavailable(_)) || futures.shutdown.is_cancelled() {
                 return;

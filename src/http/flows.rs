@@ -1,11 +1,13 @@
 use axum::Json;
 use axum::http::StatusCode;
-use taskbell_core::flow::{Flow, FlowAction, FlowCancellation, FlowDetail, FlowStep, NewFlow};
+use taskbell_core::flow::{
+    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStep, NewFlow,
+};
 use utoipa_axum::routes;
 
 use super::extract::{Body, Path, Query};
 use super::problem::Problem;
-use super::wire::{FlowFilter, FlowList};
+
 use super::{Reply, Routes, State};
 
 pub fn routes() -> Routes {
@@ -32,24 +34,22 @@ async fn create_flow(
 ) -> Result<(StatusCode, Json<Flow>), Problem> {
     Ok((
         StatusCode::CREATED,
-        Json(api.registry.create_flow(new).await?),
+        Json(api.registry.task_flows().create(new).await?),
     ))
 }
 
 /// List flows
 #[utoipa::path(get, path = "/v1/flows", params(FlowFilter),
-    responses((status = OK, body = FlowList, description = "The flows")))]
-async fn list_flows(api: State, Query(filter): Query<FlowFilter>) -> Reply<FlowList> {
-    Ok(Json(FlowList {
-        flows: api.registry.flows(filter.status).await?,
-    }))
+    responses((status = OK, body = FlowPage, description = "The flows")))]
+async fn list_flows(api: State, Query(filter): Query<FlowFilter>) -> Reply<FlowPage> {
+    Ok(Json(api.registry.task_flows().list(filter).await?))
 }
 
 /// Get a flow
 #[utoipa::path(get, path = "/v1/flows/{lookup}", params(InPath),
     responses((status = OK, body = FlowDetail, description = "The flow and its tasks")))]
 async fn get_flow(api: State, Path(flow): Path<InPath>) -> Reply<FlowDetail> {
-    Ok(Json(api.registry.flow(&flow.lookup).await?))
+    Ok(Json(api.registry.task_flows().get(&flow.lookup).await?))
 }
 
 /// Advance a managed flow
@@ -63,7 +63,10 @@ async fn advance_flow(
     Body(step): Body<FlowStep>,
 ) -> Reply<Flow> {
     Ok(Json(
-        api.registry.advance_flow(&lookup, action, step).await?,
+        api.registry
+            .task_flows()
+            .advance(&lookup, action, step)
+            .await?,
     ))
 }
 
@@ -73,6 +76,7 @@ async fn advance_flow(
 async fn cancel_flow(api: State, Path(flow): Path<InPath>) -> Reply<FlowCancellation> {
     let registry = api.registry.clone();
     Ok(Json(
-        super::despite_hang_up(async move { registry.cancel_flow(&flow.lookup).await }).await?,
+        super::despite_hang_up(async move { registry.task_flows().cancel(&flow.lookup).await })
+            .await?,
     ))
 }

@@ -43,7 +43,7 @@ async fn read_inbox(
 ) -> Reply<Inbox> {
     let read = api
         .shutdown
-        .run_until_cancelled(api.registry.read_inbox(agent, wait.patience()?))
+        .run_until_cancelled(api.registry.inbox().read(agent, wait.patience()?))
         .await;
     Ok(Json(Inbox {
         events: read.transpose()?.unwrap_or_default(),
@@ -61,6 +61,9 @@ async fn acknowledge(
     Path(id): Path<EventId>,
     Body(answer): Body<Acknowledgement>,
 ) -> Reply<Acknowledged> {
-    api.registry.acknowledge(id.clone(), answer.reply).await?;
+    api.registry
+        .inbox()
+        .acknowledge(id.clone(), answer.reply)
+        .await?;
     Ok(Json(Acknowledged { id }))
 }

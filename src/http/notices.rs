@@ -49,6 +49,7 @@ async fn retry_task(
 ) -> Reply<Task> {
     the_one(
         api.registry
+            .outbox()
             .retry(Selection::These(vec![task.into()]), redirect)
             .await?,
     )
@@ -60,6 +61,7 @@ async fn retry_task(
 async fn dismiss_task(api: State, Path(task): Path<InPath>) -> Reply<Task> {
     the_one(
         api.registry
+            .outbox()
             .dismiss(Selection::These(vec![task.into()]))
             .await?,
     )
@@ -72,6 +74,7 @@ async fn retry_tasks(api: State, Body(retry): Body<BatchRetry>) -> Reply<TaskLis
     Ok(Json(TaskList {
         tasks: api
             .registry
+            .outbox()
             .retry(selection(retry.tasks, retry.all)?, retry.redirect)
             .await?,
     }))
@@ -84,6 +87,7 @@ async fn dismiss_tasks(api: State, Body(batch): Body<BatchDismiss>) -> Reply<Tas
     Ok(Json(TaskList {
         tasks: api
             .registry
+            .outbox()
             .dismiss(selection(batch.tasks, batch.all)?)
             .await?,
     }))

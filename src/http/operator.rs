@@ -17,12 +17,12 @@ pub fn routes() -> Routes {
 /// Counts of tasks, findings and owed notices, and each account's health
 #[utoipa::path(get, path = "/v1/status", responses((status = OK, body = Overview, description = "The overview")))]
 async fn status(api: State) -> Reply<Overview> {
-    Ok(Json(api.registry.overview().await?))
+    Ok(Json(api.registry.health().overview().await?))
 }
 
 /// What needs an operator's attention
 #[utoipa::path(get, path = "/v1/audit", params(AuditFilter),
     responses((status = OK, body = Report, description = "The findings, each with its remedy")))]
 async fn audit(api: State, Query(filter): Query<AuditFilter>) -> Reply<Report> {
-    Ok(Json(api.registry.audit(filter).await?))
+    Ok(Json(api.registry.health().audit(filter).await?))
 }

@@ -53,6 +53,7 @@ async fn track_process(
         ));
     }
     api.registry
+        .sessions()
         .track(key, unblock(move || process_handle(pid)).await?)
         .await?;
     Ok(Json(TrackedProcess { pid }))

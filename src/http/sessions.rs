@@ -40,7 +40,7 @@ struct BoardPage {
 }
 
 async fn stored(registry: &Registry, key: SessionKey) -> Reply<Session> {
-    let session = registry.session(key).await?;
+    let session = registry.sessions().get(key).await?;
     session.map(Json).ok_or_else(|| {
         Problem::new(
             Code::NotFound,
@@ -59,7 +59,10 @@ async fn open_session(
     Path(InPath { key }): Path<InPath>,
     Body(route): Body<LastRoute>,
 ) -> Reply<Session> {
-    api.registry.open_session(key.clone(), route.into()).await?;
+    api.registry
+        .sessions()
+        .open(key.clone(), route.into())
+        .await?;
     stored(&api.registry, key).await
 }
 
@@ -67,7 +70,7 @@ async fn open_session(
 #[utoipa::path(delete, path = "/v1/sessions/{key}", params(InPath),
     responses((status = OK, body = Session, description = "The session")))]
 async fn close_session(api: State, Path(InPath { key }): Path<InPath>) -> Reply<Session> {
-    api.registry.close_session(key.clone()).await?;
+    api.registry.sessions().close(key.clone()).await?;
     stored(&api.registry, key).await
 }
 
@@ -95,9 +98,9 @@ async fn session_status(api: State, Path(path): Path<InPath>) -> Reply<Worded<Sn
 #[utoipa::path(get, path = "/v1/sessions/{key}/tasks", params(InPath),
     responses((status = OK, body = TaskList, description = "The tasks, in the board's order")))]
 async fn session_tasks(api: State, Path(path): Path<InPath>) -> Reply<TaskList> {
-    let scope = api.registry.scope(path.key).await?;
+    let scope = api.registry.sessions().scope(path.key).await?;
     Ok(Json(TaskList {
-        tasks: api.registry.visible_tasks(scope).await?,
+        tasks: api.registry.chats().visible_tasks(scope).await?,
     }))
 }
 
@@ -108,9 +111,10 @@ async fn session_task(
     api: State,
     Path((key, lookup)): Path<(SessionKey, String)>,
 ) -> Reply<TaskDetail> {
-    let scope = api.registry.scope(key).await?;
+    let scope = api.registry.sessions().scope(key).await?;
     Ok(Json(
         api.registry
+            .tasks()
             .get(Lookup::from(lookup.as_str()).within(&scope))
             .await?,
     ))

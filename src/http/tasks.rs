@@ -45,7 +45,7 @@ async fn create_task(
     api: State,
     Body(new): Body<NewTask>,
 ) -> Result<(StatusCode, Json<Task>), Problem> {
-    let created = api.registry.create(new).await?;
+    let created = api.registry.tasks().create(new).await?;
     Ok((
         if created.is_new {
             StatusCode::CREATED
@@ -59,7 +59,7 @@ async fn create_task(
 /// List tasks, newest first
 #[utoipa::path(get, path = "/v1/tasks", params(Filter), responses((status = OK, body = Page, description = "One page")))]
 async fn list_tasks(api: State, Query(filter): Query<Filter>) -> Reply<Page> {
-    Ok(Json(api.registry.list(filter).await?))
+    Ok(Json(api.registry.tasks().list(filter).await?))
 }
 
 /// Record a task and its end, both or neither
@@ -68,7 +68,12 @@ async fn list_tasks(api: State, Query(filter): Query<Filter>) -> Reply<Page> {
 #[utoipa::path(post, path = "/v1/results", request_body = EndedTask,
     responses((status = OK, body = Task, description = "The task")))]
 async fn record_result(api: State, Body(ended): Body<EndedTask>) -> Reply<Task> {
-    Ok(Json(api.registry.record(ended.task, ended.finish).await?))
+    Ok(Json(
+        api.registry
+            .tasks()
+            .record(ended.task, ended.finish)
+            .await?,
+    ))
 }
 
 /// Get a task, optionally waiting for its end
@@ -79,11 +84,11 @@ async fn get_task(
     Path(InPath { lookup }): Path<InPath>,
     Query(wait): Query<Wait>,
 ) -> Reply<TaskDetail> {
-    let waiting = api.registry.wait(lookup.as_str(), wait.patience()?);
+    let waiting = api.registry.tasks().wait(lookup.as_str(), wait.patience()?);
     Ok(Json(
         match api.shutdown.run_until_cancelled(waiting).await {
             Some(waited) => waited?,
-            None => api.registry.get(lookup.as_str()).await?,
+            None => api.registry.tasks().get(lookup.as_str()).await?,
         },
     ))
 }
@@ -92,7 +97,7 @@ async fn get_task(
 #[utoipa::path(post, path = "/v1/tasks/{lookup}/start", params(InPath),
     responses((status = OK, body = Task, description = "The task")))]
 async fn start_task(api: State, Path(task): Path<InPath>) -> Reply<Task> {
-    Ok(Json(api.registry.start(task).await?))
+    Ok(Json(api.registry.tasks().start(task).await?))
 }
 
 /// Report progress, which also renews a lease
@@ -103,14 +108,19 @@ async fn report_progress(
     Path(task): Path<InPath>,
     Body(progress): Body<Progress>,
 ) -> Reply<Task> {
-    Ok(Json(api.registry.progress(task, progress.summary).await?))
+    Ok(Json(
+        api.registry
+            .tasks()
+            .progress(task, progress.summary)
+            .await?,
+    ))
 }
 
 /// Renew a lease
 #[utoipa::path(post, path = "/v1/tasks/{lookup}/heartbeat", params(InPath),
     responses((status = OK, body = Task, description = "The task; stop work if it has ended")))]
 async fn heartbeat(api: State, Path(task): Path<InPath>) -> Reply<Task> {
-    Ok(Json(api.registry.heartbeat(task).await?))
+    Ok(Json(api.registry.tasks().heartbeat(task).await?))
 }
 
 /// Report how a task ended
@@ -121,7 +131,7 @@ async fn finish_task(
     Path(task): Path<InPath>,
     Body(report): Body<Finish>,
 ) -> Reply<Task> {
-    Ok(Json(api.registry.finish(task, report).await?))
+    Ok(Json(api.registry.tasks().finish(task, report).await?))
 }
 
 /// Cancel a task and its descendants
@@ -130,7 +140,7 @@ async fn finish_task(
 async fn cancel_task(api: State, Path(task): Path<InPath>) -> Reply<Cancellation> {
     let registry = api.registry.clone();
     Ok(Json(
-        super::despite_hang_up(async move { registry.cancel(task).await }).await?,
+        super::despite_hang_up(async move { registry.tasks().cancel(task).await }).await?,
     ))
 }
 
@@ -142,5 +152,7 @@ async fn set_policy(
     Path(task): Path<InPath>,
     Body(change): Body<PolicyChange>,
 ) -> Reply<Task> {
-    Ok(Json(api.registry.set_policy(task, change.policy).await?))
+    Ok(Json(
+        api.registry.tasks().set_policy(task, change.policy).await?,
+    ))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use taskbell_commands::terminal::parse_duration;
-use taskbell_core::flow::{FlowDetail, FlowStatus};
+
 use taskbell_core::outbox::Redirect;
 use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task};
 use utoipa::{IntoParams, ToSchema};
@@ -97,20 +97,6 @@ pub struct BatchDismiss {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct TaskList {
     pub tasks: Vec<Task>,
-}
-
-#[derive(Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-pub struct FlowFilter {
-    /// Only flows in this status.
-    pub status: Option<FlowStatus>,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct FlowList {
-    /// Newest first.
-    pub flows: Vec<FlowDetail>,
 }
 
 #[cfg(test)]

@@ -68,6 +68,7 @@ pub async fn run(paths: &Paths, wishes: Wishes) -> anyhow::Result<()> {
 
     let has_daemon = Registry::builder(&paths.state_dir)
         .build()
+        .residency()
         .has_resident()
         .await?;
     let (default_to, owner) = match to {

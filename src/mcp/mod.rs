@@ -86,5 +86,8 @@ async fn conversation(
         let advice = "only the daemon knows a chat's session; pass the --session that `/tasks id` shows there";
         return Err(Error::Invalid(advice.into()).into());
     }
-    Ok((app.registry.session_of(origin.clone()).await?, origin))
+    Ok((
+        app.registry.sessions().key_of(origin.clone()).await?,
+        origin,
+    ))
 }

@@ -37,11 +37,14 @@ impl SessionReader for Registry {
     }
 
     async fn tasks(&self, session: &SessionKey) -> Result<Vec<Task>> {
-        self.visible_tasks(self.scope(session.clone()).await?).await
+        self.chats()
+            .visible_tasks(self.sessions().scope(session.clone()).await?)
+            .await
     }
 
     async fn find(&self, session: &SessionKey, lookup: &str) -> Result<TaskDetail> {
-        self.get(Lookup::from(lookup).within(&self.scope(session.clone()).await?))
+        self.tasks()
+            .get(Lookup::from(lookup).within(&self.sessions().scope(session.clone()).await?))
             .await
     }
 }

@@ -134,7 +134,7 @@ impl Sessions {
         registry: &Registry,
     ) -> Result<()> {
         unblock(move || work.stop_with_wrapper()).await;
-        registry.close_session(key).await?;
+        registry.sessions().close(key).await?;
         let sessions = self.clone();
         unblock(move || sessions.remove(&name)).await;
         Ok(())
@@ -163,7 +163,7 @@ impl Sessions {
 
 impl OpenSession {
     async fn is_wanted(&self, registry: &Registry) -> Result<bool> {
-        let latest = match registry.get(self.key.as_str()).await {
+        let latest = match registry.tasks().get(self.key.as_str()).await {
             Ok(detail) => Some(detail.task.status),
             Err(Error::NotFound(_)) => None,
             Err(error) => return Err(error),
@@ -181,7 +181,8 @@ impl OpenSession {
         let mut is_bound = latest.is_some();
         for key in conversation.iter().chain([&self.key]) {
             is_bound &= !registry
-                .session(key.clone())
+                .sessions()
+                .get(key.clone())
                 .await?
                 .is_some_and(|session| session.closed);
         }
@@ -192,7 +193,7 @@ impl OpenSession {
         let mut filter = Filter::default();
         filter.status = Some(StatusFilter::Is(Status::Running));
         loop {
-            let page = registry.list(filter.clone()).await?;
+            let page = registry.tasks().list(filter.clone()).await?;
             let found = page
                 .tasks
                 .iter()

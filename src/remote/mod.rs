@@ -10,7 +10,8 @@ use taskbell_commands::Ledger;
 use taskbell_core::audit::{AuditFilter, Report};
 use taskbell_core::clock::{Clock, SystemClock};
 use taskbell_core::flow::{
-    Flow, FlowAction, FlowCancellation, FlowDetail, FlowStatus, FlowStep, NewFlow,
+    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep,
+    NewFlow,
 };
 use taskbell_core::outbox::Redirect;
 use taskbell_core::status::Overview;
@@ -23,8 +24,7 @@ use tokio::time::Instant;
 use self::client::{Client, segment};
 use crate::config::RemoteConfig;
 use crate::http::wire::{
-    BatchDismiss, BatchRetry, EndedTask, FlowFilter, FlowList, MAX_WAIT, PolicyChange, Progress,
-    TaskList,
+    BatchDismiss, BatchRetry, EndedTask, MAX_WAIT, PolicyChange, Progress, TaskList,
 };
 
 /// Text is redacted here as well as there, since only this machine knows its own secrets.
@@ -190,11 +190,9 @@ impl Ledger for RemoteLedger {
     }
 
     async fn flows(&self, status: Option<FlowStatus>) -> Result<Vec<FlowDetail>> {
-        Ok(self
-            .client
-            .get::<FlowList>("flows", &FlowFilter { status })
-            .await?
-            .flows)
+        let mut filter = FlowFilter::default();
+        filter.status = status;
+        Ok(self.client.get::<FlowPage>("flows", &filter).await?.flows)
     }
 
     async fn flow(&self, lookup: &str) -> Result<FlowDetail> {

@@ -286,7 +286,11 @@ impl<'a> Recording<'a> {
             self.create().await?;
         }
         if work.child.is_some() && !self.app.is_remote() {
-            self.app.registry.attach(&self.id, work.handle()).await?;
+            self.app
+                .registry
+                .tasks()
+                .attach(&self.id, work.handle())
+                .await?;
         }
         if self
             .receipts

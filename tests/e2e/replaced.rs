@@ -8,6 +8,8 @@ use serde_json::json;
 
 use crate::support::{Api, Home, eventually};
 
+type Replace = fn(&Home);
+
 fn remove_state(home: &Home) {
     fs::remove_dir_all(home.path("state")).unwrap();
 }
@@ -32,7 +34,7 @@ fn titles(home: &Home) -> Vec<String> {
 
 #[tokio::test]
 async fn the_daemon_acknowledges_nothing_more_and_exits_saying_why() {
-    let cases: [(fn(&Home), &[&str]); 3] = [
+    let cases: [(Replace, &[&str]); 3] = [
         (remove_state, &["after"]),
         (move_backup_in, &["after", "backed up"]),
         (copy_backup_over, &["after", "backed up"]),

@@ -19,7 +19,9 @@ use serde_json::json;
 use serenity::http::{Http, LightMethod, Route};
 use serenity::model::Permissions;
 use serenity::model::id::{ApplicationId, ChannelId};
-use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
+use taskbell_core::channel::{
+    Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
+};
 use taskbell_core::message::Message;
 use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
@@ -174,6 +176,15 @@ impl Channel for Discord {
             .call::<Created<String>>(LightMethod::Patch, route, Some(&json!(Body::new(message))))
             .await;
         edited.map(drop)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::default();
+        let per_chat = Pace::new(3, Duration::from_secs(1));
+        (can.direct_pace, can.group_pace) = (per_chat, per_chat);
+        // No second then holds more than Discord's 50 requests.
+        can.account_pace = Pace::new(10, Duration::from_millis(25));
+        can
     }
 
     fn nonce_window(&self) -> Duration {

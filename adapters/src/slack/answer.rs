@@ -28,9 +28,17 @@ struct Asked<'a> {
     response_url: Option<&'a str>,
 }
 
+fn is_dm(channel: &str) -> bool {
+    Target::SlackChannel {
+        channel: channel.into(),
+        thread: None,
+    }
+    .is_direct()
+}
+
 impl Asked<'_> {
     fn is_direct(&self) -> bool {
-        self.channel.starts_with('D')
+        is_dm(self.channel)
     }
 }
 
@@ -39,7 +47,7 @@ impl Slack {
     pub fn origin_of(&self, command: &SlackCommandEvent) -> Origin {
         // The DM may be with another person, where the bot cannot post, so it is named by its user.
         let target = match command.channel_id.0.clone() {
-            channel if channel.starts_with('D') => Target::SlackUser {
+            channel if is_dm(&channel) => Target::SlackUser {
                 user: command.user_id.0.clone(),
                 thread: None,
             },

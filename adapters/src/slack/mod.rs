@@ -7,6 +7,7 @@ mod socket_mode;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
@@ -14,7 +15,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
+use taskbell_core::channel::{
+    Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
+};
 use taskbell_core::message::Message;
 use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
@@ -129,6 +132,15 @@ impl Slack {
 
 #[async_trait]
 impl Channel for Slack {
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::default();
+        let per_chat = Pace::new(3, Duration::from_secs(1));
+        (can.direct_pace, can.group_pace) = (per_chat, per_chat);
+        can.account_pace = Pace::new(10, Duration::from_millis(25));
+        // Each method has a limit of its own.
+        can.limits_edits_apart = true;
+        can
+    }
     fn account(&self) -> &Account {
         &self.account
     }

@@ -8,12 +8,15 @@ mod unconfirmed;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use taskbell_core::channel::{Channel, CommandHandler, Health, SendError, Sent};
+use taskbell_core::channel::{
+    Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
+};
 use taskbell_core::message::Message;
 use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
@@ -123,6 +126,14 @@ fn address(target: &Target) -> Result<(ChatId, Option<ThreadId>), SendError> {
 
 #[async_trait]
 impl Channel for Telegram {
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::default();
+        can.direct_pace = Pace::new(3, Duration::from_secs(1));
+        // No minute then holds more than Telegram's 20 messages to a group, and no second more than its 30 in all.
+        can.group_pace = Pace::new(3, Duration::from_millis(3500));
+        can.account_pace = Pace::new(5, Duration::from_millis(40));
+        can
+    }
     fn account(&self) -> &Account {
         &self.account
     }

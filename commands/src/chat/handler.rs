@@ -46,7 +46,7 @@ impl ChatCommands {
     async fn remember(&self, inbound: &Inbound) {
         let (registry, inbound) = (self.registry.clone(), inbound.clone());
         let remembering = tokio::spawn(async move {
-            if let Err(error) = registry.remember(&inbound).await {
+            if let Err(error) = registry.chats().remember(&inbound).await {
                 tracing::warn!(
                     "cannot store the route of {}: {error}",
                     inbound.conversation
@@ -65,7 +65,7 @@ impl ChatCommands {
                     inbound.user
                 )));
             }
-            if !self.registry.is_first_delivery(inbound).await? {
+            if !self.registry.chats().is_first_delivery(inbound).await? {
                 return Ok(Reply::Silence);
             }
             if inbound
@@ -77,7 +77,7 @@ impl ChatCommands {
                 ));
             }
         }
-        let scope = self.registry.scope_of(inbound);
+        let scope = self.registry.chats().scope_of(inbound);
         let style = Style::new(
             self.registry.settings().account(&inbound.account),
             self.registry.now(),
@@ -92,20 +92,26 @@ impl ChatCommands {
             }
         };
         Ok(match command {
-            Command::Board { offset } => {
-                in_place(self.registry.board(scope, offset).await?.message(&style))
+            Command::Board { offset } => in_place(
+                self.registry
+                    .chats()
+                    .board(scope, offset)
+                    .await?
+                    .message(&style),
+            ),
+            Command::Status => {
+                Reply::Post(self.registry.chats().snapshot(scope).await?.message(&style))
             }
-            Command::Status => Reply::Post(self.registry.snapshot(scope).await?.message(&style)),
             Command::Id => Reply::Post(identify(inbound, &scope)),
             Command::Help => Reply::Post(self.help(&style)),
             Command::Show(id) => in_place(render::details(
-                &self.registry.get(here(&id)).await?.task,
+                &self.registry.tasks().get(here(&id)).await?.task,
                 &style,
             )),
             Command::Logs(id) => Reply::Post(self.logs(here(&id), &style).await?),
             Command::Cancel(id) => Reply::Post(self.cancel(here(&id)).await?),
             Command::Notify(id, policy) => {
-                let task = self.registry.set_policy(here(&id), policy).await?;
+                let task = self.registry.tasks().set_policy(here(&id), policy).await?;
                 Reply::Post(Message::plain(format!(
                     "{} now notifies: {policy}",
                     task.title()
@@ -116,13 +122,20 @@ impl ChatCommands {
     }
 
     async fn logs(&self, task: Lookup, style: &Style) -> Result<Message> {
-        let task = self.registry.get(task).await?.task;
+        let task = self.registry.tasks().get(task).await?.task;
         if !style.is_detailed() {
             return Err(Error::Refused(
                 "this account is set to show status only; use taskbell tasks logs".into(),
             ));
         }
-        let output = text::inert(&self.registry.log_tail(&task).await.unwrap_or_default());
+        let output = text::inert(
+            &self
+                .registry
+                .tasks()
+                .log_tail(&task)
+                .await
+                .unwrap_or_default(),
+        );
         let last = text::last_lines(&output, LOG_LINES);
         let body = if last.is_empty() {
             Block::Text("It has no output.".into())
@@ -141,7 +154,7 @@ impl ChatCommands {
     }
 
     async fn cancel(&self, task: Lookup) -> Result<Message> {
-        let cancelled = self.registry.cancel(task).await?;
+        let cancelled = self.registry.tasks().cancel(task).await?;
         let mut stops = cancelled.stops.iter();
         let mut blocks = vec![Block::Title(format!(
             "Cancelled {}",

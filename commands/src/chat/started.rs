@@ -28,7 +28,7 @@ pub(super) async fn receipt(registry: &Registry, id: &TaskId, style: &Style) -> 
 /// Waits until a message about the task has been posted or refused, and says why it was refused.
 async fn refusal(registry: &Registry, id: &TaskId) -> Option<String> {
     loop {
-        for delivery in registry.get(id.as_str()).await.ok()?.deliveries {
+        for delivery in registry.tasks().get(id.as_str()).await.ok()?.deliveries {
             match delivery.state {
                 _ if delivery.message_id.is_some() => return None,
                 State::Held | State::Dropped

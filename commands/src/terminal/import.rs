@@ -31,7 +31,7 @@ impl Terminal<'_> {
         let dir = dir.ok_or_else(|| {
             Error::Invalid("cannot find your home folder; name OpenClaw's state dir".into())
         })?;
-        let import = registry.import_openclaw(dir).await?;
+        let import = registry.file().import_openclaw(dir).await?;
         self.change = Some(Change::Written);
         self.out
             .answer(args.format, &import, describe)

@@ -119,8 +119,9 @@ impl Terminal<'_> {
     pub(super) fn task_table(&self, tasks: &[Task]) -> String {
         let now = self.ledger.now();
         let rows = tasks.iter().map(|task| {
-            let gist = words::gist(task)
-                .map(|gist| format!(": {gist}"))
+            let gist = task
+                .gist()
+                .map(|gist| format!(": {}", words::excerpt(gist)))
                 .unwrap_or_default();
             [
                 cell(task.task_id.short()),

@@ -26,6 +26,7 @@ impl Terminal<'_> {
         args: MaintenanceArgs,
     ) -> Result<ExitCode> {
         let report = registry
+            .sweeper()
             .maintain(if args.apply {
                 Mode::Apply
             } else {

@@ -61,7 +61,9 @@ impl Terminal<'_> {
         self.out
             .answer(task.format, &detail, |TaskDetail { task, .. }| {
                 words::standing(task)
-                    + &words::gist(task)
+                    + &task
+                        .gist()
+                        .map(words::excerpt)
                         .map(|gist| format!("\n  {gist}"))
                         .unwrap_or_default()
             })?;

@@ -28,19 +28,6 @@ pub(super) fn status(task: &Task) -> &'static str {
     }
 }
 
-/// The piece of text that says most about the task as it stands.
-pub(super) fn gist(task: &Task) -> Option<String> {
-    let progress = task
-        .progress_summary
-        .as_ref()
-        .filter(|_| task.status.is_active());
-    task.error
-        .as_ref()
-        .or(task.terminal_summary.as_ref())
-        .or(progress)
-        .map(|gist| excerpt(gist))
-}
-
 pub(super) fn standing(task: &Task) -> String {
     format!("Task {}: {}", name(task), status(task))
 }

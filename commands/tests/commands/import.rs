@@ -219,7 +219,8 @@ async fn stored_routes_are_taken_but_never_over_our_own() {
     source.file("agents/ops/agent/openclaw-agent.sqlite", "");
     shell
         .registry
-        .open_session(
+        .sessions()
+        .open(
             "agent:main:ours".parse().unwrap(),
             "telegram:33".parse().unwrap(),
         )
@@ -293,6 +294,7 @@ async fn a_source_that_is_no_openclaw_ledger_is_refused_and_changes_nothing() {
     ] {
         let error = shell
             .registry
+            .file()
             .import_openclaw(dir)
             .await
             .unwrap_err()

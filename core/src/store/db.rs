@@ -1,12 +1,14 @@
-use std::cell::Cell;
+//! One transaction, and the few shapes of statement that the tables are read and written with.
 
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params_from_iter};
+use rusqlite::{Connection, ToSql};
+use rusqlite::{OptionalExtension, Params, Row, params_from_iter};
 
-use crate::{Result, Settings, Timestamp};
+use super::signals::Wakes;
+use crate::model::{Result, Settings, Timestamp};
 
 /// A struct whose fields are the columns of a table. Implemented by [`record!`].
-pub(crate) trait Record: Sized {
+pub(super) trait Record: Sized {
     const COLUMNS: &str;
     const TABLE: &str;
     const INSERT: &str;
@@ -17,7 +19,7 @@ pub(crate) trait Record: Sized {
 
 macro_rules! record {
     ($name:ident in $table:literal: $first:ident $(, $rest:ident)* $(,)?) => {
-        impl $crate::store::Record for $name {
+        impl $crate::store::db::Record for $name {
             const COLUMNS: &str = concat!(stringify!($first) $(, ", ", stringify!($rest))*);
             const TABLE: &str = $table;
             const INSERT: &str = concat!(
@@ -36,36 +38,42 @@ macro_rules! record {
         }
     };
 }
-pub(crate) use record;
 
-/// Who should look again once a transaction has committed.
-#[derive(Default)]
-pub(crate) struct Wakes {
-    /// The outbox, the inbox or the cleanup of sessions has something new.
-    pub work: Cell<bool>,
-    /// A task ended.
-    pub endings: Cell<bool>,
+/// Saves the named fields of a record, in the row that has its key.
+macro_rules! update {
+    ($db:expr, $record:ident in $table:literal by $key:ident: $first:ident $(, $rest:ident)* $(,)?) => {
+        $db.execute(
+            concat!("UPDATE ", $table, " SET ", stringify!($first), " = ?" $(, ", ", stringify!($rest), " = ?")*, " WHERE ", stringify!($key), " = ?"),
+            rusqlite::params![$record.$first $(, $record.$rest)*, $record.$key],
+        )
+        .map(drop)
+    };
 }
+
+pub(super) use {record, update};
+
+/// A row that cannot be read: its key, and what is wrong with it.
+pub(crate) type Unreadable<K> = (K, String);
 
 /// One transaction, at one moment.
 pub(crate) struct Db<'a> {
-    pub connection: &'a Connection,
+    pub(super) connection: &'a Connection,
     pub settings: &'a Settings,
     pub now: Timestamp,
     pub wakes: &'a Wakes,
 }
 
 impl Db<'_> {
-    pub fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }
 
-    pub fn insert<T: Record>(&self, record: &T) -> Result<()> {
+    pub(super) fn insert<T: Record>(&self, record: &T) -> Result<()> {
         self.execute(T::INSERT, params_from_iter(record.values()))
             .map(drop)
     }
 
-    pub fn map<T>(
+    pub(super) fn map<T>(
         &self,
         sql: &str,
         params: impl Params,
@@ -79,12 +87,12 @@ impl Db<'_> {
     }
 
     /// The first column of every row.
-    pub fn values<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+    pub(super) fn values<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         self.map(sql, params, |row| row.get(0))
     }
 
     /// The first column of the first row, unless there is no row or it is NULL.
-    pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+    pub(super) fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
         Ok(self
             .connection
             .prepare_cached(sql)?
@@ -94,16 +102,16 @@ impl Db<'_> {
     }
 
     /// The result of a `SELECT count(*)`.
-    pub fn count(&self, sql: &str, params: impl Params) -> Result<u64> {
+    pub(super) fn count(&self, sql: &str, params: impl Params) -> Result<u64> {
         Ok(self.value::<i64>(sql, params)?.unwrap_or(0).unsigned_abs())
     }
 
-    pub fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+    pub(super) fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
         Ok(self.connection.prepare_cached(sql)?.exists(params)?)
     }
 
     /// The first record that `clause` selects. One that cannot be read is an error.
-    pub fn row<T: Record>(&self, clause: &str, params: impl Params) -> Result<Option<T>> {
+    pub(super) fn row<T: Record>(&self, clause: &str, params: impl Params) -> Result<Option<T>> {
         Ok(self
             .connection
             .prepare_cached(&select::<T>(clause))?
@@ -112,7 +120,7 @@ impl Db<'_> {
     }
 
     /// The records that `clause` selects. One that cannot be read must not take the rest down, so it is left to the audit.
-    pub fn rows<T: Record>(&self, clause: &str, params: impl Params) -> Result<Vec<T>> {
+    pub(super) fn rows<T: Record>(&self, clause: &str, params: impl Params) -> Result<Vec<T>> {
         Ok(self
             .map(&select::<T>(clause), params, |row| Ok(T::decode(row).ok()))?
             .into_iter()
@@ -121,11 +129,11 @@ impl Db<'_> {
     }
 
     /// Like [`Db::rows`], but keeps each unreadable row, as its first column and what is wrong with it.
-    pub fn rows_or_faults<T: Record, K: FromSql>(
+    pub(super) fn rows_or_faults<T: Record, K: FromSql>(
         &self,
         clause: &str,
         params: impl Params,
-    ) -> Result<Vec<Result<T, (K, String)>>> {
+    ) -> Result<Vec<Result<T, Unreadable<K>>>> {
         self.map(&select::<T>(clause), params, |row| match T::decode(row) {
             Ok(record) => Ok(Ok(record)),
             Err(rusqlite::Error::FromSqlConversionFailure(_, _, cause)) => {
@@ -133,6 +141,28 @@ impl Db<'_> {
             }
             Err(error) => Ok(Err((row.get(0)?, error.to_string()))),
         })
+    }
+
+    /// Gives `take` each readable record that `clause` selects, with its place in order of age, until it says no.
+    pub(super) fn walk<T: Record>(
+        &self,
+        clause: &str,
+        params: impl Params,
+        mut take: impl FnMut(T, i64) -> Result<bool>,
+    ) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(
+            &["SELECT ", T::COLUMNS, ", seq FROM ", T::TABLE, " ", clause].concat(),
+        )?;
+        let seq = statement.column_count() - 1;
+        let mut rows = statement.query(params)?;
+        while let Some(row) = rows.next()? {
+            if let Ok(record) = T::decode(row)
+                && !take(record, row.get(seq)?)?
+            {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,33 +1,45 @@
-mod full_disk;
+//! Opening the ledger's file, and migrating it.
 
-use super::identity::{self, APPLICATION_ID, Identity};
-use rusqlite::backup::Backup;
-use std::fs::{DirBuilder, File};
+use std::fs::DirBuilder;
+use std::fs::File;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::Connection;
+use rusqlite::backup::Backup;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{OpenFlags, Transaction, TransactionBehavior};
 
-use crate::{Error, Result};
+use super::identity;
+use super::identity::APPLICATION_ID;
+use super::identity::Identity;
+use crate::model::{Error, Result};
 
 /// Append only: a released migration is never edited.
 const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0001_ledger.sql"),
     include_str!("../../migrations/0002_deadlines.sql"),
+    include_str!("../../migrations/0003_lanes.sql"),
 ];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
-const CACHED_STATEMENTS: usize = 128;
+const CACHED_STATEMENTS: usize = 256;
 
 /// A connection to the ledger's file.
-pub(crate) struct Open {
+pub(super) struct Open {
     pub connection: Connection,
     identity: Identity,
 }
 
 impl Open {
+    /// An empty ledger in memory. Nothing can replace it, so it takes the identity of a file that is never replaced.
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self {
+            connection: empty_ledger()?,
+            identity: Identity::of(Path::new("/dev/null")),
+        })
+    }
     /// Whether the file is still the ledger.
     pub fn is_current(&self) -> bool {
         self.identity.is_current()
@@ -55,7 +67,7 @@ impl Drop for Open {
 }
 
 /// Reads the ledger, and changes nothing: not even an older format.
-pub(crate) enum Reader {
+pub(super) enum Reader {
     Current(Open),
     /// A file of an older format, and a migrated copy of it as of that [`Open::version`].
     Older(Open, Connection, i64),
@@ -70,8 +82,7 @@ impl Reader {
             .then(|| connect(path, OpenFlags::empty()))
             .transpose()?
         else {
-            let empty = Connection::open_in_memory()?;
-            return migrate(&empty, 0).map(|()| Self::Missing(empty));
+            return empty_ledger().map(Self::Missing);
         };
         connection.execute_batch("PRAGMA query_only = ON")?;
         let file = Open {
@@ -139,7 +150,7 @@ fn create_private_dir(dir: &Path) -> Result<()> {
 }
 
 /// Opens, creating it if need be, a file whose only use is to be locked.
-pub(crate) fn lock_file(path: &Path) -> Result<File> {
+pub(super) fn lock_file(path: &Path) -> Result<File> {
     path.parent().map(create_private_dir).transpose()?;
     File::options()
         .write(true)
@@ -222,4 +233,17 @@ pub(super) fn connect_writer(path: &Path) -> Result<Open> {
         connection,
         identity: Identity::of(path),
     })
+}
+
+fn empty_ledger() -> Result<Connection> {
+    let connection = Connection::open_in_memory()?;
+    migrate(&connection, 0).map(|()| connection)
+}
+
+/// Opens a ledger that nobody else has open. A sole reader needs no file for the WAL's index.
+pub(super) fn connect_alone(path: &Path) -> Result<Connection> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+    Ok(connection)
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::registry::locked;
+use super::threads::locked;
 
 /// "TBEL", which tells our file from another program's at the same path.
 pub(super) const APPLICATION_ID: i32 = 0x5442_454c;

@@ -1,13 +1,35 @@
-//! The SQLite file: opening it, reading it from a pool, and writing to it from one thread.
+//! The SQLite file, and all of the SQL: a module for each table, over the machinery that runs a transaction.
 
+pub(crate) mod aliases;
+pub(crate) mod buckets;
+pub(crate) mod chat_events;
+pub(crate) mod deliveries;
+pub(crate) mod events;
+pub(crate) mod expiry;
+pub(crate) mod flows;
+pub(crate) mod health;
+pub(crate) mod imports;
+pub(crate) mod lanes;
+pub(crate) mod resources;
+pub(crate) mod sessions;
+pub(crate) mod streaks;
+pub(crate) mod task_search;
+pub(crate) mod tasks;
+
+mod columns;
 mod db;
+mod faults;
 mod file;
+pub(crate) mod foreign;
 mod identity;
+mod ledger;
+pub(crate) mod locks;
 mod shared;
+pub(crate) mod signals;
+mod stand_in;
+pub(crate) mod threads;
+mod upkeep;
 mod writer;
 
-pub(crate) use db::{Db, Record, Wakes, record};
-pub(crate) use file::{Open, Reader, lock_file};
-pub(crate) use identity::FileId;
-pub(crate) use shared::Shared;
-pub(crate) use writer::Writer;
+pub(crate) use db::Db;
+pub(crate) use ledger::Store;

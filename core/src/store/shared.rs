@@ -5,19 +5,17 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
 
-use super::Wakes;
 use super::file::Open;
 use super::identity::{FileId, Held};
-use crate::clock::Clock;
-use crate::registry::locked;
-use crate::{Error, Result, Settings};
+use super::signals::Signals;
+use super::threads::locked;
+use crate::model::{Clock, Error, Result, Settings};
 
-pub(crate) struct Shared {
+pub(super) struct Shared {
     pub path: PathBuf,
     pub settings: Settings,
     pub clock: Arc<dyn Clock>,
-    pub work: watch::Sender<()>,
-    pub endings: watch::Sender<()>,
+    pub signals: Signals,
     /// Whether the file that was open has been found replaced. No connection is used until all are closed.
     pub replaced: watch::Sender<bool>,
     /// The file that a resident process serves. Any other process follows the path to a new one.
@@ -26,23 +24,14 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn new(path: PathBuf, settings: Settings, clock: Arc<dyn Clock>) -> Self {
-        let (work, endings, replaced) = Default::default();
+        let (signals, replaced, pinned) = Default::default();
         Self {
             path,
             settings,
             clock,
-            work,
-            endings,
+            signals,
             replaced,
-            pinned: Mutex::default(),
-        }
-    }
-
-    pub fn wake(&self, wakes: &Wakes) {
-        for (wanted, signal) in [(&wakes.work, &self.work), (&wakes.endings, &self.endings)] {
-            if wanted.get() {
-                signal.send_replace(());
-            }
+            pinned,
         }
     }
 

@@ -1,19 +1,25 @@
+//! The one thread that writes.
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc;
 
 use tokio::sync::oneshot;
 
-use super::file::{Open, connect_writer};
-use super::{Db, Shared, Wakes};
-use crate::{Error, Result};
+use super::db::Db;
+use super::file::Open;
+use super::file::connect_writer;
+use super::shared::Shared;
+use super::signals::Wakes;
+use crate::model::{Error, Result};
 
 /// Bounds how long one commit holds the write lock against other processes.
 const MAX_BATCH: usize = 256;
 
 /// Tells a caller its result, once the fate of the commit is known.
-type Answer = Box<dyn FnOnce(Result<()>)>;
+type Reply = Box<dyn FnOnce(Result<()>)>;
 /// Runs an operation, or learns why it cannot run. Says whether its changes should be kept.
-type Write = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Answer) + Send>;
+type Write = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Reply) + Send>;
 /// Runs between transactions, and may close the connection.
 type Chore = Box<dyn FnOnce(&mut Option<Open>) + Send>;
 
@@ -23,7 +29,7 @@ enum Job {
 }
 
 /// The thread that owns the write connection. Writes that queue up during one commit share the next.
-pub(crate) struct Writer(mpsc::Sender<Job>);
+pub(super) struct Writer(mpsc::Sender<Job>);
 
 impl Writer {
     pub fn start(shared: Arc<Shared>) -> Self {
@@ -139,7 +145,7 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
     };
     let outcome = transact();
     match &outcome {
-        Ok(()) => shared.wake(&wakes),
+        Ok(()) => shared.signals.fire(wakes),
         Err(error) => answers.extend(waiting.map(|write| write(Err(error.clone())).1)),
     }
     for answer in answers {

@@ -3,6 +3,10 @@
     clippy::unwrap_used,
     reason = "a test's helpers fail by panicking, as the test itself does"
 )]
+#![allow(
+    deprecated,
+    reason = "the released names lead to the services, so calling them tests both"
+)]
 
 mod world;
 

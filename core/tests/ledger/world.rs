@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_core::audit::{AuditFilter, Code};
-use taskbell_core::channel::{Channel, Inbound, Request, SendError, Sent};
+use taskbell_core::channel::{Capabilities, Channel, Inbound, Request, SendError, Sent};
 use taskbell_core::clock::ManualClock;
 use taskbell_core::inbox::Event;
 use taskbell_core::message::Message;
@@ -91,6 +91,15 @@ impl Channel for ScriptedChannel {
 
     async fn edit(&self, at: &Target, _: &MessageId, message: &Message) -> Result<(), SendError> {
         self.call(at, message, None).map(drop)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::default();
+        if self.account.platform.as_str() != "telegram" {
+            can.group_pace = can.direct_pace;
+        }
+        can.limits_edits_apart = self.account.platform.as_str() == "slack";
+        can
     }
 
     fn nonce_window(&self) -> Duration {

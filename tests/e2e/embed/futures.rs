@@ -176,7 +176,14 @@ async fn a_cancel_does_not_claim_to_have_stopped_work_that_carries_on() {
     let handle = task(&bell, &rig.dm).start().await.unwrap();
     let id = handle.id().clone();
     assert!(
-        !bell.tasks().registry().cancel(&id).await.unwrap().stops[0]
+        !bell
+            .tasks()
+            .registry()
+            .tasks()
+            .cancel(&id)
+            .await
+            .unwrap()
+            .stops[0]
             .stop
             .stopped
     );
@@ -241,7 +248,12 @@ fn only_the_restarted_host_calls_its_old_tasks_lost() {
     };
     let sweep_thrice = async |bell: &Taskbell| {
         for _ in 0..3 {
-            bell.tasks().registry().sweep(Mode::Apply).await.unwrap();
+            bell.tasks()
+                .registry()
+                .sweeper()
+                .sweep(Mode::Apply)
+                .await
+                .unwrap();
             rig.home.ok(&["tasks", "maintenance", "--apply"]);
         }
     };

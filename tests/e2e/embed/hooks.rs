@@ -189,13 +189,21 @@ async fn the_hosts_runtime_stops_its_own_work() {
     let id = bell
         .tasks()
         .registry()
+        .tasks()
         .create(new)
         .await
         .unwrap()
         .task
         .task_id;
     assert_eq!(
-        bell.tasks().registry().cancel(&id).await.unwrap().stops[0].stop,
+        bell.tasks()
+            .registry()
+            .tasks()
+            .cancel(&id)
+            .await
+            .unwrap()
+            .stops[0]
+            .stop,
         Stop::done("deleted pod 7")
     );
     assert!(!is_up.load(Ordering::SeqCst));
@@ -227,6 +235,7 @@ async fn the_host_stops_and_reports_what_the_command_line_runs() {
     assert!(
         bell.tasks()
             .registry()
+            .tasks()
             .cancel(id.as_str())
             .await
             .unwrap()

@@ -3,6 +3,7 @@
 mod futures;
 mod hooks;
 mod hosts;
+mod own_platform;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -86,6 +87,7 @@ fn task(bell: &Taskbell, chat: &Chat) -> TaskBuilder {
 async fn ended(bell: &Taskbell, id: &TaskId) -> Task {
     bell.tasks()
         .registry()
+        .tasks()
         .wait(id, PATIENCE)
         .await
         .unwrap()

@@ -55,7 +55,8 @@ async fn an_origin_is_filled_to_the_same_route() {
         let session: SessionKey = format!("agent:main:case{number}").parse().unwrap();
         let stored: Option<LastRoute> = serde_json::from_value(case["stored"].clone()).unwrap();
         registry
-            .open_session(
+            .sessions()
+            .open(
                 session.clone(),
                 stored.map(Origin::from).unwrap_or_default(),
             )
@@ -65,7 +66,7 @@ async fn an_origin_is_filled_to_the_same_route() {
         new.requester_session_key = Some(session);
         new.requester_origin = serde_json::from_value(case["origin"].clone()).unwrap();
         assert_eq!(
-            json!(registry.create(new).await.unwrap().task.route),
+            json!(registry.tasks().create(new).await.unwrap().task.route),
             case["route"],
             "{case}"
         );

@@ -1,0 +1,223 @@
+//! The contract between the ledger and a chat platform.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::address::Syntax;
+use super::capabilities::Capabilities;
+use super::clock::Timestamp;
+use super::error::Result;
+use super::ids::{MessageId, UserId};
+use super::macros::named_enum;
+use super::message::Message;
+use super::platform::Account;
+use super::target::Target;
+
+/// Sends for one bot account. It translates, classifies errors and keeps no state of the ledger's.
+///
+/// A call makes one attempt, within a timeout of its own: waiting and retrying belong to the outbox.
+#[async_trait]
+pub trait Channel: Send + Sync {
+    /// The account that this channel sends as.
+    fn account(&self) -> &Account;
+
+    /// Posts a new message. `nonce` has at most 25 characters and is the same on every attempt at this message.
+    async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError>;
+
+    /// Replaces a message's text and buttons. An edit that changes nothing is a success.
+    async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError>;
+
+    /// For how long the platform drops a second message with the same nonce.
+    fn nonce_window(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// What the platform can do, and how fast.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    /// Which addresses the platform has, if its targets are [`Target::Other`].
+    fn syntax(&self) -> Option<Syntax> {
+        None
+    }
+}
+
+/// The platform's confirmation of a message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sent {
+    /// Finds the message again, for [`Channel::edit`].
+    pub message_id: MessageId,
+    /// Another name that the platform revealed for the target's chat: the channel id behind a user's DM.
+    pub alias: Option<Target>,
+}
+
+impl Sent {
+    /// Confirms a message.
+    pub fn new(message_id: MessageId) -> Self {
+        Self {
+            message_id,
+            alias: None,
+        }
+    }
+
+    /// Sets [`Sent::alias`].
+    #[must_use]
+    pub fn with_alias(self, alias: Target) -> Self {
+        Self {
+            alias: Some(alias),
+            ..self
+        }
+    }
+}
+
+/// Why a message was not confirmed. The text is stored and shown, so it holds no token and names any remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SendError {
+    /// The platform asks for a pause in this chat. It costs no attempt.
+    #[error("the platform asked for a wait of {0:?}")]
+    Wait(Duration),
+    /// The platform asks for a pause in every chat of this account.
+    #[error("the platform asked the whole account for a wait of {0:?}")]
+    WaitEverywhere(Duration),
+    /// The chat has a new id, given here without a thread.
+    #[error("the chat moved to {0}")]
+    Moved(Target),
+    /// The message was not posted, and may be later.
+    #[error("{0}")]
+    Transient(String),
+    /// The message may or may not have been posted.
+    #[error("{0}")]
+    Uncertain(String),
+    /// This message will never be taken in this chat.
+    #[error("{0}")]
+    Permanent(String),
+    /// The platform refuses the account's token.
+    #[error("{0}")]
+    BadCredentials(String),
+}
+
+/// What someone asked of the bot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Request {
+    /// `/tasks`, with the text after it. `/status` is `Tasks("status")`.
+    Tasks(String),
+    /// A press of the button with this action.
+    Button(String),
+    /// Any other message. It tells where the session was last heard from.
+    Text(String),
+}
+
+/// A request, with who made it and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inbound {
+    /// The bot account that received it.
+    pub account: Account,
+    /// The chat and thread. A DM is named by its user.
+    pub conversation: Target,
+    /// Another name for that chat, without a thread: a DM's channel id, or a supergroup's former group.
+    pub alias: Option<Target>,
+    /// Who asked.
+    pub user: UserId,
+    /// The platform's id for the event: unique for the account, and the same when the event is delivered again.
+    pub event_id: String,
+    /// When it was sent, if the platform says.
+    pub sent_at: Option<Timestamp>,
+    /// What was asked.
+    pub request: Request,
+    /// Whether the asker expects an answer even when its effect shows in the chat, as with a slash command.
+    pub needs_answer: bool,
+}
+
+impl Inbound {
+    /// A request that needs an answer, with no alias and no time.
+    pub fn new(
+        account: Account,
+        conversation: Target,
+        user: UserId,
+        event_id: String,
+        request: Request,
+    ) -> Self {
+        Self {
+            account,
+            conversation,
+            alias: None,
+            user,
+            event_id,
+            sent_at: None,
+            request,
+            needs_answer: true,
+        }
+    }
+}
+
+/// The answer to an [`Inbound`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reply {
+    /// A new message in the conversation.
+    Post(Message),
+    /// Replaces the message whose button was pressed.
+    Replace(Message),
+    /// One short line with no task data, for the asker alone where the platform can do that.
+    Private(String),
+    /// Nothing to say. Where a command must be answered, the adapter privately says that it is not available.
+    Silence,
+}
+
+/// Answers what people ask in chat. It may take seconds, so an adapter acknowledges first.
+#[async_trait]
+pub trait CommandHandler: Send + Sync {
+    /// Checks access and answers.
+    async fn handle(&self, inbound: Inbound) -> Reply;
+}
+
+named_enum! {
+    /// How an account's link to its platform is doing.
+    pub enum AccountState as "account state" {
+        /// Starting up.
+        Connecting = "connecting",
+        /// Working.
+        Connected = "connected",
+        /// Failing for now, and being retried.
+        Degraded = "degraded",
+        /// The platform refuses the token.
+        BadCredentials = "bad_credentials",
+    }
+}
+
+/// An account's state, with the reason when it is not well.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Health {
+    /// The state.
+    pub state: AccountState,
+    /// What is wrong and what to do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Health {
+    /// A state that needs no reason.
+    pub fn new(state: AccountState) -> Self {
+        Self {
+            state,
+            reason: None,
+        }
+    }
+
+    /// A state and its reason.
+    pub fn because(state: AccountState, reason: impl Into<String>) -> Self {
+        Self {
+            state,
+            reason: Some(reason.into()),
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! A notice: one thing that is to be said about a task.
+
+use serde::{Deserialize, Serialize};
+
+use super::clock::Timestamp;
+use super::ids::{AccountId, MessageId, TaskId};
+use super::macros::named_enum;
+use super::message::Message;
+
+use super::query::Lookup;
+use super::states::DeliveryStatus;
+use super::target::Target;
+
+named_enum! {
+    /// What a notice is about.
+    pub enum Kind as "kind of notice" {
+        /// How the task ended.
+        Result = "result",
+        /// A failing job has succeeded again.
+        Recovery = "recovery",
+        /// A success turned out not to be one.
+        Correction = "correction",
+        /// A lost task's result arrived.
+        LateResult = "late_result",
+        /// The agent's own words, or a part of them.
+        Reply = "reply",
+        /// A running task has gone quiet.
+        Stall = "stall",
+        /// The one message that is edited as the task runs.
+        Card = "card",
+    }
+}
+
+impl Kind {
+    /// Whether the notice is owed until it is confirmed. The others are overtaken by the task's end.
+    pub(crate) fn is_owed(self) -> bool {
+        !matches!(self, Self::Stall | Self::Card)
+    }
+}
+
+named_enum! {
+    /// Where a notice stands.
+    pub enum State as "state of a notice" {
+        /// No sender has taken it up yet.
+        New = "new",
+        /// It waits for a cron task's descendants.
+        Draining = "draining",
+        /// A cron ancestor's notice is to include it.
+        Covered = "covered",
+        /// It waits for the agent.
+        Session = "session",
+        /// It waits for its turn, or for another attempt.
+        Pending = "pending",
+        /// An attempt is under way.
+        Sending = "sending",
+        /// The platform or the agent confirmed it.
+        Sent = "sent",
+        /// It cannot go until someone acts; the last error says why.
+        Held = "held",
+        /// An operator gave it up.
+        Dismissed = "dismissed",
+        /// It was overtaken, or could not go and is not owed; the last error may say why.
+        Dropped = "dropped",
+    }
+}
+
+named_enum! {
+    /// Why a notice is held.
+    pub(crate) enum Hold as "hold" {
+        Refused = "refused",
+        NoAccount = "no_account",
+        NoRoute = "no_route",
+        Unreadable = "unreadable",
+    }
+}
+
+/// One notice about a task, and what became of it.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Delivery {
+    #[serde(skip)]
+    pub(crate) id: i64,
+    /// The task that it is about.
+    pub task_id: TaskId,
+    /// What it is about.
+    pub kind: Kind,
+    /// Where it stands.
+    pub state: State,
+    /// The conversation, once it is to go there directly.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub target: Option<Target>,
+    /// The account that sends it.
+    pub account_id: Option<AccountId>,
+    /// How often it was tried. Being told to wait does not count.
+    pub attempts: u32,
+    /// When it became owed.
+    pub created_at: Timestamp,
+    /// When it last changed.
+    pub updated_at: Timestamp,
+    /// When it is next looked at.
+    pub due_at: Option<Timestamp>,
+    /// The platform's id for the message.
+    pub message_id: Option<MessageId>,
+    /// Why the last unsuccessful attempt failed, or why it is held.
+    pub last_error: Option<String>,
+    /// The start of the first attempt that may have been posted.
+    pub uncertain_since: Option<Timestamp>,
+    #[serde(skip)]
+    pub(crate) failing_since: Option<Timestamp>,
+    /// It counts as failed, though it is still being tried.
+    #[serde(skip)]
+    pub(crate) escalated: bool,
+    /// It gives title and status only.
+    #[serde(skip)]
+    pub(crate) brief: bool,
+    /// Its task changed while it was being sent: a card's state, or a notice's route.
+    #[serde(skip)]
+    pub(crate) outdated: bool,
+    #[serde(skip)]
+    pub(crate) hold: Option<Hold>,
+    /// The cron ancestor whose notice includes it.
+    #[serde(skip)]
+    pub(crate) told_by: Option<TaskId>,
+    #[serde(skip)]
+    pub(crate) nonce: Option<String>,
+    #[serde(skip)]
+    pub(crate) message: Option<Message>,
+}
+
+impl Delivery {
+    pub(crate) fn enter(&mut self, state: State, due_at: Option<Timestamp>) {
+        (self.state, self.due_at, self.hold) = (state, due_at, None);
+    }
+
+    /// Stops trying. Only a notice that is owed stays in view.
+    pub(crate) fn park(&mut self, hold: Hold, reason: String) {
+        self.enter(
+            if self.kind.is_owed() {
+                State::Held
+            } else {
+                State::Dropped
+            },
+            None,
+        );
+        (self.hold, self.last_error) = (Some(hold), Some(reason));
+    }
+
+    /// When it is due. One saved at a time that has not come yet saw the clock step back, and is due at once.
+    pub(crate) fn due(&self, now: Timestamp) -> Timestamp {
+        self.due_at
+            .filter(|_| self.updated_at <= now)
+            .unwrap_or(now)
+    }
+
+    /// Whether its words are still to be chosen, so that it will tell of the task as it then stands.
+    pub(crate) fn is_unwritten(&self) -> bool {
+        matches!(self.state, State::New | State::Draining | State::Pending)
+            && self.message.is_none()
+    }
+
+    /// The status that it alone would give its task, ranked by how much attention that needs.
+    pub(crate) fn status(&self) -> Option<(u8, DeliveryStatus)> {
+        Some(match self.state {
+            _ if !self.kind.is_owed() => return None,
+            State::Held if self.hold == Some(Hold::NoRoute) => (4, DeliveryStatus::ParentMissing),
+            State::Held => (5, DeliveryStatus::Failed),
+            State::Pending | State::Sending if self.escalated => (5, DeliveryStatus::Failed),
+            State::New | State::Draining | State::Pending | State::Sending => {
+                (3, DeliveryStatus::Pending)
+            }
+            State::Session => (2, DeliveryStatus::SessionQueued),
+            State::Dismissed => (1, DeliveryStatus::Dismissed),
+            State::Sent => (1, DeliveryStatus::Delivered),
+            State::Covered | State::Dropped => return None,
+        })
+    }
+
+    /// Whether it is owed and has been neither confirmed nor dismissed.
+    pub fn is_outstanding(&self) -> bool {
+        self.status()
+            .is_some_and(|(_, status)| status.is_outstanding())
+    }
+}
+
+/// The tasks to act on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Selection {
+    /// These. If any is refused, none is changed.
+    These(Vec<Lookup>),
+    /// Every task that the action applies to.
+    All,
+}
+
+/// Another place to send a task's notices.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Redirect {
+    /// The conversation, if not the task's own.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub to: Option<Target>,
+    /// The account, if not the task's own.
+    pub account_id: Option<AccountId>,
+}

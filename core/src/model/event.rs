@@ -1,0 +1,75 @@
+//! News for an agent, and the way to wake one.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::clock::Timestamp;
+use super::error::Result;
+use super::ids::{AgentId, EventId, TaskId};
+use super::macros::named_enum;
+use super::session_key::SessionKey;
+use super::task::Task;
+
+named_enum! {
+    /// What an agent is being told.
+    pub enum EventKind as "kind of event" {
+        /// How a task ended. A reply is posted in its chat.
+        Result = "result",
+        /// The chat could not be told. Acknowledging this does not clear the failure.
+        Undelivered = "undelivered",
+        /// A running task has gone quiet.
+        Stall = "stall",
+    }
+}
+
+/// News for an agent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Event {
+    /// What to acknowledge. It is the same each time the event is offered.
+    pub id: EventId,
+    /// What it is about.
+    pub kind: EventKind,
+    /// The session that is told.
+    pub session_key: SessionKey,
+    /// The news in words, cut to the size of a chat message.
+    pub text: String,
+    /// The task as it now stands, uncut.
+    pub task: Task,
+}
+
+/// An event as the ledger keeps it.
+pub(crate) struct StoredEvent {
+    pub event_id: EventId,
+    pub task_id: TaskId,
+    pub delivery_id: i64,
+    pub kind: EventKind,
+    pub agent_id: AgentId,
+    pub session_key: SessionKey,
+    pub hidden_until: Timestamp,
+    pub wake_at: Timestamp,
+    pub acknowledged_at: Option<Timestamp>,
+    pub text: String,
+}
+
+/// Wakes an agent with an event. A wake that fails, or outlasts `handoff_deadline`, comes again at the next heartbeat.
+#[async_trait]
+pub trait InboxHandler: Send + Sync {
+    /// Gives the agent its turn. The future is dropped at the deadline.
+    async fn wake(&self, event: &Event)
+    -> Result<Answer, Box<dyn std::error::Error + Send + Sync>>;
+}
+
+/// What came of a wake.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// Handled: post this in the task's chat.
+    Reply(String),
+    /// Handled: say nothing.
+    Silence,
+    /// The agent has the event, and will acknowledge it itself.
+    Later,
+}

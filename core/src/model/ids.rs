@@ -1,0 +1,121 @@
+//! A type for each kind of id.
+
+use std::str::FromStr;
+
+use super::error::Result;
+use super::macros::string_id;
+use super::parse::{BadInput, Parse};
+use super::text::quoted;
+
+const MAX_ID_LEN: usize = 64;
+const SHORT_ID_LEN: usize = 8;
+
+/// Ids become file names and URL segments, so they hold nothing but letters, digits, `-` and `_`.
+fn plain_id(what: &str, text: &str) -> Result<String, BadInput> {
+    let plain = text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if plain && (1..=MAX_ID_LEN).contains(&text.len()) {
+        return Ok(text.to_ascii_lowercase());
+    }
+    Err(BadInput::Invalid(format!(
+        "{} is not {what}; use up to {MAX_ID_LEN} letters, digits, - and _",
+        quoted(text)
+    )))
+}
+
+macro_rules! random_id {
+    ($(#[$meta:meta])* $name:ident as $what:literal) => {
+        string_id!($(#[$meta])* $name);
+
+        impl $name {
+            /// A new random id.
+            pub fn random() -> Self {
+                Self(uuid::Uuid::new_v4().to_string())
+            }
+
+            /// The prefix shown to people. Lookups accept it.
+            pub fn short(&self) -> &str {
+                self.0.get(..SHORT_ID_LEN).unwrap_or(&self.0)
+            }
+        }
+
+        impl Parse for $name {
+
+            fn parse(text: &str) -> Result<Self, BadInput> {
+                plain_id($what, text).map(Self)
+            }
+        }
+    };
+}
+
+macro_rules! chosen_id {
+    ($(#[$meta:meta])* $name:ident as $what:literal, default $default:literal) => {
+        string_id!($(#[$meta])* $name);
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self($default.into())
+            }
+        }
+
+        impl Parse for $name {
+
+            /// Normalises as OpenClaw does: `Second Bot` is `second-bot`.
+            fn parse(text: &str) -> Result<Self, BadInput> {
+                plain_id($what, &text.split_whitespace().collect::<Vec<_>>().join("-")).map(Self)
+            }
+        }
+    };
+}
+
+random_id! {
+    /// Names a task.
+    TaskId as "a task id"
+}
+random_id! {
+    /// Names a flow.
+    FlowId as "a flow id"
+}
+random_id! {
+    /// Names an event in an agent's inbox.
+    EventId as "an event id"
+}
+chosen_id! {
+    /// Names one bot account on a platform; `default` unless chosen.
+    AccountId as "an account id", default "default"
+}
+chosen_id! {
+    /// Names an agent; `main` unless chosen.
+    AgentId as "an agent id", default "main"
+}
+
+macro_rules! platform_id {
+    ($(#[$meta:meta])* $name:ident) => {
+        string_id!($(#[$meta])* $name);
+
+        impl $name {
+            /// Wraps the id as the platform gave it.
+            pub fn new(id: impl ToString) -> Self {
+                Self(id.to_string())
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = std::convert::Infallible;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                Ok(Self::new(text))
+            }
+        }
+    };
+}
+
+platform_id! {
+    /// A platform's id for a person.
+    UserId
+}
+platform_id! {
+    /// Whatever an adapter needs to find a message again, to edit it.
+    MessageId
+}

@@ -1,0 +1,210 @@
+//! What taskbell says in a chat, as data. Each adapter renders it natively.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::text;
+
+/// One chat message.
+///
+/// It always fits on every platform, so adapters never cut: its text, escaped as in [`text::weight`], plus
+/// [`Message::MARKUP_PER_BLOCK`] for each block, is at most [`Message::BUDGET`]. No block is empty, and all text is
+/// [`text::inert`]. The text is literal: an adapter must keep it from formatting or mentioning anything.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    blocks: Vec<Block>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    buttons: Vec<Vec<Button>>,
+}
+
+/// A part of a message, which starts on a new line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Block {
+    /// One emphasised line: a heading, or a task's icon and title. It starts a new group of blocks.
+    Title(String),
+    /// One line that the reader may skip: timings, ids, hints.
+    Note(String),
+    /// Prose of any number of lines.
+    Text(String),
+    /// A program's output, in a fixed-width font.
+    Output(String),
+}
+
+impl Block {
+    /// The block's literal text.
+    pub fn text(&self) -> &str {
+        let (Self::Title(text) | Self::Note(text) | Self::Text(text) | Self::Output(text)) = self;
+        text
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        text::weight(self.text()) + Message::MARKUP_PER_BLOCK
+    }
+
+    fn cleaned(&self) -> Self {
+        match self {
+            Self::Title(line) => Self::Title(text::one_line(line)),
+            Self::Note(line) => Self::Note(text::one_line(line)),
+            Self::Text(prose) => Self::Text(text::inert(prose).trim().into()),
+            Self::Output(output) => Self::Output(
+                text::inert(output)
+                    .trim_end()
+                    .trim_start_matches('\n')
+                    .into(),
+            ),
+        }
+    }
+
+    fn cut(&mut self, budget: usize) {
+        match self {
+            Self::Output(output) => *output = text::tail(output, budget),
+            Self::Title(text) | Self::Note(text) | Self::Text(text) => {
+                *text = text::head(text, budget)
+            }
+        }
+    }
+}
+
+/// A button under a message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Button {
+    /// What it says: at most 40 UTF-16 units.
+    pub label: String,
+    /// What comes back in [`crate::channel::Request::Button`]: at most 64 bytes, and unique in its message.
+    pub action: String,
+}
+
+impl Button {
+    /// A button whose `action` is the text that would follow `/tasks` to do the same.
+    pub fn new(label: &str, action: impl Into<String>) -> Self {
+        Self {
+            label: text::head(&text::one_line(label), 40),
+            action: action.into(),
+        }
+    }
+}
+
+impl Message {
+    /// The most that any message weighs. A platform with less room says so in its `Capabilities`.
+    pub const BUDGET: usize = 2000;
+    /// The least that a platform can ask for.
+    const MIN_BUDGET: usize = 500;
+    /// The room an adapter has for its own markup and line breaks around each block.
+    pub const MARKUP_PER_BLOCK: usize = 10;
+    /// The most blocks in a message.
+    pub const MAX_BLOCKS: usize = 40;
+
+    const MAX_BUTTON_ROWS: usize = 5;
+    const MAX_BUTTONS_PER_ROW: usize = 5;
+
+    /// A message of these blocks. If they are too long, the longest are cut: output keeps its end, the rest its start.
+    pub fn new(blocks: impl IntoIterator<Item = Block>) -> Self {
+        Self::within(Self::BUDGET, blocks)
+    }
+
+    /// What the content of a message of at most `budget` may weigh, leaving room to mark a repeat.
+    pub(crate) fn room_in(budget: usize) -> usize {
+        budget.clamp(Self::MIN_BUDGET, Self::BUDGET) - 100
+    }
+
+    /// As [`Self::new`], for a platform with less room.
+    pub(crate) fn within(budget: usize, blocks: impl IntoIterator<Item = Block>) -> Self {
+        let cleaned = blocks
+            .into_iter()
+            .map(|block| block.cleaned())
+            .filter(|block| !block.text().is_empty());
+        let mut blocks: Vec<Block> = cleaned.take(Self::MAX_BLOCKS - 1).collect();
+        let mut room = Self::room_in(budget) - blocks.len() * Self::MARKUP_PER_BLOCK;
+        let mut shortest_first: Vec<&mut Block> = blocks.iter_mut().collect();
+        shortest_first.sort_by_cached_key(|block| block.weight());
+        let count = shortest_first.len();
+        for (done, block) in shortest_first.into_iter().enumerate() {
+            block.cut(room / (count - done));
+            room = room.saturating_sub(text::weight(block.text()));
+        }
+        Self {
+            blocks,
+            buttons: Vec::new(),
+        }
+    }
+
+    /// A message of plain prose.
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self::new([Block::Text(text.into())])
+    }
+
+    /// Adds a row of buttons. A message holds five rows of five.
+    #[must_use]
+    pub fn with_buttons(mut self, row: impl IntoIterator<Item = Button>) -> Self {
+        let row: Vec<Button> = row.into_iter().take(Self::MAX_BUTTONS_PER_ROW).collect();
+        if !row.is_empty() && self.buttons.len() < Self::MAX_BUTTON_ROWS {
+            self.buttons.push(row);
+        }
+        self
+    }
+
+    /// The blocks, top to bottom.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The rows of buttons.
+    pub fn buttons(&self) -> &[Vec<Button>] {
+        &self.buttons
+    }
+
+    pub(crate) fn marked_as_repeat(mut self) -> Self {
+        self.blocks.push(Block::Note(
+            "This may be a repeat: the first attempt was not confirmed.".into(),
+        ));
+        self
+    }
+}
+
+/// The message as plain text, a block to a line.
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &self
+                .blocks
+                .iter()
+                .map(Block::text)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_long_blocks_are_cut() {
+        let long = format!("start {} end", "x".repeat(9000));
+        let message = Message::new([
+            Block::Title("a_b <c>".into()),
+            Block::Text(long.clone()),
+            Block::Output(long),
+        ]);
+        let [title, text, output] = message.blocks() else {
+            panic!("{message:?}")
+        };
+        assert_eq!(title.text(), "a_b <c>");
+        assert!(text.text().starts_with("start") && text.text().ends_with('…'));
+        assert!(output.text().starts_with('…') && output.text().ends_with("end"));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn any_blocks_fit_even_as_a_repeat(texts in proptest::collection::vec("(\\PC|[&\n]){0,300}", 0..50)) {
+            let message = Message::new(texts.into_iter().map(Block::Text)).marked_as_repeat();
+            assert!(message.blocks().iter().map(Block::weight).sum::<usize>() <= Message::BUDGET);
+            assert!(message.blocks().len() <= Message::MAX_BLOCKS);
+        }
+    }
+}

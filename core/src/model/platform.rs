@@ -1,0 +1,133 @@
+//! Chat platforms, and the bots on them.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::error::Result;
+use super::ids::AccountId;
+use super::macros::{one_of, shown_as_str};
+use super::parse::{BadInput, Parse};
+
+const MAX_NAME: usize = 32;
+/// Names that are read from text are kept for good, so that a [`Platform`] can be copied. This bounds them.
+const MAX_NAMES: usize = 4096;
+
+/// A place where people chat. Any adapter can bring another, with [`Platform::named`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Platform {
+    /// Telegram.
+    Telegram,
+    /// Discord.
+    Discord,
+    /// Slack.
+    Slack,
+    /// The daemon's own terminal.
+    Console,
+    /// A platform that only its adapter knows.
+    #[non_exhaustive]
+    Other(&'static str),
+}
+
+impl Platform {
+    /// The platforms that have a variant of their own. Only their names are taken by `str::parse`.
+    pub const ALL: &[Self] = &[Self::Telegram, Self::Discord, Self::Slack, Self::Console];
+
+    /// The platform of this name, which is lower-case letters and digits.
+    pub fn named(name: &'static str) -> Self {
+        Self::parse(name).unwrap_or(Self::Other(name))
+    }
+
+    /// The name used in JSON, in the ledger and on the command line.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Telegram => "telegram",
+            Self::Discord => "discord",
+            Self::Slack => "slack",
+            Self::Console => "console",
+            Self::Other(name) => name,
+        }
+    }
+
+    /// Any well-formed name, since a ledger may be read by a program that lacks the adapter.
+    pub(crate) fn parse_any(name: &str) -> Result<Self, BadInput> {
+        static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+        Self::parse(name).or_else(|unknown| {
+            let is_plain = name
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+            let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+            if is_plain
+                && (1..=MAX_NAME).contains(&name.len())
+                && names.len() < MAX_NAMES
+                && !names.contains(name)
+            {
+                names.insert(name.to_owned().leak());
+            }
+            names
+                .get(name)
+                .map(|&name| Self::Other(name))
+                .ok_or(unknown)
+        })
+    }
+}
+
+shown_as_str!(Platform);
+
+impl Parse for Platform {
+    fn parse(text: &str) -> Result<Self, BadInput> {
+        one_of(Self::ALL, Self::as_str, "platform", text)
+    }
+}
+
+#[cfg(feature = "openapi")]
+impl utoipa::PartialSchema for Platform {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        <String as utoipa::PartialSchema>::schema()
+    }
+}
+
+#[cfg(feature = "openapi")]
+impl utoipa::ToSchema for Platform {}
+
+impl Serialize for Platform {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for Platform {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse_any(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+/// One bot on one platform.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Account {
+    /// The platform.
+    #[serde(rename = "channel")]
+    pub platform: Platform,
+    /// The account's name in the config.
+    #[serde(rename = "accountId")]
+    pub id: AccountId,
+}
+
+impl Account {
+    /// The account `id` on `platform`.
+    pub fn new(platform: Platform, id: AccountId) -> Self {
+        Self { platform, id }
+    }
+}
+
+/// As in the config: `telegram.default`.
+impl fmt::Display for Account {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.platform, self.id)
+    }
+}

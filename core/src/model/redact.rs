@@ -1,0 +1,141 @@
+//! Finding secrets in text. Each finder takes time in proportion to the text, and only reports where they are.
+
+mod blocks;
+mod fields;
+mod names;
+mod shapes;
+
+use std::fmt;
+
+use super::text;
+
+const MARK: &str = "[redacted]";
+/// A shorter "secret" would match ordinary words.
+const MIN_SECRET_LEN: usize = 8;
+
+/// Replaces configured tokens, well-known shapes of secret and the values of fields like `password` with `[redacted]`.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    secrets: Vec<String>,
+}
+
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redactor").finish_non_exhaustive()
+    }
+}
+
+impl Redactor {
+    /// Also hides this exact text.
+    pub fn add(&mut self, secret: &str) {
+        if secret.len() >= MIN_SECRET_LEN {
+            self.secrets.push(secret.to_owned());
+        }
+    }
+
+    /// Whether `text` holds one of the secrets that were added.
+    pub fn holds_configured_secret(&self, text: &str) -> bool {
+        self.secrets.iter().any(|secret| text.contains(secret))
+    }
+
+    /// `text` without its secrets. Redact before cutting: half a token matches nothing.
+    pub fn redact(&self, text: &str) -> String {
+        let redacted = self.replace(text);
+        // Colour codes can split a secret that will be whole again once they are stripped for display.
+        let shown = text::inert(&redacted);
+        if shown == redacted {
+            return redacted;
+        }
+        Some(self.replace(&shown))
+            .filter(|again| *again != shown)
+            .unwrap_or(redacted)
+    }
+
+    /// `text` redacted, and then cut to at most `limit` bytes, for when there is nobody to ask for a shorter one.
+    pub fn fit(&self, text: &str, limit: usize) -> String {
+        /// For the ellipsis, and for a second redaction, which may complete a mark that the cut has split.
+        const SPARE: usize = 32;
+        let mut text = self.redact(text);
+        if text.len() > limit {
+            text.truncate(text.floor_char_boundary(limit.saturating_sub(SPARE)));
+            text.push('…');
+        }
+        text
+    }
+
+    fn replace(&self, text: &str) -> String {
+        let configured = self
+            .secrets
+            .iter()
+            .flat_map(|secret| text.match_indices(secret));
+        let mut found: Vec<_> = configured
+            .map(|(at, secret)| at..at + secret.len())
+            .collect();
+        for find in [blocks::find, shapes::find, fields::find] {
+            find(text, &mut found);
+        }
+        found.sort_by_key(|secret| secret.start);
+        let (mut redacted, mut done) = (String::with_capacity(text.len()), 0);
+        for secret in found {
+            // Secrets that overlap get one mark.
+            if let Some(kept) = text.get(done..secret.start) {
+                redacted.extend([kept, MARK]);
+            }
+            done = done.max(secret.end);
+        }
+        redacted + &text[done..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_is_hidden() {
+        let x = |count| "x".repeat(count);
+        let secrets = [
+            format!(
+                "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
+                x(40)
+            ),
+            format!("eyJ{0}.{0}.{0}", x(12)),
+            format!("123456789:{}", x(35)),
+            format!("M{}.{}.{}", x(23), x(6), x(27)),
+            format!("xoxb-{}", x(20)),
+            format!("xapp-{}", x(20)),
+            format!("hooks.slack.com/services/{}", x(24)),
+            format!("ghp_{}", x(36)),
+            format!("glpat-{}", x(20)),
+            format!("sk-ant-{}", x(30)),
+            format!("AKIA{}", "X".repeat(16)),
+            format!("AIza{}", x(35)),
+        ];
+        for secret in secrets {
+            assert_eq!(
+                Redactor::default().redact(&format!("a {secret} z")),
+                "a [redacted] z"
+            );
+        }
+        assert_eq!(
+            Redactor::default().redact(&format!(
+                "Bearer {} pg://me:hunter2@db DB_PASSWORD=hunter2 ok",
+                x(20)
+            )),
+            "Bearer [redacted] pg://me:[redacted]@db DB_PASSWORD=[redacted] ok"
+        );
+    }
+
+    #[test]
+    fn a_configured_token_is_hidden_even_when_colour_splits_it() {
+        let mut redactor = Redactor::default();
+        redactor.add("plain-secret");
+        assert_eq!(redactor.redact("got plain-\x1b[1msecret"), "got [redacted]");
+    }
+
+    #[test]
+    fn ordinary_text_is_untouched() {
+        let text = "task-runner\t12:30:01 v1.2 https://example.org:80/a?b=c 1798218000000:a284b26d-aff3-4b32-9ae3-d3caed153682";
+        assert_eq!(Redactor::default().redact(text), text);
+    }
+}

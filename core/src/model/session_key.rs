@@ -1,0 +1,201 @@
+//! Naming a session, as OpenClaw does.
+
+use super::error::Result;
+use super::ids::{AccountId, AgentId};
+use super::limits;
+use super::macros::{named_enum, string_id};
+use super::parse::{BadInput, Parse};
+use super::platform::Platform;
+use super::target::Target;
+use super::text::quoted;
+
+named_enum! {
+    /// Which DMs share a session.
+    pub enum DmScope as "dm_scope" {
+        /// All of them.
+        Main = "main",
+        /// Those with one user id, on any platform.
+        PerPeer = "per-peer",
+        /// Those with one user on one platform.
+        PerChannelPeer = "per-channel-peer",
+        /// Those with one user through one bot.
+        PerAccountChannelPeer = "per-account-channel-peer",
+    }
+}
+
+named_enum! {
+    /// The kind of chat that a session key names.
+    pub enum ChatKind as "chat kind" {
+        /// One person.
+        Direct = "direct",
+        /// A group.
+        Group = "group",
+        /// A channel.
+        Channel = "channel",
+        /// The key does not say.
+        Unknown = "unknown",
+    }
+}
+
+string_id! {
+    /// Names a session: `agent:<agent id>:<rest>`, in lower case.
+    SessionKey
+}
+
+impl SessionKey {
+    /// The session of a conversation.
+    pub fn of(agent: &AgentId, scope: DmScope, account: &AccountId, target: &Target) -> Self {
+        let platform = target.platform();
+        let direct = |peer: &dyn std::fmt::Display| match scope {
+            DmScope::Main => "main".to_owned(),
+            DmScope::PerPeer => format!("direct:{peer}"),
+            DmScope::PerChannelPeer => format!("{platform}:direct:{peer}"),
+            DmScope::PerAccountChannelPeer => format!("{platform}:{account}:direct:{peer}"),
+        };
+        let (chat, thread_prefix) = match target {
+            Target::Telegram { chat, .. } if target.is_direct() => {
+                (direct(chat), format!("thread:{chat}"))
+            }
+            Target::Telegram { chat, .. } => (format!("telegram:group:{chat}"), "topic".into()),
+            Target::DiscordUser(user) => (direct(user), String::new()),
+            Target::SlackUser { user, .. } => (direct(user), "thread".into()),
+            Target::DiscordChannel(_) | Target::SlackChannel { .. } => {
+                (target.chat().to_string(), "thread".into())
+            }
+            Target::Console => (direct(&Platform::Console), String::new()),
+            Target::Other(address) => {
+                let id = case_kept(address.id());
+                let chat = if address.is_direct() {
+                    direct(&id)
+                } else {
+                    format!("{platform}:channel:{id}")
+                };
+                (chat, "thread".into())
+            }
+        };
+        let thread = target
+            .thread()
+            .map(|thread| format!(":{thread_prefix}:{}", case_kept(&thread)))
+            .unwrap_or_default();
+        Self(format!("agent:{agent}:{chat}{thread}").to_lowercase())
+    }
+
+    /// The agent that the session belongs to.
+    pub fn agent(&self) -> AgentId {
+        let named = self
+            .0
+            .strip_prefix("agent:")
+            .and_then(|rest| rest.split(':').next()?.parse().ok());
+        named.unwrap_or_default()
+    }
+
+    /// The kind of chat that the key names.
+    pub fn chat_kind(&self) -> ChatKind {
+        match self.rest()[..] {
+            ["cron" | "subagent" | "acp", ..] => ChatKind::Unknown,
+            // Either a channel called "direct", or a DM through an account called "channel".
+            [_, "group" | "channel", "direct" | "dm", _, ..] => ChatKind::Unknown,
+            ["direct" | "dm", _, ..]
+            | [_, "direct" | "dm", _, ..]
+            | [_, _, "direct" | "dm", _, ..] => ChatKind::Direct,
+            [_, "group", _, ..] => ChatKind::Group,
+            [_, "channel", _, ..] => ChatKind::Channel,
+            _ => ChatKind::Unknown,
+        }
+    }
+
+    /// Whether only one conversation can ever write under this key, so that its stored route is safe to use late.
+    pub(crate) fn names_one_conversation(&self) -> bool {
+        self.chat_kind() != ChatKind::Unknown && !matches!(self.rest()[..], ["direct" | "dm", ..])
+    }
+
+    /// The conversation that the key spells out, with its account if it names that too.
+    pub(crate) fn conversation(&self) -> Option<(Target, Option<AccountId>)> {
+        let parts = Some(self.rest()).filter(|_| self.names_one_conversation())?;
+        let platform: Platform = parts.first()?.parse().ok()?;
+        let (account, is_direct, id, rest) = match parts[1..] {
+            ["direct" | "dm", id, ref rest @ ..] => (None, true, id, rest),
+            ["group" | "channel", id, ref rest @ ..] => (None, false, id, rest),
+            [account, "direct" | "dm", id, ref rest @ ..] => {
+                (Some(account.parse().ok()?), true, id, rest)
+            }
+            _ => return None,
+        };
+        let chat = match platform {
+            Platform::Console => Target::Console,
+            Platform::Discord | Platform::Slack if is_direct => {
+                Target::on(platform, &format!("user:{id}")).ok()?
+            }
+            _ => Target::on(platform, id).ok()?,
+        };
+        let target = match rest {
+            [] => chat,
+            ["topic" | "thread", thread] => chat.in_thread(thread)?,
+            ["thread", same_chat, thread] if *same_chat == id => chat.in_thread(thread)?,
+            _ => return None,
+        };
+        Some((target, account))
+    }
+
+    /// The key under which the ledger indexes this session for the board: for a Slack thread, its channel's.
+    pub(crate) fn room(&self) -> &str {
+        self.0
+            .split_once(":thread:")
+            .filter(|_| self.0.contains(":slack:"))
+            .map_or(&self.0, |(room, _)| room)
+    }
+
+    fn rest(&self) -> Vec<&str> {
+        self.0.split(':').skip(2).collect()
+    }
+}
+
+impl Parse for SessionKey {
+    fn parse(text: &str) -> Result<Self, BadInput> {
+        limits::check("session key", text, limits::NAME)?;
+        let key = text.trim().to_lowercase();
+        match key.splitn(3, ':').collect::<Vec<_>>()[..] {
+            ["agent", agent, rest]
+                if agent.parse::<AgentId>().is_ok()
+                    && !rest.is_empty()
+                    && !key.contains(char::is_control) =>
+            {
+                Ok(Self(key))
+            }
+            _ => Err(BadInput::Invalid(format!(
+                "{} is not a session key; write agent:<agent id>:<rest>, like agent:main:main",
+                quoted(text)
+            ))),
+        }
+    }
+}
+
+/// Keys are in lower case, and two ids that differ only in theirs must not share one.
+fn case_kept(id: &str) -> String {
+    let mark = |c: char| (c.is_uppercase() || c == '^').then_some('^');
+    id.chars()
+        .flat_map(|c| mark(c).into_iter().chain([c]))
+        .collect()
+}
+
+/// OpenClaw prints a missing requester or owner as `""`. Keys in records are read unchecked, as from the ledger.
+pub(crate) mod empty_when_none {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::SessionKey;
+
+    pub fn serialize<S: Serializer>(
+        key: &Option<SessionKey>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(key.as_ref().map_or("", SessionKey::as_str))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<SessionKey>, D::Error> {
+        Ok(Some(String::deserialize(deserializer)?)
+            .filter(|key| !key.is_empty())
+            .map(SessionKey))
+    }
+}

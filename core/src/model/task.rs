@@ -1,0 +1,293 @@
+//! The record of a task.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::clock::Timestamp;
+use super::ids::{AccountId, AgentId, FlowId, TaskId};
+use super::origin::Origin;
+use super::session_key::SessionKey;
+use super::session_key::empty_when_none;
+use super::states::{DeliveryStatus, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Via};
+use super::target::Target;
+use super::text;
+use super::work::Handle;
+
+/// How much of a prompt stands in for a title.
+const PROMPT_TITLE: usize = 80;
+
+/// One piece of background work. Its JSON is OpenClaw's, with some fields added.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Task {
+    /// Its id.
+    pub task_id: TaskId,
+    /// What kind of work it is.
+    pub runtime: RuntimeKind,
+    /// The caller's own finer kind.
+    pub task_kind: Option<String>,
+    /// The job that this is a run of.
+    pub source_id: Option<String>,
+    /// Who asked; empty for a system task.
+    #[serialize_always]
+    #[serde(with = "empty_when_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub requester_session_key: Option<SessionKey>,
+    /// Who is told; empty for a system task.
+    #[serialize_always]
+    #[serde(with = "empty_when_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub owner_key: Option<SessionKey>,
+    /// Whether a session asked for it.
+    pub scope_kind: ScopeKind,
+    /// The session that it runs in.
+    pub child_session_key: Option<SessionKey>,
+    /// The flow that it is a step of.
+    pub parent_flow_id: Option<FlowId>,
+    /// The task that started it.
+    pub parent_task_id: Option<TaskId>,
+    /// The agent that it counts towards.
+    pub agent_id: Option<AgentId>,
+    /// The requester's agent.
+    pub requester_agent_id: Option<AgentId>,
+    /// The caller's own id for this run.
+    pub run_id: Option<String>,
+    /// Its name, for people.
+    pub label: Option<String>,
+    /// The name of the program that it runs.
+    pub program: Option<String>,
+    /// The prompt or the command line.
+    pub task: String,
+    /// Where it stands.
+    pub status: Status,
+    /// How far the news of it has got.
+    pub delivery_status: DeliveryStatus,
+    /// What is announced.
+    pub notify_policy: NotifyPolicy,
+    /// When it was created.
+    pub created_at: Timestamp,
+    /// When it started.
+    pub started_at: Option<Timestamp>,
+    /// When it ended.
+    pub ended_at: Option<Timestamp>,
+    /// Its last activity. A heartbeat is not activity.
+    pub last_event_at: Option<Timestamp>,
+    /// When it may be pruned.
+    pub cleanup_after: Option<Timestamp>,
+    /// What went wrong.
+    pub error: Option<String>,
+    /// Its last progress.
+    pub progress_summary: Option<String>,
+    /// Its result.
+    pub terminal_summary: Option<String>,
+    /// Whether a success needs follow-up.
+    pub terminal_outcome: Option<Outcome>,
+    /// The route as the caller gave it.
+    pub requester_origin: Option<Origin>,
+    /// The route as filled, and frozen, when the task was created.
+    pub route: Option<Origin>,
+    /// Overrides the first step of delivery.
+    pub via: Option<Via>,
+    /// The command's exit code.
+    pub exit_code: Option<i32>,
+    /// The machine that it ran on.
+    pub host: Option<String>,
+    /// How long it may run, in milliseconds.
+    pub timeout_ms: Option<i64>,
+    /// The last lines of its output.
+    pub log_tail: Option<String>,
+    /// The result that arrived after it was called lost, or wrongly timed out.
+    pub late_result: Option<LateResult>,
+    #[serde(skip)]
+    pub(crate) conversation: Option<Target>,
+    #[serde(skip)]
+    pub(crate) backing: Option<Backing>,
+    #[serde(skip)]
+    pub(crate) gone_since: Option<GoneSince>,
+    #[serde(skip)]
+    pub(crate) stall_warned: bool,
+    #[serde(skip)]
+    pub(crate) dismissed: bool,
+    #[serde(skip)]
+    pub(crate) imported: bool,
+}
+
+/// How a lost task turned out to have ended.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LateResult {
+    /// The status reported.
+    pub status: Status,
+    /// When it ended.
+    pub ended_at: Timestamp,
+    /// Its result.
+    pub summary: Option<String>,
+    /// What went wrong.
+    pub error: Option<String>,
+}
+
+/// What gives evidence that a task is alive.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Backing {
+    Runtime(Handle),
+    Lease {
+        millis: u64,
+        until: Timestamp,
+        /// With one, the lease counts only where its runtime cannot tell.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        handle: Option<Handle>,
+    },
+    ChildSession,
+}
+
+/// When a backing was first seen gone, on both clocks.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct GoneSince {
+    pub wall: Timestamp,
+    pub awake_millis: i64,
+}
+
+impl Task {
+    /// A running task that nobody asked for, with nothing else set.
+    pub(crate) fn new(
+        task_id: TaskId,
+        runtime: RuntimeKind,
+        task: String,
+        created_at: Timestamp,
+    ) -> Self {
+        Self {
+            task_id,
+            runtime,
+            task,
+            created_at,
+            task_kind: None,
+            source_id: None,
+            requester_session_key: None,
+            owner_key: None,
+            scope_kind: ScopeKind::System,
+            child_session_key: None,
+            parent_flow_id: None,
+            parent_task_id: None,
+            agent_id: None,
+            requester_agent_id: None,
+            run_id: None,
+            label: None,
+            program: None,
+            status: Status::Running,
+            delivery_status: DeliveryStatus::NotApplicable,
+            notify_policy: runtime.default_policy(),
+            started_at: Some(created_at),
+            ended_at: None,
+            last_event_at: Some(created_at),
+            cleanup_after: None,
+            error: None,
+            progress_summary: None,
+            terminal_summary: None,
+            terminal_outcome: None,
+            requester_origin: None,
+            route: None,
+            via: None,
+            exit_code: None,
+            host: None,
+            timeout_ms: None,
+            log_tail: None,
+            late_result: None,
+            conversation: None,
+            backing: None,
+            gone_since: None,
+            stall_warned: false,
+            dismissed: false,
+            imported: false,
+        }
+    }
+
+    /// What chats call it: the label, else the job, else the program, else the start of the prompt.
+    pub fn title(&self) -> String {
+        // OpenClaw copies the run id into the source of a task that is no job.
+        let job = self
+            .source_id
+            .as_ref()
+            .filter(|job| Some(*job) != self.run_id.as_ref());
+        match self.label.as_ref().or(job).or(self.program.as_ref()) {
+            Some(name) => text::one_line(name),
+            None => text::head(
+                &text::one_line(&self.task[..self.task.floor_char_boundary(1024)]),
+                PROMPT_TITLE,
+            ),
+        }
+    }
+
+    /// The one piece of text that says most about it as it stands.
+    pub fn gist(&self) -> Option<&str> {
+        let (summary, error) = (self.terminal_summary.as_deref(), self.error.as_deref());
+        match self.status {
+            Status::Queued | Status::Running => self.progress_summary.as_deref(),
+            Status::Succeeded => summary.or(error),
+            _ => error.or(summary),
+        }
+    }
+
+    /// How long it ran, or has been running or waiting.
+    pub fn elapsed(&self, now: Timestamp) -> Duration {
+        self.ended_at
+            .unwrap_or(now)
+            .since(self.started_at.unwrap_or(self.created_at))
+    }
+
+    /// Whether it ended but needs follow-up.
+    pub fn is_blocked(&self) -> bool {
+        self.terminal_outcome == Some(Outcome::Blocked)
+    }
+
+    /// Whether asking for its logs could show anything.
+    pub(crate) fn may_have_output(&self) -> bool {
+        self.handle().is_some() || self.log_tail.is_some()
+    }
+
+    /// What its runtime knows it by, if a runtime backs it.
+    pub fn handle(&self) -> Option<&Handle> {
+        match &self.backing {
+            Some(Backing::Runtime(handle)) => Some(handle),
+            Some(Backing::Lease { handle, .. }) => handle.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// When its timeout runs out.
+    pub(crate) fn deadline(&self) -> Option<Timestamp> {
+        Some(self.started_at? + Duration::from_millis(self.timeout_ms?.unsigned_abs()))
+    }
+
+    pub(crate) fn needs_attention(&self) -> bool {
+        self.status.is_failure() || self.is_blocked()
+    }
+
+    pub(crate) fn last_activity(&self) -> Timestamp {
+        self.last_event_at
+            .or(self.started_at)
+            .unwrap_or(self.created_at)
+    }
+
+    /// Imported tasks owe no notice, whatever their delivery status says.
+    pub(crate) fn is_undelivered(&self) -> bool {
+        !self.imported && !self.status.is_active() && self.delivery_status.is_outstanding()
+    }
+
+    /// The bot account of its route.
+    pub(crate) fn account_id(&self) -> Option<&AccountId> {
+        self.route.as_ref()?.account_id.as_ref()
+    }
+
+    pub(crate) fn set_route(&mut self, route: Origin) {
+        self.conversation = route.target();
+        self.route = route.if_any();
+    }
+}

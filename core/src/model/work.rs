@@ -1,0 +1,65 @@
+//! What the ledger and a [`Runtime`](crate::runtime::Runtime) say to each other about work.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Names a piece of work in terms that its [`Runtime`] understands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Handle {
+    /// The runtime's [`Runtime::name`].
+    pub runtime: String,
+    /// What is passed back to it.
+    pub work: Value,
+}
+
+impl Handle {
+    /// A handle on `work`, for the runtime of this name.
+    pub fn new(runtime: impl Into<String>, work: Value) -> Self {
+        Self {
+            runtime: runtime.into(),
+            work,
+        }
+    }
+}
+
+/// Evidence of life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Liveness {
+    /// The work is there.
+    Alive,
+    /// The work is known to be gone.
+    Gone,
+    /// This process cannot tell.
+    Unknown,
+}
+
+/// What an attempt to stop work achieved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Stop {
+    /// Whether work was running and is now known to have stopped.
+    pub stopped: bool,
+    /// A phrase for the person who asked, like `stopped 3 processes`.
+    pub detail: String,
+}
+
+impl Stop {
+    /// The work has stopped.
+    pub fn done(detail: impl Into<String>) -> Self {
+        Self {
+            stopped: true,
+            detail: detail.into(),
+        }
+    }
+
+    /// Nothing is known to have stopped.
+    pub fn not_done(detail: impl Into<String>) -> Self {
+        Self {
+            stopped: false,
+            detail: detail.into(),
+        }
+    }
+}

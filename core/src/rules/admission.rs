@@ -1,0 +1,140 @@
+//! The gate for whatever enters the ledger: it is checked against the limits, tidied and redacted.
+
+use serde_json::Value;
+
+use crate::model::limits::{NAME, TEXT};
+use crate::model::{
+    Ending, Error, Finish, FlowStep, Json, NewFlow, NewTask, Origin, Redactor, Result, Settings,
+    limits, text,
+};
+
+/// How much of a reported log tail is kept.
+const LOG_TAIL: usize = 8 * 1024;
+
+impl Redactor {
+    /// The gate for text entering the ledger: refused if too long, dropped if blank, and redacted.
+    pub fn admit(&self, what: &str, text: Option<String>, limit: usize) -> Result<Option<String>> {
+        let Some(text) = text else { return Ok(None) };
+        limits::check(what, &text, limit)?;
+        Ok((!text.trim().is_empty()).then(|| self.redact(&text)))
+    }
+}
+
+impl Settings {
+    /// `origin` tidied, unless it makes no sense or is on a platform that is not among these.
+    pub fn admit_origin(&self, origin: Origin) -> Result<Origin> {
+        let origin = origin.validated()?;
+        self.check(&origin)?;
+        Ok(origin)
+    }
+}
+
+impl NewTask {
+    /// This request as the ledger would take it: checked against the limits, tidied and redacted.
+    pub fn admitted(self, redactor: &Redactor) -> Result<Self> {
+        let invalid = |message: &str| Err(Error::Invalid(message.into()));
+        if self.status.is_some_and(|status| !status.is_active()) {
+            return invalid("a new task is queued or running; create it, then finish it");
+        }
+        if self.timeout_ms == Some(0) || self.lease_ms == Some(0) {
+            return invalid("a timeout or lease must be longer than zero");
+        }
+        let Some(task) = redactor.admit("task", Some(self.task), TEXT)? else {
+            return invalid("the task is empty; say what the work is");
+        };
+        // A run id is a key: redacting it could make two runs one.
+        self.run_id
+            .iter()
+            .try_for_each(|id| limits::check("run id", id, NAME))?;
+        Ok(Self {
+            task,
+            run_id: self
+                .run_id
+                .map(|id| id.trim().to_owned())
+                .filter(|id| !id.is_empty()),
+            label: redactor.admit("label", self.label, NAME)?,
+            program: redactor.admit("program", self.program, NAME)?,
+            task_kind: redactor.admit("task kind", self.task_kind, NAME)?,
+            source_id: redactor.admit("job", self.source_id, NAME)?,
+            host: redactor.admit("host", self.host, NAME)?,
+            requester_origin: self
+                .requester_origin
+                .map(Origin::validated)
+                .transpose()?
+                .and_then(Origin::if_any),
+            ..self
+        })
+    }
+}
+
+impl Finish {
+    /// This report as the ledger would take it: checked against the limits, and redacted.
+    pub fn admitted(self, redactor: &Redactor) -> Result<Self> {
+        if self.terminal_outcome.is_some() && self.status != Ending::Succeeded {
+            return Err(Error::Invalid(
+                "only a task that succeeded has an outcome such as blocked; leave it out".into(),
+            ));
+        }
+        Ok(Self {
+            summary: redactor.admit("summary", self.summary, TEXT)?,
+            error: redactor.admit("error", self.error, TEXT)?,
+            log_tail: redactor
+                .admit("log tail", self.log_tail, TEXT)?
+                .map(|tail| text::tail(&tail, LOG_TAIL)),
+            ..self
+        })
+    }
+}
+
+impl NewFlow {
+    /// This request as the ledger would take it: checked against the limits, tidied and redacted.
+    pub fn admitted(self, redactor: &Redactor) -> Result<Self> {
+        let goal = redactor.admit("goal", Some(self.goal), TEXT)?;
+        Ok(Self {
+            goal: goal.ok_or_else(|| {
+                Error::Invalid("the goal is empty; say what the flow is for".into())
+            })?,
+            controller_id: redactor.admit("controller id", self.controller_id, NAME)?,
+            current_step: redactor.admit("step", self.current_step, NAME)?,
+            state_json: admit_json(redactor, "flow state", self.state_json)?,
+            requester_origin: self.requester_origin.map(Origin::validated).transpose()?,
+            ..self
+        })
+    }
+}
+
+impl FlowStep {
+    /// This step as the ledger would take it: checked against the limits, and redacted.
+    pub fn admitted(self, redactor: &Redactor) -> Result<Self> {
+        Ok(Self {
+            current_step: redactor.admit("step", self.current_step, NAME)?,
+            state_json: admit_json(redactor, "flow state", self.state_json)?,
+            wait_json: admit_json(redactor, "flow's wait", self.wait_json)?,
+            blocked_summary: redactor.admit("summary", self.blocked_summary, TEXT)?,
+            ..self
+        })
+    }
+}
+
+pub(crate) fn admit_json(
+    redactor: &Redactor,
+    what: &str,
+    json: Option<Json>,
+) -> Result<Option<Json>> {
+    fn redact(redactor: &Redactor, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = redactor.redact(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| redact(redactor, item)),
+            Value::Object(fields) => fields
+                .values_mut()
+                .for_each(|field| redact(redactor, field)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+    let Some(Json(mut value)) = json else {
+        return Ok(None);
+    };
+    limits::check(what, &value.to_string(), TEXT)?;
+    redact(redactor, &mut value);
+    Ok(Some(Json(value)))
+}

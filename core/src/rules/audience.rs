@@ -1,0 +1,161 @@
+//! Who hears of new work, decided once, when it is created.
+
+use crate::model::{Flow, Origin, SessionKey, Settings, Target, Task, Via};
+
+/// The session that asked, and the route to it.
+#[derive(Clone, Default)]
+pub(crate) struct Audience {
+    pub requester: Option<SessionKey>,
+    pub route: Origin,
+    pub via: Option<Via>,
+    /// The route is the `default_to` setting.
+    pub by_default: bool,
+}
+
+impl Audience {
+    /// Prefers what the caller gave, then what is `inherited` from a parent task or a flow, then `default_to`.
+    /// A `session` comes with its stored route.
+    pub fn choose(
+        session: Option<(SessionKey, Origin)>,
+        own: Origin,
+        inherited: Option<Self>,
+        settings: &Settings,
+    ) -> Self {
+        let inherit = |from: Self, own: Origin| Self {
+            route: own.filled_from(&from.route),
+            ..from
+        };
+        let mut audience = match (session, inherited) {
+            (Some((key, stored)), inherited) => {
+                let route = own.clone().filled_from(&route_of(&key, stored));
+                let base = match inherited {
+                    // Another conversation's session is not answered in the parent's chat.
+                    Some(from) if route.target().is_none() && !is_elsewhere(&key, &from) => {
+                        inherit(from, own)
+                    }
+                    _ => Self {
+                        route,
+                        ..Self::default()
+                    },
+                };
+                Self {
+                    requester: Some(key),
+                    ..base
+                }
+            }
+            (None, _) if own.target().is_some() => Self {
+                route: own,
+                via: Some(Via::Direct),
+                ..Self::default()
+            },
+            (None, Some(from)) => inherit(from, own),
+            (None, None) => match &settings.default_to {
+                Some(target) => {
+                    let route = own.filled_from(&Origin::new(target, None));
+                    Self {
+                        requester: None,
+                        route,
+                        via: Some(Via::Direct),
+                        by_default: true,
+                    }
+                }
+                None => Self {
+                    route: own,
+                    ..Self::default()
+                },
+            },
+        };
+        if let (None, Some(key), Some(target)) = (
+            &audience.route.account_id,
+            &audience.requester,
+            audience.route.target(),
+        ) {
+            audience.route.account_id = settings.only_account_of(&key.agent(), target.platform());
+        }
+        audience
+    }
+
+    /// With its route as the ledger has completed it. If no session asked, that conversation's did.
+    pub fn settled_on(self, route: Origin, settings: &Settings) -> Self {
+        let of_conversation =
+            || Some(settings.session_of(route.account_id.clone(), &route.target()?));
+        Self {
+            requester: self.requester.or_else(of_conversation),
+            route,
+            ..self
+        }
+    }
+
+    /// What a new task inherits. A flow is always named on purpose, while a parent may just be the task that the
+    /// flow's controller runs in.
+    pub fn inherited(flow: Option<&Flow>, parent: Option<&Task>) -> Option<Self> {
+        let candidates = [flow.map(Self::of_flow), parent.map(Self::of_task)];
+        candidates
+            .into_iter()
+            .flatten()
+            .find(|audience| audience.requester.is_some())
+    }
+
+    pub fn of_task(task: &Task) -> Self {
+        let route = task.route.clone().unwrap_or_default();
+        Self {
+            requester: task.requester_session_key.clone(),
+            route,
+            via: task.via,
+            by_default: false,
+        }
+    }
+
+    fn of_flow(flow: &Flow) -> Self {
+        let route = flow.requester_origin.clone().unwrap_or_default();
+        Self {
+            requester: flow.owner_key.clone(),
+            route,
+            via: flow.via,
+            by_default: false,
+        }
+    }
+}
+
+/// Where the session was last heard from, or else the one chat that its key names.
+fn route_of(key: &SessionKey, stored: Origin) -> Origin {
+    match key.conversation().filter(|_| stored.target().is_none()) {
+        Some((target, account)) => stored.filled_from(&Origin::new(&target, account)),
+        None => stored,
+    }
+}
+
+fn is_elsewhere(key: &SessionKey, parent: &Audience) -> bool {
+    key.names_one_conversation() && parent.requester.as_ref() != Some(key)
+}
+
+/// `route` with its account chosen, if it names none.
+pub(crate) fn with_account(mut route: Origin, settings: &Settings) -> Origin {
+    if route.account_id.is_none() {
+        route.account_id = route
+            .target()
+            .and_then(|target| settings.default_account(target.platform()));
+    }
+    route
+}
+
+/// One more try at a route that had no chat when its task was created. A key that several conversations share is
+/// never used this late, since its `stored` route is that of whoever wrote last.
+pub(crate) fn late_route(task: &Task, stored: Origin, settings: &Settings) -> Option<Origin> {
+    let known = match (&task.requester_session_key, &settings.default_to) {
+        (Some(key), _) if key.names_one_conversation() => route_of(key, stored),
+        // Whoever made the task did not know of the default, as when it could not read the config.
+        (None, Some(default)) => Origin::new(default, None),
+        _ => return None,
+    };
+    Some(task.route.clone().unwrap_or_default().filled_from(&known))
+        .filter(|route| route.target().is_some())
+}
+
+/// The same thread, in the chat's other name.
+pub(crate) fn renamed(target: &Target, chat: &Target) -> Target {
+    target
+        .thread()
+        .and_then(|thread| chat.in_thread(&thread))
+        .unwrap_or_else(|| chat.clone())
+}

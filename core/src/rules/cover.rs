@@ -1,0 +1,45 @@
+//! A cron task speaks for its descendants: one notice, after they have ended.
+
+use super::wording;
+use crate::model::{Outcome, RuntimeKind, Status, Task, limits};
+
+/// Whether `cron` may speak for `descendant`. One that reports to another chat, or through another bot, speaks for
+/// itself.
+pub(crate) fn speaks_for(cron: &Task, descendant: &Task) -> bool {
+    cron.runtime == RuntimeKind::Cron
+        && (&cron.conversation, cron.account_id())
+            == (&descendant.conversation, descendant.account_id())
+        && (cron.conversation.is_some() || cron.owner_key == descendant.owner_key)
+}
+
+/// Whether a descendant that owes no notice is in the cron task's all the same, which has waited for it.
+pub(crate) fn was_waited_for(cron: &Task, descendant: &Task) -> bool {
+    descendant
+        .ended_at
+        .is_none_or(|end| Some(end) >= cron.ended_at)
+}
+
+/// What it said while its descendants were at work was not its result.
+pub(crate) fn demote_summary(cron: &mut Task) {
+    cron.progress_summary = cron
+        .terminal_summary
+        .take()
+        .or(cron.progress_summary.take());
+}
+
+/// Puts the descendants' output into the task's own summary, so that the notice and `show` agree. If one needs
+/// attention, so does the task, even in a notice with no details.
+pub(crate) fn take_in(cron: &mut Task, mut descendants: Vec<Task>) {
+    if descendants.is_empty() {
+        return;
+    }
+    if cron.status == Status::Succeeded && descendants.iter().any(Task::needs_attention) {
+        cron.terminal_outcome = Some(Outcome::Blocked);
+    }
+    descendants.sort_by_key(|other| (!other.needs_attention(), other.ended_at));
+    let mut lines: Vec<String> = descendants.iter().map(wording::outcome_line).collect();
+    lines.extend(cron.terminal_summary.take());
+    let mut summary = lines.join("\n");
+    summary.truncate(summary.floor_char_boundary(limits::TEXT));
+    cron.terminal_summary = Some(summary);
+}

@@ -1,0 +1,74 @@
+//! What goes on a board, and in which order.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use crate::model::{Board, Flow, RuntimeKind, Snapshot, Task, Timestamp};
+
+const ROWS: usize = 5;
+
+const MAX_FLOWS: usize = 3;
+
+/// Active tasks first, then undelivered results, then the latest to end.
+pub(crate) fn sort(tasks: &mut [Task]) {
+    tasks.sort_by_key(|task| {
+        (
+            !task.status.is_active(),
+            !task.is_undelivered(),
+            Reverse(task.ended_at.unwrap_or(task.created_at)),
+        )
+    });
+}
+
+fn count_active(tasks: &[Task]) -> usize {
+    tasks.iter().filter(|task| task.status.is_active()).count()
+}
+
+/// The page that starts `offset` rows in, as yet without the agent's counts. `tasks` are in [`sort`]'s order.
+pub(crate) fn page(
+    mut tasks: Vec<Task>,
+    truncated: bool,
+    mut flows: Vec<Flow>,
+    offset: usize,
+) -> Board {
+    let active = count_active(&tasks);
+    let mut jobs = HashSet::new();
+    tasks.retain(|task| {
+        task.runtime != RuntimeKind::Cron
+            || task
+                .source_id
+                .clone()
+                .is_none_or(|job| jobs.insert((job, task.host.clone())))
+    });
+    flows.truncate(MAX_FLOWS);
+    // The rows may have shrunk since the More button was drawn.
+    let offset = if offset < tasks.len() { offset } else { 0 };
+    Board {
+        more: tasks.len().saturating_sub(offset + ROWS),
+        tasks: tasks.into_iter().skip(offset).take(ROWS).collect(),
+        offset,
+        active,
+        truncated,
+        flows,
+        agent: None,
+    }
+}
+
+/// As yet without the agent's counts.
+pub(crate) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapshot {
+    let active = count_active(&tasks);
+    if active == 0 {
+        tasks.retain(|task| task.ended_at >= Some(recent_since));
+        tasks.sort_by_key(|task| (!task.status.is_failure(), Reverse(task.ended_at)));
+    }
+    let recent_failures = tasks
+        .iter()
+        .filter(|task| active == 0 && task.status.is_failure())
+        .count();
+    Snapshot {
+        active,
+        recent_failures,
+        focus: tasks.into_iter().next(),
+        agent: None,
+    }
+}

@@ -1,0 +1,45 @@
+//! Staying inside a platform's rate limits, with a leaky bucket for each chat and one for the account.
+
+use crate::model::{Bucket, Capabilities, Pace, Target, Timestamp};
+
+/// When a message may pass `bucket`. A card leaves the burst to the other notices.
+pub(crate) fn opens_at(bucket: &Bucket, pace: Pace, is_card: bool) -> Timestamp {
+    let burst = if is_card {
+        0
+    } else {
+        pace.burst.saturating_sub(1)
+    };
+    (bucket.drained_at - pace.interval.saturating_mul(burst))
+        .max(bucket.paused_until)
+        .max(bucket.refused_until)
+}
+
+pub(crate) fn pass(bucket: &mut Bucket, pace: Pace, now: Timestamp) {
+    bucket.drained_at = bucket.drained_at.max(now) + pace.interval;
+}
+
+pub(crate) fn of_chat(chat: &Target, can: &Capabilities) -> Pace {
+    if chat.is_direct() {
+        can.direct_pace
+    } else {
+        can.group_pace
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_burst_goes_at_once_and_the_rest_one_by_one() {
+        let (mut bucket, pace) = (Bucket::default(), Pace::new(3, Duration::from_secs(2)));
+        let sent_at = [(); 5].map(|()| {
+            let now = opens_at(&bucket, pace, false);
+            pass(&mut bucket, pace, now);
+            now.as_millis()
+        });
+        assert_eq!(sent_at, [0, 0, 0, 2000, 4000]);
+    }
+}

@@ -1,0 +1,171 @@
+//! What a platform's answer means for the notices that were sent, and for their account.
+
+use std::time::Duration;
+
+use super::backoff;
+use crate::model::{
+    Account, AccountState, Bucket, Delivery, Health, Hold, Kind, Message, MessageId, SendError,
+    Sent, Settings, State, Target, Timestamp, text,
+};
+
+const MIN_BACKOFF: Duration = Duration::from_secs(1);
+
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
+
+const MAX_REASON: usize = 500;
+
+/// One call to a platform.
+pub(crate) struct Attempt {
+    pub account: Account,
+    pub target: Target,
+    pub message: Message,
+    pub nonce: String,
+    /// The message to edit, in place of posting a new one.
+    pub edits: Option<MessageId>,
+    /// Whether a wait that the platform asks for holds back this message alone.
+    pub waits_alone: bool,
+}
+
+/// Whether the platform may show the notice twice if it is sent again now.
+pub(crate) fn may_repeat(notice: &Delivery, nonce_window: Duration, now: Timestamp) -> bool {
+    let is_deduplicated = |since| notice.nonce.is_some() && now.since(since) < nonce_window;
+    notice.message_id.is_none()
+        && notice
+            .uncertain_since
+            .is_some_and(|since| !is_deduplicated(since))
+}
+
+/// The attempt that was under way may have been posted. A notice's `due_at` is then when it began.
+pub(crate) fn doubt(notice: &mut Delivery) {
+    notice.uncertain_since = notice.uncertain_since.or(notice.due_at);
+}
+
+pub(crate) fn confirm(notice: &mut Delivery, sent: &Sent) {
+    notice.enter(State::Sent, None);
+    (notice.message_id, notice.message, notice.failing_since) =
+        (Some(sent.message_id.clone()), None, None);
+    if notice.kind == Kind::Card {
+        // An edit that keeps working must not start its next back-off from the top.
+        notice.attempts = 1;
+    }
+}
+
+/// A failed attempt. The notices of one digest share it, so that they are tried again together.
+pub(crate) struct Setback<'a> {
+    attempt: &'a Attempt,
+    error: &'a SendError,
+    pub reason: String,
+    failing_since: Timestamp,
+    retry_at: Timestamp,
+    now: Timestamp,
+}
+
+/// Notices that now count as failed, though they go on being tried.
+pub(crate) struct Escalation<'a> {
+    /// `None` is every conversation of the account.
+    pub only_in: Option<&'a Target>,
+    pub made_by: Timestamp,
+}
+
+impl<'a> Setback<'a> {
+    pub fn new(
+        attempt: &'a Attempt,
+        error: &'a SendError,
+        first: Option<&Delivery>,
+        settings: &Settings,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            attempt,
+            error,
+            reason: text::head(
+                &text::one_line(&settings.redactor.redact(&error.to_string())),
+                MAX_REASON,
+            ),
+            failing_since: first.and_then(|notice| notice.failing_since).unwrap_or(now),
+            retry_at: now
+                + backoff::back_off(
+                    MIN_BACKOFF,
+                    MAX_BACKOFF,
+                    first.map_or(0, |notice| notice.attempts),
+                ),
+            now,
+        }
+    }
+
+    /// `current` is the attempt's target under the name that the ledger now has for its chat.
+    pub fn apply(&self, notice: &mut Delivery, current: &Target) {
+        let due = match self.error {
+            SendError::Permanent(_) => return notice.park(Hold::Refused, self.reason.clone()),
+            SendError::Moved(_) => {
+                (notice.target, notice.message_id) = (Some(current.clone()), None);
+                let due = if *current == self.attempt.target {
+                    self.retry_at
+                } else {
+                    self.now
+                };
+                return notice.enter(State::Pending, Some(due));
+            }
+            SendError::Wait(wait) | SendError::WaitEverywhere(wait) => {
+                notice.attempts = notice.attempts.saturating_sub(1);
+                if self.attempt.waits_alone {
+                    self.now + *wait
+                } else {
+                    self.now
+                }
+            }
+            SendError::Uncertain(_) => {
+                doubt(notice);
+                self.retry_at
+            }
+            _ => self.retry_at,
+        };
+        (notice.failing_since, notice.last_error) =
+            (Some(self.failing_since), Some(self.reason.clone()));
+        notice.enter(State::Pending, Some(due));
+    }
+
+    /// Closes the bucket of the chat or of the account, if the answer calls for that. Says whether it did.
+    pub fn pause(&self, chat: &mut Bucket, account: &mut Bucket) -> bool {
+        match self.error {
+            SendError::Wait(wait) if !self.attempt.waits_alone => {
+                chat.paused_until = self.now + *wait
+            }
+            SendError::WaitEverywhere(wait) => account.paused_until = self.now + *wait,
+            SendError::BadCredentials(_) => account.refused_until = self.now + MAX_BACKOFF,
+            _ => return false,
+        }
+        true
+    }
+
+    /// After a refused token, all of the account's notices. After `escalate_after` of any other trouble, those that
+    /// have waited that long in the conversation.
+    pub fn escalation(&self, escalate_after: Duration) -> Option<Escalation<'a>> {
+        match self.error {
+            SendError::BadCredentials(_) => Some(Escalation {
+                only_in: None,
+                made_by: self.now,
+            }),
+            _ if self.now.since(self.failing_since) < escalate_after => None,
+            _ => Some(Escalation {
+                only_in: Some(&self.attempt.target),
+                made_by: self.now - escalate_after,
+            }),
+        }
+    }
+
+    /// What it says about the account, if anything.
+    pub fn health(&self) -> Option<Health> {
+        let state = match self.error {
+            SendError::BadCredentials(_) => AccountState::BadCredentials,
+            SendError::Transient(_) | SendError::Uncertain(_) => AccountState::Degraded,
+            _ => return None,
+        };
+        Some(Health::because(state, &self.reason))
+    }
+}
+
+/// Whether the notice's session should hear that its chat could not be told.
+pub(crate) fn has_failed(notice: &Delivery) -> bool {
+    notice.is_outstanding() && (notice.escalated || notice.state == State::Held)
+}

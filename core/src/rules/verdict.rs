@@ -1,0 +1,108 @@
+//! What should become of an active task, given the evidence.
+
+use std::time::Duration;
+
+use crate::model::clock::millis;
+use crate::model::{
+    Backing, Ending, Finish, GoneSince, Liveness, NotifyPolicy, Settings, Status, Task, Timestamp,
+};
+
+/// If the wall clock and the time awake disagree by more than this, the machine slept or its clock was set.
+const MAX_DRIFT: Duration = Duration::from_secs(5);
+/// A runtime enforces its own timeout, and has more to report than we do, so it gets time to go first.
+const RUNTIME_HEAD_START: Duration = Duration::from_secs(15);
+
+/// The present, on both clocks.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    pub wall: Timestamp,
+    pub awake: Duration,
+}
+
+impl Moment {
+    pub fn mark(self) -> GoneSince {
+        GoneSince {
+            wall: self.wall,
+            awake_millis: millis(self.awake),
+        }
+    }
+
+    /// The time since `mark`, unless the clock has jumped meanwhile.
+    fn steadily_since(self, mark: GoneSince) -> Option<Duration> {
+        let on_the_wall = self.wall.as_millis().saturating_sub(mark.wall.as_millis());
+        let awake = millis(self.awake).saturating_sub(mark.awake_millis);
+        (Duration::from_millis(on_the_wall.abs_diff(awake)) <= MAX_DRIFT)
+            .then(|| self.wall.since(mark.wall))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Keep,
+    StartGrace,
+    EndGrace,
+    WarnOfStall,
+    TimeOut,
+    Lose,
+}
+
+pub(crate) fn judge(task: &Task, liveness: Liveness, now: Moment, settings: &Settings) -> Verdict {
+    let gone_for = task.gone_since.and_then(|mark| now.steadily_since(mark));
+    match liveness {
+        Liveness::Gone if gone_for.is_some_and(|gone_for| gone_for >= settings.lost_grace) => {
+            Verdict::Lose
+        }
+        _ if is_overdue(task, now.wall) => Verdict::TimeOut,
+        Liveness::Gone if gone_for.is_none() => Verdict::StartGrace,
+        Liveness::Alive if task.gone_since.is_some() => Verdict::EndGrace,
+        Liveness::Alive | Liveness::Unknown if has_stalled(task, now.wall, settings) => {
+            Verdict::WarnOfStall
+        }
+        _ => Verdict::Keep,
+    }
+}
+
+fn is_overdue(task: &Task, now: Timestamp) -> bool {
+    let head_start = if task.handle().is_some() {
+        RUNTIME_HEAD_START
+    } else {
+        Duration::ZERO
+    };
+    task.deadline()
+        .is_some_and(|deadline| now >= deadline + head_start)
+}
+
+fn has_stalled(task: &Task, now: Timestamp, settings: &Settings) -> bool {
+    let is_watched =
+        task.notify_policy != NotifyPolicy::Silent && task.owner_key.is_some() && !task.imported;
+    is_watched
+        && task.status == Status::Running
+        && task.progress_summary.is_some()
+        && !task.stall_warned
+        && now.since(task.last_activity()) >= settings.stale_running
+}
+
+/// The evidence that the ledger itself holds. Only its runtime can speak for any other backing.
+pub(crate) fn on_record(task: &Task, is_session_closed: bool, now: Timestamp) -> Liveness {
+    let is_gone = match task.backing {
+        Some(Backing::Lease { until, .. }) => until <= now,
+        Some(Backing::ChildSession) => is_session_closed,
+        _ => return Liveness::Unknown,
+    };
+    if is_gone {
+        Liveness::Gone
+    } else {
+        Liveness::Alive
+    }
+}
+
+pub(crate) fn lost(task: &Task) -> Finish {
+    let error = match task.backing {
+        Some(Backing::Lease { handle: None, .. }) => {
+            "Its worker stopped renewing its lease, and reported no result."
+        }
+        Some(Backing::ChildSession) => "Its session was closed, and it reported no result.",
+        _ => "Whatever ran it is gone, and reported no result.",
+    };
+    Finish::with_error(Ending::Lost, error)
+}

@@ -1,0 +1,69 @@
+//! A bar for progress that holds a number.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+const CELLS: usize = 10;
+
+/// A percentage, or a fraction that is not part of a date or a path.
+static MEASURE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(
+        r"(?:^|[^\w/.,-])(?:(\d+(?:\.\d+)?) ?%|(\d[\d,]*)(?: ?/ ?| of )(\d[\d,]*)(?:$|[^\w/]))",
+    )
+    .ok()
+});
+
+/// A bar for progress that holds a percentage or a fraction, like `40%`, `3/10` or `50 of 100`.
+pub(super) fn bar(progress: &str) -> Option<String> {
+    let fraction = MEASURE
+        .as_ref()?
+        .captures_iter(progress)
+        .find_map(|found| {
+            let number = |group| {
+                found
+                    .get(group)
+                    .and_then(|number| number.as_str().replace(',', "").parse::<f64>().ok())
+            };
+            let fraction = number(1)
+                .map(|percent| percent / 100.0)
+                .or_else(|| Some(number(2)? / number(3)?))?;
+            (0.0..=1.0).contains(&fraction).then_some(fraction)
+        })?;
+    // Rounded down, so that nothing unfinished shows as 100%; the nudge undoes binary rounding, as in 0.29 * 100.
+    let percent = (fraction * 100.0 + 1e-9) as usize;
+    let filled = percent * CELLS / 100;
+    Some(format!(
+        "{}{} {percent}%",
+        "█".repeat(filled),
+        "░".repeat(CELLS - filled)
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bar;
+
+    #[test]
+    fn fractions_and_percentages_make_a_bar() {
+        assert_eq!(bar("copied 50 of 100 files").unwrap(), "█████░░░░░ 50%");
+        assert_eq!(bar("[3/10] compiling").unwrap(), "███░░░░░░░ 30%");
+        assert_eq!(bar("at 99.9%").unwrap(), "█████████░ 99%");
+        assert_eq!(bar("29%").unwrap(), "██░░░░░░░░ 29%");
+        assert_eq!(bar("1,000 of 4,000").unwrap(), "██░░░░░░░░ 25%");
+    }
+
+    #[test]
+    fn dates_paths_and_impossible_fractions_do_not() {
+        for text in [
+            "12/25/2026",
+            "reading /srv/1/2",
+            "7/3",
+            "0/0",
+            "250%",
+            "working",
+        ] {
+            assert_eq!(bar(text), None, "{text}");
+        }
+    }
+}

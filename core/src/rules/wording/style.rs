@@ -1,0 +1,83 @@
+//! For whom a message is worded.
+
+use crate::model::{
+    Account, AccountId, AccountSettings, Block, Button, Detail, Message, Platform, Task, Timestamp,
+    text,
+};
+
+/// Every id that we make is this long, and leaves a button's action within its 64 bytes.
+const ID_IN_BUTTON: usize = 36;
+
+/// For whom, and when, a message is worded.
+#[derive(Clone, Debug)]
+pub struct Style {
+    account: AccountSettings,
+    pub(crate) now: Timestamp,
+}
+
+impl Style {
+    /// For the chats of this account.
+    pub fn new(account: AccountSettings, now: Timestamp) -> Self {
+        Self { account, now }
+    }
+
+    /// For a program or a terminal: full detail, and no buttons.
+    pub fn unrestricted(now: Timestamp) -> Self {
+        Self::new(
+            AccountSettings::new(Account::new(Platform::Console, AccountId::default())),
+            now,
+        )
+    }
+
+    /// Whether summaries, progress and output may be shown.
+    pub fn is_detailed(&self) -> bool {
+        self.account.detail == Detail::Full
+    }
+
+    /// What a reader would type to run `action`.
+    pub fn how_to(&self, action: &str) -> String {
+        self.account.how_to(action)
+    }
+
+    /// A message of these blocks, cut to fit the account's platform.
+    pub fn message(&self, blocks: impl IntoIterator<Item = Block>) -> Message {
+        Message::within(self.account.capabilities.message_budget, blocks)
+    }
+
+    /// What the blocks of one message may weigh together.
+    pub(crate) fn room(&self) -> usize {
+        Message::room_in(self.account.capabilities.message_budget)
+    }
+
+    /// All of `prose`, in as many messages as it takes.
+    pub(crate) fn split(&self, prose: &str) -> Vec<Message> {
+        let prose = text::inert(prose);
+        let pieces = text::pieces(&prose, self.room() - Message::MARKUP_PER_BLOCK);
+        pieces
+            .into_iter()
+            .map(Message::plain)
+            .filter(|part| !part.blocks().is_empty())
+            .collect()
+    }
+
+    pub(crate) fn brief_if(mut self, brief: bool) -> Self {
+        if brief {
+            self.account.detail = Detail::Status;
+        }
+        self
+    }
+
+    /// A button, unless nobody would hear it pressed.
+    pub(crate) fn button(&self, label: &str, action: String) -> Option<Button> {
+        (self.account.command.is_some() && self.account.capabilities.buttons)
+            .then(|| Button::new(label, action))
+    }
+
+    pub(crate) fn task_button(&self, label: &str, verb: &str, task: &Task) -> Option<Button> {
+        let id = task.task_id.as_str();
+        self.button(
+            label,
+            format!("{verb} {}", id.get(..ID_IN_BUTTON).unwrap_or(id)),
+        )
+    }
+}

@@ -1,0 +1,142 @@
+//! Which changes owe a notice. These set the task's delivery status, and leave the saving of the task to the caller.
+
+use super::{drain, live_card, news};
+use crate::model::{Delivery, DeliveryStatus, EventKind, Kind, Result, State, Task};
+use crate::rules::owing::{Fortune, Streak};
+use crate::rules::{cover, owing, plan};
+use crate::store::{Db, deliveries, events, streaks, tasks};
+
+pub(super) fn result(db: &Db<'_>, task: &mut Task) -> Result<()> {
+    live_card::close(db, task)?;
+    withdraw_stall(db, task)?;
+    task.delivery_status = DeliveryStatus::NotApplicable;
+    if !owing::is_announced(task) {
+        return drain::disown(db, task);
+    }
+    if drain::leave_to_ancestor(db, task)? {
+        return Ok(());
+    }
+    if drain::must_wait(db, task)? {
+        let mut notice = deliveries::add(db, task, Kind::Result)?;
+        notice.enter(State::Draining, Some(db.now + db.settings.drain_deadline));
+        task.delivery_status = DeliveryStatus::Pending;
+        return deliveries::save(db, &mut notice);
+    }
+    conclude(db, task)
+}
+
+/// The notice for a task that has nothing more to wait for, if its policy wants one.
+fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
+    let speaks_for_others = drain::adopt_output(db, task)?;
+    let kind = match (Streak::of(task), owing::fortune(task)) {
+        (Some(streak), Fortune::Fails) => {
+            let was_told = streaks::extend(db, &streak, task.ended_at)?;
+            (speaks_for_others || !was_told).then_some(Kind::Result)
+        }
+        (Some(streak), Fortune::Succeeds) if streaks::end(db, &streak)? => Some(Kind::Recovery),
+        _ => (speaks_for_others || owing::wants_its_end_told(task)).then_some(Kind::Result),
+    };
+    task.delivery_status = match kind {
+        Some(kind) => deliveries::add(db, task, kind).map(|_| DeliveryStatus::Pending)?,
+        None => DeliveryStatus::NotApplicable,
+    };
+    Ok(())
+}
+
+/// Stops `notice` waiting, for descendants or for an ancestor, decides afresh what is owed, and saves the task.
+pub(super) fn release(db: &Db<'_>, mut task: Task, notice: &Delivery) -> Result<()> {
+    deliveries::delete(db, notice.id)?;
+    if notice.state == State::Draining {
+        cover::demote_summary(&mut task);
+        tasks::save_activity(db, &task)?;
+    }
+    conclude(db, &mut task)?;
+    tasks::save_state(db, &task)
+}
+
+/// Releases each ancestor's notice that was waiting for this task alone.
+pub(super) fn release_ancestors(db: &Db<'_>, task: &Task) -> Result<()> {
+    for ancestor in tasks::ancestors(db, task)? {
+        if cover::speaks_for(&ancestor, task)
+            && let Some(notice) = deliveries::of_task_in(db, &ancestor.task_id, State::Draining)?
+            && !drain::must_wait(db, &ancestor)?
+        {
+            release(db, ancestor, &notice)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
+    live_card::close(db, task)?;
+    let is_own = |notice: &Delivery| {
+        notice.kind.is_owed() && !matches!(notice.state, State::Covered | State::Dropped)
+    };
+    match deliveries::of_task(db, &task.task_id)?
+        .into_iter()
+        .rfind(is_own)
+    {
+        // Nobody was told of the success, so the failure is plain news.
+        None if owing::is_announced(task) && !drain::leave_to_ancestor(db, task)? => {
+            return conclude(db, task);
+        }
+        None => return Ok(()),
+        Some(waiting) if waiting.state == State::Draining => {}
+        Some(unsent) if unsent.kind == Kind::Result && unsent.is_unwritten() => {
+            // The correction has replaced its summary, and with that the descendants' output.
+            deliveries::cover_again(db, &task.task_id)?;
+            drain::adopt_output(db, task)?;
+        }
+        Some(_) => drop(deliveries::add(db, task, Kind::Correction)?),
+    }
+    task.delivery_status = deliveries::status_of(db, &task.task_id)?;
+    Ok(())
+}
+
+pub(super) fn late_result(db: &Db<'_>, task: &mut Task) -> Result<()> {
+    if owing::is_announced(task) {
+        deliveries::add(db, task, Kind::LateResult)?;
+        task.delivery_status = deliveries::status_of(db, &task.task_id)?;
+    }
+    Ok(())
+}
+
+/// Warns that a running task has gone quiet: in its chat, or failing that its session.
+pub(super) fn stall(db: &Db<'_>, task: &mut Task) -> Result<()> {
+    task.stall_warned = true;
+    let mut warning = deliveries::add(db, task, Kind::Stall)?;
+    warning.brief = plan::is_brief(task);
+    if plan::may_post_unasked(task) {
+        plan::address(&mut warning, task, db.now);
+    } else {
+        warning.enter(State::Session, None);
+        news::queue(db, task, &warning, EventKind::Stall)?;
+    }
+    deliveries::save(db, &mut warning)
+}
+
+/// Takes back a warning that nobody has seen yet, since the task has moved on. It may then be warned of again.
+pub(super) fn withdraw_stall(db: &Db<'_>, task: &mut Task) -> Result<()> {
+    if !task.stall_warned {
+        return Ok(());
+    }
+    for mut warning in deliveries::of_task(db, &task.task_id)? {
+        if warning.kind == Kind::Stall && matches!(warning.state, State::Pending | State::Session) {
+            task.stall_warned = false;
+            events::withdraw(db, &warning, EventKind::Stall)?;
+            warning.enter(State::Dropped, None);
+            deliveries::save(db, &mut warning)?;
+        }
+    }
+    Ok(())
+}
+
+/// A job's failure counts as reported only now that someone has it.
+pub(super) fn confirmed(db: &Db<'_>, task: &Task, kind: Kind) -> Result<()> {
+    match (kind, Streak::of(task)) {
+        (Kind::Result | Kind::Correction, Some(streak)) => {
+            streaks::mark_reported(db, &streak, task.ended_at)
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,63 @@
+//! Cancelling: first in the ledger, and then in the world.
+
+use super::ending;
+use super::handle::{Registry, TaskService};
+use crate::model::{Backing, Cancellation, Lookup, Result, Stop, StoppedTask, Task};
+use crate::rules::transition;
+use crate::store::task_search;
+
+impl TaskService<'_> {
+    /// Commits `cancelled` for the task and its active descendants, and then stops their work.
+    pub async fn cancel(self, task: impl Into<Lookup>) -> Result<Cancellation> {
+        let lookup = task.into();
+        let commit = self.0.store().write(move |db| {
+            let task = task_search::find_active(db, &lookup)?;
+            transition::check_active(&task)?;
+            let id = Lookup::from(&task.task_id);
+            let cancelled = ending::cancel_tree(db, task)?;
+            Ok((task_search::find(db, &id)?, cancelled))
+        });
+        let (task, cancelled) = commit.await?;
+        Ok(Cancellation {
+            task,
+            stops: stop_all(self.0, &cancelled).await,
+        })
+    }
+}
+
+/// Stops the work of these ended tasks, all at once. It carries on even if the caller goes away.
+pub(super) async fn stop_all(registry: &Registry, tasks: &[Task]) -> Vec<StoppedTask> {
+    let stopping: Vec<_> = tasks
+        .iter()
+        .map(|task| tokio::spawn(stop(registry.clone(), task.clone())))
+        .collect();
+    let mut stops = Vec::new();
+    for (task, stop) in tasks.iter().zip(stopping) {
+        let stop = stop
+            .await
+            .unwrap_or_else(|error| Stop::not_done(format!("its runtime failed: {error}")));
+        stops.push(StoppedTask {
+            task_id: task.task_id.clone(),
+            stop,
+        });
+    }
+    stops
+}
+
+async fn stop(registry: Registry, task: Task) -> Stop {
+    Stop::not_done(match (task.handle(), &task.backing) {
+        (Some(handle), _) => match registry.runtime_of(handle) {
+            Some(runtime) => return runtime.stop(&handle.work).await,
+            None => {
+                "recorded; it runs inside another program, and stopping it is up to that program"
+            }
+        },
+        (_, Some(Backing::Lease { .. })) => {
+            "recorded; its worker learns of it from its next heartbeat"
+        }
+        (_, Some(Backing::ChildSession)) => {
+            "recorded, and its session is closed unless another task uses it; its worker learns of it when it next asks"
+        }
+        _ => "recorded; nothing was stopped, because nothing is known to run it",
+    })
+}

@@ -1,0 +1,115 @@
+//! What the ledger remembers of people writing to it, and what it shows them.
+
+use super::handle::ChatService;
+use super::routing;
+use crate::model::{AgentCounts, Board, Inbound, Origin, Result, Scope, Snapshot, Summary, Task};
+use crate::rules::layout;
+use crate::store::{Db, chat_events, flows, sessions, task_search, tasks};
+
+impl ChatService<'_> {
+    /// What the conversation of an inbound request may see. This writes nothing.
+    pub fn scope_of(self, inbound: &Inbound) -> Scope {
+        let Inbound {
+            account,
+            conversation,
+            ..
+        } = inbound;
+        Scope {
+            session: self
+                .0
+                .settings()
+                .session_of(Some(account.id.clone()), conversation),
+            conversation: Some((conversation.clone(), Some(account.id.clone()))),
+        }
+    }
+
+    /// Stores where an accepted request came from as its session's route, and any other name for its chat.
+    pub async fn remember(self, inbound: &Inbound) -> Result<()> {
+        let session = self.scope_of(inbound).session;
+        let Inbound {
+            account,
+            conversation,
+            alias,
+            ..
+        } = inbound.clone();
+        self.0
+            .store()
+            .write(move |db| {
+                alias.iter().try_for_each(|alias| {
+                    routing::learn_alias(db, &account, alias, &conversation)
+                })?;
+                sessions::open(
+                    db,
+                    &session,
+                    Some(&Origin::new(&conversation, Some(account.id))),
+                )
+            })
+            .await
+    }
+
+    /// Whether this is the first time that the event has been seen, so that a command acts once.
+    pub async fn is_first_delivery(self, inbound: &Inbound) -> Result<bool> {
+        let event = format!("{} {}", inbound.account, inbound.event_id);
+        self.0
+            .store()
+            .write(move |db| chat_events::is_new(db, &event))
+            .await
+    }
+
+    /// The page of the board that starts `offset` rows in.
+    pub async fn board(self, scope: Scope, offset: usize) -> Result<Board> {
+        self.0
+            .store()
+            .read(move |db| {
+                let (tasks, truncated) = visible(db, &scope)?;
+                let mut flows = flows::waiting(db)?;
+                flows.retain(|flow| {
+                    scope.covers(flow.owner_key.as_ref(), flow.requester_origin.as_ref())
+                });
+                let agent = (tasks.is_empty() && flows.is_empty())
+                    .then(|| agent_counts(db, &scope))
+                    .transpose()?;
+                Ok(Board {
+                    agent,
+                    ..layout::page(tasks, truncated, flows, offset)
+                })
+            })
+            .await
+    }
+
+    /// What `/status` and the `session_status` tool show.
+    pub async fn snapshot(self, scope: Scope) -> Result<Snapshot> {
+        self.0
+            .store()
+            .read(move |db| {
+                let snapshot =
+                    layout::snapshot(visible(db, &scope)?.0, db.now - db.settings.recent);
+                let agent = snapshot
+                    .focus
+                    .is_none()
+                    .then(|| agent_counts(db, &scope))
+                    .transpose()?;
+                Ok(Snapshot { agent, ..snapshot })
+            })
+            .await
+    }
+
+    /// Every task that the board is drawn from, in its order, with each run of a cron job.
+    pub async fn visible_tasks(self, scope: Scope) -> Result<Vec<Task>> {
+        self.0
+            .store()
+            .read(move |db| Ok(visible(db, &scope)?.0))
+            .await
+    }
+}
+
+fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
+    let (mut tasks, truncated) = task_search::visible(db, scope)?;
+    layout::sort(&mut tasks);
+    Ok((tasks, truncated))
+}
+
+fn agent_counts(db: &Db<'_>, scope: &Scope) -> Result<AgentCounts> {
+    let Summary { active, total, .. } = tasks::summary(db, Some(&scope.session.agent()))?;
+    Ok(AgentCounts { active, total })
+}

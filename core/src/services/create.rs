@@ -1,0 +1,141 @@
+//! Recording a new task.
+
+use super::handle::TaskService;
+use super::{ending, live_card, routing};
+use crate::model::{Created, Finish, Flow, NewTask, Result, SessionKey, Task};
+use crate::rules::audience::Audience;
+use crate::rules::{creation, flow_steps};
+use crate::store::{Db, flows, sessions, task_search, tasks};
+
+impl TaskService<'_> {
+    /// Records a task, filling its route and freezing it. Under a task that was cancelled or timed out, it is
+    /// cancelled from the start, and its work should not begin.
+    pub async fn create(self, new: NewTask) -> Result<Created> {
+        let new = self.admit(new)?;
+        self.0
+            .store()
+            .write(|db| {
+                let Created { task, is_new } = create(db, new)?;
+                let task = if is_new {
+                    ending::cancel_if_unwanted(db, task)?
+                } else {
+                    task
+                };
+                Ok(Created::new(task, is_new))
+            })
+            .await
+    }
+
+    /// Records a task, unless it is there already, and its end: both or neither.
+    pub async fn record(self, new: NewTask, finish: Finish) -> Result<Task> {
+        let (new, finish) = (
+            self.admit(new)?,
+            finish.admitted(&self.0.settings().redactor)?,
+        );
+        self.0
+            .store()
+            .write(|db| Ok(ending::finish(db, create(db, new)?.task, finish)?.task))
+            .await
+    }
+
+    /// The requester session that [`Self::create`] would give the task. This writes nothing.
+    pub async fn requester_of(self, new: NewTask) -> Result<Option<SessionKey>> {
+        let new = self.admit(new)?;
+        self.0
+            .store()
+            .read(move |db| {
+                let Lineage {
+                    parent, audience, ..
+                } = Lineage::of(db, &new)?;
+                parent
+                    .iter()
+                    .try_for_each(|parent| check_depth(db, parent))?;
+                Ok(audience.requester)
+            })
+            .await
+    }
+
+    fn admit(self, new: NewTask) -> Result<NewTask> {
+        let settings = self.0.settings();
+        let new = new.admitted(&settings.redactor)?;
+        new.requester_origin
+            .iter()
+            .try_for_each(|origin| settings.check(origin))?;
+        Ok(new)
+    }
+}
+
+/// What a new task belongs to, and so who hears of it.
+struct Lineage {
+    parent: Option<Task>,
+    flow: Option<Flow>,
+    audience: Audience,
+}
+
+impl Lineage {
+    fn of(db: &Db<'_>, new: &NewTask) -> Result<Self> {
+        let session = new
+            .requester_session_key
+            .clone()
+            .or_else(|| new.owner_key.clone());
+        let parent = match (&new.parent_task_id, &session) {
+            (Some(parent), _) => Some(task_search::find(db, &parent.as_str().into())?),
+            (None, Some(session)) => tasks::running_in(db, session)?,
+            (None, None) => None,
+        };
+        let flow = new
+            .parent_flow_id
+            .as_deref()
+            .map(|flow| flows::find(db, flow))
+            .transpose()?;
+        let inherited = Audience::inherited(flow.as_ref(), parent.as_ref());
+        let audience = routing::audience(
+            db,
+            session,
+            new.requester_origin.clone().unwrap_or_default(),
+            inherited,
+        )?;
+        Ok(Self {
+            parent,
+            flow,
+            audience,
+        })
+    }
+}
+
+fn check_depth(db: &Db<'_>, parent: &Task) -> Result<()> {
+    creation::check_depth(tasks::ancestors(db, parent)?.len() + 1)
+}
+
+fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
+    if let Some(id) = &new.task_id
+        && let Some(task) = tasks::get(db, id)?
+    {
+        return Ok(Created::new(task, false));
+    }
+    let Lineage {
+        parent,
+        flow,
+        audience,
+    } = Lineage::of(db, &new)?;
+    let mut task = creation::assemble(new, audience, db.now);
+    if let Some(task) = tasks::same_run(db, &task)? {
+        return Ok(Created::new(task, false));
+    }
+    if let Some(parent) = parent {
+        check_depth(db, &parent)?;
+        task.parent_task_id = Some(parent.task_id);
+    }
+    if let Some(flow) = flow {
+        flow_steps::check_open(&flow)?;
+        task.parent_flow_id = Some(flow.flow_id);
+    }
+    let mirror = flow_steps::mirror_for(&mut task);
+    tasks::insert(db, &task)?;
+    mirror.iter().try_for_each(|flow| flows::insert(db, flow))?;
+    task.child_session_key
+        .iter()
+        .try_for_each(|key| sessions::open(db, key, None))?;
+    live_card::refresh(db, &task)?;
+    Ok(Created::new(task, true))
+}

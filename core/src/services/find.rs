@@ -1,0 +1,77 @@
+//! Looking tasks up, and waiting for one.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::handle::TaskService;
+use crate::model::{Filter, Lookup, Page, Result, Task, TaskDetail};
+use crate::store::{deliveries, task_search};
+
+/// How often a waiter looks for itself. It is long once a poller looks for all of them.
+const RECHECK: Duration = Duration::from_millis(250);
+const RECHECK_WHEN_POLLED: Duration = Duration::from_secs(30);
+
+impl TaskService<'_> {
+    /// The task that a lookup names.
+    pub async fn get(self, task: impl Into<Lookup>) -> Result<TaskDetail> {
+        let task = task.into();
+        self.0
+            .store()
+            .read(move |db| {
+                let task = task_search::find(db, &task)?;
+                Ok(TaskDetail {
+                    deliveries: deliveries::of_task(db, &task.task_id)?,
+                    task,
+                })
+            })
+            .await
+    }
+
+    /// The task once it has ended, or as it stands after `patience`.
+    pub async fn wait(self, task: impl Into<Lookup>, patience: Duration) -> Result<TaskDetail> {
+        let (started, mut detail) = (Instant::now(), self.get(task).await?);
+        if !detail.task.status.is_active() || patience.is_zero() {
+            return Ok(detail);
+        }
+        let signals = self.0.store().signals();
+        let (mut ending, mut nudges) = (
+            signals.await_ending(detail.task.task_id.clone()),
+            signals.nudges.subscribe(),
+        );
+        loop {
+            detail = self.get(&detail.task.task_id).await?;
+            let Some(left) = patience
+                .checked_sub(started.elapsed())
+                .filter(|_| detail.task.status.is_active())
+            else {
+                return Ok(detail);
+            };
+            let is_polled = self.0.is_polled().load(Ordering::Relaxed);
+            tokio::select! {
+                _ = ending.signal.changed() => {}
+                _ = nudges.changed(), if !is_polled => {}
+                () = sleep(left.min(if is_polled { RECHECK_WHEN_POLLED } else { RECHECK })) => {}
+            }
+        }
+    }
+
+    /// One page of tasks. A row that cannot be read is left out; the audit names it.
+    pub async fn list(self, filter: Filter) -> Result<Page> {
+        self.0
+            .store()
+            .read(move |db| task_search::page(db, &filter))
+            .await
+    }
+
+    /// The last of a task's output, redacted: from its runtime's log, else as it was reported.
+    pub async fn log_tail(self, task: &Task) -> Option<String> {
+        for runtime in self.0.runtimes() {
+            if let Some(tail) = runtime.log_tail(task).await {
+                return Some(self.0.settings().redactor.redact(&tail));
+            }
+        }
+        task.log_tail.clone()
+    }
+}

@@ -1,0 +1,144 @@
+//! What every service works with. A runtime is given the registry that holds it, so the two are declared together.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::presence::Presence;
+use crate::model::{Handle, Liveness, Mode, Result, Settings, Stop, Task, TaskId, Timestamp};
+use crate::store::Store;
+
+/// The ledger in a state dir. Cheap to clone, and any number of processes may use one state dir at once.
+///
+/// Nothing is opened until it is needed, and nothing is created until the first write.
+#[derive(Clone)]
+pub struct Registry(Arc<Inner>);
+
+struct Inner {
+    state_dir: PathBuf,
+    store: Store,
+    runtimes: Vec<Arc<dyn Runtime>>,
+    presence: Presence,
+    is_polled: AtomicBool,
+}
+
+impl Registry {
+    pub(crate) fn new(state_dir: PathBuf, store: Store, runtimes: Vec<Arc<dyn Runtime>>) -> Self {
+        let (presence, is_polled) = Default::default();
+        Self(Arc::new(Inner {
+            state_dir,
+            store,
+            runtimes,
+            presence,
+            is_polled,
+        }))
+    }
+
+    /// The folder that holds the ledger.
+    pub fn state_dir(&self) -> &Path {
+        &self.0.state_dir
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> &Settings {
+        self.store().settings()
+    }
+
+    /// The time on this registry's clock.
+    pub fn now(&self) -> Timestamp {
+        self.store().clock().now()
+    }
+
+    /// Says that another process has written, so that whatever waits here looks again.
+    pub fn nudge(&self) {
+        self.store().signals().nudge();
+    }
+
+    /// Waits for queued writes and closes the file. The last process to close it folds the WAL in, so call this
+    /// before exiting.
+    pub async fn close(&self) -> Result<()> {
+        self.store().close().await
+    }
+
+    pub(super) fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub(super) fn runtimes(&self) -> &[Arc<dyn Runtime>] {
+        &self.0.runtimes
+    }
+
+    pub(super) fn runtime_of(&self, handle: &Handle) -> Option<Arc<dyn Runtime>> {
+        self.runtimes()
+            .iter()
+            .find(|runtime| runtime.name() == handle.runtime)
+            .cloned()
+    }
+
+    pub(super) fn presence(&self) -> &Presence {
+        &self.0.presence
+    }
+
+    /// Whether one poller looks for other processes' writes on behalf of all who wait.
+    pub(super) fn is_polled(&self) -> &AtomicBool {
+        &self.0.is_polled
+    }
+}
+
+/// Observes and stops one kind of work: local processes, or the futures of an embedding host.
+///
+/// A process that lacks the runtime named in a task's [`Handle`] never calls that task lost.
+#[async_trait]
+pub trait Runtime: Send + Sync {
+    /// The name that handles use for this runtime.
+    fn name(&self) -> &str;
+
+    /// Whether the work is still there.
+    async fn probe(&self, work: &Value) -> Liveness;
+
+    /// Stops the work, and says what really happened.
+    async fn stop(&self, work: &Value) -> Stop;
+
+    /// Records outcomes that never reached the ledger, and returns the tasks that they end. It runs before anything
+    /// is called lost. Under [`Mode::Preview`] it changes nothing.
+    async fn recover(&self, _registry: &Registry, _mode: Mode) -> Result<Vec<TaskId>> {
+        Ok(Vec::new())
+    }
+
+    /// The runtime's own part of a sweep. Returns how many finished or orphaned sessions it closed.
+    async fn tidy(&self, _registry: &Registry, _mode: Mode) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// Removes what it keeps for tasks that have been pruned.
+    async fn forget(&self, _tasks: &[TaskId]) {}
+
+    /// The last few KiB of the task's output, if this runtime keeps it.
+    async fn log_tail(&self, _task: &Task) -> Option<String> {
+        None
+    }
+}
+
+macro_rules! services {
+    ($($name:ident from $accessor:literal,)+) => {$(
+        #[doc = concat!("What [`Registry::", $accessor, "`] returns.")]
+        #[derive(Clone, Copy)]
+        pub struct $name<'a>(pub(crate) &'a Registry);
+    )+};
+}
+
+services! {
+    TaskService from "tasks",
+    FlowService from "task_flows",
+    SessionService from "sessions",
+    ChatService from "chats",
+    OutboxService from "outbox",
+    InboxService from "inbox",
+    HealthService from "health",
+    SweepService from "sweeper",
+    ResidencyService from "residency",
+    FileService from "file",
+}

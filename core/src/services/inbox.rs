@@ -1,0 +1,118 @@
+//! An agent that fetches its own events, and any agent's acknowledgement.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+
+use super::handle::InboxService;
+use super::{announce, routing};
+use crate::model::{
+    Account, AgentId, Error, Event, EventId, EventKind, Kind, Result, State, Task, limits,
+};
+use crate::rules::plan;
+use crate::rules::wording::Style;
+use crate::store::events::Delivered;
+use crate::store::{Db, deliveries, events, tasks};
+
+/// How long an event that was handed out is hidden from other readers.
+pub(super) const HIDDEN_FOR: Duration = Duration::from_secs(30);
+
+const MAX_EVENTS: usize = 20;
+
+impl InboxService<'_> {
+    /// The agent's unacknowledged events, oldest first, waiting up to `patience` for one. Reading attaches the agent.
+    pub async fn read(self, agent: AgentId, patience: Duration) -> Result<Vec<Event>> {
+        let store = self.0.store();
+        let _attached = self
+            .0
+            .presence()
+            .attach(agent.clone(), Arc::clone(store.clock()));
+        let (started, mut news) = (Instant::now(), store.signals().inbox.subscribe());
+        loop {
+            let agent = agent.clone();
+            let look = store.write(move |db| {
+                let events = events::hand_out(
+                    db,
+                    &agent,
+                    Delivered::ByReading,
+                    MAX_EVENTS,
+                    db.now + HIDDEN_FOR,
+                )?;
+                let next = events::next_due(db, &agent, Delivered::ByReading)?;
+                Ok((events, next.map_or(HIDDEN_FOR, |at| at.since(db.now))))
+            });
+            let (events, until_unhidden) = look.await?;
+            match patience.checked_sub(started.elapsed()) {
+                Some(left) if events.is_empty() => {
+                    drop(timeout(left.min(until_unhidden), news.changed()).await)
+                }
+                _ => return Ok(events),
+            }
+        }
+    }
+
+    /// Marks an event handled. A `reply` is posted to the task's route; none means that nothing need be said.
+    /// Only the first acknowledgement counts.
+    pub async fn acknowledge(self, event: EventId, reply: Option<String>) -> Result<()> {
+        let reply = self
+            .0
+            .settings()
+            .redactor
+            .admit("reply", reply, limits::TEXT)?;
+        self.0
+            .store()
+            .write(move |db| acknowledge(db, &event, &reply.unwrap_or_default()))
+            .await
+    }
+}
+
+fn acknowledge(db: &Db<'_>, id: &EventId, reply: &str) -> Result<()> {
+    let missing = || {
+        Error::NotFound(format!(
+            "there is no event {id}; it may have been pruned with its task"
+        ))
+    };
+    let event = events::get(db, id)?.ok_or_else(missing)?;
+    if event.acknowledged_at.is_some() {
+        return Ok(());
+    }
+    let mut task = tasks::get(db, &event.task_id)?.ok_or_else(missing)?;
+    events::acknowledge(db, id)?;
+    // A fallback that is queued but was never tried can still be called off.
+    if let Some(mut handed_off) = deliveries::get(db, event.delivery_id)?
+        && event.kind != EventKind::Undelivered
+        && (handed_off.state == State::Session || handed_off.is_unwritten())
+    {
+        handed_off.enter(State::Sent, None);
+        deliveries::save(db, &mut handed_off)?;
+        announce::confirmed(db, &task, handed_off.kind)?;
+    }
+    routing::refill(db, &mut task)?;
+    post(db, &task, reply)?;
+    deliveries::refresh_status(db, &task.task_id)
+}
+
+fn post(db: &Db<'_>, task: &Task, reply: &str) -> Result<()> {
+    let account = task.conversation.as_ref().map(|chat| {
+        Account::new(
+            chat.platform(),
+            task.account_id().cloned().unwrap_or_default(),
+        )
+    });
+    let style = account.map_or_else(
+        || Style::unrestricted(db.now),
+        |account| Style::new(db.settings.account(&account), db.now),
+    );
+    for part in style.split(reply) {
+        let mut notice = deliveries::add(db, task, Kind::Reply)?;
+        notice.message = Some(part);
+        plan::address(&mut notice, task, db.now);
+        // The agent has the result, and no chat was ever owed one.
+        if task.conversation.is_none() {
+            notice.enter(State::Dropped, None);
+        }
+        deliveries::save(db, &mut notice)?;
+    }
+    Ok(())
+}

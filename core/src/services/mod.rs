@@ -1,0 +1,41 @@
+//! The use cases, one to a file. Each loads, lets the rules decide, and stores, in one transaction.
+
+pub(crate) mod handle;
+
+// Tasks, flows and sessions.
+mod cancel;
+mod create;
+mod ending;
+mod find;
+mod managed_flow;
+mod routing;
+mod session;
+mod signal;
+
+// A notice is announced, taken up, claimed, sent and settled.
+mod announce;
+mod claim;
+mod compose;
+mod drain;
+mod held;
+mod live_card;
+pub(crate) mod sender;
+mod settle;
+mod take_up;
+mod unrecorded;
+
+// Chats and agents.
+mod chat;
+mod inbox;
+mod news;
+mod presence;
+pub(crate) mod waker;
+
+// The whole.
+mod audit;
+mod cleanup;
+mod prune;
+mod reconcile;
+mod residency;
+mod sweeper;
+mod whole_file;

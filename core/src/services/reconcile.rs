@@ -1,0 +1,140 @@
+//! Comparing active work with the evidence that it is alive.
+
+use std::time::Duration;
+
+use super::ending::Ended;
+use super::handle::Registry;
+use super::{announce, cancel, ending};
+use crate::model::{
+    Finish, Liveness, Mode, Result, RuntimeKind, StaleTask, Status, Sweep, Task, TaskId,
+};
+use crate::rules::verdict;
+use crate::rules::verdict::{Moment, Verdict};
+use crate::store::Db;
+use crate::store::{flows, sessions, task_search, tasks};
+
+/// Active tasks are read this many at a time, since each may hold long texts.
+const PAGE: usize = 200;
+
+pub(super) async fn tasks(
+    registry: &Registry,
+    mode: Mode,
+    recovered: &[TaskId],
+    sweep: &mut Sweep,
+) -> Result<()> {
+    let (store, settings) = (registry.store(), registry.settings());
+    let mut timed_out = Vec::new();
+    for page in store
+        .read(task_search::active)
+        .await?
+        .chunks(PAGE)
+        .map(<[i64]>::to_vec)
+    {
+        for (task, on_record) in store.read(move |db| observe(db, page)).await? {
+            if recovered.contains(&task.task_id) {
+                continue;
+            }
+            let liveness = probe(registry, &task, on_record).await;
+            let now = Moment {
+                wall: registry.now(),
+                awake: store.clock().awake(),
+            };
+            let verdict = verdict::judge(&task, liveness, now, settings);
+            let ends = matches!(verdict, Verdict::Lose | Verdict::TimeOut);
+            let is_running = task.status == Status::Running;
+            sweep.tasks.reconciled += u64::from(ends);
+            sweep.sessions.running_cron_jobs +=
+                u64::from(is_running && task.runtime == RuntimeKind::Cron);
+            if is_running && now.wall.since(task.last_activity()) >= settings.stale_running {
+                sweep
+                    .stale
+                    .push(StaleTask::new(&task, liveness, ends, now.wall));
+            }
+            if mode == Mode::Apply && verdict != Verdict::Keep {
+                timed_out.extend(
+                    store
+                        .write(move |db| apply(db, &task, verdict, now))
+                        .await?,
+                );
+            }
+        }
+    }
+    cancel::stop_all(registry, &timed_out).await;
+    Ok(())
+}
+
+/// The tasks that are still active, each with what the ledger itself knows of its life.
+fn observe(db: &Db<'_>, places: Vec<i64>) -> Result<Vec<(Task, Liveness)>> {
+    let active = task_search::at(db, places)?
+        .into_iter()
+        .filter(|task| task.status.is_active());
+    let with_evidence = |task: Task| {
+        let is_closed = task
+            .child_session_key
+            .as_ref()
+            .map_or(Ok(false), |key| sessions::is_closed(db, key))?;
+        let liveness = verdict::on_record(&task, is_closed, db.now);
+        Ok((task, liveness))
+    };
+    active.map(with_evidence).collect()
+}
+
+/// A runtime's word comes before a lease. A process that lacks the runtime does not judge at all.
+async fn probe(registry: &Registry, task: &Task, on_record: Liveness) -> Liveness {
+    let Some(handle) = task.handle() else {
+        return on_record;
+    };
+    let Some(runtime) = registry.runtime_of(handle) else {
+        return Liveness::Unknown;
+    };
+    match runtime.probe(&handle.work).await {
+        Liveness::Unknown => on_record,
+        seen => seen,
+    }
+}
+
+/// Carries out a verdict, and returns the tasks whose work should now be stopped.
+fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<Vec<Task>> {
+    // A task that has changed since it was observed has given a sign of life, and waits for the next sweep.
+    let still_applies =
+        |task: &Task| task.status.is_active() && (verdict == Verdict::TimeOut || task == observed);
+    let Some(mut task) = tasks::get(db, &observed.task_id)?.filter(still_applies) else {
+        return Ok(Vec::new());
+    };
+    match verdict {
+        Verdict::Keep => {}
+        Verdict::StartGrace => task.gone_since = Some(now.mark()),
+        Verdict::EndGrace => task.gone_since = None,
+        Verdict::WarnOfStall => announce::stall(db, &mut task)?,
+        Verdict::TimeOut => {
+            let limit = Duration::from_millis(task.timeout_ms.unwrap_or(0).unsigned_abs());
+            let Ended {
+                task,
+                mut cancelled,
+            } = ending::finish(db, task, Finish::timed_out(limit))?;
+            cancelled.push(task);
+            return Ok(cancelled);
+        }
+        Verdict::Lose => {
+            let report = verdict::lost(&task);
+            return ending::finish(db, task, report).map(|_| Vec::new());
+        }
+    }
+    tasks::save_activity(db, &task).map(|()| Vec::new())
+}
+
+/// Ends the flows that were asked to cancel and have no active task left.
+pub(super) async fn flows(registry: &Registry, mode: Mode) -> Result<u64> {
+    let ready = registry
+        .store()
+        .read(|db| flows::ready_to_cancel(db, None))
+        .await?
+        .len();
+    if ready > 0 && mode == Mode::Apply {
+        registry
+            .store()
+            .write(|db| ending::conclude_cancels(db, None))
+            .await?;
+    }
+    Ok(ready as u64)
+}

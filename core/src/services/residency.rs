@@ -1,0 +1,121 @@
+//! Which process sends, and what the one that stays up needs.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::handle::{Registry, ResidencyService};
+use crate::model::{DaemonFault, Error, Result};
+use crate::store::locks::{ResidentLock, SenderLock};
+use crate::store::{events, health, task_search, tasks};
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(25);
+
+/// [`ResidencyService::has_resident`] holds the lock for an instant, which must not pass for a second daemon.
+const RESIDENT_TRIES: u32 = 20;
+/// How often a resident sender that is well says so.
+pub(super) const BEAT_INTERVAL: Duration = Duration::from_secs(3);
+
+const STALLED_AFTER: Duration = Duration::from_secs(10);
+
+/// How soon another process's write is noticed when its nudge is missed.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Nudges that come faster than this share one look at the tasks that are waited for.
+const NUDGE_INTERVAL: Duration = Duration::from_millis(20);
+
+impl ResidencyService<'_> {
+    /// Becomes the resident process and then its sender, waiting for a command that is sending to finish.
+    pub async fn become_resident(self) -> Result<(ResidentLock, SenderLock)> {
+        for _ in 0..RESIDENT_TRIES {
+            if let Some(resident) = self.0.store().try_lock_resident().await? {
+                loop {
+                    if let Some(sender) = self.try_become_sender().await? {
+                        return Ok((resident, sender));
+                    }
+                    sleep(RETRY_INTERVAL).await;
+                }
+            }
+            sleep(RETRY_INTERVAL).await;
+        }
+        let dir = self.0.state_dir().display();
+        Err(Error::Refused(format!(
+            "another taskbell daemon is already running on {dir}; stop it, or use another state dir"
+        )))
+    }
+
+    /// Takes the sender lock, unless another process has it.
+    pub async fn try_become_sender(self) -> Result<Option<SenderLock>> {
+        self.0.store().try_lock_sender().await
+    }
+
+    /// Whether a daemon or an embedding host is up.
+    pub async fn has_resident(self) -> Result<bool> {
+        self.0.store().has_resident().await
+    }
+
+    /// Forgets what the last resident process knew: its accounts' health, the wakes that it had under way, and how
+    /// long backings have been gone.
+    pub async fn start_afresh(self) -> Result<()> {
+        self.0
+            .store()
+            .write(|db| {
+                health::forget(db)?;
+                events::end_wakes(db)?;
+                tasks::restart_graces(db)
+            })
+            .await
+    }
+
+    /// Watches for other processes' writes on behalf of all who wait here, for ever. It covers for nudges that never
+    /// came, and notices a ledger that is replaced.
+    pub async fn poll_for_changes(self) {
+        self.0.is_polled().store(true, Ordering::Relaxed);
+        tokio::join!(self.nudge_on_change(), self.wake_waiters());
+    }
+
+    /// Completes when the file turns out to have been deleted or replaced. A resident process can then do nothing
+    /// until it has closed the registry, and become resident again.
+    pub async fn until_replaced(self) -> Error {
+        self.0.store().until_replaced().await
+    }
+
+    async fn nudge_on_change(self) {
+        let mut seen = None;
+        loop {
+            sleep(POLL_INTERVAL).await;
+            // Whoever uses the ledger reports its faults; this only tries again.
+            let Ok(version) = self.0.store().version().await else {
+                continue;
+            };
+            if std::mem::replace(&mut seen, version) != version || version.is_none() {
+                self.0.nudge();
+            }
+        }
+    }
+
+    /// One read finds which of the awaited tasks another process has ended, so that the other waiters sleep on.
+    async fn wake_waiters(self) {
+        let (store, signals) = (self.0.store(), self.0.store().signals());
+        let mut nudges = signals.nudges.subscribe();
+        while nudges.changed().await.is_ok() {
+            let awaited = signals.awaited();
+            if !awaited.is_empty()
+                && let Ok(over) = store.read(move |db| task_search::over(db, &awaited)).await
+            {
+                signals.fire_endings(&over);
+                sleep(NUDGE_INTERVAL).await;
+            }
+        }
+    }
+}
+
+/// What is wrong with the resident process, given that there is one.
+pub(super) async fn fault(registry: &Registry) -> Result<Option<DaemonFault>> {
+    Ok(match registry.store().last_beat().await? {
+        Some(beat) if !beat.is_on_this_ledger => Some(DaemonFault::OtherLedger),
+        Some(beat) if beat.ago > STALLED_AFTER => Some(DaemonFault::Stalled),
+        _ => None,
+    })
+}

@@ -1,0 +1,288 @@
+//! The loop that claims notices, has the channels send them, and settles the answers.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use super::claim::{Outlet, Reach};
+use super::handle::Registry;
+use super::{claim, residency, settle};
+use crate::model::{Account, Channel, Result, SendError, Sent, TaskId, Timestamp};
+use crate::rules::settlement::Attempt;
+use crate::store::locks::SenderLock;
+use crate::store::{Db, lanes};
+
+/// How long sends under way may take to finish once it is time to stop. Any that do not are uncertain.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+/// Adapters have timeouts of their own. This frees a conversation from a channel that has none.
+const CALL_LIMIT: Duration = Duration::from_secs(120);
+const LEDGER_RETRY: Duration = Duration::from_secs(1);
+/// Timers do not follow the wall clock through a suspend, so no sleep is longer than this either.
+const MAX_SLEEP: Duration = residency::BEAT_INTERVAL;
+
+/// Drains the outbox, each conversation in order and independently of the rest.
+pub struct Sender {
+    registry: Registry,
+    channels: HashMap<Account, Arc<dyn Channel>>,
+    reach: Reach,
+    /// `None` until it has taken over from the last sender.
+    last_claim: Option<Timestamp>,
+    under_way: JoinSet<()>,
+    turn: Turn,
+}
+
+/// The sender lock, shared with each queued write. A write outlives a caller that gives up on it, and a claim that
+/// landed after the next sender's take-over would hold a notice that nobody is sending.
+#[derive(Clone)]
+struct Turn(Arc<Tenure>);
+
+struct Tenure {
+    _lock: SenderLock,
+    /// How many answers the ledger has refused and not yet taken.
+    unrecorded: AtomicUsize,
+}
+
+impl Turn {
+    async fn write<T: Send + 'static>(
+        &self,
+        registry: &Registry,
+        operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let lock = Arc::clone(&self.0);
+        let in_turn = move |db: &Db<'_>| {
+            let _held = lock;
+            operation(db)
+        };
+        registry.store().write(in_turn).await
+    }
+}
+
+impl Sender {
+    /// A sender that stays up. It hands notices to attached agents, and holds those for an account that it lacks.
+    pub fn resident(
+        registry: &Registry,
+        lock: SenderLock,
+        channels: Vec<Arc<dyn Channel>>,
+    ) -> Self {
+        Self::new(registry, lock, channels, true, None)
+    }
+
+    /// The sender of a command that is about to exit. It serves `first`'s conversation before the others, and
+    /// leaves notices for an account that it lacks to a later sender.
+    pub fn passing(
+        registry: &Registry,
+        lock: SenderLock,
+        channels: Vec<Arc<dyn Channel>>,
+        first: Option<TaskId>,
+    ) -> Self {
+        Self::new(registry, lock, channels, false, first)
+    }
+
+    fn new(
+        registry: &Registry,
+        lock: SenderLock,
+        channels: Vec<Arc<dyn Channel>>,
+        is_resident: bool,
+        first: Option<TaskId>,
+    ) -> Self {
+        let outlet = |channel: &Arc<dyn Channel>| {
+            let account = channel.account().clone();
+            (
+                account.to_string(),
+                Outlet {
+                    account,
+                    can: channel.capabilities(),
+                    nonce_window: channel.nonce_window(),
+                },
+            )
+        };
+        Self {
+            registry: registry.clone(),
+            reach: Reach {
+                outlets: channels.iter().map(outlet).collect(),
+                attached: HashSet::new(),
+                is_resident,
+                first,
+            },
+            channels: channels
+                .into_iter()
+                .map(|channel| (channel.account().clone(), channel))
+                .collect(),
+            last_claim: None,
+            under_way: JoinSet::new(),
+            turn: Turn(Arc::new(Tenure {
+                _lock: lock,
+                unrecorded: AtomicUsize::new(0),
+            })),
+        }
+    }
+
+    /// Sends until `shutdown`, and then lets the sends under way finish.
+    pub async fn run(mut self, shutdown: CancellationToken) {
+        let (mut work, mut last_beat) = (
+            self.registry.store().signals().work.subscribe(),
+            Instant::now(),
+        );
+        while !shutdown.is_cancelled() {
+            work.mark_unchanged();
+            let pause = match self.start_due().await {
+                Ok(next_due) => {
+                    if last_beat.elapsed() >= MAX_SLEEP / 2
+                        && self.turn.0.unrecorded.load(Ordering::Relaxed) == 0
+                    {
+                        self.registry.store().beat().await;
+                        last_beat = Instant::now();
+                    }
+                    next_due.map_or(MAX_SLEEP, |at| at.since(self.registry.now()).min(MAX_SLEEP))
+                }
+                Err(error) => {
+                    tracing::error!("cannot read the outbox: {error}");
+                    LEDGER_RETRY
+                }
+            };
+            tokio::select! {
+                () = shutdown.cancelled() => {}
+                _ = work.changed() => {}
+                () = self.one_done_or(pause) => {}
+            }
+        }
+        self.finish_sends().await;
+    }
+
+    /// Sends what is due now, and what falls due within `patience`. Sends that it has begun get time to finish.
+    pub async fn flush(&mut self, patience: Duration) -> Result<()> {
+        let (deadline, cutoff) = (
+            self.registry.now() + patience,
+            Instant::now() + patience + STOP_GRACE,
+        );
+        let outcome = loop {
+            let next_due = match self.start_due().await {
+                Ok(next_due) => next_due.filter(|at| *at <= deadline),
+                Err(error) => break Err(error),
+            };
+            let now = self.registry.now();
+            if now > deadline || (next_due.is_none() && self.under_way.is_empty()) {
+                break Ok(());
+            }
+            let pause = next_due.map_or(MAX_SLEEP, |at| at.since(now));
+            if timeout_at(cutoff, self.one_done_or(pause)).await.is_err() {
+                // What is still under way began by the deadline, and has had its grace.
+                self.under_way.shutdown().await;
+                break Ok(());
+            }
+        };
+        self.finish_sends().await;
+        outcome
+    }
+
+    /// Starts every send that is due, and says when the next one is.
+    async fn start_due(&mut self) -> Result<Option<Timestamp>> {
+        while self.under_way.try_join_next().is_some() {}
+        let (mut reach, last_claim) = (self.reach.clone(), self.last_claim);
+        if reach.is_resident {
+            reach.attached = self.registry.presence().attached(self.registry.now());
+        }
+        let claim = self.turn.write(&self.registry, move |db| {
+            match last_claim {
+                None => settle::take_over(db, reach.is_resident)?,
+                // The clock has stepped back, so lanes were put off for too long.
+                Some(last) if db.now < last => lanes::reconsider(db)?,
+                Some(_) => {}
+            }
+            Ok((claim::due(db, &reach)?, db.now))
+        });
+        let (claimed, now) = claim.await?;
+        self.last_claim = Some(now);
+        for attempt in claimed.attempts {
+            if let Some(channel) = self.channels.get(&attempt.account) {
+                self.under_way.spawn(make(
+                    self.registry.clone(),
+                    self.turn.clone(),
+                    Arc::clone(channel),
+                    Arc::new(attempt),
+                ));
+            }
+        }
+        Ok(claimed.next_due)
+    }
+
+    async fn finish_sends(&mut self) {
+        let _ = timeout(STOP_GRACE, async {
+            while self.under_way.join_next().await.is_some() {}
+        })
+        .await;
+        self.under_way.shutdown().await;
+    }
+
+    async fn one_done_or(&mut self, pause: Duration) {
+        tokio::select! {
+            Some(_) = self.under_way.join_next() => {}
+            () = sleep(pause) => {}
+        }
+    }
+}
+
+async fn call(channel: Arc<dyn Channel>, attempt: Arc<Attempt>) -> Result<Sent, SendError> {
+    let Attempt {
+        target,
+        message,
+        nonce,
+        edits,
+        ..
+    } = &*attempt;
+    match edits {
+        Some(id) => channel
+            .edit(target, id, message)
+            .await
+            .map(|()| Sent::new(id.clone())),
+        None => channel.send(target, message, nonce).await,
+    }
+}
+
+async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt: Arc<Attempt>) {
+    // A task of its own, so that a channel that panics costs one attempt and not its conversation.
+    let mut calling = JoinSet::new();
+    calling.spawn(call(channel, Arc::clone(&attempt)));
+    let answer = timeout(CALL_LIMIT, calling.join_next())
+        .await
+        .ok()
+        .flatten()
+        .and_then(Result::ok);
+    let outcome =
+        answer.unwrap_or_else(|| Err(SendError::Uncertain("the channel gave no answer".into())));
+    drop(calling);
+    let Attempt {
+        account, target, ..
+    } = &*attempt;
+    match &outcome {
+        Ok(sent) => tracing::debug!("{account} sent message {} to {target}", sent.message_id),
+        Err(error) => {
+            let reason = registry.settings().redactor.redact(&error.to_string());
+            tracing::warn!("{account} could not send to {target}: {reason}");
+        }
+    }
+    // Until the answer is recorded the conversation stays busy, so a full disk cannot cause a repeat.
+    let mut is_stuck = false;
+    loop {
+        let (attempt, outcome) = (Arc::clone(&attempt), outcome.clone());
+        match turn
+            .write(&registry, move |db| settle::answer(db, &attempt, &outcome))
+            .await
+        {
+            Ok(()) => break,
+            Err(error) => tracing::error!("cannot record a send to {target}: {error}"),
+        }
+        if !std::mem::replace(&mut is_stuck, true) {
+            turn.0.unrecorded.fetch_add(1, Ordering::Relaxed);
+        }
+        sleep(LEDGER_RETRY).await;
+    }
+    turn.0
+        .unrecorded
+        .fetch_sub(is_stuck.into(), Ordering::Relaxed);
+}

@@ -1,0 +1,132 @@
+//! Recording what a platform answered.
+
+use super::{announce, news, routing};
+use crate::model::{
+    AccountState, Delivery, EventKind, Health, Hold, Kind, Result, SendError, Sent, State,
+};
+use crate::rules::settlement::{Attempt, Setback};
+use crate::rules::{card, plan, settlement};
+use crate::store::{Db, aliases, buckets, deliveries, events, health, lanes, tasks};
+
+/// What a new sender does first. Whatever the last one left under way may have been posted, and whatever it could
+/// not send may go now, with this process's network and tokens.
+pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
+    for mut notice in deliveries::under_way(db, None)? {
+        settlement::doubt(&mut notice);
+        notice.enter(State::Pending, Some(db.now));
+        follow_redirect(db, &mut notice)?;
+        deliveries::save(db, &mut notice)?;
+    }
+    deliveries::hurry(db)?;
+    buckets::forgive(db)?;
+    lanes::reconsider(db)?;
+    if is_resident {
+        for mut held in deliveries::held_for_account(db)? {
+            held.enter(State::Pending, Some(db.now));
+            save(db, held)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn answer(
+    db: &Db<'_>,
+    attempt: &Attempt,
+    outcome: &Result<Sent, SendError>,
+) -> Result<()> {
+    let health = match outcome {
+        Ok(sent) => {
+            confirm(db, attempt, sent).map(|()| Some(Health::new(AccountState::Connected)))?
+        }
+        Err(error) => fail(db, attempt, error)?,
+    };
+    match health {
+        // An account that receives has its connection to judge by.
+        Some(now) if db.settings.account(&attempt.account).command.is_none() => {
+            health::set(db, &attempt.account, &now)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn confirm(db: &Db<'_>, attempt: &Attempt, sent: &Sent) -> Result<()> {
+    if let Some(alias) = &sent.alias {
+        routing::learn_alias(db, &attempt.account, alias, &attempt.target)?;
+    }
+    for mut notice in deliveries::under_way(db, Some(&attempt.nonce))? {
+        settlement::confirm(&mut notice, sent);
+        match tasks::get(db, &notice.task_id)? {
+            Some(task) if notice.kind == Kind::Card => {
+                card::schedule_next(&mut notice, &task, db.now)
+            }
+            Some(task) => {
+                events::withdraw(db, &notice, EventKind::Undelivered)?;
+                announce::confirmed(db, &task, notice.kind)?;
+            }
+            None => {}
+        }
+        save(db, notice)?;
+    }
+    Ok(())
+}
+
+fn fail(db: &Db<'_>, attempt: &Attempt, error: &SendError) -> Result<Option<Health>> {
+    let Attempt {
+        account, target, ..
+    } = attempt;
+    if let SendError::Moved(chat) = error {
+        routing::learn_alias(db, account, target, chat)?;
+    }
+    let notices = deliveries::under_way(db, Some(&attempt.nonce))?;
+    let setback = Setback::new(attempt, error, notices.first(), db.settings, db.now);
+    let (mut of_chat, mut of_account) = (
+        buckets::get(db, account, Some(target))?,
+        buckets::get(db, account, None)?,
+    );
+    if setback.pause(&mut of_chat, &mut of_account) {
+        buckets::save(db, &of_chat)?;
+        buckets::save(db, &of_account)?;
+    }
+    let current = aliases::current(db, target)?;
+    for mut notice in notices {
+        setback.apply(&mut notice, &current);
+        follow_redirect(db, &mut notice)?;
+        save(db, notice)?;
+    }
+    if let Some(which) = setback.escalation(db.settings.escalate_after) {
+        for mut notice in deliveries::to_escalate(db, account, &which)? {
+            (notice.escalated, notice.last_error) = (true, Some(setback.reason.clone()));
+            save(db, notice)?;
+        }
+    }
+    Ok(setback.health())
+}
+
+/// Carries out a redirect that came while the notice was being sent.
+fn follow_redirect(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
+    if notice.is_outstanding()
+        && std::mem::take(&mut notice.outdated)
+        && let Some(task) = tasks::get(db, &notice.task_id)?
+    {
+        plan::readdress(notice, &task, db.now);
+    }
+    Ok(())
+}
+
+/// Parks a notice that no further attempt can deliver.
+pub(super) fn give_up(db: &Db<'_>, mut notice: Delivery, hold: Hold, reason: String) -> Result<()> {
+    notice.park(hold, reason);
+    save(db, notice)
+}
+
+/// Saves a notice, and tells its session if it now counts as failed.
+fn save(db: &Db<'_>, mut notice: Delivery) -> Result<()> {
+    deliveries::save(db, &mut notice)?;
+    deliveries::refresh_status(db, &notice.task_id)?;
+    if settlement::has_failed(&notice)
+        && let Some(task) = tasks::get(db, &notice.task_id)?
+    {
+        news::report_failure(db, &task, &notice)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! How each type is kept in a column.
+
+use rusqlite::ToSql;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+
+use crate::model::Parse;
+use crate::model::{
+    AccountId, AccountState, AgentId, Backing, BadInput, ChatKind, Code, DeliveryStatus, Detail,
+    DmScope, Ending, EventId, EventKind, FlowAction, FlowId, FlowStatus, GoneSince, Handle, Hold,
+    Json, Kind, LateResult, Message, MessageId, Mode, NotifyPolicy, Origin, Outcome, Part,
+    Platform, RuntimeKind, ScopeKind, SessionKey, Severity, State, Status, Subject, SyncMode,
+    Target, TaskId, Timestamp, UserId, Via,
+};
+
+macro_rules! as_text {
+    ($($name:ty),+ => $read:expr) => {$(
+        impl ToSql for $name {
+            fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+                self.as_str().to_sql(slot)
+            }
+        }
+
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                let read: fn(&str) -> std::result::Result<Self, BadInput> = $read;
+                read(value.as_str()?).map_err(FromSqlError::other)
+            }
+        }
+    )+};
+}
+
+macro_rules! as_json {
+    ($($name:ty),+) => {$(
+        impl ToSql for $name {
+            fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+                let json = serde_json::to_string(self);
+                json.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?.into_sql(slot)
+            }
+        }
+
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                serde_json::from_str(value.as_str()?).map_err(FromSqlError::other)
+            }
+        }
+    )+};
+}
+
+// An id that the ledger already holds is read back unchecked.
+as_text!(TaskId, FlowId, EventId, AccountId, AgentId, UserId, MessageId, SessionKey => |text| Ok(Self(text.into())));
+as_text!(RuntimeKind, Status, Ending, Outcome, NotifyPolicy, DeliveryStatus, ScopeKind, Via => Self::parse);
+as_text!(SyncMode, FlowStatus, FlowAction, Kind, State, Hold, EventKind, AccountState => Self::parse);
+as_text!(DmScope, ChatKind, Detail, Severity, Subject, Code, Mode, Part => Self::parse);
+as_text!(Platform => Self::parse_any);
+as_json!(
+    Origin, Handle, Backing, GoneSince, LateResult, Message, Json
+);
+
+impl ToSql for Target {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        self.to_string().into_sql(slot)
+    }
+}
+
+impl FromSql for Target {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str()?.parse().map_err(FromSqlError::other)
+    }
+}
+
+impl ToSql for Timestamp {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        self.as_millis().to_sql(slot)
+    }
+}
+
+impl FromSql for Timestamp {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_i64().map(Self::from_millis)
+    }
+}

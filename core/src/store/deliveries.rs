@@ -1,0 +1,270 @@
+//! `deliveries`: the outbox. The rows of one digest share a nonce and a message.
+
+use rusqlite::Params;
+use rusqlite::params;
+
+use super::db::{Db, Unreadable, record, update};
+use super::lanes::Lane;
+use super::tasks;
+use crate::model::{
+    Account, Delivery, DeliveryStatus, Depth, Hold, Kind, Result, State, Task, TaskId, Timestamp,
+};
+use crate::rules::owing;
+use crate::rules::settlement::Escalation;
+
+record! {
+    Delivery in "deliveries": id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at,
+    message_id, last_error, uncertain_since, failing_since, escalated, brief, outdated, hold, told_by, nonce, message,
+}
+
+/// The notices that are waiting their turn, cards apart.
+const QUEUED: &str = "INDEXED BY deliveries_by_lane WHERE state = 'pending' AND kind <> 'card'";
+
+/// Adds a notice that no sender has taken up.
+pub(crate) fn add(db: &Db<'_>, task: &Task, kind: Kind) -> Result<Delivery> {
+    let sql = "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at) VALUES (?1, ?2, 'new', ?3, ?3)";
+    db.execute(sql, params![task.task_id, kind, db.now])?;
+    db.wakes.work();
+    get(db, db.connection.last_insert_rowid())?
+        .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
+}
+
+pub(crate) fn get(db: &Db<'_>, id: i64) -> Result<Option<Delivery>> {
+    Ok(db.rows("WHERE id = ?1", [id])?.pop())
+}
+
+pub(crate) fn save(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
+    notice.updated_at = db.now;
+    update!(db, notice in "deliveries" by id:
+        state, target, account_id, attempts, updated_at, due_at, message_id, last_error, uncertain_since, failing_since,
+        escalated, brief, outdated, hold, told_by, nonce, message)
+}
+
+pub(crate) fn delete(db: &Db<'_>, id: i64) -> Result<()> {
+    db.execute("DELETE FROM deliveries WHERE id = ?1", [id])
+        .map(drop)
+}
+
+/// Oldest first.
+pub(crate) fn of_task(db: &Db<'_>, task: &TaskId) -> Result<Vec<Delivery>> {
+    db.rows("WHERE task_id = ?1 ORDER BY id", [task])
+}
+
+pub(crate) fn of_task_in(db: &Db<'_>, task: &TaskId, state: State) -> Result<Option<Delivery>> {
+    Ok(db
+        .rows(
+            "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND state = ?2",
+            (task, state),
+        )?
+        .pop())
+}
+
+/// The task's owed notices that cannot be read.
+pub(crate) fn unreadable(db: &Db<'_>, task: &TaskId) -> Result<Vec<Unreadable<i64>>> {
+    let owed = "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND kind NOT IN ('card', 'stall')
+                AND state NOT IN ('sent', 'dismissed', 'dropped')";
+    Ok(db
+        .rows_or_faults::<Delivery, i64>(owed, [task])?
+        .into_iter()
+        .filter_map(Result::err)
+        .collect())
+}
+
+/// The status that the task's notices give it.
+pub(crate) fn status_of(db: &Db<'_>, task: &TaskId) -> Result<DeliveryStatus> {
+    Ok(if unreadable(db, task)?.is_empty() {
+        owing::status_of(&of_task(db, task)?)
+    } else {
+        DeliveryStatus::Failed
+    })
+}
+
+/// Brings an ended task's `deliveryStatus` into line with its notices.
+pub(crate) fn refresh_status(db: &Db<'_>, task: &TaskId) -> Result<()> {
+    tasks::set_delivery_status(db, task, status_of(db, task)?)
+}
+
+/// The notices that `clause` selects, for the sender. One that cannot be read is held, so that it holds up no other.
+fn readable(db: &Db<'_>, clause: &str, params: impl Params) -> Result<Vec<Delivery>> {
+    let mut notices = Vec::new();
+    for row in db.rows_or_faults::<Delivery, i64>(clause, params)? {
+        match row {
+            Ok(notice) => notices.push(notice),
+            Err((id, _)) => {
+                let hold = "UPDATE deliveries SET state = iif(kind IN ('card', 'stall'), 'dropped', 'held'), hold = ?2,
+                            updated_at = ?3 WHERE id = ?1 RETURNING CAST(task_id AS TEXT)";
+                for task in db.values::<TaskId>(hold, (id, Hold::Unreadable, db.now))? {
+                    refresh_status(db, &task)?;
+                }
+            }
+        }
+    }
+    Ok(notices)
+}
+
+/// The states that end at a deadline.
+pub(crate) const TIMED: [State; 3] = [State::Draining, State::Covered, State::Session];
+
+/// Up to `limit` notices that are new, or whose deadline in another state has passed.
+pub(crate) fn to_take_up(db: &Db<'_>, state: State, limit: u32) -> Result<Vec<Delivery>> {
+    match state {
+        State::New => readable(
+            db,
+            "WHERE state = 'new' ORDER BY due_at, id LIMIT ?1",
+            [limit],
+        ),
+        _ => readable(
+            db,
+            "WHERE state = ?1 AND due_at <= ?2 LIMIT ?3",
+            (state, db.now, limit),
+        ),
+    }
+}
+
+/// When [`to_take_up`] next has something.
+pub(crate) fn next_to_take_up(db: &Db<'_>) -> Result<Option<Timestamp>> {
+    let mut next = db
+        .exists("SELECT 1 FROM deliveries WHERE state = 'new'", [])?
+        .then_some(db.now);
+    for state in TIMED {
+        let due = db.value(
+            "SELECT CAST(min(due_at) AS INTEGER) FROM deliveries WHERE state = ?1",
+            [state],
+        )?;
+        next = next.into_iter().chain(due).min();
+    }
+    Ok(next)
+}
+
+/// Those that are being sent: all of them, or those of one message.
+pub(crate) fn under_way(db: &Db<'_>, nonce: Option<&str>) -> Result<Vec<Delivery>> {
+    readable(
+        db,
+        "WHERE state = 'sending' AND (?1 IS NULL OR nonce = ?1)",
+        [nonce],
+    )
+}
+
+pub(crate) fn without_account(db: &Db<'_>) -> Result<Vec<Delivery>> {
+    readable(db, "WHERE state = 'pending' AND account_id IS NULL", [])
+}
+
+pub(crate) fn held_for_account(db: &Db<'_>) -> Result<Vec<Delivery>> {
+    db.rows("WHERE state = 'held' AND hold = 'no_account'", [])
+}
+
+/// Those that are addressed and not yet posted.
+pub(crate) fn unposted(db: &Db<'_>) -> Result<Vec<Delivery>> {
+    db.rows(
+        "WHERE state IN ('pending', 'sending', 'held') AND message_id IS NULL",
+        [],
+    )
+}
+
+/// Ends the back-off of every notice but the cards.
+pub(crate) fn hurry(db: &Db<'_>) -> Result<()> {
+    let sql = "UPDATE deliveries SET due_at = ?1 WHERE state = 'pending' AND due_at > ?1 AND kind <> 'card'";
+    db.execute(sql, [db.now]).map(drop)
+}
+
+/// What is next in a lane.
+pub(crate) enum Head {
+    Notice(Box<Delivery>),
+    /// An attempt is under way there. Cards also wait for notices, so that progress never follows the end.
+    Busy,
+    Empty,
+}
+
+pub(crate) fn head(db: &Db<'_>, lane: &Lane) -> Result<Head> {
+    const HERE: &str = "target IS nullif(?1, '') AND account_id IS nullif(?2, '')";
+    let here = (&lane.target, lane.account_id());
+    let any = |rows: &str| db.exists(&format!("SELECT 1 FROM deliveries {rows} AND {HERE}"), here);
+    if any("INDEXED BY deliveries_by_state WHERE state = 'sending'")?
+        || lane.is_for_cards && any(QUEUED)?
+    {
+        return Ok(Head::Busy);
+    }
+    let (rows, order) = match lane.is_for_cards {
+        true => (
+            "INDEXED BY cards_by_lane WHERE state = 'pending' AND kind = 'card'",
+            "due_at",
+        ),
+        false => (QUEUED, "id"),
+    };
+    while any(rows)? {
+        if let Some(notice) = readable(
+            db,
+            &format!("{rows} AND {HERE} ORDER BY {order} LIMIT 1"),
+            here,
+        )?
+        .pop()
+        {
+            return Ok(Head::Notice(Box::new(notice)));
+        }
+    }
+    Ok(Head::Empty)
+}
+
+/// The first `limit` notices of the lane that `head` leads.
+pub(crate) fn queued_with(db: &Db<'_>, head: &Delivery, limit: u32) -> Result<Vec<Delivery>> {
+    let clause = format!("{QUEUED} AND target = ?1 AND account_id = ?2 ORDER BY id LIMIT ?3");
+    db.rows(&clause, params![head.target, head.account_id, limit])
+}
+
+/// `head`, and the others that its message stands for.
+pub(crate) fn sharing_message(db: &Db<'_>, head: &Delivery) -> Result<Vec<Delivery>> {
+    let clause =
+        format!("{QUEUED} AND target = ?1 AND account_id = ?2 AND (nonce = ?3 OR id = ?4)");
+    db.rows(
+        &clause,
+        params![head.target, head.account_id, head.nonce, head.id],
+    )
+}
+
+pub(crate) fn to_escalate(
+    db: &Db<'_>,
+    account: &Account,
+    which: &Escalation<'_>,
+) -> Result<Vec<Delivery>> {
+    let place = if which.only_in.is_some() {
+        "target = ?1"
+    } else {
+        "?1 IS NULL"
+    };
+    let clause = format!(
+        "{QUEUED} AND {place} AND lane_account = ?2 AND NOT escalated AND created_at <= ?3"
+    );
+    db.rows(
+        &clause,
+        params![which.only_in, account.to_string(), which.made_by],
+    )
+}
+
+/// Whether the task's notice includes others' results.
+pub(crate) fn tells_of_others(db: &Db<'_>, task: &TaskId) -> Result<bool> {
+    db.exists("SELECT 1 FROM deliveries WHERE told_by = ?1", [task])
+}
+
+/// Makes the results that the task's notice includes wait for it again.
+pub(crate) fn cover_again(db: &Db<'_>, task: &TaskId) -> Result<()> {
+    db.execute(
+        "UPDATE deliveries SET state = 'covered', due_at = ?2 WHERE told_by = ?1",
+        (task, db.now),
+    )
+    .map(drop)
+}
+
+pub(crate) fn depth(db: &Db<'_>) -> Result<Depth> {
+    let overdue = "SELECT count(*) FROM deliveries WHERE state = 'covered' AND due_at <= ?1";
+    let count = |states| {
+        db.count(
+            &format!("SELECT count(*) FROM deliveries WHERE state IN ({states}) AND kind NOT IN ('card', 'stall')"),
+            [],
+        )
+    };
+    Ok(Depth {
+        pending: count("'new', 'draining', 'pending', 'sending'")? + db.count(overdue, [db.now])?,
+        session_queued: count("'session'")?,
+        held: count("'held'")?,
+    })
+}

@@ -1,0 +1,282 @@
+//! `task_runs`: finding tasks. Each query names its index, so that no read scans history.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use rusqlite::{ToSql, params};
+
+use super::db::{Db, Unreadable};
+use crate::model::text::quoted;
+use crate::model::{
+    Cursor, Error, Filter, Lookup, Page, Result, Scope, SessionKey, Status, StatusFilter, Target,
+    Task, TaskId, Timestamp,
+};
+
+const DEFAULT_PAGE: usize = 100;
+
+const MAX_PAGE: usize = 1000;
+
+/// A page of long texts ends early, so that listing stays small in memory.
+const MAX_PAGE_TEXT: usize = 2 << 20;
+
+/// Enough to list the candidates, and for a scope to find its own among others'.
+const MAX_CANDIDATES: u32 = 100;
+
+const MAX_LISTED: usize = 10;
+
+/// Read from each index at most, so that a busy hour costs a bounded amount.
+const MAX_READ: u16 = 200;
+
+pub(crate) fn find(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
+    resolve(db, lookup, |mut of_session| {
+        of_session.truncate(1);
+        of_session
+    })
+}
+
+/// As [`find`], but a session key picks its active task.
+pub(crate) fn find_active(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
+    resolve(db, lookup, |of_session| {
+        let (active, mut ended): (Vec<_>, Vec<_>) = of_session
+            .into_iter()
+            .partition(|task| task.status.is_active());
+        ended.truncate(1);
+        if active.is_empty() { ended } else { active }
+    })
+}
+
+fn resolve(
+    db: &Db<'_>,
+    lookup: &Lookup,
+    pick: impl FnOnce(Vec<Task>) -> Vec<Task>,
+) -> Result<Task> {
+    let visible = |tasks: Vec<Task>| {
+        tasks
+            .into_iter()
+            .filter(|task| lookup.allows(task))
+            .collect::<Vec<_>>()
+    };
+    let id = lookup.text.to_ascii_lowercase();
+    let mut found = visible(db.row("WHERE task_id = ?1", [&id])?.into_iter().collect());
+    if found.is_empty() {
+        found = visible(db.rows("WHERE run_id = ?1 LIMIT ?2", (&lookup.text, MAX_CANDIDATES))?);
+    }
+    if let (true, Ok(key)) = (found.is_empty(), lookup.text.parse()) {
+        found = pick(visible(of_session(db, &key)?));
+    }
+    if found.is_empty() && !id.is_empty() {
+        found = visible(db.rows(
+            "WHERE task_id > ?1 AND task_id < ?1 || '~' LIMIT ?2",
+            (&id, MAX_CANDIDATES),
+        )?);
+    }
+    if found.len() > 1 {
+        return Err(Error::Ambiguous(
+            found
+                .into_iter()
+                .take(MAX_LISTED)
+                .map(|task| task.task_id)
+                .collect(),
+        ));
+    }
+    found.pop().ok_or_else(|| {
+        Error::NotFound(format!(
+            "no task matches {}; list the tasks to see their ids",
+            quoted(&lookup.text)
+        ))
+    })
+}
+
+/// The session's active tasks and its latest others, newest first.
+fn of_session(db: &Db<'_>, key: &SessionKey) -> Result<Vec<Task>> {
+    let mut tasks: Vec<Task> = Vec::new();
+    for clause in [
+        "WHERE owner_key = ?1 ORDER BY created_at DESC, seq DESC LIMIT 1",
+        "WHERE child_session_key = ?1 ORDER BY created_at DESC, seq DESC LIMIT 1",
+        "WHERE requester_session_key = ?1 AND requester_session_key <> owner_key ORDER BY created_at DESC, seq DESC LIMIT 1",
+        "INDEXED BY tasks_by_status WHERE status IN ('queued', 'running')
+         AND ?1 IN (owner_key, child_session_key, requester_session_key)",
+    ] {
+        let found: Vec<Task> = db.rows(clause, [key])?;
+        let unseen: Vec<_> = found
+            .into_iter()
+            .filter(|new| tasks.iter().all(|old| old.task_id != new.task_id))
+            .collect();
+        tasks.extend(unseen);
+    }
+    tasks.sort_by_key(|task| Reverse(task.created_at));
+    Ok(tasks)
+}
+
+pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
+    let mut conditions = vec!["1"];
+    let mut values: Vec<&dyn ToSql> = Vec::new();
+    // The most selective filter comes last, and its index is the one that is used.
+    let mut index = "tasks_by_age";
+    if let Some(runtime) = &filter.runtime {
+        conditions.push("runtime = ?");
+        values.push(runtime);
+        index = "tasks_by_runtime";
+    }
+    match &filter.status {
+        Some(StatusFilter::Is(status)) => {
+            conditions.push("status = ?");
+            values.push(status);
+            if *status != Status::Succeeded || filter.runtime.is_none() {
+                index = "tasks_by_status";
+            }
+        }
+        Some(StatusFilter::Blocked) => {
+            conditions.push("terminal_outcome = 'blocked'");
+            index = "tasks_blocked";
+        }
+        None => {}
+    }
+    if let Some(job) = &filter.job {
+        conditions.push("source_id = ?");
+        values.push(job);
+        index = "tasks_by_job";
+    }
+    if let Some(cursor) = &filter.cursor {
+        conditions.push("(created_at, seq) < (?, ?)");
+        values.extend([&cursor.created_at as &dyn ToSql, &cursor.seq]);
+    }
+    let clause = format!(
+        "INDEXED BY {index} WHERE {} ORDER BY created_at DESC, seq DESC",
+        conditions.join(" AND ")
+    );
+    let limit = filter.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE);
+    let (mut page, mut text, mut last) = (Page::default(), 0, None);
+    db.walk(&clause, &values[..], |task: Task, seq| {
+        if page.tasks.len() == limit || text > MAX_PAGE_TEXT {
+            page.next_cursor = last;
+            return Ok(false);
+        }
+        let optional = [
+            &task.terminal_summary,
+            &task.error,
+            &task.progress_summary,
+            &task.log_tail,
+        ];
+        text += task.task.len()
+            + optional
+                .into_iter()
+                .flatten()
+                .map(String::len)
+                .sum::<usize>();
+        last = Some(Cursor {
+            created_at: task.created_at,
+            seq,
+        });
+        page.tasks.push(task);
+        Ok(true)
+    })?;
+    Ok(page)
+}
+
+/// The scope's active, undelivered and recent tasks, newest first, and whether there may be more.
+pub(crate) fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
+    let route_room = scope
+        .conversation
+        .as_ref()
+        .map(|(target, _)| target.room().to_string());
+    let (mut seen, mut truncated) = (BTreeSet::new(), false);
+    for (index, column, room) in [
+        ("board_by_owner", "owner_room", Some(scope.session.room())),
+        (
+            "board_by_child",
+            "child_session_key",
+            Some(scope.session.as_str()),
+        ),
+        ("board_by_route", "route_room", route_room.as_deref()),
+    ] {
+        let sql = format!(
+            "SELECT seq FROM task_runs INDEXED BY {index} WHERE {column} = ?1 AND board_rank >= ?2
+             ORDER BY board_rank DESC, seq DESC LIMIT ?3"
+        );
+        let found: Vec<i64> =
+            db.values(&sql, params![room, db.now - db.settings.recent, MAX_READ])?;
+        truncated |= found.len() == usize::from(MAX_READ);
+        seen.extend(found);
+    }
+    let mut tasks = at(db, seen.into_iter().rev())?;
+    tasks.retain(|task| scope.shows(task));
+    Ok((tasks, truncated))
+}
+
+/// The places of the active tasks, for [`at`].
+pub(crate) fn active(db: &Db<'_>) -> Result<Vec<i64>> {
+    db.values(
+        "SELECT seq FROM task_runs WHERE status IN ('queued', 'running')",
+        [],
+    )
+}
+
+pub(crate) fn at(db: &Db<'_>, places: impl IntoIterator<Item = i64>) -> Result<Vec<Task>> {
+    let mut tasks = Vec::new();
+    for seq in places {
+        tasks.extend(db.rows("WHERE seq = ?1", [seq])?);
+    }
+    Ok(tasks)
+}
+
+/// Those of `tasks` that are not active, or not there.
+pub(crate) fn over(db: &Db<'_>, tasks: &[TaskId]) -> Result<Vec<TaskId>> {
+    let sql = "SELECT value FROM json_each(?1) WHERE NOT EXISTS (SELECT 1 FROM task_runs WHERE task_id = value AND active)";
+    db.values(sql, [serde_json::json!(tasks)])
+}
+
+pub(crate) fn routed_to(db: &Db<'_>, chat: &Target) -> Result<Vec<Task>> {
+    db.rows("WHERE route_room = ?1", [chat])
+}
+
+/// Every task that may need attention for another reason than being stale.
+pub(crate) fn troubled(db: &Db<'_>) -> Result<Vec<Result<Task, Unreadable<String>>>> {
+    db.rows_or_faults(
+        "INDEXED BY tasks_troubled WHERE troubled AND NOT at_work",
+        [],
+    )
+}
+
+/// The other active tasks in one status that have been quiet since some time.
+pub(crate) struct Quiet {
+    pub status: Status,
+    pub since: Timestamp,
+    /// Only those that a flow mirrors.
+    pub is_mirrored: bool,
+}
+
+impl Quiet {
+    fn clause(&self) -> &'static str {
+        if self.is_mirrored {
+            "INDEXED BY flow_tasks_at_work WHERE at_work AND parent_flow_id IS NOT NULL AND status = ?1
+             AND last_activity <= ?2 AND EXISTS (SELECT 1 FROM flow_runs WHERE mirrored_task_id = task_id)"
+        } else {
+            "INDEXED BY tasks_at_work WHERE at_work AND status = ?1 AND last_activity <= ?2"
+        }
+    }
+
+    pub fn count(&self, db: &Db<'_>) -> Result<u64> {
+        db.count(
+            &format!("SELECT count(*) FROM task_runs {}", self.clause()),
+            (self.status, self.since),
+        )
+    }
+
+    /// Those that have been quiet longest.
+    pub fn oldest(
+        &self,
+        db: &Db<'_>,
+        limit: usize,
+    ) -> Result<Vec<Result<Task, Unreadable<String>>>> {
+        let clause = format!("{} ORDER BY last_activity LIMIT ?3", self.clause());
+        db.rows_or_faults(
+            &clause,
+            (
+                self.status,
+                self.since,
+                i64::try_from(limit).unwrap_or(i64::MAX),
+            ),
+        )
+    }
+}

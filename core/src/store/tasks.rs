@@ -1,0 +1,179 @@
+//! `task_runs`: one task, its relatives, and the counts that triggers keep.
+
+use std::collections::HashSet;
+
+use rusqlite::params;
+
+use super::db::{Db, record, update};
+use crate::model::{
+    AgentId, DeliveryStatus, FlowId, Result, RuntimeKind, SessionKey, Status, Summary, Task,
+    TaskId, limits,
+};
+
+record! {
+    Task in "task_runs": task_id, runtime, task_kind, source_id, requester_session_key, owner_key, scope_kind,
+    child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, status, delivery_status,
+    notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
+    via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
+    program, label, task, error, progress_summary, terminal_summary, log_tail, late_result,
+}
+
+pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
+    db.insert(task)
+}
+
+/// One that cannot be read is as good as missing.
+pub(crate) fn get(db: &Db<'_>, id: &TaskId) -> Result<Option<Task>> {
+    Ok(db.rows("WHERE task_id = ?1", [id])?.pop())
+}
+
+pub(crate) fn exists(db: &Db<'_>, id: &TaskId) -> Result<bool> {
+    db.exists("SELECT 1 FROM task_runs WHERE task_id = ?1", [id])
+}
+
+/// The task that has the same run id, runtime and owner.
+pub(crate) fn same_run(db: &Db<'_>, task: &Task) -> Result<Option<Task>> {
+    let Some(run_id) = &task.run_id else {
+        return Ok(None);
+    };
+    let clause = "INDEXED BY tasks_by_run WHERE run_id = ?1 AND runtime = ?2 AND owner_key IS ?3";
+    db.row(clause, params![run_id, task.runtime, task.owner_key])
+}
+
+pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
+    update!(db, task in "task_runs" by task_id: route, conversation)
+}
+
+/// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
+pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
+    update!(db, task in "task_runs" by task_id: last_event_at, progress_summary, backing, gone_since, stall_warned)
+}
+
+/// Saves a change of status, policy or result.
+pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
+    if !task.status.is_active() {
+        db.wakes.ended(&task.task_id);
+    }
+    update!(db, task in "task_runs" by task_id:
+        status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
+        exit_code, error, terminal_summary, log_tail, late_result, dismissed, backing, gone_since)
+}
+
+/// Does nothing while the task is active.
+pub(crate) fn set_delivery_status(
+    db: &Db<'_>,
+    task: &TaskId,
+    status: DeliveryStatus,
+) -> Result<()> {
+    let sql = "UPDATE task_runs SET delivery_status = ?2 WHERE task_id = ?1 AND delivery_status <> ?2 AND NOT active";
+    db.execute(sql, params![task, status]).map(drop)
+}
+
+pub(crate) fn restart_graces(db: &Db<'_>) -> Result<()> {
+    let sql = "UPDATE task_runs SET gone_since = NULL WHERE status IN ('queued', 'running') AND gone_since NOT NULL";
+    db.execute(sql, []).map(drop)
+}
+
+pub(crate) fn change_owner(db: &Db<'_>, old: &SessionKey, new: &SessionKey) -> Result<()> {
+    let sql = "UPDATE task_runs SET owner_key = ?2, requester_session_key = replace(requester_session_key, ?1, ?2)
+               WHERE owner_key = ?1";
+    db.execute(sql, [old, new]).map(drop)
+}
+
+/// The parent first. Walks are bounded, since imported rows may form a cycle.
+pub(crate) fn ancestors(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
+    let mut ancestors: Vec<Task> = Vec::new();
+    while ancestors.len() < limits::DEPTH
+        && let Some(id) = &ancestors.last().unwrap_or(task).parent_task_id
+        && let Some(parent) = get(db, id)?
+    {
+        ancestors.push(parent);
+    }
+    Ok(ancestors)
+}
+
+/// Parents before their children.
+pub(crate) fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
+    let mut seen = HashSet::from([task.task_id.clone()]);
+    let mut unvisited = vec![task.task_id.clone()];
+    let mut descendants = Vec::new();
+    while let Some(parent) = unvisited.pop() {
+        for child in db.rows::<Task>("WHERE parent_task_id = ?1 ORDER BY seq", [parent])? {
+            if seen.insert(child.task_id.clone()) {
+                unvisited.push(child.task_id.clone());
+                descendants.push(child);
+            }
+        }
+    }
+    Ok(descendants)
+}
+
+/// Whether an active descendant is `wanted`. Active children are tried first, so a wide tree costs little.
+pub(crate) fn has_active_descendant(
+    db: &Db<'_>,
+    task: &TaskId,
+    wanted: impl Fn(&Task) -> bool,
+) -> Result<bool> {
+    let (mut seen, mut unvisited) = (HashSet::from([task.clone()]), vec![task.clone()]);
+    while let Some(parent) = unvisited.pop() {
+        let mut is_found = false;
+        db.walk(
+            "INDEXED BY tasks_by_parent WHERE parent_task_id = ?1 AND active = 1",
+            [&parent],
+            |child: Task, _| {
+                is_found = wanted(&child);
+                Ok(!is_found)
+            },
+        )?;
+        if is_found {
+            return Ok(true);
+        }
+        let parents = "SELECT task_id FROM task_runs AS child WHERE parent_task_id = ?1
+                       AND EXISTS (SELECT 1 FROM task_runs WHERE parent_task_id = child.task_id)";
+        unvisited.extend(
+            db.values::<TaskId>(parents, [&parent])?
+                .into_iter()
+                .filter(|id| seen.insert(id.clone())),
+        );
+    }
+    Ok(false)
+}
+
+/// Newest first.
+pub(crate) fn of_flow(db: &Db<'_>, flow: &FlowId) -> Result<Vec<Task>> {
+    db.rows(
+        "INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 ORDER BY created_at DESC, seq DESC",
+        [flow],
+    )
+}
+
+/// Whether the flow has a task that is active, or one that is not.
+pub(crate) fn flow_has(db: &Db<'_>, flow: &FlowId, active: bool) -> Result<bool> {
+    db.exists("SELECT 1 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 AND active = ?2", (flow, active))
+}
+
+/// Whether an active task runs in the session.
+pub(crate) fn any_runs_in(db: &Db<'_>, key: &SessionKey) -> Result<bool> {
+    // Active tasks rank highest on a board, so its index finds one without reading the session's history.
+    let top = "SELECT active FROM task_runs WHERE child_session_key = ?1 ORDER BY board_rank DESC LIMIT 1";
+    Ok(db.value(top, [key])? == Some(true))
+}
+
+/// The task whose own session this is. Of several that take turns in it, that is the oldest. One that runs in the
+/// session that asked for it has none of its own.
+pub(crate) fn running_in(db: &Db<'_>, key: &SessionKey) -> Result<Option<Task>> {
+    let oldest = "INDEXED BY board_by_child WHERE child_session_key = ?1 AND board_rank = 9000000000000000001
+                  AND status = 'running' AND requester_session_key IS NOT ?1 AND NOT imported ORDER BY seq LIMIT 1";
+    Ok(db.rows(oldest, [key])?.pop())
+}
+
+/// Of one agent's tasks, or of all.
+pub(crate) fn summary(db: &Db<'_>, agent: Option<&AgentId>) -> Result<Summary> {
+    let sql = "SELECT runtime, status, tasks FROM task_counts WHERE ?1 IS NULL OR agent_id = ?1";
+    let groups = db.map(sql, [agent], |row| {
+        Ok(<(RuntimeKind, Status, i64)>::try_from(row).ok())
+    })?;
+    Ok(Summary::tally(groups.into_iter().flatten().map(
+        |(runtime, status, count)| (runtime, status, count.unsigned_abs()),
+    )))
+}

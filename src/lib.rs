@@ -48,49 +48,23 @@
 //! The package's `examples` folder has a whole bot for each SDK. The default features build the `taskbell` command,
 //! which can work on your bot's state dir while it runs.
 
-#[cfg(feature = "acp")]
-mod acp;
-#[cfg(feature = "cli")]
-mod app;
+#[cfg(any(feature = "http", feature = "mcp"))]
+mod api;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
 mod config;
 #[cfg(feature = "cli")]
 mod daemon;
-#[cfg(feature = "cli")]
-mod demo;
-#[cfg(feature = "cli")]
-mod doctor;
 mod embed;
-#[cfg(feature = "cli")]
-mod handover;
-#[cfg(feature = "http")]
-mod http;
-#[cfg(feature = "cli")]
-mod init;
-#[cfg(feature = "cli")]
-mod launch;
-#[cfg(feature = "mcp")]
-mod mcp;
-mod nudge;
-mod process;
-#[cfg(feature = "http")]
-mod remote;
-mod resident;
-#[cfg(feature = "cli")]
-mod run;
-#[cfg(any(feature = "http", feature = "mcp"))]
-mod view;
-#[cfg(feature = "cli")]
-mod wake;
+mod runtime;
 
 pub use async_trait::async_trait;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;
 pub use embed::{BoxError, Builder, Progress, TaskBuilder, TaskHandle, Taskbell, Tasks};
-pub use process::process_handle;
+pub use runtime::process::process_handle;
 #[cfg(feature = "discord")]
 pub use taskbell_adapters::discord::Discord;
 #[cfg(feature = "slack")]
@@ -121,7 +95,3 @@ pub use taskbell_core::{
 pub use taskbell_core::{
     MessageId, Redactor, Timestamp, audit, board, flow, outbox, service, status,
 };
-
-/// How long a process that is about to exit goes on starting sends: enough for the slowest pace, a Telegram group's, to
-/// let one more message through.
-const SENDING_TIME: std::time::Duration = std::time::Duration::from_secs(4);

@@ -6,9 +6,9 @@ use taskbell_commands::terminal::TaskFlags;
 use taskbell_core::{AgentId, Error, RuntimeKind, limits, text};
 
 use super::Globals;
-use crate::acp::{self, Ask};
-use crate::process::os::Signals;
-use crate::run::detach;
+use crate::runtime::acp::{self, Ask};
+use crate::runtime::os::Signals;
+use crate::runtime::run::detach;
 
 #[derive(clap::Args)]
 pub struct Args {

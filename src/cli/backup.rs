@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::app::App;
+use crate::runtime::app::App;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 pub use taskbell_commands::terminal::TaskFlags as Args;
 
 use super::terminal;
-use crate::app::App;
+use crate::runtime::app::App;
 
 pub async fn run(app: &App, flags: Args) -> anyhow::Result<ExitCode> {
     terminal::run(app, async |terminal| {

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use taskbell_commands::terminal::ImportArgs;
 
 use super::terminal;
-use crate::app::App;
+use crate::runtime::app::App;
 
 #[derive(clap::Subcommand)]
 pub enum Source {

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use taskbell_core::text;
 
-use super::warn;
-use crate::app::App;
-use crate::process::logs::{LogReader, Logs};
-use crate::process::{screen, unblock};
+use crate::runtime::app::App;
+use crate::runtime::process::logs::{LogReader, Logs};
+use crate::runtime::process::{screen, unblock};
+use crate::runtime::warn;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 /// An unfinished line is drawn again whenever it grows, until it has this many bytes.

@@ -23,7 +23,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     let app = Arc::new(globals.app()?);
     let mut origin = args.to.unwrap_or_default();
     origin.account_id = args.account;
-    crate::mcp::serve(Arc::clone(&app), args.session, origin).await?;
+    crate::api::mcp::serve(Arc::clone(&app), args.session, origin).await?;
     app.registry.close().await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -19,17 +19,17 @@ mod status;
 mod tasks;
 mod terminal;
 
-use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
-use taskbell_core::{Error, Redactor, text};
+use taskbell_core::Error;
 
-use crate::app::App;
 use crate::config::{Config, Paths};
+use crate::runtime::app::App;
+use crate::runtime::warn;
 
 const REFUSED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -90,9 +90,9 @@ enum Command {
     #[cfg(feature = "acp")]
     Acp(acp::Args),
     #[cfg(feature = "acp")]
-    #[command(name = crate::acp::host::SUBCOMMAND, hide = true)]
+    #[command(name = crate::runtime::acp::host::SUBCOMMAND, hide = true)]
     AcpHost,
-    #[command(name = crate::run::courier::SUBCOMMAND, hide = true)]
+    #[command(name = crate::runtime::run::courier::SUBCOMMAND, hide = true)]
     Courier,
     /// Record something that has ended and announce it, in one step
     Send(send::Args),
@@ -111,7 +111,7 @@ enum Command {
     /// Copy the ledger to a new file, even while the daemon runs
     Backup(backup::Args),
     /// Set up a bot and write the config, or connect Claude Code or Codex
-    Init(init::Args),
+    Init(init::command::Args),
     /// Check the config, the ledger, the tokens and the daemon, and say how to mend each fault
     Doctor,
     /// Print a completion script for a shell
@@ -163,8 +163,8 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
                 .with_app(async |app| backup::run(app, args).await)
                 .await
         }
-        Command::Init(args) => init::run(&globals.paths()?, args).await,
-        Command::Doctor => doctor::run(globals.paths()?).await,
+        Command::Init(args) => init::command::run(&globals.paths()?, args).await,
+        Command::Doctor => doctor::command::run(globals.paths()?).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "taskbell", &mut script);
@@ -228,10 +228,4 @@ fn bad_usage() -> ExitCode {
     } else {
         BAD_USAGE
     })
-}
-
-/// One line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
-pub fn warn(message: impl Display) {
-    let line = text::one_line(&Redactor::default().redact(&message.to_string()));
-    let _ = writeln!(std::io::stderr(), "taskbell: {line}");
 }

@@ -1,7 +1,7 @@
 //! Whose files each command writes, for when root runs it with someone else's home.
 
 use super::{Cli, Command};
-use crate::process::os::owner::act_as_owner_of;
+use crate::runtime::os::owner::act_as_owner_of;
 
 pub(super) fn take_on(Cli { globals, command }: &Cli) {
     let Ok(paths) = globals.paths() else { return };

@@ -5,12 +5,13 @@ use taskbell_commands::terminal::{TASK_ID_VAR, TaskFlags};
 use taskbell_core::{NewTask, TaskId};
 use tempfile::TempDir;
 
-use super::{Globals, warn};
-use crate::app::App;
+use super::Globals;
 use crate::config::{Config, Paths};
-use crate::process::Work;
-use crate::process::os::Signals;
-use crate::run::{self, Job, Recording, detach};
+use crate::runtime::app::App;
+use crate::runtime::os::Signals;
+use crate::runtime::process::Work;
+use crate::runtime::run::{self, Job, Recording, detach};
+use crate::runtime::warn;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,9 +10,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::Globals;
-use crate::app::App;
 use crate::config::Config;
 use crate::daemon;
+use crate::runtime::app::App;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +43,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
         );
     }
     #[cfg(feature = "http")]
-    crate::http::ensure_token(&mut config, &paths)?;
+    crate::api::http::ensure_token(&mut config, &paths)?;
     let console = args.console.then(|| {
         config.add_console();
         Arc::new(Console::new(tokio::io::stdin(), tokio::io::stdout())) as Arc<dyn Adapter>

@@ -4,7 +4,7 @@ use taskbell_commands::terminal::{ListArgs, MaintenanceArgs, TasksCommand};
 use taskbell_core::Error;
 
 use super::{logs, terminal};
-use crate::app::App;
+use crate::runtime::app::App;
 
 #[derive(clap::Args)]
 pub struct Args {

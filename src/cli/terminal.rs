@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use taskbell_commands::terminal::{Change, Screen, Terminal};
 
-use crate::app::App;
-use crate::process::os;
+use crate::runtime::app::App;
+use crate::runtime::os;
 
 /// Runs `command` on this process's stdout. Then, whether or not it succeeded, sees to whatever it wrote.
 pub async fn run(

@@ -27,7 +27,7 @@ pub use wake::WakeConfig;
 
 use self::file::File;
 use self::secret::Secret;
-use crate::process::os::owner;
+use crate::runtime::os::owner;
 
 /// The most that a config file may hold.
 const LIMIT: usize = 1 << 20;

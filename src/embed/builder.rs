@@ -14,8 +14,8 @@ use taskbell_core::{AgentId, Error, Registry, Result, Settings};
 use super::futures::Futures;
 use super::host::Host;
 use super::{Taskbell, Tasks};
-use crate::process::ProcessRuntime;
-use crate::resident::DEFAULT_HEARTBEAT;
+use crate::runtime::process::ProcessRuntime;
+use crate::runtime::resident::DEFAULT_HEARTBEAT;
 
 /// A part of the host's that may create tasks, and so cannot be made before there is a ledger.
 type Deferred<T> = Box<dyn FnOnce(Tasks) -> Arc<T> + Send>;

@@ -9,8 +9,8 @@ use taskbell_core::outbox::Sender;
 use taskbell_core::{AgentId, Result};
 
 use super::Tasks;
-use crate::SENDING_TIME;
-use crate::resident::Resident;
+use crate::runtime::SENDING_TIME;
+use crate::runtime::resident::Resident;
 
 /// Gives whoever is replacing the ledger time to finish.
 const REOPEN_DELAY: Duration = Duration::from_secs(1);

@@ -1,0 +1,93 @@
+//! An MCP server on stdio, through which an agent sees and records the work of one session and no other.
+
+mod arguments;
+mod leases;
+mod reader;
+mod tools;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use rmcp::ServiceExt;
+use taskbell_commands::Ledger;
+use taskbell_commands::terminal::ACP_SESSION_VAR;
+use taskbell_core::route::{Origin, SessionKey};
+use taskbell_core::{Error, Via};
+
+use self::leases::Leases;
+use self::reader::SessionReader;
+use crate::runtime::app::App;
+
+struct Server {
+    app: Arc<App>,
+    ledger: Arc<dyn Ledger>,
+    reader: Box<dyn SessionReader>,
+    leases: Arc<Leases>,
+    session: SessionKey,
+    /// Where the tasks that it creates report, if not to the session's stored route.
+    origin: Origin,
+    via: Option<Via>,
+}
+
+/// Serves until stdin ends. Without a `session`, it is that of the conversation in `origin`.
+pub async fn serve(
+    app: Arc<App>,
+    session: Option<SessionKey>,
+    origin: Origin,
+) -> anyhow::Result<()> {
+    let (ledger, reader) = (app.ledger()?, reader::of(&app)?);
+    let via = session.is_none().then_some(Via::Direct);
+    let (session, origin) = match session {
+        Some(session) => (session, origin),
+        None => conversation(&app, &*ledger, origin).await?,
+    };
+    let leases = Arc::new(Leases::new(&app.config.settings));
+    let server = Server {
+        app,
+        ledger: Arc::clone(&ledger),
+        reader,
+        leases: Arc::clone(&leases),
+        session,
+        origin,
+        via,
+    };
+    let running = server.serve(rmcp::transport::stdio()).await;
+    let running = running
+        .ok()
+        .context("no MCP client began a session on stdin; start this command from one")?;
+    tokio::select! {
+        ended = running.waiting() => Ok(ended.map(drop)?),
+        never = leases.renew(&*ledger) => match never {},
+    }
+}
+
+/// The session and route of the chat in `origin`. With none there, it is the chat that the agent was asked from, so
+/// that a prompt from one chat sees nothing of another's; or else `default_to`.
+async fn conversation(
+    app: &App,
+    ledger: &dyn Ledger,
+    mut origin: Origin,
+) -> anyhow::Result<(SessionKey, Origin)> {
+    if origin.channel.is_none() {
+        if let Ok(acp_session) = std::env::var(ACP_SESSION_VAR) {
+            let asked = ledger.get(&acp_session).await?.task;
+            if let Some(session) = asked.requester_session_key {
+                return Ok((session, asked.route.unwrap_or(origin)));
+            }
+        }
+        let default_to = app.config.settings.default_to.as_ref().ok_or_else(|| {
+            Error::Invalid(
+                "say whose tasks to serve with --to or --session, or set default_to".into(),
+            )
+        })?;
+        origin = Origin::new(default_to, origin.account_id);
+    }
+    if app.is_remote() {
+        let advice = "only the daemon knows a chat's session; pass the --session that `/tasks id` shows there";
+        return Err(Error::Invalid(advice.into()).into());
+    }
+    Ok((
+        app.registry.sessions().key_of(origin.clone()).await?,
+        origin,
+    ))
+}

@@ -1,0 +1,60 @@
+//! Whether each ACP agent opens a session, and in a mode that keeps the config's word on permissions.
+
+use super::Finding;
+use crate::config::{AcpConfig, Config};
+use crate::runtime::acp::{Modes, probe};
+
+/// An agent that already has a fault among the `earlier` findings is not started.
+pub(super) async fn sessions(config: &Config, earlier: &[Finding]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (id, agent) in &config.agents {
+        let subject = format!("agents.{id}.acp");
+        let is_faulty = earlier
+            .iter()
+            .any(|finding| finding.subject == subject && finding.remedy.is_some());
+        let Some(acp) = agent.acp.as_ref().filter(|_| !is_faulty) else {
+            continue;
+        };
+        findings.push(match probe::modes(acp).await {
+            Ok(modes) => mode(subject, acp, &modes),
+            Err(error) => Finding::fault(
+                subject,
+                error,
+                format_args!("to see all that it says, run `taskbell acp --agent {id} hello` and read that task's log"),
+            ),
+        });
+    }
+    findings
+}
+
+fn mode(subject: String, acp: &AcpConfig, modes: &Modes) -> Finding {
+    let permissions = if acp.grant_permissions {
+        "granted"
+    } else {
+        "refused"
+    };
+    match modes.choose(acp.mode.as_deref(), acp.grant_permissions) {
+        Err(unknown) => Finding::fault(subject, unknown, "correct mode in the config"),
+        Ok(Some(mode)) => Finding::ok(
+            subject,
+            format_args!("it works in the mode {mode}, and what it asks for is {permissions}"),
+        ),
+        Ok(None) if acp.grant_permissions => Finding::ok(
+            subject,
+            "it opens a session, and what it asks for is granted",
+        ),
+        // Such an agent may well ask every time, and no setting would mend it if it does not.
+        Ok(None) if modes.ids().is_empty() => Finding::ok(
+            subject,
+            "it has no mode that asks for permission, nor any other, so whatever it does without asking cannot be refused",
+        ),
+        Ok(None) => Finding::fault(
+            subject,
+            "it has no mode that asks for permission, as far as taskbell knows, so it may change files although grant_permissions is false",
+            format_args!(
+                "set mode to the one that it should work in: {}",
+                modes.ids().join(", ")
+            ),
+        ),
+    }
+}

@@ -1,0 +1,119 @@
+//! What only asking can show: the daemon and the outbox.
+
+use taskbell_core::Result;
+use taskbell_core::audit::{AuditFilter, Code};
+use taskbell_core::channel::AccountState;
+use taskbell_core::status::{AccountStatus, Overview};
+
+use super::Finding;
+use crate::config::AccountConfig;
+use crate::runtime::app::App;
+
+const START_DAEMON: &str = "start it with `taskbell serve`";
+const NOTICES: &str = "notices";
+const NOTICES_SHOWN: usize = 5;
+
+/// Recording and sending need no daemon, so its absence is a fault only where commands go unanswered.
+pub(super) async fn daemon(app: &App, is_running: bool) -> Finding {
+    if let Ok(Overview {
+        daemon_fault: Some(fault),
+        ..
+    }) = app.registry.health().overview().await
+    {
+        let fact = format!("running, but {}", fault.describe());
+        return Finding::fault("daemon", fact, "see its log for the cause, and restart it");
+    }
+    match (
+        is_running,
+        app.config.accounts.iter().any(AccountConfig::receives),
+    ) {
+        (true, _) => Finding::ok("daemon", "running"),
+        (false, false) => Finding::ok(
+            "daemon",
+            "not running, and no account needs it to answer commands",
+        ),
+        (false, true) => Finding::fault(
+            "daemon",
+            "not running, so commands in chat go unanswered",
+            START_DAEMON,
+        ),
+    }
+}
+
+pub(super) async fn delivery(app: &App) -> Result<Vec<Finding>> {
+    let overview = app.registry.health().overview().await?;
+    let mut notices = undelivered(app).await?;
+    if overview.outbox.pending > 0 && !overview.daemon_running {
+        let fact = format!(
+            "{} queued, and no daemon is running to send them",
+            overview.outbox.pending
+        );
+        notices.push(Finding::fault(NOTICES, fact, START_DAEMON));
+    }
+    if notices.is_empty() {
+        notices.push(Finding::ok(NOTICES, "none is held or stuck"));
+    }
+    // What a daemon that has gone last knew says nothing about the present.
+    let accounts = overview.accounts.iter().filter(|_| overview.daemon_running);
+    Ok(accounts.map(health).chain(notices).collect())
+}
+
+fn health(
+    AccountStatus {
+        account, health, ..
+    }: &AccountStatus,
+) -> Finding {
+    let fact = format!(
+        "{account} is {}",
+        health
+            .state
+            .as_str()
+            .replace("bad_credentials", "not let in")
+    );
+    let Some(reason) = &health.reason else {
+        return Finding::ok("daemon", fact);
+    };
+    let remedy = match health.state {
+        AccountState::BadCredentials => "give the daemon the right token, and restart it",
+        _ => "remove that cause; the daemon keeps trying",
+    };
+    Finding::fault("daemon", format_args!("{fact}: {reason}"), remedy)
+}
+
+async fn undelivered(app: &App) -> Result<Vec<Finding>> {
+    let mut troubled = app
+        .registry
+        .health()
+        .audit(AuditFilter::default())
+        .await?
+        .findings;
+    troubled.retain(|finding| {
+        matches!(
+            finding.code,
+            Code::DeliveryFailed | Code::OutboxStuck | Code::SessionStuck | Code::ParentMissing
+        )
+    });
+    let mut findings = Vec::new();
+    for trouble in troubled.iter().take(NOTICES_SHOWN) {
+        let detail = app.registry.tasks().get(trouble.token.as_str()).await?;
+        let reason = detail
+            .deliveries
+            .into_iter()
+            .rev()
+            .find_map(|notice| notice.last_error);
+        let (id, title) = (detail.task.task_id.short(), detail.task.title());
+        let fact = format!(
+            "{id} ({title}) is undelivered: {}",
+            reason.as_ref().unwrap_or(&trouble.detail)
+        );
+        findings.push(Finding::fault(NOTICES, fact, &trouble.remedy));
+    }
+    if let Some(more @ 1..) = troubled.len().checked_sub(NOTICES_SHOWN) {
+        findings.push(Finding::fault(
+            NOTICES,
+            format_args!("{more} more are undelivered"),
+            "taskbell tasks audit",
+        ));
+    }
+    Ok(findings)
+}

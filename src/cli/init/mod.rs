@@ -1,0 +1,132 @@
+//! `taskbell init`: from a bot's token to a working config, and from there to a coding agent's settings.
+
+mod agent;
+mod ask;
+pub mod command;
+mod file;
+mod pair;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::time::Duration;
+
+pub use agent::CodingAgent;
+use anyhow::{Context, anyhow};
+pub use ask::platform_named;
+use secrecy::SecretString;
+use taskbell_core::message::Message;
+use taskbell_core::route::{Platform, Target};
+use taskbell_core::{Registry, text};
+use url::Url;
+
+use crate::config::{AccountConfig, Paths};
+
+const TEST_MESSAGE: &str = "This is a test from taskbell init. Results will arrive here.";
+
+/// What the command line says.
+pub struct Wishes {
+    pub platform: Option<Platform>,
+    pub to: Option<Target>,
+    pub api_url: Option<Url>,
+    pub wait: Duration,
+    pub force: bool,
+}
+
+/// What the person or the script has told us.
+struct Answers {
+    platform: Platform,
+    token: SecretString,
+    app_token: Option<SecretString>,
+    may_replace: bool,
+}
+
+pub async fn run(paths: &Paths, wishes: Wishes) -> anyhow::Result<()> {
+    let path = paths.config_file.clone();
+    let (
+        answers,
+        Wishes {
+            to, api_url, wait, ..
+        },
+    ) = tokio::task::spawn_blocking(move || {
+        ask::everything(&path, &wishes).map(|answers| (answers, wishes))
+    })
+    .await??;
+    let platform = answers.platform;
+    let account = AccountConfig::draft(
+        platform,
+        answers.token.clone(),
+        answers.app_token.clone(),
+        api_url.clone(),
+    );
+    let adapter = account.adapter().map_err(|why| anyhow!(why))?;
+    let bot = adapter.check().await.context("nothing was written")?;
+    say(format_args!("The token belongs to {bot}."));
+    if let Some(link) = adapter.invite_link().await {
+        say(format_args!(
+            "If the bot is not in a server of yours yet, add it: {link}"
+        ));
+    }
+
+    let has_daemon = Registry::builder(&paths.state_dir)
+        .build()
+        .residency()
+        .has_resident()
+        .await?;
+    let (default_to, owner) = match to {
+        Some(target) => (target, None),
+        None => {
+            if has_daemon {
+                say(
+                    "A daemon is running. If it uses this bot, stop it now, or it may get the code in init's place.",
+                );
+            }
+            let paired = pair::by_code(adapter.clone(), &bot, wait).await?;
+            say(format_args!("Paired with user {}.", paired.user));
+            (paired.conversation.chat(), Some(paired.user))
+        }
+    };
+
+    let nonce = format!("init-{:x}", fastrand::u64(..));
+    let mut tested = adapter
+        .send(&default_to, &Message::plain(TEST_MESSAGE), &nonce)
+        .await;
+    // Only the test can show that a typed target is right. A pairing has shown it, and is worth keeping.
+    if owner.is_none() {
+        tested = Ok(tested.with_context(|| {
+            format!("nothing was written, since {default_to} got no test message")
+        })?);
+    }
+    let text = file::render(&answers, api_url.as_ref(), &default_to, owner.as_ref())?;
+    let path = paths.config_file.clone();
+    tokio::task::spawn_blocking(move || file::write(&path, &text, answers.may_replace)).await??;
+    say(format_args!(
+        "Wrote {}. It holds the token, so only you can read it.",
+        paths.config_file.display()
+    ));
+    tested.context("the config is written, but the test message was not delivered")?;
+    say(format_args!("Sent a test message to {default_to}."));
+    say_what_is_next(paths, owner.is_some(), has_daemon);
+    Ok(())
+}
+
+fn say_what_is_next(paths: &Paths, receives: bool, has_daemon: bool) {
+    say("");
+    say("Try it: taskbell run -- sleep 5");
+    say(match (has_daemon, receives) {
+        (true, _) => "Restart the daemon, so that it reads the new config: taskbell serve",
+        (false, true) => {
+            "Start the daemon, which answers /tasks and retries notices: taskbell serve"
+        }
+        (false, false) => {
+            "This account only sends. To have notices retried after an outage, start: taskbell serve"
+        }
+    });
+    if paths.config_is_named {
+        say("Give each command the same --config or TASKBELL_CONFIG.");
+    }
+}
+
+/// One line on stdout. A reader that has gone away must not end the set-up half done.
+fn say(line: impl Display) {
+    let _ = writeln!(std::io::stdout(), "{}", text::one_line(&line.to_string()));
+}

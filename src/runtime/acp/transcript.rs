@@ -1,0 +1,164 @@
+//! What a turn's updates amount to: a log, progress, and the last message.
+
+use std::io::IsTerminal;
+
+use taskbell_commands::terminal::error_in_words;
+use taskbell_core::{Ending, Finish, Outcome, Redactor, limits, text};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+
+use super::Update;
+use crate::runtime::run::Output;
+
+/// A message is kept up to here, which is far enough past the limit for no token to be split before redaction.
+const MAX_MESSAGE: usize = 2 * limits::TEXT;
+
+pub struct Transcript {
+    /// Everything.
+    log: Output,
+    /// What the agent says and does, without its stderr.
+    story: Output,
+    /// Gets what it says.
+    speech: UnboundedSender<String>,
+    message: String,
+    message_id: Option<String>,
+    is_mid_message: bool,
+    is_mid_line: bool,
+}
+
+impl Transcript {
+    pub fn new(log: Output, story: Output, speech: UnboundedSender<String>) -> Self {
+        Self {
+            log,
+            story,
+            speech,
+            message: String::new(),
+            message_id: None,
+            is_mid_message: false,
+            is_mid_line: false,
+        }
+    }
+
+    /// Blocks until the turn has ended, and returns how.
+    pub fn follow(mut self, mut updates: UnboundedReceiver<Update>, redactor: &Redactor) -> Finish {
+        let mut is_explained = true;
+        let mut finish = loop {
+            match updates.blocking_recv() {
+                Some(Update::Text(text, id)) => self.hear(text, id),
+                Some(Update::Activity(activity)) => {
+                    self.end_message();
+                    self.note(&format!("› {}\n", text::one_line(&activity)));
+                }
+                Some(Update::Diagnostics(line)) => self.log.append(line.as_bytes()),
+                Some(Update::End(Ending::Succeeded, _)) => {
+                    break Finish::succeeded(self.message.trim());
+                }
+                Some(Update::Blocked(reasons)) => {
+                    let mut finish =
+                        Finish::succeeded(format!("{reasons}\n\n{}", self.message.trim()));
+                    finish.terminal_outcome = Some(Outcome::Blocked);
+                    break finish;
+                }
+                // Half an answer is not a result; it is in the log's tail.
+                Some(Update::End(status, error)) => {
+                    let mut finish = Finish::new(status);
+                    finish.error = error;
+                    break finish;
+                }
+                unexplained => {
+                    is_explained = false;
+                    break Finish::with_error(
+                        Ending::Failed,
+                        match unexplained {
+                            Some(Update::Unexplained(error)) => error,
+                            _ => "The agent's session ended before it had answered.".into(),
+                        },
+                    );
+                }
+            }
+        };
+        self.end_message();
+        self.log.close();
+        for text in [&mut finish.summary, &mut finish.error]
+            .into_iter()
+            .flatten()
+        {
+            *text = redactor.fit(text.trim(), limits::TEXT);
+        }
+        finish.log_tail = Some(if is_explained && finish.status != Ending::Succeeded {
+            self.lead_up_to(finish.error.as_deref().unwrap_or_default(), redactor)
+        } else {
+            self.log.tail(redactor)
+        });
+        finish
+    }
+
+    /// What a notice shows below an `error` that says it all: no stderr, and not that error again, which some agents
+    /// also give as their last message.
+    fn lead_up_to(&self, error: &str, redactor: &Redactor) -> String {
+        let story = self.story.tail(redactor);
+        let last = redactor.redact(self.message.trim());
+        match story.trim_end().strip_suffix(&last) {
+            Some(before) if error.contains(&error_in_words(&last)) => before.to_owned(),
+            _ => story,
+        }
+    }
+
+    fn hear(&mut self, text: String, id: Option<String>) {
+        if id.is_some() && std::mem::replace(&mut self.message_id, id.clone()) != id {
+            self.end_message();
+        }
+        if !self.is_mid_message {
+            if text.trim().is_empty() {
+                return;
+            }
+            self.message.clear();
+            self.is_mid_message = true;
+        }
+        if self.message.len() < MAX_MESSAGE {
+            self.message.push_str(&text);
+        }
+        self.say(text);
+    }
+
+    fn end_message(&mut self) {
+        self.is_mid_message = false;
+        if self.is_mid_line {
+            self.say("\n".into());
+        }
+    }
+
+    fn say(&mut self, text: String) {
+        self.is_mid_line = text
+            .chars()
+            .last()
+            .map_or(self.is_mid_line, |last| last != '\n');
+        self.note(&text);
+        // With nobody reading our stdout, the task still runs to its end.
+        let _ = self.speech.send(text);
+    }
+
+    fn note(&self, text: &str) {
+        self.log.append(text.as_bytes());
+        self.story.append(text.as_bytes());
+    }
+}
+
+/// Prints what the agent says. It has a queue of its own, so that a slow reader does not hold up the result.
+pub async fn print(mut speech: UnboundedReceiver<String>) -> std::io::Result<()> {
+    let (mut stdout, is_terminal) = (tokio::io::stdout(), std::io::stdout().is_terminal());
+    while let Some(text) = speech.recv().await {
+        stdout
+            .write_all(
+                if is_terminal {
+                    text::inert(&text)
+                } else {
+                    text
+                }
+                .as_bytes(),
+            )
+            .await?;
+        stdout.flush().await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+use std::sync::Arc;
+
+use taskbell_commands::Ledger;
+use taskbell_core::Registry;
+
+use crate::config::{Config, Paths, URL_VAR};
+use crate::runtime::process::ProcessRuntime;
+#[cfg(feature = "http")]
+use crate::runtime::remote::RemoteLedger;
+
+/// What every command starts from. Making one touches no file.
+pub struct App {
+    pub paths: Paths,
+    pub config: Config,
+    /// The ledger in this machine's state dir.
+    pub registry: Registry,
+}
+
+impl App {
+    pub fn new(paths: Paths, config: Config) -> Self {
+        let processes =
+            Arc::new(ProcessRuntime::new(&paths.state_dir).redacting(&config.settings.redactor));
+        let registry = Registry::builder(&paths.state_dir)
+            .settings(config.settings.clone())
+            .runtime(processes)
+            .build();
+        Self {
+            paths,
+            config,
+            registry,
+        }
+    }
+
+    /// Whether task commands talk to another machine's daemon, and not to [`App::registry`].
+    pub fn is_remote(&self) -> bool {
+        self.config.remote.is_some()
+    }
+
+    /// What receipts call the remote ledger: its address, without any password. Empty if that is malformed.
+    pub fn remote_name(&self) -> Option<String> {
+        let name =
+            |url: &url::Url| url.origin().ascii_serialization() + url.path().trim_end_matches('/');
+        Some(
+            self.config
+                .remote
+                .as_ref()?
+                .url
+                .as_ref()
+                .map(name)
+                .unwrap_or_default(),
+        )
+    }
+
+    /// Refuses `command`, which needs the ledger's own file, if the ledger is remote.
+    pub fn require_local(&self, command: &str) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !self.is_remote(),
+            "`{command}` does not work on a remote ledger; run it on the daemon's machine, or with {URL_VAR}= for this one"
+        );
+        Ok(())
+    }
+
+    /// The ledger that task commands work on.
+    pub fn ledger(&self) -> anyhow::Result<Arc<dyn Ledger>> {
+        match &self.config.remote {
+            None => Ok(Arc::new(self.registry.clone())),
+            #[cfg(feature = "http")]
+            Some(remote) => Ok(Arc::new(RemoteLedger::new(
+                remote,
+                self.config.settings.redactor.clone(),
+            )?)),
+            #[cfg(not(feature = "http"))]
+            Some(_) => anyhow::bail!(
+                "this build of taskbell lacks the http feature, which a remote ledger needs"
+            ),
+        }
+    }
+}

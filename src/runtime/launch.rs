@@ -1,0 +1,180 @@
+//! Starting configured work from chat, each under a detached wrapper that needs the daemon no further.
+
+use std::ffi::OsString;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use taskbell_commands::chat::{AllowList, Launch, Launcher, Permission, Work};
+use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
+use taskbell_core::{Error, Result, TaskId, UserId, text};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::config::URL_VAR;
+use crate::runtime::app::App;
+use crate::runtime::{os, process};
+
+pub struct ConfiguredWork(pub Arc<App>);
+
+#[async_trait]
+impl Launcher for ConfiguredWork {
+    async fn launch(&self, launch: Launch) -> Result<TaskId> {
+        let (command, input) = match &launch.work {
+            Work::Job(name) => (self.job(name, &launch)?, ""),
+            Work::Ask { agent, prompt } => (self.agent(agent, prompt, &launch)?, prompt.as_str()),
+            _ => return Err(Error::Refused("this bot cannot start that".into())),
+        };
+        let id = start(command, input)
+            .await
+            .map_err(|error| Error::Unavailable(format!("cannot start it: {error:#}")))?;
+        self.0.registry.nudge();
+        Ok(id)
+    }
+}
+
+impl ConfiguredWork {
+    fn job(&self, name: &str, launch: &Launch) -> Result<Command> {
+        let jobs = self
+            .0
+            .config
+            .jobs
+            .iter()
+            .filter(|(_, job)| may_start(job.allow.as_ref(), &launch.user));
+        let (name, job) = choose(
+            "job",
+            name,
+            jobs.map(|(name, job)| (name.as_str(), job)).collect(),
+        )?;
+        let mut command = self.wrapper("run", launch);
+        command.arg(format!("--job={name}"));
+        command.args(
+            job.timeout
+                .map(|timeout| format!("--timeout={}ms", timeout.as_millis())),
+        );
+        command
+            .arg("--")
+            .arg(&job.command.program)
+            .args(&job.command.args);
+        if let Some(cwd) = &job.cwd {
+            command.current_dir(cwd);
+        }
+        Ok(command)
+    }
+
+    fn agent(&self, name: &str, prompt: &str, launch: &Launch) -> Result<Command> {
+        let agents = (self.0.config.agents.iter())
+            .filter(|(_, agent)| {
+                cfg!(feature = "acp") && may_start(agent.allow.as_ref(), &launch.user)
+            })
+            .filter_map(|(id, agent)| Some((id.as_str(), agent.acp.as_ref()?)));
+        let (name, agent) = choose("agent", name, agents.collect())?;
+        if prompt.is_empty() {
+            return Err(Error::Invalid(format!("write it as: ask {name} PROMPT")));
+        }
+        let mut command = self.wrapper("acp", launch);
+        command
+            .arg(format!("--agent={name}"))
+            .arg("--own-folder")
+            .args(agent.persistent.then_some("--persistent"))
+            .arg("-");
+        Ok(command)
+    }
+
+    /// The wrapper keeps our tokens, to send the notice if we are down by then, and keeps them from the work.
+    fn wrapper(&self, subcommand: &str, launch: &Launch) -> Command {
+        let Launch {
+            account,
+            conversation,
+            session,
+            ..
+        } = launch;
+        let mut command = std::process::Command::new(os::own_program());
+        command.args([
+            subcommand,
+            "--detach",
+            "--via=direct",
+            "--notify=state_changes",
+        ]);
+        command.args([
+            format!("--to={conversation}"),
+            format!("--account={}", account.id),
+            format!("--session={session}"),
+        ]);
+        for name in self.secret_variables() {
+            command.arg("--unset").arg(name);
+        }
+        self.0.paths.pass_to(&mut command);
+        os::owner::start_as_oneself(&mut command);
+        command
+            .env_remove(TASK_ID_VAR)
+            .env_remove(ACP_SESSION_VAR)
+            .env_remove(process::Work::MARKER_VAR)
+            .env_remove(URL_VAR);
+        if self.0.is_remote() {
+            command.env(URL_VAR, "");
+        }
+        command.into()
+    }
+
+    fn secret_variables(&self) -> impl Iterator<Item = OsString> {
+        let redactor = &self.0.config.settings.redactor;
+        let is_secret = |(name, value): &(OsString, OsString)| {
+            crate::config::is_token_variable(name)
+                || redactor.holds_configured_secret(&value.to_string_lossy())
+        };
+        std::env::vars_os().filter(is_secret).map(|(name, _)| name)
+    }
+}
+
+/// The account's list has let the user act already. This one, if there is one, narrows it.
+fn may_start(allow: Option<&AllowList>, user: &UserId) -> bool {
+    allow.is_none_or(|allow| allow.permission(user) == Permission::Act)
+}
+
+/// Finds what was `asked` for among what the user may start, and returns it under the config's name for it.
+/// Phones capitalise, so case only decides between names that differ in nothing else.
+fn choose<'a, T: Copy>(
+    kind: &str,
+    asked: &str,
+    allowed: Vec<(&'a str, T)>,
+) -> Result<(&'a str, T)> {
+    let exact = allowed.iter().find(|(name, _)| *name == asked);
+    if let Some(found) = exact.or_else(|| {
+        allowed
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(asked))
+    }) {
+        return Ok(*found);
+    }
+    let names: Vec<_> = allowed.iter().map(|(name, _)| *name).collect();
+    Err(Error::Refused(match (asked, names.join(", ")) {
+        _ if names.is_empty() => {
+            format!("there is no {kind} that you may start; they are set up in the config")
+        }
+        ("", names) => format!("say which {kind}: {names}"),
+        (_, names) => format!(
+            "{} is no {kind} that you may start; choose from: {names}",
+            text::quoted(asked)
+        ),
+    }))
+}
+
+async fn start(mut command: Command, input: &str) -> anyhow::Result<TaskId> {
+    let mut wrapper = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    if let Some(mut stdin) = wrapper.stdin.take() {
+        // A wrapper that exits without reading says why on stderr.
+        let _ = stdin.write_all(input.as_bytes()).await;
+    }
+    let output = wrapper.wait_with_output().await?;
+    let warnings = text::one_line(&String::from_utf8_lossy(&output.stderr));
+    anyhow::ensure!(output.status.success(), "{warnings}");
+    if !warnings.is_empty() {
+        tracing::warn!("{warnings}");
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim().parse()?)
+}

@@ -1,0 +1,163 @@
+//! Local processes as a [`Runtime`]: evidence that they live, stopping them, and their logs and receipts.
+
+pub(crate) mod logs;
+pub(crate) mod receipts;
+pub(crate) mod screen;
+pub(crate) mod sessions;
+pub(crate) mod tail;
+mod work;
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::Value;
+use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
+use taskbell_core::sweep::Mode;
+use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId};
+
+use self::logs::Logs;
+use self::receipts::Receipts;
+use self::sessions::Sessions;
+pub(crate) use self::work::Work;
+use super::os;
+
+const NAME: &str = "process";
+/// How long a process has between TERM and KILL.
+pub(crate) const GRACE: Duration = Duration::from_secs(5);
+
+/// Observes and stops what `taskbell run` and `taskbell acp` start, and any process named by [`process_handle`].
+#[derive(Debug)]
+pub struct ProcessRuntime {
+    logs: Logs,
+    receipts: Receipts,
+    sessions: Sessions,
+    redactor: Redactor,
+}
+
+impl ProcessRuntime {
+    /// The runtime for the ledger in `state_dir`. This touches no file.
+    pub fn new(state_dir: impl AsRef<Path>) -> Self {
+        let dir = state_dir.as_ref();
+        Self {
+            logs: Logs::new(dir),
+            receipts: Receipts::new(dir, None),
+            sessions: Sessions::new(dir),
+            redactor: Redactor::default(),
+        }
+    }
+
+    /// Has it know the configured secrets when it reads a log.
+    #[cfg(feature = "cli")]
+    pub fn redacting(self, redactor: &Redactor) -> Self {
+        Self {
+            redactor: redactor.clone(),
+            ..self
+        }
+    }
+}
+
+/// A handle on the running process `pid` and its descendants. It never matches a later process with the same pid.
+pub fn process_handle(pid: u32) -> Result<Handle> {
+    let missing = || {
+        Error::NotFound(format!(
+            "no process {pid} is running on this machine; check the pid"
+        ))
+    };
+    let process = i32::try_from(pid)
+        .ok()
+        .and_then(os::Process::find)
+        .ok_or_else(missing)?;
+    if pid == 1 || pid == std::process::id() {
+        return Err(Error::Refused(format!(
+            "process {pid} is not a task's to stop; name one that the task started"
+        )));
+    }
+    Ok(Work::of_process(process).handle())
+}
+
+#[async_trait]
+impl Runtime for ProcessRuntime {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    async fn probe(&self, work: &Value) -> Liveness {
+        let Ok(work) = Work::deserialize(work) else {
+            return Liveness::Unknown;
+        };
+        unblock(move || work.liveness()).await
+    }
+
+    async fn stop(&self, work: &Value) -> Stop {
+        match Work::deserialize(work) {
+            Ok(work) => unblock(move || work.stop()).await,
+            Err(_) => {
+                Stop::not_done("recorded; nothing was stopped, because its process is not known")
+            }
+        }
+    }
+
+    async fn recover(&self, registry: &Registry, mode: Mode) -> Result<Vec<TaskId>> {
+        self.receipts.replay(registry, mode).await
+    }
+
+    async fn tidy(&self, registry: &Registry, mode: Mode) -> Result<u64> {
+        if mode == Mode::Apply {
+            self.logs.keep_within_budget(registry).await?;
+        }
+        self.sessions.repair(registry, mode).await
+    }
+
+    async fn forget(&self, tasks: &[TaskId]) {
+        let (logs, tasks) = (self.logs.clone(), tasks.to_vec());
+        unblock(move || logs.remove(&tasks)).await;
+    }
+
+    async fn log_tail(&self, task: &Task) -> Option<String> {
+        let (logs, id, is_growing) = (
+            self.logs.clone(),
+            task.task_id.clone(),
+            task.status.is_active(),
+        );
+        let redactor = self.redactor.clone();
+        unblock(move || logs.tail(&id, is_growing, &redactor)).await
+    }
+}
+
+/// Runs `work` off the async runtime. A panic in it carries on in the caller.
+pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // Only a runtime that is shutting down cancels it, and that drops the caller too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// Opens a file that only its owner may read, creating it and its folder if need be.
+pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    path.parent()
+        .map(|dir| DirBuilder::new().recursive(true).mode(0o700).create(dir))
+        .transpose()?;
+    options.create(true).mode(0o600).open(path)
+}
+
+/// The files in `dir` with this extension. A missing folder has none.
+pub(crate) fn files_in(dir: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    paths
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect()
+}

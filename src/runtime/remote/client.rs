@@ -1,0 +1,173 @@
+//! Requests to another machine's daemon, and what their failures mean.
+
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, RequestBuilder, StatusCode};
+use secrecy::ExposeSecret;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use taskbell_adapters::network::{Endpoint, Fault};
+use taskbell_core::{Error, Result};
+use url::Url;
+
+use crate::config::RemoteConfig;
+use crate::runtime::wire::problem::{Code, Problem};
+use crate::runtime::wire::{MAX_REQUEST, Wait, request_too_large};
+
+/// Enough for a cancel that has to wait before it kills.
+const ANSWER_TIME: Duration = Duration::from_secs(20);
+
+type Exchanged = Result<(StatusCode, Vec<u8>), Fault>;
+
+pub struct Client {
+    daemon: Endpoint,
+    bearer: HeaderValue,
+}
+
+/// Any text as one segment of a path.
+pub fn segment(text: &str) -> String {
+    // A URL cannot hold these as a segment, even escaped. The ledger trims a lookup, so a space changes nothing.
+    let padding = if matches!(text, "" | "." | "..") {
+        "%20"
+    } else {
+        ""
+    };
+    format!("{}{padding}", utf8_percent_encode(text, NON_ALPHANUMERIC))
+}
+
+impl Client {
+    pub fn new(config: &RemoteConfig) -> Result<Self> {
+        let unusable = |fault: &dyn std::fmt::Display| {
+            Error::Unavailable(format!("cannot use the remote ledger: {fault}"))
+        };
+        let base = config.url.clone().map_err(|fault| unusable(&fault))?;
+        let token = config.token.as_ref().map_err(|fault| unusable(fault))?;
+        let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
+            .map_err(|_| unusable(&"the token holds a control character; copy it again"))?;
+        bearer.set_sensitive(true);
+        Ok(Self {
+            daemon: Endpoint::new(base),
+            bearer,
+        })
+    }
+
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &(impl Serialize + Sync),
+    ) -> Result<T> {
+        let exchanged = self.exchange(Method::GET, path, |request| request.query(query));
+        Ok(self.interpret(exchanged.await)?.1)
+    }
+
+    pub async fn long_poll<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        patience: Duration,
+    ) -> Result<T> {
+        let exchanged = self.exchange(Method::GET, path, |request| {
+            request
+                .query(&Wait::new(patience))
+                .timeout(patience + ANSWER_TIME)
+        });
+        Ok(self.interpret(exchanged.await)?.1)
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        let json = encode(body)?;
+        Ok(self.interpret(self.post_json(path, json).await)?.1)
+    }
+
+    /// For a request that is safe to repeat: if the connection breaks before the answer, it is sent once more.
+    pub async fn post_surely<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<(StatusCode, T)> {
+        let json = encode(body)?;
+        self.interpret(match self.post_json(path, json.clone()).await {
+            Err(Fault::Broken(_)) => self.post_json(path, json).await,
+            exchanged => exchanged,
+        })
+    }
+
+    /// The base may have a path of its own, behind a proxy.
+    fn url(&self, path: &str) -> Url {
+        let mut url = self.daemon.url().clone();
+        url.set_path(&format!(
+            "{}/v1/{path}",
+            self.daemon.url().path().trim_end_matches('/')
+        ));
+        url
+    }
+
+    async fn post_json(&self, path: &str, json: Vec<u8>) -> Exchanged {
+        self.exchange(Method::POST, path, |request| {
+            request.header(CONTENT_TYPE, "application/json").body(json)
+        })
+        .await
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Exchanged {
+        let request = (self.daemon.client().await?.request(method, self.url(path)))
+            .headers([(AUTHORIZATION, self.bearer.clone())].into_iter().collect())
+            .timeout(ANSWER_TIME);
+        let response = self.daemon.send(complete(request)).await?;
+        let status = response.status();
+        Ok((
+            status,
+            response.bytes().await.map_err(Fault::after_sending)?.into(),
+        ))
+    }
+
+    /// Whatever is not the ledger's own answer, such as a proxy's 404, is `Unavailable`: the result must be kept.
+    fn interpret<T: DeserializeOwned>(&self, exchanged: Exchanged) -> Result<(StatusCode, T)> {
+        let unavailable = |what: &str| {
+            Error::Unavailable(format!(
+                "the daemon at {} {what}",
+                self.daemon.url().origin().ascii_serialization()
+            ))
+        };
+        let (status, body) = exchanged.map_err(|fault| {
+            unavailable(&format!(
+                "cannot be reached ({fault}); {}",
+                fault
+                    .remedy()
+                    .as_deref()
+                    .unwrap_or("check that it is running")
+            ))
+        })?;
+        let foreign = |_| {
+            unavailable(&format!(
+                "answered {status}, but not as taskbell does; check the address"
+            ))
+        };
+        if status.is_success() {
+            return Ok((status, serde_json::from_slice(&body).map_err(foreign)?));
+        }
+        Err(serde_json::from_slice::<Problem>(&body)
+            .map_err(foreign)?
+            .into_error()
+            .unwrap_or_else(|problem| match problem.code {
+                Code::Unauthorized => {
+                    unavailable("refused the token; copy it from that daemon's api-token file")
+                }
+                _ => unavailable(&format!("says: {}", problem.detail)),
+            }))
+    }
+}
+
+fn encode(body: &impl Serialize) -> Result<Vec<u8>> {
+    let json = serde_json::to_vec(body).map_err(|error| Error::Invalid(error.to_string()))?;
+    if json.len() > MAX_REQUEST {
+        return Err(request_too_large());
+    }
+    Ok(json)
+}

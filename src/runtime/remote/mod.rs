@@ -1,0 +1,220 @@
+//! The ledger behind another machine's daemon.
+
+mod client;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::StatusCode;
+use taskbell_commands::Ledger;
+use taskbell_core::audit::{AuditFilter, Report};
+use taskbell_core::clock::{Clock, SystemClock};
+use taskbell_core::flow::{
+    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep,
+    NewFlow,
+};
+use taskbell_core::outbox::Redirect;
+use taskbell_core::status::Overview;
+use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
+use taskbell_core::{
+    Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Timestamp, limits,
+};
+use tokio::time::Instant;
+
+use self::client::{Client, segment};
+use crate::config::RemoteConfig;
+use crate::runtime::wire::{
+    BatchDismiss, BatchRetry, EndedTask, MAX_WAIT, PolicyChange, Progress, TaskList,
+};
+
+/// Text is redacted here as well as there, since only this machine knows its own secrets.
+pub struct RemoteLedger {
+    client: Client,
+    redactor: Redactor,
+}
+
+impl RemoteLedger {
+    /// This makes no request.
+    pub fn new(config: &RemoteConfig, redactor: Redactor) -> Result<Self> {
+        Ok(Self {
+            client: Client::new(config)?,
+            redactor,
+        })
+    }
+
+    /// Gets what is at `path` under the session's own routes, where the daemon limits what it may see.
+    #[cfg(feature = "mcp")]
+    pub async fn get_in_session<T: serde::de::DeserializeOwned>(
+        &self,
+        session: &taskbell_core::route::SessionKey,
+        path: &[&str],
+    ) -> Result<T> {
+        let segments: Vec<_> = ["sessions", session.as_str()]
+            .iter()
+            .chain(path)
+            .copied()
+            .map(segment)
+            .collect();
+        self.client.get(&segments.join("/"), &()).await
+    }
+
+    /// With an id of its own, a task whose request is repeated is still one task.
+    fn repeatable(&self, mut new: NewTask) -> Result<NewTask> {
+        new.task_id.get_or_insert_with(TaskId::random);
+        new.admitted(&self.redactor)
+    }
+}
+
+fn task(lookup: &str) -> String {
+    format!("tasks/{}", segment(lookup))
+}
+
+fn flow(lookup: &str) -> String {
+    format!("flows/{}", segment(lookup))
+}
+
+#[async_trait]
+impl Ledger for RemoteLedger {
+    fn now(&self) -> Timestamp {
+        SystemClock.now()
+    }
+
+    async fn create(&self, new: NewTask) -> Result<Created> {
+        let (status, task) = self
+            .client
+            .post_surely("tasks", &self.repeatable(new)?)
+            .await?;
+        Ok(Created::new(task, status == StatusCode::CREATED))
+    }
+
+    async fn record(&self, new: NewTask, finish: Finish) -> Result<Task> {
+        let ended = EndedTask {
+            task: self.repeatable(new)?,
+            finish: finish.admitted(&self.redactor)?,
+        };
+        Ok(self.client.post_surely("results", &ended).await?.1)
+    }
+
+    async fn start(&self, lookup: &str) -> Result<Task> {
+        self.client.post(&(task(lookup) + "/start"), &()).await
+    }
+
+    async fn progress(&self, lookup: &str, summary: String) -> Result<Task> {
+        let summary = self
+            .redactor
+            .admit("progress", Some(summary), limits::TEXT)?
+            .unwrap_or_default();
+        self.client
+            .post(&(task(lookup) + "/progress"), &Progress { summary })
+            .await
+    }
+
+    async fn heartbeat(&self, lookup: &str) -> Result<Task> {
+        self.client.post(&(task(lookup) + "/heartbeat"), &()).await
+    }
+
+    async fn finish(&self, lookup: &str, report: Finish) -> Result<Task> {
+        Ok(self
+            .client
+            .post_surely(
+                &(task(lookup) + "/finish"),
+                &report.admitted(&self.redactor)?,
+            )
+            .await?
+            .1)
+    }
+
+    async fn cancel(&self, lookup: &str) -> Result<Cancellation> {
+        self.client.post(&(task(lookup) + "/cancel"), &()).await
+    }
+
+    async fn set_policy(&self, lookup: &str, policy: NotifyPolicy) -> Result<Task> {
+        self.client
+            .post(&(task(lookup) + "/notify"), &PolicyChange { policy })
+            .await
+    }
+
+    async fn retry(&self, lookups: Option<&[String]>, redirect: Redirect) -> Result<Vec<Task>> {
+        let batch = BatchRetry {
+            tasks: lookups.map(<[_]>::to_vec),
+            all: lookups.is_none(),
+            redirect,
+        };
+        Ok(self
+            .client
+            .post::<TaskList>("deliveries/retry", &batch)
+            .await?
+            .tasks)
+    }
+
+    async fn dismiss(&self, lookups: Option<&[String]>) -> Result<Vec<Task>> {
+        let batch = BatchDismiss {
+            tasks: lookups.map(<[_]>::to_vec),
+            all: lookups.is_none(),
+        };
+        Ok(self
+            .client
+            .post::<TaskList>("deliveries/dismiss", &batch)
+            .await?
+            .tasks)
+    }
+
+    async fn get(&self, lookup: &str) -> Result<TaskDetail> {
+        self.client.get(&task(lookup), &()).await
+    }
+
+    async fn wait(&self, lookup: &str, patience: Duration) -> Result<TaskDetail> {
+        let started = Instant::now();
+        let mut detail = self.get(lookup).await?;
+        while detail.task.status.is_active()
+            && let Some(left) = patience.checked_sub(started.elapsed())
+        {
+            detail = self
+                .client
+                .long_poll(&task(detail.task.task_id.as_str()), left.min(MAX_WAIT))
+                .await?;
+        }
+        Ok(detail)
+    }
+
+    async fn list(&self, filter: Filter) -> Result<Page> {
+        self.client.get("tasks", &filter).await
+    }
+
+    async fn audit(&self, filter: AuditFilter) -> Result<Report> {
+        self.client.get("audit", &filter).await
+    }
+
+    async fn overview(&self) -> Result<Overview> {
+        self.client.get("status", &()).await
+    }
+
+    async fn flows(&self, status: Option<FlowStatus>) -> Result<Vec<FlowDetail>> {
+        let mut filter = FlowFilter::default();
+        filter.status = status;
+        Ok(self.client.get::<FlowPage>("flows", &filter).await?.flows)
+    }
+
+    async fn flow(&self, lookup: &str) -> Result<FlowDetail> {
+        self.client.get(&flow(lookup), &()).await
+    }
+
+    async fn create_flow(&self, new: NewFlow) -> Result<Flow> {
+        self.client
+            .post("flows", &new.admitted(&self.redactor)?)
+            .await
+    }
+
+    async fn advance_flow(&self, lookup: &str, action: FlowAction, step: FlowStep) -> Result<Flow> {
+        self.client
+            .post(
+                &format!("{}/{action}", flow(lookup)),
+                &step.admitted(&self.redactor)?,
+            )
+            .await
+    }
+
+    async fn cancel_flow(&self, lookup: &str) -> Result<FlowCancellation> {
+        self.client.post(&(flow(lookup) + "/cancel"), &()).await
+    }
+}

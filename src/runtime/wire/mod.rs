@@ -1,0 +1,138 @@
+//! The requests and replies that core has no type for, shared with the remote ledger.
+
+pub mod problem;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use taskbell_commands::terminal::parse_duration;
+
+use taskbell_core::outbox::Redirect;
+use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task};
+use utoipa::{IntoParams, ToSchema};
+
+pub const MAX_REQUEST: usize = 1 << 20;
+/// Under the minute after which common proxies give up on a quiet request.
+pub const MAX_WAIT: Duration = Duration::from_secs(55);
+
+pub fn request_too_large() -> Error {
+    Error::TooLarge(format!(
+        "the request is over the limit of {} MiB; shorten it",
+        MAX_REQUEST >> 20
+    ))
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// How long to wait, like `30s`. More than 55 seconds counts as 55.
+    wait: Option<String>,
+}
+
+impl Wait {
+    pub fn new(patience: Duration) -> Self {
+        Self {
+            wait: Some(format!("{}ms", patience.as_millis())),
+        }
+    }
+
+    pub fn patience(&self) -> Result<Duration> {
+        let Some(wait) = &self.wait else {
+            return Ok(Duration::ZERO);
+        };
+        // Unlike any other duration, a wait may be nothing.
+        if humantime::parse_duration(wait).is_ok_and(|wait| wait.as_millis() == 0) {
+            return Ok(Duration::ZERO);
+        }
+        let patience = parse_duration(wait)
+            .map_err(|why| Error::Invalid(format!("wait takes a time like 30s, but {why}")))?;
+        Ok(patience.min(MAX_WAIT))
+    }
+}
+
+/// Work that has already ended.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EndedTask {
+    pub task: NewTask,
+    pub finish: Finish,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Progress {
+    /// What the work has got to.
+    pub summary: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyChange {
+    pub policy: NotifyPolicy,
+}
+
+/// Takes either `tasks` or `all`.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BatchRetry {
+    /// Lookups. If any is refused, none is changed.
+    pub tasks: Option<Vec<String>>,
+    /// Every task whose delivery failed.
+    #[serde(default)]
+    pub all: bool,
+    #[serde(default)]
+    pub redirect: Redirect,
+}
+
+/// Takes either `tasks` or `all`.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BatchDismiss {
+    /// Lookups. If any is refused, none is changed.
+    pub tasks: Option<Vec<String>>,
+    /// Every task that is lost, or whose notice is not on its way.
+    #[serde(default)]
+    pub all: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TaskList {
+    pub tasks: Vec<Task>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_reads_like_any_duration_and_may_be_nothing() {
+        let patience = |wait: &str| {
+            Wait {
+                wait: Some(wait.into()),
+            }
+            .patience()
+        };
+        assert_eq!(patience("30S").unwrap(), Duration::from_secs(30));
+        assert_eq!(patience("0").unwrap(), Duration::ZERO);
+        assert_eq!(patience("0ms").unwrap(), Duration::ZERO);
+        assert!(
+            patience("1M")
+                .unwrap_err()
+                .to_string()
+                .contains("ambiguous")
+        );
+    }
+
+    #[test]
+    fn a_long_wait_is_capped() {
+        assert_eq!(
+            Wait::new(Duration::from_hours(1)).patience().unwrap(),
+            MAX_WAIT
+        );
+        assert_eq!(
+            Wait::new(Duration::from_millis(1500)).patience().unwrap(),
+            Duration::from_millis(1500)
+        );
+    }
+}

@@ -1,0 +1,163 @@
+//! Errors as `application/problem+json` (RFC 9457), and back again for the remote ledger.
+
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use taskbell_core::flow::Flow;
+use taskbell_core::{Error, Redactor, TaskId, text};
+use utoipa::ToSchema;
+
+pub const MEDIA_TYPE: &str = "application/problem+json";
+/// A parser's complaint may quote a whole field.
+const MAX_COMPLAINT: usize = 600;
+
+/// The kind of a problem, for programs.
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = ProblemCode)]
+pub enum Code {
+    Invalid,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    NoSuchRoute,
+    WrongMethod,
+    Ambiguous,
+    Refused,
+    StaleRevision,
+    TooLarge,
+    TooSlow,
+    Unavailable,
+}
+
+impl Code {
+    fn status(self) -> StatusCode {
+        match self {
+            Self::Invalid => StatusCode::BAD_REQUEST,
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::Forbidden => StatusCode::FORBIDDEN,
+            Self::NotFound | Self::NoSuchRoute => StatusCode::NOT_FOUND,
+            Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
+            Self::Ambiguous | Self::Refused | Self::StaleRevision => StatusCode::CONFLICT,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+}
+
+/// Why a request changed nothing.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    /// The HTTP status.
+    status: u16,
+    /// The name of that status.
+    title: String,
+    pub code: Code,
+    /// One line that says what to do.
+    pub detail: String,
+    /// With `ambiguous`: the tasks that match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    candidates: Vec<TaskId>,
+    /// With `stale_revision`: the flow as it now stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flow: Option<Box<Flow>>,
+}
+
+impl Problem {
+    pub fn new(code: Code, detail: impl Into<String>) -> Self {
+        let (status, title) = (
+            code.status().as_u16(),
+            code.status().canonical_reason().unwrap_or_default().into(),
+        );
+        Self {
+            status,
+            title,
+            code,
+            detail: detail.into(),
+            candidates: Vec::new(),
+            flow: None,
+        }
+    }
+
+    /// For a request that cannot be parsed.
+    pub fn malformed(complaint: impl ToString) -> Self {
+        let line = text::one_line(&Redactor::default().redact(&complaint.to_string()));
+        Self::new(Code::Invalid, text::head(&line, MAX_COMPLAINT))
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let detail = error.to_string();
+        match error {
+            Error::Invalid(_) => Self::new(Code::Invalid, detail),
+            Error::TooLarge(_) => Self::new(Code::TooLarge, detail),
+            Error::NotFound(_) => Self::new(Code::NotFound, detail),
+            Error::Refused(_) => Self::new(Code::Refused, detail),
+            Error::Ambiguous(candidates) => Self {
+                candidates,
+                ..Self::new(Code::Ambiguous, detail)
+            },
+            Error::Conflict(flow) => Self {
+                flow: Some(flow),
+                ..Self::new(Code::StaleRevision, detail)
+            },
+            _ => {
+                tracing::error!("a request failed: {detail}");
+                Self::new(Code::Unavailable, detail)
+            }
+        }
+    }
+}
+
+impl Problem {
+    /// The ledger's own error, unless the request never reached the ledger.
+    pub fn into_error(self) -> Result<Error, Self> {
+        Ok(match self {
+            Self {
+                code: Code::Invalid,
+                detail,
+                ..
+            } => Error::Invalid(detail),
+            Self {
+                code: Code::TooLarge,
+                detail,
+                ..
+            } => Error::TooLarge(detail),
+            Self {
+                code: Code::NotFound,
+                detail,
+                ..
+            } => Error::NotFound(detail),
+            Self {
+                code: Code::Refused,
+                detail,
+                ..
+            } => Error::Refused(detail),
+            Self {
+                code: Code::Ambiguous,
+                candidates,
+                ..
+            } => Error::Ambiguous(candidates),
+            Self {
+                code: Code::StaleRevision,
+                flow: Some(flow),
+                ..
+            } => Error::Conflict(flow),
+            other => return Err(other),
+        })
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (
+            self.code.status(),
+            [(CONTENT_TYPE, MEDIA_TYPE)],
+            axum::Json(self),
+        )
+            .into_response()
+    }
+}

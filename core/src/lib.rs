@@ -130,8 +130,8 @@ pub mod sweep {
 /// Tasks: the record, and what is sent and got back about one.
 pub mod task {
     pub use crate::model::{
-        Cancellation, Created, Cursor, DeliveryStatus, Ending, Filter, Finish, LateResult, Lookup,
-        NewTask, NotifyPolicy, Outcome, Page, RuntimeKind, Scope, ScopeKind, Status, StatusFilter,
-        StoppedTask, Summary, Task, TaskDetail, Via,
+        Cancellation, Children, Created, Cursor, DeliveryStatus, Ending, Filter, Finish,
+        LateResult, Lookup, NewTask, NotifyPolicy, Outcome, Page, RuntimeKind, Scope, ScopeKind,
+        Status, StatusFilter, StoppedTask, Summary, Task, TaskDetail, Via,
     };
 }

@@ -158,7 +158,7 @@ impl fmt::Display for Cursor {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Filter {
     /// Only this runtime.
@@ -168,6 +168,11 @@ pub struct Filter {
     pub status: Option<StatusFilter>,
     /// Only runs of this job.
     pub job: Option<String>,
+    /// Only the children of the task that this lookup names.
+    pub parent_task_id: Option<String>,
+    /// Only tasks that this session owns, asked for or runs.
+    #[cfg_attr(feature = "openapi", param(value_type = Option<String>))]
+    pub session_key: Option<SessionKey>,
     /// The most tasks on the page: 100 unless given, and never over 1000.
     pub limit: Option<usize>,
     /// The previous page's `nextCursor`.

@@ -50,6 +50,8 @@ pub struct Task {
     pub parent_flow_id: Option<FlowId>,
     /// The task that started it.
     pub parent_task_id: Option<TaskId>,
+    /// The tasks that it started, if there are any.
+    pub children: Option<Children>,
     /// The agent that it counts towards.
     pub agent_id: Option<AgentId>,
     /// The requester's agent.
@@ -80,6 +82,8 @@ pub struct Task {
     pub cleanup_after: Option<Timestamp>,
     /// What went wrong.
     pub error: Option<String>,
+    /// The one line that explains a failure, with its file and line if it has them.
+    pub cause: Option<String>,
     /// Its last progress.
     pub progress_summary: Option<String>,
     /// Its result.
@@ -114,6 +118,21 @@ pub struct Task {
     pub(crate) dismissed: bool,
     #[serde(skip)]
     pub(crate) imported: bool,
+}
+
+/// How a task's own children stand. Those that were cancelled count only towards the total.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Children {
+    /// All that it has had.
+    pub total: u64,
+    /// Those that are queued or running.
+    pub active: u64,
+    /// Those that succeeded.
+    pub succeeded: u64,
+    /// Those that failed, timed out or were lost.
+    pub failed: u64,
 }
 
 /// How a lost task turned out to have ended.
@@ -176,6 +195,7 @@ impl Task {
             child_session_key: None,
             parent_flow_id: None,
             parent_task_id: None,
+            children: None,
             agent_id: None,
             requester_agent_id: None,
             run_id: None,
@@ -189,6 +209,7 @@ impl Task {
             last_event_at: Some(created_at),
             cleanup_after: None,
             error: None,
+            cause: None,
             progress_summary: None,
             terminal_summary: None,
             terminal_outcome: None,
@@ -231,7 +252,7 @@ impl Task {
         match self.status {
             Status::Queued | Status::Running => self.progress_summary.as_deref(),
             Status::Succeeded => summary.or(error),
-            _ => error.or(summary),
+            _ => self.cause.as_deref().or(error).or(summary),
         }
     }
 

@@ -8,8 +8,8 @@ use crate::model::{
     limits, text,
 };
 
-/// How much of a reported log tail is kept.
-const LOG_TAIL: usize = 8 * 1024;
+/// How much of a reported log tail is searched for a cause.
+const LOG_TAIL: usize = 32 * 1024;
 
 impl Redactor {
     /// The gate for text entering the ledger: refused if too long, dropped if blank, and redacted.

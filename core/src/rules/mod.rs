@@ -4,6 +4,7 @@ pub(crate) mod admission;
 pub(crate) mod audience;
 pub(crate) mod backoff;
 pub(crate) mod card;
+pub(crate) mod cause;
 pub(crate) mod cover;
 pub(crate) mod creation;
 pub(crate) mod flow_audit;

@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use super::cause;
 use crate::model::{
-    Backing, Ending, Error, Finish, Handle, LateResult, Result, Status, Task, Timestamp,
+    Backing, Ending, Error, Finish, Handle, LateResult, Result, Status, Task, Timestamp, text,
 };
+
+/// How much of a reported log tail is kept.
+const LOG_TAIL: usize = 8 * 1024;
 
 /// What a reported ending amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +94,9 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
     task.last_event_at = Some(ended_at.max(task.last_activity()));
     task.cleanup_after = Some(ended_at + retention).max(task.cleanup_after);
     task.exit_code = report.exit_code;
-    task.log_tail = report.log_tail.or(task.log_tail.take());
+    if let Some(tail) = &report.log_tail {
+        task.log_tail = Some(text::tail(tail, LOG_TAIL));
+    }
     if effect == Effect::Late {
         task.late_result = Some(LateResult {
             status,
@@ -100,6 +106,7 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
         });
     } else {
         task.status = status;
+        task.cause = cause::of(&report, task.runtime);
         task.ended_at = Some(ended_at);
         task.terminal_outcome = report.terminal_outcome;
         task.terminal_summary = report.summary;

@@ -5,9 +5,9 @@ use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 
 use crate::model::Parse;
 use crate::model::{
-    AccountId, AccountState, AgentId, Backing, BadInput, ChatKind, Code, DeliveryStatus, Detail,
-    DmScope, Ending, EventId, EventKind, FlowAction, FlowId, FlowStatus, GoneSince, Handle, Hold,
-    Json, Kind, LateResult, Message, MessageId, Mode, NotifyPolicy, Origin, Outcome, Part,
+    AccountId, AccountState, AgentId, Backing, BadInput, ChatKind, Children, Code, DeliveryStatus,
+    Detail, DmScope, Ending, EventId, EventKind, FlowAction, FlowId, FlowStatus, GoneSince, Handle,
+    Hold, Json, Kind, LateResult, Message, MessageId, Mode, NotifyPolicy, Origin, Outcome, Part,
     Platform, RuntimeKind, ScopeKind, SessionKey, Severity, State, Status, Subject, SyncMode,
     Target, TaskId, Timestamp, UserId, Via,
 };
@@ -53,7 +53,7 @@ as_text!(SyncMode, FlowStatus, FlowAction, Kind, State, Hold, EventKind, Account
 as_text!(DmScope, ChatKind, Detail, Severity, Subject, Code, Mode, Part => Self::parse);
 as_text!(Platform => Self::parse_any);
 as_json!(
-    Origin, Handle, Backing, GoneSince, LateResult, Message, Json
+    Origin, Handle, Backing, GoneSince, Children, LateResult, Message, Json
 );
 
 impl ToSql for Target {

@@ -109,6 +109,11 @@ fn of_session(db: &Db<'_>, key: &SessionKey) -> Result<Vec<Task>> {
 }
 
 pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
+    let parent = filter
+        .parent_task_id
+        .as_deref()
+        .map(|parent| find(db, &parent.into()))
+        .transpose()?;
     let mut conditions = vec!["1"];
     let mut values: Vec<&dyn ToSql> = Vec::new();
     // The most selective filter comes last, and its index is the one that is used.
@@ -136,6 +141,20 @@ pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
         conditions.push("source_id = ?");
         values.push(job);
         index = "tasks_by_job";
+    }
+    if let Some(parent) = &parent {
+        conditions.push("parent_task_id = ?");
+        values.push(&parent.task_id);
+        index = "children_by_age";
+    }
+    if let Some(key) = &filter.session_key {
+        // Other sessions' tasks are passed over in the index, without being read.
+        conditions.push(
+            "seq IN (SELECT seq FROM task_runs WHERE owner_key = ?
+             UNION ALL SELECT seq FROM task_runs WHERE child_session_key = ?
+             UNION ALL SELECT seq FROM task_runs WHERE requester_session_key = ? AND requester_session_key <> owner_key)",
+        );
+        values.extend([key as &dyn ToSql; 3]);
     }
     if let Some(cursor) = &filter.cursor {
         conditions.push("(created_at, seq) < (?, ?)");

@@ -141,3 +141,16 @@ async fn a_result_that_format_1_left_to_a_cron_task_gets_a_deadline() {
     assert!(!world.send().await.iter().any(is_it));
     assert!(world.send_after(mins(11)).await.iter().any(is_it));
 }
+
+#[tokio::test]
+async fn a_parent_in_format_1_gets_its_counts() {
+    let world = untouched_format_1();
+    let adopt = "UPDATE task_runs SET parent_task_id = (SELECT task_id FROM task_runs WHERE label = 'embedded')
+                 WHERE label IS NOT 'embedded'";
+    world.sql().execute(adopt, []).unwrap();
+    let tasks = world.list(Filter::default()).await.unwrap().tasks;
+    assert_eq!(
+        json!(tasks[0].children),
+        json!({"total": 6, "active": 1, "succeeded": 4, "failed": 1})
+    );
+}

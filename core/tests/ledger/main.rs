@@ -13,6 +13,8 @@ mod world;
 mod audit;
 mod board;
 mod cards;
+mod causes;
+mod children;
 mod cron;
 mod floods;
 mod flows;

@@ -79,6 +79,7 @@ pub use taskbell_core::channel::{
 };
 pub use taskbell_core::inbox::{Answer, Event, EventKind, InboxHandler};
 pub use taskbell_core::message::{Block, Button, Message};
+pub use taskbell_core::render::Words;
 pub use taskbell_core::route::{
     Account, Address, DmScope, Origin, Platform, SessionKey, Syntax, Target,
 };

@@ -90,6 +90,9 @@ pub mod outbox {
 
 /// The words of taskbell's messages.
 pub mod render {
+    pub use crate::model::Words;
+    #[doc(hidden)]
+    pub use crate::model::{Argument, Phrase};
     pub use crate::rules::wording::{Style, details};
 }
 

@@ -5,7 +5,7 @@ use secrecy::{ExposeSecret, SecretString};
 use taskbell_adapters::Adapter;
 use taskbell_commands::chat::AllowList;
 use taskbell_core::route::{Account, Platform};
-use taskbell_core::{AccountId, AccountSettings, text};
+use taskbell_core::{AccountId, AccountSettings, UserId, text};
 use url::Url;
 
 use super::Fault;
@@ -21,6 +21,8 @@ const DEFAULT_COMMAND: &str = "/tasks";
 pub struct AccountConfig {
     pub settings: AccountSettings,
     pub allow: AllowList,
+    /// What is wrong with its `language` and `words_file`.
+    pub faults_in_words: Vec<String>,
     token: Secret,
     app_token: Secret,
     api_url: Option<Url>,
@@ -31,11 +33,13 @@ impl AccountConfig {
         let mut settings =
             AccountSettings::new(Account::new(Platform::Console, AccountId::default()));
         settings.command = Some(DEFAULT_COMMAND.into());
+        settings.operators = vec![UserId::new("console")];
         let no_token =
             || Err("the console exists only under `taskbell serve --console`".to_owned());
         Self {
             settings,
             allow: AllowList::from_iter(["console"]),
+            faults_in_words: Vec::new(),
             token: no_token(),
             app_token: no_token(),
             api_url: None,
@@ -55,6 +59,7 @@ impl AccountConfig {
         Self {
             settings,
             allow: AllowList::default(),
+            faults_in_words: Vec::new(),
             token: Ok(token),
             app_token,
             api_url,
@@ -221,6 +226,9 @@ fn from_table(
     let token = token.resolve(&token_variable(account.platform), folder)?;
     let allow = table.allow.unwrap_or_default();
     let mut settings = AccountSettings::new(account);
+    let (words, faults_in_words) = super::words::resolve(table.language, table.words_file, folder);
+    settings.words = words;
+    settings.operators = table.operators;
     settings.agent = table.agent;
     settings.detail = table.detail.unwrap_or(settings.detail);
     if table.receive != Some(false) && !allow.is_empty() {
@@ -232,6 +240,7 @@ fn from_table(
     Ok(AccountConfig {
         settings,
         allow,
+        faults_in_words,
         token,
         app_token,
         api_url: table.api_url,

@@ -8,14 +8,14 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use taskbell_commands::chat::AllowList;
 use taskbell_core::route::{DmScope, Origin, Target};
-use taskbell_core::{AccountId, AgentId, Detail, Settings};
+use taskbell_core::{AccountId, AgentId, Detail, Settings, UserId};
 use toml::Spanned;
 use url::Url;
 
 use super::acp::AcpConfig;
 use super::api::{RemoteTable, ServerConfig};
 use super::paths::anchored;
-use super::values::{CommandLine, allow_list, duration};
+use super::values::{CommandLine, allow_list, duration, operators};
 use super::wake::WakeTable;
 
 pub(super) type Accounts = BTreeMap<AccountId, Spanned<AccountTable>>;
@@ -84,6 +84,10 @@ pub(super) struct AccountTable {
     pub agent: AgentId,
     pub receive: Option<bool>,
     pub detail: Option<Detail>,
+    #[serde(deserialize_with = "operators")]
+    pub operators: Vec<UserId>,
+    pub language: Option<String>,
+    pub words_file: Option<PathBuf>,
     pub api_url: Option<Url>,
 }
 

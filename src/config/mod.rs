@@ -9,6 +9,7 @@ mod secret;
 mod syntax;
 mod values;
 mod wake;
+mod words;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -184,6 +185,7 @@ impl Config {
         account
             .secrets()
             .for_each(|secret| self.settings.redactor.add(secret));
+        self.warnings.extend_from_slice(&account.faults_in_words);
         self.settings.accounts.push(account.settings.clone());
         self.accounts.push(account);
     }

@@ -6,7 +6,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use taskbell_commands::chat::AllowList;
 use taskbell_commands::terminal::parse_duration;
-use taskbell_core::text;
+use taskbell_core::{UserId, text};
 
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     let text = match toml::Value::deserialize(deserializer)? {
@@ -37,26 +37,36 @@ pub(super) fn is_user_id(entry: &str) -> bool {
     entry == "*" || entry.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
-/// One id or a list, each a string or a number.
 pub fn allow_list<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<AllowList>, D::Error> {
-    let entries = match toml::Value::deserialize(deserializer)? {
+    let expected =
+        "allow takes user ids, like [\"700100200\"], or \"*\"; names and chat ids do not work";
+    let ids = user_ids(toml::Value::deserialize(deserializer)?);
+    ids.map(|ids| Some(ids.into_iter().collect()))
+        .ok_or_else(|| Error::custom(expected))
+}
+
+pub fn operators<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<UserId>, D::Error> {
+    let expected = "operators takes user ids, like [\"700100200\"]; names and \"*\" do not work";
+    let ids = user_ids(toml::Value::deserialize(deserializer)?)
+        .filter(|ids| ids.iter().all(|id| id != "*"));
+    ids.map(|ids| ids.into_iter().map(UserId::new).collect())
+        .ok_or_else(|| Error::custom(expected))
+}
+
+/// One id or a list, each a string or a number.
+fn user_ids(value: toml::Value) -> Option<Vec<String>> {
+    let entries = match value {
         toml::Value::Array(entries) => entries,
         entry => vec![entry],
     };
     let id = |entry| match entry {
-        toml::Value::String(id) if is_user_id(&text::bare(&id)) => Ok(text::bare(&id)),
-        toml::Value::Integer(id) if id > 0 => Ok(id.to_string()),
-        _ => Err(Error::custom(
-            "allow takes user ids, like [\"700100200\"], or \"*\"; names and chat ids do not work",
-        )),
+        toml::Value::String(id) => Some(text::bare(&id)).filter(|id| is_user_id(id)),
+        toml::Value::Integer(id) if id > 0 => Some(id.to_string()),
+        _ => None,
     };
-    entries
-        .into_iter()
-        .map(id)
-        .collect::<Result<_, _>>()
-        .map(Some)
+    entries.into_iter().map(id).collect()
 }
 
 /// A program and its arguments. It is never given to a shell.

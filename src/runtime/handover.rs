@@ -54,6 +54,10 @@ impl App {
 
     fn channels(&self) -> Vec<Arc<dyn Channel>> {
         let accounts = self.config.accounts.iter();
+        accounts
+            .clone()
+            .flat_map(|account| &account.faults_in_words)
+            .for_each(warn);
         let adapters = accounts.filter_map(|account| account.adapter().ok());
         adapters
             .map(|adapter| adapter as Arc<dyn Channel>)

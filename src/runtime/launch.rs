@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use taskbell_commands::chat::{AllowList, Launch, Launcher, Permission, Work};
 use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
-use taskbell_core::{Error, Result, TaskId, UserId, text};
+use taskbell_core::{Error, Result, TaskId, UserId, phrase, text};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
@@ -23,7 +23,7 @@ impl Launcher for ConfiguredWork {
         let (command, input) = match &launch.work {
             Work::Job(name) => (self.job(name, &launch)?, ""),
             Work::Ask { agent, prompt } => (self.agent(agent, prompt, &launch)?, prompt.as_str()),
-            _ => return Err(Error::Refused("this bot cannot start that".into())),
+            _ => return Err(Error::Refused(phrase!("stored-cannot-start").into())),
         };
         let id = start(command, input)
             .await
@@ -42,7 +42,7 @@ impl ConfiguredWork {
             .iter()
             .filter(|(_, job)| may_start(job.allow.as_ref(), &launch.user));
         let (name, job) = choose(
-            "job",
+            &launch.work,
             name,
             jobs.map(|(name, job)| (name.as_str(), job)).collect(),
         )?;
@@ -68,9 +68,11 @@ impl ConfiguredWork {
                 cfg!(feature = "acp") && may_start(agent.allow.as_ref(), &launch.user)
             })
             .filter_map(|(id, agent)| Some((id.as_str(), agent.acp.as_ref()?)));
-        let (name, agent) = choose("agent", name, agents.collect())?;
+        let (name, agent) = choose(&launch.work, name, agents.collect())?;
         if prompt.is_empty() {
-            return Err(Error::Invalid(format!("write it as: ask {name} PROMPT")));
+            return Err(Error::Invalid(
+                phrase!("stored-usage", form = format!("ask {name} PROMPT")).into(),
+            ));
         }
         let mut command = self.wrapper("acp", launch);
         command
@@ -135,7 +137,7 @@ fn may_start(allow: Option<&AllowList>, user: &UserId) -> bool {
 /// Finds what was `asked` for among what the user may start, and returns it under the config's name for it.
 /// Phones capitalise, so case only decides between names that differ in nothing else.
 fn choose<'a, T: Copy>(
-    kind: &str,
+    work: &Work,
     asked: &str,
     allowed: Vec<(&'a str, T)>,
 ) -> Result<(&'a str, T)> {
@@ -148,16 +150,16 @@ fn choose<'a, T: Copy>(
         return Ok(*found);
     }
     let names: Vec<_> = allowed.iter().map(|(name, _)| *name).collect();
-    Err(Error::Refused(match (asked, names.join(", ")) {
-        _ if names.is_empty() => {
-            format!("there is no {kind} that you may start; they are set up in the config")
-        }
-        ("", names) => format!("say which {kind}: {names}"),
-        (_, names) => format!(
-            "{} is no {kind} that you may start; choose from: {names}",
-            text::quoted(asked)
-        ),
-    }))
+    let (name, names) = (text::quoted(asked), names.join(", "));
+    let why = match (work, asked) {
+        (Work::Job(_), _) if names.is_empty() => phrase!("stored-no-jobs"),
+        (Work::Job(_), "") => phrase!("stored-which-job", names = names),
+        (Work::Job(_), _) => phrase!("stored-no-such-job", name = name, names = names),
+        _ if names.is_empty() => phrase!("stored-no-agents"),
+        (_, "") => phrase!("stored-which-agent", names = names),
+        _ => phrase!("stored-no-such-agent", name = name, names = names),
+    };
+    Err(Error::Refused(why.into()))
 }
 
 async fn start(mut command: Command, input: &str) -> anyhow::Result<TaskId> {

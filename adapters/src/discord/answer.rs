@@ -23,6 +23,7 @@ pub(super) struct Asked<'a> {
     application_id: ApplicationId,
     token: &'a str,
     user: id::UserId,
+    user_name: Option<&'a str>,
     channel: ChannelId,
     guild: Option<GuildId>,
     context: Option<InteractionContext>,
@@ -36,6 +37,7 @@ macro_rules! asked {
             application_id: $interaction.application_id,
             token: &$interaction.token,
             user: $interaction.user.id,
+            user_name: Some($interaction.user.display_name()),
             channel: $interaction.channel_id,
             guild: $interaction.guild_id,
             context: $interaction.context,
@@ -54,6 +56,14 @@ impl<'a> Asked<'a> {
             application_id: at(interaction, "/application_id")?,
             token: at(interaction, "/token")?,
             user: at(interaction, "/member/user/id").or_else(|| at(interaction, "/user/id"))?,
+            user_name: [
+                "/member/user/global_name",
+                "/member/user/username",
+                "/user/global_name",
+                "/user/username",
+            ]
+            .into_iter()
+            .find_map(|pointer| at(interaction, pointer)),
             channel: at(interaction, "/channel_id").or_else(|| at(interaction, "/channel/id"))?,
             guild: at(interaction, "/guild_id"),
             context: at(interaction, "/context"),
@@ -189,6 +199,7 @@ impl Discord {
             request,
         );
         inbound.alias = alias;
+        inbound.user_name = asked.user_name.map(Into::into);
         inbound.sent_at = Some(Timestamp::from_millis(
             asked.id.created_at().unix_timestamp() * 1000,
         ));

@@ -21,6 +21,7 @@ use crate::net::{NOT_AVAILABLE, lock};
 /// Who asked, and where.
 struct Asked<'a> {
     user: &'a str,
+    user_name: Option<&'a str>,
     channel: &'a str,
     thread: Option<&'a str>,
     event_id: &'a str,
@@ -90,6 +91,7 @@ impl Slack {
     ) -> Option<()> {
         let asked = Asked {
             user: command["user_id"].as_str()?,
+            user_name: command["user_name"].as_str(),
             channel: command["channel_id"].as_str()?,
             thread: None,
             event_id: command["trigger_id"].as_str()?,
@@ -113,6 +115,7 @@ impl Slack {
         let event = &callback["event"];
         let asked = Asked {
             user: event["user"].as_str()?,
+            user_name: event["user_profile"]["name"].as_str(),
             channel: event["channel"].as_str()?,
             thread: event["thread_ts"].as_str(),
             event_id: callback["event_id"].as_str()?,
@@ -143,6 +146,7 @@ impl Slack {
         let ts = pressed["message_ts"].as_str()?;
         let asked = Asked {
             user: press["user"]["id"].as_str()?,
+            user_name: press["user"]["username"].as_str(),
             channel: pressed["channel_id"].as_str()?,
             // A message that has replies names itself as its thread, yet stands in the channel.
             thread: press["message"]["thread_ts"]
@@ -221,6 +225,7 @@ impl Slack {
             request,
         );
         inbound.alias = alias;
+        inbound.user_name = asked.user_name.map(Into::into);
         let seconds = asked
             .at
             .and_then(|ts| ts.split('.').next()?.parse::<i64>().ok());

@@ -138,6 +138,7 @@ impl Telegram {
     ) -> Option<Inbound> {
         let user = UserId::new(event["from"]["id"].as_u64()?);
         let mut inbound = Inbound::new(self.account.clone(), here, user, event_id, request);
+        inbound.user_name = event["from"]["first_name"].as_str().map(Into::into);
         inbound.needs_answer = false;
         Some(inbound)
     }

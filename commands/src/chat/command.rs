@@ -1,4 +1,4 @@
-use taskbell_core::{Error, NotifyPolicy, Result};
+use taskbell_core::{Error, NotifyPolicy, Result, phrase, text};
 
 use super::Work;
 
@@ -6,6 +6,7 @@ use super::Work;
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Command {
     Board { offset: usize },
+    EveryChat { offset: usize },
     Status,
     Id,
     Help,
@@ -30,7 +31,11 @@ impl Command {
         let (verb, rest) = first_word(text);
         let (subject, extra) = first_word(rest);
         let verb = verb.to_lowercase();
-        let usage = |form: &str| Err(Error::Invalid(format!("write it as: {verb} {form}")));
+        let usage = |form: &str| {
+            Err(Error::Invalid(
+                phrase!("stored-usage", form = format!("{verb} {form}")).into(),
+            ))
+        };
         let one_task = |make: fn(String) -> Self| match (subject, extra) {
             (id, "") if !id.is_empty() => Ok(make(id.into())),
             _ => usage("ID"),
@@ -39,16 +44,22 @@ impl Command {
             "" | "list" => Ok(Self::Board {
                 offset: subject.parse().unwrap_or(0),
             }),
+            "all" => Ok(Self::EveryChat {
+                offset: subject.parse().unwrap_or(0),
+            }),
             "status" => Ok(Self::Status),
             "id" => Ok(Self::Id),
             "show" => one_task(Self::Show),
             "logs" => one_task(Self::Logs),
             "cancel" | "stop" => one_task(Self::Cancel),
             "notify" if extra.is_empty() => usage("ID POLICY"),
-            "notify" => Ok(Self::Notify(subject.into(), extra.parse()?)),
-            "run" if !extra.is_empty() => {
-                usage("JOB, with nothing after it; a job takes no arguments")
-            }
+            "notify" => match extra.parse() {
+                Ok(policy) => Ok(Self::Notify(subject.into(), policy)),
+                Err(_) => Err(Error::Invalid(
+                    phrase!("stored-no-such-policy", name = text::quoted(extra)).into(),
+                )),
+            },
+            "run" if !extra.is_empty() => Err(Error::Invalid(phrase!("stored-usage-job").into())),
             "run" => Ok(Self::Start(Work::Job(subject.into()))),
             "ask" => Ok(Self::Start(Work::Ask {
                 agent: subject.into(),

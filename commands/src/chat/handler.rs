@@ -3,19 +3,18 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request};
-use taskbell_core::message::{Block, Message};
+use taskbell_core::message::Message;
 use taskbell_core::render::{self, Style};
 use taskbell_core::task::{Lookup, Scope};
-use taskbell_core::{Error, Registry, Result, text};
+use taskbell_core::{Error, Registry, Result, phrase};
 
 use super::command::Command;
-use super::{Access, Launch, Launcher, Permission, Work, started};
+use super::{Access, Launch, Launcher, Permission, Work, answers, started};
 
 /// A command that waited out an outage may no longer be wanted.
 const MAX_AGE_TO_ACT: Duration = Duration::from_mins(2);
 /// Storing the route is a write, and a locked ledger must not keep the board from being read.
 const ROUTE_PATIENCE: Duration = Duration::from_secs(1);
-const LOG_LINES: usize = 25;
 
 /// Answers `/tasks`, `/status` and buttons from a ledger.
 pub struct ChatCommands {
@@ -56,14 +55,19 @@ impl ChatCommands {
         let _ = tokio::time::timeout(ROUTE_PATIENCE, remembering).await;
     }
 
-    async fn answer(&self, inbound: &Inbound, text: &str, permission: Permission) -> Result<Reply> {
+    async fn answer(
+        &self,
+        inbound: &Inbound,
+        text: &str,
+        permission: Permission,
+        style: &Style,
+    ) -> Result<Reply> {
         let command = Command::parse(text)?;
         if command.acts() {
             if permission < Permission::Act {
-                return Err(Error::Refused(format!(
-                    "you may look but not act; that needs your id, {}, in allow",
-                    inbound.user
-                )));
+                return Err(Error::Refused(
+                    phrase!("stored-look-only", user = inbound.user.as_str()).into(),
+                ));
             }
             if !self.registry.chats().is_first_delivery(inbound).await? {
                 return Ok(Reply::Silence);
@@ -72,17 +76,15 @@ impl ChatCommands {
                 .sent_at
                 .is_some_and(|sent| self.registry.now().since(sent) > MAX_AGE_TO_ACT)
             {
-                return Err(Error::Refused(
-                    "that was sent over two minutes ago, so nothing was done; send it again".into(),
-                ));
+                return Err(Error::Refused(phrase!("stored-too-old").into()));
             }
         }
         let scope = self.registry.chats().scope_of(inbound);
-        let style = Style::new(
-            self.registry.settings().account(&inbound.account),
-            self.registry.now(),
-        );
-        let here = |id: &str| Lookup::from(id).within(&scope);
+        let is_operator = self.registry.chats().is_from_operator(inbound);
+        let here = |id: &str| match is_operator {
+            true => Lookup::from(id),
+            false => Lookup::from(id).within(&scope),
+        };
         let is_press = matches!(inbound.request, Request::Button(_));
         let in_place = |message| {
             if is_press {
@@ -97,81 +99,53 @@ impl ChatCommands {
                     .chats()
                     .board(scope, offset)
                     .await?
-                    .message(&style),
+                    .message(style),
             ),
-            Command::Status => {
-                Reply::Post(self.registry.chats().snapshot(scope).await?.message(&style))
+            Command::EveryChat { offset } if is_operator => in_place(
+                self.registry
+                    .chats()
+                    .board_of_every_chat(offset)
+                    .await?
+                    .message(style),
+            ),
+            Command::EveryChat { .. } => {
+                return Err(Error::Refused(phrase!("stored-operators-only").into()));
             }
-            Command::Id => Reply::Post(identify(inbound, &scope)),
-            Command::Help => Reply::Post(self.help(&style)),
+            Command::Status => {
+                Reply::Post(self.registry.chats().snapshot(scope).await?.message(style))
+            }
+            Command::Id => Reply::Post(answers::identity(inbound, &scope, style)),
+            Command::Help => {
+                Reply::Post(answers::help(self.launcher.is_some(), is_operator, style))
+            }
             Command::Show(id) => in_place(render::details(
                 &self.registry.tasks().get(here(&id)).await?.task,
-                &style,
+                style,
             )),
-            Command::Logs(id) => Reply::Post(self.logs(here(&id), &style).await?),
-            Command::Cancel(id) => Reply::Post(self.cancel(here(&id)).await?),
+            Command::Logs(id) => Reply::Post(self.logs(here(&id), style).await?),
+            Command::Cancel(id) => Reply::Post(answers::cancelled(
+                &self.registry.tasks().cancel(here(&id)).await?,
+                style,
+            )),
             Command::Notify(id, policy) => {
                 let task = self.registry.tasks().set_policy(here(&id), policy).await?;
-                Reply::Post(Message::plain(format!(
-                    "{} now notifies: {policy}",
-                    task.title()
-                )))
+                Reply::Post(Message::plain(style.say(phrase!(
+                    "policy-changed",
+                    title = task.title(),
+                    policy = policy.as_str()
+                ))))
             }
-            Command::Start(work) => self.start(work, inbound, &scope, &style).await?,
+            Command::Start(work) => self.start(work, inbound, &scope, style).await?,
         })
     }
 
     async fn logs(&self, task: Lookup, style: &Style) -> Result<Message> {
         let task = self.registry.tasks().get(task).await?.task;
         if !style.is_detailed() {
-            return Err(Error::Refused(
-                "this account is set to show status only; use taskbell tasks logs".into(),
-            ));
+            return Err(Error::Refused(phrase!("stored-logs-hidden").into()));
         }
-        let output = text::inert(
-            &self
-                .registry
-                .tasks()
-                .log_tail(&task)
-                .await
-                .unwrap_or_default(),
-        );
-        let last = text::last_lines(&output, LOG_LINES);
-        let body = if last.is_empty() {
-            Block::Text("It has no output.".into())
-        } else {
-            Block::Output(last)
-        };
-        let rest = format!(
-            "For all of it: taskbell tasks logs {}",
-            task.task_id.short()
-        );
-        Ok(Message::new([
-            Block::Title(format!("Output of {}", task.title())),
-            body,
-            Block::Note(rest),
-        ]))
-    }
-
-    async fn cancel(&self, task: Lookup) -> Result<Message> {
-        let cancelled = self.registry.tasks().cancel(task).await?;
-        let mut stops = cancelled.stops.iter();
-        let mut blocks = vec![Block::Title(format!(
-            "Cancelled {}",
-            cancelled.task.title()
-        ))];
-        blocks.extend(stops.next().map(|own| Block::Note(own.stop.detail.clone())));
-        // Descendants may report to other chats, so they are only counted.
-        if stops.len() > 0 {
-            let (count, stopped) = (
-                stops.len(),
-                stops.filter(|descendant| descendant.stop.stopped).count(),
-            );
-            blocks.push(Block::Note(format!(
-                "Tasks that it started: {count} cancelled, {stopped} known to have stopped"
-            )));
-        }
-        Ok(Message::new(blocks))
+        let output = self.registry.tasks().log_tail(&task).await;
+        Ok(answers::output(&task, &output.unwrap_or_default(), style))
     }
 
     async fn start(
@@ -184,7 +158,7 @@ impl ChatCommands {
         let launcher = self
             .launcher
             .as_ref()
-            .ok_or_else(|| Error::Refused("this bot starts no work from chat".into()))?;
+            .ok_or_else(|| Error::Refused(phrase!("stored-starts-nothing").into()))?;
         let Inbound {
             user,
             account,
@@ -207,94 +181,32 @@ impl ChatCommands {
             Reply::Silence
         })
     }
-
-    fn help(&self, style: &Style) -> Message {
-        let starting = [
-            ("run JOB", "start a job"),
-            ("ask AGENT PROMPT", "ask an agent"),
-        ];
-        let commands = [
-            ("status", "what is going on, in brief"),
-            ("show ID", "one task"),
-            ("logs ID", "its last output"),
-            ("cancel ID", "stop it"),
-            (
-                "notify ID POLICY",
-                "done_only, state_changes, failures_only or silent",
-            ),
-            ("id", "this chat's target and session key"),
-        ];
-        let offered = commands
-            .iter()
-            .chain(starting.iter().filter(|_| self.launcher.is_some()));
-        let lines: Vec<_> = offered
-            .map(|(command, what)| format!("{}: {what}", style.how_to(command)))
-            .collect();
-        Message::new([
-            Block::Title(format!("{}shows this chat's tasks", style.how_to(""))),
-            Block::Text(lines.join("\n")),
-        ])
-    }
 }
 
 #[async_trait]
 impl CommandHandler for ChatCommands {
     async fn handle(&self, inbound: Inbound) -> Reply {
         let permission = self.access.permission(&inbound).await;
+        let style = Style::new(
+            self.registry.settings().account(&inbound.account),
+            self.registry.now(),
+        );
         if permission == Permission::Denied {
-            return turn_away(&inbound);
+            return answers::turn_away(&inbound, &style);
         }
         self.remember(&inbound).await;
         let (Request::Tasks(text) | Request::Button(text)) = &inbound.request else {
             return Reply::Silence;
         };
-        self.answer(&inbound, text, permission)
+        self.answer(&inbound, text, permission, &style)
             .await
             .unwrap_or_else(|error| {
                 // A fault's text names paths on this machine, which are not the chat's business.
                 if matches!(error, Error::Unavailable(_)) {
                     tracing::error!("cannot answer in {}: {error}", inbound.conversation);
-                    return Reply::Private(
-                        "taskbell could not do that just now; its log says why.".into(),
-                    );
+                    return Reply::Private(style.say(phrase!("chat-unavailable")));
                 }
-                Reply::Private(error.to_string())
+                Reply::Private(style.restate(&error.to_string()))
             })
     }
-}
-
-fn turn_away(inbound: &Inbound) -> Reply {
-    let Inbound {
-        user,
-        account,
-        conversation,
-        request,
-        ..
-    } = inbound;
-    match request {
-        Request::Tasks(_) if conversation.is_direct() => Reply::Private(format!(
-            "You are not allowed to use this bot. Your id is {user}; its owner can add that to the allow list of {account}."
-        )),
-        Request::Button(_) => Reply::Private("You are not allowed to use this bot.".into()),
-        _ => Reply::Silence,
-    }
-}
-
-fn identify(inbound: &Inbound, scope: &Scope) -> Message {
-    let Inbound {
-        account,
-        conversation,
-        user,
-        ..
-    } = inbound;
-    let flags = format!(
-        "--to {conversation}\n--account {}\n--session {}",
-        account.id,
-        scope.session()
-    );
-    Message::new([
-        Block::Title("This conversation".into()),
-        Block::Output(flags),
-        Block::Note(format!("Your id: {user}")),
-    ])
 }

@@ -1,6 +1,7 @@
 //! `/tasks`, `/status` and their buttons, the same on every platform.
 
 mod access;
+mod answers;
 mod command;
 mod handler;
 mod launch;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use taskbell_core::channel::Reply;
 use taskbell_core::outbox::State;
 use taskbell_core::render::Style;
-use taskbell_core::{Registry, TaskId};
+use taskbell_core::{Registry, TaskId, phrase};
 use tokio::time::{sleep, timeout};
 
 /// How long the task's first message may take before the asker is answered without knowing its fate.
@@ -16,13 +16,17 @@ const LOOK_AGAIN: Duration = Duration::from_millis(50);
 /// takes another way, so it is the one chance to tell the asker.
 pub(super) async fn receipt(registry: &Registry, id: &TaskId, style: &Style) -> Reply {
     let short = id.short();
-    Reply::Private(match timeout(PATIENCE, refusal(registry, id)).await {
-        Ok(Some(why)) => format!(
-            "Started {short}, but the bot cannot post here. {why}. Until then, see how it went with {}",
-            style.how_to(&format!("show {short}"))
-        ),
-        _ => format!("Started {short}."),
-    })
+    Reply::Private(
+        style.say(match timeout(PATIENCE, refusal(registry, id)).await {
+            Ok(Some(why)) => phrase!(
+                "start-cannot-post",
+                id = short,
+                why = style.restate(&why),
+                command = style.how_to(&format!("show {short}"))
+            ),
+            _ => phrase!("start-done", id = short),
+        }),
+    )
 }
 
 /// Waits until a message about the task has been posted or refused, and says why it was refused.

@@ -24,6 +24,9 @@ pub struct Board {
     pub truncated: bool,
     /// Its flows that are waiting or blocked.
     pub flows: Vec<Flow>,
+    /// It is an operator's view of every chat.
+    #[serde(skip)]
+    pub(crate) is_of_every_chat: bool,
     /// Present only when the session has nothing of its own to show.
     pub agent: Option<AgentCounts>,
 }

@@ -14,6 +14,7 @@ use super::macros::named_enum;
 use super::message::Message;
 use super::platform::Account;
 use super::target::Target;
+use super::text;
 
 /// Sends for one bot account. It translates, classifies errors and keeps no state of the ledger's.
 ///
@@ -125,6 +126,8 @@ pub struct Inbound {
     pub alias: Option<Target>,
     /// Who asked.
     pub user: UserId,
+    /// What they are called, if the platform says. It is their own choice, and proves nothing.
+    pub user_name: Option<String>,
     /// The platform's id for the event: unique for the account, and the same when the event is delivered again.
     pub event_id: String,
     /// When it was sent, if the platform says.
@@ -149,11 +152,22 @@ impl Inbound {
             conversation,
             alias: None,
             user,
+            user_name: None,
             event_id,
             sent_at: None,
             request,
             needs_answer: true,
         }
+    }
+
+    /// What to call the sender in a message: their name, else their id.
+    pub fn who(&self) -> String {
+        let name = self
+            .user_name
+            .as_deref()
+            .map(|name| text::excerpt(name, 64));
+        name.filter(|name| !name.is_empty())
+            .unwrap_or_else(|| self.user.to_string())
     }
 }
 

@@ -3,6 +3,7 @@
 use super::flow::Flow;
 use super::ids::TaskId;
 use super::parse::BadInput;
+use crate::phrase;
 
 /// The result of a ledger operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -21,7 +22,7 @@ pub enum Error {
     #[error("{0}")]
     NotFound(String),
     /// Several tasks match the lookup.
-    #[error("several tasks match; name one of: {}", .0.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", "))]
+    #[error("{}", several(.0))]
     Ambiguous(Vec<TaskId>),
     /// The input is sound, but the present state does not allow it.
     #[error("{0}")]
@@ -41,4 +42,9 @@ impl From<BadInput> for Error {
             BadInput::TooLarge(why) => Self::TooLarge(why),
         }
     }
+}
+
+fn several(tasks: &[TaskId]) -> String {
+    let ids: Vec<_> = tasks.iter().map(TaskId::as_str).collect();
+    phrase!("stored-several-tasks", ids = ids.join(", ")).into()
 }

@@ -35,6 +35,7 @@ mod target;
 mod target_syntax;
 mod task;
 pub mod text;
+mod words;
 mod work;
 
 pub(crate) use self::parse::*;
@@ -42,5 +43,5 @@ pub use self::{
     address::*, answers::*, board::*, capabilities::*, channel::*, clock::*, delivery::*, error::*,
     event::*, finding::*, flow::*, flow_request::*, ids::*, import::*, message::*, origin::*,
     platform::*, query::*, redact::*, request::*, session::*, session_key::*, settings::*,
-    states::*, status::*, summary::*, sweep::*, target::*, task::*, work::*,
+    states::*, status::*, summary::*, sweep::*, target::*, task::*, words::*, work::*,
 };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::address::Syntax;
 use super::capabilities::Capabilities;
 use super::error::Result;
-use super::ids::{AccountId, AgentId};
+use super::ids::{AccountId, AgentId, UserId};
 use super::macros::named_enum;
 use super::origin::Origin;
 use super::parse::BadInput;
@@ -14,6 +14,7 @@ use super::redact::Redactor;
 use super::session_key::{DmScope, SessionKey};
 use super::target::Target;
 use super::target_syntax::{forms, not_a_target};
+use super::words::Words;
 
 /// What the ledger's rules depend on. The fields are the config keys of the same names.
 #[derive(Clone, Debug)]
@@ -175,6 +176,10 @@ pub struct AccountSettings {
     pub command: Option<String>,
     /// What its platform can do.
     pub capabilities: Capabilities,
+    /// The words of its chats.
+    pub words: Words,
+    /// The users who, in a DM, see and may name every chat's tasks.
+    pub operators: Vec<UserId>,
 }
 
 impl AccountSettings {
@@ -186,6 +191,8 @@ impl AccountSettings {
             detail: Detail::Full,
             command: None,
             capabilities: Capabilities::default(),
+            words: Words::default(),
+            operators: Vec::new(),
         }
     }
 

@@ -164,18 +164,20 @@ pub(crate) fn pieces(mut text: &str, budget: usize) -> Vec<&str> {
 
 /// A duration in its two largest units, like `3m 12s`.
 pub fn duration(duration: Duration) -> String {
+    match largest_units(duration) {
+        [(0, _), _] => "<1s".into(),
+        [(count, unit), (0, _)] => format!("{count}{unit}"),
+        [(large, of_large), (small, of_small)] => format!("{large}{of_large} {small}{of_small}"),
+    }
+}
+
+pub(crate) fn largest_units(duration: Duration) -> [(u64, &'static str); 2] {
     let seconds = duration.as_secs();
-    let (large, large_unit, small, small_unit) = match seconds {
-        0 => return "<1s".into(),
-        1..60 => return format!("{seconds}s"),
-        60..3600 => (seconds / 60, 'm', seconds % 60, 's'),
-        3600..86_400 => (seconds / 3600, 'h', seconds / 60 % 60, 'm'),
-        _ => (seconds / 86_400, 'd', seconds / 3600 % 24, 'h'),
-    };
-    if small == 0 {
-        format!("{large}{large_unit}")
-    } else {
-        format!("{large}{large_unit} {small}{small_unit}")
+    match seconds {
+        0..60 => [(seconds, "s"), (0, "s")],
+        60..3600 => [(seconds / 60, "m"), (seconds % 60, "s")],
+        3600..86_400 => [(seconds / 3600, "h"), (seconds / 60 % 60, "m")],
+        _ => [(seconds / 86_400, "d"), (seconds / 3600 % 24, "h")],
     }
 }
 

@@ -50,6 +50,7 @@ pub(crate) fn page(
         active,
         truncated,
         flows,
+        is_of_every_chat: false,
         agent: None,
     }
 }

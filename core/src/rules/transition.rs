@@ -6,6 +6,7 @@ use super::cause;
 use crate::model::{
     Backing, Ending, Error, Finish, Handle, LateResult, Result, Status, Task, Timestamp, text,
 };
+use crate::phrase;
 
 /// How much of a reported log tail is kept.
 const LOG_TAIL: usize = 8 * 1024;
@@ -25,11 +26,14 @@ pub(crate) fn check_active(task: &Task) -> Result<()> {
     if task.status.is_active() {
         return Ok(());
     }
-    Err(Error::Refused(format!(
-        "task {} has already ended ({}); nothing was changed",
-        task.task_id.short(),
-        task.status
-    )))
+    Err(Error::Refused(
+        phrase!(
+            "stored-already-ended",
+            id = task.task_id.short(),
+            status = task.status.as_str()
+        )
+        .into(),
+    ))
 }
 
 /// A clock that steps back, or another machine's, must not make a negative duration.
@@ -117,18 +121,12 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
 
 /// How a task ends because `ancestor` was called off.
 pub(crate) fn cancelled_with(ancestor: &Task) -> Finish {
-    let fate = if ancestor.status == Status::TimedOut {
-        "timed out"
-    } else {
-        "was cancelled"
+    let id = ancestor.task_id.short();
+    let why = match ancestor.status {
+        Status::TimedOut => phrase!("stored-ancestor-timed-out", id = id),
+        _ => phrase!("stored-ancestor-cancelled", id = id),
     };
-    Finish::with_error(
-        Ending::Cancelled,
-        format!(
-            "It was part of task {}, which {fate}.",
-            ancestor.task_id.short()
-        ),
-    )
+    Finish::with_error(Ending::Cancelled, why)
 }
 
 #[cfg(test)]

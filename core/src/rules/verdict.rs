@@ -6,6 +6,7 @@ use crate::model::clock::millis;
 use crate::model::{
     Backing, Ending, Finish, GoneSince, Liveness, NotifyPolicy, Settings, Status, Task, Timestamp,
 };
+use crate::phrase;
 
 /// If the wall clock and the time awake disagree by more than this, the machine slept or its clock was set.
 const MAX_DRIFT: Duration = Duration::from_secs(5);
@@ -99,10 +100,10 @@ pub(crate) fn on_record(task: &Task, is_session_closed: bool, now: Timestamp) ->
 pub(crate) fn lost(task: &Task) -> Finish {
     let error = match task.backing {
         Some(Backing::Lease { handle: None, .. }) => {
-            "Its worker stopped renewing its lease, and reported no result."
+            phrase!("stored-lost-lease")
         }
-        Some(Backing::ChildSession) => "Its session was closed, and it reported no result.",
-        _ => "Whatever ran it is gone, and reported no result.",
+        Some(Backing::ChildSession) => phrase!("stored-lost-session"),
+        _ => phrase!("stored-lost"),
     };
     Finish::with_error(Ending::Lost, error)
 }

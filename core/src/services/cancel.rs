@@ -3,6 +3,7 @@
 use super::ending;
 use super::handle::{Registry, TaskService};
 use crate::model::{Backing, Cancellation, Lookup, Result, Stop, StoppedTask, Task};
+use crate::phrase;
 use crate::rules::transition;
 use crate::store::task_search;
 
@@ -33,9 +34,9 @@ pub(super) async fn stop_all(registry: &Registry, tasks: &[Task]) -> Vec<Stopped
         .collect();
     let mut stops = Vec::new();
     for (task, stop) in tasks.iter().zip(stopping) {
-        let stop = stop
-            .await
-            .unwrap_or_else(|error| Stop::not_done(format!("its runtime failed: {error}")));
+        let stop = stop.await.unwrap_or_else(|error| {
+            Stop::not_done(phrase!("stored-stop-failed", error = error.to_string()))
+        });
         stops.push(StoppedTask {
             task_id: task.task_id.clone(),
             stop,
@@ -49,15 +50,15 @@ async fn stop(registry: Registry, task: Task) -> Stop {
         (Some(handle), _) => match registry.runtime_of(handle) {
             Some(runtime) => return runtime.stop(&handle.work).await,
             None => {
-                "recorded; it runs inside another program, and stopping it is up to that program"
+                phrase!("stored-stop-elsewhere")
             }
         },
         (_, Some(Backing::Lease { .. })) => {
-            "recorded; its worker learns of it from its next heartbeat"
+            phrase!("stored-stop-at-heartbeat")
         }
         (_, Some(Backing::ChildSession)) => {
-            "recorded, and its session is closed unless another task uses it; its worker learns of it when it next asks"
+            phrase!("stored-stop-session")
         }
-        _ => "recorded; nothing was stopped, because nothing is known to run it",
+        _ => phrase!("stored-stop-nothing"),
     })
 }

@@ -2,7 +2,9 @@
 
 use super::handle::ChatService;
 use super::routing;
-use crate::model::{AgentCounts, Board, Inbound, Origin, Result, Scope, Snapshot, Summary, Task};
+use crate::model::{
+    AgentCounts, Board, Inbound, Origin, Result, Scope, Snapshot, Summary, Task, UserId,
+};
 use crate::rules::layout;
 use crate::store::{Db, chat_events, flows, sessions, task_search, tasks};
 
@@ -75,6 +77,26 @@ impl ChatService<'_> {
                 })
             })
             .await
+    }
+
+    /// Whether the request is an operator's, in a DM.
+    pub fn is_from_operator(self, inbound: &Inbound) -> bool {
+        let operators = self.0.settings().account(&inbound.account).operators;
+        let is_sender = |id: &UserId| id.as_str().eq_ignore_ascii_case(inbound.user.as_str());
+        inbound.conversation.is_direct() && operators.iter().any(is_sender)
+    }
+
+    /// As [`Self::board`], of every chat. It is for operators alone.
+    pub async fn board_of_every_chat(self, offset: usize) -> Result<Board> {
+        let read = self.0.store().read(move |db| {
+            let (mut tasks, truncated) = task_search::visible_anywhere(db)?;
+            layout::sort(&mut tasks);
+            Ok(Board {
+                is_of_every_chat: true,
+                ..layout::page(tasks, truncated, flows::waiting(db)?, offset)
+            })
+        });
+        read.await
     }
 
     /// What `/status` and the `session_status` tool show.

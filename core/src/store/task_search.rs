@@ -6,11 +6,13 @@ use std::collections::BTreeSet;
 use rusqlite::{ToSql, params};
 
 use super::db::{Db, Unreadable};
+use crate::model::clock::millis;
 use crate::model::text::quoted;
 use crate::model::{
     Cursor, Error, Filter, Lookup, Page, Result, Scope, SessionKey, Status, StatusFilter, Target,
     Task, TaskId, Timestamp,
 };
+use crate::phrase;
 
 const DEFAULT_PAGE: usize = 100;
 
@@ -80,10 +82,7 @@ fn resolve(
         ));
     }
     found.pop().ok_or_else(|| {
-        Error::NotFound(format!(
-            "no task matches {}; list the tasks to see their ids",
-            quoted(&lookup.text)
-        ))
+        Error::NotFound(phrase!("stored-no-such-task", name = quoted(&lookup.text)).into())
     })
 }
 
@@ -199,7 +198,7 @@ pub(crate) fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
         .conversation
         .as_ref()
         .map(|(target, _)| target.room().to_string());
-    let (mut seen, mut truncated) = (BTreeSet::new(), false);
+    let mut lists = Vec::new();
     for (index, column, room) in [
         ("board_by_owner", "owner_room", Some(scope.session.room())),
         (
@@ -213,14 +212,35 @@ pub(crate) fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
             "SELECT seq FROM task_runs INDEXED BY {index} WHERE {column} = ?1 AND board_rank >= ?2
              ORDER BY board_rank DESC, seq DESC LIMIT ?3"
         );
-        let found: Vec<i64> =
-            db.values(&sql, params![room, db.now - db.settings.recent, MAX_READ])?;
-        truncated |= found.len() == usize::from(MAX_READ);
-        seen.extend(found);
+        lists.push(db.values(&sql, params![room, db.now - db.settings.recent, MAX_READ])?);
     }
-    let mut tasks = at(db, seen.into_iter().rev())?;
+    let (mut tasks, truncated) = merged(db, lists)?;
     tasks.retain(|task| scope.shows(task));
     Ok((tasks, truncated))
+}
+
+/// As [`visible`], of every chat.
+pub(crate) fn visible_anywhere(db: &Db<'_>) -> Result<(Vec<Task>, bool)> {
+    let lists = [
+        "tasks_by_status WHERE status = 'queued' ORDER BY created_at DESC LIMIT ?1",
+        "tasks_by_status WHERE status = 'running' ORDER BY created_at DESC LIMIT ?1",
+        "tasks_troubled WHERE troubled AND NOT at_work AND undelivered ORDER BY created_at DESC LIMIT ?1",
+    ];
+    let select = |rows| format!("SELECT seq FROM task_runs INDEXED BY {rows}");
+    let mut lists =
+        Result::<Vec<_>>::from_iter(lists.map(|rows| db.values(&select(rows), [MAX_READ])))?;
+    // A task is kept for `retention` after its end, so this index is in the order of their ends.
+    let recent = "tasks_prunable WHERE NOT active AND NOT undelivered AND cleanup_after >= ?2 + ?3 AND ended_at >= ?2
+                  ORDER BY cleanup_after DESC LIMIT ?1";
+    let (since, kept) = (db.now - db.settings.recent, millis(db.settings.retention));
+    lists.push(db.values(&select(recent), (MAX_READ, since, kept))?);
+    merged(db, lists)
+}
+
+fn merged(db: &Db<'_>, lists: Vec<Vec<i64>>) -> Result<(Vec<Task>, bool)> {
+    let truncated = lists.iter().any(|list| list.len() == usize::from(MAX_READ));
+    let places = BTreeSet::from_iter(lists.into_iter().flatten());
+    Ok((at(db, places.into_iter().rev())?, truncated))
 }
 
 /// The places of the active tasks, for [`at`].

@@ -8,6 +8,7 @@
     reason = "the released names lead to the services, so calling them tests both"
 )]
 
+mod words;
 mod world;
 
 mod audit;

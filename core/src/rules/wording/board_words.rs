@@ -26,7 +26,8 @@ impl Board {
         };
         blocks.extend(self.tasks.iter().flat_map(|task| task_row(task, style)));
         blocks.extend(self.flows.iter().flat_map(|flow| flow_row(flow, style)));
-        let next_page = format!("list {}", self.offset + self.tasks.len());
+        let list = if self.is_of_every_chat { "all" } else { "list" };
+        let next_page = format!("{list} {}", self.offset + self.tasks.len());
         if self.more > 0 {
             blocks.push(Block::Note(format!("and {}{at_least} more", self.more)));
         }
@@ -54,7 +55,7 @@ impl Board {
         let more = style.button("More", next_page).filter(|_| self.more > 0);
         message.with_buttons(
             style
-                .button("Refresh", "list 0".into())
+                .button("Refresh", format!("{list} 0"))
                 .into_iter()
                 .chain(more),
         )

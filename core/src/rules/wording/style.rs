@@ -1,8 +1,8 @@
 //! For whom a message is worded.
 
 use crate::model::{
-    Account, AccountId, AccountSettings, Block, Button, Detail, Message, Platform, Task, Timestamp,
-    text,
+    Account, AccountId, AccountSettings, Block, Button, Detail, Message, Phrase, Platform, Task,
+    Timestamp, text,
 };
 
 /// Every id that we make is this long, and leaves a button's action within its 64 bytes.
@@ -32,6 +32,18 @@ impl Style {
     /// Whether summaries, progress and output may be shown.
     pub fn is_detailed(&self) -> bool {
         self.account.detail == Detail::Full
+    }
+
+    /// The phrase in the account's words.
+    #[doc(hidden)]
+    pub fn say(&self, phrase: Phrase) -> String {
+        self.account.words.say(phrase)
+    }
+
+    /// Text that may hold stored sentences, in the account's words.
+    #[doc(hidden)]
+    pub fn restate(&self, text: &str) -> String {
+        self.account.words.restate(text)
     }
 
     /// What a reader would type to run `action`.

@@ -1,0 +1,92 @@
+//! The answers to commands that are not a board or a task.
+
+use taskbell_core::channel::{Inbound, Reply, Request};
+use taskbell_core::message::{Block, Message};
+use taskbell_core::render::Style;
+use taskbell_core::task::{Cancellation, Scope};
+use taskbell_core::{Task, phrase, text};
+
+const LOG_LINES: usize = 25;
+
+pub(super) fn output(task: &Task, output: &str, style: &Style) -> Message {
+    let last = text::last_lines(&text::inert(output), LOG_LINES);
+    style.message([
+        Block::Title(style.say(phrase!("logs-title", title = task.title()))),
+        if last.is_empty() {
+            Block::Text(style.say(phrase!("logs-empty")))
+        } else {
+            Block::Output(last)
+        },
+    ])
+}
+
+pub(super) fn cancelled(Cancellation { task, stops, .. }: &Cancellation, style: &Style) -> Message {
+    let mut blocks = vec![Block::Title(
+        style.say(phrase!("cancel-title", title = task.title())),
+    )];
+    if let Some((own, descendants)) = stops.split_first() {
+        blocks.push(Block::Note(style.restate(&own.stop.detail)));
+        // Descendants may report to other chats, so they are only counted.
+        if !descendants.is_empty() {
+            let stopped = descendants
+                .iter()
+                .filter(|other| other.stop.stopped)
+                .count();
+            let counts = phrase!(
+                "cancel-descendants",
+                count = descendants.len(),
+                stopped = stopped
+            );
+            blocks.push(Block::Note(style.say(counts)));
+        }
+    }
+    style.message(blocks)
+}
+
+pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> Message {
+    let command = style.how_to("");
+    let command = command.trim_end();
+    let mut lines = vec![
+        phrase!("help-status", command = command),
+        phrase!("help-show", command = command),
+        phrase!("help-logs", command = command),
+        phrase!("help-cancel", command = command),
+        phrase!("help-notify", command = command),
+        phrase!("help-id", command = command),
+    ];
+    if starts_work {
+        lines.push(phrase!("help-run", command = command));
+        lines.push(phrase!("help-ask", command = command));
+    }
+    if is_for_operator {
+        lines.push(phrase!("help-all", command = command));
+    }
+    let lines: Vec<_> = lines.into_iter().map(|line| style.say(line)).collect();
+    style.message([
+        Block::Title(style.say(phrase!("help-title", command = command))),
+        Block::Text(lines.join("\n")),
+    ])
+}
+
+pub(super) fn turn_away(inbound: &Inbound, style: &Style) -> Reply {
+    Reply::Private(style.say(match inbound.request {
+        Request::Tasks(_) if inbound.conversation.is_direct() => phrase!(
+            "chat-denied-in-dm",
+            user = inbound.user.as_str(),
+            account = inbound.account.to_string()
+        ),
+        Request::Button(_) => phrase!("chat-denied"),
+        _ => return Reply::Silence,
+    }))
+}
+
+pub(super) fn identity(inbound: &Inbound, scope: &Scope, style: &Style) -> Message {
+    let (to, account, session) = (&inbound.conversation, &inbound.account.id, scope.session());
+    style.message([
+        Block::Title(style.say(phrase!("id-title"))),
+        Block::Output(format!(
+            "--to {to}\n--account {account}\n--session {session}"
+        )),
+        Block::Note(style.say(phrase!("id-user", user = inbound.user.as_str()))),
+    ])
+}

@@ -1,0 +1,48 @@
+## Who may do what
+
+chat-denied = You are not allowed to use this bot.
+chat-denied-in-dm = You are not allowed to use this bot. Your id is { $user }; its owner can add that to the allow list of { $account }.
+stored-look-only = you may look but not act; that needs your id, { $user }, in allow
+stored-operators-only = that is for this bot's operators, in a direct message
+stored-too-old = that was sent over two minutes ago, so nothing was done; send it again
+chat-unavailable = taskbell could not do that just now; its log says why.
+
+## Help
+
+help-title = { $command } shows this chat's tasks
+help-status = { $command } status: what is going on, in brief
+help-show = { $command } show ID: one task
+help-logs = { $command } logs ID: its last output
+help-cancel = { $command } cancel ID: stop it
+help-notify = { $command } notify ID POLICY: done_only, state_changes, failures_only or silent
+help-id = { $command } id: this chat's target and session key
+help-run = { $command } run JOB: start a job
+help-ask = { $command } ask AGENT PROMPT: ask an agent
+help-all = { $command } all: every chat's tasks
+stored-usage = write it as: { $form }
+stored-usage-job = write it as: run JOB, with nothing after it; a job takes no arguments
+stored-no-such-policy = { $name } is not a policy; choose from: done_only, state_changes, failures_only, silent
+
+## Answers to commands
+
+id-title = This conversation
+id-user = Your id: { $user }
+policy-changed = { $title } now notifies: { $policy }
+logs-title = Output of { $title }
+logs-empty = It has no output.
+stored-logs-hidden = this bot is set to show status only, and no output
+cancel-title = Cancelled { $title }
+cancel-descendants = Tasks that it started: { $count } cancelled, { $stopped } known to have stopped
+
+## Starting work
+
+start-done = Started { $id }.
+start-cannot-post = Started { $id }, but the bot cannot post here. { $why }. Until then, see how it went with { $command }
+stored-starts-nothing = this bot starts no work from chat
+stored-cannot-start = this bot cannot start that
+stored-no-jobs = there is no job that you may start; they are set up in the config
+stored-no-agents = there is no agent that you may start; they are set up in the config
+stored-which-job = say which job: { $names }
+stored-which-agent = say which agent: { $names }
+stored-no-such-job = { $name } is no job that you may start; choose from: { $names }
+stored-no-such-agent = { $name } is no agent that you may start; choose from: { $names }

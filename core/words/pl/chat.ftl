@@ -1,0 +1,40 @@
+chat-denied = Nie masz dostępu do tego bota.
+chat-denied-in-dm = Nie masz dostępu do tego bota. Twój identyfikator to { $user }; właściciel może go dodać do listy allow konta { $account }.
+stored-look-only = możesz tylko przeglądać; żeby działać, twój identyfikator, { $user }, musi być na liście allow
+stored-operators-only = to polecenie jest dla operatorów tego bota, w wiadomości prywatnej
+stored-too-old = to wysłano ponad dwie minuty temu, więc niczego nie zrobiono; wyślij ponownie
+chat-unavailable = taskbell nie może tego teraz zrobić; powód jest w jego dzienniku.
+
+help-title = { $command } pokazuje zadania tego czatu
+help-status = { $command } status: co się dzieje, w skrócie
+help-show = { $command } show ID: jedno zadanie
+help-logs = { $command } logs ID: koniec jego logu
+help-cancel = { $command } cancel ID: zatrzymaj je
+help-notify = { $command } notify ID TRYB: done_only, state_changes, failures_only albo silent
+help-id = { $command } id: adres i klucz sesji tego czatu
+help-run = { $command } run NAZWA: uruchom zadanie
+help-ask = { $command } ask AGENT TREŚĆ: zapytaj agenta
+help-all = { $command } all: zadania wszystkich czatów
+stored-usage = napisz tak: { $form }
+stored-usage-job = napisz tak: run NAZWA, bez niczego dalej; zadanie nie przyjmuje argumentów
+stored-no-such-policy = nie ma trybu { $name }; do wyboru: done_only, state_changes, failures_only, silent
+
+id-title = Ta rozmowa
+id-user = Twój identyfikator: { $user }
+policy-changed = { $title } ma teraz tryb powiadomień { $policy }
+logs-title = Log: { $title }
+logs-empty = Niczego nie wypisało.
+stored-logs-hidden = ten bot pokazuje tylko stan zadań, bez logów
+cancel-title = Anulowano: { $title }
+cancel-descendants = Zadania podrzędne: anulowano { $count }, na pewno zatrzymano { $stopped }
+
+start-done = Uruchomiono { $id }.
+start-cannot-post = Uruchomiono { $id }, ale bot nie może tu pisać. { $why }. Do tego czasu wynik pokaże { $command }
+stored-starts-nothing = ten bot nie uruchamia zadań z czatu
+stored-cannot-start = ten bot nie umie tego uruchomić
+stored-no-jobs = nie ma zadania, które możesz uruchomić; dodaje się je w konfiguracji
+stored-no-agents = nie ma agenta, którego możesz zapytać; dodaje się ich w konfiguracji
+stored-which-job = podaj zadanie: { $names }
+stored-which-agent = podaj agenta: { $names }
+stored-no-such-job = { $name } nie jest zadaniem, które możesz uruchomić; do wyboru: { $names }
+stored-no-such-agent = { $name } nie jest agentem, którego możesz zapytać; do wyboru: { $names }

@@ -1,0 +1,24 @@
+duration = { $count } { $unit ->
+        [d] d
+        [h] godz.
+        [m] min
+       *[s] s
+    }
+duration-pair = { $large } { $small }
+duration-instant = <1 s
+
+stored-lost-lease = Wykonawca przestał dawać znaki życia i nie podał wyniku.
+stored-lost-session = Jego sesja została zamknięta, zanim podało wynik.
+stored-lost = Program, który je wykonywał, zniknął i nie podał wyniku.
+stored-ancestor-cancelled = Było częścią zadania { $id }, które anulowano.
+stored-ancestor-timed-out = Było częścią zadania { $id }, któremu skończył się czas.
+
+stored-stop-failed = zawiodło jego środowisko: { $error }
+stored-stop-elsewhere = zapisano; działa w innym programie i to on musi je zatrzymać
+stored-stop-at-heartbeat = zapisano; wykonawca dowie się o tym, gdy znów da znak życia
+stored-stop-session = zapisano i zamknięto jego sesję, o ile nie używa jej inne zadanie; wykonawca dowie się o tym, gdy znów zapyta
+stored-stop-nothing = zapisano; niczego nie zatrzymano, bo nie wiadomo, co je wykonuje
+
+stored-no-such-task = żadne zadanie nie pasuje do { $name }; identyfikatory są na liście zadań
+stored-several-tasks = pasuje kilka zadań; podaj jedno z nich: { $ids }
+stored-already-ended = zadanie { $id } już się zakończyło ({ $status }); niczego nie zmieniono

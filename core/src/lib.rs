@@ -21,7 +21,7 @@ mod model;
 
 pub use model::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, EventId, Finish,
-    FlowId, MessageId, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind, Settings,
+    FlowId, Mention, MessageId, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind, Settings,
     Status, Task, TaskId, Timestamp, UserId, Via, limits, text,
 };
 pub use registry::RegistryBuilder;
@@ -79,7 +79,7 @@ pub mod lock {
 
 /// What taskbell says in a chat, as data. Each adapter renders it natively.
 pub mod message {
-    pub use crate::model::{Block, Button, Message};
+    pub use crate::model::{Addressee, Block, Button, Message};
 }
 
 /// A row for each notice owed, written with the change that owes it, and kept until it is confirmed.

@@ -230,6 +230,7 @@ fn from_table(
     settings.words = words;
     settings.operators = table.operators;
     settings.agent = table.agent;
+    settings.mention = table.mention.unwrap_or(settings.mention);
     settings.detail = table.detail.unwrap_or(settings.detail);
     if table.receive != Some(false) && !allow.is_empty() {
         settings.command = Some(command.map_or(DEFAULT_COMMAND.into(), |name| {

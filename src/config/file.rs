@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use taskbell_commands::chat::AllowList;
 use taskbell_core::route::{DmScope, Origin, Target};
-use taskbell_core::{AccountId, AgentId, Detail, Settings, UserId};
+use taskbell_core::{AccountId, AgentId, Detail, Mention, Settings, UserId};
 use toml::Spanned;
 use url::Url;
 
@@ -83,6 +83,7 @@ pub(super) struct AccountTable {
     pub allow: Option<AllowList>,
     pub agent: AgentId,
     pub receive: Option<bool>,
+    pub mention: Option<Mention>,
     pub detail: Option<Detail>,
     #[serde(deserialize_with = "operators")]
     pub operators: Vec<UserId>,

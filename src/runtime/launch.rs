@@ -89,6 +89,8 @@ impl ConfiguredWork {
             account,
             conversation,
             session,
+            user,
+            message_id,
             ..
         } = launch;
         let mut command = std::process::Command::new(os::own_program());
@@ -102,7 +104,9 @@ impl ConfiguredWork {
             format!("--to={conversation}"),
             format!("--account={}", account.id),
             format!("--session={session}"),
+            format!("--requester={user}"),
         ]);
+        command.args(message_id.as_ref().map(|id| format!("--reply-to={id}")));
         for name in self.secret_variables() {
             command.arg("--unset").arg(name);
         }

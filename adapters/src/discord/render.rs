@@ -1,10 +1,13 @@
 //! A message as Discord's markdown and components.
 
+use std::num::NonZeroU64;
+
 use serde::Serialize;
+use serde_json::{Value, json};
 use serenity::builder::{CreateActionRow, CreateAllowedMentions, CreateButton};
 use serenity::model::application::ButtonStyle;
 use serenity::model::channel::MessageFlags;
-use taskbell_core::message::{Block, Button, Message};
+use taskbell_core::message::{Addressee, Block, Button, Message};
 
 use crate::net::links::{self, Piece};
 
@@ -22,6 +25,8 @@ pub(super) struct Body<'a> {
     nonce: Option<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     enforce_nonce: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_reference: Option<Value>,
 }
 
 impl<'a> Body<'a> {
@@ -34,6 +39,7 @@ impl<'a> Body<'a> {
             flags: MessageFlags::SUPPRESS_EMBEDS,
             nonce: None,
             enforce_nonce: false,
+            message_reference: None,
         }
     }
 
@@ -44,6 +50,19 @@ impl<'a> Body<'a> {
             enforce_nonce: true,
             ..self
         }
+    }
+
+    /// Allows the one mention, which a reply alone would not be.
+    pub fn addressed(mut self, to: &Addressee) -> Self {
+        let snowflake = |id: &str| id.parse::<NonZeroU64>().ok();
+        if let Some(user) = to.user.as_ref().and_then(|id| snowflake(id.as_str())) {
+            self.content += &format!("\n<@{user}>");
+            self.allowed_mentions = self.allowed_mentions.users([user]);
+        }
+        self.message_reference = (to.reply_to.as_ref())
+            .and_then(|id| snowflake(id.as_str()))
+            .map(|id| json!({ "message_id": id.to_string(), "fail_if_not_exists": false }));
+        self
     }
 
     /// Shows a follow-up to the asker alone.

@@ -11,7 +11,7 @@ use slack_morphism::prelude::{
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::Message;
 use taskbell_core::route::{Origin, Target};
-use taskbell_core::{Timestamp, UserId};
+use taskbell_core::{MessageId, Timestamp, UserId};
 
 use super::Slack;
 use super::render::{self, BUTTON_PREFIX, Links};
@@ -26,6 +26,8 @@ struct Asked<'a> {
     thread: Option<&'a str>,
     event_id: &'a str,
     at: Option<&'a str>,
+    /// The message that asked.
+    ts: Option<&'a str>,
     response_url: Option<&'a str>,
 }
 
@@ -96,6 +98,7 @@ impl Slack {
             thread: None,
             event_id: command["trigger_id"].as_str()?,
             at: None,
+            ts: None,
             response_url: command["response_url"].as_str(),
         };
         let args = render::as_typed(command["text"].as_str().unwrap_or_default().trim());
@@ -120,6 +123,7 @@ impl Slack {
             thread: event["thread_ts"].as_str(),
             event_id: callback["event_id"].as_str()?,
             at: event["ts"].as_str(),
+            ts: event["ts"].as_str(),
             response_url: None,
         };
         let is_typed = event["subtype"].is_null() && event["bot_id"].is_null();
@@ -154,6 +158,7 @@ impl Slack {
                 .filter(|thread| *thread != ts),
             event_id: press["trigger_id"].as_str()?,
             at: button["action_ts"].as_str(),
+            ts: None,
             response_url: press["response_url"].as_str(),
         };
         let shown = match self
@@ -226,6 +231,8 @@ impl Slack {
         );
         inbound.alias = alias;
         inbound.user_name = asked.user_name.map(Into::into);
+        // In a DM, a thread would only hide the result.
+        inbound.message_id = asked.ts.filter(|_| !asked.is_direct()).map(MessageId::new);
         let seconds = asked
             .at
             .and_then(|ts| ts.split('.').next()?.parse::<i64>().ok());

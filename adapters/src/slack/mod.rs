@@ -2,6 +2,7 @@
 
 mod answer;
 mod api;
+mod mention;
 mod render;
 mod socket_mode;
 
@@ -110,11 +111,17 @@ impl Slack {
         thread: Option<&str>,
         message: &Message,
     ) -> Result<Posted, SendError> {
-        let request = render::body(
+        let to = message.addressee();
+        // A reply is a thread under the message, and threads do not nest.
+        let thread = thread.or(to.reply_to.as_ref().map(MessageId::as_str));
+        let mut request = render::body(
             message,
             Links::Tappable,
             [("channel", Some(channel)), ("thread_ts", thread)],
         );
+        if let Some(user) = &to.user {
+            mention::add(&mut request, user);
+        }
         self.call("chat.postMessage", &request).await
     }
 

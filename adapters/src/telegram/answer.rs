@@ -104,6 +104,7 @@ impl Telegram {
         let id = i32::deserialize(&message["message_id"]).ok()?;
         let event_id = format!("{}:{id}", message["chat"]["id"]);
         let mut inbound = self.inbound(conversation(message)?, message, event_id, request)?;
+        inbound.message_id = Some(MessageId::new(id));
         inbound.sent_at = (message["date"].as_i64())
             .map(|seconds| Timestamp::from_millis(seconds.saturating_mul(1000)));
         if let Some(former) = message["migrate_from_chat_id"].as_i64() {

@@ -103,7 +103,7 @@ impl Telegram {
         quoting: Option<types::MessageId>,
     ) -> Result<Sent, SendError> {
         let (chat, topic) = address(to)?;
-        let mut request = SendMessage::new(chat, render::html(message));
+        let mut request = SendMessage::new(chat, render::html(message) + &mention(message));
         request.message_thread_id = topic;
         request.parse_mode = Some(ParseMode::Html);
         request.link_preview_options = Some(render::NO_PREVIEW);
@@ -124,6 +124,14 @@ fn address(target: &Target) -> Result<(ChatId, Option<ThreadId>), SendError> {
     }
 }
 
+/// A mention by id is a link, and needs a text of its own. The user's name is not known here.
+fn mention(message: &Message) -> String {
+    let user = message.addressee().user.as_ref();
+    user.and_then(|user| user.as_str().parse::<u64>().ok())
+        .map(|id| format!("\n<a href=\"tg://user?id={id}\">🔔</a>"))
+        .unwrap_or_default()
+}
+
 #[async_trait]
 impl Channel for Telegram {
     fn capabilities(&self) -> Capabilities {
@@ -139,7 +147,9 @@ impl Channel for Telegram {
     }
 
     async fn send(&self, to: &Target, message: &Message, _nonce: &str) -> Result<Sent, SendError> {
-        self.post(to, message, None).await
+        let asked = message.addressee().reply_to.as_ref();
+        let quoting = asked.and_then(|id| id.as_str().parse().ok());
+        self.post(to, message, quoting.map(types::MessageId)).await
     }
 
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {

@@ -24,6 +24,7 @@ macro_rules! on_every_platform {
     };
 }
 
+mod addressing;
 mod blemishes;
 mod console;
 mod discord;

@@ -163,6 +163,7 @@ impl ChatCommands {
             user,
             account,
             conversation,
+            message_id,
             ..
         } = inbound.clone();
         let id = launcher
@@ -171,6 +172,7 @@ impl ChatCommands {
                 user,
                 account,
                 conversation,
+                message_id,
                 session: scope.session().clone(),
             })
             .await?;

@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use taskbell_core::route::{Account, SessionKey, Target};
-use taskbell_core::{Result, TaskId, UserId};
+use taskbell_core::{MessageId, Result, TaskId, UserId};
 
 /// Work that someone asked for in chat. Its text is only ever a name to look up, or a prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +29,8 @@ pub struct Launch {
     pub account: Account,
     /// Where they asked, and where the task reports.
     pub conversation: Target,
+    /// The message that asked, if there is one that the result can be a reply to.
+    pub message_id: Option<MessageId>,
     /// That conversation's session, which the task belongs to.
     pub session: SessionKey,
 }

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use taskbell_core::flow::Json;
 use taskbell_core::route::{Origin, SessionKey};
-use taskbell_core::{AccountId, NewTask, NotifyPolicy, RuntimeKind, Via};
+use taskbell_core::{AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, UserId, Via};
 
 use super::parse_duration;
 use crate::Ledger;
@@ -46,16 +47,35 @@ pub struct TaskFlags {
     /// The task that started it; by default the one that this command runs inside
     #[arg(long, value_name = "ID")]
     pub parent: Option<String>,
+    /// The person who asked, by the platform's id
+    #[arg(long, value_name = "USER")]
+    pub requester: Option<UserId>,
+    /// Ping that person in a group: always, failures or never
+    #[arg(long, value_name = "WHEN")]
+    pub mention: Option<Mention>,
+    /// The message in --to that the notice is a reply to
+    #[arg(long, value_name = "MESSAGE", hide_short_help = true)]
+    pub reply_to: Option<MessageId>,
+    /// Your own JSON, which no chat is shown
+    #[arg(long, value_name = "JSON", value_parser = parse_json, hide_short_help = true)]
+    pub metadata: Option<Json>,
+}
+
+pub(super) fn parse_json(text: &str) -> Result<Json> {
+    serde_json::from_str(text).map_err(|error| Error::Invalid(format!("this is not JSON: {error}")))
 }
 
 impl TaskFlags {
     /// The task that these flags describe, of the runtime `default` unless they name another.
     pub fn new_task(self, default: RuntimeKind, task: impl Into<String>) -> NewTask {
         let mut origin = self.to.unwrap_or_default();
-        origin.account_id = self.account;
+        (origin.account_id, origin.reply_to_id) = (self.account, self.reply_to);
         let mut new = NewTask::new(self.runtime.unwrap_or(default), task);
         new.requester_origin = Some(origin);
         new.requester_session_key = self.session;
+        new.requester_user_id = self.requester;
+        new.mention = self.mention;
+        new.metadata = self.metadata;
         new.label = self.label;
         new.source_id = self.job;
         new.notify_policy = self.notify;

@@ -1,6 +1,6 @@
 use serde_json::json;
 use taskbell_core::task::{Cursor, Filter, Page, StatusFilter};
-use taskbell_core::{Error, Result, RuntimeKind, Task, text};
+use taskbell_core::{Error, Result, RuntimeKind, Task, UserId, text};
 
 use super::output::{Format, unwritable};
 use super::table::{cell, status_cell};
@@ -21,6 +21,9 @@ pub struct ListArgs {
     /// Only runs of this job
     #[arg(long, value_name = "ID")]
     job: Option<String>,
+    /// Only what this person asked for
+    #[arg(long, value_name = "USER")]
+    requester: Option<UserId>,
     /// No more than this many [default: 50, or all with --json]
     #[arg(long, value_name = "N", value_parser = parse_limit)]
     limit: Option<usize>,
@@ -39,6 +42,7 @@ impl ListArgs {
     fn page(&self, cursor: Option<Cursor>, wanted: usize) -> Filter {
         let mut filter = Filter::default();
         (filter.runtime, filter.status, filter.job) = (self.runtime, self.status, self.job.clone());
+        filter.requester_user_id.clone_from(&self.requester);
         (filter.cursor, filter.limit) = (cursor, Some(wanted));
         filter
     }

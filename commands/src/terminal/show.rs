@@ -99,6 +99,7 @@ fn describe(
     fields.add_if_any("Host", task.host.as_ref());
     fields.add_if_any("Agent", task.agent_id.as_ref());
     fields.add_if_any("Requester", task.requester_session_key.as_ref());
+    fields.add_if_any("Asked by", task.requester_user_id.as_ref());
     fields.add_if_any(
         "Owner",
         task.owner_key

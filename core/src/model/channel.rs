@@ -130,6 +130,8 @@ pub struct Inbound {
     pub user_name: Option<String>,
     /// The platform's id for the event: unique for the account, and the same when the event is delivered again.
     pub event_id: String,
+    /// The message that asked, if there is one that a result can be a reply to.
+    pub message_id: Option<MessageId>,
     /// When it was sent, if the platform says.
     pub sent_at: Option<Timestamp>,
     /// What was asked.
@@ -154,6 +156,7 @@ impl Inbound {
             user,
             user_name: None,
             event_id,
+            message_id: None,
             sent_at: None,
             request,
             needs_answer: true,

@@ -15,6 +15,7 @@ use super::origin::Origin;
 use super::parse::Parse;
 use super::platform::Platform;
 use super::query::{Cursor, StatusFilter};
+use super::requester::Mention;
 use super::session_key::{ChatKind, DmScope, SessionKey};
 use super::settings::Detail;
 use super::states::{
@@ -38,7 +39,7 @@ macro_rules! parsed {
 
 parsed!(TaskId, FlowId, EventId, AccountId, AgentId);
 parsed!(
-    Platform, Target, Origin, SessionKey, DmScope, ChatKind, Detail
+    Platform, Target, Origin, SessionKey, DmScope, ChatKind, Detail, Mention
 );
 parsed!(
     RuntimeKind,

@@ -1,5 +1,6 @@
 //! A type for each kind of id.
 
+use std::fmt;
 use std::str::FromStr;
 
 use super::error::Result;
@@ -8,6 +9,7 @@ use super::parse::{BadInput, Parse};
 use super::text::quoted;
 
 const MAX_ID_LEN: usize = 64;
+const MAX_PLATFORM_ID_LEN: usize = 255;
 const SHORT_ID_LEN: usize = 8;
 
 /// Ids become file names and URL segments, so they hold nothing but letters, digits, `-` and `_`.
@@ -21,6 +23,18 @@ fn plain_id(what: &str, text: &str) -> Result<String, BadInput> {
     Err(BadInput::Invalid(format!(
         "{} is not {what}; use up to {MAX_ID_LEN} letters, digits, - and _",
         quoted(text)
+    )))
+}
+
+/// Refuses what no platform would call a person or a message.
+pub(crate) fn check_platform_id(what: &str, id: &str) -> Result<(), BadInput> {
+    let is_one_word = !id.contains(|c: char| c.is_whitespace() || c.is_control());
+    if is_one_word && (1..=MAX_PLATFORM_ID_LEN).contains(&id.len()) {
+        return Ok(());
+    }
+    Err(BadInput::Invalid(format!(
+        "{} is not the id of {what}; give it as the platform does",
+        quoted(id)
     )))
 }
 
@@ -90,9 +104,26 @@ chosen_id! {
     AgentId as "an agent id", default "main"
 }
 
+/// A platform's SDK hands out an id as either, and a caller passes it on as it came.
+#[derive(serde::Deserialize)]
+#[serde(untagged, expecting = "an id must be a whole number or a string")]
+enum NumberOrText {
+    Number(u64),
+    Text(String),
+}
+
+impl fmt::Display for NumberOrText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
 macro_rules! platform_id {
     ($(#[$meta:meta])* $name:ident) => {
-        string_id!($(#[$meta])* $name);
+        string_id!($(#[$meta])* $name, read as NumberOrText);
 
         impl $name {
             /// Wraps the id as the platform gave it.

@@ -7,6 +7,8 @@ use super::parse::BadInput;
 pub const NAME: usize = 1024;
 /// Bytes in a task, summary, error or reply, and in a flow's state.
 pub const TEXT: usize = 256 * 1024;
+/// Bytes in a task's metadata, as JSON.
+pub const METADATA: usize = 16 * 1024;
 /// Levels in a tree of tasks.
 pub const DEPTH: usize = 32;
 

@@ -45,6 +45,9 @@ macro_rules! named_enum {
 /// A string with a type of its own.
 macro_rules! string_id {
     ($(#[$meta:meta])* $name:ident) => {
+        $crate::model::macros::string_id!($(#[$meta])* $name, read as String);
+    };
+    ($(#[$meta:meta])* $name:ident, read as $written:ty) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
         #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -61,7 +64,7 @@ macro_rules! string_id {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                <$written>::deserialize(deserializer)?.to_string().parse().map_err(serde::de::Error::custom)
             }
         }
     };

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::requester::Addressee;
 use super::text;
 
 /// One chat message.
@@ -16,6 +17,9 @@ pub struct Message {
     blocks: Vec<Block>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     buttons: Vec<Vec<Button>>,
+    /// Chosen at each attempt, since a notice can be sent elsewhere.
+    #[serde(skip)]
+    addressee: Addressee,
 }
 
 /// A part of a message, which starts on a new line.
@@ -129,6 +133,7 @@ impl Message {
         Self {
             blocks,
             buttons: Vec::new(),
+            addressee: Addressee::default(),
         }
     }
 
@@ -155,6 +160,17 @@ impl Message {
     /// The rows of buttons.
     pub fn buttons(&self) -> &[Vec<Button>] {
         &self.buttons
+    }
+
+    /// Whom it pings and what it answers. Neither is part of its text.
+    pub fn addressee(&self) -> &Addressee {
+        &self.addressee
+    }
+
+    /// Sets [`Message::addressee`].
+    #[must_use]
+    pub fn addressed(self, addressee: Addressee) -> Self {
+        Self { addressee, ..self }
     }
 
     pub(crate) fn marked_as_repeat(mut self) -> Self {

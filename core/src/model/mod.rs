@@ -24,6 +24,7 @@ mod platform;
 mod query;
 mod redact;
 mod request;
+mod requester;
 mod session;
 mod session_key;
 mod settings;
@@ -42,6 +43,6 @@ pub(crate) use self::parse::*;
 pub use self::{
     address::*, answers::*, board::*, capabilities::*, channel::*, clock::*, delivery::*, error::*,
     event::*, finding::*, flow::*, flow_request::*, ids::*, import::*, message::*, origin::*,
-    platform::*, query::*, redact::*, request::*, session::*, session_key::*, settings::*,
+    platform::*, query::*, redact::*, request::*, requester::*, session::*, session_key::*, settings::*,
     states::*, status::*, summary::*, sweep::*, target::*, task::*, words::*, work::*,
 };

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::error::Result;
-use super::ids::AccountId;
+use super::ids::{AccountId, MessageId, check_platform_id};
 use super::parse::{BadInput, Parse};
 use super::platform::Platform;
 use super::target::Target;
@@ -53,6 +53,9 @@ pub struct Origin {
     /// The thread or topic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread_id: Option<ThreadId>,
+    /// The message that asked, to which a task's notices are replies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply_to_id: Option<MessageId>,
 }
 
 impl Origin {
@@ -77,6 +80,7 @@ impl Origin {
             to: Some(to),
             account_id,
             thread_id,
+            reply_to_id: None,
         }
     }
 
@@ -122,7 +126,15 @@ impl Origin {
                 "a threadId means nothing without its chat; give `to` as well".into(),
             ));
         }
-        origin.checked_target()?;
+        let target = origin.checked_target()?;
+        if let Some(message) = &origin.reply_to_id {
+            check_platform_id("a message", message.as_str())?;
+            target.ok_or_else(|| {
+                BadInput::Invalid(
+                    "a message to reply to means nothing without its chat; give `to` as well".into(),
+                )
+            })?;
+        }
         Ok(origin)
     }
 
@@ -138,6 +150,7 @@ impl Origin {
             thread_id: self
                 .thread_id
                 .filter(|thread| !thread.to_string().is_empty()),
+            reply_to_id: self.reply_to_id,
         }
     }
 
@@ -174,6 +187,7 @@ impl Origin {
             channel: own.channel.or(stored.channel),
             to: own.to.or(stored.to),
             account_id: own.account_id.or(stored.account_id),
+            reply_to_id: own.reply_to_id,
         }
     }
 

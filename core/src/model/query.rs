@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clock::Timestamp;
 use super::error::Result;
-use super::ids::{AccountId, TaskId};
+use super::ids::{AccountId, TaskId, UserId};
 use super::origin::Origin;
 use super::parse::{BadInput, Parse};
 use super::session_key::SessionKey;
@@ -32,6 +32,16 @@ impl Scope {
     pub fn shows(&self, task: &Task) -> bool {
         task.child_session_key.as_ref() == Some(&self.session)
             || self.covers(task.owner_key.as_ref(), task.route.as_ref())
+            || self.is_thread_of_replies_to(task)
+    }
+
+    /// Where a reply opens a thread, the task's messages and their buttons are in that thread.
+    fn is_thread_of_replies_to(&self, task: &Task) -> bool {
+        let asked = (task.requester_origin.as_ref()).and_then(|origin| origin.reply_to_id.as_ref());
+        let thread = || task.conversation.as_ref()?.thread_of_replies_to(asked?);
+        self.conversation.as_ref().is_some_and(|(here, account)| {
+            thread().as_ref() == Some(here) && task.account_id() == account.as_ref()
+        })
     }
 
     /// A chat covers its threads, since commands cannot be typed in them on every platform.
@@ -173,6 +183,8 @@ pub struct Filter {
     /// Only tasks that this session owns, asked for or runs.
     #[cfg_attr(feature = "openapi", param(value_type = Option<String>))]
     pub session_key: Option<SessionKey>,
+    /// Only what this person asked for.
+    pub requester_user_id: Option<UserId>,
     /// The most tasks on the page: 100 unless given, and never over 1000.
     pub limit: Option<usize>,
     /// The previous page's `nextCursor`.

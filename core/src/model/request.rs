@@ -5,8 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::clock::Timestamp;
-use super::ids::{AgentId, TaskId};
+use super::flow::Json;
+use super::ids::{AgentId, TaskId, UserId};
 use super::origin::Origin;
+use super::requester::Mention;
 use super::session_key::SessionKey;
 use super::states::{Ending, NotifyPolicy, Outcome, RuntimeKind, Status, Via};
 use super::text;
@@ -37,6 +39,12 @@ pub struct NewTask {
     pub source_id: Option<String>,
     /// Who asked. Without it, the session is that of the origin's conversation.
     pub requester_session_key: Option<SessionKey>,
+    /// The person who asked, by the platform's id. They may cancel it wherever they may look.
+    pub requester_user_id: Option<UserId>,
+    /// When its notice pings that person in a group, if not as the account says.
+    pub mention: Option<Mention>,
+    /// The caller's own JSON, of 16 KiB at most. No chat is shown it.
+    pub metadata: Option<Json>,
     /// Who is told, if not the requester.
     pub owner_key: Option<SessionKey>,
     /// The agent that it counts towards, if not the owner's.
@@ -81,6 +89,9 @@ impl NewTask {
             run_id: None,
             source_id: None,
             requester_session_key: None,
+            requester_user_id: None,
+            mention: None,
+            metadata: None,
             owner_key: None,
             agent_id: None,
             host: None,

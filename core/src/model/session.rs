@@ -47,6 +47,7 @@ impl From<LastRoute> for Origin {
             to: last.last_to,
             account_id: last.last_account_id,
             thread_id: last.last_thread_id,
+            reply_to_id: None,
         }
     }
 }

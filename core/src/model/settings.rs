@@ -11,6 +11,7 @@ use super::origin::Origin;
 use super::parse::BadInput;
 use super::platform::{Account, Platform};
 use super::redact::Redactor;
+use super::requester::Mention;
 use super::session_key::{DmScope, SessionKey};
 use super::target::Target;
 use super::target_syntax::{forms, not_a_target};
@@ -174,6 +175,8 @@ pub struct AccountSettings {
     pub detail: Detail,
     /// What people type there to see the board, like `/tasks`. An account that only sends has none, and no buttons.
     pub command: Option<String>,
+    /// When a notice pings the person who asked, unless the task says.
+    pub mention: Mention,
     /// What its platform can do.
     pub capabilities: Capabilities,
     /// The words of its chats.
@@ -190,6 +193,7 @@ impl AccountSettings {
             agent: AgentId::default(),
             detail: Detail::Full,
             command: None,
+            mention: Mention::Never,
             capabilities: Capabilities::default(),
             words: Words::default(),
             operators: Vec::new(),

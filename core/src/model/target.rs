@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
+use super::ids::MessageId;
 use super::platform::Platform;
 
 /// Telegram's "General" topic, which is the group itself and must not be named in a send.
@@ -111,6 +112,12 @@ impl Target {
             Self::SlackChannel { thread, .. } | Self::SlackUser { thread, .. } => thread.clone(),
             Self::DiscordChannel(_) | Self::DiscordUser(_) | Self::Console => None,
         }
+    }
+
+    /// The thread that a reply to `message` opens, in a chat whose threads are named after their first message.
+    pub(crate) fn thread_of_replies_to(&self, message: &MessageId) -> Option<Self> {
+        self.in_thread(message.as_str())
+            .filter(|thread| thread.room() == *self)
     }
 
     /// That thread of this chat, if it is a well-formed thread for the platform.

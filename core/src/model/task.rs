@@ -5,8 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::clock::Timestamp;
-use super::ids::{AccountId, AgentId, FlowId, TaskId};
+use super::flow::Json;
+use super::ids::{AccountId, AgentId, FlowId, TaskId, UserId};
 use super::origin::Origin;
+use super::requester::Mention;
 use super::session_key::SessionKey;
 use super::session_key::empty_when_none;
 use super::states::{DeliveryStatus, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Via};
@@ -56,6 +58,12 @@ pub struct Task {
     pub agent_id: Option<AgentId>,
     /// The requester's agent.
     pub requester_agent_id: Option<AgentId>,
+    /// The person who asked, by the platform's id.
+    pub requester_user_id: Option<UserId>,
+    /// When its notice pings that person, if not as the account says.
+    pub mention: Option<Mention>,
+    /// The caller's own JSON, which no chat is shown.
+    pub metadata: Option<Json>,
     /// The caller's own id for this run.
     pub run_id: Option<String>,
     /// Its name, for people.
@@ -198,6 +206,9 @@ impl Task {
             children: None,
             agent_id: None,
             requester_agent_id: None,
+            requester_user_id: None,
+            mention: None,
+            metadata: None,
             run_id: None,
             label: None,
             program: None,
@@ -268,6 +279,11 @@ impl Task {
         self.terminal_outcome == Some(Outcome::Blocked)
     }
 
+    /// Whether `user` asked for it.
+    pub fn is_requested_by(&self, user: &UserId) -> bool {
+        self.requester_user_id.as_ref() == Some(user)
+    }
+
     /// Whether asking for its logs could show anything.
     pub(crate) fn may_have_output(&self) -> bool {
         self.handle().is_some() || self.log_tail.is_some()
@@ -309,6 +325,11 @@ impl Task {
 
     pub(crate) fn set_route(&mut self, route: Origin) {
         self.conversation = route.target();
+        // Other tasks inherit the route, and were not asked for by the same message.
+        let route = Origin {
+            reply_to_id: None,
+            ..route
+        };
         self.route = route.if_any();
     }
 }

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::model::limits::{NAME, TEXT};
+use crate::model::limits::{METADATA, NAME, TEXT};
 use crate::model::{
     Ending, Error, Finish, FlowStep, Json, NewFlow, NewTask, Origin, Redactor, Result, Settings,
-    limits, text,
+    check_platform_id, limits, text,
 };
 
 /// How much of a reported log tail is searched for a cause.
@@ -46,8 +46,15 @@ impl NewTask {
         self.run_id
             .iter()
             .try_for_each(|id| limits::check("run id", id, NAME))?;
+        self.requester_user_id
+            .iter()
+            .try_for_each(|user| check_platform_id("a user", user.as_str()))?;
+        self.metadata
+            .iter()
+            .try_for_each(|Json(value)| limits::check("metadata", &value.to_string(), METADATA))?;
         Ok(Self {
             task,
+            metadata: admit_json(redactor, "metadata", self.metadata)?,
             run_id: self
                 .run_id
                 .map(|id| id.trim().to_owned())

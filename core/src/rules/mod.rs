@@ -1,5 +1,6 @@
 //! What should happen, as pure functions of data and a time. Nothing here reads or writes.
 
+pub(crate) mod addressing;
 pub(crate) mod admission;
 pub(crate) mod audience;
 pub(crate) mod backoff;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use super::{compose, settle, take_up};
+use super::{address, compose, settle, take_up};
 use crate::model::{
     Account, AccountSettings, AgentId, Bucket, Capabilities, Delivery, Hold, Pace, Platform,
     Result, State, Target, TaskId, Timestamp,
@@ -181,9 +181,10 @@ fn begin(db: &Db<'_>, outlet: &Outlet, target: Target, head: Delivery) -> Result
         capabilities: outlet.can,
         ..db.settings.account(&outlet.account)
     };
-    let Some((message, notices)) = compose::message_for(db, head, account)? else {
+    let Some((message, notices)) = compose::message_for(db, head, account.clone())? else {
         return Ok(None);
     };
+    let message = message.addressed(address::addressee(db, &notices, &target, &account)?);
     for mut notice in notices {
         notice.enter(State::Sending, Some(db.now));
         notice.attempts += 1;

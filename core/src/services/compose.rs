@@ -2,7 +2,7 @@
 
 use super::settle;
 use crate::model::{AccountSettings, Delivery, Hold, Kind, Message, Result, State, Task};
-use crate::rules::card;
+use crate::rules::{addressing, card};
 use crate::rules::wording::{self, Style};
 use crate::store::{Db, deliveries, tasks};
 
@@ -35,7 +35,7 @@ pub(super) fn message_for(
         );
         return deliveries::save(db, &mut head).map(|()| None);
     }
-    let (style, backlog) = (Style::new(account, db.now), backlog(db, &head)?);
+    let (backlog, style) = (backlog(db, &head, &account)?, Style::new(account, db.now));
     if backlog.len() > MAX_SEPARATE {
         let entries: Vec<_> = backlog
             .iter()
@@ -56,9 +56,10 @@ pub(super) fn message_for(
     Ok(Some((message, vec![head])))
 }
 
-/// The run of plain results, starting with `head`, that a digest could stand for.
-fn backlog(db: &Db<'_>, head: &Delivery) -> Result<Vec<(Delivery, Task)>> {
-    let mut backlog = Vec::new();
+/// The run of plain results, starting with `head`, that a digest could stand for. Like any message, it pings one
+/// person at most.
+fn backlog(db: &Db<'_>, head: &Delivery, account: &AccountSettings) -> Result<Vec<(Delivery, Task)>> {
+    let (mut backlog, mut pinged) = (Vec::new(), None);
     if wording::is_digestible(head) {
         for notice in deliveries::queued_with(db, head, MAX_DIGESTED)?
             .into_iter()
@@ -68,7 +69,16 @@ fn backlog(db: &Db<'_>, head: &Delivery) -> Result<Vec<(Delivery, Task)>> {
             if deliveries::tells_of_others(db, &notice.task_id)? {
                 break;
             }
-            backlog.extend(tasks::get(db, &notice.task_id)?.map(|task| (notice, task)));
+            let Some(task) = tasks::get(db, &notice.task_id)? else {
+                continue;
+            };
+            if let Some(target) = &notice.target
+                && let Some(user) = addressing::pinged(&task, notice.kind, target, account)
+                && pinged.get_or_insert_with(|| user.clone()) != user
+            {
+                break;
+            }
+            backlog.push((notice, task));
         }
     }
     Ok(backlog)

@@ -4,7 +4,7 @@ use super::handle::TaskService;
 use super::{ending, live_card, routing};
 use crate::model::{Created, Finish, Flow, NewTask, Result, SessionKey, Task};
 use crate::rules::audience::Audience;
-use crate::rules::{creation, flow_steps};
+use crate::rules::{addressing, creation, flow_steps};
 use crate::store::{Db, flows, sessions, task_search, tasks};
 
 impl TaskService<'_> {
@@ -124,6 +124,7 @@ fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
     }
     if let Some(parent) = parent {
         check_depth(db, &parent)?;
+        addressing::inherit(&mut task, &parent);
         task.parent_task_id = Some(parent.task_id);
     }
     if let Some(flow) = flow {

@@ -13,6 +13,7 @@ mod session;
 mod signal;
 
 // A notice is announced, taken up, claimed, sent and settled.
+mod address;
 mod announce;
 mod claim;
 mod compose;

@@ -240,7 +240,16 @@ async fn call(channel: Arc<dyn Channel>, attempt: Arc<Attempt>) -> Result<Sent, 
             .edit(target, id, message)
             .await
             .map(|()| Sent::new(id.clone())),
-        None => channel.send(target, message, nonce).await,
+        None => match channel.send(target, message, nonce).await {
+            // The message that asked may be gone, or the bot may lack the right to answer one.
+            Err(SendError::Permanent(_)) if message.addressee().reply_to.is_some() => {
+                let mut addressee = message.addressee().clone();
+                addressee.reply_to = None;
+                let unattached = message.clone().addressed(addressee);
+                channel.send(target, &unattached, nonce).await
+            }
+            outcome => outcome,
+        },
     }
 }
 

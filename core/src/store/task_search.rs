@@ -136,6 +136,11 @@ pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
         }
         None => {}
     }
+    if let Some(user) = &filter.requester_user_id {
+        conditions.push("requester_user_id = ?");
+        values.push(user);
+        index = "tasks_by_user";
+    }
     if let Some(job) = &filter.job {
         conditions.push("source_id = ?");
         values.push(job);

@@ -16,6 +16,7 @@ record! {
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
     program, label, task, error, progress_summary, terminal_summary, log_tail, late_result, cause, children,
+    requester_user_id, mention, metadata,
 }
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {

@@ -25,6 +25,7 @@ mod leaving;
 mod outbox;
 mod properties;
 mod redaction;
+mod requester;
 mod routing;
 mod store;
 mod sweeper;

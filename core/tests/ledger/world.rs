@@ -9,7 +9,7 @@ use taskbell_core::audit::{AuditFilter, Code};
 use taskbell_core::channel::{Capabilities, Channel, Inbound, Request, SendError, Sent};
 use taskbell_core::clock::ManualClock;
 use taskbell_core::inbox::Event;
-use taskbell_core::message::Message;
+use taskbell_core::message::{Addressee, Message};
 use taskbell_core::outbox::Sender;
 use taskbell_core::route::{Account, Target};
 use taskbell_core::runtime::Runtime;
@@ -38,6 +38,7 @@ pub struct Call {
     pub account: String,
     pub to: String,
     pub text: String,
+    pub addressee: Addressee,
     pub nonce: Option<String>,
     pub succeeded: bool,
 }
@@ -72,6 +73,7 @@ impl ScriptedChannel {
             account,
             to,
             text,
+            addressee: message.addressee().clone(),
             nonce,
             succeeded: failure.is_none(),
         });

@@ -9,7 +9,8 @@ use crate::support::{Daemon, Home, account, on_every_platform};
 
 on_every_platform!(
     a_job_outlives_the_daemon_and_ends_in_its_thread,
-    an_agent_answers_where_it_was_asked
+    an_agent_answers_where_it_was_asked,
+    the_result_is_for_the_person_who_started_the_job
 );
 
 fn job(name: &str, script: &str) -> String {
@@ -50,6 +51,21 @@ async fn an_agent_answers_where_it_was_asked(server: Server) {
         server.wait_for_text(&thread, turn).await;
     }
     assert!(home.read("heard").contains("--help $(touch ran)") && !home.path("ran").exists());
+}
+
+async fn the_result_is_for_the_person_who_started_the_job(server: Server) {
+    let bot = account(&server, "default", 0) + "mention = \"always\"\n";
+    let (home, group) = (Home::new(&(job("backup", "echo saved") + &bot)), server.group(0));
+    let _daemon = home.serve();
+    let asked = server.act(group.command("run backup"));
+    let result = server.wait_for(&group, |seen| !seen.mentioned().is_empty()).await;
+    let user = server.user(0).id;
+    assert!(result.text.contains("saved") && result.mentioned() == [user.as_str()], "{result:#?}");
+    // A slash command leaves no message to reply to.
+    let message = asked.payload["message"]["message_id"].as_u64();
+    assert_eq!(result.replies_to, message.map(|id| id.to_string()));
+    let listed = |user| home.json(&["tasks", "list", "--requester", user])["count"].clone();
+    assert_eq!([listed(&user), listed("5")], [1, 0]);
 }
 
 #[tokio::test]

@@ -17,6 +17,7 @@
 //! ```
 
 mod act;
+mod addressing;
 mod cast;
 mod discord;
 mod fault;

@@ -32,6 +32,8 @@ pub struct Seen {
     pub earlier: Vec<String>,
     /// Whether any version of it mentioned someone or, on Telegram, held a tappable command.
     pub pings: bool,
+    /// The person's message that it is a reply to. On Slack a reply is a thread.
+    pub replies_to: Option<String>,
     /// Whether any version of it let a link be previewed.
     pub unfurls: bool,
     /// Whether only the asker sees it: an ephemeral message, or the answer to a Telegram button.
@@ -142,6 +144,8 @@ pub(crate) struct World {
     pub messages: HashMap<String, Seen>,
     /// The ids of the messages in each target, oldest first.
     pub timelines: HashMap<String, Vec<String>>,
+    /// People's messages: the chat's id, and the message's.
+    pub said: HashSet<(String, String)>,
     pub calls: Vec<Call>,
     pub rules: Vec<Rule>,
     pub deliveries: HashMap<u64, Delivery>,
@@ -170,6 +174,7 @@ impl World {
             rooms: HashMap::new(),
             messages: HashMap::new(),
             timelines: HashMap::new(),
+            said: HashSet::new(),
             calls: Vec::new(),
             rules: Vec::new(),
             deliveries: HashMap::new(),
@@ -245,6 +250,7 @@ impl World {
             earlier,
             pings,
             unfurls,
+            replies_to: None,
             private: false,
             raw,
             at,

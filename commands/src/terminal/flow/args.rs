@@ -1,7 +1,8 @@
+use taskbell_core::AccountId;
 use taskbell_core::flow::{FlowStatus, Json};
 use taskbell_core::route::{Origin, SessionKey};
-use taskbell_core::{AccountId, Error, Result};
 
+use crate::terminal::flags::parse_json;
 use crate::terminal::output::Format;
 
 #[derive(Debug, clap::Subcommand)]
@@ -107,8 +108,4 @@ pub(super) struct Place {
     /// Any JSON to keep with it
     #[arg(long, value_name = "JSON", value_parser = parse_json)]
     pub state: Option<Json>,
-}
-
-fn parse_json(text: &str) -> Result<Json> {
-    serde_json::from_str(text).map_err(|error| Error::Invalid(format!("this is not JSON: {error}")))
 }

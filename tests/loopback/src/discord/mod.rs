@@ -230,12 +230,13 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refusal> {
     if let Some(id) = earlier {
         return Ok(message(world, id, chat, bot));
     }
+    let asked = world.replied_to(chat, &call.body).or(Err(INVALID_BODY))?;
     let id = world.number().to_string();
     world
         .discord
         .nonces
         .extend(nonce.map(|nonce| (nonce, id.clone())));
-    world.post(id.clone(), chat, bot, content, &call.body);
+    world.post(id.clone(), chat, bot, content, &call.body).replies_to = asked;
     Ok(message(world, &id, chat, bot))
 }
 

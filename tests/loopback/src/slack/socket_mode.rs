@@ -64,7 +64,7 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
         // Slash commands cannot run in a thread.
         Deed::Command { name, args } if act.chat.thread.is_some() => (
             "events_api",
-            message(
+            message(world,
                 act,
                 id,
                 format!("{mention} {name} {}", encoded(args)).trim_end(),
@@ -78,11 +78,11 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
             ("slash_commands", command)
         }
         Deed::Say(text) if act.chat.user.is_some() => {
-            ("events_api", message(act, id, &encoded(text)))
+            ("events_api", message(world, act, id, &encoded(text)))
         }
         Deed::Say(text) => (
             "events_api",
-            message(act, id, &format!("{mention} {}", encoded(text))),
+            message(world, act, id, &format!("{mention} {}", encoded(text))),
         ),
     };
     json!({ "type": kind, "payload": payload })
@@ -111,7 +111,8 @@ fn ts(act: &Act) -> String {
 }
 
 /// A DM arrives as a message, and anything else only if it mentions the bot.
-fn message(act: &Act, id: u64, text: &str) -> Value {
+fn message(world: &mut World, act: &Act, id: u64, text: &str) -> Value {
+    world.note_message(&act.chat, ts(act));
     let mut event = json!({ "type": "app_mention", "user": act.user.id, "channel": act.chat.id, "text": text, "ts": ts(act) });
     if act.chat.user.is_some() {
         event["type"] = "message".into();

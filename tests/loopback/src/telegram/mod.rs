@@ -148,7 +148,8 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static st
         return Err("message thread not found");
     }
     let (content, id) = (content::parse(&call.body)?, world.number().to_string());
-    world.post(id.clone(), chat, bot, content, &call.body);
+    let asked = (world.replied_to(chat, &call.body)).or(Err("message to be replied not found"))?;
+    world.post(id.clone(), chat, bot, content, &call.body).replies_to = asked;
     Ok(updates::own_message(world, &id, chat, bot))
 }
 

@@ -88,6 +88,7 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
         Deed::Command { name, args } => format!("/{name}@{} {args}", world.bots[act.bot].bot.name),
         Deed::Say(text) => text.clone(),
     };
+    world.note_message(&act.chat, id.to_string());
     let mut message = message(id, &act.chat, person(&act.user), act.since_epoch());
     message["text"] = text.trim().into();
     if text.starts_with('/') {

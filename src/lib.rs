@@ -39,6 +39,7 @@
 //! |---|---|
 //! | Start and stop | [`Taskbell`], [`Builder`] |
 //! | Run a future as a task | [`TaskBuilder::spawn`], or a [`TaskHandle`] |
+//! | Have work wait for its turn | [`TaskBuilder::queue`] |
 //! | Decide who may look and act; nobody may by default | [`Access`], [`AllowList`] |
 //! | Have your agent write the reply in a group | [`InboxHandler`] |
 //! | Start work from `/tasks run` and `/tasks ask` | [`Launcher`] |
@@ -63,7 +64,9 @@ pub use async_trait::async_trait;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;
-pub use embed::{BoxError, Builder, Progress, TaskBuilder, TaskHandle, Taskbell, Tasks};
+pub use embed::{
+    BoxError, Builder, Progress, QueuedTask, TaskBuilder, TaskHandle, Taskbell, Tasks,
+};
 pub use runtime::process::process_handle;
 #[cfg(feature = "discord")]
 pub use taskbell_adapters::discord::Discord;
@@ -78,7 +81,7 @@ pub use taskbell_core::channel::{
     SendError, Sent,
 };
 pub use taskbell_core::inbox::{Answer, Event, EventKind, InboxHandler};
-pub use taskbell_core::message::{Block, Button, Message};
+pub use taskbell_core::message::{Addressee, Block, Button, Message};
 pub use taskbell_core::render::Words;
 pub use taskbell_core::route::{
     Account, Address, DmScope, Origin, Platform, SessionKey, Syntax, Target,
@@ -89,9 +92,9 @@ pub use taskbell_core::task::{
     Cancellation, Created, Cursor, Filter, Lookup, Page, StatusFilter, TaskDetail,
 };
 pub use taskbell_core::{
-    AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, NewTask,
-    NotifyPolicy, Outcome, Registry, Result, RuntimeKind, Settings, Status, Task, TaskId, UserId,
-    Via,
+    AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, Mention,
+    NewTask, NotifyPolicy, Outcome, Registry, Result, RuntimeKind, Settings, Status, Task, TaskId,
+    UserId, Via,
 };
 pub use taskbell_core::{
     MessageId, Redactor, Timestamp, audit, board, flow, outbox, service, status,

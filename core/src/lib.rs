@@ -21,8 +21,8 @@ mod model;
 
 pub use model::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, EventId, Finish,
-    FlowId, Mention, MessageId, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind, Settings,
-    Status, Task, TaskId, Timestamp, UserId, Via, limits, text,
+    FlowId, Mention, MessageId, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind,
+    Settings, Status, Task, TaskId, Timestamp, UserId, Via, limits, text,
 };
 pub use registry::RegistryBuilder;
 pub use services::handle::Registry;

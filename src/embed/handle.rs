@@ -1,8 +1,11 @@
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use taskbell_core::{Finish, Registry, Result, TaskId};
+use futures_util::FutureExt;
+use taskbell_core::{Ending, Finish, Registry, Result, TaskId};
 use tokio::sync::oneshot;
 
+use super::BoxError;
 use super::futures::Presence;
 use super::watcher::{self, Report};
 
@@ -37,6 +40,29 @@ impl TaskHandle {
     /// even if the caller stops waiting.
     pub async fn finish(mut self, finish: Finish) {
         let _ = self.report(finish).await;
+    }
+
+    /// Runs `work` in the background, as [`TaskBuilder::spawn`](super::TaskBuilder::spawn) does.
+    pub fn spawn<F>(self, work: impl FnOnce(Progress) -> F + Send + 'static) -> TaskId
+    where
+        F: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        let (id, progress) = (self.id().clone(), self.progress().clone());
+        tokio::spawn(async move {
+            let ended = tokio::select! {
+                biased;
+                () = self.stopped() => return,
+                ended = AssertUnwindSafe(async move { work(progress).await }).catch_unwind() => ended,
+            };
+            let report = match ended {
+                Ok(Ok(summary)) => Finish::succeeded(summary),
+                Ok(Err(error)) => Finish::with_error(Ending::Failed, error.to_string()),
+                // A panic's message is for the host's log: it may hold anything.
+                Err(_) => watcher::panicked(),
+            };
+            self.finish(report).await;
+        });
+        id
     }
 
     fn report(&mut self, finish: Finish) -> oneshot::Receiver<()> {

@@ -4,6 +4,7 @@ mod builder;
 mod futures;
 mod handle;
 mod host;
+mod queued;
 mod tasks;
 mod watcher;
 
@@ -14,6 +15,7 @@ use async_trait::async_trait;
 pub use builder::Builder;
 use futures_util::future::{BoxFuture, Shared};
 pub use handle::{Progress, TaskHandle};
+pub use queued::QueuedTask;
 use taskbell_commands::chat::ChatCommands;
 use taskbell_core::Result;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply};

@@ -1,16 +1,14 @@
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use taskbell_commands::chat::Launch;
+use taskbell_core::flow::Json;
 use taskbell_core::route::Origin;
-use taskbell_core::{
-    Ending, Finish, NewTask, NotifyPolicy, Registry, Result, RuntimeKind, TaskId, Via,
-};
+use taskbell_core::{NewTask, NotifyPolicy, Registry, Result, RuntimeKind, TaskId, UserId, Via};
+use tokio_util::sync::CancellationToken;
 
 use super::futures::Futures;
-use super::{BoxError, Progress, TaskHandle, watcher};
+use super::{BoxError, Progress, QueuedTask, TaskHandle, watcher};
 
 /// Records the host's work. It is cheap to clone, and does not keep its [`Taskbell`](super::Taskbell) running.
 #[derive(Clone)]
@@ -35,7 +33,7 @@ impl Tasks {
 }
 
 /// Describes a task that runs in this process.
-#[must_use = "nothing is recorded before `spawn` or `start`"]
+#[must_use = "nothing is recorded before `spawn`, `start` or `queue`"]
 pub struct TaskBuilder {
     tasks: Tasks,
     new: NewTask,
@@ -55,15 +53,25 @@ impl TaskBuilder {
     /// Makes it what a [`Launcher`](crate::Launcher) must start: a task with a live card, which reports straight to
     /// the conversation that asked.
     pub fn launched_by(self, launch: &Launch) -> Self {
-        self.asked_in(Origin::new(
-            &launch.conversation,
-            Some(launch.account.id.clone()),
-        ))
-        .with(|new| {
-            new.requester_session_key = Some(launch.session.clone());
-            new.notify_policy = Some(NotifyPolicy::StateChanges);
-            new.via = Some(Via::Direct);
-        })
+        let mut origin = Origin::new(&launch.conversation, Some(launch.account.id.clone()));
+        origin.reply_to_id.clone_from(&launch.message_id);
+        self.asked_in(origin)
+            .requested_by(launch.user.clone())
+            .with(|new| {
+                new.requester_session_key = Some(launch.session.clone());
+                new.notify_policy = Some(NotifyPolicy::StateChanges);
+                new.via = Some(Via::Direct);
+            })
+    }
+
+    /// The person who asked. They may cancel it wherever they may look, and are the one whom its notice can ping.
+    pub fn requested_by(self, user: UserId) -> Self {
+        self.with(|new| new.requester_user_id = Some(user))
+    }
+
+    /// Keeps the host's own JSON with the task, 16 KiB at most. No chat is shown it.
+    pub fn metadata(self, metadata: serde_json::Value) -> Self {
+        self.with(|new| new.metadata = Some(Json(metadata)))
     }
 
     /// Stops it as timed out once it has run this long.
@@ -79,8 +87,8 @@ impl TaskBuilder {
         })
     }
 
-    /// Sets any other field, such as the notify policy, the runtime (`cli` unless set) or a parent. The task always
-    /// starts as running and is backed by this process, so `status`, `lease_ms` and `handle` have no effect.
+    /// Sets any other field, such as the notify policy, the runtime (`cli` unless set) or a parent. The task is
+    /// backed by this process, and `queue` says whether it waits, so `status`, `lease_ms` and `handle` have no effect.
     pub fn with(mut self, change: impl FnOnce(&mut NewTask)) -> Self {
         change(&mut self.new);
         self
@@ -93,7 +101,18 @@ impl TaskBuilder {
     /// Any of [`Registry::create`]'s, and [`Error::Refused`](crate::Error::Refused) after a shutdown or if its run id
     /// has a task already.
     pub async fn start(self) -> Result<TaskHandle> {
-        watcher::start(self.tasks, self.new).await
+        watcher::start(self.tasks, self.new, None).await
+    }
+
+    /// Records the task as queued, for work that waits for its turn. It shows on the board and can be cancelled.
+    ///
+    /// # Errors
+    ///
+    /// As for [`TaskBuilder::start`].
+    pub async fn queue(self) -> Result<QueuedTask> {
+        let begun = CancellationToken::new();
+        let handle = watcher::start(self.tasks, self.new, Some(begun.clone())).await?;
+        Ok(QueuedTask::new(handle, begun))
     }
 
     /// Records the task as running, and runs `work` in the background.
@@ -108,22 +127,6 @@ impl TaskBuilder {
     where
         F: Future<Output = Result<String, BoxError>> + Send + 'static,
     {
-        let handle = self.start().await?;
-        let (id, progress) = (handle.id().clone(), handle.progress().clone());
-        tokio::spawn(async move {
-            let ended = tokio::select! {
-                biased;
-                () = handle.stopped() => return,
-                ended = AssertUnwindSafe(async move { work(progress).await }).catch_unwind() => ended,
-            };
-            let report = match ended {
-                Ok(Ok(summary)) => Finish::succeeded(summary),
-                Ok(Err(error)) => Finish::with_error(Ending::Failed, error.to_string()),
-                // A panic's message is for the host's log: it may hold anything.
-                Err(_) => watcher::panicked(),
-            };
-            handle.finish(report).await;
-        });
-        Ok(id)
+        Ok(self.start().await?.spawn(work))
     }
 }

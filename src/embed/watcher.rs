@@ -4,9 +4,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use taskbell_core::{Ending, Error, Finish, NewTask, Result, Task, TaskId, limits};
+use taskbell_core::{Ending, Error, Finish, NewTask, Result, Status, Task, TaskId, limits};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::futures::Presence;
 use super::{Progress, TaskHandle, Tasks};
@@ -24,7 +25,12 @@ pub(super) fn panicked() -> Finish {
     Finish::with_error(Ending::Failed, "It panicked.")
 }
 
-pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> {
+/// With `begun`, the task is queued, and its timeout counts from when that token is cancelled.
+pub(super) async fn start(
+    tasks: Tasks,
+    mut new: NewTask,
+    begun: Option<CancellationToken>,
+) -> Result<TaskHandle> {
     let shut_down = || Error::Refused("taskbell has shut down, so it starts no task".into());
     let owed = tasks.futures.owe_a_record();
     if tasks.futures.shutdown.is_cancelled() {
@@ -32,7 +38,8 @@ pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> 
     }
     // The evidence of life comes before the row, or a sweep could find the row without it.
     let presence = Arc::new(tasks.futures.enter());
-    (new.status, new.lease_ms, new.handle) = (None, None, Some(presence.handle()));
+    new.status = begun.as_ref().map(|_| Status::Queued);
+    (new.lease_ms, new.handle) = (None, Some(presence.handle()));
     let (answer, answered) = oneshot::channel();
     tokio::spawn(async move {
         let timeout = new.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
@@ -59,7 +66,7 @@ pub(super) async fn start(tasks: Tasks, mut new: NewTask) -> Result<TaskHandle> 
             id,
             presence,
         }
-        .run(reported, timeout)
+        .run(reported, begun, timeout)
         .await;
         drop(owed);
     });
@@ -84,9 +91,20 @@ struct Watcher {
 }
 
 impl Watcher {
-    async fn run(self, reported: oneshot::Receiver<Report>, timeout: Duration) {
+    async fn run(
+        self,
+        reported: oneshot::Receiver<Report>,
+        begun: Option<CancellationToken>,
+        timeout: Duration,
+    ) {
         let _stop_at_the_latest = self.presence.stop.drop_guard_ref();
         let failed = |why| Finish::with_error(Ending::Failed, why);
+        let overdue = async {
+            if let Some(begun) = begun {
+                begun.cancelled().await;
+            }
+            sleep(timeout).await;
+        };
         let (finish, waiter) = tokio::select! {
             biased;
             report = reported => match report {
@@ -95,7 +113,7 @@ impl Watcher {
             },
             () = self.ended_elsewhere() => return,
             () = self.tasks.futures.shutdown.cancelled() => (failed("The bot shut down before it finished."), None),
-            () = sleep(timeout) => (Finish::timed_out(timeout), None),
+            () = overdue => (Finish::timed_out(timeout), None),
         };
         self.presence.stop.cancel();
         self.record(finish).await;

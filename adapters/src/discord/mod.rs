@@ -147,7 +147,11 @@ impl Channel for Discord {
 
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
         let channel_id = self.channel_of(to).await?;
-        let body = json!(Body::new(message).addressed(message.addressee()).once(nonce));
+        let body = json!(
+            Body::new(message)
+                .addressed(message.addressee())
+                .once(nonce)
+        );
         let posted: Created<serenity::model::id::MessageId> = self
             .call(
                 LightMethod::Post,

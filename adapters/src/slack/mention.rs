@@ -13,6 +13,9 @@ pub(super) fn add(body: &mut Value, user: &UserId) {
         let person = json!({ "type": "user", "user_id": id });
         let section = json!({ "type": "rich_text_section", "elements": [person] });
         let after_text = blocks.partition_point(|block| block["type"] != "actions");
-        blocks.insert(after_text, json!({ "type": "rich_text", "elements": [section] }));
+        blocks.insert(
+            after_text,
+            json!({ "type": "rich_text", "elements": [section] }),
+        );
     }
 }

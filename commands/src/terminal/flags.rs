@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use taskbell_core::flow::Json;
 use taskbell_core::route::{Origin, SessionKey};
-use taskbell_core::{AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, UserId, Via};
+use taskbell_core::{
+    AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, UserId, Via,
+};
 
 use super::parse_duration;
 use crate::Ledger;

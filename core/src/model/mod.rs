@@ -43,6 +43,6 @@ pub(crate) use self::parse::*;
 pub use self::{
     address::*, answers::*, board::*, capabilities::*, channel::*, clock::*, delivery::*, error::*,
     event::*, finding::*, flow::*, flow_request::*, ids::*, import::*, message::*, origin::*,
-    platform::*, query::*, redact::*, request::*, requester::*, session::*, session_key::*, settings::*,
-    states::*, status::*, summary::*, sweep::*, target::*, task::*, words::*, work::*,
+    platform::*, query::*, redact::*, request::*, requester::*, session::*, session_key::*,
+    settings::*, states::*, status::*, summary::*, sweep::*, target::*, task::*, words::*, work::*,
 };

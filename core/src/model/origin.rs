@@ -131,7 +131,8 @@ impl Origin {
             check_platform_id("a message", message.as_str())?;
             target.ok_or_else(|| {
                 BadInput::Invalid(
-                    "a message to reply to means nothing without its chat; give `to` as well".into(),
+                    "a message to reply to means nothing without its chat; give `to` as well"
+                        .into(),
                 )
             })?;
         }

@@ -2,8 +2,8 @@
 
 use super::settle;
 use crate::model::{AccountSettings, Delivery, Hold, Kind, Message, Result, State, Task};
-use crate::rules::{addressing, card};
 use crate::rules::wording::{self, Style};
+use crate::rules::{addressing, card};
 use crate::store::{Db, deliveries, tasks};
 
 /// A backlog this short goes as separate notices, each in full.
@@ -58,7 +58,11 @@ pub(super) fn message_for(
 
 /// The run of plain results, starting with `head`, that a digest could stand for. Like any message, it pings one
 /// person at most.
-fn backlog(db: &Db<'_>, head: &Delivery, account: &AccountSettings) -> Result<Vec<(Delivery, Task)>> {
+fn backlog(
+    db: &Db<'_>,
+    head: &Delivery,
+    account: &AccountSettings,
+) -> Result<Vec<(Delivery, Task)>> {
     let (mut backlog, mut pinged) = (Vec::new(), None);
     if wording::is_digestible(head) {
         for notice in deliveries::queued_with(db, head, MAX_DIGESTED)?

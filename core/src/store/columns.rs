@@ -7,8 +7,8 @@ use crate::model::Parse;
 use crate::model::{
     AccountId, AccountState, AgentId, Backing, BadInput, ChatKind, Children, Code, DeliveryStatus,
     Detail, DmScope, Ending, EventId, EventKind, FlowAction, FlowId, FlowStatus, GoneSince, Handle,
-    Hold, Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Origin, Outcome, Part,
-    Platform, RuntimeKind, ScopeKind, SessionKey, Severity, State, Status, Subject, SyncMode,
+    Hold, Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Origin, Outcome,
+    Part, Platform, RuntimeKind, ScopeKind, SessionKey, Severity, State, Status, Subject, SyncMode,
     Target, TaskId, Timestamp, UserId, Via,
 };
 

@@ -62,7 +62,12 @@ async fn a_card_answers_the_message_and_only_the_result_pings() {
     assert_eq!(pinged(&card), None);
     world.succeed(&id, "done").await;
     let calls = world.send_for(20).await;
-    let result = only(calls.into_iter().filter(|call| pinged(call).is_some()).collect());
+    let result = only(
+        calls
+            .into_iter()
+            .filter(|call| pinged(call).is_some())
+            .collect(),
+    );
     assert!(result.nonce.is_some(), "an edit pings nobody");
     assert_eq!(result.addressee.reply_to, Some(MessageId::new(41)));
 }
@@ -75,7 +80,10 @@ async fn a_digest_loses_nobodys_ping() {
         world.done(in_reply_to("41", new)).await;
     }
     let calls = world.send_for(20).await;
-    assert_eq!(calls.iter().map(pinged).collect::<Vec<_>>(), [Some("7"), Some("8")]);
+    assert_eq!(
+        calls.iter().map(pinged).collect::<Vec<_>>(),
+        [Some("7"), Some("8")]
+    );
     assert_eq!(calls[0].addressee.reply_to, None);
 }
 
@@ -100,7 +108,11 @@ async fn ids_do_not_follow_a_notice_to_where_they_mean_something_else() {
         world.send().await;
         let mut redirect = Redirect::default();
         redirect.to = Some(elsewhere.parse().unwrap());
-        world.outbox().retry(Selection::All, redirect).await.unwrap();
+        world
+            .outbox()
+            .retry(Selection::All, redirect)
+            .await
+            .unwrap();
         let call = only(world.send_for(5).await);
         assert_eq!((pinged(&call), &call.addressee.reply_to), (pings, &None));
     }
@@ -109,10 +121,15 @@ async fn ids_do_not_follow_a_notice_to_where_they_mean_something_else() {
 #[tokio::test]
 async fn a_group_that_moved_left_the_message_behind() {
     let mut world = World::new();
-    world.done(in_reply_to("41", job("render", "telegram:-5"))).await;
+    world
+        .done(in_reply_to("41", job("render", "telegram:-5")))
+        .await;
     world.fail_next(SendError::Moved("telegram:-1005".parse().unwrap()));
     let last = world.send_for(5).await.pop().unwrap();
-    assert_eq!((last.to.as_str(), last.addressee.reply_to), ("telegram:-1005", None));
+    assert_eq!(
+        (last.to.as_str(), last.addressee.reply_to),
+        ("telegram:-1005", None)
+    );
 }
 
 #[tokio::test]
@@ -122,8 +139,17 @@ async fn the_thread_that_a_reply_opens_sees_the_task() {
     let task = world.task(&world.add(new).await).await;
     assert!(world.scope_in("slack:channel:C1:thread:17.01").shows(&task));
     assert!(!world.scope_in("slack:channel:C1:thread:17.02").shows(&task));
-    let task = world.task(&world.add(in_reply_to("5", job("render", "telegram:-100"))).await).await;
-    assert!(!world.scope_in(GROUP).shows(&task), "a topic is no thread of replies");
+    let task = world
+        .task(
+            &world
+                .add(in_reply_to("5", job("render", "telegram:-100")))
+                .await,
+        )
+        .await;
+    assert!(
+        !world.scope_in(GROUP).shows(&task),
+        "a topic is no thread of replies"
+    );
 }
 
 #[tokio::test]
@@ -137,7 +163,13 @@ async fn a_list_finds_what_one_person_asked_for_and_what_that_started_there() {
     filter.requester_user_id = Some(UserId::new(7));
     let found = world.tasks().list(filter).await.unwrap().tasks;
     assert_eq!(found[0].route.as_ref().unwrap().reply_to_id, None);
-    assert_eq!(found.into_iter().map(|task| task.task_id).collect::<Vec<_>>(), [step, own]);
+    assert_eq!(
+        found
+            .into_iter()
+            .map(|task| task.task_id)
+            .collect::<Vec<_>>(),
+        [step, own]
+    );
 }
 
 #[tokio::test]
@@ -148,7 +180,10 @@ async fn metadata_is_kept_up_to_its_limit_and_reaches_no_chat() {
     let refused = world.tasks().create(with(limits::METADATA + 1)).await;
     assert!(matches!(refused, Err(Error::TooLarge(_))), "{refused:?}");
     let id = world.done(with(limits::METADATA)).await;
-    assert_eq!(world.task(&id).await.metadata, Some(of_size(limits::METADATA)));
+    assert_eq!(
+        world.task(&id).await.metadata,
+        Some(of_size(limits::METADATA))
+    );
     assert_lacks(&only(world.send().await).text, "mmm");
     assert_lacks(&world.board_in(DM).await, "mmm");
 }
@@ -158,16 +193,25 @@ async fn ids_come_as_numbers_or_text_and_nonsense_is_refused() {
     let world = World::new();
     let create = async |user, origin| {
         let new = json!({ "runtime": "cli", "task": "t", "requesterUserId": user, "requesterOrigin": origin });
-        world.tasks().create(serde_json::from_value(new).unwrap()).await
+        world
+            .tasks()
+            .create(serde_json::from_value(new).unwrap())
+            .await
     };
-    let task = create(json!(7), json!({ "to": DM, "replyToId": 41 })).await.unwrap().task;
+    let task = create(json!(7), json!({ "to": DM, "replyToId": 41 }))
+        .await
+        .unwrap()
+        .task;
     assert_eq!(json!(task)["requesterUserId"], "7");
     assert_eq!(json!(task)["requesterOrigin"]["replyToId"], "41");
     for (user, origin) in [
         (json!(""), json!({ "to": DM })),
         (json!("Ann Lee"), json!({ "to": DM })),
         (json!("7"), json!({ "replyToId": "41" })),
-        (json!("7"), json!({ "to": DM, "replyToId": "4".repeat(300) })),
+        (
+            json!("7"),
+            json!({ "to": DM, "replyToId": "4".repeat(300) }),
+        ),
     ] {
         assert!(matches!(create(user, origin).await, Err(Error::Invalid(_))));
     }

@@ -55,12 +55,20 @@ async fn an_agent_answers_where_it_was_asked(server: Server) {
 
 async fn the_result_is_for_the_person_who_started_the_job(server: Server) {
     let bot = account(&server, "default", 0) + "mention = \"always\"\n";
-    let (home, group) = (Home::new(&(job("backup", "echo saved") + &bot)), server.group(0));
+    let (home, group) = (
+        Home::new(&(job("backup", "echo saved") + &bot)),
+        server.group(0),
+    );
     let _daemon = home.serve();
     let asked = server.act(group.command("run backup"));
-    let result = server.wait_for(&group, |seen| !seen.mentioned().is_empty()).await;
+    let result = server
+        .wait_for(&group, |seen| !seen.mentioned().is_empty())
+        .await;
     let user = server.user(0).id;
-    assert!(result.text.contains("saved") && result.mentioned() == [user.as_str()], "{result:#?}");
+    assert!(
+        result.text.contains("saved") && result.mentioned() == [user.as_str()],
+        "{result:#?}"
+    );
     // A slash command leaves no message to reply to.
     let message = asked.payload["message"]["message_id"].as_u64();
     assert_eq!(result.replies_to, message.map(|id| id.to_string()));

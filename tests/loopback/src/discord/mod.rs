@@ -236,7 +236,9 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refusal> {
         .discord
         .nonces
         .extend(nonce.map(|nonce| (nonce, id.clone())));
-    world.post(id.clone(), chat, bot, content, &call.body).replies_to = asked;
+    world
+        .post(id.clone(), chat, bot, content, &call.body)
+        .replies_to = asked;
     Ok(message(world, &id, chat, bot))
 }
 

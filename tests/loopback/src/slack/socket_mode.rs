@@ -64,7 +64,8 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
         // Slash commands cannot run in a thread.
         Deed::Command { name, args } if act.chat.thread.is_some() => (
             "events_api",
-            message(world,
+            message(
+                world,
                 act,
                 id,
                 format!("{mention} {name} {}", encoded(args)).trim_end(),

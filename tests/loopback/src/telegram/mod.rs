@@ -149,7 +149,9 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static st
     }
     let (content, id) = (content::parse(&call.body)?, world.number().to_string());
     let asked = (world.replied_to(chat, &call.body)).or(Err("message to be replied not found"))?;
-    world.post(id.clone(), chat, bot, content, &call.body).replies_to = asked;
+    world
+        .post(id.clone(), chat, bot, content, &call.body)
+        .replies_to = asked;
     Ok(updates::own_message(world, &id, chat, bot))
 }
 

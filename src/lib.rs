@@ -81,7 +81,7 @@ pub use taskbell_core::channel::{
     SendError, Sent,
 };
 pub use taskbell_core::inbox::{Answer, Event, EventKind, InboxHandler};
-pub use taskbell_core::message::{Addressee, Block, Button, Message};
+pub use taskbell_core::message::{Addressee, Block, Button, Line, Message, Rich, Role, Span};
 pub use taskbell_core::render::Words;
 pub use taskbell_core::route::{
     Account, Address, DmScope, Origin, Platform, SessionKey, Syntax, Target,
@@ -94,7 +94,7 @@ pub use taskbell_core::task::{
 pub use taskbell_core::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, Mention,
     NewTask, NotifyPolicy, Outcome, Registry, Result, RuntimeKind, Settings, Status, Task, TaskId,
-    UserId, Via,
+    TextFormat, UserId, Via,
 };
 pub use taskbell_core::{
     MessageId, Redactor, Timestamp, audit, board, flow, outbox, service, status,

@@ -22,7 +22,7 @@ mod model;
 pub use model::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, EventId, Finish,
     FlowId, Mention, MessageId, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind,
-    Settings, Status, Task, TaskId, Timestamp, UserId, Via, limits, text,
+    Settings, Status, Task, TaskId, TextFormat, Timestamp, UserId, Via, limits, text,
 };
 pub use registry::RegistryBuilder;
 pub use services::handle::Registry;
@@ -79,7 +79,7 @@ pub mod lock {
 
 /// What taskbell says in a chat, as data. Each adapter renders it natively.
 pub mod message {
-    pub use crate::model::{Addressee, Block, Button, Message};
+    pub use crate::model::{Addressee, Block, Button, Line, Message, Rich, Role, Span};
 }
 
 /// A row for each notice owed, written with the change that owes it, and kept until it is confirmed.
@@ -91,6 +91,8 @@ pub mod outbox {
 /// The words of taskbell's messages.
 pub mod render {
     pub use crate::model::Words;
+    #[doc(hidden)]
+    pub use crate::model::as_markdown;
     #[doc(hidden)]
     pub use crate::model::{Argument, Phrase};
     pub use crate::rules::wording::{Style, details};

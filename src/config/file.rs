@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use taskbell_commands::chat::AllowList;
 use taskbell_core::route::{DmScope, Origin, Target};
-use taskbell_core::{AccountId, AgentId, Detail, Mention, Settings, UserId};
+use taskbell_core::{AccountId, AgentId, Detail, Mention, Settings, TextFormat, UserId};
 use toml::Spanned;
 use url::Url;
 
@@ -100,6 +100,8 @@ pub struct AgentConfig {
     /// Moved into [`super::Config::wakes`] once its secret is read.
     pub(super) wake: Option<Spanned<WakeTable>>,
     pub acp: Option<AcpConfig>,
+    /// How it writes its replies.
+    format: Option<TextFormat>,
     /// Narrows who may ask it from chat.
     #[serde(deserialize_with = "allow_list")]
     pub allow: Option<AllowList>,
@@ -132,6 +134,11 @@ impl File {
         let mut settings = Settings::default();
         settings.default_to.clone_from(&self.default_to);
         settings.dm_scope = self.dm_scope.unwrap_or(settings.dm_scope);
+        let formats = self
+            .agents
+            .iter()
+            .filter_map(|(id, agent)| Some((id.clone(), agent.format?)));
+        settings.reply_formats = formats.collect();
         for (setting, given) in [
             (&mut settings.retention, self.tasks.retention),
             (&mut settings.lost_grace, self.tasks.lost_grace),

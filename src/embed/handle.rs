@@ -47,6 +47,25 @@ impl TaskHandle {
     where
         F: Future<Output = Result<String, BoxError>> + Send + 'static,
     {
+        self.spawn_then(Finish::succeeded, work)
+    }
+
+    /// As [`TaskHandle::spawn`], for work whose summary is Markdown.
+    pub fn spawn_markdown<F>(self, work: impl FnOnce(Progress) -> F + Send + 'static) -> TaskId
+    where
+        F: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        self.spawn_then(|summary| Finish::succeeded(summary).in_markdown(), work)
+    }
+
+    fn spawn_then<F>(
+        self,
+        success: fn(String) -> Finish,
+        work: impl FnOnce(Progress) -> F + Send + 'static,
+    ) -> TaskId
+    where
+        F: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
         let (id, progress) = (self.id().clone(), self.progress().clone());
         tokio::spawn(async move {
             let ended = tokio::select! {
@@ -55,7 +74,7 @@ impl TaskHandle {
                 ended = AssertUnwindSafe(async move { work(progress).await }).catch_unwind() => ended,
             };
             let report = match ended {
-                Ok(Ok(summary)) => Finish::succeeded(summary),
+                Ok(Ok(summary)) => success(summary),
                 Ok(Err(error)) => Finish::with_error(Ending::Failed, error.to_string()),
                 // A panic's message is for the host's log: it may hold anything.
                 Err(_) => watcher::panicked(),

@@ -16,6 +16,7 @@ use super::Discord;
 use super::render::{BUTTON_PREFIX, Body};
 use crate::net::NOT_AVAILABLE;
 use crate::net::answering::{log_unanswered, persist};
+use crate::net::markup::Markup;
 
 /// What a command and a button press have in common.
 pub(super) struct Asked<'a> {
@@ -134,18 +135,16 @@ impl Discord {
             {
                 Reply::Post(message) | Reply::Replace(message) => {
                     return self
-                        .reply(
-                            LightMethod::Patch,
-                            asked.original(),
-                            Some(Body::new(&message)),
-                        )
+                        .reply(LightMethod::Patch, asked.original(), |markup| {
+                            Body::new(&message, markup)
+                        })
                         .await;
                 }
                 Reply::Private(line) => line,
                 _ => NOT_AVAILABLE.into(),
             };
             // "Thinking" is public, and a follow-up would take its place, so it has to go first.
-            self.reply(LightMethod::Delete, asked.original(), None)
+            self.persist(LightMethod::Delete, asked.original(), None)
                 .await?;
             self.whisper(&asked, line).await
         };
@@ -175,12 +174,16 @@ impl Discord {
                 .await
             {
                 Reply::Replace(new) => {
-                    self.reply(LightMethod::Patch, asked.original(), Some(Body::new(&new)))
-                        .await
+                    self.reply(LightMethod::Patch, asked.original(), |markup| {
+                        Body::new(&new, markup)
+                    })
+                    .await
                 }
                 Reply::Post(new) => {
-                    self.reply(LightMethod::Post, asked.follow_up(), Some(Body::new(&new)))
-                        .await
+                    self.reply(LightMethod::Post, asked.follow_up(), |markup| {
+                        Body::new(&new, markup)
+                    })
+                    .await
                 }
                 Reply::Private(line) => self.whisper(&asked, line).await,
                 _ => Ok(()),
@@ -227,11 +230,10 @@ impl Discord {
     }
 
     async fn whisper(&self, asked: &Asked<'_>, line: String) -> Result<(), SendError> {
-        self.reply(
-            LightMethod::Post,
-            asked.follow_up(),
-            Some(Body::new(&Message::plain(line)).private()),
-        )
+        let line = Message::plain(line);
+        self.reply(LightMethod::Post, asked.follow_up(), |markup| {
+            Body::new(&line, markup).private()
+        })
         .await
     }
 
@@ -239,10 +241,13 @@ impl Discord {
         &self,
         method: LightMethod,
         route: Route<'_>,
-        body: Option<Body<'_>>,
+        body: impl Fn(Markup) -> Body<'static>,
     ) -> Result<(), SendError> {
-        self.persist(method, route, body.map(|body| json!(body)))
-            .await
+        persist(self.timing, || {
+            self.show::<IgnoredAny>(method, route, &body)
+        })
+        .await
+        .map(drop)
     }
 
     async fn persist(

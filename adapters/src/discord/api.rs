@@ -2,27 +2,50 @@
 
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use serenity::http::{LightMethod, Request, Route};
 use taskbell_core::channel::SendError;
 
+use super::render::Body;
 use super::{Discord, NAME};
 use crate::net::failure;
 use crate::net::http::{self, Answer};
+use crate::net::markup::{Markup, Refusal, or_plain};
 
 pub(super) const BAD_TOKEN: &str = "Discord refuses the bot token; reset it on the Bot page of the Developer Portal and configure the new one";
 
+const INVALID_FORM_BODY: u64 = 50035;
 const OPENING_DMS_TOO_FAST: u64 = 40003;
 const TOO_MANY_EDITS_OF_AN_OLD_MESSAGE: u64 = 30046;
 
 impl Discord {
-    /// serenity's `Http` is not used: with its rate limiter on, it ignores a proxy and calls the real Discord.
     pub(super) async fn call<T: DeserializeOwned>(
         &self,
         method: LightMethod,
         route: Route<'_>,
         body: Option<&Value>,
     ) -> Result<T, SendError> {
+        Ok(self.attempt(method, route, body).await?)
+    }
+
+    /// Makes a call that shows a message.
+    pub(super) async fn show<'a, T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: impl Fn(Markup) -> Body<'a>,
+    ) -> Result<T, SendError> {
+        let call = |body| async move { self.attempt(method, route, Some(&body)).await };
+        or_plain(|markup| json!(body(markup)), call).await
+    }
+
+    /// serenity's `Http` is not used: with its rate limiter on, it ignores a proxy and calls the real Discord.
+    async fn attempt<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<&Value>,
+    ) -> Result<T, Refusal> {
         let token = self.token.expose_secret();
         let interaction_token = match route {
             Route::InteractionResponse { token, .. }
@@ -44,9 +67,14 @@ impl Discord {
         })
         .await?;
         if !(200..300).contains(&answer.status) {
-            return Err(refusal(&answer, &[token, interaction_token]));
+            return Err(match refusal(&answer, &[token, interaction_token]) {
+                SendError::Permanent(why) if answer.body["code"] == INVALID_FORM_BODY => {
+                    Refusal::Markup(why)
+                }
+                other => other.into(),
+            });
         }
-        T::deserialize(&answer.body).map_err(|_| failure::unexpected(NAME, answer.status))
+        T::deserialize(&answer.body).map_err(|_| failure::unexpected(NAME, answer.status).into())
     }
 }
 

@@ -147,16 +147,16 @@ impl Channel for Discord {
 
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
         let channel_id = self.channel_of(to).await?;
-        let body = json!(
-            Body::new(message)
+        let body = |markup| {
+            Body::new(message, markup)
                 .addressed(message.addressee())
                 .once(nonce)
-        );
+        };
         let posted: Created<serenity::model::id::MessageId> = self
-            .call(
+            .show(
                 LightMethod::Post,
                 Route::ChannelMessages { channel_id },
-                Some(&body),
+                body,
             )
             .await?;
         let sent = Sent::new(MessageId::new(posted.id));
@@ -177,7 +177,9 @@ impl Channel for Discord {
             message_id: id.into(),
         };
         let edited = self
-            .call::<Created<String>>(LightMethod::Patch, route, Some(&json!(Body::new(message))))
+            .show::<Created<String>>(LightMethod::Patch, route, |markup| {
+                Body::new(message, markup)
+            })
             .await;
         edited.map(drop)
     }

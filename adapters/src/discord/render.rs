@@ -7,12 +7,16 @@ use serde_json::{Value, json};
 use serenity::builder::{CreateActionRow, CreateAllowedMentions, CreateButton};
 use serenity::model::application::ButtonStyle;
 use serenity::model::channel::MessageFlags;
-use taskbell_core::message::{Addressee, Block, Button, Message};
+use taskbell_core::message::{Addressee, Block, Button, Line, Message, Role, Span};
 
 use crate::net::links::{self, Piece};
+use crate::net::markup::Markup;
 
 /// Marks our buttons among those of a host that shares the application.
 pub(super) const BUTTON_PREFIX: &str = "taskbell:";
+
+/// A zero-width space. It keeps markers apart where a backslash cannot, as in code.
+const BREAK: char = '\u{200b}';
 
 /// The body of every send, edit and reply, so that none can forget to turn mentions and embeds off.
 #[derive(Serialize)]
@@ -30,10 +34,13 @@ pub(super) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(message: &Message) -> Self {
+    pub fn new(message: &Message, markup: Markup) -> Self {
         let row = |row: &Vec<Button>| CreateActionRow::Buttons(row.iter().map(button).collect());
         Self {
-            content: markdown(message),
+            content: match markup {
+                Markup::Native => markdown(message),
+                Markup::Plain => literal(&message.to_string()),
+            },
             components: message.buttons().iter().map(row).collect(),
             allowed_mentions: CreateAllowedMentions::new(),
             flags: MessageFlags::SUPPRESS_EMBEDS,
@@ -93,35 +100,113 @@ fn markdown(message: &Message) -> String {
         content += &match block {
             Block::Title(title) => format!("**{}**", literal(title)),
             Block::Note(note) => format!("-# {}", literal(note)),
-            Block::Output(output) => format!("```\n{}\n```", unfenced(output)),
+            Block::Output(output) => fenced("", output),
+            Block::Command { lead, command, .. } => note_ending_in(lead, &code(command)),
+            Block::Time { lead, at, .. } => {
+                note_ending_in(lead, &format!("<t:{}:f>", at.as_seconds()))
+            }
+            Block::Rich(rich) => formatted(rich.lines()),
             _ => literal(block.text()),
         };
     }
     content
 }
 
-/// A backslash does nothing in a code block, so a zero-width space keeps backticks from closing it.
-fn unfenced(output: &str) -> String {
-    output.replace("```", "`\u{200b}`\u{200b}`\u{200b}")
+fn note_ending_in(lead: &str, markup: &str) -> String {
+    match lead {
+        "" => format!("-# {markup}"),
+        _ => format!("-# {} {markup}", literal(lead)),
+    }
+}
+
+fn formatted(lines: &[Line]) -> String {
+    let mut shown: Vec<String> = Vec::new();
+    let mut follows_a_quote = false;
+    for line in lines {
+        let quote = if line.quoted { "> " } else { "" };
+        if line.spaced {
+            shown.push(if follows_a_quote { quote } else { "" }.into());
+        }
+        follows_a_quote = line.quoted;
+        shown.push(match &line.role {
+            Role::Code { language } => fenced(language, &line.text()),
+            Role::Heading => format!("{quote}### {}", spans(&line.spans)),
+            _ => format!(
+                "{quote}{}{}",
+                line.margin().replace('•', "-"),
+                spans(&line.spans)
+            ),
+        });
+    }
+    shown.join("\n")
+}
+
+fn spans(spans: &[Span]) -> String {
+    let mut line = String::new();
+    for span in spans {
+        let markup = styled(span, line.trim().is_empty());
+        // Markers that touch would be read as one longer marker.
+        if line.ends_with(['*', '~', '`']) && markup.starts_with(['*', '~', '`']) {
+            line.push(BREAK);
+        }
+        line += &markup;
+    }
+    line
+}
+
+fn styled(span: &Span, starts_line: bool) -> String {
+    // A marker counts only if it touches the text, so white space stays outside.
+    let words = span.text.trim();
+    let Some((before, after)) = span.text.split_once(words).filter(|_| !words.is_empty()) else {
+        return span.text.clone();
+    };
+    let mut markup = match span.web_link() {
+        Some(link) => format!("[{}](<{link}>)", escaped(words, false)),
+        None if span.code => code(words),
+        None => literal_from(words, starts_line),
+    };
+    for (is_set, marker) in [(span.italic, "*"), (span.bold, "**"), (span.strike, "~~")] {
+        if is_set {
+            markup = format!("{marker}{markup}{marker}");
+        }
+    }
+    format!("{before}{markup}{after}")
+}
+
+fn code(code: &str) -> String {
+    if code.contains('`') {
+        format!("`` {} ``", code.replace('`', &format!("`{BREAK}")))
+    } else {
+        format!("`{code}`")
+    }
+}
+
+fn fenced(language: &str, code: &str) -> String {
+    let code = code.replace("```", &format!("`{BREAK}").repeat(3));
+    format!("```{language}\n{code}\n```")
 }
 
 fn literal(text: &str) -> String {
+    literal_from(text, true)
+}
+
+fn literal_from(text: &str, starts_line: bool) -> String {
     let piece = |piece| match piece {
         Piece::Link(link) => format!("<{link}>"),
-        Piece::Words(words) => escaped(words),
+        Piece::Words(words) => escaped(words, starts_line),
     };
     links::split(text).into_iter().map(piece).collect()
 }
 
 /// Escapes only what could be markup where it stands, since a push notification may show the backslashes.
-fn escaped(words: &str) -> String {
+fn escaped(words: &str, starts_line: bool) -> String {
     let mut escaped = String::new();
-    let mut could_start_a_list = true;
+    let mut could_start_a_list = starts_line;
     for (at, c) in words.char_indices() {
         let is_markup = match c {
             '\\' | '*' | '_' | '~' | '|' | '`' | '[' | ']' | '<' | '>' | '#' | '@' => true,
             '-' | '+' | '.' => could_start_a_list,
-            ':' => !words[at + 1..].starts_with(char::is_whitespace),
+            ':' => words[at + 1..].starts_with(|next: char| !next.is_whitespace()),
             _ => false,
         };
         escaped.extend(is_markup.then_some('\\'));

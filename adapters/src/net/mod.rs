@@ -5,6 +5,7 @@ pub(crate) mod failure;
 pub(crate) mod http;
 #[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) mod links;
+pub(crate) mod markup;
 #[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) mod socket;
 

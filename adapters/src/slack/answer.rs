@@ -304,27 +304,30 @@ impl Slack {
     ) -> Result<(), SendError> {
         let thread = ("thread_ts", asked.thread);
         let Some(url) = asked.response_url else {
-            let request = render::body(
-                message,
-                Links::Plain,
-                [
-                    ("channel", Some(asked.channel)),
-                    ("user", Some(asked.user)),
-                    thread,
-                ],
-            );
+            let request = |markup| {
+                render::body(
+                    message,
+                    markup,
+                    Links::Plain,
+                    [
+                        ("channel", Some(asked.channel)),
+                        ("user", Some(asked.user)),
+                        thread,
+                    ],
+                )
+            };
             return persist(self.timing, || {
-                self.call::<IgnoredAny>("chat.postEphemeral", &request)
+                self.display::<IgnoredAny>("chat.postEphemeral", request)
             })
             .await
             .map(drop);
         };
-        let mut response = render::body(
-            message,
-            Links::Plain,
-            [("response_type", Some("ephemeral")), thread],
-        );
-        response["replace_original"] = replace.into();
-        persist(self.timing, || self.respond(url, &response)).await
+        let response = |markup| {
+            let fields = [("response_type", Some("ephemeral")), thread];
+            let mut response = render::body(message, markup, Links::Plain, fields);
+            response["replace_original"] = replace.into();
+            response
+        };
+        persist(self.timing, || self.respond(url, response)).await
     }
 }

@@ -11,6 +11,7 @@ use url::Url;
 use super::{NAME, Slack};
 use crate::net::failure;
 use crate::net::http::{self, Answer};
+use crate::net::markup::{Markup, Refusal, or_plain};
 use crate::network::Endpoint;
 
 const BOT_TOKEN_REMEDY: &str = "install the app with the manifest's scopes, and copy its xoxb- bot token from OAuth & Permissions";
@@ -30,8 +31,22 @@ impl Slack {
         method: &str,
         request: &Value,
     ) -> Result<T, SendError> {
-        self.call_as(&self.bot_token, BOT_TOKEN_REMEDY, method, request)
-            .await
+        Ok(self
+            .call_as(&self.bot_token, BOT_TOKEN_REMEDY, method, request)
+            .await?)
+    }
+
+    /// Makes a call that shows a message.
+    pub(super) async fn display<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        request: impl Fn(Markup) -> Value,
+    ) -> Result<T, SendError> {
+        let call = |request| async move {
+            self.call_as(&self.bot_token, BOT_TOKEN_REMEDY, method, &request)
+                .await
+        };
+        or_plain(request, call).await
     }
 
     /// The address holds a ticket, good for one socket.
@@ -49,14 +64,21 @@ impl Slack {
     }
 
     /// Answers through an event's own address, which works where the bot is not a member and takes no token.
-    pub(super) async fn respond(&self, url: &str, response: &Value) -> Result<(), SendError> {
-        let url = Url::parse(url)
+    pub(super) async fn respond(
+        &self,
+        url: &str,
+        response: impl Fn(Markup) -> Value,
+    ) -> Result<(), SendError> {
+        let url = &Url::parse(url)
             .map_err(|_| SendError::Permanent("Slack gave no address to answer at".into()))?;
-        let answer = self
-            .post_json(&Endpoint::new(url.clone()), url.clone(), None, response)
-            .await?;
-        // A success here may be a bare `ok`, which is not JSON.
-        complaint(&answer, url.path(), BOT_TOKEN_REMEDY).map_or(Ok(()), Err)
+        let call = |response| async move {
+            let answer = self
+                .post_json(&Endpoint::new(url.clone()), url.clone(), None, &response)
+                .await?;
+            // A success here may be a bare `ok`, which is not JSON.
+            complaint(&answer, url.path(), BOT_TOKEN_REMEDY).map_or(Ok(()), Err)
+        };
+        or_plain(response, call).await
     }
 
     async fn call_as<T: DeserializeOwned>(
@@ -65,7 +87,7 @@ impl Slack {
         token_remedy: &str,
         method: &str,
         request: &Value,
-    ) -> Result<T, SendError> {
+    ) -> Result<T, Refusal> {
         let (mut url, token) = (self.api.url().clone(), token.expose_secret());
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().push(method);
@@ -77,7 +99,7 @@ impl Slack {
         T::deserialize(&answer.body)
             .ok()
             .filter(|_| answer.body["ok"] == true)
-            .ok_or_else(|| failure::unexpected(NAME, answer.status))
+            .ok_or_else(|| failure::unexpected(NAME, answer.status).into())
     }
 
     async fn post_json(
@@ -98,16 +120,20 @@ impl Slack {
     }
 }
 
-fn complaint(answer: &Answer, secret: &str, token_remedy: &str) -> Option<SendError> {
+fn complaint(answer: &Answer, secret: &str, token_remedy: &str) -> Option<Refusal> {
     let code = answer.body["error"]
         .as_str()
         .filter(|_| answer.body["ok"] != true);
-    match (answer.status, code) {
-        (429, _) => Some(SendError::Wait(failure::pause(answer.retry_after))),
-        (200..300, Some(code)) => Some(refusal(&failure::quote(code, &[secret]), token_remedy)),
-        (200..300, None) => None,
-        (status, _) => Some(failure::unexpected(NAME, status)),
-    }
+    let error = match (answer.status, code) {
+        (429, _) => SendError::Wait(failure::pause(answer.retry_after)),
+        (_, Some(code @ ("invalid_blocks" | "invalid_blocks_format" | "msg_blocks_too_long"))) => {
+            return Some(Refusal::Markup(format!("Slack says {code}")));
+        }
+        (200..300, Some(code)) => refusal(&failure::quote(code, &[secret]), token_remedy),
+        (200..300, None) => return None,
+        (status, _) => failure::unexpected(NAME, status),
+    };
+    Some(error.into())
 }
 
 fn refusal(code: &str, token_remedy: &str) -> SendError {

@@ -114,24 +114,27 @@ impl Slack {
         let to = message.addressee();
         // A reply is a thread under the message, and threads do not nest.
         let thread = thread.or(to.reply_to.as_ref().map(MessageId::as_str));
-        let mut request = render::body(
-            message,
-            Links::Tappable,
-            [("channel", Some(channel)), ("thread_ts", thread)],
-        );
-        if let Some(user) = &to.user {
-            mention::add(&mut request, user);
-        }
-        self.call("chat.postMessage", &request).await
+        let request = |markup| {
+            let fields = [("channel", Some(channel)), ("thread_ts", thread)];
+            let mut request = render::body(message, markup, Links::Tappable, fields);
+            if let Some(user) = &to.user {
+                mention::add(&mut request, user);
+            }
+            request
+        };
+        self.display("chat.postMessage", request).await
     }
 
     async fn update(&self, channel: &str, ts: &str, message: &Message) -> Result<(), SendError> {
-        let request = render::body(
-            message,
-            Links::Plain,
-            [("channel", Some(channel)), ("ts", Some(ts))],
-        );
-        self.call::<IgnoredAny>("chat.update", &request)
+        let request = |markup| {
+            render::body(
+                message,
+                markup,
+                Links::Plain,
+                [("channel", Some(channel)), ("ts", Some(ts))],
+            )
+        };
+        self.display::<IgnoredAny>("chat.update", request)
             .await
             .map(drop)
     }

@@ -1,9 +1,11 @@
-//! A message as Block Kit. Slack's mrkdwn has no escape for `*` or `_`, so none is used.
+//! A message as Block Kit. Slack's mrkdwn has no escape for `*` or `_`, so no one's text goes in it.
 
 use serde_json::{Value, json};
-use taskbell_core::message::{Block, Button, Message};
+use taskbell_core::Timestamp;
+use taskbell_core::message::{Block, Button, Line, Message, Role, Span};
 
 use crate::net::links::{self, Piece};
+use crate::net::markup::Markup;
 
 /// Marks our buttons among those of a host that shares the app.
 pub(super) const BUTTON_PREFIX: &str = "taskbell:";
@@ -18,19 +20,26 @@ pub(super) enum Links {
 /// The body of every post, edit and response, with those of `fields` that have a value.
 pub(super) fn body<const N: usize>(
     message: &Message,
+    markup: Markup,
     links: Links,
     fields: [(&str, Option<&str>); N],
 ) -> Value {
-    let text = message
-        .blocks()
-        .iter()
-        .map(|block| text_block(block, links));
+    let text = match markup {
+        Markup::Native => message
+            .blocks()
+            .iter()
+            .map(|block| text_block(block, links))
+            .collect(),
+        Markup::Plain => {
+            vec![json!({ "type": "section", "text": plain_text(&message.to_string()) })]
+        }
+    };
     let buttons = message
         .buttons()
         .iter()
-        .map(|row| json!({ "type": "actions", "elements": buttons(row) }));
+        .map(|row| container("actions", buttons(row)));
     let mut body = json!({
-        "blocks": text.chain(buttons).collect::<Vec<_>>(),
+        "blocks": text.into_iter().chain(buttons).collect::<Vec<_>>(),
         // Shown in notifications, and read out by screen readers.
         "text": escaped(&message.to_string()),
         "mrkdwn": false,
@@ -48,16 +57,155 @@ pub(super) fn body<const N: usize>(
 }
 
 fn text_block(block: &Block, links: Links) -> Value {
-    let (kind, elements) = match block {
-        Block::Note(note) => return json!({ "type": "context", "elements": [plain_text(note)] }),
-        Block::Title(title) => (
-            "rich_text_section",
-            vec![json!({ "type": "text", "text": title, "style": { "bold": true } })],
-        ),
-        Block::Output(output) => ("rich_text_preformatted", prose(output, Links::Plain)),
-        _ => ("rich_text_section", prose(block.text(), links)),
+    let elements = match block {
+        Block::Note(note) => return container("context", vec![plain_text(note)]),
+        Block::Time { lead, at, .. } => {
+            let lead = (!lead.is_empty()).then(|| plain_text(lead));
+            return container("context", lead.into_iter().chain([date(*at)]).collect());
+        }
+        Block::Title(title) => vec![section(vec![in_style("bold", title)])],
+        Block::Output(output) => vec![preformatted(output)],
+        Block::Command { lead, command, .. } => {
+            let lead = (!lead.is_empty()).then(|| words(&format!("{lead} ")));
+            vec![section(
+                lead.into_iter()
+                    .chain([in_style("code", command)])
+                    .collect(),
+            )]
+        }
+        Block::Rich(rich) => formatted(rich.lines(), links),
+        _ => vec![section(prose(block.text(), links))],
     };
-    json!({ "type": "rich_text", "elements": [{ "type": kind, "elements": elements }] })
+    container("rich_text", elements)
+}
+
+fn container(kind: &str, elements: Vec<Value>) -> Value {
+    json!({ "type": kind, "elements": elements })
+}
+
+fn section(elements: Vec<Value>) -> Value {
+    container("rich_text_section", elements)
+}
+
+fn preformatted(code: &str) -> Value {
+    container("rich_text_preformatted", vec![words(code)])
+}
+
+fn words(text: &str) -> Value {
+    json!({ "type": "text", "text": text })
+}
+
+fn in_style(style: &str, text: &str) -> Value {
+    json!({ "type": "text", "text": text, "style": { style: true } })
+}
+
+/// The only mrkdwn that is sent. It holds no text but our own.
+fn date(at: Timestamp) -> Value {
+    let (seconds, fallback) = (at.as_seconds(), at.local());
+    let text = format!("<!date^{seconds}^{{date_short_pretty}} {{time}}|{fallback}>");
+    json!({ "type": "mrkdwn", "text": text, "verbatim": true })
+}
+
+/// What holds a run of lines in a rich text block.
+#[derive(PartialEq)]
+enum Holder {
+    Section,
+    Quote,
+    Preformatted,
+    List {
+        style: &'static str,
+        indent: usize,
+        border: bool,
+    },
+}
+
+fn holder(line: &Line) -> Holder {
+    let list = |style| Holder::List {
+        style,
+        indent: line.depth,
+        border: line.quoted,
+    };
+    match line.role {
+        Role::Code { .. } => Holder::Preformatted,
+        Role::Bullet => list("bullet"),
+        // Slack cannot count from zero, so such an item is text.
+        Role::Numbered(1..) => list("ordered"),
+        _ if line.quoted => Holder::Quote,
+        _ => Holder::Section,
+    }
+}
+
+fn formatted(lines: &[Line], links: Links) -> Vec<Value> {
+    let goes_on = |last: &Line, next: &Line| {
+        holder(last) == holder(next)
+            && match (&last.role, &next.role) {
+                (Role::Numbered(last), Role::Numbered(next)) => last + 1 == *next,
+                (role, _) => !matches!(role, Role::Code { .. }),
+            }
+    };
+    let element = |run: &[Line]| match holder(&run[0]) {
+        Holder::Section => section(paragraphs(run, run[0].spaced, links)),
+        Holder::Quote => container("rich_text_quote", paragraphs(run, false, links)),
+        Holder::Preformatted => preformatted(&run[0].text()),
+        Holder::List {
+            style,
+            indent,
+            border,
+        } => {
+            let items = run.iter().map(|item| section(spans(item, links)));
+            let mut list = json!({
+                "type": "rich_text_list",
+                "style": style,
+                "indent": indent,
+                "border": u8::from(border),
+                "elements": items.collect::<Vec<_>>(),
+            });
+            if let Role::Numbered(first) = run[0].role {
+                list["offset"] = (first - 1).into();
+            }
+            list
+        }
+    };
+    lines.chunk_by(goes_on).map(element).collect()
+}
+
+fn paragraphs(lines: &[Line], starts_spaced: bool, links: Links) -> Vec<Value> {
+    let mut elements = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let breaks = match index {
+            0 => usize::from(starts_spaced),
+            _ => 1 + usize::from(line.spaced),
+        };
+        let margin = "\n".repeat(breaks) + &line.margin();
+        elements.extend((!margin.is_empty()).then(|| words(&margin)));
+        elements.extend(spans(line, links));
+    }
+    elements
+}
+
+fn spans(line: &Line, links: Links) -> Vec<Value> {
+    let span = |span: &Span| {
+        let mut elements = match (&span.link, links) {
+            (Some(url), Links::Tappable) => {
+                vec![json!({ "type": "link", "url": url, "text": span.text })]
+            }
+            _ if span.code => vec![words(&span.text)],
+            _ => prose(&span.plain(), links),
+        };
+        let styles = [
+            ("bold", span.bold || line.role == Role::Heading),
+            ("italic", span.italic),
+            ("strike", span.strike),
+            ("code", span.code),
+        ];
+        for (style, _) in styles.into_iter().filter(|(_, is_set)| *is_set) {
+            for element in &mut elements {
+                element["style"][style] = true.into();
+            }
+        }
+        elements
+    };
+    line.spans.iter().flat_map(span).collect()
 }
 
 fn prose(text: &str, links: Links) -> Vec<Value> {
@@ -66,7 +214,7 @@ fn prose(text: &str, links: Links) -> Vec<Value> {
         Links::Plain => vec![Piece::Words(text)],
     };
     let element = |piece| match piece {
-        Piece::Words(text) => json!({ "type": "text", "text": text }),
+        Piece::Words(text) => words(text),
         Piece::Link(url) => json!({ "type": "link", "url": url }),
     };
     pieces.into_iter().map(element).collect()

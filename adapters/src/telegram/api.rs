@@ -12,6 +12,7 @@ use teloxide::requests::Payload;
 use super::{NAME, Telegram};
 use crate::net::failure;
 use crate::net::http::{self, Answer};
+use crate::net::markup::{Markup, Refusal, or_plain};
 
 /// Telegram's refusals have no codes of their own, so a remedy is found by its words.
 const REMEDIES: &[(&str, &str)] = &[
@@ -40,6 +41,9 @@ const REMEDIES: &[(&str, &str)] = &[
     ),
 ];
 
+/// The words by which Telegram refuses a message's formatting.
+const BAD_MARKUP: [&str; 4] = ["can't parse", "entities", "entity", "url_invalid"];
+
 impl Telegram {
     pub(super) async fn call<P: Payload + Serialize, T: DeserializeOwned>(
         &self,
@@ -57,6 +61,25 @@ impl Telegram {
         P: Payload + Serialize,
         T: DeserializeOwned,
     {
+        Ok(self.attempt(limit, payload).await?)
+    }
+
+    /// Makes a call that shows a message.
+    pub(super) async fn show<P: Payload + Serialize + PartialEq, T: DeserializeOwned>(
+        &self,
+        payload: impl Fn(Markup) -> P,
+    ) -> Result<T, SendError> {
+        or_plain(payload, |payload| async move {
+            self.attempt(self.timing.call, &payload).await
+        })
+        .await
+    }
+
+    async fn attempt<P: Payload + Serialize, T: DeserializeOwned>(
+        &self,
+        limit: Duration,
+        payload: &P,
+    ) -> Result<T, Refusal> {
         let mut url = self.api.url().clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty()
@@ -68,9 +91,21 @@ impl Telegram {
         })
         .await?;
         if answer.body["ok"] != true {
-            return Err(self.refusal(&answer));
+            let said = answer.body["description"]
+                .as_str()
+                .unwrap_or_default()
+                .to_lowercase();
+            return Err(match self.refusal(&answer) {
+                SendError::Permanent(why)
+                    if BAD_MARKUP.iter().any(|words| said.contains(words)) =>
+                {
+                    Refusal::Markup(why)
+                }
+                other => other.into(),
+            });
         }
-        T::deserialize(&answer.body["result"]).map_err(|_| failure::unexpected(NAME, answer.status))
+        T::deserialize(&answer.body["result"])
+            .map_err(|_| failure::unexpected(NAME, answer.status).into())
     }
 
     fn refusal(&self, answer: &Answer) -> SendError {

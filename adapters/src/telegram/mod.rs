@@ -2,6 +2,7 @@
 
 mod answer;
 mod api;
+mod live_words;
 mod poll;
 mod render;
 mod unconfirmed;
@@ -22,7 +23,7 @@ use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
 use teloxide::Bot;
 use teloxide::payloads::{EditMessageText, GetMe, SendMessage};
-use teloxide::types::{self, ChatId, ParseMode, ReplyParameters, ThreadId};
+use teloxide::types::{self, ChatId, ReplyParameters, ThreadId};
 use tokio::sync::watch;
 use url::Url;
 
@@ -103,14 +104,18 @@ impl Telegram {
         quoting: Option<types::MessageId>,
     ) -> Result<Sent, SendError> {
         let (chat, topic) = address(to)?;
-        let mut request = SendMessage::new(chat, render::html(message) + &mention(message));
-        request.message_thread_id = topic;
-        request.parse_mode = Some(ParseMode::Html);
-        request.link_preview_options = Some(render::NO_PREVIEW);
-        request.reply_markup = render::keyboard(message).map(Into::into);
-        request.reply_parameters =
-            quoting.map(|id| ReplyParameters::new(id).allow_sending_without_reply());
-        let posted: Posted = self.call(&request).await?;
+        let request = |markup| {
+            let body = render::body(message, markup).addressed(message.addressee());
+            let mut request = SendMessage::new(chat, body.text);
+            (request.parse_mode, request.entities) = (body.parse_mode, body.entities);
+            request.message_thread_id = topic;
+            request.link_preview_options = Some(render::NO_PREVIEW);
+            request.reply_markup = render::keyboard(message).map(Into::into);
+            request.reply_parameters =
+                quoting.map(|id| ReplyParameters::new(id).allow_sending_without_reply());
+            request
+        };
+        let posted: Posted = self.show(request).await?;
         Ok(Sent::new(MessageId::new(posted.message_id)))
     }
 }
@@ -122,14 +127,6 @@ fn address(target: &Target) -> Result<(ChatId, Option<ThreadId>), SendError> {
         }
         _ => Err(failure::wrong_platform(NAME, target)),
     }
-}
-
-/// A mention by id is a link, and needs a text of its own. The user's name is not known here.
-fn mention(message: &Message) -> String {
-    let user = message.addressee().user.as_ref();
-    user.and_then(|user| user.as_str().parse::<u64>().ok())
-        .map(|id| format!("\n<a href=\"tg://user?id={id}\">🔔</a>"))
-        .unwrap_or_default()
 }
 
 #[async_trait]
@@ -157,12 +154,16 @@ impl Channel for Telegram {
             .as_str()
             .parse()
             .map_err(|_| SendError::Permanent(format!("{id} is not a Telegram message")))?;
-        let mut request =
-            EditMessageText::new(address(at)?.0, types::MessageId(id), render::html(message));
-        request.parse_mode = Some(ParseMode::Html);
-        request.link_preview_options = Some(render::NO_PREVIEW);
-        request.reply_markup = render::keyboard(message);
-        match self.call::<_, IgnoredAny>(&request).await {
+        let (chat, _) = address(at)?;
+        let request = |markup| {
+            let body = render::body(message, markup);
+            let mut request = EditMessageText::new(chat, types::MessageId(id), body.text);
+            (request.parse_mode, request.entities) = (body.parse_mode, body.entities);
+            request.link_preview_options = Some(render::NO_PREVIEW);
+            request.reply_markup = render::keyboard(message);
+            request
+        };
+        match self.show::<_, IgnoredAny>(request).await {
             Err(SendError::Permanent(why)) if why.contains("message is not modified") => Ok(()),
             edited => edited.map(drop),
         }

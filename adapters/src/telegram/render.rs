@@ -1,10 +1,16 @@
 //! A message as Telegram's HTML.
 
-use std::net::Ipv4Addr;
+use std::ops::Range;
 
-use taskbell_core::message::{Block, Message};
-use teloxide::types::{InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions};
+use taskbell_core::message::{Addressee, Block, Line, Message, Role, Span};
+use teloxide::types::{
+    InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, MessageEntity, ParseMode,
+    UserId,
+};
 use teloxide::utils::html::escape;
+
+use super::live_words;
+use crate::net::markup::Markup;
 
 pub(super) const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
     is_disabled: true,
@@ -14,16 +20,85 @@ pub(super) const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
     show_above_text: false,
 };
 
-/// Telegram ignores formatting past 100 entities. A block takes one, and a word set in code up to two more.
-const MAX_CODE_WORDS: usize = (100 - Message::MAX_BLOCKS) / 2;
+/// Telegram ignores formatting past 100 entities, and with it the code that keeps a mention from being one. The
+/// addressee takes one.
+const MAX_ENTITIES: usize = 99;
+/// A mention by id is a link, and needs a text of its own. The user's name is not known here.
+const BELL: &str = "🔔";
 
-pub(super) fn html(message: &Message) -> String {
-    let live_words = |block: &Block| words(block.text()).filter(|word| is_live(word)).count();
-    let prose = message
-        .blocks()
-        .iter()
-        .filter(|block| !matches!(block, Block::Output(_)));
-    let crowded = prose.map(live_words).sum::<usize>() > MAX_CODE_WORDS;
+/// The fields that say what a message shows.
+pub(super) struct Body {
+    pub text: String,
+    pub parse_mode: Option<ParseMode>,
+    pub entities: Option<Vec<MessageEntity>>,
+}
+
+impl Body {
+    /// Ends it with the one mention that a message may have.
+    pub fn addressed(mut self, to: &Addressee) -> Self {
+        let Some(id) = to.user.as_ref().and_then(|id| id.as_str().parse().ok()) else {
+            return self;
+        };
+        self.text.push('\n');
+        match &mut self.entities {
+            Some(entities) => {
+                entities.push(MessageEntity::text_mention_id(
+                    UserId(id),
+                    units(&self.text),
+                    units(BELL),
+                ));
+                self.text += BELL;
+            }
+            None => self.text += &format!("<a href=\"tg://user?id={id}\">{BELL}</a>"),
+        }
+        self
+    }
+}
+
+/// Telegram places entities in UTF-16.
+fn units(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+pub(super) fn body(message: &Message, markup: Markup) -> Body {
+    match markup {
+        Markup::Native => Body {
+            text: html(message),
+            parse_mode: Some(ParseMode::Html),
+            entities: None,
+        },
+        Markup::Plain => plain(message.to_string()),
+    }
+}
+
+/// There is nothing to parse. Live words are set in code by their positions.
+fn plain(text: String) -> Body {
+    let code =
+        |part: Range<usize>| MessageEntity::code(units(&text[..part.start]), units(&text[part]));
+    let live = live_words::find(&text);
+    let entities = if live.len() <= MAX_ENTITIES {
+        live.into_iter().map(code).collect()
+    } else {
+        vec![code(0..text.len())]
+    };
+    Body {
+        text,
+        parse_mode: None,
+        entities: Some(entities),
+    }
+}
+
+fn html(message: &Message) -> String {
+    let html = joined(message, native);
+    // Text is escaped, so each of these closes an entity.
+    if html.matches("</").count() <= MAX_ENTITIES {
+        html
+    } else {
+        joined(message, coarse)
+    }
+}
+
+fn joined(message: &Message, render: fn(&Block) -> String) -> String {
     let mut html = String::new();
     for block in message.blocks() {
         if !html.is_empty() {
@@ -33,13 +108,7 @@ pub(super) fn html(message: &Message) -> String {
                 "\n"
             };
         }
-        html += &match block {
-            Block::Output(output) => tagged(Some("pre"), output),
-            _ if crowded && live_words(block) > 0 => tagged(Some("code"), block.text()),
-            Block::Title(title) => defused(Some("b"), title),
-            Block::Note(note) => defused(Some("i"), note),
-            _ => defused(None, block.text()),
-        };
+        html += &render(block);
     }
     html
 }
@@ -53,60 +122,131 @@ pub(super) fn keyboard(message: &Message) -> Option<InlineKeyboardMarkup> {
     (!message.buttons().is_empty()).then(|| InlineKeyboardMarkup::new(rows))
 }
 
-/// Words and the white space between them.
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split_inclusive(char::is_whitespace)
-        .flat_map(|chunk| <[&str; 2]>::from(chunk.split_at(chunk.trim_end().len())))
+fn native(block: &Block) -> String {
+    let note = |lead: &str, end: String| match lead {
+        "" => end,
+        _ => format!("{} {end}", defused(&["i"], lead)),
+    };
+    match block {
+        Block::Output(output) => tagged(&["pre"], output),
+        Block::Command { lead, command, .. } => note(lead, tagged(&["code"], command)),
+        Block::Time { lead, at, .. } => {
+            let (unix, local) = (at.as_seconds(), at.local());
+            note(
+                lead,
+                format!("<tg-time unix=\"{unix}\" format=\"dt\">{local}</tg-time>"),
+            )
+        }
+        Block::Rich(rich) => formatted(rich.lines()),
+        _ => defused(style_of(block), block.text()),
+    }
 }
 
-/// Whether Telegram would make something tappable of `word` that was not meant so. It looks everywhere except in code.
-fn is_live(word: &str) -> bool {
-    let web_address = ["https://", "http://"]
-        .iter()
-        .filter_map(|scheme| word.find(scheme))
-        .min();
-    holds_mention_or_command(word)
-        || looks_like_an_address(&word[..web_address.unwrap_or(word.len())])
+/// The block in one entity at most.
+fn coarse(block: &Block) -> String {
+    let tags: &[&str] = match block {
+        Block::Output(_) => &["pre"],
+        _ if live_words::find(block.text()).is_empty() => style_of(block),
+        _ => &["code"],
+    };
+    tagged(tags, block.text())
 }
 
-/// `build.sh` and `train.py` are domains too, and new endings keep coming, so any ending of letters counts.
-fn looks_like_an_address(word: &str) -> bool {
-    let has_domain = word.match_indices('.').any(|(at, _)| {
-        let ending = word[at + 1..].chars().take_while(|c| c.is_alphabetic());
-        at > 0 && ending.count() >= 2
-    });
-    let mut numbers = word.split(|c: char| !c.is_ascii_digit() && c != '.');
-    has_domain
-        || word.contains("://")
-        || numbers.any(|number| number.trim_matches('.').parse::<Ipv4Addr>().is_ok())
+fn style_of(block: &Block) -> &'static [&'static str] {
+    match block {
+        Block::Title(_) => &["b"],
+        Block::Note(_) | Block::Command { .. } | Block::Time { .. } => &["i"],
+        _ => &[],
+    }
 }
 
-fn holds_mention_or_command(word: &str) -> bool {
-    word.match_indices(['@', '/']).any(|(at, sign)| {
-        let continues_a_path =
-            sign == "/" && word[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/');
-        !continues_a_path
-            && word[at + 1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-    })
-}
-
-/// `text` in `style`, with its live words in code, which cannot sit inside another style.
-fn defused(style: Option<&str>, text: &str) -> String {
-    let (mut html, mut run) = (String::new(), String::new());
-    for word in words(text) {
-        if is_live(word) {
-            html += &tagged(style, &std::mem::take(&mut run));
-            html += &tagged(Some("code"), word);
+fn formatted(lines: &[Line]) -> String {
+    let gap = |line: &Line| if line.spaced { "\n\n" } else { "\n" };
+    let mut html = String::new();
+    for run in lines.chunk_by(|last, next| last.quoted == next.quoted) {
+        let mut inner = line(&run[0]);
+        inner.extend(
+            run[1..]
+                .iter()
+                .map(|next| format!("{}{}", gap(next), line(next))),
+        );
+        if !html.is_empty() {
+            html += gap(&run[0]);
+        }
+        html += &if run[0].quoted {
+            format!("<blockquote>{inner}</blockquote>")
         } else {
-            run += word;
+            inner
+        };
+    }
+    html
+}
+
+fn line(line: &Line) -> String {
+    match &line.role {
+        Role::Code { language } if language.is_empty() => tagged(&["pre"], &line.text()),
+        Role::Code { language } => {
+            format!(
+                "<pre><code class=\"language-{language}\">{}</code></pre>",
+                escape(&line.text())
+            )
+        }
+        _ => line.margin() + &spans(line),
+    }
+}
+
+/// A mention can begin in one style and go on in another, so live words are looked for across the whole line.
+fn spans(line: &Line) -> String {
+    let searched = |span: &Span| match span.code || span.web_link().is_some() {
+        true => " ".repeat(span.text.len()),
+        false => span.text.clone(),
+    };
+    let live = live_words::find(&line.spans.iter().map(searched).collect::<String>());
+    let (mut html, mut start) = (String::new(), 0);
+    for span in &line.spans {
+        let styles = [
+            ("b", span.bold || line.role == Role::Heading),
+            ("i", span.italic),
+            ("s", span.strike),
+        ];
+        let tags: Vec<_> = styles
+            .iter()
+            .filter_map(|(tag, is_set)| is_set.then_some(*tag))
+            .collect();
+        html += &match span.web_link() {
+            Some(link) => format!(
+                "<a href=\"{}\">{}</a>",
+                escape(link),
+                tagged(&tags, &span.text)
+            ),
+            None if span.code => tagged(&["code"], &span.text),
+            None => with_code_at(&live, start, &tags, &span.text),
+        };
+        start += span.text.len();
+    }
+    html
+}
+
+fn defused(tags: &[&str], text: &str) -> String {
+    with_code_at(&live_words::find(text), 0, tags, text)
+}
+
+/// `text`, which begins at `start` in its line, in `tags`. Its `live` parts go in code, which takes no other style.
+fn with_code_at(live: &[Range<usize>], start: usize, tags: &[&str], text: &str) -> String {
+    let (mut html, mut done) = (String::new(), 0);
+    for word in live {
+        let [from, to] = [word.start, word.end].map(|at| at.saturating_sub(start).min(text.len()));
+        if from < to {
+            html += &tagged(tags, &text[done..from]);
+            html += &tagged(&["code"], &text[from..to]);
+            done = to;
         }
     }
-    html + &tagged(style, &run)
+    html + &tagged(tags, &text[done..])
 }
 
-fn tagged(tag: Option<&str>, text: &str) -> String {
-    match tag {
-        Some(tag) if !text.trim().is_empty() => format!("<{tag}>{}</{tag}>", escape(text)),
-        _ => escape(text),
-    }
+fn tagged(tags: &[&str], text: &str) -> String {
+    let tags = if text.trim().is_empty() { &[] } else { tags };
+    tags.iter()
+        .fold(escape(text), |inner, tag| format!("<{tag}>{inner}</{tag}>"))
 }

@@ -32,6 +32,7 @@ mod embedding;
 mod failures;
 mod farewells;
 mod loopback;
+mod markdown;
 mod receiving;
 mod reconnecting;
 mod rendering;

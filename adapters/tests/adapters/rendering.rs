@@ -9,7 +9,14 @@ use taskbell_loopback::{Platform, Seen};
 use crate::rig::{Rig, target};
 
 const CASES: usize = 300;
-const MARKUP: &[&str] = &[
+const KINDS: [fn(String) -> Block; 5] = [
+    Block::Title,
+    Block::Note,
+    Block::Text,
+    Block::Output,
+    |text| Block::command(&text, &text),
+];
+pub const MARKUP: &[&str] = &[
     "*",
     "**",
     "_",
@@ -95,7 +102,7 @@ async fn send_and_edit(rig: &Rig, number: usize, message: &Message) {
 fn messages() -> impl Strategy<Value = Message> {
     let piece = prop_oneof![3 => prop::sample::select(MARKUP).prop_map(String::from), 1 => "[ -~]{1,4}", 1 => "\\PC"];
     let text = prop_oneof![9 => prop::collection::vec(piece.clone(), 1..12), 1 => prop::collection::vec(piece, 200..400)];
-    let kind = prop::sample::select(&[Block::Title, Block::Note, Block::Text, Block::Output][..]);
+    let kind = prop::sample::select(&KINDS[..]);
     let blocks = prop::collection::vec(
         (kind, text).prop_map(|(kind, text)| kind(text.concat())),
         1..6,
@@ -117,9 +124,7 @@ async fn any_text_is_accepted_and_shown_literally(platform: Platform) {
 
 async fn nobody_is_pinged_by_a_send_or_an_edit(platform: Platform) {
     let text = "db_backup #3 <a&b> v1.2 [x @everyone @here <@&1> <!channel> @ada_l /start https://example.com";
-    let message = Message::new(
-        [Block::Title, Block::Note, Block::Text, Block::Output].map(|kind| kind(text.into())),
-    );
+    let message = Message::new(KINDS.map(|kind| kind(text.into())));
     send_and_edit(&Rig::new(platform), 0, &message).await;
 }
 

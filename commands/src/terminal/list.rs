@@ -124,8 +124,8 @@ impl Terminal<'_> {
         let now = self.ledger.now();
         let rows = tasks.iter().map(|task| {
             let gist = task
-                .gist()
-                .map(|gist| format!(": {}", words::excerpt(gist)))
+                .plain_gist()
+                .map(|gist| format!(": {}", words::excerpt(&gist)))
                 .unwrap_or_default();
             [
                 cell(task.task_id.short()),

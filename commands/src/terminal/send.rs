@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use taskbell_core::route::Origin;
 use taskbell_core::{
-    Ending, Error, Finish, NotifyPolicy, Outcome, Result, RuntimeKind, Task, limits,
+    Ending, Error, Finish, NotifyPolicy, Outcome, Result, RuntimeKind, Task, TextFormat, limits,
 };
 
 use super::output::Format;
@@ -20,6 +20,9 @@ pub struct SendArgs {
     /// succeeded, failed, timed_out or cancelled
     #[arg(long, default_value = "succeeded")]
     status: Ending,
+    /// Show the text's Markdown as bold, code, lists and links
+    #[arg(long)]
+    markdown: bool,
     /// Be a coding agent's hook, as `taskbell hook` is
     #[arg(long, conflicts_with_all = ["text", "json"])]
     hook: bool,
@@ -31,6 +34,7 @@ pub struct SendArgs {
 pub(super) struct Note {
     pub title: Option<String>,
     pub text: String,
+    pub is_markdown: bool,
     pub status: Ending,
     pub outcome: Option<Outcome>,
     pub run_id: Option<String>,
@@ -47,6 +51,7 @@ impl Terminal<'_> {
             text,
             flags,
             status,
+            markdown,
             hook,
             format,
         } = args;
@@ -60,6 +65,7 @@ impl Terminal<'_> {
         let note = Note {
             title: None,
             text,
+            is_markdown: markdown,
             status,
             outcome: None,
             run_id: None,
@@ -74,6 +80,7 @@ impl Terminal<'_> {
         let Note {
             title,
             text,
+            is_markdown,
             status,
             outcome,
             run_id,
@@ -102,11 +109,14 @@ impl Terminal<'_> {
         let mut new = flags.new_task(RuntimeKind::Cli, &text);
         new.host.clone_from(&self.host);
         new.run_id = run_id;
-        let mut end = if status == Ending::Succeeded {
-            Finish::succeeded(text)
+        let mut end = Finish::new(status);
+        // Only a summary can be Markdown.
+        if status == Ending::Succeeded || is_markdown {
+            end.summary = Some(text);
         } else {
-            Finish::with_error(status, text)
-        };
+            end.error = Some(text);
+        }
+        end.format = is_markdown.then_some(TextFormat::Markdown);
         end.terminal_outcome = outcome;
         let task = self.ledger.record(new, end).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));

@@ -62,9 +62,8 @@ impl Terminal<'_> {
             .answer(task.format, &detail, |TaskDetail { task, .. }| {
                 words::standing(task)
                     + &task
-                        .gist()
-                        .map(words::excerpt)
-                        .map(|gist| format!("\n  {gist}"))
+                        .plain_gist()
+                        .map(|gist| format!("\n  {}", words::excerpt(&gist)))
                         .unwrap_or_default()
             })?;
         Ok(if detail.task.status == Status::Succeeded {

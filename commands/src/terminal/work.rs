@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use taskbell_core::route::SessionKey;
-use taskbell_core::{Ending, Error, Finish, Outcome, Result, RuntimeKind, Status, Task};
+use taskbell_core::{
+    Ending, Error, Finish, Outcome, Result, RuntimeKind, Status, Task, TextFormat,
+};
 
 use super::output::Format;
 use super::show::OneTask;
@@ -51,6 +53,9 @@ pub struct FinishArgs {
     /// Its result
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     summary: Option<String>,
+    /// The summary is Markdown
+    #[arg(long, requires = "summary")]
+    markdown: bool,
     /// What went wrong
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     error: Option<String>,
@@ -117,6 +122,7 @@ impl Terminal<'_> {
         let mut report = Finish::new(args.status);
         (report.summary, report.error, report.exit_code) =
             (args.summary, args.error, args.exit_code);
+        report.format = args.markdown.then_some(TextFormat::Markdown);
         report.terminal_outcome = args.blocked.then_some(Outcome::Blocked);
         let task = self.ledger.finish(&args.task.lookup, report).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));

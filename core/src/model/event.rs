@@ -9,6 +9,7 @@ use super::ids::{AgentId, EventId, TaskId};
 use super::macros::named_enum;
 use super::session_key::SessionKey;
 use super::task::Task;
+use super::text_format::TextFormat;
 
 named_enum! {
     /// What an agent is being told.
@@ -68,6 +69,8 @@ pub trait InboxHandler: Send + Sync {
 pub enum Answer {
     /// Handled: post this in the task's chat.
     Reply(String),
+    /// The same, written in this format whatever the agent's usual one.
+    ReplyIn(TextFormat, String),
     /// Handled: say nothing.
     Silence,
     /// The agent has the event, and will acknowledge it itself.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::block::Block;
 use super::requester::Addressee;
 use super::text;
 
@@ -20,56 +21,6 @@ pub struct Message {
     /// Chosen at each attempt, since a notice can be sent elsewhere.
     #[serde(skip)]
     addressee: Addressee,
-}
-
-/// A part of a message, which starts on a new line.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Block {
-    /// One emphasised line: a heading, or a task's icon and title. It starts a new group of blocks.
-    Title(String),
-    /// One line that the reader may skip: timings, ids, hints.
-    Note(String),
-    /// Prose of any number of lines.
-    Text(String),
-    /// A program's output, in a fixed-width font.
-    Output(String),
-}
-
-impl Block {
-    /// The block's literal text.
-    pub fn text(&self) -> &str {
-        let (Self::Title(text) | Self::Note(text) | Self::Text(text) | Self::Output(text)) = self;
-        text
-    }
-
-    pub(crate) fn weight(&self) -> usize {
-        text::weight(self.text()) + Message::MARKUP_PER_BLOCK
-    }
-
-    fn cleaned(&self) -> Self {
-        match self {
-            Self::Title(line) => Self::Title(text::one_line(line)),
-            Self::Note(line) => Self::Note(text::one_line(line)),
-            Self::Text(prose) => Self::Text(text::inert(prose).trim().into()),
-            Self::Output(output) => Self::Output(
-                text::inert(output)
-                    .trim_end()
-                    .trim_start_matches('\n')
-                    .into(),
-            ),
-        }
-    }
-
-    fn cut(&mut self, budget: usize) {
-        match self {
-            Self::Output(output) => *output = text::tail(output, budget),
-            Self::Title(text) | Self::Note(text) | Self::Text(text) => {
-                *text = text::head(text, budget)
-            }
-        }
-    }
 }
 
 /// A button under a message.
@@ -128,7 +79,7 @@ impl Message {
         let count = shortest_first.len();
         for (done, block) in shortest_first.into_iter().enumerate() {
             block.cut(room / (count - done));
-            room = room.saturating_sub(text::weight(block.text()));
+            room = room.saturating_sub(block.content_weight());
         }
         Self {
             blocks,

@@ -2,6 +2,7 @@
 
 mod address;
 mod answers;
+mod block;
 mod board;
 mod capabilities;
 mod channel;
@@ -25,6 +26,7 @@ mod query;
 mod redact;
 mod request;
 mod requester;
+mod rich;
 mod session;
 mod session_key;
 mod settings;
@@ -36,13 +38,15 @@ mod target;
 mod target_syntax;
 mod task;
 pub mod text;
+mod text_format;
 mod words;
 mod work;
 
 pub(crate) use self::parse::*;
 pub use self::{
-    address::*, answers::*, board::*, capabilities::*, channel::*, clock::*, delivery::*, error::*,
-    event::*, finding::*, flow::*, flow_request::*, ids::*, import::*, message::*, origin::*,
-    platform::*, query::*, redact::*, request::*, requester::*, session::*, session_key::*,
-    settings::*, states::*, status::*, summary::*, sweep::*, target::*, task::*, words::*, work::*,
+    address::*, answers::*, block::*, board::*, capabilities::*, channel::*, clock::*, delivery::*,
+    error::*, event::*, finding::*, flow::*, flow_request::*, ids::*, import::*, message::*,
+    origin::*, platform::*, query::*, redact::*, request::*, requester::*, rich::*, session::*,
+    session_key::*, settings::*, states::*, status::*, summary::*, sweep::*, target::*, task::*,
+    text_format::*, words::*, work::*,
 };

@@ -12,6 +12,7 @@ use super::requester::Mention;
 use super::session_key::SessionKey;
 use super::states::{Ending, NotifyPolicy, Outcome, RuntimeKind, Status, Via};
 use super::text;
+use super::text_format::TextFormat;
 use super::work::Handle;
 
 /// A task to record.
@@ -121,6 +122,8 @@ pub struct Finish {
     pub status: Ending,
     /// Its result.
     pub summary: Option<String>,
+    /// How the summary is written: `text`, the default, or `markdown`.
+    pub format: Option<TextFormat>,
     /// What went wrong.
     pub error: Option<String>,
     /// `blocked`, for a success that needs follow-up.
@@ -139,6 +142,7 @@ impl Finish {
         Self {
             status,
             summary: None,
+            format: None,
             error: None,
             terminal_outcome: None,
             exit_code: None,
@@ -152,6 +156,15 @@ impl Finish {
         Self {
             summary: Some(summary.into()),
             ..Self::new(Ending::Succeeded)
+        }
+    }
+
+    /// The same report, with its summary read as Markdown.
+    #[must_use]
+    pub fn in_markdown(self) -> Self {
+        Self {
+            format: Some(TextFormat::Markdown),
+            ..self
         }
     }
 

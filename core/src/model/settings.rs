@@ -1,5 +1,6 @@
 //! What the ledger's rules depend on.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::address::Syntax;
@@ -15,6 +16,7 @@ use super::requester::Mention;
 use super::session_key::{DmScope, SessionKey};
 use super::target::Target;
 use super::target_syntax::{forms, not_a_target};
+use super::text_format::TextFormat;
 use super::words::Words;
 
 /// What the ledger's rules depend on. The fields are the config keys of the same names.
@@ -45,6 +47,8 @@ pub struct Settings {
     pub drain_deadline: Duration,
     /// Every configured account, whether or not this process has its token.
     pub accounts: Vec<AccountSettings>,
+    /// How each agent writes a reply that does not say. For one that is not here, it is plain text.
+    pub reply_formats: BTreeMap<AgentId, TextFormat>,
     /// The platforms whose targets are [`Target::Other`].
     pub platforms: Vec<Syntax>,
     /// Takes secrets out of text on its way into the ledger.
@@ -66,6 +70,7 @@ impl Default for Settings {
             handoff_deadline: Duration::from_mins(2),
             drain_deadline: Duration::from_mins(10),
             accounts: Vec::new(),
+            reply_formats: BTreeMap::new(),
             platforms: Vec::new(),
             redactor: Redactor::default(),
         }

@@ -14,6 +14,7 @@ use super::session_key::empty_when_none;
 use super::states::{DeliveryStatus, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Via};
 use super::target::Target;
 use super::text;
+use super::text_format::TextFormat;
 use super::work::Handle;
 
 /// How much of a prompt stands in for a title.
@@ -96,6 +97,8 @@ pub struct Task {
     pub progress_summary: Option<String>,
     /// Its result.
     pub terminal_summary: Option<String>,
+    /// How its result is written, if that was said.
+    pub format: Option<TextFormat>,
     /// Whether a success needs follow-up.
     pub terminal_outcome: Option<Outcome>,
     /// The route as the caller gave it.
@@ -156,6 +159,8 @@ pub struct LateResult {
     pub ended_at: Timestamp,
     /// Its result.
     pub summary: Option<String>,
+    /// How its result is written, if that was said.
+    pub format: Option<TextFormat>,
     /// What went wrong.
     pub error: Option<String>,
 }
@@ -223,6 +228,7 @@ impl Task {
             cause: None,
             progress_summary: None,
             terminal_summary: None,
+            format: None,
             terminal_outcome: None,
             requester_origin: None,
             route: None,

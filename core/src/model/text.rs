@@ -142,22 +142,28 @@ pub fn last_lines(text: &str, count: usize) -> String {
     lines[lines.len().saturating_sub(count)..].join("\n")
 }
 
-/// All of `text` in pieces of at most `budget` weight, broken at a line or word end where there is one.
+/// The start of `text`, of at most `budget` weight, broken at a line or word end where there is one.
+pub(crate) fn first_piece(text: &str, budget: usize) -> &str {
+    let mut end = bytes_within(text.graphemes(true), budget);
+    if end == 0 {
+        // One grapheme heavier than a whole message; no character weighs more than five per byte.
+        end = text.ceil_char_boundary(budget / 5);
+    } else if end < text.len() {
+        let late_break = |separator| text[..end].rfind(separator).filter(|&at| at > end / 2);
+        end = late_break('\n')
+            .or_else(|| late_break(' '))
+            .map_or(end, |at| at + 1);
+    }
+    &text[..end]
+}
+
+/// All of `text`, a [`first_piece`] at a time.
 pub(crate) fn pieces(mut text: &str, budget: usize) -> Vec<&str> {
     let mut pieces = Vec::new();
     while !text.is_empty() {
-        let mut end = bytes_within(text.graphemes(true), budget);
-        if end == 0 {
-            // One grapheme heavier than a whole message; no character weighs more than five per byte.
-            end = text.ceil_char_boundary(budget / 5);
-        } else if end < text.len() {
-            let late_break = |separator| text[..end].rfind(separator).filter(|&at| at > end / 2);
-            end = late_break('\n')
-                .or_else(|| late_break(' '))
-                .map_or(end, |at| at + 1);
-        }
-        pieces.push(&text[..end]);
-        text = &text[end..];
+        let piece = first_piece(text, budget);
+        pieces.push(piece);
+        text = &text[piece.len()..];
     }
     pieces
 }

@@ -21,10 +21,7 @@ pub(crate) fn was_waited_for(cron: &Task, descendant: &Task) -> bool {
 
 /// What it said while its descendants were at work was not its result.
 pub(crate) fn demote_summary(cron: &mut Task) {
-    cron.progress_summary = cron
-        .terminal_summary
-        .take()
-        .or(cron.progress_summary.take());
+    cron.progress_summary = cron.take_plain_summary().or(cron.progress_summary.take());
 }
 
 /// Puts the descendants' output into the task's own summary, so that the notice and `show` agree. If one needs
@@ -38,7 +35,7 @@ pub(crate) fn take_in(cron: &mut Task, mut descendants: Vec<Task>) {
     }
     descendants.sort_by_key(|other| (!other.needs_attention(), other.ended_at));
     let mut lines: Vec<String> = descendants.iter().map(wording::outcome_line).collect();
-    lines.extend(cron.terminal_summary.take());
+    lines.extend(cron.take_plain_summary());
     let mut summary = lines.join("\n");
     summary.truncate(summary.floor_char_boundary(limits::TEXT));
     cron.terminal_summary = Some(summary);

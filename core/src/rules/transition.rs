@@ -106,6 +106,7 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
             status,
             ended_at,
             summary: report.summary,
+            format: report.format,
             error: report.error,
         });
     } else {
@@ -114,6 +115,7 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
         task.ended_at = Some(ended_at);
         task.terminal_outcome = report.terminal_outcome;
         task.terminal_summary = report.summary;
+        task.format = report.format;
         task.error = report.error;
     }
     effect

@@ -8,7 +8,8 @@ use tokio::time::{Instant, timeout};
 use super::handle::InboxService;
 use super::{announce, routing};
 use crate::model::{
-    Account, AgentId, Error, Event, EventId, EventKind, Kind, Result, State, Task, limits,
+    Account, AgentId, Block, Error, Event, EventId, EventKind, Kind, Result, State, Task,
+    TextFormat, limits,
 };
 use crate::rules::plan;
 use crate::rules::wording::Style;
@@ -55,6 +56,16 @@ impl InboxService<'_> {
     /// Marks an event handled. A `reply` is posted to the task's route; none means that nothing need be said.
     /// Only the first acknowledgement counts.
     pub async fn acknowledge(self, event: EventId, reply: Option<String>) -> Result<()> {
+        self.acknowledge_in(None, event, reply).await
+    }
+
+    /// As [`Self::acknowledge`], with a reply that is written in `format`, if given, and not in the agent's usual one.
+    pub async fn acknowledge_in(
+        self,
+        format: Option<TextFormat>,
+        event: EventId,
+        reply: Option<String>,
+    ) -> Result<()> {
         let reply = self
             .0
             .settings()
@@ -62,12 +73,12 @@ impl InboxService<'_> {
             .admit("reply", reply, limits::TEXT)?;
         self.0
             .store()
-            .write(move |db| acknowledge(db, &event, &reply.unwrap_or_default()))
+            .write(move |db| acknowledge(db, &event, &reply.unwrap_or_default(), format))
             .await
     }
 }
 
-fn acknowledge(db: &Db<'_>, id: &EventId, reply: &str) -> Result<()> {
+fn acknowledge(db: &Db<'_>, id: &EventId, reply: &str, format: Option<TextFormat>) -> Result<()> {
     let missing = || {
         Error::NotFound(format!(
             "there is no event {id}; it may have been pruned with its task"
@@ -89,11 +100,16 @@ fn acknowledge(db: &Db<'_>, id: &EventId, reply: &str) -> Result<()> {
         announce::confirmed(db, &task, handed_off.kind)?;
     }
     routing::refill(db, &mut task)?;
-    post(db, &task, reply)?;
+    let usual = db.settings.reply_formats.get(&event.agent_id).copied();
+    post(
+        db,
+        &task,
+        &format.or(usual).unwrap_or_default().block(reply),
+    )?;
     deliveries::refresh_status(db, &task.task_id)
 }
 
-fn post(db: &Db<'_>, task: &Task, reply: &str) -> Result<()> {
+fn post(db: &Db<'_>, task: &Task, reply: &Block) -> Result<()> {
     let account = task.conversation.as_ref().map(|chat| {
         Account::new(
             chat.platform(),

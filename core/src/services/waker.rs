@@ -95,15 +95,18 @@ async fn wake(
         }
         Err(_) => Err("it was stopped at the hand-off deadline".into()),
     };
-    let acknowledge = async |reply| {
+    let acknowledge = async |format, reply| {
         InboxService(&registry)
-            .acknowledge(event.id.clone(), reply)
+            .acknowledge_in(format, event.id.clone(), reply)
             .await
             .map_err(|error| error.to_string())
     };
     let acknowledged = match answer {
-        Ok(Answer::Reply(reply)) => acknowledge(Some(reply)).await.map(|()| true),
-        Ok(Answer::Silence) => acknowledge(None).await.map(|()| true),
+        Ok(Answer::Reply(reply)) => acknowledge(None, Some(reply)).await.map(|()| true),
+        Ok(Answer::ReplyIn(format, reply)) => {
+            acknowledge(Some(format), Some(reply)).await.map(|()| true)
+        }
+        Ok(Answer::Silence) => acknowledge(None, None).await.map(|()| true),
         Ok(Answer::Later) => Ok(false),
         Err(reason) => Err(reason),
     };

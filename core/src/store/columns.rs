@@ -9,7 +9,7 @@ use crate::model::{
     Detail, DmScope, Ending, EventId, EventKind, FlowAction, FlowId, FlowStatus, GoneSince, Handle,
     Hold, Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Origin, Outcome,
     Part, Platform, RuntimeKind, ScopeKind, SessionKey, Severity, State, Status, Subject, SyncMode,
-    Target, TaskId, Timestamp, UserId, Via,
+    Target, TaskId, TextFormat, Timestamp, UserId, Via,
 };
 
 macro_rules! as_text {
@@ -50,7 +50,7 @@ macro_rules! as_json {
 as_text!(TaskId, FlowId, EventId, AccountId, AgentId, UserId, MessageId, SessionKey => |text| Ok(Self(text.into())));
 as_text!(RuntimeKind, Status, Ending, Outcome, NotifyPolicy, DeliveryStatus, ScopeKind, Via => Self::parse);
 as_text!(SyncMode, FlowStatus, FlowAction, Kind, State, Hold, EventKind, AccountState => Self::parse);
-as_text!(DmScope, ChatKind, Detail, Severity, Subject, Code, Mode, Part, Mention => Self::parse);
+as_text!(DmScope, ChatKind, Detail, Severity, Subject, Code, Mode, Part, Mention, TextFormat => Self::parse);
 as_text!(Platform => Self::parse_any);
 as_json!(
     Origin, Handle, Backing, GoneSince, Children, LateResult, Message, Json

@@ -23,6 +23,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0003_lanes.sql"),
     include_str!("../../migrations/0004_causes.sql"),
     include_str!("../../migrations/0005_requester.sql"),
+    include_str!("../../migrations/0006_format.sql"),
 ];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -16,7 +16,7 @@ record! {
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
     program, label, task, error, progress_summary, terminal_summary, log_tail, late_result, cause, children,
-    requester_user_id, mention, metadata,
+    requester_user_id, mention, metadata, format,
 }
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -57,7 +57,7 @@ pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     }
     update!(db, task in "task_runs" by task_id:
         status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
-        exit_code, error, cause, terminal_summary, log_tail, late_result, dismissed, backing, gone_since)
+        exit_code, error, cause, terminal_summary, format, log_tail, late_result, dismissed, backing, gone_since)
 }
 
 /// Does nothing while the task is active.

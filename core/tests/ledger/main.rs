@@ -22,6 +22,7 @@ mod flows;
 mod formats;
 mod handoff;
 mod leaving;
+mod markdown;
 mod outbox;
 mod properties;
 mod redaction;

@@ -1,7 +1,7 @@
 use axum::Json;
 use serde::{Deserialize, Serialize};
 use taskbell_core::inbox::Event;
-use taskbell_core::{AgentId, EventId};
+use taskbell_core::{AgentId, EventId, TextFormat};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -26,6 +26,8 @@ struct Inbox {
 struct Acknowledgement {
     /// What to post in the task's chat. Without it, nothing is said.
     reply: Option<String>,
+    /// How the reply is written, if not in the agent's configured format.
+    format: Option<TextFormat>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -63,7 +65,7 @@ async fn acknowledge(
 ) -> Reply<Acknowledged> {
     api.registry
         .inbox()
-        .acknowledge(id.clone(), answer.reply)
+        .acknowledge_in(answer.format, id.clone(), answer.reply)
         .await?;
     Ok(Json(Acknowledged { id }))
 }

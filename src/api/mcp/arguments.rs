@@ -2,7 +2,7 @@
 
 use rmcp::schemars::{self, JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
-use taskbell_core::{Ending, NotifyPolicy, RuntimeKind};
+use taskbell_core::{Ending, NotifyPolicy, RuntimeKind, TextFormat};
 
 fn one_of(names: &[impl serde::Serialize]) -> Schema {
     schemars::json_schema!({ "type": "string", "enum": names })
@@ -18,6 +18,10 @@ fn policies(_: &mut SchemaGenerator) -> Schema {
 
 fn endings(_: &mut SchemaGenerator) -> Schema {
     one_of(Ending::ALL)
+}
+
+fn formats(_: &mut SchemaGenerator) -> Schema {
+    one_of(TextFormat::ALL)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -79,6 +83,10 @@ pub struct Finish {
     pub status: Ending,
     /// Its result.
     pub summary: Option<String>,
+    /// How the summary is written; text unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "formats")]
+    pub format: Option<TextFormat>,
     /// What went wrong.
     pub error: Option<String>,
     /// Whether it succeeded but needs someone to follow up.

@@ -149,6 +149,7 @@ impl Server {
         let id = self.own(&finish.id).await?;
         let mut report = Finish::new(finish.status);
         (report.summary, report.error) = (finish.summary, finish.error);
+        report.format = finish.format;
         report.terminal_outcome = finish.blocked.then_some(Outcome::Blocked);
         let task = self.ledger.finish(&id, report).await?;
         self.app.hand_over(Some(&task.task_id)).await;

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use taskbell_commands::terminal::error_in_words;
+use taskbell_core::render::as_markdown;
 use taskbell_core::{Ending, Finish, Outcome, Redactor, limits, text};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -51,11 +52,15 @@ impl Transcript {
                 }
                 Some(Update::Diagnostics(line)) => self.log.append(line.as_bytes()),
                 Some(Update::End(Ending::Succeeded, _)) => {
-                    break Finish::succeeded(self.message.trim());
+                    break Finish::succeeded(self.message.trim()).in_markdown();
                 }
                 Some(Update::Blocked(reasons)) => {
-                    let mut finish =
-                        Finish::succeeded(format!("{reasons}\n\n{}", self.message.trim()));
+                    let mut finish = Finish::succeeded(format!(
+                        "{}\n\n{}",
+                        as_markdown(&reasons),
+                        self.message.trim()
+                    ))
+                    .in_markdown();
                     finish.terminal_outcome = Some(Outcome::Blocked);
                     break finish;
                 }

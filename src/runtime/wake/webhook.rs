@@ -22,6 +22,18 @@ pub struct Webhook {
 #[derive(serde::Deserialize)]
 struct Replied {
     reply: String,
+    /// Any value is taken, so that a reply is not lost over one that names no format.
+    #[serde(default)]
+    format: serde_json::Value,
+}
+
+impl From<Replied> for Answer {
+    fn from(Replied { reply, format }: Replied) -> Self {
+        match serde_json::from_value(format) {
+            Ok(format) => Self::ReplyIn(format, reply),
+            Err(_) => Self::Reply(reply),
+        }
+    }
 }
 
 impl Webhook {
@@ -90,8 +102,7 @@ impl InboxHandler for Webhook {
                 .into());
             }
         }
-        Ok(serde_json::from_slice(&answer)
-            .map_or(Answer::Later, |Replied { reply }| Answer::Reply(reply)))
+        Ok(serde_json::from_slice::<Replied>(&answer).map_or(Answer::Later, Answer::from))
     }
 }
 

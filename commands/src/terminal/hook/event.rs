@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use taskbell_core::render::as_markdown;
 use taskbell_core::text;
 
 use super::input::Fields;
@@ -79,10 +80,8 @@ fn stop(input: &Fields) -> News {
     if running.is_empty() {
         News::Finished(message)
     } else {
-        News::Unfinished(format!(
-            "Still running in the background: {}\n\n{message}",
-            running.join("; ")
-        ))
+        let caveat = format!("Still running in the background: {}", running.join("; "));
+        News::Unfinished(format!("{}\n\n{message}", as_markdown(&caveat)))
     }
 }
 

@@ -52,6 +52,7 @@ impl Terminal<'_> {
 fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
     let event = Event::of(input)?;
     let run_id = event.run_id();
+    let is_markdown = !matches!(event.news, News::Failed(_));
     let (text, status, outcome) = match event.news {
         News::Failed(text) => (text, Ending::Failed, None),
         News::Unfinished(text) if finished == Ending::Succeeded => {
@@ -63,6 +64,7 @@ fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
     Some(Note {
         title: input.text("cwd").and_then(folder),
         text: Redactor::default().fit(&text, limits::TEXT),
+        is_markdown,
         status,
         outcome,
         run_id,

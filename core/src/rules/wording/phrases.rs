@@ -63,5 +63,5 @@ pub(super) fn gist(task: &Task) -> Option<String> {
             .filter(|_| task.status != Status::Succeeded)?;
         Some(format!("Last progress: {progress}"))
     };
-    task.gist().map(Into::into).or_else(last_progress)
+    task.plain_gist().or_else(last_progress)
 }

@@ -2,7 +2,7 @@
 
 use crate::model::{
     Account, AccountId, AccountSettings, Block, Button, Detail, Message, Phrase, Platform, Task,
-    Timestamp, text,
+    Timestamp,
 };
 
 /// Every id that we make is this long, and leaves a button's action within its 64 bytes.
@@ -61,13 +61,12 @@ impl Style {
         Message::room_in(self.account.capabilities.message_budget)
     }
 
-    /// All of `prose`, in as many messages as it takes.
-    pub(crate) fn split(&self, prose: &str) -> Vec<Message> {
-        let prose = text::inert(prose);
-        let pieces = text::pieces(&prose, self.room() - Message::MARKUP_PER_BLOCK);
-        pieces
+    /// All of `block`, in as many messages as it takes.
+    pub(crate) fn split(&self, block: &Block) -> Vec<Message> {
+        block
+            .pieces(self.room() - Message::MARKUP_PER_BLOCK)
             .into_iter()
-            .map(Message::plain)
+            .map(|piece| self.message([piece]))
             .filter(|part| !part.blocks().is_empty())
             .collect()
     }

@@ -43,14 +43,11 @@ fn shown(source: &str) -> String {
     let mut rest = without_line_marker(source);
     while let Some(first) = rest.chars().next() {
         let after = &rest[first.len_utf8()..];
-        let fenced = rest
-            .strip_prefix("```")
-            .and_then(|rest| rest.split_once("```"));
         let escaped = after
             .get(..1)
             .filter(|next| first == '\\' && next.starts_with(|c: char| c.is_ascii_punctuation()));
-        let (piece, next) = match (first, fenced, escaped) {
-            (_, Some((code, next)), _) => (code.trim_matches('\n'), next),
+        let (piece, next) = match (first, enclosed(rest), escaped) {
+            (_, Some(enclosed), _) => enclosed,
             (_, _, Some(literal)) => (literal, &after[1..]),
             ('<', ..) => after.split_once('>').map_or(("", after), |(inner, next)| {
                 (
@@ -73,6 +70,31 @@ fn shown(source: &str) -> String {
     text.replace('\u{200b}', "")
 }
 
+/// What is shown of the code, the time or the end of a link that `text` starts with, and the text after it.
+fn enclosed(text: &str) -> Option<(&str, &str)> {
+    let between = |open: &str, close: &str| text.strip_prefix(open)?.split_once(close);
+    if let Some((block, next)) = between("```", "```") {
+        let is_name = |line: &str| {
+            line.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "+#-".contains(c))
+        };
+        let code = block
+            .split_once('\n')
+            .filter(|(language, _)| is_name(language));
+        return Some((
+            code.map_or(block, |(_, code)| code).trim_matches('\n'),
+            next,
+        ));
+    }
+    let time = || between("<t:", ":f>").filter(|(seconds, _)| seconds.parse::<i64>().is_ok());
+    let address =
+        || between("](<http", ">)").filter(|(rest, _)| !rest.contains([' ', '<', '(', ')']));
+    (between("`` ", " ``").filter(|(code, _)| !code.contains("``")))
+        .or_else(|| between("`", "`"))
+        .or_else(time)
+        .or_else(|| address().map(|(_, next)| ("", next)))
+}
+
 fn is_emoji_name(after_colon: &str) -> bool {
     after_colon.split_once(':').is_some_and(|(name, _)| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric())
@@ -81,6 +103,7 @@ fn is_emoji_name(after_colon: &str) -> bool {
 
 /// A line without what would make it a heading, subtext, quote or list item.
 fn without_line_marker(line: &str) -> &str {
+    let line = line.strip_prefix("> ").unwrap_or(line);
     let indented = line.trim_start_matches(' ');
     let unnumbered = indented.trim_start_matches(|c: char| c.is_ascii_digit());
     let item = unnumbered

@@ -51,7 +51,8 @@ fn block(content: &mut Content, block: &Value) -> Option<Option<String>> {
         }
         "context" => within(10)?
             .map(|element| text_object(content, element, 3000))
-            .collect(),
+            .collect::<Option<Vec<_>>>()
+            .map(|side_by_side| vec![side_by_side.join(" ")]),
         "rich_text" => within(usize::MAX)?
             .map(|section| rich_text(content, section))
             .collect(),
@@ -60,28 +61,72 @@ fn block(content: &mut Content, block: &Value) -> Option<Option<String>> {
     Some(Some(parts?.join("\n")))
 }
 
-fn rich_text(content: &mut Content, section: &Value) -> Option<String> {
-    let elements = items(&section["elements"]);
-    let is_known = matches!(
-        text_in(&section["type"]),
-        "rich_text_section" | "rich_text_preformatted" | "rich_text_quote"
-    );
-    let element = |element: &Value| {
-        let shown = match text_in(&element["type"]) {
-            "text" => text_in(&element["text"]),
-            "link" => {
-                content.unfurls = true;
-                text_in(element.get("text").unwrap_or(&element["url"]))
-            }
-            "broadcast" | "user" | "usergroup" => {
-                content.pings = true;
-                "@"
-            }
-            _ => "",
-        };
-        (!shown.is_empty()).then(|| shown.to_owned())
+fn rich_text(content: &mut Content, holder: &Value) -> Option<String> {
+    let (kind, elements) = (text_in(&holder["type"]), items(&holder["elements"]));
+    let is_plain = |element: &Value| element["type"] == "text" || element["type"] == "link";
+    match kind {
+        _ if elements.is_empty() => None,
+        "rich_text_list" => list(content, holder),
+        "rich_text_preformatted" if !elements.iter().all(is_plain) => None,
+        "rich_text_section" | "rich_text_preformatted" | "rich_text_quote" => elements
+            .iter()
+            .map(|element| inline(content, element))
+            .collect(),
+        _ => None,
+    }
+}
+
+fn list(content: &mut Content, list: &Value) -> Option<String> {
+    let number = |name: &str, most: u64| {
+        list.get(name)
+            .map_or(Some(0), Value::as_u64)
+            .filter(|it| *it <= most)
     };
-    (is_known && !elements.is_empty()).then(|| elements.iter().map(element).collect())?
+    let (indent, offset, _) = (
+        number("indent", 8)?,
+        number("offset", u32::MAX.into())?,
+        number("border", 1)?,
+    );
+    let item = |(item, place): (&Value, u64)| {
+        let marker = match text_in(&list["style"]) {
+            _ if item["type"] != "rich_text_section" => return None,
+            "bullet" => "•".into(),
+            "ordered" => format!("{place}."),
+            _ => return None,
+        };
+        let indent = "  ".repeat(indent.try_into().ok()?);
+        Some(format!("{indent}{marker} {}", rich_text(content, item)?))
+    };
+    let lines: Option<Vec<_>> = items(&list["elements"])
+        .iter()
+        .zip(offset + 1..)
+        .map(item)
+        .collect();
+    Some(lines?.join("\n"))
+}
+
+fn inline(content: &mut Content, element: &Value) -> Option<String> {
+    let is_style = |(name, value): (&String, &Value)| {
+        ["bold", "italic", "strike", "code"].contains(&name.as_str()) && value.is_boolean()
+    };
+    if let Some(style) = element.get("style") {
+        style
+            .as_object()
+            .filter(|style| style.iter().all(is_style))?;
+    }
+    let shown = match text_in(&element["type"]) {
+        "text" => text_in(&element["text"]),
+        "link" if text_in(&element["url"]).contains(':') => {
+            content.unfurls = true;
+            text_in(element.get("text").unwrap_or(&element["url"]))
+        }
+        "broadcast" | "user" | "usergroup" => {
+            content.pings = true;
+            "@"
+        }
+        _ => "",
+    };
+    (!shown.is_empty()).then(|| shown.to_owned())
 }
 
 fn buttons(content: &mut Content, elements: &[Value]) -> Option<()> {
@@ -105,12 +150,24 @@ fn text_object(content: &mut Content, object: &Value, most: usize) -> Option<Str
     let text = Some(text_in(&object["text"])).filter(|text| (1..=most).contains(&length(text)))?;
     match text_in(&object["type"]) {
         "plain_text" => Some(decoded(text)),
+        "mrkdwn" if text.starts_with("<!date^") => date(text),
         "mrkdwn" => {
             content.pings |= object["verbatim"] != true && text.contains('@');
             Some(markup(content, text, true))
         }
         _ => None,
     }
+}
+
+/// The fallback of `<!date^seconds^format|fallback>`.
+fn date(text: &str) -> Option<String> {
+    let (seconds, rest) = text.strip_prefix("<!date^")?.split_once('^')?;
+    let (_, fallback) = rest.strip_suffix('>')?.split_once('|')?;
+    seconds
+        .parse::<u32>()
+        .ok()
+        .filter(|_| !fallback.contains(['<', '>']))
+        .map(|_| fallback.into())
 }
 
 /// Text in which `<…>` is a mention or a link. In mrkdwn every marker is taken as markup, the worst that it could be.

@@ -2,36 +2,22 @@
 
 use serde_json::Value;
 
+use super::html::{self, Parsed};
 use crate::Button;
 use crate::world::{Content, items, length, text_in};
 
-const UNPARSABLE: &str = "can't parse entities";
-const TAGS: [&str; 10] = [
-    "b",
-    "strong",
-    "i",
-    "em",
-    "u",
-    "s",
-    "code",
-    "pre",
-    "a",
-    "blockquote",
-];
-const ENTITIES: [(&str, char); 4] = [
-    ("&lt;", '<'),
-    ("&gt;", '>'),
-    ("&amp;", '&'),
-    ("&quot;", '"'),
-];
 /// Formatting past this many entities is ignored.
-const MAX_ENTITIES: usize = 100;
+pub(super) const MAX_ENTITIES: usize = 100;
 
 pub(super) fn parse(body: &Value) -> Result<Content, &'static str> {
     let source = text_in(&body["text"]);
-    let (text, outside_code) = match body["parse_mode"].as_str() {
-        None => (source.to_owned(), source.to_owned()),
-        Some(mode) if mode.eq_ignore_ascii_case("html") => html(source)?,
+    let Parsed {
+        text,
+        searched,
+        links,
+    } = match body["parse_mode"].as_str() {
+        None => with_entities(source, items(&body["entities"])).ok_or("can't parse entities")?,
+        Some(mode) if mode.eq_ignore_ascii_case("html") => html::parse(source)?,
         Some(_) => return Err("unsupported parse_mode"),
     };
     if text.trim().is_empty() {
@@ -40,60 +26,31 @@ pub(super) fn parse(body: &Value) -> Result<Content, &'static str> {
     if length(&text) > 4096 || source.len() > 32_768 {
         return Err("message is too long");
     }
-    let unfurls =
-        outside_code.contains("://") && body["link_preview_options"]["is_disabled"] != true;
+    let unfurls = (searched.contains("://") || !links.is_empty())
+        && body["link_preview_options"]["is_disabled"] != true;
     Ok(Content {
         text,
         buttons: keyboard(&body["reply_markup"])?,
-        pings: pings(&outside_code),
+        pings: pings(&searched) || links.iter().any(|link| link.starts_with("tg://user")),
         unfurls,
     })
 }
 
-/// The text shown, and the part of it in which Telegram looks for mentions, commands and links.
-fn html(mut rest: &str) -> Result<(String, String), &'static str> {
-    let (mut text, mut outside_code) = (String::new(), String::new());
-    let mut open: Vec<(&str, bool)> = Vec::new();
-    let mut entities = 0;
-    while let Some(first) = rest.chars().next() {
-        if first == '<' {
-            let (tag, after) = rest[1..].split_once('>').ok_or(UNPARSABLE)?;
-            if let Some(name) = tag.strip_prefix('/') {
-                open.pop()
-                    .filter(|(opened, _)| *opened == name)
-                    .ok_or(UNPARSABLE)?;
-            } else {
-                let name = tag
-                    .split(' ')
-                    .next()
-                    .filter(|name| TAGS.contains(name))
-                    .ok_or(UNPARSABLE)?;
-                entities += 1;
-                open.push((
-                    name,
-                    matches!(name, "code" | "pre") && entities <= MAX_ENTITIES,
-                ));
-            }
-            rest = after;
-            continue;
+/// Text whose entities are given by their places, in UTF-16 units.
+fn with_entities(text: &str, entities: &[Value]) -> Option<Parsed> {
+    let mut searched: Vec<u16> = text.encode_utf16().collect();
+    for entity in entities.iter().take(MAX_ENTITIES) {
+        let number = |name: &str| usize::try_from(entity[name].as_u64()?).ok();
+        let part = searched.get_mut(number("offset")?..number("offset")? + number("length")?)?;
+        if entity["type"] == "code" {
+            part.fill(b' '.into());
         }
-        let entity = ENTITIES
-            .into_iter()
-            .find(|(name, _)| rest.starts_with(name));
-        let (width, shown) = entity.map_or((first.len_utf8(), first), |(name, shown)| {
-            (name.len(), shown)
-        });
-        text.push(shown);
-        outside_code.push(if open.iter().any(|(_, is_code)| *is_code) {
-            ' '
-        } else {
-            shown
-        });
-        rest = &rest[width..];
     }
-    open.is_empty()
-        .then_some((text, outside_code))
-        .ok_or(UNPARSABLE)
+    Some(Parsed {
+        text: text.into(),
+        searched: String::from_utf16(&searched).ok()?,
+        links: Vec::new(),
+    })
 }
 
 fn pings(text: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Telegram's Bot API.
 
 mod content;
+mod html;
 mod updates;
 
 use axum::response::Response;

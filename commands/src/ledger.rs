@@ -3,7 +3,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use taskbell_core::audit::{AuditFilter, Report};
 use taskbell_core::flow::{
-    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowStatus, FlowStep, NewFlow,
+    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep,
+    NewFlow,
 };
 use taskbell_core::outbox::{Redirect, Selection};
 #[cfg(doc)]
@@ -47,8 +48,14 @@ pub trait Ledger: Send + Sync {
     async fn audit(&self, filter: AuditFilter) -> Result<Report>;
     /// See [`service::HealthService::overview`].
     async fn overview(&self) -> Result<Overview>;
-    /// See [`service::FlowService::list`].
+    /// Every flow, or every one in this status, newest first.
     async fn flows(&self, status: Option<FlowStatus>) -> Result<Vec<FlowDetail>>;
+    /// See [`service::FlowService::list`]. Unless this is implemented, the first page has them all.
+    async fn flow_page(&self, filter: FlowFilter) -> Result<FlowPage> {
+        let mut page = FlowPage::default();
+        page.flows = self.flows(filter.status).await?;
+        Ok(page)
+    }
     /// See [`service::FlowService::get`].
     async fn flow(&self, lookup: &str) -> Result<FlowDetail>;
     /// See [`service::FlowService::create`].
@@ -134,7 +141,11 @@ impl Ledger for Registry {
     async fn flows(&self, status: Option<FlowStatus>) -> Result<Vec<FlowDetail>> {
         let mut filter = FlowFilter::default();
         filter.status = status;
-        Ok(self.task_flows().list(filter).await?.flows)
+        Ok(self.flow_page(filter).await?.flows)
+    }
+
+    async fn flow_page(&self, filter: FlowFilter) -> Result<FlowPage> {
+        self.task_flows().list(filter).await
     }
 
     async fn flow(&self, lookup: &str) -> Result<FlowDetail> {

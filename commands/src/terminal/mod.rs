@@ -11,6 +11,7 @@ mod list;
 mod maintenance;
 mod operate;
 mod output;
+mod paging;
 mod send;
 mod show;
 mod status;

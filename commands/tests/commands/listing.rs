@@ -155,3 +155,31 @@ async fn colour_comes_only_from_the_screen_and_never_from_a_task() {
     shell.screen.color = true;
     assert!(shell.ok(&["list"]).await.contains("\x1b[1mID"));
 }
+
+#[tokio::test]
+async fn flows_are_listed_across_pages_as_tasks_are() {
+    let shell = Shell::new();
+    let mut newest_first = Vec::new();
+    for _ in 0..110 {
+        newest_first.insert(0, shell.ok(&["flow", "create", "--goal", "Release"]).await);
+    }
+    for (flags, count) in [
+        (&[][..], 110),
+        (&["--limit", "101"], 101),
+        (&["--limit", "3"], 3),
+        (&["--status", "failed"], 0),
+    ] {
+        let list = shell.json(&[&["flow", "list"], flags].concat()).await;
+        assert_eq!(each(&list["flows"], "flowId"), newest_first[..count]);
+        assert_eq!(list["count"], count);
+    }
+    let table = shell.ok(&["flow", "list"]).await;
+    assert!(
+        table.lines().count() == 52 && table.ends_with("use --limit"),
+        "{table}"
+    );
+    assert_eq!(
+        shell.ok(&["flow", "list", "--status", "failed"]).await,
+        "No flows"
+    );
+}

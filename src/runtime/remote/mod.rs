@@ -192,7 +192,11 @@ impl Ledger for RemoteLedger {
     async fn flows(&self, status: Option<FlowStatus>) -> Result<Vec<FlowDetail>> {
         let mut filter = FlowFilter::default();
         filter.status = status;
-        Ok(self.client.get::<FlowPage>("flows", &filter).await?.flows)
+        Ok(self.flow_page(filter).await?.flows)
+    }
+
+    async fn flow_page(&self, filter: FlowFilter) -> Result<FlowPage> {
+        self.client.get("flows", &filter).await
     }
 
     async fn flow(&self, lookup: &str) -> Result<FlowDetail> {

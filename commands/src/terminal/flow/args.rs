@@ -1,20 +1,15 @@
 use taskbell_core::AccountId;
-use taskbell_core::flow::{FlowStatus, Json};
+use taskbell_core::flow::Json;
 use taskbell_core::route::{Origin, SessionKey};
 
+use super::list::FlowListArgs;
 use crate::terminal::flags::parse_json;
 use crate::terminal::output::Format;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum FlowCommand {
     /// List flows, newest first
-    List {
-        /// Only this status: queued, running, waiting, blocked, succeeded, failed, cancelled or lost
-        #[arg(long)]
-        status: Option<FlowStatus>,
-        #[command(flatten)]
-        format: Format,
-    },
+    List(FlowListArgs),
     /// Show a flow and its tasks
     Show(OneFlow),
     /// Cancel a flow's active tasks, and refuse it new ones

@@ -1,9 +1,10 @@
 //! The `tasks flow` commands.
 
 mod args;
+mod list;
 mod view;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use taskbell_core::flow::{FlowAction, FlowStep, Json, NewFlow};
 use taskbell_core::{Error, Result};
 
@@ -15,15 +16,7 @@ impl Terminal<'_> {
     pub(super) async fn flow(&mut self, command: FlowCommand) -> Result<()> {
         let mut step = FlowStep::default();
         match command {
-            FlowCommand::List { status, format } => {
-                let flows = self.ledger.flows(status).await?;
-                if format.json {
-                    return self
-                        .out
-                        .json(&json!({ "count": flows.len(), "status": status, "flows": flows }));
-                }
-                self.out.line(self.flow_table(&flows))
-            }
+            FlowCommand::List(args) => self.print_list(&args, args.extent).await,
             FlowCommand::Show(OneFlow { lookup, format }) => {
                 let detail = self.ledger.flow(&lookup).await?;
                 if format.json {

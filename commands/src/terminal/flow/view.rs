@@ -1,7 +1,6 @@
 use taskbell_core::flow::{Flow, FlowDetail};
-use taskbell_core::text;
 
-use crate::terminal::table::{Fields, cell, status_cell};
+use crate::terminal::table::Fields;
 use crate::terminal::{Terminal, words};
 
 pub(super) fn standing(flow: &Flow) -> String {
@@ -14,36 +13,6 @@ pub(super) fn standing(flow: &Flow) -> String {
 }
 
 impl Terminal<'_> {
-    pub(super) fn flow_table(&self, flows: &[FlowDetail]) -> String {
-        if flows.is_empty() {
-            return "No flows".into();
-        }
-        let now = self.ledger.now();
-        let rows = flows.iter().map(
-            |FlowDetail {
-                 flow, task_summary, ..
-             }| {
-                let note = flow
-                    .awaited()
-                    .or(flow.current_step.clone())
-                    .map(|note| format!(": {}", words::excerpt(&note)));
-                [
-                    cell(flow.flow_id.short()),
-                    cell(flow.sync_mode),
-                    status_cell(flow.status.as_str()),
-                    cell(flow.revision),
-                    cell(format!("{}/{}", task_summary.terminal, task_summary.total)),
-                    cell(text::duration(now.since(flow.created_at))),
-                    cell(words::excerpt(&flow.goal) + &note.unwrap_or_default()),
-                ]
-            },
-        );
-        self.screen.table(
-            ["ID", "MODE", "STATUS", "REV", "ENDED", "AGE", "GOAL"],
-            rows,
-        )
-    }
-
     pub(super) fn describe_flow(&self, FlowDetail { flow, tasks, .. }: &FlowDetail) -> String {
         let moment = |at| words::moment(at, self.ledger.now());
         let mut fields = Fields::default();

@@ -29,6 +29,7 @@ pub(crate) mod signals;
 mod stand_in;
 pub(crate) mod threads;
 mod upkeep;
+mod write_lock;
 mod writer;
 
 pub(crate) use db::Db;

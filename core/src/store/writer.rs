@@ -11,6 +11,7 @@ use super::file::Open;
 use super::file::connect_writer;
 use super::shared::Shared;
 use super::signals::Wakes;
+use super::write_lock;
 use crate::model::{Error, Result};
 
 /// Bounds how long one commit holds the write lock against other processes.
@@ -114,7 +115,7 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
         let open = kept.map_or_else(|| connect_writer(&shared.path), Ok)?;
         let connection = &open.connection;
         let run = |sql| connection.prepare_cached(sql)?.execute([]);
-        run("BEGIN IMMEDIATE")?;
+        write_lock::begin(connection, &shared.path, shared.pinned().is_some())?;
         let db = Db {
             connection,
             settings: &shared.settings,

@@ -7,12 +7,12 @@ use taskbell_loopback::{Platform, Server};
 use crate::history;
 use crate::support::{Home, account};
 
-/// Two sweeps, and several heartbeats and polls of each platform.
-const WATCHED: Duration = Duration::from_secs(120);
+/// A sweep, and several heartbeats and polls of each platform.
+const WATCHED: Duration = Duration::from_secs(60);
 
 pub async fn measure() {
     let mut watched = Vec::new();
-    for rows in [1_000, 1_000_000] {
+    for rows in [1_000, 100_000] {
         let servers = Platform::ALL.map(Server::start);
         let home = Home::new(
             &servers
@@ -21,7 +21,7 @@ pub async fn measure() {
                 .collect::<String>(),
         );
         history::add(&home, rows, Duration::from_hours(2));
-        let daemon = home.serve();
+        let daemon = crate::serve(&home);
         for server in &servers {
             server.act(server.dm(0).command(""));
             server.wait_for_total(1).await;

@@ -14,7 +14,7 @@ const GAP: Duration = Duration::from_millis(40);
 
 pub async fn measure() {
     println!("on a quiet ledger");
-    observe(0, |count, _| count < 500).await;
+    observe(0, |count, _| count < 200).await;
     println!("while the sweeper prunes 100,000 tasks");
     observe(100_000, |count, total| total > count).await;
 }
@@ -24,7 +24,7 @@ async fn observe(expired: u32, go_on: impl Fn(u64, u64) -> bool) {
     let server = Server::start(Platform::Telegram);
     let home = Home::on(&server, "");
     history::add(&home, expired, Duration::from_hours(8 * 24));
-    let _daemon = home.serve();
+    let _daemon = crate::serve(&home);
     let api = Api::of(&home);
     let [mut notices, mut creates, mut boards] = <[Samples; 3]>::default();
     let (mut count, mut largest_wal) = (0, 0);

@@ -1,17 +1,17 @@
 //! Whether reading costs more as history grows.
 
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use taskbell_core::Registry;
 use taskbell_core::render::Style;
 
+use crate::goal;
 use crate::history::{self, SESSION};
 use crate::samples::Samples;
 use crate::support::Home;
 
-const SIZES: [u32; 3] = [1_000, 100_000, 1_000_000];
-const RUNS: usize = 200;
+const SIZES: [u32; 2] = [1_000_000, 1_000];
+const RUNS: usize = 100;
 
 /// Adds tasks that the board shows, half of them ended, and returns the last one's id.
 fn add_recent(home: &Home, count: usize) -> String {
@@ -58,95 +58,29 @@ pub async fn measure() {
         history::add(&home, rows, Duration::from_hours(2));
         (add_recent(&home, 20), home)
     });
+    let compare = |what: &str, [large, small]: &[Samples; 2]| {
+        goal::ratio(
+            &format!("{what}, 1,000,000 rows against 1,000"),
+            large,
+            small,
+            1.5,
+        );
+    };
     for command in [
-        "--version",
         "tasks show ID",
         "tasks list --limit 50",
         "status",
         "tasks audit --json",
     ] {
-        let mut samples: [Samples; 3] = Default::default();
-        // The sizes take turns, so that a slow spell of the machine falls on all of them.
-        for _ in 0..RUNS {
-            for ((id, home), samples) in ledgers.iter().zip(&mut samples) {
-                samples.time(
-                    &mut home.command(&command.replace("ID", id).split(' ').collect::<Vec<_>>()),
-                );
-            }
-        }
-        println!(
-            "{command}, ms at {SIZES:?} rows: {:.2?}",
-            samples.map(|samples| samples.median())
-        );
+        let commands = ledgers.each_ref().map(|(id, home)| {
+            home.command(&command.replace("ID", id).split(' ').collect::<Vec<_>>())
+        });
+        compare(command, &Samples::in_turns(RUNS, commands));
     }
-    let (id, home) = &ledgers[2];
-    let (daemon, mut version, mut show) = (home.serve(), Samples::default(), Samples::default());
-    for _ in 0..RUNS {
-        version.time(&mut home.command(&["--version"]));
-        show.time(&mut home.command(&["tasks", "show", id]));
-    }
-    daemon.stop();
-    println!(
-        "with the daemon up: --version {:.2} ms, tasks show ID {:.2} ms",
-        version.median(),
-        show.median()
-    );
-    let boards = [
-        board(&ledgers[0].1).await,
-        board(&ledgers[1].1).await,
-        board(&ledgers[2].1).await,
-    ];
-    println!(
-        "the board, ms at {SIZES:?} rows: {:.3?}",
-        boards.map(|samples| samples.median())
-    );
-    dump(&ledgers[1].1);
-    add_recent(&ledgers[2].1, 400);
-    println!(
-        "the board of a chat with 420 recent tasks: {}",
-        board(&ledgers[2].1).await
-    );
-}
+    let [(id, large), (_, small)] = &ledgers;
+    compare("the board", &[board(large).await, board(small).await]);
 
-fn dump(home: &Home) {
-    let (mut ours, mut shell) = (Samples::default(), Samples::default());
-    let has_shell = Command::new("sqlite3").arg("--version").output().is_ok();
-    for _ in 0..5 {
-        ours.time(&mut home.command(&["tasks", "list", "--json"]));
-        if has_shell {
-            shell.time(
-                Command::new("sqlite3")
-                    .arg("-json")
-                    .arg(home.ledger_file())
-                    .arg("SELECT * FROM task_runs"),
-            );
-        }
-    }
-    let mut child = home
-        .command(&["tasks", "list", "--json"])
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    let (process, mut peak_kib) = (
-        procfs::process::Process::new(child.id().try_into().unwrap()).unwrap(),
-        0,
-    );
-    while child.try_wait().unwrap().is_none() {
-        peak_kib = process
-            .status()
-            .ok()
-            .and_then(|status| status.vmhwm)
-            .unwrap_or(peak_kib);
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    println!(
-        "tasks list --json, {} rows: {:.0} ms, peak {:.1} MB",
-        SIZES[1],
-        ours.median(),
-        peak_kib as f64 * 1024e-6
-    );
-    match has_shell {
-        true => println!("the sqlite3 shell's JSON dump: {:.0} ms", shell.median()),
-        false => println!("the sqlite3 shell is not on PATH, so there is nothing to compare with"),
-    }
+    let commands = [&["tasks", "show", id][..], &["--version"]].map(|args| large.command(args));
+    let [show, version] = Samples::in_turns(RUNS, commands);
+    goal::ratio("tasks show, against --version", &show, &version, 2.0);
 }

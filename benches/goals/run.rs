@@ -1,58 +1,75 @@
-//! What wrapping a command costs, beside pueue if it is on PATH.
+//! What wrapping a command costs, beside pueue.
 
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use crate::samples::Samples;
 use crate::support::{Home, eventually};
+use crate::{goal, serve};
 
 const RUNS: usize = 200;
 
-fn time(mut command: Command) -> Samples {
-    let mut samples = Samples::default();
-    (0..RUNS).for_each(|_| samples.time(&mut command));
-    samples
+pub fn measure() {
+    let (served, alone) = (Home::new(""), Home::new(""));
+    let _daemon = serve(&served);
+    let run = |home: &Home| home.command(&["run", "--", "true"]);
+    let [up, down, version] = Samples::in_turns(
+        RUNS,
+        [run(&served), run(&alone), alone.command(&["--version"])],
+    );
+    println!("run -- true, daemon up: {up}\nwith no daemon: {down}\n--version: {version}");
+
+    let Some(pueue) = Pueue::start() else {
+        return println!("pueue is not on PATH, so there is nothing to compare with");
+    };
+    let [ours, theirs] =
+        Samples::in_turns(RUNS, [run(&served), pueue.client(&["add", "--", "true"])]);
+    goal::ratio("run -- true, against pueue add", &ours, &theirs, 1.0);
 }
 
-pub fn measure() {
-    for has_daemon in [false, true] {
+/// A pueue daemon that is paused: it only queues, so its jobs take no time from either side.
+struct Pueue {
+    daemon: Child,
+    home: Home,
+}
+
+impl Pueue {
+    fn start() -> Option<Self> {
         let home = Home::new("");
-        let _daemon = has_daemon.then(|| home.serve());
-        let samples = time(home.command(&["run", "--", "true"]));
-        println!(
-            "run -- true, daemon {}: {samples}",
-            if has_daemon { "up" } else { "down" }
-        );
-    }
-    // Paused, pueue only queues. Otherwise its daemon also runs the jobs, beside the commands that add them.
-    for mode in ["pause", "start"] {
-        let home = Home::new("");
-        let pueue = |program: &str, args: &[&str]| {
-            let mut command = Command::new(program);
-            command
-                .args(args)
-                .env_clear()
-                .env("PATH", std::env::var_os("PATH").unwrap());
-            command
-                .env("HOME", home.path(""))
-                .env("XDG_RUNTIME_DIR", home.path(""));
-            command.stdout(Stdio::null()).stderr(Stdio::null());
-            command
-        };
-        let Ok(mut pueued) = pueue("pueued", &[]).spawn() else {
-            return println!("pueue is not on PATH, so there is nothing to compare with");
-        };
+        let daemon = Self::command(&home, "pueued").spawn().ok()?;
+        let pueue = Self { daemon, home };
         eventually("pueued", || {
-            pueue("pueue", &[mode])
+            pueue
+                .client(&["pause"])
                 .status()
                 .unwrap()
                 .success()
                 .then_some(())
         });
-        println!(
-            "pueue add -- true, after pueue {mode}: {}",
-            time(pueue("pueue", &["add", "--", "true"]))
-        );
-        pueued.kill().unwrap();
-        pueued.wait().unwrap();
+        Some(pueue)
+    }
+
+    fn client(&self, args: &[&str]) -> Command {
+        let mut command = Self::command(&self.home, "pueue");
+        command.args(args);
+        command
+    }
+
+    fn command(home: &Home, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", home.path(""))
+            .env("XDG_RUNTIME_DIR", home.path(""))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        command
+    }
+}
+
+impl Drop for Pueue {
+    fn drop(&mut self) {
+        let _ = self.daemon.kill();
+        let _ = self.daemon.wait();
     }
 }

@@ -10,8 +10,19 @@ impl Samples {
         self.0.push(time.as_secs_f64() * 1000.0);
     }
 
+    /// Times each command `runs` times. They take turns, so that a slow spell of the machine falls on all of them.
+    pub fn in_turns<const N: usize>(runs: usize, mut commands: [Command; N]) -> [Self; N] {
+        let mut samples = [(); N].map(|()| Self::default());
+        for _ in 0..runs {
+            for (command, samples) in commands.iter_mut().zip(&mut samples) {
+                samples.time(command);
+            }
+        }
+        samples
+    }
+
     /// Runs the command, which must succeed, and adds how long it took.
-    pub fn time(&mut self, command: &mut Command) {
+    fn time(&mut self, command: &mut Command) {
         let started = Instant::now();
         assert!(
             command.stdout(Stdio::null()).status().unwrap().success(),

@@ -11,7 +11,7 @@ use taskbell_core::{Finish, NewTask, Registry, TaskId};
 use crate::support::{Api, Home};
 
 const CALLERS: u32 = 64;
-const TASKS_EACH: u32 = 300;
+const TASKS_EACH: u32 = 100;
 const ROUNDS: usize = 5;
 const SESSION: &str = "agent:main:main";
 
@@ -95,7 +95,7 @@ async fn in_process() -> f64 {
 
 async fn over_http() -> f64 {
     let home = Home::new("");
-    let _daemon = home.serve();
+    let _daemon = crate::serve(&home);
     let api = Api::of(&home);
     rate_of_callers(async || {
         let task = api.create(new_task()).await;

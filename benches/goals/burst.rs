@@ -1,0 +1,72 @@
+//! How long a notice waits while commands write without a pause, on a slow disk.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use taskbell_loopback::{Platform, Server};
+
+use crate::goal;
+use crate::samples::Samples;
+use crate::support::{Daemon, Home};
+
+const DELAY_MS: u32 = 40;
+const PRODUCERS: u64 = 4;
+const RESULTS_EACH: u64 = 20;
+
+pub async fn measure() {
+    let server = Server::start(Platform::Telegram);
+    let home = Home::on(&server, "");
+    let shim = build_shim(&home);
+    let slowed = |args: &[&str]| {
+        let mut command = home.command(args);
+        command.env("LD_PRELOAD", &shim).stdout(Stdio::null());
+        command
+    };
+    let _daemon = Daemon::start(slowed(&["serve"]));
+    server.wait_until_connected().await;
+
+    let send = |user| {
+        let (chat, started) = (server.dm(user), Instant::now());
+        let status = slowed(&["send", "--to", &chat.target(), "done"]).status();
+        assert!(status.unwrap().success());
+        (chat, started, Instant::now())
+    };
+    let produce = |producer| -> Vec<_> {
+        (0..RESULTS_EACH)
+            .map(|result| send(producer * RESULTS_EACH + result))
+            .collect()
+    };
+    let sent: Vec<_> = std::thread::scope(|scope| {
+        let producers: Vec<_> = (0..PRODUCERS)
+            .map(|producer| scope.spawn(move || produce(producer)))
+            .collect();
+        producers
+            .into_iter()
+            .flat_map(|producer| producer.join().unwrap())
+            .collect()
+    });
+
+    let (mut commands, mut notices) = (Samples::default(), Samples::default());
+    for (chat, started, returned) in sent {
+        commands.add(returned - started);
+        notices.add(server.wait_for_message(&chat, 0).await.at - returned);
+    }
+    assert!(
+        commands.percentile(1) > DELAY_MS.into(),
+        "syncs were not slowed"
+    );
+    println!("`send`, four at a time: {commands}\nfrom its return to the platform: {notices}");
+    goal::at_most("the slowest notice, ms", notices.percentile(100), 500.0);
+}
+
+fn build_shim(home: &Home) -> PathBuf {
+    let (source, shim) = (home.path("slow_sync.c"), home.path("slow_sync.so"));
+    std::fs::write(&source, include_str!("slow_sync.c")).unwrap();
+    let built = Command::new("cc")
+        .args(["-shared", "-fPIC", &format!("-DDELAY_MS={DELAY_MS}"), "-o"])
+        .args([&shim, &source])
+        .status();
+    assert!(built.unwrap().success());
+    shim
+}

@@ -77,6 +77,7 @@ pub(super) fn summary(db: &Db<'_>) -> Result<ReportSummary> {
 
 /// Lists at least those that `filter` could show, and counts the rest.
 fn findings(db: &Db<'_>, filter: &AuditFilter) -> Result<Findings> {
+    tasks::probe(db)?;
     let mut found = Findings::default();
     for row in task_search::troubled(db)? {
         match row {

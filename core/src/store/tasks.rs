@@ -32,6 +32,12 @@ pub(crate) fn exists(db: &Db<'_>, id: &TaskId) -> Result<bool> {
     db.exists("SELECT 1 FROM task_runs WHERE task_id = ?1", [id])
 }
 
+/// Fails if the way to the newest row is damaged, which a query that reads only indexes would not notice.
+pub(crate) fn probe(db: &Db<'_>) -> Result<()> {
+    db.value::<i64>("SELECT max(seq) FROM task_runs", [])
+        .map(drop)
+}
+
 /// The task that has the same run id, runtime and owner.
 pub(crate) fn same_run(db: &Db<'_>, task: &Task) -> Result<Option<Task>> {
     let Some(run_id) = &task.run_id else {

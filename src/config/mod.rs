@@ -70,7 +70,7 @@ pub struct Config {
     pub remote: Option<RemoteConfig>,
     /// The real settings are not known, so nothing may be sent or swept by these.
     pub is_stand_in: bool,
-    /// What works, but perhaps not as it was meant. Most end in `; ` and what to do.
+    /// What works, but perhaps not as it was meant.
     pub warnings: Vec<String>,
 }
 

@@ -8,6 +8,8 @@ pub mod app;
 mod handover;
 #[cfg(feature = "cli")]
 pub mod launch;
+#[cfg(feature = "cli")]
+pub mod lease;
 mod nudge;
 pub mod os;
 pub mod process;

@@ -90,7 +90,7 @@ impl Telegram {
             Ok(client.post(url).json(payload))
         })
         .await?;
-        if answer.body["ok"] != true {
+        if answer.body["ok"] != true && !is_needless_edit(&answer) {
             let said = answer.body["description"]
                 .as_str()
                 .unwrap_or_default()
@@ -149,4 +149,10 @@ impl Telegram {
             _ => SendError::Permanent(explained),
         }
     }
+}
+
+/// Telegram refuses an edit that changes nothing, and has no code for that, only this description.
+fn is_needless_edit(answer: &Answer) -> bool {
+    let description = answer.body["description"].as_str().unwrap_or_default();
+    description.contains("message is not modified")
 }

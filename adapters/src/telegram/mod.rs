@@ -163,10 +163,7 @@ impl Channel for Telegram {
             request.reply_markup = render::keyboard(message);
             request
         };
-        match self.show::<_, IgnoredAny>(request).await {
-            Err(SendError::Permanent(why)) if why.contains("message is not modified") => Ok(()),
-            edited => edited.map(drop),
-        }
+        self.show::<_, IgnoredAny>(request).await.map(drop)
     }
 }
 

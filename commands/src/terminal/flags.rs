@@ -6,11 +6,9 @@ use taskbell_core::{
     AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, UserId, Via,
 };
 
+use super::parent::enclosing_task;
 use super::parse_duration;
 use crate::Ledger;
-
-/// Tells a process which task it is part of, so that the tasks that it starts become descendants.
-pub const TASK_ID_VAR: &str = "TASKBELL_TASK_ID";
 
 /// What every command that makes a task takes.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -92,8 +90,11 @@ impl TaskFlags {
 
     /// Without `--parent`, takes the task that this process runs inside, if `ledger` knows it: that task may belong
     /// to another ledger, or be long pruned.
+    #[deprecated(
+        note = "use `adopting_parent`, which also passes over a task that cannot be a parent"
+    )]
     pub async fn adopt_parent(&mut self, ledger: &dyn Ledger) {
-        if let (None, Ok(id)) = (&self.parent, std::env::var(TASK_ID_VAR)) {
+        if let (None, Some(id)) = (&self.parent, enclosing_task()) {
             self.parent = ledger.get(&id).await.is_ok().then_some(id);
         }
     }

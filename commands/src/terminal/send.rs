@@ -3,10 +3,12 @@ use std::process::ExitCode;
 
 use taskbell_core::route::Origin;
 use taskbell_core::{
-    Ending, Error, Finish, NotifyPolicy, Outcome, Result, RuntimeKind, Task, TextFormat, limits,
+    Ending, Error, Finish, NewTask, NotifyPolicy, Outcome, Result, RuntimeKind, Task, TextFormat,
+    limits,
 };
 
 use super::output::Format;
+use super::parent::adopting_parent;
 use super::{Change, TaskFlags, Terminal};
 
 /// The arguments of `send`.
@@ -91,12 +93,7 @@ impl Terminal<'_> {
         if text.len() > limits::TEXT {
             return Err(too_long());
         }
-        flags.adopt_parent(self.ledger).await;
         let wants_silence = flags.notify == Some(NotifyPolicy::Silent);
-        // A route that is stored or inherited changes no default, but this command exists to announce.
-        if flags.session.is_some() || flags.parent.is_some() || flags.flow.is_some() {
-            flags.notify = flags.notify.or(Some(NotifyPolicy::DoneOnly));
-        }
         // The text is the body of the notice, so it cannot be the title too.
         if flags.label.is_none() && flags.job.is_none() {
             let from = self
@@ -118,7 +115,9 @@ impl Terminal<'_> {
         }
         end.format = is_markdown.then_some(TextFormat::Markdown);
         end.terminal_outcome = outcome;
-        let task = self.ledger.record(new, end).await?;
+        let ledger = self.ledger;
+        let task =
+            adopting_parent(&mut new, |new| ledger.record(announced(new), end.clone())).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
         if task.owner_key.is_none()
             && task.route.as_ref().and_then(Origin::target).is_none()
@@ -131,6 +130,17 @@ impl Terminal<'_> {
         }
         Ok(task)
     }
+}
+
+/// A route that is stored or inherited changes no default, but this command exists to announce.
+fn announced(mut new: NewTask) -> NewTask {
+    if new.requester_session_key.is_some()
+        || new.parent_task_id.is_some()
+        || new.parent_flow_id.is_some()
+    {
+        new.notify_policy.get_or_insert(NotifyPolicy::DoneOnly);
+    }
+    new
 }
 
 fn read_text(stdin: impl Read) -> Result<String> {

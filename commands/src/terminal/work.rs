@@ -8,6 +8,7 @@ use taskbell_core::{
 };
 
 use super::output::Format;
+use super::parent::adopting_parent;
 use super::show::OneTask;
 use super::{Change, TaskFlags, Terminal, parse_duration, words};
 
@@ -68,8 +69,7 @@ pub struct FinishArgs {
 }
 
 impl Terminal<'_> {
-    pub(super) async fn create(&mut self, mut args: CreateArgs) -> Result<()> {
-        args.flags.adopt_parent(self.ledger).await;
+    pub(super) async fn create(&mut self, args: CreateArgs) -> Result<()> {
         let mut new = args.flags.new_task(RuntimeKind::Cli, args.task);
         new.host.clone_from(&self.host);
         new.run_id = args.run_id;
@@ -78,7 +78,10 @@ impl Terminal<'_> {
             .lease
             .map(|lease| u64::try_from(lease.as_millis()).unwrap_or(u64::MAX));
         new.child_session_key = args.child;
-        let task = self.ledger.create(new).await?.task;
+        let ledger = self.ledger;
+        let task = adopting_parent(&mut new, |new| ledger.create(new))
+            .await?
+            .task;
         self.change = Some(Change::Written);
         self.out
             .answer(args.format, &task, |task| task.task_id.to_string())

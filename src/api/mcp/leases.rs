@@ -3,27 +3,24 @@
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use taskbell_commands::Ledger;
-use taskbell_core::{Error, NewTask, Settings, Task, TaskId};
+use taskbell_core::{Error, NewTask, Task, TaskId};
+
+use crate::runtime::lease::Lease;
 
 /// The kind of a task whose lease is a server's to renew. By it a restarted server knows its predecessor's.
 const KIND: &str = "mcp";
-const SHORTEST: Duration = Duration::from_secs(3);
-const LONGEST: Duration = Duration::from_secs(60);
-const RENEWALS_PER_TERM: u32 = 3;
 
 pub struct Leases {
-    term: Duration,
+    lease: Lease,
     held: Mutex<HashSet<TaskId>>,
 }
 
 impl Leases {
-    /// The grace only starts when a lease has run out, so a short grace gets a short lease.
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(lease: Lease) -> Self {
         Self {
-            term: settings.lost_grace.clamp(SHORTEST, LONGEST),
+            lease,
             held: Mutex::default(),
         }
     }
@@ -35,7 +32,7 @@ impl Leases {
     /// Gives `new` a lease of the server's, unless it has its own.
     pub fn grant(&self, new: &mut NewTask) {
         if new.lease_ms.is_none() {
-            new.lease_ms = self.term.as_millis().try_into().ok();
+            new.lease_ms = Some(self.lease.millis());
             new.task_kind = Some(KIND.into());
         }
     }
@@ -49,7 +46,7 @@ impl Leases {
 
     pub async fn renew(&self, ledger: &dyn Ledger) -> Infallible {
         loop {
-            tokio::time::sleep(self.term / RENEWALS_PER_TERM).await;
+            tokio::time::sleep(self.lease.renewal_interval()).await;
             let held = self.held().clone();
             for id in held {
                 let is_over = match ledger.heartbeat(id.as_str()).await {

@@ -17,6 +17,7 @@ use taskbell_core::{Error, Via};
 use self::leases::Leases;
 use self::reader::SessionReader;
 use crate::runtime::app::App;
+use crate::runtime::lease::Lease;
 
 struct Server {
     app: Arc<App>,
@@ -41,7 +42,7 @@ pub async fn serve(
         Some(session) => (session, origin),
         None => conversation(&app, &*ledger, origin).await?,
     };
-    let leases = Arc::new(Leases::new(&app.config.settings));
+    let leases = Arc::new(Leases::new(Lease::of(&app)));
     let server = Server {
         app,
         ledger: Arc::clone(&ledger),

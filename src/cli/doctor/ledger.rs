@@ -57,9 +57,10 @@ pub(super) async fn file(app: &App) -> Finding {
 }
 
 pub(super) fn unusable(error: &Error) -> Finding {
-    Finding::from_error(
+    Finding::fault(
         SUBJECT,
         error,
-        "check the disk, and the owner and mode of the files in the state dir",
+        "unless that says otherwise, check the disk and the owner and mode of the files in the state dir, \
+         then see \"Recovering a damaged ledger\" in docs/reliability.md",
     )
 }

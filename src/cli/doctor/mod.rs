@@ -47,18 +47,6 @@ impl Finding {
             ..Self::ok(subject, fact)
         }
     }
-
-    /// A fault from one of our own errors, most of which end in `; ` and what to do.
-    fn from_error(subject: impl Display, error: impl Display, usual_remedy: &str) -> Self {
-        let error = error.to_string();
-        match error
-            .rsplit_once("; ")
-            .filter(|(_, remedy)| !remedy.contains("taskbell doctor"))
-        {
-            Some((fact, remedy)) => Self::fault(subject, fact, remedy),
-            None => Self::fault(subject, &error, usual_remedy),
-        }
-    }
 }
 
 pub async fn examine(paths: Paths) -> Vec<Finding> {

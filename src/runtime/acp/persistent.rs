@@ -7,9 +7,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use taskbell_commands::terminal::TASK_ID_VAR;
+use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
+use taskbell_core::NewTask;
 use taskbell_core::route::SessionKey;
-use taskbell_core::{Error, NewTask};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::host::{Hosting, SUBCOMMAND};
@@ -27,17 +27,10 @@ const CANCEL_PATIENCE: Duration = GRACE.saturating_mul(3);
 /// The session of the conversation that the task will belong to. If the ledger cannot say, that is an error: a guess
 /// could give one chat the context of another.
 pub async fn conversation(app: &App, new: &NewTask) -> taskbell_core::Result<Option<SessionKey>> {
-    if let (None, Ok(parent)) = (&new.parent_task_id, std::env::var(TASK_ID_VAR)) {
-        let mut adopted = new.clone();
-        adopted.parent_task_id = Some(parent);
-        // As when the task is recorded, the one that we run inside is passed over if it cannot be the parent.
-        if let answer @ (Ok(_) | Err(Error::Unavailable(_))) =
-            app.registry.tasks().requester_of(adopted).await
-        {
-            return answer;
-        }
-    }
-    app.registry.tasks().requester_of(new.clone()).await
+    adopting_parent(&mut new.clone(), |new| {
+        app.registry.tasks().requester_of(new)
+    })
+    .await
 }
 
 /// Puts `turn` to the session's host, starting one with `agent` if there is none. Unless `agent` has a folder,

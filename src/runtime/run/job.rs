@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use taskbell_core::{Ending, Finish, Status, text};
 use tokio::task::JoinSet;
 
 use super::Recording;
+use super::exit::Exit;
 use super::output::{self, Output};
 use super::pump::Pump;
 use super::recording::calls_for_stop;
@@ -36,33 +37,6 @@ const NOT_FOUND: u8 = 127;
 const READER_PATIENCE: Duration = Duration::from_secs(2);
 /// By then, whoever is stopping the tree from outside has finished, or has died trying.
 const STOPPER_HEAD_START: Duration = GRACE.saturating_add(Duration::from_secs(3));
-
-/// How the wrapper should end.
-#[derive(Clone, Copy)]
-pub enum Exit {
-    Code(u8),
-    Signal(i32),
-}
-
-impl Exit {
-    pub const TIMED_OUT: Self = Self::Code(124);
-
-    /// Dies of the signal, or returns the code to exit with.
-    pub fn pass_on(self) -> ExitCode {
-        if let Self::Signal(signal) = self {
-            os::die_of(signal);
-        }
-        self.code().into()
-    }
-
-    /// As a shell reports it.
-    pub fn code(self) -> u8 {
-        match self {
-            Self::Code(code) => code,
-            Self::Signal(signal) => 128 | signal as u8,
-        }
-    }
-}
 
 /// A command that has started.
 pub struct Job {

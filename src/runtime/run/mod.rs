@@ -2,6 +2,7 @@
 
 pub mod courier;
 pub mod detach;
+mod exit;
 mod job;
 mod output;
 mod pump;
@@ -14,4 +15,4 @@ pub use self::job::Job;
 pub use self::recording::Recording;
 pub use self::words::describe;
 #[cfg(feature = "acp")]
-pub use self::{job::Exit, output::Output};
+pub use self::{exit::Exit, output::Output};

@@ -227,7 +227,7 @@ fn a_task_lives_while_its_server_does_unless_it_has_a_lease_of_its_own() {
     };
     let servers = create(json!({ "task": "count the sheep" }));
     let long = create(json!({ "task": "shear them", "leaseSeconds": 3600 }));
-    let short = create(json!({ "task": "feed them", "leaseSeconds": 5 }));
+    let short = create(json!({ "task": "feed them", "leaseSeconds": 12 }));
     let sweep_until_lost = |id: &str| {
         eventually("a task to be lost", || {
             std::thread::sleep(std::time::Duration::from_millis(400));

@@ -1,4 +1,4 @@
-//! Work under a task that has been called off.
+//! Work under another task.
 
 use super::{TASKBELL, UNTIL_GO, is_running};
 use crate::support::{Home, Ran};
@@ -73,4 +73,29 @@ fn a_timeout_stops_a_child_that_runs_outside_its_processes() {
             .success()
     );
     assert_eq!(home.newest_task()["status"], "cancelled");
+}
+
+#[test]
+fn every_command_passes_over_an_enclosing_task_that_cannot_be_a_parent() {
+    let home = Home::new("");
+    let root = home.create("root", &[]);
+    let deepest = (1..taskbell_core::limits::DEPTH).fold(root.clone(), |parent, _| {
+        home.create("link", &["--parent", &parent])
+    });
+    let commands: [&[&str]; 3] = [
+        &["run", "--", "true"],
+        &["tasks", "create", "--task", "inner"],
+        &["send", "--notify", "silent", "note"],
+    ];
+    for (inside, parent) in [(&*root, Some(&*root)), (&deepest, None), ("unknown", None)] {
+        for words in commands {
+            let ran = home.command(words).env("TASKBELL_TASK_ID", inside).output();
+            assert_eq!(Ran::from(ran.unwrap()).code, Some(0), "{words:?}");
+            assert_eq!(
+                home.all_tasks()[0]["parentTaskId"].as_str(),
+                parent,
+                "{words:?}"
+            );
+        }
+    }
 }

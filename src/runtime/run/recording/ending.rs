@@ -1,0 +1,109 @@
+//! After the work: making its result safe, and seeing the notice off.
+
+use std::time::Duration;
+
+use taskbell_core::sweep::Mode;
+use taskbell_core::{Finish, Result, Status};
+
+use super::{Fate, Recording, TICK, within};
+use crate::runtime::process::logs::Logs;
+use crate::runtime::process::receipts::Receipt;
+use crate::runtime::process::unblock;
+use crate::runtime::run::courier;
+use crate::runtime::warn;
+
+/// The longest that a ledger which has been answering may delay the end.
+const END_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Recording<'_> {
+    /// Makes the outcome safe: first in a receipt, then in the ledger. Returns the status that the ledger now has.
+    pub async fn end(&self, mut finish: Finish) -> Option<Status> {
+        finish.ended_at.get_or_insert_with(|| self.now());
+        let finish = finish
+            .admitted(self.redactor())
+            .inspect_err(|error| warn(error))
+            .ok()?;
+        let receipt = Receipt {
+            ledger: self.app.remote_name(),
+            task: self.new.clone(),
+            finish,
+        };
+        let (receipts, id, copy) = (self.receipts.clone(), self.id.clone(), receipt.clone());
+        let has_receipt = unblock(move || receipts.write(&id, &copy)).await.is_ok();
+        let recorded = within(
+            if self.is_created.get() {
+                END_PATIENCE
+            } else {
+                TICK
+            },
+            self.commit(&receipt),
+        )
+        .await;
+        let fate = match &recorded {
+            Ok(_) => {
+                self.receipts.remove(&self.id).await;
+                Fate::Recorded
+            }
+            Err(error) if has_receipt => {
+                self.receipts.sync_names().await;
+                warn(format_args!(
+                    "the result is kept in a receipt, to be recorded later: {error}"
+                ));
+                // A receipt that took the last of the room may wait for days.
+                if self.app.is_remote() || self.receipts.has_room(&self.id).await {
+                    Fate::InReceipt
+                } else {
+                    Fate::Unrecorded(receipt.finish.into())
+                }
+            }
+            Err(error) => {
+                warn(format_args!("the result could not be recorded: {error}"));
+                Fate::Unrecorded(receipt.finish.into())
+            }
+        };
+        self.fate.replace(Some(fate));
+        recorded.ok()
+    }
+
+    async fn commit(&self, receipt: &Receipt) -> Result<Status> {
+        let ledger = self.ledger()?;
+        // Earlier results go first, but a fault in one of them is not ours.
+        let _ = self
+            .receipts
+            .replay_except(Some(&self.id), ledger, Mode::Apply)
+            .await;
+        Ok(receipt.record(ledger).await?.status)
+    }
+
+    /// Sees the notice off. A ledger that did not take the end is not waited for again.
+    pub async fn hand_over(self) {
+        match self.fate.take() {
+            Some(Fate::Recorded) => self.deliver_and_close().await,
+            Some(Fate::InReceipt) if self.app.is_remote() => {
+                if let Err(error) = courier::start(self.app) {
+                    warn(format_args!("the receipt waits for the next run: {error}"));
+                }
+            }
+            Some(Fate::Unrecorded(finish)) => self.app.announce_unrecorded(self.new, *finish).await,
+            Some(Fate::InReceipt) | None => {}
+        }
+    }
+
+    async fn deliver_and_close(&self) {
+        if self.was_knocked() {
+            self.app.nudge();
+        } else {
+            self.app.hand_over(Some(&self.id)).await;
+        }
+        // No sweeper looks after the logs of a machine whose ledger is elsewhere.
+        if let (true, Ok(ledger)) = (self.app.is_remote(), self.ledger()) {
+            let logs = Logs::new(&self.app.paths.state_dir);
+            within(END_PATIENCE, logs.keep_within_budget(ledger))
+                .await
+                .unwrap_or_else(warn);
+        }
+        if let Err(error) = self.app.registry.close().await {
+            warn(error);
+        }
+    }
+}

@@ -10,8 +10,7 @@ python3 -m venv "$dir"
     mcp==2.4.1 standardwebhooks==1.4.2 openapi-spec-validator==0.9.0 ruff==0.17.8 mypy==2.5.0
 
 scripts=(examples/parent_agent.py tests/counterparts/mcp_client.py tests/counterparts/verify_wake.py tests/public_api.py)
-# With its default `src`, ruff would take the folder src/mcp for the Python package.
-"$dir/bin/ruff" check --no-cache --line-length 120 --config 'src = []' "${scripts[@]}"
+"$dir/bin/ruff" check --no-cache --line-length 120 "${scripts[@]}"
 "$dir/bin/ruff" format --no-cache --line-length 120 --check "${scripts[@]}"
 "$dir/bin/mypy" --strict --cache-dir "$dir/mypy-cache" "${scripts[@]}"
 

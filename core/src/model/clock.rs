@@ -83,11 +83,17 @@ impl Clock for SystemClock {
         Timestamp(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
+    #[cfg(not(target_os = "macos"))]
     fn awake(&self) -> Duration {
-        Duration::try_from(rustix::time::clock_gettime(
-            rustix::time::ClockId::Monotonic,
-        ))
-        .unwrap_or_default()
+        use rustix::time::{ClockId, clock_gettime};
+        Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
+    }
+
+    /// The monotonic clock of a Mac goes on while it sleeps.
+    #[cfg(target_os = "macos")]
+    fn awake(&self) -> Duration {
+        let clock = nix::time::ClockId::from_raw(nix::libc::CLOCK_UPTIME_RAW);
+        clock.now().map(Duration::from).unwrap_or_default()
     }
 }
 

@@ -228,8 +228,9 @@ pub(super) fn connect_writer(path: &Path) -> Result<Open> {
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         migrate(&connection, format_of(&connection, path)?)?;
     }
+    // On macOS only `fullfsync` reaches the disk itself. Elsewhere it has no effect.
     connection.execute_batch(
-        "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
          PRAGMA journal_size_limit = 16777216",
     )?;
     Ok(Open {

@@ -1,7 +1,7 @@
 //! Starting and reaping children.
 #![allow(
     unsafe_code,
-    reason = "std has no safe way to start a session, reap any child or reset a signal"
+    reason = "std has no safe way to start a session, reap any child or raise a signal"
 )]
 
 use std::cell::Cell;
@@ -12,11 +12,11 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use nix::libc;
-use nix::sys::prctl;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{self, Pid};
 
-use super::inherited::Inherited;
+use super::inherited::{Inherited, restore_default};
+use super::system;
 
 /// Which session a child runs in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,21 +98,10 @@ impl Child {
     }
 }
 
-/// Makes descendants that daemonise become our children, so that they can still be found. Where this is refused,
-/// the marker in their environment finds most of them.
-pub fn adopt_orphans() {
-    let _ = prctl::set_child_subreaper(true);
-}
-
-pub(super) fn restore_default(signal: i32) {
-    // SAFETY: this installs no handler.
-    unsafe { libc::signal(signal, libc::SIG_DFL) };
-}
-
 /// Ends this process by `signal`, since a shell treats that differently from any exit code. Returns if it cannot.
 pub fn die_of(signal: i32) {
     // Our core dump would be of no use, and could overwrite the job's.
-    let _ = prctl::set_dumpable(false);
+    system::process::forbid_core_dump();
     restore_default(signal);
     // SAFETY: this touches no memory.
     unsafe { libc::raise(signal) };
@@ -123,7 +112,7 @@ pub fn own_program() -> PathBuf {
     std::env::current_exe()
         .ok()
         .filter(|path| path.exists())
-        .unwrap_or_else(|| "/proc/self/exe".into())
+        .unwrap_or_else(system::process::running_program)
 }
 
 /// Lets go of stdin, stdout and stderr, so that whoever reads them sees the end.

@@ -20,6 +20,7 @@ static AT_START: OnceLock<Inherited> = OnceLock::new();
 
 #[used]
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
 static CONSTRUCTOR: extern "C" fn() = take_note;
 
 #[derive(Clone, Copy)]
@@ -31,17 +32,9 @@ pub(super) struct Inherited {
 }
 
 extern "C" fn take_note() {
-    let is_ignored = |&signal: &c_int| {
-        // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &raw mut action);
-            action.sa_sigaction == libc::SIG_IGN
-        }
-    };
     AT_START.get_or_init(|| Inherited {
         mask: SigSet::thread_get_mask().unwrap_or(SigSet::empty()),
-        ignored: SIGNALS.map(|signal| Some(signal).filter(is_ignored)),
+        ignored: SIGNALS.map(|signal| is_ignored(signal).then_some(signal)),
         closed: STREAMS.map(|stream| flags_of(stream).is_none().then_some(stream)),
     });
 }
@@ -67,6 +60,20 @@ impl Inherited {
             unsafe { libc::close(stream) };
         }
     }
+}
+
+pub(super) fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+pub(super) fn restore_default(signal: i32) {
+    // SAFETY: this installs no handler.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
 /// `None` if the descriptor is not open.

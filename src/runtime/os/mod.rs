@@ -1,9 +1,17 @@
-//! Everything that depends on the operating system. This is Linux's.
+//! Everything that depends on the operating system. The files here hold what is the same on any Unix; `linux` and
+//! `macos` each supply the same few functions for the rest.
 
 #[cfg(feature = "cli")]
 mod child;
+mod facts;
+#[cfg(feature = "cli")]
+mod foreground;
 #[cfg(feature = "cli")]
 mod inherited;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
 pub mod owner;
 #[cfg(feature = "cli")]
 mod signals;
@@ -12,15 +20,25 @@ mod table;
 mod terminal;
 
 #[cfg(feature = "cli")]
-pub use child::{Child, Session, adopt_orphans, die_of, own_program, release_stdio};
+pub use child::{Child, Session, die_of, own_program, release_stdio};
+#[cfg(feature = "cli")]
+pub use foreground::is_in_foreground;
 #[cfg(feature = "cli")]
 pub use inherited::release_inherited;
 #[cfg(feature = "cli")]
-pub use signals::{Event, Signals, suspend};
+pub use signals::{Event, Signals};
+#[cfg(feature = "acp")]
+pub use system::process::short_name;
+#[cfg(feature = "cli")]
+pub use system::{process::adopt_orphans, signals::suspend};
 pub use table::{Entry, Machine, Process, all_processes};
 #[cfg(feature = "cli")]
-pub use terminal::{Terminal, is_in_foreground};
+pub use terminal::Terminal;
 
+#[cfg(target_os = "linux")]
+use linux as system;
+#[cfg(target_os = "macos")]
+use macos as system;
 use nix::sys::signal::Signal;
 
 /// Tells a wrapper that its task has ended and that the sender is stopping the work. Any other process ignores it.
@@ -34,15 +52,4 @@ pub fn host_name() -> Option<String> {
             .to_string_lossy()
             .into_owned(),
     )
-}
-
-/// Another name for `path`, short enough for a socket's address however deep its folder is. It holds for as long as
-/// the folder that is returned with it stays open.
-#[cfg(feature = "acp")]
-pub fn short_name(path: &std::path::Path) -> std::io::Result<(std::path::PathBuf, std::fs::File)> {
-    use std::os::fd::AsRawFd;
-
-    let folder = std::fs::File::open(path.parent().unwrap_or(path))?;
-    let name = std::path::Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string());
-    Ok((name.join(path.file_name().unwrap_or_default()), folder))
 }

@@ -17,14 +17,8 @@ use nix::fcntl::{AtFlags, OFlag, open, openat};
 use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat};
 use nix::unistd::{Gid, Uid};
 
-/// Whose rights a thread has to files.
-#[derive(Clone, PartialEq, Eq)]
-struct Identity {
-    user: Uid,
-    group: Gid,
-    /// Root's power to pass any folder is needed, because one of root's keeps the user from their own.
-    keeps_power: bool,
-}
+use super::facts::Identity;
+use super::system::owner as system;
 
 struct Change {
     owner: Identity,
@@ -131,70 +125,4 @@ fn owner_of(path: &Path) -> Option<Identity> {
 fn admits_only_root(folder: &FileStat) -> bool {
     let mode = Mode::from_bits_truncate(folder.st_mode);
     !mode.contains(Mode::S_IXOTH) && (folder.st_gid == 0 || !mode.contains(Mode::S_IXGRP))
-}
-
-/// Linux keeps ids for file access alone, so root can still signal any job. Where a change is refused, as in a
-/// container without the right to it, the process stays root.
-#[cfg(target_os = "linux")]
-mod system {
-    use std::ffi::CString;
-
-    use nix::libc;
-    use nix::unistd::{self, Gid, User};
-
-    use super::Identity;
-
-    #[allow(unsafe_code, reason = "nix has no wrapper for the secure bits")]
-    pub fn assume(identity: &Identity) {
-        // SAFETY: these requests take numbers, and touch no memory.
-        let prctl =
-            |request, bits: i32| unsafe { libc::prctl(request, libc::c_long::from(bits), 0, 0, 0) };
-        let bits = prctl(libc::PR_GET_SECUREBITS, 0);
-        if identity.keeps_power {
-            prctl(libc::PR_SET_SECUREBITS, bits | libc::SECBIT_NO_SETUID_FIXUP);
-        }
-        unistd::setfsgid(identity.group);
-        unistd::setfsuid(identity.user);
-        if identity.keeps_power {
-            prctl(libc::PR_SET_SECUREBITS, bits);
-        }
-    }
-
-    /// Returns the groups that this process has left.
-    pub fn join_groups_of(owner: &Identity) -> Vec<Gid> {
-        let left = unistd::getgroups().unwrap_or_default();
-        let listed = || {
-            let name = CString::new(User::from_uid(owner.user).ok()??.name).ok()?;
-            unistd::getgrouplist(&name, owner.group).ok()
-        };
-        join_groups(&listed().unwrap_or_default());
-        left
-    }
-
-    pub fn join_groups(groups: &[Gid]) {
-        let _ = unistd::setgroups(groups);
-    }
-}
-
-/// Elsewhere the effective ids decide, for the whole process, and the system works out the groups from them.
-#[cfg(not(target_os = "linux"))]
-mod system {
-    use nix::unistd::{self, Gid, Uid};
-
-    use super::Identity;
-
-    pub fn assume(identity: &Identity) {
-        // Only root may change its group.
-        let _ = unistd::seteuid(Uid::from_raw(0));
-        let _ = unistd::setegid(identity.group);
-        if !identity.keeps_power {
-            let _ = unistd::seteuid(identity.user);
-        }
-    }
-
-    pub fn join_groups_of(_: &Identity) -> Vec<Gid> {
-        Vec::new()
-    }
-
-    pub fn join_groups(_: &[Gid]) {}
 }

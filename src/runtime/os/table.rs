@@ -1,14 +1,13 @@
-//! The process table, from `/proc`.
-
-use std::ffi::OsStr;
+//! The process table.
 
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use procfs::ProcError;
-use procfs::process::Stat;
 use serde::{Deserialize, Serialize};
 use taskbell_core::runtime::Liveness;
+
+use super::facts::Row;
+use super::system::table as system;
 
 /// Where a pid has its meaning. A part that cannot be read is empty.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,18 +20,11 @@ pub struct Machine {
 
 impl Machine {
     pub fn current() -> Self {
-        let machine_id = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
+        let host = super::host_name().unwrap_or_default();
         Self {
-            id: format!(
-                "{}/{}",
-                super::host_name().unwrap_or_default(),
-                machine_id.trim()
-            ),
-            boot: procfs::sys::kernel::random::boot_id().unwrap_or_default(),
-            namespace: std::fs::read_link("/proc/self/ns/pid")
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
+            id: format!("{host}/{}", system::machine_id()),
+            boot: system::boot_id(),
+            namespace: system::pid_namespace(),
         }
     }
 
@@ -56,30 +48,23 @@ impl Machine {
 /// One process. Its start time tells it from any other that is given its pid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Process {
-    /// In clock ticks since boot. It comes first, so that parents sort before their children.
+    /// It comes first, so that parents sort before their children.
     pub start: u64,
     pub pid: i32,
 }
 
-fn stat(pid: i32) -> Result<Stat, ProcError> {
-    procfs::process::Process::new(pid)?.stat()
-}
-
-/// A process whose first thread has exited looks like a zombie, but its other threads still run.
-fn is_dead(stat: &Stat) -> bool {
-    matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1
-}
-
 impl Process {
+    /// `None` if it has exited.
+    fn of(row: &Row) -> Option<Self> {
+        (!row.is_dead).then_some(Self {
+            start: row.start,
+            pid: row.pid,
+        })
+    }
+
     /// The process that is running under this pid now.
     pub fn find(pid: i32) -> Option<Self> {
-        stat(pid)
-            .ok()
-            .filter(|stat| !is_dead(stat))
-            .map(|stat| Self {
-                start: stat.starttime,
-                pid,
-            })
+        Self::of(&system::row(pid)?)
     }
 
     pub fn current() -> Option<Self> {
@@ -87,12 +72,12 @@ impl Process {
     }
 
     pub fn liveness(self) -> Liveness {
-        match stat(self.pid) {
-            Ok(stat) if stat.starttime == self.start && !is_dead(&stat) => Liveness::Alive,
-            Ok(_) => Liveness::Gone,
-            // `/proc` may hide other users' processes, which a signal still finds.
-            Err(_) if kill(Pid::from_raw(self.pid), None) == Err(Errno::ESRCH) => Liveness::Gone,
-            Err(_) => Liveness::Unknown,
+        match system::row(self.pid) {
+            Some(row) if Self::of(&row) == Some(self) => Liveness::Alive,
+            Some(_) => Liveness::Gone,
+            // The table may hide other users' processes, which a signal still finds.
+            None if kill(Pid::from_raw(self.pid), None) == Err(Errno::ESRCH) => Liveness::Gone,
+            None => Liveness::Unknown,
         }
     }
 
@@ -109,31 +94,21 @@ impl Process {
 
     /// The value of a variable that it was started with.
     pub fn variable(self, name: &str) -> Option<String> {
-        let mut environment =
-            super::owner::as_oneself(|| procfs::process::Process::new(self.pid)?.environ()).ok()?;
-        environment.remove(OsStr::new(name))?.into_string().ok()
+        super::owner::as_oneself(|| system::variable(self.pid, name))
     }
 
-    /// The signals that it has been sent, and has blocked.
+    /// The signals that it has been sent, and has blocked. `None` if there is no telling.
     #[cfg(feature = "cli")]
     pub fn pending_signals(self) -> Option<nix::sys::signal::SigSet> {
-        let status = procfs::process::Process::new(self.pid).and_then(|process| process.status());
-        let pending = status.ok().filter(|_| self.is_alive())?.shdpnd;
-        Some(
-            Signal::iterator()
-                .filter(|&signal| pending & 1 << (signal as i32 - 1) != 0)
-                .collect(),
-        )
+        system::pending_signals(self.pid).filter(|_| self.is_alive())
     }
 
     /// This process's children so far.
     #[cfg(feature = "cli")]
     pub fn own_children() -> Vec<Self> {
-        let pids = procfs::process::Process::myself()
-            .and_then(|process| process.task_main_thread()?.children());
-        pids.into_iter()
-            .flatten()
-            .filter_map(|pid| Self::find(pid.cast_signed()))
+        system::own_children()
+            .into_iter()
+            .filter_map(Self::find)
             .collect()
     }
 }
@@ -146,16 +121,11 @@ pub struct Entry {
 
 /// Every process that is running.
 pub fn all_processes() -> Vec<Entry> {
-    let stats = procfs::process::all_processes()
-        .into_iter()
-        .flatten()
-        .filter_map(|process| process.ok()?.stat().ok());
-    let entry = |stat: Stat| Entry {
-        process: Process {
-            start: stat.starttime,
-            pid: stat.pid,
-        },
-        parent: stat.ppid,
+    let entry = |row: Row| {
+        Some(Entry {
+            process: Process::of(&row)?,
+            parent: row.parent,
+        })
     };
-    stats.filter(|stat| !is_dead(stat)).map(entry).collect()
+    system::rows().filter_map(entry).collect()
 }

@@ -12,13 +12,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{Winsize, openpty};
 use nix::sys::termios::{LocalFlags, OutputFlags, SetArg, Termios, tcgetattr, tcsetattr};
-use nix::unistd::{self, getpgrp, tcgetpgrp, ttyname};
+use nix::unistd::{getpgrp, tcgetpgrp, ttyname};
+
+use super::system;
 
 /// Nothing tells us that a mode has changed or that a job has begun to read, so we look this often.
 const LOOK_MILLIS: u8 = 50;
@@ -115,8 +116,7 @@ impl Terminal {
         else {
             return false;
         };
-        // Linux refuses even an empty read while another process is waiting in one.
-        unistd::read(&device, &mut []) == Err(Errno::EAGAIN)
+        system::process::has_reader(&device)
             || are_unclaimed && self.is_keywise() && !is_readable(&device, 0)
     }
 }
@@ -146,11 +146,6 @@ fn size_of(terminal: &File) -> Winsize {
 fn is_readable(terminal: &File, patience_millis: u8) -> bool {
     let mut ends = [PollFd::new(terminal.as_fd(), PollFlags::POLLIN)];
     poll(&mut ends, patience_millis).is_ok_and(|ready| ready > 0)
-}
-
-/// Whether our process group has the keyboard of our controlling terminal.
-pub fn is_in_foreground() -> bool {
-    File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }
 
 /// Until the terminal is dropped, passes modes one way, and the other way the keys that the job wants. All other keys

@@ -1,0 +1,8 @@
+//! Linux, by `/proc`, `signalfd` and `prctl`.
+
+pub mod owner;
+#[cfg(feature = "cli")]
+pub mod process;
+#[cfg(feature = "cli")]
+pub mod signals;
+pub mod table;

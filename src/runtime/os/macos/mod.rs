@@ -1,0 +1,8 @@
+//! macOS, by `libproc`, `sysctl` and signal handlers.
+
+pub mod owner;
+#[cfg(feature = "cli")]
+pub mod process;
+#[cfg(feature = "cli")]
+pub mod signals;
+pub mod table;

@@ -5,13 +5,14 @@ mod acp;
 mod backup;
 mod demo;
 mod doctor;
+mod exit_code;
+mod globals;
 mod hook;
 mod import;
 mod init;
 mod logs;
 #[cfg(feature = "mcp")]
 mod mcp;
-mod owner;
 mod run;
 mod send;
 mod serve;
@@ -20,19 +21,16 @@ mod tasks;
 mod terminal;
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use taskbell_core::Error;
 
-use crate::config::{Config, Paths};
-use crate::runtime::app::App;
+use self::exit_code::{BAD_USAGE, REFUSED};
+use self::globals::Globals;
+use crate::runtime::os::owner::act_as_owner_of;
 use crate::runtime::warn;
-
-const REFUSED: u8 = 1;
-const BAD_USAGE: u8 = 2;
 
 /// Start work, walk away, and hear how it ended in the chat that asked
 #[derive(Parser)]
@@ -42,40 +40,6 @@ struct Cli {
     globals: Globals,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Global options")]
-struct Globals {
-    /// Where the ledger and logs are kept [default: ~/.local/state/taskbell]
-    #[arg(long, global = true, env = "TASKBELL_STATE_DIR", value_name = "DIR")]
-    state_dir: Option<PathBuf>,
-    /// The config file [default: ~/.config/taskbell/config.toml]
-    #[arg(long, global = true, env = "TASKBELL_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-}
-
-impl Globals {
-    fn paths(&self) -> anyhow::Result<Paths> {
-        Paths::resolve(self.state_dir.clone(), self.config.clone())
-    }
-
-    fn app(&self) -> anyhow::Result<App> {
-        let paths = self.paths()?;
-        let config = Config::load(&paths)?;
-        Ok(App::new(paths, config))
-    }
-
-    /// Runs `command` with the config loaded, and closes the ledger after it.
-    async fn with_app(
-        &self,
-        command: impl AsyncFnOnce(&App) -> anyhow::Result<ExitCode>,
-    ) -> anyhow::Result<ExitCode> {
-        let app = self.app()?;
-        let result = command(&app).await;
-        let closed = app.registry.close().await;
-        result.and_then(|code| Ok(closed.map(|()| code)?))
-    }
 }
 
 #[derive(Subcommand)]
@@ -180,7 +144,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return explain_usage(&error),
     };
-    owner::take_on(&cli);
+    take_on_owner(&cli);
     let result = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
@@ -205,6 +169,22 @@ pub fn main() -> ExitCode {
             ExitCode::from(REFUSED)
         }
     })
+}
+
+/// Decides whose files each command writes, for when root runs it with someone else's home.
+fn take_on_owner(Cli { globals, command }: &Cli) {
+    let Ok(paths) = globals.paths() else { return };
+    let ledger_folder = paths.state_dir.join("tasks");
+    match command {
+        Command::Demo => {}
+        Command::Init(_) => act_as_owner_of(paths.config_file.parent().as_slice()),
+        // Root may also copy a user's ledger to a place that only root can write.
+        Command::Backup(args) => {
+            let copy = std::path::absolute(&args.file).unwrap_or_default();
+            act_as_owner_of(&[&ledger_folder, &copy]);
+        }
+        _ => act_as_owner_of(&[&ledger_folder]),
+    }
 }
 
 /// Help is printed whole; a mistake gets one line.

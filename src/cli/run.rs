@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::Globals;
 use crate::config::{Config, Paths};
-use crate::runtime::app::App;
+use crate::runtime::app::{App, load_config};
 use crate::runtime::os::Signals;
 use crate::runtime::process::Work;
 use crate::runtime::run::{self, Job, Recording, detach};
@@ -34,7 +34,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     }
     let signals = Signals::intercept_with_job_control()?;
     let (paths, stand_in) = paths_or_stand_in(globals)?;
-    let config = Config::load(&paths).unwrap_or_else(|error| {
+    let config = load_config(&paths).unwrap_or_else(|error| {
         warn(format_args!("the job runs without your config: {error}"));
         Config::stand_in()
     });

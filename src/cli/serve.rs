@@ -10,9 +10,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::Globals;
-use crate::config::Config;
 use crate::daemon;
-use crate::runtime::app::App;
+use crate::runtime::app::{App, load_config};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +31,7 @@ pub struct Args {
 pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     let shutdown = on_interrupt()?;
     let paths = globals.paths()?;
-    let mut config = Config::load(&paths)?;
+    let mut config = load_config(&paths)?;
     start_log(args.log);
     for warning in &config.warnings {
         tracing::warn!("{warning}");

@@ -3,8 +3,10 @@
 mod accounts;
 mod acp;
 mod api;
+mod fault;
 mod file;
 mod paths;
+mod reading;
 mod secret;
 mod syntax;
 mod values;
@@ -20,18 +22,16 @@ pub use acp::AcpConfig;
 pub use api::{RemoteConfig, ServerConfig, URL_VAR};
 pub use file::{AgentConfig, JobConfig};
 pub use paths::Paths;
+pub use reading::read;
 use secrecy::{ExposeSecret, SecretString};
 pub use secret::{SECRET_LIMIT, is_filler, secret_in, variable};
 use taskbell_core::{AgentId, Redactor, Settings, text};
 pub use values::CommandLine;
 pub use wake::WakeConfig;
 
+use self::fault::Fault;
 use self::file::File;
 use self::secret::Secret;
-use crate::runtime::os::owner;
-
-/// The most that a config file may hold.
-const LIMIT: usize = 1 << 20;
 
 /// A config that cannot be used. The text names the line, and never repeats it, since it may hold a token.
 #[derive(Debug, thiserror::Error)]
@@ -55,9 +55,6 @@ pub fn is_token_variable(name: &std::ffi::OsStr) -> bool {
     .any(|known| name == *known)
 }
 
-/// What is wrong with the file, and at which byte.
-struct Fault(Option<usize>, String);
-
 #[derive(Default)]
 pub struct Config {
     pub settings: Settings,
@@ -75,14 +72,14 @@ pub struct Config {
 }
 
 impl Config {
-    /// A missing file is an empty one, unless it was asked for by name.
-    pub fn load(paths: &Paths) -> Result<Self, ConfigError> {
-        let mut config = owner::trusting(&paths.config_file, || Self::from_file(paths))?;
-        config.offer_api_token(api::token_in_file(&paths.api_token_file()));
-        Ok(config)
+    /// Falls back on the API token that a daemon has left in the state dir.
+    pub fn with_saved_api_token(mut self, paths: &Paths) -> Self {
+        self.offer_api_token(api::token_in_file(&paths.api_token_file()));
+        self
     }
 
-    fn from_file(paths: &Paths) -> Result<Self, ConfigError> {
+    /// A missing file is an empty one, unless it was asked for by name.
+    pub fn from_file(paths: &Paths) -> Result<Self, ConfigError> {
         let file = &paths.config_file;
         let error = |line, fault| ConfigError {
             file: file.clone(),
@@ -194,9 +191,4 @@ impl Config {
     pub fn add_console(&mut self) {
         self.add_account(AccountConfig::console());
     }
-}
-
-/// The text of a config file.
-pub fn read(file: &Path) -> std::io::Result<String> {
-    text::read(std::fs::File::open(file)?, LIMIT)
 }

@@ -20,6 +20,13 @@ use crate::runtime::resident::DEFAULT_HEARTBEAT;
 /// A part of the host's that may create tasks, and so cannot be made before there is a ledger.
 type Deferred<T> = Box<dyn FnOnce(Tasks) -> Arc<T> + Send>;
 
+impl Taskbell {
+    /// Starts on a taskbell that keeps its ledger in `state_dir`.
+    pub fn builder(state_dir: impl Into<PathBuf>) -> Builder {
+        Builder::new(state_dir.into())
+    }
+}
+
 /// Assembles a [`Taskbell`].
 #[must_use]
 pub struct Builder {

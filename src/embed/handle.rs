@@ -5,9 +5,21 @@ use futures_util::FutureExt;
 use taskbell_core::{Ending, Finish, Registry, Result, TaskId};
 use tokio::sync::oneshot;
 
-use super::BoxError;
 use super::futures::Presence;
-use super::watcher::{self, Report};
+
+/// Any error of the host's own.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// How the work says that it ended.
+pub(super) struct Report {
+    pub finish: Finish,
+    /// Told once the end is recorded.
+    pub waiter: oneshot::Sender<()>,
+}
+
+pub(super) fn panicked() -> Finish {
+    Finish::with_error(Ending::Failed, "It panicked.")
+}
 
 /// Stands for running work. If it is dropped without [`TaskHandle::finish`], by a panic or otherwise, the task fails.
 #[must_use = "dropping it fails the task"]
@@ -77,7 +89,7 @@ impl TaskHandle {
                 Ok(Ok(summary)) => success(summary),
                 Ok(Err(error)) => Finish::with_error(Ending::Failed, error.to_string()),
                 // A panic's message is for the host's log: it may hold anything.
-                Err(_) => watcher::panicked(),
+                Err(_) => panicked(),
             };
             self.finish(report).await;
         });
@@ -96,7 +108,7 @@ impl TaskHandle {
 impl Drop for TaskHandle {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            drop(self.report(watcher::panicked()));
+            drop(self.report(panicked()));
         }
     }
 }

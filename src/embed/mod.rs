@@ -8,22 +8,18 @@ mod queued;
 mod tasks;
 mod watcher;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use builder::Builder;
 use futures_util::future::{BoxFuture, Shared};
-pub use handle::{Progress, TaskHandle};
+pub use handle::{BoxError, Progress, TaskHandle};
 pub use queued::QueuedTask;
 use taskbell_commands::chat::ChatCommands;
 use taskbell_core::Result;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply};
 pub use tasks::{TaskBuilder, Tasks};
 use tokio_util::sync::DropGuard;
-
-/// Any error of the host's own.
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A running taskbell: it sends notices, wakes agents and sweeps, and is the handler that the adapters' `answer_*`
 /// methods take.
@@ -39,11 +35,6 @@ pub struct Taskbell {
 }
 
 impl Taskbell {
-    /// Starts on a taskbell that keeps its ledger in `state_dir`.
-    pub fn builder(state_dir: impl Into<PathBuf>) -> Builder {
-        Builder::new(state_dir.into())
-    }
-
     /// Where the host records its work.
     pub fn tasks(&self) -> &Tasks {
         &self.tasks

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::futures::Presence;
-use super::watcher::Report;
+use super::handle::Report;
 use super::{Progress, TaskHandle};
 
 /// Stands for work that waits for its turn. If it is dropped without [`QueuedTask::begin`], the task fails.

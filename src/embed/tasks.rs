@@ -98,10 +98,10 @@ impl TaskBuilder {
     ///
     /// # Errors
     ///
-    /// Any of [`Registry::create`]'s, and [`Error::Refused`](crate::Error::Refused) after a shutdown or if its run id
-    /// has a task already.
+    /// Any of [`TaskService::create`](crate::service::TaskService::create)'s, and
+    /// [`Error::Refused`](crate::Error::Refused) after a shutdown or if its run id has a task already.
     pub async fn start(self) -> Result<TaskHandle> {
-        watcher::start(self.tasks, self.new, None).await
+        watcher::start(self.tasks.registry, self.tasks.futures, self.new, None).await
     }
 
     /// Records the task as queued, for work that waits for its turn. It shows on the board and can be cancelled.
@@ -111,7 +111,13 @@ impl TaskBuilder {
     /// As for [`TaskBuilder::start`].
     pub async fn queue(self) -> Result<QueuedTask> {
         let begun = CancellationToken::new();
-        let handle = watcher::start(self.tasks, self.new, Some(begun.clone())).await?;
+        let handle = watcher::start(
+            self.tasks.registry,
+            self.tasks.futures,
+            self.new,
+            Some(begun.clone()),
+        )
+        .await?;
         Ok(QueuedTask::new(handle, begun))
     }
 

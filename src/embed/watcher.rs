@@ -4,46 +4,38 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use taskbell_core::{Ending, Error, Finish, NewTask, Result, Status, Task, TaskId, limits};
+use taskbell_core::{
+    Ending, Error, Finish, NewTask, Registry, Result, Status, Task, TaskId, limits,
+};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::futures::Presence;
-use super::{Progress, TaskHandle, Tasks};
+use super::futures::{Futures, Presence};
+use super::handle::{Progress, Report, TaskHandle};
 
 const LEDGER_RETRY: Duration = Duration::from_secs(1);
 
-/// How the work says that it ended.
-pub(super) struct Report {
-    pub finish: Finish,
-    /// Told once the end is recorded.
-    pub waiter: oneshot::Sender<()>,
-}
-
-pub(super) fn panicked() -> Finish {
-    Finish::with_error(Ending::Failed, "It panicked.")
-}
-
 /// With `begun`, the task is queued, and its timeout counts from when that token is cancelled.
 pub(super) async fn start(
-    tasks: Tasks,
+    registry: Registry,
+    futures: Arc<Futures>,
     mut new: NewTask,
     begun: Option<CancellationToken>,
 ) -> Result<TaskHandle> {
     let shut_down = || Error::Refused("taskbell has shut down, so it starts no task".into());
-    let owed = tasks.futures.owe_a_record();
-    if tasks.futures.shutdown.is_cancelled() {
+    let owed = futures.owe_a_record();
+    if futures.shutdown.is_cancelled() {
         return Err(shut_down());
     }
     // The evidence of life comes before the row, or a sweep could find the row without it.
-    let presence = Arc::new(tasks.futures.enter());
+    let presence = Arc::new(futures.enter());
     new.status = begun.as_ref().map(|_| Status::Queued);
     (new.lease_ms, new.handle) = (None, Some(presence.handle()));
     let (answer, answered) = oneshot::channel();
     tokio::spawn(async move {
         let timeout = new.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
-        let task = match create(&tasks, new).await {
+        let task = match create(&registry, new).await {
             Ok(task) => task,
             Err(error) => return drop(answer.send(Err(error))),
         };
@@ -53,7 +45,7 @@ pub(super) async fn start(
         let id = task.task_id;
         let (report, reported) = oneshot::channel();
         let progress = Progress {
-            registry: tasks.registry.clone(),
+            registry: registry.clone(),
             id: id.clone(),
         };
         drop(answer.send(Ok(TaskHandle {
@@ -62,7 +54,8 @@ pub(super) async fn start(
             report: Some(report),
         })));
         Watcher {
-            tasks,
+            registry,
+            futures,
             id,
             presence,
         }
@@ -73,8 +66,8 @@ pub(super) async fn start(
     answered.await.map_err(|_| shut_down())?
 }
 
-async fn create(tasks: &Tasks, new: NewTask) -> Result<Task> {
-    let created = tasks.registry.tasks().create(new).await?;
+async fn create(registry: &Registry, new: NewTask) -> Result<Task> {
+    let created = registry.tasks().create(new).await?;
     if created.is_new {
         return Ok(created.task);
     }
@@ -85,7 +78,8 @@ async fn create(tasks: &Tasks, new: NewTask) -> Result<Task> {
 }
 
 struct Watcher {
-    tasks: Tasks,
+    registry: Registry,
+    futures: Arc<Futures>,
     id: TaskId,
     presence: Arc<Presence>,
 }
@@ -112,7 +106,7 @@ impl Watcher {
                 Err(_) => (failed("It was dropped before it finished."), None),
             },
             () = self.ended_elsewhere() => return,
-            () = self.tasks.futures.shutdown.cancelled() => (failed("The bot shut down before it finished."), None),
+            () = self.futures.shutdown.cancelled() => (failed("The bot shut down before it finished."), None),
             () = overdue => (Finish::timed_out(timeout), None),
         };
         self.presence.stop.cancel();
@@ -122,19 +116,17 @@ impl Watcher {
 
     /// Another process cannot reach the future, so its cancel is seen only in the ledger.
     async fn ended_elsewhere(&self) {
-        while let Err(Error::Unavailable(_)) = self
-            .tasks
-            .registry
-            .tasks()
-            .wait(&self.id, Duration::MAX)
-            .await
+        while let Err(Error::Unavailable(_)) =
+            self.registry.tasks().wait(&self.id, Duration::MAX).await
         {
             sleep(LEDGER_RETRY).await;
         }
     }
 
     async fn record(&self, finish: Finish) {
-        let Tasks { registry, futures } = &self.tasks;
+        let Self {
+            registry, futures, ..
+        } = self;
         let finish = self.acceptable(finish);
         while let Err(error) = registry.tasks().finish(&self.id, finish.clone()).await {
             tracing::error!("cannot record the end of task {}: {error}", self.id);
@@ -150,7 +142,7 @@ impl Watcher {
 
     /// The work is over and cannot report again, so a report that the ledger would refuse is mended.
     fn acceptable(&self, mut finish: Finish) -> Finish {
-        let redactor = &self.tasks.registry.settings().redactor;
+        let redactor = &self.registry.settings().redactor;
         let texts = [&mut finish.summary, &mut finish.error, &mut finish.log_tail];
         for text in texts
             .into_iter()

@@ -3,10 +3,17 @@ use std::sync::Arc;
 use taskbell_commands::Ledger;
 use taskbell_core::Registry;
 
-use crate::config::{Config, Paths, URL_VAR};
+use crate::config::{Config, ConfigError, Paths, URL_VAR};
+use crate::runtime::os::owner;
 use crate::runtime::process::ProcessRuntime;
 #[cfg(feature = "http")]
 use crate::runtime::remote::RemoteLedger;
+
+/// Reads the config with the rights of whoever wrote it, since it can name other files to read.
+pub fn load_config(paths: &Paths) -> Result<Config, ConfigError> {
+    let config = owner::trusting(&paths.config_file, || Config::from_file(paths))?;
+    Ok(config.with_saved_api_token(paths))
+}
 
 /// What every command starts from. Making one touches no file.
 pub struct App {

@@ -22,4 +22,5 @@ mod replaced;
 mod running;
 mod saved_text;
 mod serve;
+mod structure;
 mod terminal;

@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::api::BAD_TOKEN;
+use super::session::Session;
 use super::{Discord, NAME};
 use crate::net::lock;
 use crate::net::socket::{Heard, Socket};
@@ -23,22 +24,6 @@ use crate::supervise::report;
 const SPARE_IDENTIFIES: u64 = 50;
 const IDENTIFY_SPACING: Duration = Duration::from_secs(5);
 const SHORTEST_HEARTBEAT: Duration = Duration::from_secs(1);
-
-/// What outlives a socket.
-#[derive(Default)]
-pub(super) struct State {
-    session: Option<Session>,
-    next_identify: Option<Instant>,
-}
-
-/// Resuming costs no login, and replays what was missed.
-#[derive(Clone, Deserialize)]
-struct Session {
-    session_id: String,
-    resume_gateway_url: String,
-    #[serde(skip)]
-    seq: u64,
-}
 
 #[derive(Deserialize)]
 pub(super) struct Gateway {

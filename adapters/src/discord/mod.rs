@@ -5,6 +5,7 @@ mod api;
 mod commands;
 mod gateway;
 mod render;
+mod session;
 
 use std::collections::HashMap;
 use std::num::NonZeroU64;
@@ -53,7 +54,7 @@ pub struct Discord {
     dm_channels: Mutex<HashMap<NonZeroU64, ChannelId>>,
     /// The names of the commands that are ours, once they are registered.
     commands: OnceLock<Vec<&'static str>>,
-    gateway: Mutex<gateway::State>,
+    gateway: Mutex<session::State>,
 }
 
 /// All that is read of a message or channel, so that a change elsewhere in it cannot turn a delivery into a repeat.

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::error::Result;
 use super::macros::string_id;
 use super::parse::{BadInput, Parse};
 use super::text::quoted;

@@ -1,6 +1,5 @@
 //! The most that the ledger takes. Input past a limit is refused whole.
 
-use super::error::Result;
 use super::parse::BadInput;
 
 /// Bytes in a label, and in any other name: a run id, a job, a host, a session key.

@@ -1,6 +1,5 @@
 //! Names that read alike in JSON, in the ledger and on the command line.
 
-use super::error::Result;
 use super::parse::BadInput;
 use super::text::quoted;
 

@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Result;
 use super::ids::{AccountId, MessageId, check_platform_id};
 use super::parse::{BadInput, Parse};
 use super::platform::Platform;

@@ -1,7 +1,5 @@
 //! Reading values from text. `Error` holds ids and records, so they cannot name it: they refuse with a [`BadInput`].
 
-use super::error::Result;
-
 /// Why some input is refused, in one line that says what to do.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BadInput {

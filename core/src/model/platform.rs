@@ -6,7 +6,6 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::error::Result;
 use super::ids::AccountId;
 use super::macros::{one_of, shown_as_str};
 use super::parse::{BadInput, Parse};

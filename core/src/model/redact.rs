@@ -7,9 +7,9 @@ mod shapes;
 
 use std::fmt;
 
+use self::fields::MARK;
 use super::text;
 
-const MARK: &str = "[redacted]";
 /// A shorter "secret" would match ordinary words.
 const MIN_SECRET_LEN: usize = 8;
 

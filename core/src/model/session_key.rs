@@ -1,6 +1,5 @@
 //! Naming a session, as OpenClaw does.
 
-use super::error::Result;
 use super::ids::{AccountId, AgentId};
 use super::limits;
 use super::macros::{named_enum, string_id};

@@ -12,8 +12,8 @@ use taskbell_core::{DeliveryStatus, Task, TaskId};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio_util::sync::CancellationToken;
 
-use crate::config::{Config, Paths};
-use crate::runtime::app::App;
+use crate::config::Paths;
+use crate::runtime::app::{App, load_config};
 use crate::runtime::os;
 use crate::runtime::process::{Work, unblock};
 
@@ -86,7 +86,7 @@ fn set_up(dir: &Path) -> anyhow::Result<App> {
     }
     let paths = Paths::resolve(Some(dir.into()), Some(dir.join("config.toml")))?;
     std::fs::write(&paths.config_file, toml)?;
-    let mut config = Config::load(&paths)?;
+    let mut config = load_config(&paths)?;
     config.server = None;
     config.add_console();
     Ok(App::new(paths, config))

@@ -4,53 +4,17 @@
 mod agents;
 pub mod command;
 mod config;
+mod finding;
 mod ledger;
 mod live;
 mod network;
 
-use std::fmt::Display;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-
-use crate::config::{Config, Paths};
-use crate::runtime::app::App;
-
-/// What one check found. It is a fault if it has a remedy.
-pub struct Finding {
-    pub subject: String,
-    pub fact: String,
-    pub remedy: Option<String>,
-    /// It is no fault, but deserves a look.
-    pub is_warning: bool,
-}
-
-impl Finding {
-    fn ok(subject: impl Display, fact: impl Display) -> Self {
-        Self {
-            subject: subject.to_string(),
-            fact: fact.to_string(),
-            remedy: None,
-            is_warning: false,
-        }
-    }
-
-    fn warning(subject: impl Display, fact: impl Display) -> Self {
-        Self {
-            is_warning: true,
-            ..Self::ok(subject, fact)
-        }
-    }
-
-    fn fault(subject: impl Display, fact: impl Display, remedy: impl Display) -> Self {
-        Self {
-            remedy: Some(remedy.to_string()),
-            ..Self::ok(subject, fact)
-        }
-    }
-}
+use self::finding::{Finding, open_to_others, shell_word};
+use crate::config::Paths;
+use crate::runtime::app::{App, load_config};
 
 pub async fn examine(paths: Paths) -> Vec<Finding> {
-    let loaded = Config::load(&paths);
+    let loaded = load_config(&paths);
     let is_config_sound = loaded.is_ok();
     let mut findings = config::file(&paths.config_file, &loaded);
     // The environment's tokens are not tried in a broken file's place: it may name a proxy for them.
@@ -96,16 +60,4 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
         .iter_mut()
         .for_each(|finding| finding.fact = redactor.redact(&finding.fact));
     findings
-}
-
-/// The file's mode, if it lets anyone but its owner in.
-fn open_to_others(path: &Path) -> Option<u32> {
-    Some(path.metadata().ok()?.permissions().mode() & 0o777).filter(|mode| mode & 0o077 != 0)
-}
-
-/// A path as one word of a command that is to be pasted into a shell.
-fn shell_word(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    // It refuses only a NUL, which no path holds.
-    shlex::try_quote(&path).unwrap_or_default().into_owned()
 }

@@ -3,42 +3,20 @@
 mod agent;
 mod ask;
 pub mod command;
+mod dialogue;
 mod file;
 mod pair;
-
-use std::fmt::Display;
-use std::io::Write;
-use std::time::Duration;
 
 pub use agent::CodingAgent;
 use anyhow::{Context, anyhow};
 pub use ask::platform_named;
-use secrecy::SecretString;
+use taskbell_core::Registry;
 use taskbell_core::message::Message;
-use taskbell_core::route::{Platform, Target};
-use taskbell_core::{Registry, text};
-use url::Url;
 
+use self::dialogue::{Answers, Wishes, say};
 use crate::config::{AccountConfig, Paths};
 
 const TEST_MESSAGE: &str = "This is a test from taskbell init. Results will arrive here.";
-
-/// What the command line says.
-pub struct Wishes {
-    pub platform: Option<Platform>,
-    pub to: Option<Target>,
-    pub api_url: Option<Url>,
-    pub wait: Duration,
-    pub force: bool,
-}
-
-/// What the person or the script has told us.
-struct Answers {
-    platform: Platform,
-    token: SecretString,
-    app_token: Option<SecretString>,
-    may_replace: bool,
-}
 
 pub async fn run(paths: &Paths, wishes: Wishes) -> anyhow::Result<()> {
     let path = paths.config_file.clone();
@@ -124,9 +102,4 @@ fn say_what_is_next(paths: &Paths, receives: bool, has_daemon: bool) {
     if paths.config_is_named {
         say("Give each command the same --config or TASKBELL_CONFIG.");
     }
-}
-
-/// One line on stdout. A reader that has gone away must not end the set-up half done.
-fn say(line: impl Display) {
-    let _ = writeln!(std::io::stdout(), "{}", text::one_line(&line.to_string()));
 }

@@ -1,5 +1,6 @@
 //! Local processes as a [`Runtime`]: evidence that they live, stopping them, and their logs and receipts.
 
+mod files;
 pub(crate) mod logs;
 pub(crate) mod receipts;
 pub(crate) mod screen;
@@ -7,11 +8,7 @@ pub(crate) mod sessions;
 pub(crate) mod tail;
 mod work;
 
-use std::fs::{DirBuilder, File, OpenOptions};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -20,15 +17,15 @@ use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
 use taskbell_core::sweep::Mode;
 use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId};
 
+pub(crate) use self::files::{files_in, open_private, unblock};
 use self::logs::Logs;
 use self::receipts::Receipts;
 use self::sessions::Sessions;
+#[cfg(feature = "cli")]
+pub(crate) use self::work::GRACE;
+use self::work::NAME;
 pub(crate) use self::work::Work;
 use super::os;
-
-const NAME: &str = "process";
-/// How long a process has between TERM and KILL.
-pub(crate) const GRACE: Duration = Duration::from_secs(5);
 
 /// Observes and stops what `taskbell run` and `taskbell acp` start, and any process named by [`process_handle`].
 #[derive(Debug)]
@@ -127,37 +124,4 @@ impl Runtime for ProcessRuntime {
         let redactor = self.redactor.clone();
         unblock(move || logs.tail(&id, is_growing, &redactor)).await
     }
-}
-
-/// Runs `work` off the async runtime. A panic in it carries on in the caller.
-pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work)
-        .await
-        .map_err(tokio::task::JoinError::try_into_panic)
-    {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // Only a runtime that is shutting down cancels it, and that drops the caller too.
-        Err(Err(_)) => std::future::pending().await,
-    }
-}
-
-/// Opens a file that only its owner may read, creating it and its folder if need be.
-pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    path.parent()
-        .map(|dir| DirBuilder::new().recursive(true).mode(0o700).create(dir))
-        .transpose()?;
-    options.create(true).mode(0o600).open(path)
-}
-
-/// The files in `dir` with this extension. A missing folder has none.
-pub(crate) fn files_in(dir: &Path, extension: &str) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(dir)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    paths
-        .filter(|path| path.extension().is_some_and(|found| found == extension))
-        .collect()
 }

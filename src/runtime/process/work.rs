@@ -7,9 +7,11 @@ use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 use taskbell_core::runtime::{Handle, Liveness, Stop};
 
-use super::{GRACE, NAME};
 use crate::runtime::os::{self, Entry, Machine, Process};
 
+pub(super) const NAME: &str = "process";
+/// How long a process has between TERM and KILL.
+pub(crate) const GRACE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(40);
 /// A process that survives KILL for this long is another user's, or stuck in the kernel.
 const KILL_PATIENCE: Duration = Duration::from_secs(2);

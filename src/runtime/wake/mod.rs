@@ -1,6 +1,7 @@
 //! Calling an agent that has an event in its inbox: by a command, or by a signed webhook.
 
 mod command;
+mod failure;
 #[cfg(feature = "http")]
 mod webhook;
 
@@ -8,11 +9,10 @@ use std::sync::Arc;
 
 use taskbell_core::inbox::{InboxHandler, Waker};
 
+use self::failure::Failure;
 use crate::config::WakeConfig;
 use crate::runtime::app::App;
 use crate::runtime::resident::DEFAULT_HEARTBEAT;
-
-type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// One for each agent that can be woken. An agent that cannot is not attached, so its chats are told directly.
 pub fn wakers(app: &App) -> Vec<Waker> {

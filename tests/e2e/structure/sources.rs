@@ -125,7 +125,9 @@ impl Sources {
 
     pub fn add(&mut self, file: &str, code: &str) {
         let (package, rest) = file.trim_end_matches(".rs").split_once("src/").unwrap();
-        let inner = rest.split('/').filter(|&name| name != "mod" && name != "lib");
+        let inner = rest
+            .split('/')
+            .filter(|&name| name != "mod" && name != "lib");
         let module = [format!("{package}src")].into_iter();
         let mut source = Source {
             file: file.into(),

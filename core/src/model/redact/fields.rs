@@ -3,8 +3,10 @@
 
 use std::ops::Range;
 
-use super::MARK;
 use super::names::{Kind, kind_of};
+
+/// What stands in for a secret.
+pub(super) const MARK: &str = "[redacted]";
 
 /// The longest value that is searched again for fields of its own, which keeps the search linear.
 const RESCANNED: usize = 256;

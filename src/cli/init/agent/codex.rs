@@ -5,11 +5,15 @@ use serde_json::Value;
 use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
+use super::hooks;
 use super::invocation::Invocation;
+use super::places::{folder_in, home, server_name};
 use super::settings::{self, Edit, JsonFile};
-use super::{CODEX_EVENTS, folder_in, home, hooks, server_name};
 use crate::config::{Paths, URL_VAR};
 use crate::runtime::process::Work;
+
+/// Codex gives a hook little time at the end of a session.
+const CODEX_EVENTS: [(&str, u32); 2] = [("Stop", 30), ("SessionEnd", 3)];
 
 /// Codex gives a server only the variables that its entry names. These say where the ledger is, hold the tokens, and
 /// lead to the platform.

@@ -3,25 +3,22 @@
 mod codex;
 mod hooks;
 mod invocation;
+mod places;
 mod settings;
-
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
 use taskbell_core::route::Target;
 
 use self::invocation::Invocation;
+use self::places::{folder_in, home, server_name};
 use self::settings::{Edit, JsonFile};
 use super::say;
-use crate::config::{Config, Paths};
+use crate::config::Paths;
+use crate::runtime::app::load_config;
 
-/// The name of our entry among an agent's MCP servers.
-const SERVER: &str = "taskbell";
 /// The events that tell how a turn ended, each with the seconds that its hook may take.
 const CLAUDE_EVENTS: [(&str, u32); 3] = [("Stop", 30), ("StopFailure", 30), ("SessionEnd", 10)];
-/// Codex gives a hook little time at the end of a session.
-const CODEX_EVENTS: [(&str, u32); 2] = [("Stop", 30), ("SessionEnd", 3)];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CodingAgent {
@@ -40,7 +37,7 @@ impl CodingAgent {
 
     /// Blocks. With `to`, the hooks and the server report there, and not to `default_to`.
     pub fn connect(self, paths: &Paths, to: Option<&Target>) -> anyhow::Result<()> {
-        let config = Config::load(paths)?;
+        let config = load_config(paths)?;
         let invocation = Invocation::new(paths, to)?;
         // Every file is read and understood before any is written.
         let edits = match self {
@@ -103,30 +100,4 @@ fn add_server(servers: &mut Map<String, Value>, invocation: &Invocation) -> anyh
         server.insert("args".into(), invocation.args("mcp").into());
     }
     Ok(())
-}
-
-/// The name under which `servers` has `taskbell mcp`, or should get it.
-fn server_name(servers: &Map<String, Value>) -> String {
-    let is_ours = |server: &Value| {
-        server["command"]
-            .as_str()
-            .is_some_and(invocation::is_taskbell)
-            && server["args"]
-                .as_array()
-                .is_some_and(|args| args.contains(&"mcp".into()))
-    };
-    let ours = servers.iter().find(|(_, server)| is_ours(server));
-    ours.map_or(SERVER, |(name, _)| name).to_owned()
-}
-
-fn folder_in(variable: &str) -> Option<PathBuf> {
-    std::env::var_os(variable)
-        .filter(|folder| !folder.is_empty())
-        .map(PathBuf::from)
-}
-
-fn home() -> anyhow::Result<PathBuf> {
-    std::env::home_dir()
-        .filter(|home| home != Path::new(""))
-        .context("cannot find your home folder")
 }

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::clock::Timestamp;
-use super::message::Message;
 use super::rich::Rich;
 use super::text;
+
+/// The most that a platform's markup adds to one block.
+pub(super) const MARKUP_PER_BLOCK: usize = 10;
 
 /// A part of a message, which starts on a new line. A channel shows a kind that it does not know by its [`Block::text`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +88,7 @@ impl Block {
     }
 
     pub(crate) fn weight(&self) -> usize {
-        self.content_weight() + Message::MARKUP_PER_BLOCK
+        self.content_weight() + MARKUP_PER_BLOCK
     }
 
     pub(super) fn content_weight(&self) -> usize {

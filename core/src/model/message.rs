@@ -49,7 +49,7 @@ impl Message {
     /// The least that a platform can ask for.
     const MIN_BUDGET: usize = 500;
     /// The room an adapter has for its own markup and line breaks around each block.
-    pub const MARKUP_PER_BLOCK: usize = 10;
+    pub const MARKUP_PER_BLOCK: usize = super::block::MARKUP_PER_BLOCK;
     /// The most blocks in a message.
     pub const MAX_BLOCKS: usize = 40;
 

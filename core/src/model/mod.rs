@@ -13,6 +13,7 @@ mod event;
 mod finding;
 mod flow;
 mod flow_request;
+mod formatted;
 mod from_str;
 mod ids;
 mod import;

@@ -76,6 +76,7 @@ impl Source {
                 }
                 TokenTree::Literal(text) => drop(self.words.insert(text.to_string())),
                 TokenTree::Punct(_) if path.len() > prefix.len() => {
+                    path.push("*".into());
                     self.note(std::mem::take(&mut path), "*".into(), statement);
                 }
                 TokenTree::Punct(_) => {}
@@ -85,10 +86,12 @@ impl Source {
     }
 
     fn note(&mut self, path: Segments, name: String, statement: Statement) {
+        // What a glob passes on cannot be traced, so its module counts as importing all of it.
+        let is_import = statement != Statement::Export || name == "*";
         if statement != Statement::Code {
             self.bindings.insert(name, path.clone());
         }
-        if statement != Statement::Export && path.len() > 1 {
+        if is_import && path.len() > 1 {
             self.paths.push(path);
         }
     }

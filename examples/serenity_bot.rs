@@ -92,6 +92,7 @@ impl EventHandler for Host {
                 }
             }
             Interaction::Component(press) => self.discord.answer_button(&self.bell, &press).await,
+            Interaction::Modal(modal) => self.discord.answer_modal(&self.bell, &modal).await,
             _ => {}
         }
     }

@@ -103,10 +103,14 @@ async fn on_interaction(
     _: Arc<SlackHyperClient>,
     state: SlackClientEventsUserState,
 ) -> Result<(), BoxError> {
-    if let SlackInteractionEvent::BlockActions(press) = event {
-        let Host { bell, slack, .. } = host(state).await?;
-        tokio::spawn(async move { slack.answer_button(&bell, &press).await });
-    }
+    let Host { bell, slack, .. } = host(state).await?;
+    tokio::spawn(async move {
+        match event {
+            SlackInteractionEvent::BlockActions(press) => slack.answer_button(&bell, &press).await,
+            SlackInteractionEvent::ViewSubmission(form) => slack.answer_modal(&bell, &form).await,
+            _ => {}
+        }
+    });
     Ok(())
 }
 

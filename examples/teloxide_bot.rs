@@ -82,8 +82,10 @@ async fn on_message(
                 .spawn(count)
                 .await?;
         }
-        // This is how taskbell learns that a group has become a supergroup.
-        _ if message.chat_migration().is_some() => telegram.answer_message(&bell, &message).await,
+        // This is how taskbell hears the answer to a question, and that a group has become a supergroup.
+        _ if message.reply_to_message().is_some() || message.chat_migration().is_some() => {
+            telegram.answer_message(&bell, &message).await
+        }
         _ => {}
     }
     Ok(())

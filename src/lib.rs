@@ -40,6 +40,7 @@
 //! | Start and stop | [`Taskbell`], [`Builder`] |
 //! | Run a future as a task | [`TaskBuilder::spawn`], or a [`TaskHandle`] |
 //! | Have work wait for its turn | [`TaskBuilder::queue`] |
+//! | Ask the chat, and wait for the answer | [`Progress::confirm`], [`Progress::ask`] |
 //! | Decide who may look and act; nobody may by default | [`Access`], [`AllowList`] |
 //! | Have your agent write the reply in a group | [`InboxHandler`] |
 //! | Start work from `/tasks run` and `/tasks ask` | [`Launcher`] |
@@ -82,6 +83,7 @@ pub use taskbell_core::channel::{
 };
 pub use taskbell_core::inbox::{Answer, Event, EventKind, InboxHandler};
 pub use taskbell_core::message::{Addressee, Block, Button, Line, Message, Rich, Role, Span};
+pub use taskbell_core::question::{NewQuestion, Question};
 pub use taskbell_core::render::Words;
 pub use taskbell_core::route::{
     Account, Address, DmScope, Origin, Platform, SessionKey, Syntax, Target,
@@ -97,5 +99,5 @@ pub use taskbell_core::{
     TextFormat, UserId, Via,
 };
 pub use taskbell_core::{
-    MessageId, Redactor, Timestamp, audit, board, flow, outbox, service, status,
+    MessageId, Redactor, Timestamp, audit, board, flow, outbox, question, service, status,
 };

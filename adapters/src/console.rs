@@ -7,7 +7,8 @@ use taskbell_core::channel::{
     AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
     SendError, Sent,
 };
-use taskbell_core::message::{Block, Message};
+use taskbell_core::message::{Block, Button, Message};
+use taskbell_core::question::QuestionId;
 use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, EventId, MessageId, UserId, text};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, Split};
@@ -96,7 +97,8 @@ fn render(message: &Message) -> String {
         .buttons()
         .iter()
         .flatten()
-        .map(|button| command_for(&button.action))
+        .filter(|button| button.action != Button::REPLY)
+        .map(command_for)
         .collect();
     commands.dedup();
     if !commands.is_empty() {
@@ -106,7 +108,14 @@ fn render(message: &Message) -> String {
 }
 
 /// What to type in place of pressing a button. The message shows each task's id, so one command serves for them all.
-fn command_for(action: &str) -> String {
+fn command_for(button: &Button) -> String {
+    let action = &button.action;
+    if Button::is_answer(action)
+        && let [verb, id, option] = action.split(' ').collect::<Vec<_>>()[..]
+        && let Ok(id) = id.parse::<QuestionId>()
+    {
+        return format!("{}: /tasks {verb} {} {option}", button.label, id.short());
+    }
     match action.split_once(' ') {
         Some((verb, subject)) if subject.parse::<usize>().is_err() => {
             text::one_line(&format!("/tasks {verb} ID"))

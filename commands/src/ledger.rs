@@ -7,11 +7,12 @@ use taskbell_core::flow::{
     NewFlow,
 };
 use taskbell_core::outbox::{Redirect, Selection};
+use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, QuestionId, Withdrawal};
 #[cfg(doc)]
 use taskbell_core::service;
 use taskbell_core::status::Overview;
 use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
-use taskbell_core::{Finish, NewTask, NotifyPolicy, Registry, Result, Task, Timestamp};
+use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Registry, Result, Task, Timestamp};
 
 /// A ledger, here or behind another machine's daemon. Each method is one of a [`Registry`]'s services.
 #[async_trait]
@@ -64,6 +65,30 @@ pub trait Ledger: Send + Sync {
     async fn advance_flow(&self, lookup: &str, action: FlowAction, step: FlowStep) -> Result<Flow>;
     /// See [`service::FlowService::cancel`].
     async fn cancel_flow(&self, lookup: &str) -> Result<FlowCancellation>;
+
+    /// See [`service::QuestionService::ask`], and [`asking`](crate::asking) for asking and waiting in one.
+    async fn ask(&self, _lookup: &str, _new: NewQuestion) -> Result<Asked> {
+        Err(no_questions())
+    }
+
+    /// See [`service::QuestionService::wait`].
+    async fn question(&self, _id: &QuestionId, _patience: Duration) -> Result<Question> {
+        Err(no_questions())
+    }
+
+    /// See [`service::QuestionService::answer`].
+    async fn answer(&self, _lookup: &str, _answer: NewAnswer) -> Result<Question> {
+        Err(no_questions())
+    }
+
+    /// See [`service::QuestionService::withdraw`].
+    async fn withdraw(&self, _id: &QuestionId, _reason: Withdrawal) -> Result<Question> {
+        Err(no_questions())
+    }
+}
+
+fn no_questions() -> Error {
+    Error::Refused("this ledger takes no questions".into())
 }
 
 fn selection(lookups: Option<&[String]>) -> Selection {
@@ -162,5 +187,21 @@ impl Ledger for Registry {
 
     async fn cancel_flow(&self, lookup: &str) -> Result<FlowCancellation> {
         self.task_flows().cancel(lookup).await
+    }
+
+    async fn ask(&self, lookup: &str, new: NewQuestion) -> Result<Asked> {
+        self.questions().ask(lookup, new).await
+    }
+
+    async fn question(&self, id: &QuestionId, patience: Duration) -> Result<Question> {
+        self.questions().wait(id, patience).await
+    }
+
+    async fn answer(&self, lookup: &str, answer: NewAnswer) -> Result<Question> {
+        self.questions().answer(lookup, answer).await
+    }
+
+    async fn withdraw(&self, id: &QuestionId, reason: Withdrawal) -> Result<Question> {
+        self.questions().withdraw(id, reason).await
     }
 }

@@ -1,5 +1,6 @@
 //! What a person can ask of taskbell's ledger: in [`chat`], and with the `terminal` feature on a command line.
 
+pub mod asking;
 pub mod chat;
 mod ledger;
 #[cfg(feature = "terminal")]

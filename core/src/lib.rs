@@ -88,6 +88,14 @@ pub mod outbox {
     pub use crate::services::sender::Sender;
 }
 
+/// Questions that work puts to a person, in the chat that it reports to.
+pub mod question {
+    pub use crate::model::{
+        Asked, Choice, NewAnswer, NewQuestion, Options, Question, QuestionId, QuestionStatus,
+        WaitingOn, Withdrawal, Withheld,
+    };
+}
+
 /// The words of taskbell's messages.
 pub mod render {
     pub use crate::model::Words;
@@ -116,7 +124,7 @@ pub mod runtime {
 pub mod service {
     pub use crate::services::handle::{
         ChatService, FileService, FlowService, HealthService, InboxService, OutboxService,
-        ResidencyService, SessionService, SweepService, TaskService,
+        QuestionService, ResidencyService, SessionService, SweepService, TaskService,
     };
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use crate::model::{Clock, Settings, SystemClock};
 use crate::services::handle::{
-    ChatService, FileService, FlowService, HealthService, InboxService, OutboxService, Registry,
-    ResidencyService, Runtime, SessionService, SweepService, TaskService,
+    ChatService, FileService, FlowService, HealthService, InboxService, OutboxService,
+    QuestionService, Registry, ResidencyService, Runtime, SessionService, SweepService,
+    TaskService,
 };
 use crate::store::Store;
 
@@ -73,6 +74,11 @@ impl Registry {
     /// What a conversation has said, and what it may see.
     pub fn chats(&self) -> ChatService<'_> {
         ChatService(self)
+    }
+
+    /// What work asks people, and their answers.
+    pub fn questions(&self) -> QuestionService<'_> {
+        QuestionService(self)
     }
 
     /// Notices that have not gone.

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "acp")]
 mod acp;
+mod ask;
 mod backup;
 mod demo;
 mod doctor;
@@ -32,6 +33,9 @@ use self::globals::Globals;
 use crate::runtime::os::owner::act_as_owner_of;
 use crate::runtime::warn;
 
+const UNANSWERED: &str =
+    "It exits 124 when --wait passes, and 125 when the task is cancelled or no chat could answer.";
+
 /// Start work, walk away, and hear how it ended in the chat that asked
 #[derive(Parser)]
 #[command(name = "taskbell", version)]
@@ -60,6 +64,12 @@ enum Command {
     Courier,
     /// Record something that has ended and announce it, in one step
     Send(send::Args),
+    /// Ask the chat for a yes or a no; exit 0 for yes and 1 for no
+    #[command(after_help = UNANSWERED)]
+    Confirm(ask::ConfirmArgs),
+    /// Ask the chat a question, and print the answer
+    #[command(after_help = UNANSWERED)]
+    Ask(ask::AskArgs),
     /// Be the hook of Claude Code or Codex, and report how each turn ends
     Hook(hook::Args),
     /// Show task pressure, the daemon, the accounts and the outbox
@@ -100,6 +110,8 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
                 .with_app(async |app| send::run(app, args).await)
                 .await
         }
+        Command::Confirm(args) => Ok(ask::confirm(&globals, args).await),
+        Command::Ask(args) => Ok(ask::ask(&globals, args).await),
         Command::Hook(args) => {
             globals
                 .with_app(async |app| hook::run(app, args).await)

@@ -2,6 +2,8 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use taskbell_commands::asking;
+use taskbell_core::question::{NewQuestion, Question};
 use taskbell_core::{Ending, Finish, Registry, Result, TaskId};
 use tokio::sync::oneshot;
 
@@ -113,7 +115,7 @@ impl Drop for TaskHandle {
     }
 }
 
-/// Reports a task's progress. Its clones may go to other futures and threads.
+/// Reports a task's progress, and asks its questions. Its clones may go to other futures and threads.
 #[derive(Clone)]
 pub struct Progress {
     pub(super) registry: Registry,
@@ -134,5 +136,30 @@ impl Progress {
             .progress(&self.id, text)
             .await
             .map(drop)
+    }
+
+    /// Puts a question to the task's chat, and returns it once it has closed. Dropping the future withdraws it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`](crate::Error::Refused) if the task has ended or no chat could answer.
+    pub async fn ask(&self, question: NewQuestion) -> Result<Question> {
+        asking::ask(
+            &self.registry,
+            self.id.as_str(),
+            question,
+            std::future::pending(),
+        )
+        .await
+    }
+
+    /// Asks for a yes or a no, and waits up to an hour. Only a yes is `true`: silence is not.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Progress::ask`].
+    pub async fn confirm(&self, text: impl Into<String>) -> Result<bool> {
+        let question = self.ask(NewQuestion::confirm(text)).await?;
+        Ok(question.answer.as_deref() == Some(NewQuestion::YES))
     }
 }

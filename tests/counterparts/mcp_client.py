@@ -32,6 +32,10 @@ async def main(command: str, *args: str) -> None:
         assert (await call("show_task", id=recount))["status"] == "cancelled"
         assert [task["taskId"] for task in (await call("list_tasks"))["tasks"]] == [recount, census]
         assert (await client.call_tool("show_task", {"id": "missing"})).is_error
+        for tool, arguments in [("ask_user", {"text": " "}), ("wait_for_answer", {"questionId": "missing"})]:
+            jsonschema.validate(arguments, schemas[tool])
+            unused.discard(tool)
+            assert (await client.call_tool(tool, arguments)).is_error
         assert not unused, unused
 
 

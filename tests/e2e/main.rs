@@ -18,6 +18,7 @@ mod faults;
 mod init;
 mod network;
 mod notices;
+mod questions;
 mod replaced;
 mod running;
 mod saved_text;

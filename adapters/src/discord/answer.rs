@@ -5,15 +5,17 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use serenity::builder::{CreateInteractionResponse, CreateInteractionResponseMessage};
 use serenity::http::{LightMethod, Route};
-use serenity::model::application::{CommandInteraction, ComponentInteraction, InteractionContext};
+use serenity::model::application::{
+    CommandInteraction, ComponentInteraction, InteractionContext, ModalInteraction,
+};
 use serenity::model::id::{self, ApplicationId, ChannelId, GuildId, InteractionId};
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
-use taskbell_core::message::Message;
+use taskbell_core::message::{Button, Message};
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::{Timestamp, UserId};
 
-use super::Discord;
 use super::render::{BUTTON_PREFIX, Body};
+use super::{Discord, form};
 use crate::net::NOT_AVAILABLE;
 use crate::net::answering::{log_unanswered, persist};
 use crate::net::markup::Markup;
@@ -30,9 +32,12 @@ pub(super) struct Asked<'a> {
     context: Option<InteractionContext>,
 }
 
-/// serenity's two interaction types share these fields but no trait.
+/// serenity's interaction types share these fields but no trait.
 macro_rules! asked {
     ($interaction:expr) => {
+        asked!($interaction, $interaction.context)
+    };
+    ($interaction:expr, $context:expr) => {
         Asked {
             id: $interaction.id,
             application_id: $interaction.application_id,
@@ -41,7 +46,7 @@ macro_rules! asked {
             user_name: Some($interaction.user.display_name()),
             channel: $interaction.channel_id,
             guild: $interaction.guild_id,
-            context: $interaction.context,
+            context: $context,
         }
     };
 }
@@ -153,8 +158,20 @@ impl Discord {
 
     /// Acknowledges and answers a press of one of taskbell's buttons. Any other is left alone.
     pub async fn answer_button(&self, handler: &dyn CommandHandler, press: &ComponentInteraction) {
-        self.answer_press(handler, asked!(press), &press.data.custom_id)
-            .await;
+        self.answer_press(
+            handler,
+            asked!(press),
+            &press.data.custom_id,
+            &json!(press.message),
+        )
+        .await;
+    }
+
+    /// Acknowledges and answers the submission of a modal that one of taskbell's buttons opened. Any other is left alone.
+    pub async fn answer_modal(&self, handler: &dyn CommandHandler, modal: &ModalInteraction) {
+        // serenity does not keep the context of a submission.
+        let asked = asked!(modal, None);
+        self.answer_form(handler, asked, &json!(modal.data)).await;
     }
 
     pub(super) async fn answer_press(
@@ -162,34 +179,65 @@ impl Discord {
         handler: &dyn CommandHandler,
         asked: Asked<'_>,
         button: &str,
+        message: &Value,
     ) {
         let Some(action) = button.strip_prefix(BUTTON_PREFIX) else {
             return;
         };
-        let answer = async {
-            self.acknowledge(&asked, CreateInteractionResponse::Acknowledge)
-                .await?;
-            match handler
-                .handle(self.inbound(&asked, Request::Button(action.into())))
-                .await
-            {
-                Reply::Replace(new) => {
-                    self.reply(LightMethod::Patch, asked.original(), |markup| {
-                        Body::new(&new, markup)
-                    })
+        let answered = match form::modal(message).filter(|_| action == Button::REPLY) {
+            Some(modal) => self.acknowledge(&asked, modal).await,
+            None => {
+                self.pass_on(handler, &asked, Request::Button(action.into()))
                     .await
-                }
-                Reply::Post(new) => {
-                    self.reply(LightMethod::Post, asked.follow_up(), |markup| {
-                        Body::new(&new, markup)
-                    })
-                    .await
-                }
-                Reply::Private(line) => self.whisper(&asked, line).await,
-                _ => Ok(()),
             }
         };
-        log_unanswered(&self.account, answer.await);
+        log_unanswered(&self.account, answered);
+    }
+
+    pub(super) async fn answer_form(
+        &self,
+        handler: &dyn CommandHandler,
+        asked: Asked<'_>,
+        data: &Value,
+    ) {
+        if let Some(reply) = form::reply_in(data) {
+            log_unanswered(&self.account, self.pass_on(handler, &asked, reply).await);
+        }
+    }
+
+    /// Acknowledges a request that was made at a message, and shows the reply there.
+    async fn pass_on(
+        &self,
+        handler: &dyn CommandHandler,
+        asked: &Asked<'_>,
+        request: Request,
+    ) -> Result<(), SendError> {
+        let is_answer = matches!(&request, Request::Button(action) if Button::is_answer(action));
+        let acknowledging = self.acknowledge(asked, CreateInteractionResponse::Acknowledge);
+        let inbound = self.inbound(asked, request);
+        let reply = if is_answer {
+            let (acknowledged, reply) = tokio::join!(acknowledging, handler.handle(inbound));
+            acknowledged.map(|()| reply)?
+        } else {
+            acknowledging.await?;
+            handler.handle(inbound).await
+        };
+        match reply {
+            Reply::Replace(new) => {
+                self.reply(LightMethod::Patch, asked.original(), |markup| {
+                    Body::new(&new, markup)
+                })
+                .await
+            }
+            Reply::Post(new) => {
+                self.reply(LightMethod::Post, asked.follow_up(), |markup| {
+                    Body::new(&new, markup)
+                })
+                .await
+            }
+            Reply::Private(line) => self.whisper(asked, line).await,
+            _ => Ok(()),
+        }
     }
 
     fn inbound(&self, asked: &Asked<'_>, request: Request) -> Inbound {

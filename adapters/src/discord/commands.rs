@@ -109,8 +109,16 @@ impl Discord {
                 self.answer_tasks(handler, asked, args).await;
             }
             Ok(InteractionType::Component) => {
-                self.answer_press(handler, asked, text("/data/custom_id"))
-                    .await
+                self.answer_press(
+                    handler,
+                    asked,
+                    text("/data/custom_id"),
+                    &interaction["message"],
+                )
+                .await
+            }
+            Ok(InteractionType::Modal) => {
+                self.answer_form(handler, asked, &interaction["data"]).await
             }
             _ => {}
         }

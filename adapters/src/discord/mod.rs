@@ -3,6 +3,7 @@
 mod answer;
 mod api;
 mod commands;
+mod form;
 mod gateway;
 mod render;
 mod session;

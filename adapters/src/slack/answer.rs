@@ -6,15 +6,17 @@
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use slack_morphism::prelude::{
-    SlackCommandEvent, SlackInteractionBlockActionsEvent, SlackPushEventCallback,
+    SlackCommandEvent, SlackInteractionBlockActionsEvent, SlackInteractionViewSubmissionEvent,
+    SlackPushEventCallback,
 };
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
-use taskbell_core::message::Message;
+use taskbell_core::message::{Button, Message};
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::{MessageId, Timestamp, UserId};
 
-use super::Slack;
+use super::form::{self, Place};
 use super::render::{self, BUTTON_PREFIX, Links};
+use super::{Slack, message_id};
 use crate::net::answering::{log_unanswered, persist};
 use crate::net::{NOT_AVAILABLE, lock};
 
@@ -83,6 +85,15 @@ impl Slack {
         press: &SlackInteractionBlockActionsEvent,
     ) {
         self.answer_press(handler, &json!(press)).await;
+    }
+
+    /// Answers the submission of a modal that one of taskbell's buttons opened. Any other is left alone.
+    pub async fn answer_modal(
+        &self,
+        handler: &dyn CommandHandler,
+        submission: &SlackInteractionViewSubmissionEvent,
+    ) {
+        self.answer_form(handler, &json!(submission)).await;
     }
 
     /// `None` here and below means that the event is not for us, or lacks something that an answer needs.
@@ -161,6 +172,19 @@ impl Slack {
             ts: None,
             response_url: press["response_url"].as_str(),
         };
+        if action == Button::REPLY {
+            let place = Place {
+                channel: asked.channel.into(),
+                thread: asked.thread.map(Into::into),
+                ts: ts.into(),
+            };
+            let opening = form::opening(asked.event_id, button["text"]["text"].as_str()?, &place);
+            log_unanswered(
+                &self.account,
+                self.call::<IgnoredAny>("views.open", &opening).await,
+            );
+            return Some(());
+        }
         let shown = match self
             .ask(handler, &asked, Request::Button(action.into()))
             .await
@@ -174,6 +198,28 @@ impl Slack {
             reply => self.show(&asked, reply).await,
         };
         log_unanswered(&self.account, shown);
+        Some(())
+    }
+
+    pub(super) async fn answer_form(
+        &self,
+        handler: &dyn CommandHandler,
+        submission: &Value,
+    ) -> Option<()> {
+        let (place, text) = form::submitted(&submission["view"])?;
+        let asked = Asked {
+            ts: None,
+            user: submission["user"]["id"].as_str()?,
+            user_name: submission["user"]["username"].as_str(),
+            channel: &place.channel,
+            thread: place.thread.as_deref(),
+            event_id: submission["view"]["id"].as_str()?,
+            at: None,
+            response_url: None,
+        };
+        let (to, text) = (message_id(&place.channel, &place.ts), text.into());
+        let reply = self.ask(handler, &asked, Request::Reply { to, text }).await;
+        log_unanswered(&self.account, self.show(&asked, reply).await);
         Some(())
     }
 

@@ -2,6 +2,7 @@
 
 mod answer;
 mod api;
+mod form;
 mod mention;
 mod render;
 mod socket_mode;
@@ -140,6 +141,11 @@ impl Slack {
     }
 }
 
+/// An edit needs the channel's own id, which a user's id does not stand in for.
+fn message_id(channel: &str, ts: &str) -> MessageId {
+    MessageId::new(format!("{channel}:{ts}"))
+}
+
 #[async_trait]
 impl Channel for Slack {
     fn capabilities(&self) -> Capabilities {
@@ -166,8 +172,7 @@ impl Channel for Slack {
         };
         let Posted { channel, ts } = self.post(id, thread.as_deref(), message).await?;
         let channel = channel.unwrap_or_else(|| id.clone());
-        // An edit needs the channel's own id, which a user's id does not stand in for.
-        let sent = Sent::new(MessageId::new(format!("{channel}:{ts}")));
+        let sent = Sent::new(message_id(&channel, &ts));
         if matches!(to, Target::SlackUser { .. }) && channel != *id {
             lock(&self.dm_channels).insert(id.clone(), channel.clone());
             return Ok(sent.with_alias(Target::SlackChannel {

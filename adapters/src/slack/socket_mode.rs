@@ -75,6 +75,9 @@ impl Slack {
             }
             (Some("slash_commands"), _) => self.answer_slash(handler, payload).await,
             (Some("events_api"), _) => self.answer_message(handler, payload).await,
+            (Some("interactive"), _) if payload["type"] == "view_submission" => {
+                self.answer_form(handler, payload).await
+            }
             (Some("interactive"), _) => self.answer_press(handler, payload).await,
             _ => None,
         };

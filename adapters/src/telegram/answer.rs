@@ -2,6 +2,7 @@
 //!
 //! Events are read as JSON, a field at a time, so that one which is not needed cannot cost a command.
 
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -36,8 +37,8 @@ impl Telegram {
             .await;
     }
 
-    /// Passes on a message that is not a command, which tells where its session was last heard from. The service
-    /// messages of a group that became a supergroup belong here too.
+    /// Passes on a message that is not a command, which may answer a question, and tells where its session was last
+    /// heard from. The service messages of a group that became a supergroup belong here too.
     pub async fn answer_message(&self, handler: &dyn CommandHandler, message: &types::Message) {
         self.answer(
             handler,
@@ -101,6 +102,10 @@ impl Telegram {
         message: &Value,
         request: Request,
     ) -> Option<()> {
+        let request = match (request, self.replied_to(message)) {
+            (Request::Text(text), Some(to)) => Request::Reply { to, text },
+            (request, _) => request,
+        };
         let id = i32::deserialize(&message["message_id"]).ok()?;
         let event_id = format!("{}:{id}", message["chat"]["id"]);
         let mut inbound = self.inbound(conversation(message)?, message, event_id, request)?;
@@ -128,6 +133,17 @@ impl Telegram {
             persist(self.timing, || self.post(&here, &reply, quoting)).await,
         );
         Some(())
+    }
+
+    /// The message of ours that `message` replies to. A bot's token starts with its id.
+    fn replied_to(&self, message: &Value) -> Option<MessageId> {
+        let original = &message["reply_to_message"];
+        let (own_id, _) = self.token.expose_secret().split_once(':')?;
+        let is_ours = original["from"]["id"].as_u64()? == own_id.parse::<u64>().ok()?;
+        original["message_id"]
+            .as_i64()
+            .filter(|_| is_ours)
+            .map(MessageId::new)
     }
 
     fn inbound(

@@ -137,6 +137,8 @@ impl Channel for Telegram {
         // No minute then holds more than Telegram's 20 messages to a group, and no second more than its 30 in all.
         can.group_pace = Pace::new(3, Duration::from_millis(3500));
         can.account_pace = Pace::new(5, Duration::from_millis(40));
+        // Even in a group, and with privacy mode on.
+        can.hears_replies = true;
         can
     }
     fn account(&self) -> &Account {

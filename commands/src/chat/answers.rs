@@ -51,6 +51,7 @@ pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> M
         phrase!("help-show", command = command),
         phrase!("help-logs", command = command),
         phrase!("help-cancel", command = command),
+        phrase!("help-answer", command = command),
         phrase!("help-notify", command = command),
         phrase!("help-id", command = command),
     ];
@@ -76,6 +77,7 @@ pub(super) fn turn_away(inbound: &Inbound, style: &Style) -> Reply {
             account = inbound.account.to_string()
         ),
         Request::Button(_) => phrase!("chat-denied"),
+        Request::Reply { .. } if inbound.needs_answer => phrase!("chat-denied"),
         _ => return Reply::Silence,
     }))
 }

@@ -17,7 +17,7 @@ pub(super) enum Command {
     Start(Work),
 }
 
-fn first_word(text: &str) -> (&str, &str) {
+pub(super) fn first_word(text: &str) -> (&str, &str) {
     let (word, rest) = text
         .trim()
         .split_once(char::is_whitespace)

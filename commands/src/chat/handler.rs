@@ -3,12 +3,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request};
-use taskbell_core::message::Message;
+use taskbell_core::message::{Button, Message};
 use taskbell_core::render::{self, Style};
 use taskbell_core::task::{Lookup, Scope};
 use taskbell_core::{Error, Registry, Result, phrase};
 
 use super::command::Command;
+use super::questions::{self, Answer};
 use super::{Access, Launch, Launcher, Permission, Work, answers, started};
 
 /// A command that waited out an outage may no longer be wanted.
@@ -53,6 +54,32 @@ impl ChatCommands {
             }
         });
         let _ = tokio::time::timeout(ROUTE_PATIENCE, remembering).await;
+    }
+
+    async fn respond(
+        &self,
+        inbound: &Inbound,
+        permission: Permission,
+        style: &Style,
+    ) -> Result<Reply> {
+        if let Some(answer) = Answer::given_by(&self.registry, inbound).await? {
+            return answer
+                .give(&self.registry, inbound, permission, style)
+                .await;
+        }
+        match &inbound.request {
+            // The adapter has no form to open.
+            Request::Button(action) if action == Button::REPLY => {
+                Ok(Reply::Private(style.say(phrase!("answer-by-reply"))))
+            }
+            Request::Tasks(text) | Request::Button(text) => {
+                self.answer(inbound, text, permission, style).await
+            }
+            Request::Reply { .. } if inbound.needs_answer => {
+                Ok(Reply::Private(style.say(phrase!("answer-no-question"))))
+            }
+            _ => Ok(Reply::Silence),
+        }
     }
 
     async fn answer(
@@ -193,14 +220,13 @@ impl CommandHandler for ChatCommands {
             self.registry.settings().account(&inbound.account),
             self.registry.now(),
         );
-        if permission == Permission::Denied {
+        if permission == Permission::Denied
+            && !questions::is_requesters_answer(&self.registry, &inbound).await
+        {
             return answers::turn_away(&inbound, &style);
         }
         self.remember(&inbound).await;
-        let (Request::Tasks(text) | Request::Button(text)) = &inbound.request else {
-            return Reply::Silence;
-        };
-        self.answer(&inbound, text, permission, &style)
+        self.respond(&inbound, permission, &style)
             .await
             .unwrap_or_else(|error| {
                 // A fault's text names paths on this machine, which are not the chat's business.

@@ -5,6 +5,7 @@ mod answers;
 mod command;
 mod handler;
 mod launch;
+mod questions;
 mod started;
 
 pub use access::{Access, AllowList, AllowLists, Permission};

@@ -1,5 +1,6 @@
 //! The commands of a terminal: their arguments, for clap, and a [`Terminal`] that carries them out.
 
+mod ask;
 mod audit;
 mod cause;
 mod duration;
@@ -23,6 +24,7 @@ mod work;
 
 use std::io::Write;
 
+pub use ask::{AskArgs, ConfirmArgs};
 pub use cause::error_in_words;
 pub use duration::parse_duration;
 pub use flags::TaskFlags;

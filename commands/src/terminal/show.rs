@@ -90,6 +90,17 @@ fn describe(
     fields.add("Id", &task.task_id);
     fields.add("Title", task.title());
     fields.add("Status", format!("{}{follow_up}", task.status));
+    if let Some(question) = &task.waiting_on {
+        let id = question.question_id.short();
+        fields.add(
+            "Waiting on",
+            format!("{id}: {}", text::one_line(&question.text)),
+        );
+        fields.add_if_any(
+            "Options",
+            Some(question.options.join(" | ")).filter(|it| !it.is_empty()),
+        );
+    }
     fields.add_if_any("Exit code", task.exit_code);
     fields.add("Runtime", task.runtime);
     fields.add_if_any("Kind", task.task_kind.as_ref());

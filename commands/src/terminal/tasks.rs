@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use taskbell_core::Result;
 
-use super::{ListArgs, Terminal, audit, flow, operate, show, work};
+use super::{ListArgs, Terminal, ask, audit, flow, operate, show, work};
 
 /// The subcommands of `taskbell tasks` that any [`Ledger`](crate::Ledger) can serve.
 #[derive(Debug, clap::Subcommand)]
@@ -16,6 +16,8 @@ pub enum TasksCommand {
     Wait(show::WaitArgs),
     /// Cancel a task and its descendants, and stop their work
     Cancel(show::OneTask),
+    /// Answer a question that a task has asked
+    Answer(ask::AnswerArgs),
     /// Change what is announced about a task
     Notify(operate::NotifyArgs),
     /// Record work that something else runs, and print its id
@@ -48,6 +50,7 @@ impl Terminal<'_> {
             TasksCommand::List(args) => self.list(args).await?,
             TasksCommand::Show(args) => self.show(args).await?,
             TasksCommand::Cancel(args) => self.cancel(args).await?,
+            TasksCommand::Answer(args) => self.answer(args).await?,
             TasksCommand::Notify(args) => self.notify(args).await?,
             TasksCommand::Create(args) => self.create(*args).await?,
             TasksCommand::Start(args) => self.start(args).await?,

@@ -40,6 +40,8 @@ pub struct Capabilities {
     pub limits_edits_apart: bool,
     /// Whether a message can have buttons.
     pub buttons: bool,
+    /// Whether the bot hears a reply to one of its messages. If not, text is asked for with a button.
+    pub hears_replies: bool,
 }
 
 impl Default for Capabilities {
@@ -52,6 +54,7 @@ impl Default for Capabilities {
             edits: true,
             limits_edits_apart: false,
             buttons: true,
+            hears_replies: false,
         }
     }
 }

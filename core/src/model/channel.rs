@@ -112,6 +112,14 @@ pub enum Request {
     Button(String),
     /// Any other message. It tells where the session was last heard from.
     Text(String),
+    /// Text in reply to one of the bot's messages: a reply, or what was typed after a press of a
+    /// [`Button::REPLY`](crate::message::Button::REPLY).
+    Reply {
+        /// The message, as [`Sent::message_id`] named it.
+        to: MessageId,
+        /// What was written.
+        text: String,
+    },
 }
 
 /// A request, with who made it and where.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::clock::Timestamp;
-use super::ids::{AccountId, MessageId, TaskId};
+use super::ids::{AccountId, MessageId, QuestionId, TaskId};
 use super::macros::named_enum;
 use super::message::Message;
 
@@ -28,13 +28,15 @@ named_enum! {
         Stall = "stall",
         /// The one message that is edited as the task runs.
         Card = "card",
+        /// A question, which is edited once it has closed.
+        Question = "question",
     }
 }
 
 impl Kind {
     /// Whether the notice is owed until it is confirmed. The others are overtaken by the task's end.
     pub(crate) fn is_owed(self) -> bool {
-        !matches!(self, Self::Stall | Self::Card)
+        !matches!(self, Self::Stall | Self::Card | Self::Question)
     }
 }
 
@@ -87,6 +89,8 @@ pub struct Delivery {
     pub task_id: TaskId,
     /// What it is about.
     pub kind: Kind,
+    /// The question that it puts.
+    pub question_id: Option<QuestionId>,
     /// Where it stands.
     pub state: State,
     /// The conversation, once it is to go there directly.
@@ -116,7 +120,7 @@ pub struct Delivery {
     /// It gives title and status only.
     #[serde(skip)]
     pub(crate) brief: bool,
-    /// Its task changed while it was being sent: a card's state, or a notice's route.
+    /// Its task changed while it was being sent: a card's or a question's state, or a notice's route.
     #[serde(skip)]
     pub(crate) outdated: bool,
     #[serde(skip)]

@@ -9,12 +9,13 @@ use super::event::EventKind;
 use super::finding::{Code, Severity, Subject};
 use super::flow::{FlowStatus, SyncMode};
 use super::flow_request::FlowAction;
-use super::ids::{AccountId, AgentId, EventId, FlowId, TaskId};
+use super::ids::{AccountId, AgentId, EventId, FlowId, QuestionId, TaskId};
 use super::import::Part;
 use super::origin::Origin;
 use super::parse::Parse;
 use super::platform::Platform;
 use super::query::{Cursor, StatusFilter};
+use super::question::{QuestionStatus, Withdrawal, Withheld};
 use super::requester::Mention;
 use super::session_key::{ChatKind, DmScope, SessionKey};
 use super::settings::Detail;
@@ -55,6 +56,7 @@ parsed!(
 );
 parsed!(SyncMode, FlowStatus, FlowAction);
 parsed!(Kind, State, EventKind, AccountState, DaemonFault);
+parsed!(QuestionId, QuestionStatus, Withdrawal, Withheld);
 parsed!(Severity, Subject, Code, Mode, Part);
 
 impl TryFrom<String> for Target {

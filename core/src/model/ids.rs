@@ -94,6 +94,18 @@ random_id! {
     /// Names an event in an agent's inbox.
     EventId as "an event id"
 }
+random_id! {
+    /// Names a question.
+    QuestionId as "a question id"
+}
+
+impl QuestionId {
+    /// As much of it as leaves a button's action within its 64 bytes.
+    pub(crate) fn in_button(&self) -> &str {
+        self.0.get(..48).unwrap_or(&self.0)
+    }
+}
+
 chosen_id! {
     /// Names one bot account on a platform; `default` unless chosen.
     AccountId as "an account id", default "default"

@@ -10,6 +10,12 @@ pub const TEXT: usize = 256 * 1024;
 pub const METADATA: usize = 16 * 1024;
 /// Levels in a tree of tasks.
 pub const DEPTH: usize = 32;
+/// Bytes in a question's text, and in its answer.
+pub const QUESTION: usize = 8 * 1024;
+/// Options in a question.
+pub const OPTIONS: usize = 10;
+/// Questions that one task has open.
+pub const OPEN_QUESTIONS: usize = 20;
 
 pub(crate) fn check(what: &str, text: &str, limit: usize) -> Result<(), BadInput> {
     if text.len() <= limit {

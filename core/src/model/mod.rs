@@ -1,6 +1,7 @@
 //! Records, ids, targets, messages, settings and errors, and the traits by which the world plugs in.
 
 mod address;
+mod answer_buttons;
 mod answers;
 mod block;
 mod board;
@@ -24,6 +25,8 @@ mod origin;
 mod parse;
 mod platform;
 mod query;
+mod question;
+mod question_request;
 mod redact;
 mod request;
 mod requester;
@@ -47,7 +50,7 @@ pub(crate) use self::parse::*;
 pub use self::{
     address::*, answers::*, block::*, board::*, capabilities::*, channel::*, clock::*, delivery::*,
     error::*, event::*, finding::*, flow::*, flow_request::*, ids::*, import::*, message::*,
-    origin::*, platform::*, query::*, redact::*, request::*, requester::*, rich::*, session::*,
-    session_key::*, settings::*, states::*, status::*, summary::*, sweep::*, target::*, task::*,
-    text_format::*, words::*, work::*,
+    origin::*, platform::*, query::*, question::*, question_request::*, redact::*, request::*,
+    requester::*, rich::*, session::*, session_key::*, settings::*, states::*, status::*,
+    summary::*, sweep::*, target::*, task::*, text_format::*, words::*, work::*,
 };

@@ -6,6 +6,7 @@ mod names;
 mod shapes;
 
 use std::fmt;
+use std::ops::Range;
 
 use self::fields::MARK;
 use super::text;
@@ -63,7 +64,20 @@ impl Redactor {
         text
     }
 
-    fn replace(&self, text: &str) -> String {
+    /// Whether redaction hides something that could change what `text` means: a path, a plain word, or shell syntax.
+    pub(crate) fn hides_more_than_tokens(&self, text: &str) -> bool {
+        let is_token = |hidden: &str| {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.:+=".contains(c);
+            hidden.chars().all(is_plain)
+                && (hidden.len() >= 2 * MIN_SECRET_LEN
+                    || hidden.contains(|c: char| c.is_ascii_digit()))
+        };
+        let mut hidden = self.find(text).into_iter().map(|secret| text.get(secret));
+        !hidden.all(|hidden| hidden.is_some_and(is_token))
+    }
+
+    /// Where the secrets are, in order.
+    fn find(&self, text: &str) -> Vec<Range<usize>> {
         let configured = self
             .secrets
             .iter()
@@ -75,8 +89,12 @@ impl Redactor {
             find(text, &mut found);
         }
         found.sort_by_key(|secret| secret.start);
+        found
+    }
+
+    fn replace(&self, text: &str) -> String {
         let (mut redacted, mut done) = (String::with_capacity(text.len()), 0);
-        for secret in found {
+        for secret in self.find(text) {
             // Secrets that overlap get one mark.
             if let Some(kept) = text.get(done..secret.start) {
                 redacted.extend([kept, MARK]);

@@ -8,6 +8,7 @@ use super::clock::Timestamp;
 use super::flow::Json;
 use super::ids::{AccountId, AgentId, FlowId, TaskId, UserId};
 use super::origin::Origin;
+use super::question::WaitingOn;
 use super::requester::Mention;
 use super::session_key::SessionKey;
 use super::session_key::empty_when_none;
@@ -117,6 +118,8 @@ pub struct Task {
     pub log_tail: Option<String>,
     /// The result that arrived after it was called lost, or wrongly timed out.
     pub late_result: Option<LateResult>,
+    /// The question that it waits on; of several, the oldest.
+    pub waiting_on: Option<WaitingOn>,
     #[serde(skip)]
     pub(crate) conversation: Option<Target>,
     #[serde(skip)]
@@ -238,6 +241,7 @@ impl Task {
             timeout_ms: None,
             log_tail: None,
             late_result: None,
+            waiting_on: None,
             conversation: None,
             backing: None,
             gone_since: None,
@@ -267,7 +271,10 @@ impl Task {
     pub fn gist(&self) -> Option<&str> {
         let (summary, error) = (self.terminal_summary.as_deref(), self.error.as_deref());
         match self.status {
-            Status::Queued | Status::Running => self.progress_summary.as_deref(),
+            Status::Queued | Status::Running => match &self.waiting_on {
+                Some(question) => Some(&question.text),
+                None => self.progress_summary.as_deref(),
+            },
             Status::Succeeded => summary.or(error),
             _ => self.cause.as_deref().or(error).or(summary),
         }
@@ -317,6 +324,14 @@ impl Task {
         self.last_event_at
             .or(self.started_at)
             .unwrap_or(self.created_at)
+    }
+
+    /// How long it has shown no activity. Waiting for an answer does not count.
+    pub(crate) fn idle_for(&self, now: Timestamp) -> Duration {
+        match self.waiting_on {
+            Some(_) => Duration::ZERO,
+            None => now.since(self.last_activity()),
+        }
     }
 
     /// Imported tasks owe no notice, whatever their delivery status says.

@@ -9,10 +9,11 @@ const ROWS: usize = 5;
 
 const MAX_FLOWS: usize = 3;
 
-/// Active tasks first, then undelivered results, then the latest to end.
+/// Tasks that wait for an answer first, then other active ones, then undelivered results, then the latest to end.
 pub(crate) fn sort(tasks: &mut [Task]) {
     tasks.sort_by_key(|task| {
         (
+            task.waiting_on.is_none(),
             !task.status.is_active(),
             !task.is_undelivered(),
             Reverse(task.ended_at.unwrap_or(task.created_at)),

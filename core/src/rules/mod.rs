@@ -2,6 +2,8 @@
 
 pub(crate) mod addressing;
 pub(crate) mod admission;
+pub(crate) mod answering;
+pub(crate) mod asking;
 pub(crate) mod audience;
 pub(crate) mod backoff;
 pub(crate) mod card;

@@ -9,7 +9,7 @@ use crate::model::{
 };
 
 pub(crate) fn findings(task: &Task, settings: &Settings, now: Timestamp) -> Vec<Finding> {
-    let age = now.since(task.last_activity());
+    let age = task.idle_for(now);
     let run = |command: &str| format!("taskbell tasks {command} {}", task.task_id.short());
     let mut findings = Vec::new();
     let mut find = |class, detail: &str, remedy| {

@@ -80,7 +80,7 @@ fn has_stalled(task: &Task, now: Timestamp, settings: &Settings) -> bool {
         && task.status == Status::Running
         && task.progress_summary.is_some()
         && !task.stall_warned
-        && now.since(task.last_activity()) >= settings.stale_running
+        && task.idle_for(now) >= settings.stale_running
 }
 
 /// The evidence that the ledger itself holds. Only its runtime can speak for any other backing.

@@ -1,12 +1,20 @@
 //! What the ledger remembers of people writing to it, and what it shows them.
 
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
 use super::handle::ChatService;
 use super::routing;
 use crate::model::{
-    AgentCounts, Board, Inbound, Origin, Result, Scope, Snapshot, Summary, Task, UserId,
+    AgentCounts, Board, Delivery, Inbound, MessageId, Origin, Result, Scope, Snapshot, Summary,
+    Task, UserId,
 };
-use crate::rules::layout;
-use crate::store::{Db, chat_events, flows, sessions, task_search, tasks};
+use crate::rules::{answering, layout};
+use crate::store::{Db, chat_events, deliveries, flows, sessions, task_search, tasks};
+
+const CONFIRMATION_TIME: Duration = Duration::from_secs(5);
+const LOOK_AGAIN: Duration = Duration::from_millis(25);
 
 impl ChatService<'_> {
     /// What the conversation of an inbound request may see. This writes nothing.
@@ -56,6 +64,36 @@ impl ChatService<'_> {
             .store()
             .write(move |db| chat_events::is_new(db, &event))
             .await
+    }
+
+    /// The notice that went out as message `to`, in the chat that `inbound` came from. A digest is nobody's.
+    pub async fn replied_to(self, inbound: &Inbound, to: &MessageId) -> Result<Option<Delivery>> {
+        self.await_confirmations(inbound).await?;
+        let to = to.clone();
+        let mut notices = (self.0.store())
+            .read(move |db| deliveries::posted_as(db, &to))
+            .await?;
+        notices.retain(|it| answering::is_posted_in(it, &inbound.account, &inbound.conversation));
+        Ok(notices.pop().filter(|_| notices.is_empty()))
+    }
+
+    /// Someone quick can react to a message before the platform has confirmed it to us.
+    pub(super) async fn await_confirmations(self, inbound: &Inbound) -> Result<()> {
+        let is_here =
+            |it: &Delivery| answering::is_posted_in(it, &inbound.account, &inbound.conversation);
+        let started = Instant::now();
+        while started.elapsed() < CONFIRMATION_TIME
+            && self
+                .0
+                .store()
+                .read(deliveries::being_sent)
+                .await?
+                .iter()
+                .any(is_here)
+        {
+            sleep(LOOK_AGAIN).await;
+        }
+        Ok(())
     }
 
     /// The page of the board that starts `offset` rows in.

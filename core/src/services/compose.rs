@@ -1,6 +1,6 @@
 //! Choosing the words that a notice goes out in: its own, or a digest's.
 
-use super::settle;
+use super::{settle, show_question};
 use crate::model::{AccountSettings, Delivery, Hold, Kind, Message, Result, State, Task};
 use crate::rules::wording::{self, Style};
 use crate::rules::{addressing, card};
@@ -24,6 +24,9 @@ pub(super) fn message_for(
         return settle::give_up(db, head, Hold::Refused, "its task cannot be read".into())
             .map(|()| None);
     };
+    if head.kind == Kind::Question {
+        return show_question::message_for(db, head, &task, account);
+    }
     if card::is_overtaken(&head, &task, &account.capabilities) {
         head.enter(
             if head.message_id.is_some() {

@@ -1,6 +1,6 @@
 //! Ending a task, and all that follows from that in the same commit.
 
-use super::announce;
+use super::{announce, close_question};
 use crate::model::{Backing, Ending, Finish, FlowId, Result, RuntimeKind, Task};
 use crate::rules::transition::Effect;
 use crate::rules::{flow_steps, transition};
@@ -85,7 +85,10 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
         Effect::Nothing => return Ok(task),
         Effect::Late => announce::late_result(db, &mut task)?,
         Effect::Correct => announce::correction(db, &mut task)?,
-        Effect::End => announce::result(db, &mut task)?,
+        Effect::End => {
+            close_question::all_of(db, &mut task)?;
+            announce::result(db, &mut task)?;
+        }
     }
     tasks::save_state(db, &task)?;
     if effect == Effect::End {

@@ -135,6 +135,7 @@ services! {
     FlowService from "task_flows",
     SessionService from "sessions",
     ChatService from "chats",
+    QuestionService from "questions",
     OutboxService from "outbox",
     InboxService from "inbox",
     HealthService from "health",

@@ -25,6 +25,14 @@ mod settle;
 mod take_up;
 mod unrecorded;
 
+// A question is asked, shown, and then answered or otherwise closed.
+mod answer;
+mod ask;
+mod asker;
+mod close_question;
+mod conclude_question;
+mod show_question;
+
 // Chats and agents.
 mod chat;
 mod inbox;

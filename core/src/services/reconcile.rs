@@ -45,7 +45,7 @@ pub(super) async fn tasks(
             sweep.tasks.reconciled += u64::from(ends);
             sweep.sessions.running_cron_jobs +=
                 u64::from(is_running && task.runtime == RuntimeKind::Cron);
-            if is_running && now.wall.since(task.last_activity()) >= settings.stale_running {
+            if is_running && task.idle_for(now.wall) >= settings.stale_running {
                 sweep
                     .stale
                     .push(StaleTask::new(&task, liveness, ends, now.wall));

@@ -1,12 +1,12 @@
 //! Recording what a platform answered.
 
-use super::{announce, news, routing};
+use super::{announce, conclude_question, news, routing};
 use crate::model::{
     AccountState, Delivery, EventKind, Health, Hold, Kind, Result, SendError, Sent, State,
 };
 use crate::rules::settlement::{Attempt, Setback};
-use crate::rules::{card, plan, settlement};
-use crate::store::{Db, aliases, buckets, deliveries, events, health, lanes, tasks};
+use crate::rules::{answering, card, plan, settlement};
+use crate::store::{Db, aliases, buckets, deliveries, events, health, lanes, questions, tasks};
 
 /// What a new sender does first. Whatever the last one left under way may have been posted, and whatever it could
 /// not send may go now, with this process's network and tokens.
@@ -58,6 +58,12 @@ fn confirm(db: &Db<'_>, attempt: &Attempt, sent: &Sent) -> Result<()> {
         match tasks::get(db, &notice.task_id)? {
             Some(task) if notice.kind == Kind::Card => {
                 card::schedule_next(&mut notice, &task, db.now)
+            }
+            Some(_) if notice.kind == Kind::Question => {
+                if let Some(mut question) = questions::put_by(db, &notice)? {
+                    answering::turn_page(&mut question, &mut notice, db.now);
+                    questions::save(db, &question)?;
+                }
             }
             Some(task) => {
                 events::withdraw(db, &notice, EventKind::Undelivered)?;
@@ -119,10 +125,15 @@ pub(super) fn give_up(db: &Db<'_>, mut notice: Delivery, hold: Hold, reason: Str
     save(db, notice)
 }
 
-/// Saves a notice, and tells its session if it now counts as failed.
+/// Saves a notice, and tells its session or its asker if it now counts as failed.
 fn save(db: &Db<'_>, mut notice: Delivery) -> Result<()> {
     deliveries::save(db, &mut notice)?;
     deliveries::refresh_status(db, &notice.task_id)?;
+    if let Some(closing) = answering::undeliverable(&notice)
+        && let Some(question) = questions::put_by(db, &notice)?
+    {
+        conclude_question::conclude(db, question, closing)?;
+    }
     if settlement::has_failed(&notice)
         && let Some(task) = tasks::get(db, &notice.task_id)?
     {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::handle::SweepService;
 use super::prune::Extent;
-use super::{audit, cleanup, prune, reconcile};
+use super::{asker, audit, cleanup, prune, reconcile};
 use crate::model::{Diagnostics, Maintenance, Mode, Result, Sweep};
 use crate::store::tasks;
 
@@ -69,7 +69,7 @@ impl SweepService<'_> {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
         };
-        tokio::join!(sweeping, pruning, cleaning);
+        tokio::join!(sweeping, pruning, cleaning, asker::keep_watch(self.0));
     }
 
     async fn every_interval<F: Future<Output = Result<()>>>(self, name: &str, job: impl Fn() -> F) {
@@ -94,6 +94,7 @@ impl SweepService<'_> {
         sweep.tasks.recovered = recovered.len() as u64;
         reconcile::tasks(self.0, mode, &recovered, &mut sweep).await?;
         if mode == Mode::Apply {
+            asker::close_abandoned(self.0).await?;
             cleanup::run(self.0).await?;
         }
         Ok(sweep)

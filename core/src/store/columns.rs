@@ -5,11 +5,12 @@ use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 
 use crate::model::Parse;
 use crate::model::{
-    AccountId, AccountState, AgentId, Backing, BadInput, ChatKind, Children, Code, DeliveryStatus,
-    Detail, DmScope, Ending, EventId, EventKind, FlowAction, FlowId, FlowStatus, GoneSince, Handle,
-    Hold, Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Origin, Outcome,
-    Part, Platform, RuntimeKind, ScopeKind, SessionKey, Severity, State, Status, Subject, SyncMode,
-    Target, TaskId, TextFormat, Timestamp, UserId, Via,
+    AccountId, AccountState, AgentId, Asker, Backing, BadInput, ChatKind, Children, Code,
+    DeliveryStatus, Detail, DmScope, Ending, EventId, EventKind, FlowAction, FlowId, FlowStatus,
+    GoneSince, Handle, Hold, Json, Kind, LateResult, Mention, Message, MessageId, Mode,
+    NotifyPolicy, Options, Origin, Outcome, Pages, Part, Platform, QuestionId, QuestionStatus,
+    RuntimeKind, ScopeKind, SessionKey, Severity, State, Status, Subject, SyncMode, Target, TaskId,
+    TextFormat, Timestamp, UserId, Via, WaitingOn, Withdrawal, Withheld,
 };
 
 macro_rules! as_text {
@@ -51,6 +52,8 @@ as_text!(TaskId, FlowId, EventId, AccountId, AgentId, UserId, MessageId, Session
 as_text!(RuntimeKind, Status, Ending, Outcome, NotifyPolicy, DeliveryStatus, ScopeKind, Via => Self::parse);
 as_text!(SyncMode, FlowStatus, FlowAction, Kind, State, Hold, EventKind, AccountState => Self::parse);
 as_text!(DmScope, ChatKind, Detail, Severity, Subject, Code, Mode, Part, Mention, TextFormat => Self::parse);
+as_text!(QuestionId, QuestionStatus, Withdrawal, Withheld => Self::parse);
+as_json!(Asker, Options, Pages, WaitingOn);
 as_text!(Platform => Self::parse_any);
 as_json!(
     Origin, Handle, Backing, GoneSince, Children, LateResult, Message, Json

@@ -7,7 +7,8 @@ use super::db::{Db, Unreadable, record, update};
 use super::lanes::Lane;
 use super::tasks;
 use crate::model::{
-    Account, Delivery, DeliveryStatus, Depth, Hold, Kind, Result, State, Task, TaskId, Timestamp,
+    Account, Delivery, DeliveryStatus, Depth, Hold, Kind, MessageId, Question, Result, State, Task,
+    TaskId, Timestamp,
 };
 use crate::rules::owing;
 use crate::rules::settlement::Escalation;
@@ -15,6 +16,7 @@ use crate::rules::settlement::Escalation;
 record! {
     Delivery in "deliveries": id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at,
     message_id, last_error, uncertain_since, failing_since, escalated, brief, outdated, hold, told_by, nonce, message,
+    question_id,
 }
 
 /// The notices that are waiting their turn, cards apart.
@@ -37,7 +39,7 @@ pub(crate) fn save(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
     notice.updated_at = db.now;
     update!(db, notice in "deliveries" by id:
         state, target, account_id, attempts, updated_at, due_at, message_id, last_error, uncertain_since, failing_since,
-        escalated, brief, outdated, hold, told_by, nonce, message)
+        escalated, brief, outdated, hold, told_by, nonce, message, question_id)
 }
 
 pub(crate) fn delete(db: &Db<'_>, id: i64) -> Result<()> {
@@ -59,9 +61,21 @@ pub(crate) fn of_task_in(db: &Db<'_>, task: &TaskId, state: State) -> Result<Opt
         .pop())
 }
 
+pub(crate) fn of_question(db: &Db<'_>, question: &Question) -> Result<Option<Delivery>> {
+    let clause = "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND question_id = ?2";
+    Ok(db
+        .rows(clause, (&question.task_id, &question.question_id))?
+        .pop())
+}
+
+/// Those that went out as a message with this id, in any chat.
+pub(crate) fn posted_as(db: &Db<'_>, message: &MessageId) -> Result<Vec<Delivery>> {
+    db.rows("WHERE message_id = ?1 ORDER BY id", [message])
+}
+
 /// The task's owed notices that cannot be read.
 pub(crate) fn unreadable(db: &Db<'_>, task: &TaskId) -> Result<Vec<Unreadable<i64>>> {
-    let owed = "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND kind NOT IN ('card', 'stall')
+    let owed = "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND kind NOT IN ('card', 'stall', 'question')
                 AND state NOT IN ('sent', 'dismissed', 'dropped')";
     Ok(db
         .rows_or_faults::<Delivery, i64>(owed, [task])?
@@ -91,7 +105,7 @@ fn readable(db: &Db<'_>, clause: &str, params: impl Params) -> Result<Vec<Delive
         match row {
             Ok(notice) => notices.push(notice),
             Err((id, _)) => {
-                let hold = "UPDATE deliveries SET state = iif(kind IN ('card', 'stall'), 'dropped', 'held'), hold = ?2,
+                let hold = "UPDATE deliveries SET state = iif(kind IN ('card', 'stall', 'question'), 'dropped', 'held'), hold = ?2,
                             updated_at = ?3 WHERE id = ?1 RETURNING CAST(task_id AS TEXT)";
                 for task in db.values::<TaskId>(hold, (id, Hold::Unreadable, db.now))? {
                     refresh_status(db, &task)?;
@@ -143,6 +157,11 @@ pub(crate) fn under_way(db: &Db<'_>, nonce: Option<&str>) -> Result<Vec<Delivery
         "WHERE state = 'sending' AND (?1 IS NULL OR nonce = ?1)",
         [nonce],
     )
+}
+
+/// As [`under_way`], for a reader.
+pub(crate) fn being_sent(db: &Db<'_>) -> Result<Vec<Delivery>> {
+    db.rows("WHERE state = 'sending'", [])
 }
 
 pub(crate) fn without_account(db: &Db<'_>) -> Result<Vec<Delivery>> {
@@ -258,7 +277,7 @@ pub(crate) fn depth(db: &Db<'_>) -> Result<Depth> {
     let overdue = "SELECT count(*) FROM deliveries WHERE state = 'covered' AND due_at <= ?1";
     let count = |states| {
         db.count(
-            &format!("SELECT count(*) FROM deliveries WHERE state IN ({states}) AND kind NOT IN ('card', 'stall')"),
+            &format!("SELECT count(*) FROM deliveries WHERE state IN ({states}) AND kind NOT IN ('card', 'stall', 'question')"),
             [],
         )
     };

@@ -24,6 +24,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0004_causes.sql"),
     include_str!("../../migrations/0005_requester.sql"),
     include_str!("../../migrations/0006_format.sql"),
+    include_str!("../../migrations/0007_questions.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -7,6 +7,7 @@ use tokio::sync::Semaphore;
 
 use super::db::Db;
 use super::file::Reader;
+use super::leases::Leases;
 use super::shared::Shared;
 use super::signals::{Signals, Wakes};
 use super::threads::{blocking, locked};
@@ -20,6 +21,7 @@ pub(crate) struct Store {
     writer: OnceLock<Writer>,
     idle_readers: Arc<Mutex<Vec<Reader>>>,
     reader_slots: Semaphore,
+    pub leases: Leases,
 }
 
 impl Store {
@@ -33,6 +35,7 @@ impl Store {
             writer: OnceLock::new(),
             idle_readers: Arc::default(),
             reader_slots: Semaphore::new(MAX_READERS),
+            leases: Leases::default(),
         }
     }
 

@@ -39,7 +39,7 @@ struct Pulse {
     awake: Duration,
 }
 
-fn taken(attempt: Result<(), TryLockError>) -> Result<bool> {
+pub(super) fn taken(attempt: Result<(), TryLockError>) -> Result<bool> {
     match attempt {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),

@@ -293,10 +293,10 @@ pub(crate) struct Quiet {
 impl Quiet {
     fn clause(&self) -> &'static str {
         if self.is_mirrored {
-            "INDEXED BY flow_tasks_at_work WHERE at_work AND parent_flow_id IS NOT NULL AND status = ?1
+            "INDEXED BY flow_tasks_at_work WHERE at_work AND waiting_on IS NULL AND parent_flow_id IS NOT NULL AND status = ?1
              AND last_activity <= ?2 AND EXISTS (SELECT 1 FROM flow_runs WHERE mirrored_task_id = task_id)"
         } else {
-            "INDEXED BY tasks_at_work WHERE at_work AND status = ?1 AND last_activity <= ?2"
+            "INDEXED BY tasks_at_work WHERE at_work AND waiting_on IS NULL AND status = ?1 AND last_activity <= ?2"
         }
     }
 

@@ -16,7 +16,7 @@ record! {
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
     program, label, task, error, progress_summary, terminal_summary, log_tail, late_result, cause, children,
-    requester_user_id, mention, metadata, format,
+    requester_user_id, mention, metadata, format, waiting_on,
 }
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -54,6 +54,10 @@ pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
 /// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
 pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
     update!(db, task in "task_runs" by task_id: last_event_at, progress_summary, backing, gone_since, stall_warned)
+}
+
+pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {
+    update!(db, task in "task_runs" by task_id: waiting_on, last_event_at, stall_warned)
 }
 
 /// Saves a change of status, policy or result.

@@ -25,6 +25,7 @@ mod leaving;
 mod markdown;
 mod outbox;
 mod properties;
+mod questions;
 mod redaction;
 mod requester;
 mod routing;

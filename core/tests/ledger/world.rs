@@ -39,6 +39,8 @@ pub struct Call {
     pub to: String,
     pub text: String,
     pub addressee: Addressee,
+    /// Each button's label and action.
+    pub buttons: Vec<(String, String)>,
     pub nonce: Option<String>,
     pub succeeded: bool,
 }
@@ -74,6 +76,9 @@ impl ScriptedChannel {
             to,
             text,
             addressee: message.addressee().clone(),
+            buttons: (message.buttons().iter().flatten())
+                .map(|button| (button.label.clone(), button.action.clone()))
+                .collect(),
             nonce,
             succeeded: failure.is_none(),
         });

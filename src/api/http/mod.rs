@@ -10,6 +10,7 @@ mod notices;
 mod openapi;
 mod operator;
 mod processes;
+mod questions;
 mod sessions;
 mod tasks;
 
@@ -41,6 +42,7 @@ type Reply<T> = Result<axum::Json<T>, Problem>;
 fn router(context: Context, token: Token) -> Router {
     let guarded = [
         tasks::routes,
+        questions::routes,
         notices::routes,
         sessions::routes,
         processes::routes,

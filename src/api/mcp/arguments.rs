@@ -102,3 +102,28 @@ pub struct Wait {
     /// How long to wait; 30 unless given.
     pub seconds: Option<u16>,
 }
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Ask {
+    /// The question, with all that someone who sees nothing else needs to answer it.
+    pub text: String,
+    /// Up to 10 answers to choose from. With none, any text is an answer.
+    #[serde(default)]
+    pub options: Vec<String>,
+    /// The id of the task that it is about, if you have created one.
+    pub id: Option<String>,
+    /// How long the question stays open; an hour unless given.
+    pub timeout_seconds: Option<u32>,
+    /// How long this call waits; 30 seconds unless given.
+    pub seconds: Option<u16>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct WaitForAnswer {
+    /// What ask_user gave.
+    pub question_id: String,
+    /// How long this call waits; 30 seconds unless given.
+    pub seconds: Option<u16>,
+}

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod leases;
+mod questions;
 mod reader;
 mod tools;
 
@@ -15,6 +16,7 @@ use taskbell_core::route::{Origin, SessionKey};
 use taskbell_core::{Error, Via};
 
 use self::leases::Leases;
+use self::questions::Questions;
 use self::reader::SessionReader;
 use crate::runtime::app::App;
 use crate::runtime::lease::Lease;
@@ -24,6 +26,7 @@ struct Server {
     ledger: Arc<dyn Ledger>,
     reader: Box<dyn SessionReader>,
     leases: Arc<Leases>,
+    questions: Questions,
     session: SessionKey,
     /// Where the tasks that it creates report, if not to the session's stored route.
     origin: Origin,
@@ -48,6 +51,7 @@ pub async fn serve(
         ledger: Arc::clone(&ledger),
         reader,
         leases: Arc::clone(&leases),
+        questions: Questions::default(),
         session,
         origin,
         via,

@@ -6,9 +6,13 @@ use rmcp::model::{CallToolResponse, CallToolResult};
 use rmcp::{ErrorData, ServerHandler, tool, tool_handler, tool_router};
 use serde::Serialize;
 use serde_json::json;
+use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
+use taskbell_core::question::NewQuestion;
 use taskbell_core::route::SessionKey;
 use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Task};
+use tokio_util::sync::CancellationToken;
 
+use super::questions::Owner;
 use super::{Server, arguments};
 
 const DEFAULT_ROWS: usize = 20;
@@ -38,6 +42,10 @@ fn answer(value: impl Serialize) -> Answer {
         .map_err(|error| Refusal(error.to_string()))
 }
 
+fn patience(seconds: Option<u16>) -> Duration {
+    Duration::from_secs(seconds.unwrap_or(DEFAULT_WAIT_SECONDS).into())
+}
+
 impl Server {
     /// The full id of the task that `id` names in this session.
     async fn own(&self, id: &str) -> Result<String, Refusal> {
@@ -49,6 +57,27 @@ impl Server {
             ));
         }
         Ok(task.task_id.to_string())
+    }
+
+    /// A question belongs to the task that it names, else to this session's task that the agent runs in.
+    async fn owner_of(&self, ask: &arguments::Ask) -> Result<Owner, Refusal> {
+        if let Some(id) = &ask.id {
+            return Ok(Owner::Task(self.own(id).await?));
+        }
+        for enclosing in [ACP_SESSION_VAR, TASK_ID_VAR]
+            .into_iter()
+            .flat_map(std::env::var)
+        {
+            if let Ok(found) = self.reader.find(&self.session, &enclosing).await
+                && found.task.status.is_active()
+            {
+                return Ok(Owner::Task(found.task.task_id.to_string()));
+            }
+        }
+        let mut new = NewTask::new(RuntimeKind::Cli, &ask.text);
+        new.requester_session_key = Some(self.session.clone());
+        (new.requester_origin, new.via) = (Some(self.origin.clone()), self.via);
+        Ok(Owner::New(Box::new(new)))
     }
 }
 
@@ -92,7 +121,7 @@ impl Server {
     /// Waits for a task to end. If it is still queued or running when the time is up, call this again.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn wait_for_task(&self, Parameters(wait): Parameters<arguments::Wait>) -> Answer {
-        let patience = Duration::from_secs(wait.seconds.unwrap_or(DEFAULT_WAIT_SECONDS).into());
+        let patience = patience(wait.seconds);
         answer(
             self.ledger
                 .wait(&self.own(&wait.id).await?, patience)
@@ -154,6 +183,42 @@ impl Server {
         let task = self.ledger.finish(&id, report).await?;
         self.app.hand_over(Some(&task.task_id)).await;
         answer(self.ledger.get(&id).await?)
+    }
+
+    /// Asks the user a question in their chat, and waits for the answer. If the status that comes back is open, call
+    /// wait_for_answer. If it is expired or withdrawn, nobody answered: do not take that for a yes.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    async fn ask_user(
+        &self,
+        Parameters(ask): Parameters<arguments::Ask>,
+        call: CancellationToken,
+    ) -> Answer {
+        let owner = self.owner_of(&ask).await?;
+        let mut new = NewQuestion::choice(ask.text, ask.options);
+        new.timeout_ms = ask.timeout_seconds.map(|seconds| u64::from(seconds) * 1000);
+        let id = self
+            .questions
+            .ask(self.app.clone(), self.ledger.clone(), owner, new)
+            .await;
+        answer(
+            self.questions
+                .wait(id.as_str(), patience(ask.seconds), &call)
+                .await?,
+        )
+    }
+
+    /// Waits for the answer to a question that ask_user left open. If it is still open, call this again.
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
+    async fn wait_for_answer(
+        &self,
+        Parameters(wait): Parameters<arguments::WaitForAnswer>,
+        call: CancellationToken,
+    ) -> Answer {
+        answer(
+            self.questions
+                .wait(&wait.question_id, patience(wait.seconds), &call)
+                .await?,
+        )
     }
 
     /// Cancels a task and those that it started, and says whether its work really stopped.

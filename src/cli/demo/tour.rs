@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use taskbell_adapters::console::Console;
+use taskbell_core::question::QuestionId;
 use taskbell_core::{DeliveryStatus, Task, TaskId};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio_util::sync::CancellationToken;
@@ -130,22 +131,63 @@ impl Tour<'_> {
             })
             .await?;
         }
+        self.ask().await?;
         if std::io::stdin().is_terminal() {
             self.chat().await?;
         }
         Ok(say("# To hear from your own bot, run: taskbell init")?)
     }
 
-    async fn start(&self, name: &str) -> anyhow::Result<TaskId> {
-        let line = format!("run --detach --to console --label {name} -- sh {name}.sh");
-        say(&format!("$ taskbell {line}"))?;
+    fn command(&self, line: &str) -> tokio::process::Command {
         let mut command = std::process::Command::new(os::own_program());
         command
             .args(line.split(' '))
             .current_dir(self.dir)
             .stdin(Stdio::null());
         self.app.paths.pass_to(&mut command);
-        let output = tokio::process::Command::from(command).output().await?;
+        command.into()
+    }
+
+    async fn ask(&mut self) -> anyhow::Result<()> {
+        let (line, text) = (
+            "confirm --to console --label cleanup",
+            "Delete 3 old backups?",
+        );
+        say(&format!(
+            "# Work can also ask, and wait. In a real chat the answers are buttons.\n\n$ taskbell {line} \"{text}\"\n"
+        ))?;
+        let mut asker = self.command(line).arg(text).spawn()?;
+        let shown = tokio::time::timeout(PATIENCE, self.until_asked()).await;
+        let answer = format!(
+            "/tasks answer {} yes",
+            shown.context("the question took too long")??.short()
+        );
+        say(&format!("> {answer}"))?;
+        self.send(&answer).await?;
+        let exit = asker.wait().await?.code().unwrap_or(-1);
+        Ok(say(&format!(
+            "\n# The command has exited {exit}, so a script would now go on.\n"
+        ))?)
+    }
+
+    /// Waits until the chat shows the newest task's question.
+    async fn until_asked(&self) -> anyhow::Result<QuestionId> {
+        let tasks = self.app.registry.tasks();
+        loop {
+            for task in tasks.list(Default::default()).await?.tasks.iter().take(1) {
+                let mut notices = tasks.get(&task.task_id).await?.deliveries.into_iter();
+                if let Some(id) = notices.find_map(|it| it.message_id.and(it.question_id)) {
+                    return Ok(id);
+                }
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    async fn start(&self, name: &str) -> anyhow::Result<TaskId> {
+        let line = format!("run --detach --to console --label {name} -- sh {name}.sh");
+        say(&format!("$ taskbell {line}"))?;
+        let output = self.command(&line).output().await?;
         anyhow::ensure!(
             output.status.success(),
             "{name} did not start: {}",

@@ -14,6 +14,7 @@ use taskbell_core::flow::{
     NewFlow,
 };
 use taskbell_core::outbox::Redirect;
+use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, QuestionId, Withdrawal};
 use taskbell_core::status::Overview;
 use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
 use taskbell_core::{
@@ -24,8 +25,11 @@ use tokio::time::Instant;
 use self::client::{Client, segment};
 use crate::config::RemoteConfig;
 use crate::runtime::wire::{
-    BatchDismiss, BatchRetry, EndedTask, MAX_WAIT, PolicyChange, Progress, TaskList,
+    BatchDismiss, BatchRetry, EndedTask, MAX_WAIT, PolicyChange, Progress, TaskList, Withdraw,
 };
+
+/// How long an asker may be out of touch before the daemon takes it for dead.
+const ASKER_LEASE_MS: u64 = 15_000;
 
 /// Text is redacted here as well as there, since only this machine knows its own secrets.
 pub struct RemoteLedger {
@@ -67,6 +71,10 @@ impl RemoteLedger {
 
 fn task(lookup: &str) -> String {
     format!("tasks/{}", segment(lookup))
+}
+
+fn question(lookup: &str) -> String {
+    format!("questions/{}", segment(lookup))
 }
 
 fn flow(lookup: &str) -> String {
@@ -175,6 +183,42 @@ impl Ledger for RemoteLedger {
                 .await?;
         }
         Ok(detail)
+    }
+
+    async fn ask(&self, lookup: &str, mut new: NewQuestion) -> Result<Asked> {
+        new.question_id.get_or_insert_with(QuestionId::random);
+        new.lease_ms.get_or_insert(ASKER_LEASE_MS);
+        let (path, new) = (task(lookup) + "/questions", new.admitted(&self.redactor)?);
+        Ok(Asked::new(
+            self.client.post_surely(&path, &new).await?.1,
+            (),
+        ))
+    }
+
+    async fn question(&self, id: &QuestionId, patience: Duration) -> Result<Question> {
+        let (started, path) = (Instant::now(), question(id.as_str()));
+        loop {
+            let left = patience.saturating_sub(started.elapsed());
+            let question: Question = self.client.long_poll(&path, left.min(MAX_WAIT)).await?;
+            if !question.is_open() || left <= MAX_WAIT {
+                return Ok(question);
+            }
+        }
+    }
+
+    async fn answer(&self, lookup: &str, answer: NewAnswer) -> Result<Question> {
+        self.client
+            .post(&(question(lookup) + "/answer"), &answer)
+            .await
+    }
+
+    async fn withdraw(&self, id: &QuestionId, reason: Withdrawal) -> Result<Question> {
+        let path = question(id.as_str()) + "/withdraw";
+        Ok(self
+            .client
+            .post_surely(&path, &Withdraw { reason })
+            .await?
+            .1)
     }
 
     async fn list(&self, filter: Filter) -> Result<Page> {

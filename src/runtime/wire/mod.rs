@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use taskbell_commands::terminal::parse_duration;
 
 use taskbell_core::outbox::Redirect;
+use taskbell_core::question::Withdrawal;
 use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task};
 use utoipa::{IntoParams, ToSchema};
 
@@ -70,6 +71,18 @@ pub struct Progress {
 #[serde(deny_unknown_fields)]
 pub struct PolicyChange {
     pub policy: NotifyPolicy,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Withdraw {
+    /// `gave_up` unless given.
+    #[serde(default = "gave_up")]
+    pub reason: Withdrawal,
+}
+
+fn gave_up() -> Withdrawal {
+    Withdrawal::GaveUp
 }
 
 /// Takes either `tasks` or `all`.

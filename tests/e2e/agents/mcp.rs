@@ -310,3 +310,38 @@ fn it_does_not_start_without_a_session_or_a_client() {
     home.run(&["mcp", "--to", "telegram:1"])
         .assert_refused(2, "pass the --session");
 }
+
+#[tokio::test]
+async fn an_agent_asks_its_user_and_a_question_that_it_leaves_is_withdrawn() {
+    let team = Team::new("");
+    let _daemon = team.home.serve();
+    let mut client = Client::start(&mut team.home.command(&["mcp", "--to", &team.thread.target()]));
+    let refusal = client.refusal(
+        "ask_user",
+        json!({ "text": "Which?", "options": ["a", "a"], "seconds": 0 }),
+    );
+    assert!(refusal.contains("the same"), "{refusal}");
+    let asked = client.call(
+        "ask_user",
+        json!({ "text": "Which?", "options": ["a", "b"], "seconds": 0 }),
+    );
+    assert_eq!(asked["status"], "open");
+    team.server.act(
+        team.server
+            .wait_for_text(&team.thread, "Which?")
+            .await
+            .press("b"),
+    );
+    let closed = client.call(
+        "wait_for_answer",
+        json!({ "questionId": asked["questionId"], "seconds": 80 }),
+    );
+    assert_eq!(closed["answer"], "b");
+
+    client.call("ask_user", json!({ "text": "And then?", "seconds": 0 }));
+    team.server.wait_for_text(&team.thread, "And then?").await;
+    client.close();
+    team.server
+        .wait_for_text(&team.thread, "the asker is gone")
+        .await;
+}

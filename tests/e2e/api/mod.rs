@@ -10,6 +10,7 @@ mod remote_run;
 mod sessions;
 mod tasks;
 
+pub use self::remote::worker_of;
 use crate::support::{Api, Daemon, Home};
 
 fn start(home: &Home) -> (Daemon, Api) {

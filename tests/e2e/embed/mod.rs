@@ -4,6 +4,7 @@ mod futures;
 mod hooks;
 mod hosts;
 mod own_platform;
+mod questions;
 mod queue;
 
 use std::sync::Arc;

@@ -2,6 +2,7 @@
 //!
 //! The seed fixes the faults, the routes and the order of kills. Timing is the machine's, so two runs differ in detail.
 
+mod questions;
 mod storm;
 mod verdict;
 
@@ -104,5 +105,34 @@ fn it_catches_an_outbox_that_sends_again_for_no_reason() {
         )
         .unexplained_repeats
             > 0
+    );
+}
+
+#[test]
+fn each_question_gets_at_most_one_answer() {
+    let plan = Plan {
+        results: 24,
+        kills: 4,
+        ..short()
+    };
+    let verdict = questions::run(&plan);
+    println!("{plan:?}\n{verdict:#?}");
+    assert_eq!((verdict.answered, verdict.askers_killed), (20, 4));
+    assert_eq!((verdict.answered_twice, verdict.answered_wrongly), (0, 0));
+}
+
+#[test]
+fn it_catches_a_ledger_that_changes_an_answer() {
+    let trigger = "CREATE TRIGGER sabotage AFTER UPDATE ON questions WHEN old.status = 'open' AND new.status = 'answered'
+                   BEGIN UPDATE questions SET answer = 'stolen' WHERE seq = new.seq; END";
+    let verdict = questions::run(&Plan {
+        results: 9,
+        kills: 1,
+        sabotage: Some(trigger.into()),
+        ..short()
+    });
+    assert!(
+        verdict.answered_twice > 0 && verdict.answered_wrongly > 0,
+        "{verdict:#?}"
     );
 }

@@ -21,6 +21,15 @@ pub struct Plan {
     pub sabotage: Option<String>,
 }
 
+impl Plan {
+    pub fn sabotage_ledger(&self, home: &Home) {
+        if let Some(sql) = &self.sabotage {
+            let ledger = rusqlite::Connection::open(home.ledger_file()).unwrap();
+            ledger.execute_batch(sql).unwrap();
+        }
+    }
+}
+
 /// Where a result should arrive.
 pub struct Address {
     pub server: usize,
@@ -46,7 +55,7 @@ pub fn label(number: usize) -> String {
     format!("result{number:05}")
 }
 
-fn make_flaky(server: &Server, plan: &Plan) {
+pub fn make_flaky(server: &Server, plan: &Plan) {
     // However short the run, it meets a refusal and a dropped reply.
     server.inject(Fault::Unavailable.once());
     server.inject(Fault::DropReply.once());
@@ -119,12 +128,7 @@ impl Storm {
         }
         let home = Home::new(&config);
         home.ok(&["tasks", "maintenance", "--apply"]);
-        plan.sabotage.iter().for_each(|sql| {
-            rusqlite::Connection::open(home.ledger_file())
-                .unwrap()
-                .execute_batch(sql)
-                .unwrap()
-        });
+        plan.sabotage_ledger(&home);
         // Enough chats that most results go alone, and few enough that some back up into digests.
         let chats = plan.results as u64 / 100 + 3;
         let address = |number: usize| {

@@ -39,6 +39,8 @@ fn without_a_terminal_it_prints_the_board_and_the_notices_and_exits() {
         "❌ restore",
         "last-night.tar",
         "Wrote 5 checksums",
+        "Delete 3 old backups?",
+        "has exited 0",
     ] {
         assert!(ran.stdout.contains(part), "{part} in {}", ran.stdout);
     }

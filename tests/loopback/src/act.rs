@@ -8,9 +8,24 @@ use crate::{Bot, Chat, Seen, User};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Deed {
-    Command { name: String, args: String },
+    Command {
+        name: String,
+        args: String,
+    },
     Say(String),
-    Press { message: String, action: String },
+    Press {
+        message: String,
+        action: String,
+    },
+    Reply {
+        message: String,
+        text: String,
+    },
+    Submit {
+        message: String,
+        form: Value,
+        text: String,
+    },
 }
 
 /// Something for [`Server::act`](crate::Server::act) to do. Unless changed, it happens now, is addressed to bot 0,
@@ -27,7 +42,7 @@ pub struct Act {
 }
 
 impl Act {
-    fn new(chat: &Chat, deed: Deed) -> Self {
+    pub(crate) fn new(chat: &Chat, deed: Deed) -> Self {
         let user = chat
             .user
             .clone()
@@ -46,6 +61,14 @@ impl Act {
     pub fn by(self, user: &User) -> Self {
         Self {
             user: user.clone(),
+            ..self
+        }
+    }
+
+    /// Has it happen in this conversation, as a client that lies about that could.
+    pub fn in_chat(self, chat: &Chat) -> Self {
+        Self {
+            chat: chat.clone(),
             ..self
         }
     }
@@ -121,15 +144,25 @@ impl Seen {
             .unwrap_or_else(|| panic!("no button {label:?} in {self:#?}"))
             .action
             .clone();
+        self.press_action(&action)
+    }
+
+    /// A press that carries `action`, whether or not the message has such a button.
+    pub fn press_action(&self, action: &str) -> Act {
+        let (message, action) = (self.id.clone(), action.into());
+        self.act(Deed::Press { message, action })
+    }
+
+    /// A reply to this message. Only Telegram shows one to a bot that may not read the chat.
+    pub fn reply(&self, text: &str) -> Act {
+        let (message, text) = (self.id.clone(), text.into());
+        self.act(Deed::Reply { message, text })
+    }
+
+    fn act(&self, deed: Deed) -> Act {
         Act {
             bot: self.bot,
-            ..Act::new(
-                &self.chat,
-                Deed::Press {
-                    message: self.id.clone(),
-                    action,
-                },
-            )
+            ..Act::new(&self.chat, deed)
         }
     }
 }

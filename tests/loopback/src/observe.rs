@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::link::LinkState;
 use crate::world::{World, text_in};
-use crate::{Bot, Call, CallKind, Chat, Event, Seen, Server};
+use crate::{Bot, Call, CallKind, Chat, Event, Form, Seen, Server};
 
 /// Long enough for a loaded machine. Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -209,6 +209,12 @@ impl Server {
                 .cloned()
         };
         self.wait(&format!("{text:?} in {target}"), probe).await
+    }
+
+    /// Waits for the modal at `index`, from 0, of those that bots have opened.
+    pub async fn wait_for_form(&self, index: usize) -> Form {
+        self.wait("a modal", |world| world.forms.get(index).cloned())
+            .await
     }
 
     /// Waits until there are `count` messages in all, for as long as more keep coming.

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use crate::cast::BOTS;
 use crate::link::Links;
-use crate::{Bot, Chat, Event, Fault, Platform, Rule, discord, slack};
+use crate::{Bot, Chat, Event, Fault, Form, Platform, Rule, discord, slack};
 
 /// Above any id that a test chooses.
 const FIRST_NUMBER: u64 = 1_000_000;
@@ -152,6 +152,8 @@ pub(crate) struct World {
     pub links: Links,
     /// The conversation of each Telegram button press that awaits its answer, and its delivery.
     pub presses: HashMap<String, (Chat, u64)>,
+    /// The modals that have been opened, oldest first.
+    pub forms: Vec<Form>,
     pub discord: discord::State,
     pub slack: slack::State,
     last_number: u64,
@@ -180,6 +182,7 @@ impl World {
             deliveries: HashMap::new(),
             links: Links::default(),
             presses: HashMap::new(),
+            forms: Vec::new(),
             discord: discord::State::default(),
             slack: slack::State::default(),
             last_number: FIRST_NUMBER,

@@ -5,9 +5,11 @@ mod digest;
 mod notice;
 mod phrases;
 mod progress;
+mod question;
 mod style;
 
 pub(crate) use digest::{digest, is_digestible};
 pub use notice::details;
 pub(crate) use notice::{card, notice, outcome_line};
+pub(crate) use question::{as_option, question, question_pages, rejection};
 pub use style::Style;

@@ -17,7 +17,9 @@ pub(super) fn icon_of(status: Status) -> &'static str {
 }
 
 fn icon(task: &Task) -> &'static str {
-    if task.is_blocked() {
+    if task.waiting_on.is_some() {
+        "🙋"
+    } else if task.is_blocked() {
         "🚧"
     } else {
         icon_of(task.status)

@@ -1,8 +1,8 @@
 //! For whom a message is worded.
 
 use crate::model::{
-    Account, AccountId, AccountSettings, Block, Button, Detail, Message, Phrase, Platform, Task,
-    Timestamp,
+    Account, AccountId, AccountSettings, Block, Button, Capabilities, Detail, Message, Phrase,
+    Platform, Task, Timestamp,
 };
 
 /// Every id that we make is this long, and leaves a button's action within its 64 bytes.
@@ -82,6 +82,16 @@ impl Style {
     pub(crate) fn button(&self, label: &str, action: String) -> Option<Button> {
         (self.account.command.is_some() && self.account.capabilities.buttons)
             .then(|| Button::new(label, action))
+    }
+
+    /// A button that asks for text, unless a plain reply would be heard.
+    pub(crate) fn reply_button(&self, label: &str) -> Option<Button> {
+        let button = self.button(label, Button::REPLY.into());
+        button.filter(|_| !self.capabilities().hears_replies)
+    }
+
+    pub(crate) fn capabilities(&self) -> &Capabilities {
+        &self.account.capabilities
     }
 
     pub(crate) fn task_button(&self, label: &str, verb: &str, task: &Task) -> Option<Button> {

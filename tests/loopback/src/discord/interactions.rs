@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{INVALID_BODY, Refusal, UNKNOWN_MESSAGE, content, me, message, person};
 use crate::act::Deed;
-use crate::world::World;
-use crate::{Act, Call, Chat};
+use crate::world::{World, length, text_in};
+use crate::{Act, Call, Chat, Form, User};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 const EPHEMERAL: u64 = 1 << 6;
@@ -18,6 +18,7 @@ const EPOCH: Duration = Duration::from_secs(1_420_070_400);
 pub(super) struct Interaction {
     bot: usize,
     chat: Chat,
+    user: User,
     delivery: u64,
     pressed: Option<String>,
     original: Original,
@@ -61,6 +62,17 @@ impl Interaction {
                 private: is_private(data),
             },
             (Some(6), Some(pressed)) => Original::Message(pressed.clone()),
+            (Some(9), Some(pressed)) if is_modal(data) => {
+                world.forms.push(Form {
+                    title: text_in(&data["title"]).into(),
+                    chat: self.chat.clone(),
+                    user: self.user.clone(),
+                    bot: self.bot,
+                    message: pressed.clone(),
+                    raw: data.clone(),
+                });
+                Original::Deleted
+            }
             _ => return Err(INVALID_BODY),
         };
         world.acknowledge(self.delivery);
@@ -101,6 +113,16 @@ impl Interaction {
     }
 }
 
+fn is_modal(data: &Value) -> bool {
+    let input = &data["components"][0]["components"][0];
+    let fits = |text: &Value, most| (1..=most).contains(&length(text_in(text)));
+    fits(&data["title"], 45)
+        && fits(&data["custom_id"], 100)
+        && input["type"] == 4
+        && fits(&input["label"], 45)
+        && fits(&input["custom_id"], 100)
+}
+
 fn is_private(body: &Value) -> bool {
     body["flags"].as_u64().unwrap_or(0) & EPHEMERAL != 0
 }
@@ -128,7 +150,7 @@ pub(super) fn answer(world: &mut World, call: &Call) -> Result<Value, Refusal> {
 
 pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     let (kind, data, pressed) = match &act.deed {
-        Deed::Say(_) => {
+        Deed::Say(_) | Deed::Reply { .. } => {
             return json!({ "t": "MESSAGE_CREATE", "d": { "channel_id": act.chat.id, "content": "" } });
         }
         Deed::Press { message, action } => (
@@ -136,6 +158,19 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
             json!({ "custom_id": action, "component_type": 2 }),
             Some(message.clone()),
         ),
+        Deed::Submit {
+            message,
+            form,
+            text,
+        } => {
+            let input = &form["components"][0]["components"][0];
+            let row = json!({ "type": 1, "components": [{ "type": 4, "custom_id": input["custom_id"], "value": text }] });
+            (
+                5,
+                json!({ "custom_id": form["custom_id"], "components": [row] }),
+                Some(message.clone()),
+            )
+        }
         Deed::Command { name, args } => {
             let option =
                 (!args.is_empty()).then(|| json!({ "name": "args", "type": 3, "value": args }));
@@ -166,10 +201,13 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     }
     if let Some(id) = &pressed {
         event["message"] = message(world, id, &act.chat, act.bot);
+        let rows = world.messages.get(id).map(|seen| &seen.raw["components"]);
+        event["message"]["components"] = rows.cloned().unwrap_or(json!([]));
     }
     let interaction = Interaction {
         bot: act.bot,
         chat: act.chat.clone(),
+        user: act.user.clone(),
         delivery,
         pressed,
         original: Original::Unacknowledged,

@@ -2,6 +2,7 @@
 
 mod content;
 mod socket_mode;
+mod views;
 
 use std::collections::HashMap;
 
@@ -24,6 +25,8 @@ pub(crate) struct State {
     tickets: HashMap<String, usize>,
     /// By the secret in the URL.
     responders: HashMap<String, Responder>,
+    /// The presses that can still open a modal, by their trigger ids.
+    triggers: HashMap<String, views::Trigger>,
 }
 
 #[derive(Clone)]
@@ -134,6 +137,7 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'sta
     }
     let chat = call.chat.as_ref().ok_or("channel_not_found");
     match call.method.as_str() {
+        "views.open" => views::open(world, bot, &call.body),
         "auth.test" => Ok(json!({
             "user": world.bots[bot].bot.name, "user_id": bot_user(world, bot), "team": "Team", "team_id": TEAM,
             "url": format!("http://{}/", world.address),

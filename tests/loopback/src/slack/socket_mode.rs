@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::content::encoded;
-use super::{Responder, TEAM, bot_user};
+use super::{Responder, TEAM, bot_user, views};
 use crate::act::Deed;
 use crate::link::{Protocol, Response};
 use crate::world::{World, text_in};
@@ -61,6 +61,8 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     let mention = format!("<@{}>", bot_user(world, act.bot));
     let (kind, payload) = match &act.deed {
         Deed::Press { message, action } => ("interactive", press(world, act, id, message, action)),
+        Deed::Submit { form, text, .. } => ("interactive", views::submission(act, id, form, text)),
+        Deed::Reply { .. } => panic!("Slack shows a bot no reply without a history scope"),
         // Slash commands cannot run in a thread.
         Deed::Command { name, args } if act.chat.thread.is_some() => (
             "events_api",
@@ -133,12 +135,17 @@ fn press(world: &mut World, act: &Act, id: u64, message: &str, action: &str) -> 
     let seen = world.messages.get(message);
     let private = seen.is_some_and(|seen| seen.private);
     let blocks = seen.map(|seen| seen.raw["blocks"].clone());
+    let mut buttons = seen.into_iter().flat_map(|seen| &seen.buttons);
+    let label = buttons
+        .find(|it| it.action == action)
+        .map(|it| json!({ "type": "plain_text", "text": it.label }));
+    views::note_trigger(world, act, id, message);
     let mut press = json!({
         "type": "block_actions", "team": { "id": TEAM }, "user": { "id": act.user.id }, "api_app_id": APP,
         "container": { "type": "message", "message_ts": message_ts, "channel_id": act.chat.id, "is_ephemeral": private },
         "trigger_id": format!("trigger.{id}"), "channel": { "id": act.chat.id },
         "response_url": response_url(world, act, Some(message.into())),
-        "actions": [{ "type": "button", "action_id": action, "action_ts": ts(act) }],
+        "actions": [{ "type": "button", "action_id": action, "text": label, "action_ts": ts(act) }],
     });
     if !private {
         press["message"] =

@@ -86,11 +86,18 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
         }
         Deed::Command { name, args } if act.chat.user.is_some() => format!("/{name} {args}"),
         Deed::Command { name, args } => format!("/{name}@{} {args}", world.bots[act.bot].bot.name),
-        Deed::Say(text) => text.clone(),
+        Deed::Say(text) | Deed::Reply { text, .. } => text.clone(),
+        Deed::Submit { .. } => panic!("Telegram has no modals"),
     };
     world.note_message(&act.chat, id.to_string());
     let mut message = message(id, &act.chat, person(&act.user), act.since_epoch());
     message["text"] = text.trim().into();
+    if let Deed::Reply {
+        message: original, ..
+    } = &act.deed
+    {
+        message["reply_to_message"] = own_message(world, original, &act.chat, act.bot);
+    }
     if text.starts_with('/') {
         let length = text.split(' ').next().map(crate::world::length);
         message["entities"] = json!([{ "type": "bot_command", "offset": 0, "length": length }]);

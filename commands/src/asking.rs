@@ -1,0 +1,75 @@
+//! Asking a person and waiting for the answer, the same on a ledger here and on one elsewhere.
+
+use std::time::Duration;
+
+use taskbell_core::question::{NewQuestion, Question, Withdrawal};
+use taskbell_core::{Ending, Error, Finish, NewTask, NotifyPolicy, Result, phrase};
+use tokio::time::{Instant, sleep};
+
+use crate::Ledger;
+
+/// A long wait is made of short ones, so that no request to a remote ledger stays open for hours.
+const ONE_WAIT: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(1);
+/// A task that only asks outlives its question by this much, should its asker die before asking.
+const TASK_MARGIN: Duration = Duration::from_mins(1);
+
+/// Puts `new` to the chat of the task that `lookup` names, and returns the question once it has closed.
+///
+/// `give_up` is first polled once the question is recorded. If it completes, the question is withdrawn for that reason,
+/// unless it has just been answered.
+/// Dropping this future withdraws it too. A ledger that cannot be reached is tried until the question's time is up.
+pub async fn ask(
+    ledger: &dyn Ledger,
+    lookup: &str,
+    new: NewQuestion,
+    give_up: impl Future<Output = Withdrawal>,
+) -> Result<Question> {
+    let asked = ledger.ask(lookup, new).await?;
+    tokio::select! {
+        closed = until_closed(ledger, &asked.question) => closed,
+        reason = give_up => ledger.withdraw(&asked.question.question_id, reason).await,
+    }
+}
+
+/// As [`ask`], for an asker that runs in no task: `task` is recorded for the question, and ends with it. It is silent
+/// unless it has a policy, since the question's own message says how it went.
+pub async fn ask_alone(
+    ledger: &dyn Ledger,
+    mut task: NewTask,
+    mut new: NewQuestion,
+    give_up: impl Future<Output = Withdrawal>,
+) -> Result<Question> {
+    if task.label.is_none() && task.source_id.is_none() {
+        task.label = Some(match &task.host {
+            Some(host) => phrase!("stored-question-title-from", host = host).into(),
+            None => phrase!("stored-question-title").into(),
+        });
+    }
+    task.notify_policy.get_or_insert(NotifyPolicy::Silent);
+    let lifetime = new.timeout().saturating_add(TASK_MARGIN);
+    (task.timeout_ms).get_or_insert(lifetime.as_millis().try_into().unwrap_or(u64::MAX));
+    new.ends_task = true;
+    // A question that makes no sense must leave no task behind.
+    new.clone().admitted(&Default::default())?;
+    let id = ledger.create(task).await?.task.task_id;
+    let closed = ask(ledger, id.as_str(), new, give_up).await;
+    if let Err(error) = &closed {
+        // Its timeout ends it if this fails too.
+        let failure = Finish::with_error(Ending::Failed, error.to_string());
+        let _ = ledger.finish(id.as_str(), failure).await;
+    }
+    closed
+}
+
+async fn until_closed(ledger: &dyn Ledger, asked: &Question) -> Result<Question> {
+    // The two machines' clocks may differ.
+    let (started, timeout) = (Instant::now(), asked.expires_at.since(asked.asked_at));
+    loop {
+        match ledger.question(&asked.question_id, ONE_WAIT).await {
+            Ok(question) if question.is_open() => {}
+            Err(Error::Unavailable(_)) if started.elapsed() < timeout => sleep(RETRY).await,
+            closed => return closed,
+        }
+    }
+}

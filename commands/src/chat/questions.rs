@@ -1,0 +1,103 @@
+//! Answers to questions: a press, a reply, or a command.
+
+use taskbell_core::channel::{Inbound, Reply, Request};
+use taskbell_core::question::{Choice, Question};
+use taskbell_core::render::Style;
+use taskbell_core::{Error, Registry, Result, Task, phrase};
+
+use super::Permission;
+use super::command::first_word;
+
+/// A request that may be an answer.
+pub(super) struct Answer {
+    lookup: String,
+    choice: Choice,
+}
+
+impl Answer {
+    /// `None` if `inbound` is about something else.
+    pub async fn given_by(registry: &Registry, inbound: &Inbound) -> Result<Option<Self>> {
+        match &inbound.request {
+            Request::Tasks(text) | Request::Button(text) => Self::parse(text),
+            Request::Reply { to, text } => {
+                let notice = registry.chats().replied_to(inbound, to).await?;
+                Ok(notice.and_then(|notice| notice.question_id).map(|id| Self {
+                    lookup: id.to_string(),
+                    choice: Choice::Text(text.clone()),
+                }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn parse(text: &str) -> Result<Option<Self>> {
+        let (verb, rest) = first_word(text);
+        let (lookup, given) = first_word(rest);
+        let usage = |form: &str| Error::Invalid(phrase!("stored-usage", form = form).into());
+        let choice = match verb.to_lowercase().as_str() {
+            "answer" if given.is_empty() => return Err(usage("answer ID TEXT")),
+            "answer" => Choice::Text(given.into()),
+            "choose" => {
+                let index = given.parse::<u8>().ok().and_then(|nth| nth.checked_sub(1));
+                Choice::Option(index.ok_or_else(|| usage("choose ID NUMBER"))?)
+            }
+            _ => return Ok(None),
+        };
+        let lookup = lookup.into();
+        Ok(Some(Self { lookup, choice }))
+    }
+
+    pub async fn give(
+        self,
+        registry: &Registry,
+        inbound: &Inbound,
+        permission: Permission,
+        style: &Style,
+    ) -> Result<Reply> {
+        let refuse = |why| Ok(Reply::Private(style.say(why)));
+        let Some((question, task)) = registry.questions().asked_in(inbound, &self.lookup).await?
+        else {
+            return refuse(phrase!("answer-no-question"));
+        };
+        if !may_answer(inbound, permission, &question, &task) {
+            return refuse(phrase!("answer-not-allowed"));
+        }
+        // A command can name a task, so one that comes again or comes late could meet that task's next question.
+        if matches!(inbound.request, Request::Tasks(_)) {
+            if !registry.chats().is_first_delivery(inbound).await? {
+                return Ok(Reply::Silence);
+            }
+            if !question
+                .question_id
+                .as_str()
+                .starts_with(&self.lookup.to_ascii_lowercase())
+                && was_sent_before(inbound, &question)
+            {
+                return refuse(phrase!("answer-not-shown"));
+            }
+        }
+        registry
+            .questions()
+            .answer_in_chat(inbound, question, self.choice)
+            .await
+    }
+}
+
+/// Whether `inbound` answers a question as its task's requester, who needs no other right for that.
+pub(super) async fn is_requesters_answer(registry: &Registry, inbound: &Inbound) -> bool {
+    let Ok(Some(answer)) = Answer::given_by(registry, inbound).await else {
+        return false;
+    };
+    let asked = registry.questions().asked_in(inbound, &answer.lookup).await;
+    matches!(asked, Ok(Some((question, task))) if may_answer(inbound, Permission::Denied, &question, &task))
+}
+
+fn may_answer(inbound: &Inbound, permission: Permission, question: &Question, task: &Task) -> bool {
+    let is_requester = task.requester_user_id.as_ref() == Some(&inbound.user);
+    permission >= Permission::Act || is_requester && !question.permission
+}
+
+/// Platforms date a message to the second.
+fn was_sent_before(inbound: &Inbound, question: &Question) -> bool {
+    (inbound.sent_at).is_some_and(|sent| question.asked_at.since(sent).as_secs() > 0)
+}

@@ -1,0 +1,228 @@
+//! A question as one message or several, and what someone who answers it is told.
+
+use super::style::Style;
+use crate::model::{
+    Block, Button, Choice, Message, NewQuestion, Pages, Phrase, Question, QuestionStatus,
+    Rejection, Task, Withdrawal, Withheld, limits, text,
+};
+use crate::phrase;
+use crate::rules::asking::is_same;
+
+/// What a message keeps free for its title and its notes, which are cut so that the question never is.
+const FRAME: usize = 480;
+/// An option that is longer would be cut on a phone's button, so it is also listed in full.
+const OPTION_IN_BUTTON: usize = 32;
+const OPTIONS_IN_A_ROW: usize = 3;
+const BUTTON_ROWS: usize = 5;
+const ANSWER: usize = 120;
+
+fn frame(style: &Style) -> usize {
+    FRAME.min(style.room() / 2)
+}
+
+/// All of the question, laid out over as many messages as it takes.
+pub(crate) fn question_pages(question: &Question, style: &Style) -> Pages {
+    let is_hidden = question.withheld == Some(Withheld::StatusOnly);
+    let asked = if is_hidden && question.permission {
+        style.say(phrase!("question-asks-permission"))
+    } else {
+        question.text.clone()
+    };
+    let detail = question.detail.clone().filter(|_| !is_hidden);
+    let options = lists_options(question, style).then(|| labels(question, style).join("\n"));
+    let parts = [
+        (Some(asked), Block::Text as fn(String) -> Block),
+        (detail, Block::Output),
+        (options, Block::Text),
+    ];
+    let room = style.room() - frame(style);
+    let (mut pages, mut left) = (Vec::<Vec<Block>>::new(), 0);
+    for (text, block) in parts {
+        let text = text::inert(&text.unwrap_or_default());
+        for piece in text::pieces(&text, room - Message::MARKUP_PER_BLOCK) {
+            let block = block(piece.into());
+            if block.weight() > left {
+                pages.push(Vec::new());
+                left = room;
+            }
+            left -= block.weight();
+            pages
+                .last_mut()
+                .into_iter()
+                .for_each(|page| page.push(block.clone()));
+        }
+    }
+    Pages(pages)
+}
+
+/// The page that is to go next. The last one has the buttons, or says how the question closed.
+pub(crate) fn question(question: &Question, task: &Task, style: &Style) -> Message {
+    let (page, pages) = (usize::from(question.pages_sent), &question.pages.0);
+    let is_last = question.is_at_last_page();
+    let part = phrase!("question-part", part = page + 1, parts = pages.len());
+    let mut notes = Vec::from_iter((pages.len() > 1).then_some(part));
+    let mut outcome = None;
+    if !question.is_open() {
+        outcome = Some(self::outcome(question, style));
+    } else if is_last {
+        notes.extend(withheld(question).into_iter().chain(hint(question, style)));
+        let (time, id) = (question.expires_at.local(), question.question_id.short());
+        notes.push(phrase!("question-expires", time = time, id = id));
+    }
+    let title = format!("{} {}", icon(question), style.restate(&task.title()));
+    let mut left = frame(style);
+    let mut fit = |text: String, most: usize| {
+        let text = text::head(
+            &text,
+            most.min(left.saturating_sub(Message::MARKUP_PER_BLOCK)),
+        );
+        left = left.saturating_sub(text::weight(&text) + Message::MARKUP_PER_BLOCK);
+        text
+    };
+    let mut blocks = vec![Block::Title(fit(title, frame(style) / 4))];
+    blocks.extend(pages.get(page).into_iter().flatten().cloned());
+    blocks.extend(outcome.map(|outcome| Block::Text(fit(style.say(outcome), FRAME))));
+    let notes = notes.into_iter().map(|note| fit(style.say(note), FRAME));
+    blocks.extend(notes.filter(|note| note != "…").map(Block::Note));
+    let message = style.message(blocks);
+    if is_last && question.is_open() {
+        with_buttons(message, question, style)
+    } else {
+        message
+    }
+}
+
+fn icon(question: &Question) -> &'static str {
+    match question.status {
+        QuestionStatus::Open if question.permission => "🔐",
+        QuestionStatus::Open => "🙋",
+        QuestionStatus::Answered => "💬",
+        QuestionStatus::Expired => "⌛",
+        QuestionStatus::Withdrawn => "🚫",
+    }
+}
+
+fn outcome(question: &Question, style: &Style) -> Phrase {
+    let answer = question.answer.as_deref().unwrap_or_default();
+    let answer = text::excerpt(&label(question, answer, style), ANSWER);
+    match (question.status, question.reason) {
+        (QuestionStatus::Answered, _) => {
+            match (&question.answered_by, &question.answered_by_name) {
+                // Anyone can take any name, so the id goes with it.
+                (Some(user), Some(name)) => {
+                    let who = phrase!("question-person", name = name, user = user.as_str());
+                    phrase!("question-answered-by", who = who, answer = answer)
+                }
+                (Some(user), None) => {
+                    phrase!("question-answered-by", who = user.as_str(), answer = answer)
+                }
+                (None, _) => phrase!("question-answered", answer = answer),
+            }
+        }
+        (_, None) => phrase!("question-expired"),
+        (_, Some(Withdrawal::GaveUp)) => phrase!("question-gave-up"),
+        (_, Some(Withdrawal::AnsweredAtTerminal)) => phrase!("question-answered-at-terminal"),
+        (_, Some(Withdrawal::AskerGone)) => phrase!("question-asker-gone"),
+        (_, Some(Withdrawal::TaskEnded)) => phrase!("question-task-ended"),
+        (_, Some(Withdrawal::Undeliverable)) => phrase!("question-undeliverable"),
+    }
+}
+
+fn withheld(question: &Question) -> Option<Phrase> {
+    let why = match question.withheld? {
+        Withheld::TooLarge => phrase!("question-too-large"),
+        Withheld::Redacted => phrase!("question-redacted"),
+        Withheld::StatusOnly => phrase!("question-status-only"),
+    };
+    Some(if question.permission {
+        phrase!("question-withheld-permission", why = why)
+    } else {
+        phrase!("question-withheld", why = why)
+    })
+}
+
+/// How to answer, where the buttons do not show it.
+fn hint(question: &Question, style: &Style) -> Option<Phrase> {
+    let (command, id) = (style.how_to(""), question.question_id.short());
+    let (command, can) = (command.trim_end(), style.capabilities());
+    match question.free_text {
+        true if can.hears_replies => Some(phrase!("question-hint-reply")),
+        true => Some(phrase!("question-hint-text", command = command, id = id)),
+        false if can.buttons => None,
+        false => Some(phrase!("question-hint-number", command = command, id = id)),
+    }
+}
+
+fn with_buttons(message: Message, question: &Question, style: &Style) -> Message {
+    let labels = labels(question, style);
+    let choices = question.offered().zip(&labels);
+    let mut buttons: Vec<_> = choices
+        .filter_map(|((index, _), label)| {
+            style.button(label, Button::choosing(&question.question_id, index))
+        })
+        .collect();
+    if question.free_text {
+        buttons.extend(style.reply_button(&style.say(phrase!("question-button-text"))));
+    }
+    let width: usize = buttons.iter().map(|it| text::weight(&it.label)).sum();
+    let in_a_row = if width <= OPTION_IN_BUTTON {
+        OPTIONS_IN_A_ROW
+    } else {
+        buttons.len().div_ceil(BUTTON_ROWS)
+    };
+    let rows = buttons.chunks(in_a_row);
+    rows.fold(message, |message, row| message.with_buttons(row.to_vec()))
+}
+
+fn lists_options(question: &Question, style: &Style) -> bool {
+    let mut options = question.offered();
+    options.any(|(_, it)| !style.capabilities().buttons || text::weight(it) > OPTION_IN_BUTTON)
+}
+
+/// The offered options as the chat sees them, numbered if they are listed.
+fn labels(question: &Question, style: &Style) -> Vec<String> {
+    let is_listed = lists_options(question, style);
+    let numbered = |(index, option)| match label(question, option, style) {
+        label if is_listed => format!("{}. {label}", index + 1),
+        label => label,
+    };
+    question.offered().map(numbered).collect()
+}
+
+/// The options of a confirmation are our words, and any others are the asker's.
+fn label(question: &Question, option: &str, style: &Style) -> String {
+    match option {
+        _ if *question.options != [NewQuestion::YES, NewQuestion::NO] => option.into(),
+        NewQuestion::YES => style.say(phrase!("question-yes")),
+        NewQuestion::NO => style.say(phrase!("question-no")),
+        _ => option.into(),
+    }
+}
+
+/// `choice`, as the option that it names in the chat's language, if it does.
+pub(crate) fn as_option(question: &Question, choice: Choice, style: &Style) -> Choice {
+    let Choice::Text(text) = &choice else {
+        return choice;
+    };
+    let mut offered = question.offered();
+    let named = offered.find(|(_, option)| is_same(&label(question, option, style), text));
+    named.map_or(choice, |(index, _)| Choice::Option(index))
+}
+
+pub(crate) fn rejection(question: &Question, why: Rejection, style: &Style) -> String {
+    style.say(match why {
+        Rejection::Late => phrase!("answer-late", outcome = outcome(question, style)),
+        Rejection::NotOffered if question.options.is_empty() => phrase!("answer-needs-text"),
+        Rejection::NotOffered => {
+            let options = question.offered().map(|(_, it)| label(question, it, style));
+            phrase!(
+                "answer-not-offered",
+                options = Vec::from_iter(options).join(", ")
+            )
+        }
+        Rejection::Empty => phrase!("answer-empty"),
+        Rejection::TooLong => phrase!("answer-too-long", limit = limits::QUESTION / 1024),
+        Rejection::HoldsSecret => phrase!("answer-holds-secret"),
+        Rejection::NotShown => phrase!("answer-not-shown"),
+    })
+}

@@ -1,0 +1,158 @@
+//! The other side of a question: finding it, and answering it. The first valid answer wins.
+
+use super::asker;
+use super::conclude_question::conclude;
+use super::handle::QuestionService;
+use crate::model::{
+    Choice, Error, Inbound, Lookup, NewAnswer, Question, Rejection, Reply, Request, Result, Task,
+    TaskId, text,
+};
+use crate::phrase;
+use crate::rules::answering::{self, Answerer, Closing};
+use crate::rules::wording::{self, Style};
+use crate::store::{Db, deliveries, questions, task_search, tasks};
+
+/// A shorter prefix of a question's id could as well be a task's run id.
+const MIN_PREFIX: usize = 8;
+const MAX_NAME: usize = 40;
+
+impl QuestionService<'_> {
+    /// The question that a lookup names: by its id or the start of that, or as the one open question of a task.
+    pub async fn get(self, lookup: impl Into<Lookup>) -> Result<Question> {
+        let lookup = lookup.into();
+        let question = self.0.store().read(move |db| find(db, &lookup)).await?;
+        asker::up_to_date(self.0, question).await
+    }
+
+    /// Answers as an operator. An answer that comes late, or is not among the options, is refused.
+    pub async fn answer(self, lookup: impl Into<Lookup>, answer: NewAnswer) -> Result<Question> {
+        let id = asker::vouched_for(self.0, self.get(lookup).await?)
+            .await?
+            .question_id;
+        let write = move |db: &Db<'_>| {
+            let question = asker::load(db, &id)?;
+            if let Some(caller) = &answer.from_task_id
+                && root_of(db, caller)? == root_of(db, &question.task_id)?
+            {
+                return Err(Error::Refused(
+                    "work cannot answer its own question; answer in the chat, or from another terminal".into(),
+                ));
+            }
+            let choice = Choice::Text(answer.answer);
+            let accepted = answering::accept(&question, &choice, true, &db.settings.redactor)
+                .map_err(|rejection| {
+                    let why =
+                        wording::rejection(&question, rejection, &Style::unrestricted(db.now));
+                    match rejection {
+                        Rejection::Late => Error::Refused(why),
+                        Rejection::TooLong => Error::TooLarge(why),
+                        _ => Error::Invalid(why),
+                    }
+                })?;
+            conclude(db, question, Closing::Answered(accepted, None))
+        };
+        self.0.store().write(write).await
+    }
+
+    /// The question that a lookup names, with its task, if it was put in the chat that `inbound` came from.
+    pub async fn asked_in(
+        self,
+        inbound: &Inbound,
+        lookup: &str,
+    ) -> Result<Option<(Question, Task)>> {
+        let scope = self.0.chats().scope_of(inbound);
+        let lookup = Lookup::from(lookup).within(&scope);
+        let (account, here) = (inbound.account.clone(), inbound.conversation.clone());
+        let read = move |db: &Db<'_>| {
+            let question = match find(db, &lookup) {
+                Err(Error::NotFound(_)) => return Ok(None),
+                found => found?,
+            };
+            let is_here = deliveries::of_question(db, &question)?
+                .is_some_and(|notice| answering::is_posted_in(&notice, &account, &here));
+            let task = tasks::get(db, &question.task_id)?.filter(|_| is_here);
+            Ok(task.map(|task| (question, task)))
+        };
+        self.0.store().read(read).await
+    }
+
+    /// Answers a question that [`Self::asked_in`] found, for someone whom the caller lets answer. The reply tells them
+    /// whether it counted.
+    pub async fn answer_in_chat(
+        self,
+        inbound: &Inbound,
+        question: Question,
+        choice: Choice,
+    ) -> Result<Reply> {
+        let is_press = matches!(inbound.request, Request::Button(_));
+        if !is_press {
+            self.0.chats().await_confirmations(inbound).await?;
+        }
+        let id = asker::vouched_for(self.0, question).await?.question_id;
+        let (account, needs_answer) = (inbound.account.clone(), inbound.needs_answer);
+        let by = Answerer {
+            user: inbound.user.clone(),
+            name: (inbound.user_name.as_deref()).map(|name| text::excerpt(name, MAX_NAME)),
+        };
+        let write = move |db: &Db<'_>| {
+            let question = asker::load(db, &id)?;
+            let style = Style::new(db.settings.account(&account), db.now);
+            let notice = deliveries::of_question(db, &question)?;
+            let is_shown = notice.is_some_and(|it| answering::is_shown(&question, &it, is_press));
+            let choice = wording::as_option(&question, choice, &style);
+            let accepted =
+                match answering::accept(&question, &choice, is_shown, &db.settings.redactor) {
+                    Ok(accepted) => accepted,
+                    Err(why) => {
+                        return Ok(Reply::Private(wording::rejection(&question, why, &style)));
+                    }
+                };
+            let question = conclude(db, question, Closing::Answered(accepted, Some(by)))?;
+            // The outbox edits the message too, so the buttons go even if this reply is lost.
+            Ok(match tasks::get(db, &question.task_id)? {
+                Some(task) if is_press => {
+                    Reply::Replace(wording::question(&question, &task, &style))
+                }
+                _ if needs_answer => Reply::Private(style.say(phrase!("answer-taken"))),
+                _ => Reply::Silence,
+            })
+        };
+        self.0.store().write(write).await
+    }
+}
+
+fn find(db: &Db<'_>, lookup: &Lookup) -> Result<Question> {
+    let id = lookup.text.to_ascii_lowercase();
+    if let Some(question) = questions::starting_with(db, &id)?
+        .filter(|it| id.len() >= MIN_PREFIX || it.question_id.as_str() == id)
+    {
+        return Ok(question);
+    }
+    let nothing = || {
+        Error::NotFound(format!(
+            "no question matches {}; name a question, or a task that has asked one",
+            text::quoted(&lookup.text)
+        ))
+    };
+    let task = match task_search::find_active(db, lookup) {
+        Err(Error::NotFound(_)) => return Err(nothing()),
+        found => found?,
+    };
+    let mut open = questions::open_of(db, &task.task_id)?;
+    if open.len() > 1 {
+        let ids: Vec<_> = open.iter().map(|it| it.question_id.short()).collect();
+        return Err(Error::Refused(
+            phrase!("stored-several-questions", ids = ids.join(", ")).into(),
+        ));
+    }
+    match open.pop() {
+        Some(only) => Ok(only),
+        None => questions::latest_of(db, &task.task_id)?.ok_or_else(nothing),
+    }
+}
+
+fn root_of(db: &Db<'_>, id: &TaskId) -> Result<TaskId> {
+    let ancestors = tasks::get(db, id)?.map(|task| tasks::ancestors(db, &task));
+    let root = ancestors.transpose()?.and_then(|mut above| above.pop());
+    Ok(root.map_or_else(|| id.clone(), |root| root.task_id))
+}

@@ -1,4 +1,5 @@
 ALTER TABLE task_runs ADD COLUMN cause TEXT;
+ALTER TABLE task_runs ADD COLUMN tail_lines INTEGER;
 
 -- A parent's counts, as JSON. Only triggers write them, and a child that is pruned stays counted.
 ALTER TABLE task_runs ADD COLUMN children TEXT;

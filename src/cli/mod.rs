@@ -14,6 +14,7 @@ mod init;
 mod logs;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod near_miss;
 mod run;
 mod send;
 mod serve;
@@ -203,6 +204,10 @@ fn take_on_owner(Cli { globals, command }: &Cli) {
 fn explain_usage(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
+    }
+    if let Some(advice) = near_miss::advice(error, Cli::command()) {
+        warn(advice);
+        return bad_usage();
     }
     let rendered = error.to_string();
     let paragraphs = rendered.trim_start_matches("error: ").split("\n\n");

@@ -8,9 +8,9 @@ use tempfile::TempDir;
 use super::Globals;
 use crate::config::{Config, Paths};
 use crate::runtime::app::{App, load_config};
-use crate::runtime::os::Signals;
-use crate::runtime::process::Work;
-use crate::runtime::run::{self, Job, Recording, detach};
+use crate::runtime::os::{Signals, usage};
+use crate::runtime::process::{self, Work};
+use crate::runtime::run::{self, Job, Recording, SummaryPicker, Telling, detach};
 use crate::runtime::warn;
 
 #[derive(clap::Args)]
@@ -20,11 +20,24 @@ pub struct Args {
     /// Print the task's id and return, leaving the command to run in the background
     #[arg(long)]
     detach: bool,
+    /// Add the last N lines of output to the notice of a success
+    #[arg(long, value_name = "N")]
+    tail: Option<u16>,
+    /// Take the summary from the last match in the output, or from its first group
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    summary_from: Option<String>,
+    /// Follow a process that is already running, in place of a command
+    #[arg(long, conflicts_with_all = ["command", "tail", "summary_from"])]
+    pid: Option<u32>,
     /// Keep this variable from the command. The daemon names its tokens here
     #[arg(long, hide = true, value_name = "NAME")]
     unset: Vec<OsString>,
     /// The program and its arguments, after `--`
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(
+        required_unless_present = "pid",
+        trailing_var_arg = true,
+        value_name = "COMMAND"
+    )]
     command: Vec<OsString>,
 }
 
@@ -41,8 +54,12 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     let app = App::new(paths, config);
 
     let id = TaskId::random();
-    let work = Work::of_wrapper(Some(id.to_string()));
-    let mut new = run::describe(args.task, &args.command, &app.config.settings.redactor);
+    let followed = args.pid.map(process::named).transpose()?;
+    let mut work = Work::of_wrapper(followed.is_none().then(|| id.to_string()));
+    work.child = followed;
+    let telling = telling(&args, &app.config);
+    let command = followed.map_or(args.command, |process| command_of(process.pid));
+    let mut new = run::describe(args.task, &command, &app.config.settings.redactor);
     if app.config.is_stand_in {
         assume_default_to(&mut new);
     }
@@ -50,11 +67,41 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     if args.detach {
         detach::release(recording.id())?;
     }
-    let exit = Job::run(&args.command, &args.unset, &recording, signals).await?;
+    let exit = match followed {
+        Some(process) => run::follow(process, &recording, signals).await?,
+        None => Job::run(&command, &args.unset, telling, &recording, signals).await?,
+    };
     recording.hand_over().await;
 
     drop(stand_in);
     Ok(exit.pass_on())
+}
+
+/// The flags, or else the keys of the configured job that this is a run of.
+fn telling(args: &Args, config: &Config) -> Telling {
+    let job = args
+        .task
+        .job
+        .as_ref()
+        .and_then(|name| config.jobs.get(name));
+    let pattern = args
+        .summary_from
+        .as_ref()
+        .or_else(|| job?.summary_from.as_ref());
+    Telling {
+        tail_lines: args.tail.or_else(|| job?.tail),
+        picker: pattern.and_then(|pattern| SummaryPicker::new(pattern)),
+    }
+}
+
+/// A process that does not show its command line goes by its number.
+fn command_of(pid: i32) -> Vec<OsString> {
+    let words = usage::command_line(pid);
+    if words.is_empty() {
+        vec![format!("pid-{pid}").into()]
+    } else {
+        words
+    }
 }
 
 pub async fn courier(globals: &Globals) -> anyhow::Result<ExitCode> {

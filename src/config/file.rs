@@ -114,6 +114,8 @@ pub struct JobConfig {
     pub cwd: Option<PathBuf>,
     #[serde(default, deserialize_with = "duration")]
     pub timeout: Option<Duration>,
+    pub tail: Option<u16>,
+    pub summary_from: Option<String>,
     /// Narrows who may start it from chat.
     #[serde(default, deserialize_with = "allow_list")]
     pub allow: Option<AllowList>,

@@ -143,7 +143,12 @@ impl Watcher {
     /// The work is over and cannot report again, so a report that the ledger would refuse is mended.
     fn acceptable(&self, mut finish: Finish) -> Finish {
         let redactor = &self.registry.settings().redactor;
-        let texts = [&mut finish.summary, &mut finish.error, &mut finish.log_tail];
+        let texts = [
+            &mut finish.summary,
+            &mut finish.error,
+            &mut finish.cause,
+            &mut finish.log_tail,
+        ];
         for text in texts
             .into_iter()
             .flatten()

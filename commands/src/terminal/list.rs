@@ -1,10 +1,13 @@
+use std::collections::HashSet;
+
+use comfy_table::Cell;
 use serde_json::json;
 use taskbell_core::task::{Cursor, Filter, StatusFilter};
-use taskbell_core::{Result, RuntimeKind, Task, UserId, text};
+use taskbell_core::{DeliveryStatus, Error, Result, RuntimeKind, Task, UserId, text};
 
 use super::paging::{Extent, Listing, Rows};
 use super::table::{cell, status_cell};
-use super::{Terminal, words};
+use super::{Terminal, tree, words};
 use crate::Ledger;
 
 /// The arguments of `tasks list`.
@@ -22,6 +25,12 @@ pub struct ListArgs {
     /// Only what this person asked for
     #[arg(long, value_name = "USER")]
     requester: Option<UserId>,
+    /// Only the children of this task
+    #[arg(long, value_name = "TASK")]
+    parent: Option<String>,
+    /// Show each task under the one that started it
+    #[arg(long, conflicts_with = "json")]
+    tree: bool,
     #[command(flatten)]
     extent: Extent,
 }
@@ -44,13 +53,18 @@ impl Listing for ListArgs {
         let mut filter = Filter::default();
         (filter.runtime, filter.status, filter.job) = (self.runtime, self.status, self.job.clone());
         filter.requester_user_id.clone_from(&self.requester);
+        filter.parent_task_id.clone_from(&self.parent);
         (filter.cursor, filter.limit) = (from, Some(wanted));
         let page = ledger.list(filter).await?;
         Ok((page.tasks, page.next_cursor))
     }
 
-    fn table(terminal: &Terminal<'_>, tasks: &[Task]) -> String {
-        terminal.task_table(tasks)
+    async fn table(&self, terminal: &Terminal<'_>, mut tasks: Vec<Task>) -> Result<String> {
+        if !self.tree {
+            return Ok(terminal.task_table(&tasks));
+        }
+        terminal.add_ancestors(&mut tasks).await?;
+        Ok(terminal.table_of(tree::branches(&tasks)))
     }
 }
 
@@ -59,23 +73,68 @@ impl Terminal<'_> {
         self.print_list(&args, args.extent).await
     }
 
+    /// A parent is older than its children, so it is the first to fall outside a limit.
+    async fn add_ancestors(&self, tasks: &mut Vec<Task>) -> Result<()> {
+        let mut known: HashSet<_> = tasks.iter().map(|task| task.task_id.clone()).collect();
+        let mut wanted: Vec<_> = tasks
+            .iter()
+            .filter_map(|task| task.parent_task_id.clone())
+            .collect();
+        while let Some(id) = wanted.pop() {
+            if !known.insert(id.clone()) {
+                continue;
+            }
+            match self.ledger.get(id.as_str()).await {
+                Ok(parent) => {
+                    wanted.extend(parent.task.parent_task_id.clone());
+                    tasks.push(parent.task);
+                }
+                Err(Error::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        tasks.sort_by_key(|task| std::cmp::Reverse(task.created_at));
+        Ok(())
+    }
+
     pub(super) fn task_table(&self, tasks: &[Task]) -> String {
+        self.table_of(tasks.iter().map(|task| (String::new(), task)))
+    }
+
+    /// Each task comes with what to draw before its title.
+    fn table_of<'a>(&self, tasks: impl IntoIterator<Item = (String, &'a Task)>) -> String {
         let now = self.ledger.now();
-        let rows = tasks.iter().map(|task| {
+        let rows = tasks.into_iter().map(|(branch, task)| {
+            let children = task
+                .children
+                .map(|children| format!(" ({})", words::children(children)));
             let gist = task
                 .plain_gist()
-                .map(|gist| format!(": {}", words::excerpt(&gist)))
-                .unwrap_or_default();
+                .map(|gist| format!(": {}", words::excerpt(&gist)));
+            let about = [
+                Some(branch),
+                Some(words::excerpt(&task.title())),
+                children,
+                gist,
+            ];
+            let took = task.ended_at.map(|_| text::duration(task.elapsed(now)));
             [
                 cell(task.task_id.short()),
                 cell(task.runtime),
                 status_cell(words::status(task)),
-                cell(task.delivery_status),
+                cell(match task.delivery_status {
+                    // Its name would take the room of the cause.
+                    DeliveryStatus::NotApplicable => "-",
+                    status => status.as_str(),
+                }),
                 cell(text::duration(now.since(task.created_at))),
-                cell(words::excerpt(&task.title()) + &gist),
+                cell(took.as_deref().unwrap_or("-")),
+                Cell::new(about.into_iter().flatten().collect::<String>()),
             ]
         });
-        self.screen
-            .table(["ID", "RUNTIME", "STATUS", "DELIVERY", "AGE", "TASK"], rows)
+        self.screen.table(
+            ["ID", "RUNTIME", "STATUS", "DELIVERY", "AGE", "TOOK", "TASK"],
+            rows,
+        )
     }
 }

@@ -19,6 +19,7 @@ mod show;
 mod status;
 mod table;
 mod tasks;
+mod tree;
 mod words;
 mod work;
 

@@ -48,7 +48,7 @@ pub(super) trait Listing {
         wanted: usize,
     ) -> Result<Rows<Self::Row>>;
 
-    fn table(terminal: &Terminal<'_>, rows: &[Self::Row]) -> String;
+    async fn table(&self, terminal: &Terminal<'_>, rows: Vec<Self::Row>) -> Result<String>;
 }
 
 impl Terminal<'_> {
@@ -100,7 +100,8 @@ impl Terminal<'_> {
         if rows.is_empty() {
             return self.out.line(format_args!("No {}", L::NAME));
         }
-        self.out.line(L::table(self, &rows))?;
+        let table = query.table(self, rows).await?;
+        self.out.line(table)?;
         if cursor.is_some() && limit.is_none() {
             self.out.line(format_args!(
                 "These are the newest {wanted}; for more, use --limit"

@@ -90,6 +90,7 @@ fn describe(
     fields.add("Id", &task.task_id);
     fields.add("Title", task.title());
     fields.add("Status", format!("{}{follow_up}", task.status));
+    fields.add_if_any("Cause", task.cause.as_ref());
     if let Some(question) = &task.waiting_on {
         let id = question.question_id.short();
         fields.add(
@@ -118,6 +119,7 @@ fn describe(
     );
     fields.add_if_any("Runs in", task.child_session_key.as_ref());
     fields.add_if_any("Parent", task.parent_task_id.as_ref());
+    fields.add_if_any("Children", task.children.map(words::children));
     fields.add_if_any("Flow", task.parent_flow_id.as_ref());
     fields.add("Created", words::moment(task.created_at, now));
     fields.add_if_any("Started", moment(task.started_at));

@@ -59,8 +59,13 @@ fn describe(overview: &Overview, unknown: &[&Account], now: Timestamp) -> String
     let (queued, running) = (tasks.count(Status::Queued), tasks.count(Status::Running));
     let mut lines = vec![
         format!(
-            "Tasks: {queued} queued · {running} running · {} issues",
-            tasks.failures
+            "Tasks: {queued} queued · {running} running · {} issues{}",
+            tasks.failures,
+            if tasks.failures > 0 {
+                " (ended as failed, timed out or lost)"
+            } else {
+                ""
+            }
         ),
         format!(
             "Daemon: {}",
@@ -108,8 +113,13 @@ fn describe(overview: &Overview, unknown: &[&Account], now: Timestamp) -> String
         "Outbox: {pending} pending · {session_queued} waiting for an agent · {held} held"
     ));
     lines.push(format!(
-        "Audit: {}",
-        tally(&[&overview.task_audit.totals, &overview.flow_audit.totals])
+        "Audit: {}{}",
+        tally(&[&overview.task_audit.totals, &overview.flow_audit.totals]),
+        if tasks.failures > 0 {
+            " (it looks for what is stuck, lost or undelivered, not for failures)"
+        } else {
+            ""
+        }
     ));
     lines.join("\n")
 }

@@ -1,7 +1,7 @@
 //! Phrases that several commands share.
 
 use taskbell_core::route::Origin;
-use taskbell_core::task::StoppedTask;
+use taskbell_core::task::{Children, StoppedTask};
 use taskbell_core::{Task, Timestamp, text};
 
 const EXCERPT: usize = 160;
@@ -30,6 +30,19 @@ pub(super) fn status(task: &Task) -> &'static str {
 
 pub(super) fn standing(task: &Task) -> String {
     format!("Task {}: {}", name(task), status(task))
+}
+
+/// Like `3/10 done, 1 failed`.
+pub(super) fn children(children: Children) -> String {
+    let done = format!(
+        "{}/{} done",
+        children.total.saturating_sub(children.active),
+        children.total
+    );
+    match children.failed {
+        0 => done,
+        failed => format!("{done}, {failed} failed"),
+    }
 }
 
 pub(super) fn moment(at: Timestamp, now: Timestamp) -> String {

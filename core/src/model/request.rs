@@ -11,9 +11,9 @@ use super::origin::Origin;
 use super::requester::Mention;
 use super::session_key::SessionKey;
 use super::states::{Ending, NotifyPolicy, Outcome, RuntimeKind, Status, Via};
-use super::text;
 use super::text_format::TextFormat;
 use super::work::Handle;
+use crate::phrase;
 
 /// A task to record.
 #[serde_with::skip_serializing_none]
@@ -126,6 +126,8 @@ pub struct Finish {
     pub format: Option<TextFormat>,
     /// What went wrong.
     pub error: Option<String>,
+    /// The line that explains a failure. Without it, one is looked for in the exit code and the log tail.
+    pub cause: Option<String>,
     /// `blocked`, for a success that needs follow-up.
     pub terminal_outcome: Option<Outcome>,
     /// The command's exit code.
@@ -134,6 +136,8 @@ pub struct Finish {
     pub ended_at: Option<Timestamp>,
     /// The last lines of its output.
     pub log_tail: Option<String>,
+    /// How many lines of that the notice of a success should show.
+    pub tail_lines: Option<u16>,
 }
 
 impl Finish {
@@ -144,10 +148,12 @@ impl Finish {
             summary: None,
             format: None,
             error: None,
+            cause: None,
             terminal_outcome: None,
             exit_code: None,
             ended_at: None,
             log_tail: None,
+            tail_lines: None,
         }
     }
 
@@ -180,7 +186,7 @@ impl Finish {
     pub fn timed_out(timeout: Duration) -> Self {
         Self::with_error(
             Ending::TimedOut,
-            format!("It ran past its timeout of {}.", text::duration(timeout)),
+            phrase!("stored-timeout-of", timeout = timeout),
         )
     }
 }

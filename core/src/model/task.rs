@@ -116,6 +116,8 @@ pub struct Task {
     pub timeout_ms: Option<i64>,
     /// The last lines of its output.
     pub log_tail: Option<String>,
+    /// How many lines of that the notice of a success shows. Without it, a success shows none.
+    pub tail_lines: Option<u16>,
     /// The result that arrived after it was called lost, or wrongly timed out.
     pub late_result: Option<LateResult>,
     /// The question that it waits on; of several, the oldest.
@@ -240,6 +242,7 @@ impl Task {
             host: None,
             timeout_ms: None,
             log_tail: None,
+            tail_lines: None,
             late_result: None,
             waiting_on: None,
             conversation: None,

@@ -85,6 +85,7 @@ impl Finish {
         Ok(Self {
             summary: redactor.admit("summary", self.summary, TEXT)?,
             error: redactor.admit("error", self.error, TEXT)?,
+            cause: redactor.admit("cause", self.cause, TEXT)?,
             log_tail: redactor
                 .admit("log tail", self.log_tail, TEXT)?
                 .map(|tail| text::tail(&tail, LOG_TAIL)),

@@ -98,6 +98,7 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
     task.last_event_at = Some(ended_at.max(task.last_activity()));
     task.cleanup_after = Some(ended_at + retention).max(task.cleanup_after);
     task.exit_code = report.exit_code;
+    task.tail_lines = report.tail_lines.filter(|&lines| lines > 0);
     if let Some(tail) = &report.log_tail {
         task.log_tail = Some(text::tail(tail, LOG_TAIL));
     }

@@ -15,7 +15,7 @@ record! {
     child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, status, delivery_status,
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
-    program, label, task, error, progress_summary, terminal_summary, log_tail, late_result, cause, children,
+    program, label, task, error, progress_summary, terminal_summary, log_tail, late_result, cause, children, tail_lines,
     requester_user_id, mention, metadata, format, waiting_on,
 }
 
@@ -67,7 +67,7 @@ pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     }
     update!(db, task in "task_runs" by task_id:
         status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
-        exit_code, error, cause, terminal_summary, format, log_tail, late_result, dismissed, backing, gone_since)
+        exit_code, tail_lines, error, cause, terminal_summary, format, log_tail, late_result, dismissed, backing, gone_since)
 }
 
 /// Does nothing while the task is active.

@@ -96,3 +96,26 @@ async fn work_that_did_not_fail_by_itself_and_an_agents_transcript_give_no_cause
         );
     }
 }
+
+#[tokio::test]
+async fn a_reported_cause_and_a_sudden_signal_outrank_the_output() {
+    let world = World::new();
+    for (code, given, output, wanted) in [
+        (
+            139,
+            Some("bad\npassword=madeup123"),
+            "error: no",
+            "bad password=[redacted]",
+        ),
+        (139, None, "error: no", "Code 139 usually means a crash"),
+        (129, None, "error: unknown option", "error: unknown option"),
+        (129, None, "bye", "Code 129 usually means that its terminal"),
+    ] {
+        let mut report = Finish::new(Ending::Failed);
+        (report.exit_code, report.log_tail) = (Some(code), Some(output.into()));
+        report.cause = given.map(Into::into);
+        let id = world.add(task(Cli, "job")).await;
+        world.tasks().finish(&id, report).await.unwrap();
+        assert_has(&world.task(&id).await.cause.unwrap(), wanted);
+    }
+}

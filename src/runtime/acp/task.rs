@@ -8,7 +8,7 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use taskbell_commands::terminal::ACP_SESSION_VAR;
 use taskbell_core::route::SessionKey;
-use taskbell_core::{AgentId, Ending, Finish, NewTask, Status, TaskId};
+use taskbell_core::{AgentId, Ending, Finish, NewTask, Status, TaskId, phrase};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -298,7 +298,10 @@ fn conclude(finish: Finish, reason: Option<Reason>, recording: &Recording<'_>) -
         Some(Reason::Ledger(_)) => (Exit::Code(1), Finish::new(Ending::Cancelled)),
         Some(Reason::Signal(signal)) => (
             Exit::Signal(signal as i32),
-            Finish::with_error(Ending::Cancelled, format!("It was stopped by {signal}.")),
+            Finish::with_error(
+                Ending::Cancelled,
+                phrase!("stored-stopped-by", signal = signal.as_str()),
+            ),
         ),
     };
     overruled.log_tail = finish.log_tail;

@@ -18,6 +18,8 @@ mod signals;
 mod table;
 #[cfg(feature = "cli")]
 mod terminal;
+#[cfg(feature = "cli")]
+pub mod usage;
 
 #[cfg(feature = "cli")]
 pub use child::{Child, Session, die_of, own_program, release_stdio};

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
 use taskbell_core::sweep::Mode;
-use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId};
+use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId, phrase};
 
 pub(crate) use self::files::{files_in, open_private, unblock};
 use self::logs::Logs;
@@ -60,6 +60,11 @@ impl ProcessRuntime {
 
 /// A handle on the running process `pid` and its descendants. It never matches a later process with the same pid.
 pub fn process_handle(pid: u32) -> Result<Handle> {
+    Ok(Work::of_process(named(pid)?).handle())
+}
+
+/// The process that someone gave the pid of, if a task may stand for it.
+pub(crate) fn named(pid: u32) -> Result<os::Process> {
     let missing = || {
         Error::NotFound(format!(
             "no process {pid} is running on this machine; check the pid"
@@ -74,7 +79,7 @@ pub fn process_handle(pid: u32) -> Result<Handle> {
             "process {pid} is not a task's to stop; name one that the task started"
         )));
     }
-    Ok(Work::of_process(process).handle())
+    Ok(process)
 }
 
 #[async_trait]
@@ -93,9 +98,7 @@ impl Runtime for ProcessRuntime {
     async fn stop(&self, work: &Value) -> Stop {
         match Work::deserialize(work) {
             Ok(work) => unblock(move || work.stop()).await,
-            Err(_) => {
-                Stop::not_done("recorded; nothing was stopped, because its process is not known")
-            }
+            Err(_) => Stop::not_done(phrase!("stored-stop-unknown-process")),
         }
     }
 

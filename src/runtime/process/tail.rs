@@ -1,6 +1,6 @@
 //! The end of some output, as text.
 
-use taskbell_core::{Redactor, text};
+use taskbell_core::{Redactor, phrase, text};
 
 use super::screen;
 
@@ -12,14 +12,11 @@ const LINES: usize = 500;
 /// An unfinished word of a length in this range may be part of a token.
 const TOKEN_LENGTH: std::ops::Range<usize> = 16..WINDOW / 4;
 
-/// Stands for output in which nothing can be read.
-const NO_TEXT: &str = "(output that is not text)";
-
 /// What there is to show from the `start` of output whose end has nothing [`readable`].
 pub fn last_resort(start: &[u8], is_cut: bool, redactor: &Redactor) -> String {
     let shown = readable(without_unfinished_token(start), is_cut, redactor);
     if shown.is_empty() && !start.trim_ascii().is_empty() {
-        NO_TEXT.into()
+        phrase!("stored-output-not-text").into()
     } else {
         shown
     }

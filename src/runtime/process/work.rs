@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
+use taskbell_core::phrase;
 use taskbell_core::runtime::{Handle, Liveness, Stop};
 
 use crate::runtime::os::{self, Entry, Machine, Process};
@@ -105,12 +106,10 @@ impl Work {
         match self.machine.verdict() {
             None => {}
             Some(Liveness::Gone) => {
-                return Stop::not_done("nothing was left running, since the machine has restarted");
+                return Stop::not_done(phrase!("stored-stop-restarted"));
             }
             Some(_) => {
-                return Stop::not_done(
-                    "recorded; it runs on another machine or in another container, out of reach",
-                );
+                return Stop::not_done(phrase!("stored-stop-out-of-reach"));
             }
         }
         let Some(wrapper) = self.wrapper.filter(|wrapper| wrapper.is_alive()) else {
@@ -121,7 +120,7 @@ impl Work {
             if wait_until(WIND_DOWN, || !wrapper.is_alive())
                 && self.members(&BTreeSet::new()).is_empty()
             {
-                return Stop::done("told the agent to cancel, and it has stopped");
+                return Stop::done(phrase!("stored-stop-agent"));
             }
         } else if self.child.is_none() {
             wait_until(START_PATIENCE, || {
@@ -164,7 +163,7 @@ impl Work {
     pub fn stop_tree(&self, head_start: Duration) -> Stop {
         let mut members = self.members(&BTreeSet::new());
         if members.is_empty() {
-            return Stop::not_done("none of its processes was still running");
+            return Stop::not_done(phrase!("stored-stop-none-left"));
         }
         let mut seen = members.clone();
         let mut is_gone = |members: &mut BTreeSet<Process>| {
@@ -244,19 +243,14 @@ fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
 }
 
 fn report(seen: usize, killed: usize, left: usize) -> Stop {
-    let processes = if seen == 1 {
-        "1 process".to_owned()
-    } else {
-        format!("{seen} processes")
-    };
     match (killed, left) {
-        (0, 0) => Stop::done(format!("stopped {processes}")),
-        (_, 0) => Stop::done(format!(
-            "stopped {processes}; {killed} ignored TERM and had to be killed"
+        (0, 0) => Stop::done(phrase!("stored-stopped", count = seen)),
+        (_, 0) => Stop::done(phrase!(
+            "stored-stopped-by-force",
+            count = seen,
+            killed = killed
         )),
-        _ => Stop::not_done(format!(
-            "{left} of {processes} could not be stopped; they may be another user's"
-        )),
+        _ => Stop::not_done(phrase!("stored-not-all-stopped", count = seen, left = left)),
     }
 }
 

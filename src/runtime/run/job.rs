@@ -15,28 +15,33 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use nix::sys::signal::Signal;
-use taskbell_core::{Ending, Finish, Status, text};
+use taskbell_core::{Ending, Finish, Redactor, Status, phrase, text};
 use tokio::task::JoinSet;
 
-use super::Recording;
 use super::exit::Exit;
+use super::memory::MemoryWatch;
 use super::output::{self, Output};
 use super::pump::Pump;
-use super::recording::calls_for_stop;
+use super::recording::{STOPPER_HEAD_START, calls_for_stop};
 use super::relay::Relay;
 use super::witness::Witness;
-use super::words::Mistake;
+use super::words::{self, Mistake};
+use super::{Recording, SummaryPicker};
 use crate::runtime::os::{self, Child, Event, Session, Signals};
-use crate::runtime::process::logs::LogWriter;
-use crate::runtime::process::{GRACE, Work, unblock};
+use crate::runtime::process::{Work, unblock};
 use crate::runtime::warn;
 
 const NOT_RUNNABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 /// How long the result waits for a slow reader to take the last of the output.
 const READER_PATIENCE: Duration = Duration::from_secs(2);
-/// By then, whoever is stopping the tree from outside has finished, or has died trying.
-const STOPPER_HEAD_START: Duration = GRACE.saturating_add(Duration::from_secs(3));
+
+/// What the notice of a success takes from the output.
+pub struct Telling {
+    pub tail_lines: Option<u16>,
+    /// Without one, or without a match, the summary is the last line.
+    pub picker: Option<SummaryPicker>,
+}
 
 /// A command that has started.
 pub struct Job {
@@ -54,6 +59,7 @@ impl Job {
     pub async fn run(
         words: &[OsString],
         unset: &[OsString],
+        telling: Telling,
         recording: &Recording<'_>,
         signals: Signals,
     ) -> io::Result<Exit> {
@@ -63,10 +69,12 @@ impl Job {
             command.env_remove(name);
         }
         recording.introduce(&mut command);
-        let mut job = match Self::start(command, recording.log()) {
+        let memory = MemoryWatch::start();
+        let output = Output::new(Some(recording.log())).picking(telling.picker);
+        let mut job = match Self::start(command, output) {
             Ok(job) => job,
             Err(error) => {
-                let (exit, finish) = not_started(words, recording.program(), &error);
+                let (exit, finish) = not_started(words, recording.redactor(), &error);
                 recording.end(finish).await;
                 return Ok(exit);
             }
@@ -85,12 +93,17 @@ impl Job {
             (_, Err(error)) if status.success() => output_lost(&error),
             _ => conclude(status),
         };
+        finish.cause = finish.cause.or_else(|| memory.explain(exit.code()));
         let mut tail = job.output.tail(recording.redactor());
         if tail.is_empty() && finish.status != Ending::Succeeded {
             // The log reaches further back than memory does.
             tail = recording.logged_tail(false).await.unwrap_or_default();
         }
-        finish.summary = output::last_line(&tail).filter(|_| finish.status == Ending::Succeeded);
+        if finish.status == Ending::Succeeded {
+            let picked = job.output.picked(recording.redactor());
+            finish.summary = picked.or_else(|| output::last_line(&tail));
+            finish.tail_lines = telling.tail_lines;
+        }
         (finish.log_tail, finish.exit_code, finish.ended_at) =
             (Some(tail), Some(exit.code().into()), Some(ended_at));
         let recorded = recording.end(finish).await;
@@ -128,7 +141,7 @@ impl Job {
         })
     }
 
-    fn start(mut command: Command, log: LogWriter) -> io::Result<Self> {
+    fn start(mut command: Command, output: Output) -> io::Result<Self> {
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
         let is_shared = is_same_file(&stdout, &stderr)?;
@@ -145,7 +158,7 @@ impl Job {
         command.stdout(jobs_end);
 
         let (job_alive, alive) = io::pipe()?;
-        let (job_alive, output) = (Arc::new(job_alive), Output::new(Some(log)));
+        let job_alive = Arc::new(job_alive);
         os::adopt_orphans();
         let witness = Witness::new();
         let child = Child::spawn(command, Session::Shared)?;
@@ -184,9 +197,7 @@ impl Job {
                     None => continue,
                 },
                 () = &mut overdue, if reason.is_none() => (Status::TimedOut, Duration::ZERO),
-                status = &mut ended_in_ledger, if reason.is_none() => {
-                    (status, if recording.was_knocked() { STOPPER_HEAD_START } else { Duration::ZERO })
-                }
+                status = &mut ended_in_ledger, if reason.is_none() => (status, recording.head_start()),
                 () = &mut stopping => continue,
             };
             stopping.set(recording.stop_tree(work, head_start).fuse());
@@ -219,22 +230,22 @@ impl Job {
 }
 
 /// Says why, with the exit code that a shell would give.
-fn not_started(words: &[OsString], program: &str, error: &io::Error) -> (Exit, Finish) {
+fn not_started(words: &[OsString], redactor: &Redactor, error: &io::Error) -> (Exit, Finish) {
     let mistake = Mistake::in_command(words);
     let is_path = words
         .first()
         .map(Path::new)
         .is_some_and(|path| path.components().count() > 1 && path.exists());
     let (code, cause) = match (&mistake, error.kind()) {
-        (Some(mistake), _) => (NOT_FOUND, mistake.cause.into()),
-        (None, ErrorKind::NotFound) if is_path => (
-            NOT_FOUND,
-            "its interpreter is not found; check its #! line, and for Windows line endings".into(),
-        ),
-        (None, ErrorKind::NotFound) => (NOT_FOUND, "command not found".into()),
+        (Some(mistake), _) => (NOT_FOUND, mistake.cause.to_string()),
+        (None, ErrorKind::NotFound) if is_path => {
+            (NOT_FOUND, phrase!("stored-run-no-interpreter").into())
+        }
+        (None, ErrorKind::NotFound) => (NOT_FOUND, phrase!("stored-run-not-found").into()),
         (None, _) => (NOT_RUNNABLE, error.to_string()),
     };
-    let error = format!("cannot run {}: {cause}", text::quoted(program));
+    let program = text::quoted(&redactor.redact(&words::program(words)));
+    let error = phrase!("stored-cannot-run", program = program, why = cause);
     match mistake {
         Some(Mistake { remedy, .. }) => {
             warn(format_args!("{error}; type: taskbell run -- {remedy}"))
@@ -252,7 +263,7 @@ fn is_same_file(one: &File, other: &File) -> io::Result<bool> {
 }
 
 fn conclude(status: ExitStatus) -> (Exit, Finish) {
-    let failed = |error: String| Finish::with_error(Ending::Failed, error);
+    let failed = |error| Finish::with_error(Ending::Failed, error);
     match (status.signal(), status.code().unwrap_or_default()) {
         (Some(signal), _) => {
             let name = Signal::try_from(signal)
@@ -260,13 +271,16 @@ fn conclude(status: ExitStatus) -> (Exit, Finish) {
                 .unwrap_or_default();
             (
                 Exit::Signal(signal),
-                failed(format!("It was killed by signal {signal}{name}.")),
+                failed(phrase!(
+                    "stored-exit-signal",
+                    signal = format!("{signal}{name}")
+                )),
             )
         }
         (None, 0) => (Exit::Code(0), Finish::new(Ending::Succeeded)),
         (None, code) => (
             Exit::Code(code as u8),
-            failed(format!("It exited with code {code}.")),
+            failed(phrase!("stored-exit-code", code = code)),
         ),
     }
 }
@@ -276,11 +290,11 @@ fn output_lost(error: &io::Error) -> (Exit, Finish) {
     warn(format_args!(
         "the command's output could not be written: {error}"
     ));
-    (
-        Exit::Code(1),
-        Finish::with_error(
-            Ending::Failed,
-            format!("Its output could not be written: {error}."),
-        ),
-    )
+    let mut finish = Finish::with_error(
+        Ending::Failed,
+        phrase!("stored-output-lost", error = error.to_string()),
+    );
+    // Nothing that the command printed explains this.
+    finish.cause.clone_from(&finish.error);
+    (Exit::Code(1), finish)
 }

@@ -3,16 +3,23 @@
 pub mod courier;
 pub mod detach;
 mod exit;
+mod follow;
 mod job;
+mod memory;
 mod output;
 mod pump;
 mod recording;
 mod relay;
+mod summary;
+mod title;
 mod witness;
 mod words;
 
-pub use self::job::Job;
-pub use self::recording::Recording;
-pub use self::words::describe;
+pub use self::exit::Exit;
+pub use self::follow::follow;
+pub use self::job::{Job, Telling};
 #[cfg(feature = "acp")]
-pub use self::{exit::Exit, output::Output};
+pub use self::output::Output;
+pub use self::recording::Recording;
+pub use self::summary::SummaryPicker;
+pub use self::words::describe;

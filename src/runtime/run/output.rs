@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use taskbell_core::{Redactor, text};
 
+use super::SummaryPicker;
 use crate::runtime::process::logs::LogWriter;
 use crate::runtime::process::tail::{self, REACH};
 use crate::runtime::warn;
@@ -18,6 +19,7 @@ pub struct Output(Arc<Mutex<Kept>>);
 
 struct Kept {
     log: Option<LogWriter>,
+    picker: Option<SummaryPicker>,
     end: VecDeque<u8>,
     is_cut: bool,
     has_news: bool,
@@ -27,10 +29,21 @@ impl Output {
     pub fn new(log: Option<LogWriter>) -> Self {
         Self(Arc::new(Mutex::new(Kept {
             log,
+            picker: None,
             end: VecDeque::new(),
             is_cut: false,
             has_news: false,
         })))
+    }
+
+    pub fn picking(self, picker: Option<SummaryPicker>) -> Self {
+        self.kept().picker = picker;
+        self
+    }
+
+    /// What the picker has found, if there is one.
+    pub fn picked(&self, redactor: &Redactor) -> Option<String> {
+        self.kept().picker.take()?.finish(redactor)
     }
 
     fn kept(&self) -> MutexGuard<'_, Kept> {
@@ -45,6 +58,9 @@ impl Output {
         let excess = kept.end.len().saturating_sub(REACH);
         kept.end.drain(..excess);
         kept.has_news = true;
+        if let Some(picker) = &mut kept.picker {
+            picker.read(bytes);
+        }
         if let Err(error) = logged {
             drop(kept);
             self.close();

@@ -4,6 +4,8 @@ mod ending;
 mod timing_out;
 mod watching;
 
+pub use self::watching::STOPPER_HEAD_START;
+
 use std::cell::{Cell, RefCell};
 use std::process::Command;
 use std::sync::Arc;
@@ -133,10 +135,6 @@ impl<'a> Recording<'a> {
 
     pub fn work(&self) -> &Work {
         &self.work
-    }
-
-    pub fn program(&self) -> &str {
-        self.new.program.as_deref().unwrap_or_default()
     }
 
     pub fn redactor(&self) -> &Redactor {

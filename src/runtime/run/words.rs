@@ -4,7 +4,10 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use taskbell_commands::terminal::TaskFlags;
-use taskbell_core::{NewTask, Redactor, RuntimeKind, limits};
+use taskbell_core::render::Phrase;
+use taskbell_core::{NewTask, Redactor, RuntimeKind, limits, phrase};
+
+use super::title::{is_assignment, title};
 
 /// How much of a command line is kept: little enough to fit in a request even if every byte needs escaping.
 const COMMAND_LINE: usize = limits::TEXT / 2;
@@ -22,11 +25,19 @@ pub fn describe(flags: TaskFlags, command: &[OsString], redactor: &Redactor) -> 
         RuntimeKind::Cli,
         redactor.fit(&typed(&redacted), COMMAND_LINE),
     );
-    new.program = Some(program(&words).map_or_else(
-        || "command".into(),
-        |name| redactor.fit(&name, limits::NAME),
-    ));
+    let program = program(command);
+    // If the first word is more than a program, the others are not simply its arguments.
+    let arguments = words
+        .split_first()
+        .filter(|(first, _)| Path::new(first).ends_with(&program) && !is_assignment(first));
+    let title = title(program, arguments.map_or(&[], |(_, rest)| rest));
+    new.program = Some(redactor.fit(&title, limits::NAME));
     new
+}
+
+/// The name of the file that is started.
+pub fn program(command: &[OsString]) -> String {
+    first_file(&readable(command)).unwrap_or_else(|| "command".into())
 }
 
 fn readable(command: &[OsString]) -> Vec<String> {
@@ -43,7 +54,7 @@ fn typed(words: &[String]) -> String {
 }
 
 /// Neither a variable's value nor a whole command line, given by mistake, may become the title.
-fn program(words: &[String]) -> Option<String> {
+fn first_file(words: &[String]) -> Option<String> {
     let (first, rest) = words.split_first()?;
     let program = if Path::new(first).exists() {
         first.clone()
@@ -59,17 +70,10 @@ fn program(words: &[String]) -> Option<String> {
     )
 }
 
-fn is_assignment(word: &str) -> bool {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-    };
-    word.split_once('=').is_some_and(|(name, _)| is_name(name))
-}
-
 /// A command that only a shell could have run.
 pub struct Mistake {
     /// It names no argument, so a chat may see it.
-    pub cause: &'static str,
+    pub cause: Phrase,
     /// What to type after `--` instead.
     pub remedy: String,
 }
@@ -89,20 +93,20 @@ impl Mistake {
             // `source` and `time` are not in every `sh`.
             let line = words.iter().map(word).collect::<Vec<_>>().join(" ");
             (
-                "it is part of a shell, and no shell is started",
+                phrase!("stored-run-shell-word"),
                 typed(&["bash".into(), "-c".into(), line]),
             )
         } else if Path::new(first).exists() {
             return None;
         } else if is_assignment(first) && !rest.is_empty() {
             (
-                "a variable was set where the program's name belongs",
+                phrase!("stored-run-variable"),
                 format!("env {}", typed(&words)),
             )
         } else if first.contains(char::is_whitespace) || has_syntax(first) {
             let line = format!("{first} {}", typed(rest));
             (
-                "the whole command line is one word, which is not found as a program",
+                phrase!("stored-run-one-word"),
                 in_shell(line.trim_end().into()),
             )
         } else {

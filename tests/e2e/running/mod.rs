@@ -8,6 +8,7 @@ mod acp_setup;
 mod cancel;
 mod demo;
 mod differential;
+mod following;
 mod from_chat;
 mod full_disk;
 mod liveness;
@@ -16,6 +17,7 @@ mod on_a_terminal;
 mod parents;
 mod reading;
 mod receipts;
+mod telling;
 mod transparency;
 
 use std::process::{Child, Command, Stdio};

@@ -216,9 +216,10 @@ fn status_gives_pressure_then_the_daemon_accounts_and_outbox() {
     ]);
     assert_eq!(
         home.ok(&["status"]),
-        "Tasks: 1 queued · 1 running · 1 issues\nDaemon: not running\n\
+        "Tasks: 1 queued · 1 running · 1 issues (ended as failed, timed out or lost)\nDaemon: not running\n\
          Account telegram.default: configured, state unknown\n\
-         Outbox: 0 pending · 0 waiting for an agent · 0 held\nAudit: no findings"
+         Outbox: 0 pending · 0 waiting for an agent · 0 held\n\
+         Audit: no findings (it looks for what is stuck, lost or undelivered, not for failures)"
     );
     let status = home.json(&["status"]);
     assert_eq!(

@@ -42,7 +42,7 @@ impl Listing for FlowListArgs {
         Ok((page.flows, page.next_cursor))
     }
 
-    fn table(terminal: &Terminal<'_>, flows: &[FlowDetail]) -> String {
+    async fn table(&self, terminal: &Terminal<'_>, flows: Vec<FlowDetail>) -> Result<String> {
         let now = terminal.ledger.now();
         let rows = flows.iter().map(
             |FlowDetail {
@@ -63,9 +63,9 @@ impl Listing for FlowListArgs {
                 ]
             },
         );
-        terminal.screen.table(
+        Ok(terminal.screen.table(
             ["ID", "MODE", "STATUS", "REV", "ENDED", "AGE", "GOAL"],
             rows,
-        )
+        ))
     }
 }

@@ -22,6 +22,7 @@ macro_rules! catalogue {
             "common"
             "chat"
             "questions"
+            "run"
         )
     };
     ($tag:literal: $($file:literal)+) => {

@@ -59,7 +59,7 @@ pub(super) static EXACT: LazyLock<Vec<Finder>> = LazyLock::new(|| {
 pub(super) static LIKELY: LazyLock<Vec<Finder>> = LazyLock::new(|| {
     vec![
         // bash and dash; make; Maven; npm; curl and rsync; git
-        finder(r"(?<file>[^\s:]+): (?:line )?(?<line>\d+): (?<what>.+)").first_within(1),
+        finder(r"(?<file>[^\s:]+): (?:line )?(?<line>\d+): (?<what>\D.*)").first_within(1),
         finder(r"(?:(?<file>[^\s:]+):(?<line>\d+)|g?make\S*): \*\*\* (?<what>[^\[].+?)(?:  Stop\.)?$"),
         finder(r"\[ERROR\] Failed to execute goal .*?on project \S+: (?<what>.+?)(?: -> \[Help 1\])?$"),
         finder(r"npm (?:error|ERR!) (?<what>\w.+)").first_within(3),
@@ -68,7 +68,7 @@ pub(super) static LIKELY: LazyLock<Vec<Finder>> = LazyLock::new(|| {
         // Anything else, less its timestamp
         finder(concat!(
             r"(?:\[?\d[\d/:.,TZ+ -]{7,}[\] ] *)?(?<what>.*(?:",
-            r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b\W+\w|(?:\b[Ee]rror|\b[Ff]atal|Error|Exception): +\S",
+            r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b[^\w\n]+\w|(?:\b[Ee]rror|\b[Ff]atal|Error|Exception): +[^\s|]",
             r"|(?i:no such file or directory|permission denied|no space left|disk quota exceeded|read-only file system",
             r"|connection (?:refused|reset|timed out)|out of memory|cannot allocate memory|command not found)",
             r"|Assertion .+ failed|Signal \d+ \(SIG\w+\) received",

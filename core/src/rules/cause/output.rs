@@ -13,8 +13,7 @@ const LAST_WORDS: usize = 20;
 /// The same before a footer, which shows that a tool was summing up.
 const BEFORE_FOOTER: usize = 60;
 const FRAMES: usize = 40;
-/// The most [`text::weight`] in a cause, and in a path that is shown with its folders.
-const WHAT: usize = 300;
+/// The longest path that is shown with its folders.
 const PATH: usize = 48;
 
 /// Like `KeyError: 'lr' (train.py:2)`.
@@ -71,7 +70,7 @@ impl Output {
             (line, report) = earlier;
         }
         let more = report.name("more").map_or("", |more| more.as_str());
-        let what = text::excerpt(&[&report["what"], more].concat(), WHAT);
+        let what = text::excerpt(&[&report["what"], more].concat(), super::LENGTH);
         let place = place(&report).or_else(|| self.own_frame(finder.stack.as_ref()?, line));
         Some(match place {
             Some(place) => format!("{what} ({place})"),

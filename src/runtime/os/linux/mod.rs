@@ -6,3 +6,5 @@ pub mod process;
 #[cfg(feature = "cli")]
 pub mod signals;
 pub mod table;
+#[cfg(feature = "cli")]
+pub mod usage;

@@ -43,6 +43,14 @@ fn row_of(process: ProcResult<Process>) -> Option<Row> {
     })
 }
 
+/// The words that a process was started with.
+#[cfg(feature = "cli")]
+pub fn command_line(pid: i32) -> Vec<std::ffi::OsString> {
+    let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let line = String::from_utf8_lossy(&line);
+    line.split_terminator('\0').map(Into::into).collect()
+}
+
 pub fn variable(pid: i32, name: &str) -> Option<String> {
     let mut environment = Process::new(pid).ok()?.environ().ok()?;
     environment.remove(OsStr::new(name))?.into_string().ok()

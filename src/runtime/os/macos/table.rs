@@ -71,7 +71,21 @@ pub fn rows() -> impl Iterator<Item = Row> {
         .filter_map(row)
 }
 
+/// The words that a process was started with.
+#[cfg(feature = "cli")]
+pub fn command_line(pid: i32) -> Vec<std::ffi::OsString> {
+    let (arguments, _) = arguments_and_environment(pid).unwrap_or_default();
+    arguments.into_iter().map(Into::into).collect()
+}
+
 pub fn variable(pid: i32, name: &str) -> Option<String> {
+    let (_, environment) = arguments_and_environment(pid)?;
+    let mut entries = environment.iter();
+    let value = entries.find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))?;
+    Some(value.to_owned())
+}
+
+fn arguments_and_environment(pid: i32) -> Option<(Vec<String>, Vec<String>)> {
     let mut request = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid];
     // SAFETY: `request` has three parts, and the call writes at most `size` bytes.
     let mut ask =
@@ -83,10 +97,10 @@ pub fn variable(pid: i32, name: &str) -> Option<String> {
     let (count, strings) = block.split_first_chunk()?;
     let count = usize::try_from(c_int::from_ne_bytes(*count)).ok()?;
     let strings = strings.split(|&byte| byte == 0).skip(1);
-    let mut environment = strings.skip_while(|padding| padding.is_empty()).skip(count);
-    let value =
-        environment.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
-    String::from_utf8(value.to_vec()).ok()
+    let mut strings = strings
+        .skip_while(|padding| padding.is_empty())
+        .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    Some((strings.by_ref().take(count).collect(), strings.collect()))
 }
 
 /// macOS keeps pending signals with each thread, where no other process can read them.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use taskbell_core::{Ending, Finish, Result, Task};
+use taskbell_core::{Ending, Finish, Result, Task, phrase};
 use tokio::time::sleep;
 
 use super::{Recording, START_PATIENCE, within};
@@ -36,7 +36,7 @@ impl Recording<'_> {
 
     pub fn timed_out(&self) -> Finish {
         // Someone else may record `timed_out` for a task that has no timeout.
-        let without_limit = || Finish::with_error(Ending::TimedOut, "It ran past its timeout.");
+        let without_limit = || Finish::with_error(Ending::TimedOut, phrase!("stored-timeout"));
         self.timeout().map_or_else(without_limit, Finish::timed_out)
     }
 }

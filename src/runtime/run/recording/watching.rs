@@ -9,13 +9,15 @@ use tokio::time::timeout;
 use super::{Recording, TICK, calls_for_stop, within};
 use crate::runtime::lease::Lease;
 use crate::runtime::os::Process;
-use crate::runtime::process::{Work, unblock};
+use crate::runtime::process::{GRACE, Work, unblock};
 
 /// A job shorter than this costs no write between its start and its end.
 const SETTLING: Duration = Duration::from_millis(150);
 const REMOTE_TICK: Duration = Duration::from_secs(2);
 /// A canceller commits, and then knocks. The second may not have happened when we see the first.
 const KNOCK_DELAY: Duration = Duration::from_millis(500);
+/// By then, whoever is stopping the tree from outside has finished, or has died trying.
+pub const STOPPER_HEAD_START: Duration = GRACE.saturating_add(Duration::from_secs(3));
 
 impl Recording<'_> {
     /// Notes an [`KNOCK`](crate::runtime::os::KNOCK), and has [`Self::watch`] look at once.
@@ -27,6 +29,15 @@ impl Recording<'_> {
     /// Whether another process is stopping the work, and will see to the notice.
     pub fn was_knocked(&self) -> bool {
         self.canceller.get().is_some()
+    }
+
+    /// How long to leave the stopping of the work to another process.
+    pub fn head_start(&self) -> Duration {
+        if self.was_knocked() {
+            STOPPER_HEAD_START
+        } else {
+            Duration::ZERO
+        }
     }
 
     /// Why whoever knocked is stopping the work. It takes the record's word, since anyone can send that signal.

@@ -81,7 +81,7 @@ pub use taskbell_core::channel::{
     AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
     SendError, Sent,
 };
-pub use taskbell_core::inbox::{Answer, Event, EventKind, InboxHandler};
+pub use taskbell_core::inbox::{Answer, BatchHandler, Event, EventKind, InboxHandler};
 pub use taskbell_core::message::{Addressee, Block, Button, Line, Message, Rich, Role, Span};
 pub use taskbell_core::question::{NewQuestion, Question};
 pub use taskbell_core::render::Words;

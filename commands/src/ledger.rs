@@ -33,6 +33,10 @@ pub trait Ledger: Send + Sync {
     async fn finish(&self, lookup: &str, report: Finish) -> Result<Task>;
     /// See [`service::TaskService::cancel`].
     async fn cancel(&self, lookup: &str) -> Result<Cancellation>;
+    /// See [`service::TaskService::cancel_by`].
+    async fn cancel_by(&self, lookup: &str, _who: Option<&str>) -> Result<Cancellation> {
+        self.cancel(lookup).await
+    }
     /// See [`service::TaskService::set_policy`].
     async fn set_policy(&self, lookup: &str, policy: NotifyPolicy) -> Result<Task>;
     /// See [`service::OutboxService::retry`]. `None` selects all that are stuck.
@@ -129,6 +133,10 @@ impl Ledger for Registry {
 
     async fn cancel(&self, lookup: &str) -> Result<Cancellation> {
         self.tasks().cancel(lookup).await
+    }
+
+    async fn cancel_by(&self, lookup: &str, who: Option<&str>) -> Result<Cancellation> {
+        self.tasks().cancel_by(lookup, who).await
     }
 
     async fn set_policy(&self, lookup: &str, policy: NotifyPolicy) -> Result<Task> {

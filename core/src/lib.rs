@@ -68,7 +68,7 @@ pub mod import {
 
 /// The session queue: durable events that wake an agent until it acknowledges them.
 pub mod inbox {
-    pub use crate::model::{Answer, Event, EventKind, InboxHandler};
+    pub use crate::model::{Answer, BatchHandler, Event, EventKind, InboxHandler};
     pub use crate::services::waker::Waker;
 }
 
@@ -103,7 +103,7 @@ pub mod render {
     pub use crate::model::as_markdown;
     #[doc(hidden)]
     pub use crate::model::{Argument, Phrase};
-    pub use crate::rules::wording::{Style, details};
+    pub use crate::rules::wording::{Style, details, result_page};
 }
 
 /// Where a result goes: conversations and sessions.

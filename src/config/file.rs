@@ -99,6 +99,9 @@ pub struct AgentConfig {
     pub heartbeat: Option<Duration>,
     /// Moved into [`super::Config::wakes`] once its secret is read.
     pub(super) wake: Option<Spanned<WakeTable>>,
+    /// `wake.batch`.
+    #[serde(skip)]
+    pub takes_batches: bool,
     pub acp: Option<AcpConfig>,
     /// How it writes its replies.
     format: Option<TextFormat>,

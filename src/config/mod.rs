@@ -135,6 +135,7 @@ impl Config {
             let Some(table) = agent.wake.take() else {
                 continue;
             };
+            agent.takes_batches = table.get_ref().batch;
             let at = Some(table.span().start);
             let wake = table
                 .into_inner()

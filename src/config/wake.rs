@@ -21,6 +21,8 @@ pub(super) struct WakeTable {
     secret: Option<SecretString>,
     secret_env: Option<String>,
     secret_file: Option<PathBuf>,
+    #[serde(default)]
+    pub batch: bool,
 }
 
 #[cfg_attr(

@@ -8,6 +8,7 @@ use taskbell_adapters::Adapter;
 use taskbell_commands::chat::{Access, AllowList, ChatCommands, Launcher};
 use taskbell_core::channel::Channel;
 use taskbell_core::inbox::InboxHandler;
+use taskbell_core::render::Words;
 use taskbell_core::runtime::Runtime;
 use taskbell_core::{AgentId, Error, Registry, Result, Settings};
 
@@ -32,6 +33,7 @@ impl Taskbell {
 pub struct Builder {
     state_dir: PathBuf,
     settings: Settings,
+    words: Words,
     accounts: Vec<(Arc<dyn Adapter>, Option<String>)>,
     access: Arc<dyn Access>,
     launcher: Option<Deferred<dyn Launcher>>,
@@ -45,6 +47,7 @@ impl Builder {
         Self {
             state_dir,
             settings: Settings::default(),
+            words: Words::default(),
             accounts: Vec::new(),
             access: Arc::new(AllowList::default()),
             launcher: None,
@@ -54,7 +57,7 @@ impl Builder {
         }
     }
 
-    /// Replaces the default settings. An entry in [`Settings::accounts`] gives that account its agent and detail.
+    /// Replaces the default settings. An entry in [`Settings::accounts`] gives that account its agent, detail, words and operators.
     pub fn settings(self, settings: Settings) -> Self {
         Self { settings, ..self }
     }
@@ -73,6 +76,11 @@ impl Builder {
     pub fn send_only_account(mut self, adapter: Arc<dyn Adapter>) -> Self {
         self.accounts.push((adapter, None));
         self
+    }
+
+    /// The language, and any words of your own, of each account that has no entry in [`Settings::accounts`].
+    pub fn words(self, words: Words) -> Self {
+        Self { words, ..self }
     }
 
     /// Decides who may look and act. Without it, nobody may.
@@ -167,9 +175,17 @@ impl Builder {
 
     fn registry(&self, futures: &Arc<Futures>) -> Result<Registry> {
         let mut settings = self.settings.clone();
+        settings.set_site(crate::runtime::os::host_name(), []);
         for (adapter, command) in &self.accounts {
             adapter.hide_tokens(&mut settings.redactor);
             let mut account = settings.account(adapter.account());
+            if settings
+                .accounts
+                .iter()
+                .all(|own| own.account != account.account)
+            {
+                account.words = self.words.clone();
+            }
             account.command.clone_from(command);
             account.capabilities = adapter.capabilities();
             settings.platforms.extend(adapter.syntax());

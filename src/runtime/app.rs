@@ -24,7 +24,10 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(paths: Paths, config: Config) -> Self {
+    pub fn new(paths: Paths, mut config: Config) -> Self {
+        config
+            .settings
+            .set_site(super::os::host_name(), config.jobs.keys().cloned());
         let processes =
             Arc::new(ProcessRuntime::new(&paths.state_dir).redacting(&config.settings.redactor));
         let registry = Registry::builder(&paths.state_dir)

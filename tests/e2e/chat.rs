@@ -51,7 +51,7 @@ async fn a_board_shows_its_own_conversation_and_only_counts_of_the_rest(server: 
     for act in [thread.command(""), thread.status()] {
         let shown = answer(&server, &thread, act).await.text;
         assert!(
-            ["rebuild the index", "cli", "running", "shard 3 of 8"]
+            ["rebuild the index", "running", "shard 3 of 8"]
                 .iter()
                 .all(|part| shown.contains(part)),
             "{shown}"

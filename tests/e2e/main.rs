@@ -25,3 +25,4 @@ mod saved_text;
 mod serve;
 mod structure;
 mod terminal;
+mod wording;

@@ -180,7 +180,7 @@ async fn awkward_text_arrives_literally_and_fits(server: Server) {
     home.succeed(&id, &summary);
     let text = server.wait_for_message(&dm, 0).await.text;
     assert!(
-        text.contains(label) && text.contains("let *a* = b_c;") && text.contains("tasks show"),
+        text.contains(label) && text.contains("let *a* = b_c;") && text.contains("Cut to fit"),
         "{text}"
     );
     assert_eq!(

@@ -31,6 +31,7 @@ mod discord;
 mod embedding;
 mod failures;
 mod farewells;
+mod gallery;
 mod loopback;
 mod markdown;
 mod receiving;

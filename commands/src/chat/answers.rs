@@ -50,6 +50,8 @@ pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> M
         phrase!("help-status", command = command),
         phrase!("help-show", command = command),
         phrase!("help-logs", command = command),
+        phrase!("help-read", command = command),
+        phrase!("help-children", command = command),
         phrase!("help-cancel", command = command),
         phrase!("help-answer", command = command),
         phrase!("help-notify", command = command),

@@ -10,7 +10,7 @@ use taskbell_core::{Error, Registry, Result, phrase};
 
 use super::command::Command;
 use super::questions::{self, Answer};
-use super::{Access, Launch, Launcher, Permission, Work, answers, started};
+use super::{Access, Launch, Launcher, Permission, Work, answers, receipts};
 
 /// A command that waited out an outage may no longer be wanted.
 const MAX_AGE_TO_ACT: Duration = Duration::from_mins(2);
@@ -149,11 +149,29 @@ impl ChatCommands {
                 &self.registry.tasks().get(here(&id)).await?.task,
                 style,
             )),
+            Command::Children { parent, offset } => in_place(
+                self.registry
+                    .chats()
+                    .board_of_children(here(&parent), offset)
+                    .await?
+                    .message(style),
+            ),
+            Command::Read { task, page } => {
+                let task = self.registry.tasks().get(here(&task)).await?.task;
+                let page = render::result_page(&task, page, style);
+                Reply::Post(
+                    page.ok_or_else(|| Error::NotFound(phrase!("stored-nothing-to-read").into()))?,
+                )
+            }
             Command::Logs(id) => Reply::Post(self.logs(here(&id), style).await?),
-            Command::Cancel(id) => Reply::Post(answers::cancelled(
-                &self.registry.tasks().cancel(here(&id)).await?,
-                style,
-            )),
+            Command::Cancel(id) => {
+                let done = self
+                    .registry
+                    .tasks()
+                    .cancel_by(here(&id), Some(&inbound.who()))
+                    .await?;
+                receipts::cancelled(&self.registry, &done, inbound, style).await
+            }
             Command::Notify(id, policy) => {
                 let task = self.registry.tasks().set_policy(here(&id), policy).await?;
                 Reply::Post(Message::plain(style.say(phrase!(
@@ -205,7 +223,7 @@ impl ChatCommands {
             .await?;
         // Where a command needs no answer of its own, the live card is enough.
         Ok(if inbound.needs_answer {
-            started::receipt(&self.registry, &id, style).await
+            receipts::started(&self.registry, &id, style).await
         } else {
             Reply::Silence
         })

@@ -6,7 +6,7 @@ mod command;
 mod handler;
 mod launch;
 mod questions;
-mod started;
+mod receipts;
 
 pub use access::{Access, AllowList, AllowLists, Permission};
 pub use handler::ChatCommands;

@@ -53,7 +53,14 @@ pub struct RetryArgs {
 
 impl Terminal<'_> {
     pub(super) async fn cancel(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
-        let cancelled = self.ledger.cancel(&lookup).await?;
+        // Work that cancels a task is not the person whose account it runs under.
+        let user = std::env::var("USER")
+            .ok()
+            .filter(|_| std::env::var_os(super::TASK_ID_VAR).is_none());
+        let who = user
+            .zip(self.host.as_ref())
+            .map(|(user, host)| format!("{user}@{host}"));
+        let cancelled = self.ledger.cancel_by(&lookup, who.as_deref()).await?;
         self.change = Some(Change::NoticeDue(Some(cancelled.task.task_id.clone())));
         self.out.answer(format, &cancelled, |done| {
             words::with_stops(words::standing(&done.task), &done.stops)

@@ -1,6 +1,7 @@
 use std::io::Read;
 use std::process::ExitCode;
 
+use taskbell_core::phrase;
 use taskbell_core::route::Origin;
 use taskbell_core::{
     Ending, Error, Finish, NewTask, NotifyPolicy, Outcome, Result, RuntimeKind, Task, TextFormat,
@@ -96,12 +97,11 @@ impl Terminal<'_> {
         let wants_silence = flags.notify == Some(NotifyPolicy::Silent);
         // The text is the body of the notice, so it cannot be the title too.
         if flags.label.is_none() && flags.job.is_none() {
-            let from = self
-                .host
-                .as_ref()
-                .map(|host| format!(" from {host}"))
-                .unwrap_or_default();
-            flags.label = title.or(Some(format!("Message{from}")));
+            let label = match &self.host {
+                Some(host) => phrase!("stored-message-from", host = host),
+                None => phrase!("stored-message"),
+            };
+            flags.label = title.or(Some(label.into()));
         }
         let mut new = flags.new_task(RuntimeKind::Cli, &text);
         new.host.clone_from(&self.host);

@@ -3,7 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::flow::Flow;
+use super::ids::TaskId;
 use super::task::Task;
+
+/// Which tasks a board is drawn from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum View {
+    #[default]
+    Own,
+    EveryChat,
+    ChildrenOf(TaskId),
+}
 
 /// A session's own tasks: active first, then undelivered, then recently ended.
 #[serde_with::skip_serializing_none]
@@ -12,7 +22,7 @@ use super::task::Task;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Board {
-    /// One page of rows. A cron job has one row, for its latest run.
+    /// One page of rows. A cron job has one row, for its latest run, and a tree has one, for its root.
     pub tasks: Vec<Task>,
     /// How many rows come before this page.
     pub offset: usize,
@@ -24,9 +34,11 @@ pub struct Board {
     pub truncated: bool,
     /// Its flows that are waiting or blocked.
     pub flows: Vec<Flow>,
-    /// It is an operator's view of every chat.
+    /// How many tasks are shown only in an ancestor's row.
     #[serde(skip)]
-    pub(crate) is_of_every_chat: bool,
+    pub(crate) folded: usize,
+    #[serde(skip)]
+    pub(crate) view: View,
     /// Present only when the session has nothing of its own to show.
     pub agent: Option<AgentCounts>,
 }

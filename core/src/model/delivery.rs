@@ -125,7 +125,10 @@ pub struct Delivery {
     pub(crate) outdated: bool,
     #[serde(skip)]
     pub(crate) hold: Option<Hold>,
-    /// The cron ancestor whose notice includes it.
+    /// How many runs failed before this recovery.
+    #[serde(skip)]
+    pub(crate) failures: Option<u32>,
+    /// The ancestor whose notice includes it.
     #[serde(skip)]
     pub(crate) told_by: Option<TaskId>,
     #[serde(skip)]

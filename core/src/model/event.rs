@@ -39,6 +39,9 @@ pub struct Event {
     pub text: String,
     /// The task as it now stands, uncut.
     pub task: Task,
+    /// How many of the task's siblings are still active: its parent's other children, or else its session's other tasks.
+    #[serde(default)]
+    pub remaining: u64,
 }
 
 /// An event as the ledger keeps it.
@@ -55,12 +58,27 @@ pub(crate) struct StoredEvent {
     pub text: String,
 }
 
-/// Wakes an agent with an event. A wake that fails, or outlasts `handoff_deadline`, comes again at the next heartbeat.
+/// Wakes an agent with an event. A session has one wake at a time. A wake that fails, or outlasts `handoff_deadline`, comes again at the next heartbeat.
 #[async_trait]
 pub trait InboxHandler: Send + Sync {
     /// Gives the agent its turn. The future is dropped at the deadline.
     async fn wake(&self, event: &Event)
     -> Result<Answer, Box<dyn std::error::Error + Send + Sync>>;
+
+    /// The handler to wake instead, if the agent takes all that waits in one turn.
+    fn batches(&self) -> Option<&dyn BatchHandler> {
+        None
+    }
+}
+
+/// Wakes an agent with every event that waits for one session and one chat, 20 at most.
+#[async_trait]
+pub trait BatchHandler: Send + Sync {
+    /// Gives the agent one turn for these events, oldest first. Its answer stands for them all.
+    async fn wake_for_all(
+        &self,
+        events: &[Event],
+    ) -> Result<Answer, Box<dyn std::error::Error + Send + Sync>>;
 }
 
 /// What came of a wake.

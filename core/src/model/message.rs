@@ -53,6 +53,7 @@ impl Message {
     /// The most blocks in a message.
     pub const MAX_BLOCKS: usize = 40;
 
+    const REPEAT: usize = 100;
     const MAX_BUTTON_ROWS: usize = 5;
     const MAX_BUTTONS_PER_ROW: usize = 5;
 
@@ -63,7 +64,7 @@ impl Message {
 
     /// What the content of a message of at most `budget` may weigh, leaving room to mark a repeat.
     pub(crate) fn room_in(budget: usize) -> usize {
-        budget.clamp(Self::MIN_BUDGET, Self::BUDGET) - 100
+        budget.clamp(Self::MIN_BUDGET, Self::BUDGET) - Self::REPEAT
     }
 
     /// As [`Self::new`], for a platform with less room.
@@ -124,10 +125,16 @@ impl Message {
         Self { addressee, ..self }
     }
 
-    pub(crate) fn marked_as_repeat(mut self) -> Self {
-        self.blocks.push(Block::Note(
-            "This may be a repeat: the first attempt was not confirmed.".into(),
-        ));
+    /// With one more block at its end, for which the others are cut if need be.
+    pub(crate) fn extended(mut self, budget: usize, block: Block) -> Self {
+        self.blocks = Self::within(budget, self.blocks.drain(..).chain([block])).blocks;
+        self
+    }
+
+    /// With `note` in the room that is kept for it.
+    pub(crate) fn marked_as_repeat(mut self, note: &str) -> Self {
+        let note = text::excerpt(note, Self::REPEAT - Self::MARKUP_PER_BLOCK);
+        self.blocks.push(Block::Note(note));
         self
     }
 }
@@ -169,7 +176,7 @@ mod tests {
     proptest::proptest! {
         #[test]
         fn any_blocks_fit_even_as_a_repeat(texts in proptest::collection::vec("(\\PC|[&\n]){0,300}", 0..50)) {
-            let message = Message::new(texts.into_iter().map(Block::Text)).marked_as_repeat();
+            let message = Message::new(texts.into_iter().map(Block::Text)).marked_as_repeat(&"&".repeat(99));
             assert!(message.blocks().iter().map(Block::weight).sum::<usize>() <= Message::BUDGET);
             assert!(message.blocks().len() <= Message::MAX_BLOCKS);
         }

@@ -1,6 +1,7 @@
 //! What the ledger's rules depend on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::address::Syntax;
@@ -53,6 +54,15 @@ pub struct Settings {
     pub platforms: Vec<Syntax>,
     /// Takes secrets out of text on its way into the ledger.
     pub redactor: Redactor,
+    pub(crate) site: Arc<Site>,
+}
+
+/// What a message needs to know of the machine that sends it.
+#[derive(Debug, Default)]
+pub(crate) struct Site {
+    pub host: Option<String>,
+    /// The jobs that can be started from chat.
+    pub jobs: BTreeSet<String>,
 }
 
 impl Default for Settings {
@@ -73,20 +83,31 @@ impl Default for Settings {
             reply_formats: BTreeMap::new(),
             platforms: Vec::new(),
             redactor: Redactor::default(),
+            site: Arc::default(),
         }
     }
 }
 
 impl Settings {
+    /// Tells messages this machine's name, which they leave out, and the jobs that they can offer to run again.
+    #[doc(hidden)]
+    pub fn set_site(&mut self, host: Option<String>, jobs: impl IntoIterator<Item = String>) {
+        let jobs = jobs.into_iter().collect();
+        self.site = Arc::new(Site { host, jobs });
+    }
+
     /// The settings of `account`; the defaults if it is not configured.
     pub fn account(&self, account: &Account) -> AccountSettings {
         let configured = self
             .accounts
             .iter()
             .find(|settings| settings.account == *account);
-        configured
-            .cloned()
-            .unwrap_or_else(|| AccountSettings::new(account.clone()))
+        AccountSettings {
+            site: Arc::clone(&self.site),
+            ..configured
+                .cloned()
+                .unwrap_or_else(|| AccountSettings::new(account.clone()))
+        }
     }
 
     /// Refuses a route that is on no platform of ours, or that its platform could not have.
@@ -188,6 +209,7 @@ pub struct AccountSettings {
     pub words: Words,
     /// The users who, in a DM, see and may name every chat's tasks.
     pub operators: Vec<UserId>,
+    pub(crate) site: Arc<Site>,
 }
 
 impl AccountSettings {
@@ -202,6 +224,7 @@ impl AccountSettings {
             capabilities: Capabilities::default(),
             words: Words::default(),
             operators: Vec::new(),
+            site: Arc::default(),
         }
     }
 

@@ -94,6 +94,8 @@ pub struct Task {
     pub error: Option<String>,
     /// The one line that explains a failure, with its file and line if it has them.
     pub cause: Option<String>,
+    /// Who cancelled it, as they are called. It proves nothing.
+    pub cancelled_by: Option<String>,
     /// Its last progress.
     pub progress_summary: Option<String>,
     /// Its result.
@@ -231,6 +233,7 @@ impl Task {
             cleanup_after: None,
             error: None,
             cause: None,
+            cancelled_by: None,
             progress_summary: None,
             terminal_summary: None,
             format: None,

@@ -1,15 +1,25 @@
 //! A cron task speaks for its descendants: one notice, after they have ended.
 
 use super::wording;
-use crate::model::{Outcome, RuntimeKind, Status, Task, limits};
+use crate::model::{DeliveryStatus, Outcome, RuntimeKind, Status, Task, limits};
 
-/// Whether `cron` may speak for `descendant`. One that reports to another chat, or through another bot, speaks for
-/// itself.
+/// Whether `cron` may speak for `descendant`.
 pub(crate) fn speaks_for(cron: &Task, descendant: &Task) -> bool {
-    cron.runtime == RuntimeKind::Cron
-        && (&cron.conversation, cron.account_id())
-            == (&descendant.conversation, descendant.account_id())
-        && (cron.conversation.is_some() || cron.owner_key == descendant.owner_key)
+    cron.runtime == RuntimeKind::Cron && have_one_audience(cron, descendant)
+}
+
+/// Whether the notice of an ancestor that was called off also tells of this task, which is cancelled with it. A cron
+/// task has others' results to tell, and so does not leave it at that.
+pub(crate) fn cancels_aloud(ancestor: &Task, descendant: &Task) -> bool {
+    ancestor.delivery_status == DeliveryStatus::Pending
+        && descendant.runtime != RuntimeKind::Cron
+        && have_one_audience(ancestor, descendant)
+}
+
+/// A task that reports to another chat, or through another bot, speaks for itself.
+fn have_one_audience(one: &Task, other: &Task) -> bool {
+    (&one.conversation, one.account_id()) == (&other.conversation, other.account_id())
+        && (one.conversation.is_some() || one.owner_key == other.owner_key)
 }
 
 /// Whether a descendant that owes no notice is in the cron task's all the same, which has waited for it.

@@ -1,9 +1,9 @@
 //! What goes on a board, and in which order.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use crate::model::{Board, Flow, RuntimeKind, Snapshot, Task, Timestamp};
+use crate::model::{Board, DeliveryStatus, Flow, RuntimeKind, Snapshot, Task, Timestamp, View};
 
 const ROWS: usize = 5;
 
@@ -25,6 +25,30 @@ fn count_active(tasks: &[Task]) -> usize {
     tasks.iter().filter(|task| task.status.is_active()).count()
 }
 
+/// Leaves out the tasks that their parent's row stands for, and counts them. A child keeps its row if it has outlived
+/// its parent, waits for an answer, or its own news is stuck.
+fn fold_trees(tasks: &mut Vec<Task>) -> usize {
+    let is_active: HashMap<_, _> = tasks
+        .iter()
+        .map(|task| (task.task_id.clone(), task.status.is_active()))
+        .collect();
+    let is_folded = |task: &Task| {
+        let parent = task
+            .parent_task_id
+            .as_ref()
+            .and_then(|id| is_active.get(id));
+        parent.is_some_and(|&is_active| is_active || !task.status.is_active())
+            && task.waiting_on.is_none()
+            && !(task.is_undelivered() && task.delivery_status != DeliveryStatus::Pending)
+    };
+    let before = tasks.len();
+    // Imported rows may form a cycle, which has no root to show.
+    if !tasks.iter().all(is_folded) {
+        tasks.retain(|task| !is_folded(task));
+    }
+    before - tasks.len()
+}
+
 /// The page that starts `offset` rows in, as yet without the agent's counts. `tasks` are in [`sort`]'s order.
 pub(crate) fn page(
     mut tasks: Vec<Task>,
@@ -33,6 +57,7 @@ pub(crate) fn page(
     offset: usize,
 ) -> Board {
     let active = count_active(&tasks);
+    let folded = fold_trees(&mut tasks);
     let mut jobs = HashSet::new();
     tasks.retain(|task| {
         task.runtime != RuntimeKind::Cron
@@ -51,7 +76,8 @@ pub(crate) fn page(
         active,
         truncated,
         flows,
-        is_of_every_chat: false,
+        folded,
+        view: View::Own,
         agent: None,
     }
 }
@@ -62,6 +88,8 @@ pub(crate) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapsho
     if active == 0 {
         tasks.retain(|task| task.ended_at >= Some(recent_since));
         tasks.sort_by_key(|task| (!task.status.is_failure(), Reverse(task.ended_at)));
+    } else {
+        fold_trees(&mut tasks);
     }
     let recent_failures = tasks
         .iter()

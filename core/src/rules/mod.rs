@@ -18,6 +18,8 @@ pub(crate) mod pacing;
 pub(crate) mod plan;
 pub(crate) mod report;
 pub(crate) mod settlement;
+pub(crate) mod streak;
+pub(crate) mod sweeps;
 pub(crate) mod task_audit;
 pub(crate) mod transition;
 pub(crate) mod verdict;

@@ -1,8 +1,6 @@
 //! Which tasks owe a notice, and how far the news of one has got.
 
-use crate::model::{
-    Delivery, DeliveryStatus, NotifyPolicy, Redirect, SessionKey, Status, Target, Task,
-};
+use crate::model::{Delivery, DeliveryStatus, NotifyPolicy, Redirect, Status, Task};
 
 /// A task with no requester, no route and a policy that nobody chose has no one to tell.
 pub(crate) fn is_announced(task: &Task) -> bool {
@@ -33,29 +31,7 @@ pub(crate) fn wants_its_end_told(task: &Task) -> bool {
     task.notify_policy != NotifyPolicy::FailuresOnly || task.needs_attention()
 }
 
-/// A job's runs on one host for one audience. Under `failures_only`, their failures in a row are told once.
-pub(crate) struct Streak<'a> {
-    pub job: &'a str,
-    pub host: &'a str,
-    pub audience: String,
-}
-
-impl<'a> Streak<'a> {
-    pub fn of(task: &'a Task) -> Option<Self> {
-        let audience = task
-            .conversation
-            .as_ref()
-            .map(Target::to_string)
-            .or(task.owner_key.as_ref().map(SessionKey::to_string));
-        Some(Self {
-            job: task.source_id.as_deref()?,
-            host: task.host.as_deref().unwrap_or_default(),
-            audience: audience.unwrap_or_default(),
-        })
-    }
-}
-
-/// What an ending does to its job's [`Streak`].
+/// What an ending does to its job's streak of failures.
 pub(crate) enum Fortune {
     Fails,
     /// A success that is announced under any policy ends the run of failures.

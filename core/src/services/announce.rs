@@ -2,11 +2,13 @@
 
 use super::{drain, live_card, news};
 use crate::model::{Delivery, DeliveryStatus, EventKind, Kind, Result, State, Task};
-use crate::rules::owing::{Fortune, Streak};
+use crate::rules::owing::Fortune;
+use crate::rules::streak::Streak;
 use crate::rules::{cover, owing, plan};
 use crate::store::{Db, deliveries, events, streaks, tasks};
 
-pub(super) fn result(db: &Db<'_>, task: &mut Task) -> Result<()> {
+/// `called_off` is an ancestor that has just ended, and has taken this task with it.
+pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) -> Result<()> {
     live_card::close(db, task)?;
     withdraw_stall(db, task)?;
     task.delivery_status = DeliveryStatus::NotApplicable;
@@ -15,6 +17,9 @@ pub(super) fn result(db: &Db<'_>, task: &mut Task) -> Result<()> {
     }
     if drain::leave_to_ancestor(db, task)? {
         return Ok(());
+    }
+    if let Some(ancestor) = called_off.filter(|ancestor| cover::cancels_aloud(ancestor, task)) {
+        return drain::hand_to(db, &mut deliveries::add(db, task, Kind::Result)?, ancestor);
     }
     if drain::must_wait(db, task)? {
         let mut notice = deliveries::add(db, task, Kind::Result)?;
@@ -30,10 +35,15 @@ fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
     let speaks_for_others = drain::adopt_output(db, task)?;
     let kind = match (Streak::of(task), owing::fortune(task)) {
         (Some(streak), Fortune::Fails) => {
-            let was_told = streaks::extend(db, &streak, task.ended_at)?;
+            let was_told = streaks::extend(db, &streak, task)?;
             (speaks_for_others || !was_told).then_some(Kind::Result)
         }
-        (Some(streak), Fortune::Succeeds) if streaks::end(db, &streak)? => Some(Kind::Recovery),
+        (Some(streak), Fortune::Succeeds) if let Some(ended) = streaks::end(db, &streak)? => {
+            let mut recovery = deliveries::add(db, task, Kind::Recovery)?;
+            recovery.failures = ended.failures;
+            task.delivery_status = DeliveryStatus::Pending;
+            return deliveries::save(db, &mut recovery);
+        }
         _ => (speaks_for_others || owing::wants_its_end_told(task)).then_some(Kind::Result),
     };
     task.delivery_status = match kind {

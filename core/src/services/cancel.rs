@@ -2,18 +2,31 @@
 
 use super::ending;
 use super::handle::{Registry, TaskService};
-use crate::model::{Backing, Cancellation, Lookup, Result, Stop, StoppedTask, Task};
+use crate::model::{Backing, Cancellation, Lookup, Result, Stop, StoppedTask, Task, text};
 use crate::phrase;
 use crate::rules::transition;
 use crate::store::task_search;
 
+const WHO: usize = 80;
+
 impl TaskService<'_> {
     /// Commits `cancelled` for the task and its active descendants, and then stops their work.
     pub async fn cancel(self, task: impl Into<Lookup>) -> Result<Cancellation> {
+        self.cancel_by(task, None).await
+    }
+
+    /// As [`Self::cancel`], with the name of who asked for it, which the notice gives.
+    pub async fn cancel_by(
+        self,
+        task: impl Into<Lookup>,
+        who: Option<&str>,
+    ) -> Result<Cancellation> {
         let lookup = task.into();
+        let who = who.map(|who| text::excerpt(&self.0.settings().redactor.redact(who), WHO));
         let commit = self.0.store().write(move |db| {
-            let task = task_search::find_active(db, &lookup)?;
+            let mut task = task_search::find_active(db, &lookup)?;
             transition::check_active(&task)?;
+            task.cancelled_by = who.filter(|who| !who.is_empty());
             let id = Lookup::from(&task.task_id);
             let cancelled = ending::cancel_tree(db, task)?;
             Ok((task_search::find(db, &id)?, cancelled))

@@ -1,5 +1,6 @@
 //! What the ledger remembers of people writing to it, and what it shows them.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -7,8 +8,8 @@ use tokio::time::{Instant, sleep};
 use super::handle::ChatService;
 use super::routing;
 use crate::model::{
-    AgentCounts, Board, Delivery, Inbound, MessageId, Origin, Result, Scope, Snapshot, Summary,
-    Task, UserId,
+    AgentCounts, Board, Delivery, Inbound, Lookup, MessageId, Origin, Result, Scope, Snapshot,
+    Summary, Task, UserId, View,
 };
 use crate::rules::{answering, layout};
 use crate::store::{Db, chat_events, deliveries, flows, sessions, task_search, tasks};
@@ -101,7 +102,10 @@ impl ChatService<'_> {
         self.0
             .store()
             .read(move |db| {
-                let (tasks, truncated) = visible(db, &scope)?;
+                let (mut tasks, truncated) = visible(db, &scope)?;
+                if truncated {
+                    add_parents(db, &mut tasks, &scope)?;
+                }
                 let mut flows = flows::waiting(db)?;
                 flows.retain(|flow| {
                     scope.covers(flow.owner_key.as_ref(), flow.requester_origin.as_ref())
@@ -130,8 +134,23 @@ impl ChatService<'_> {
             let (mut tasks, truncated) = task_search::visible_anywhere(db)?;
             layout::sort(&mut tasks);
             Ok(Board {
-                is_of_every_chat: true,
+                view: View::EveryChat,
                 ..layout::page(tasks, truncated, flows::waiting(db)?, offset)
+            })
+        });
+        read.await
+    }
+
+    /// As [`Self::board`], of those children of a task that the lookup could name too.
+    pub async fn board_of_children(self, parent: Lookup, offset: usize) -> Result<Board> {
+        let read = self.0.store().read(move |db| {
+            let id = task_search::find(db, &parent)?.task_id;
+            let (mut tasks, truncated) = task_search::children(db, &id)?;
+            tasks.retain(|child| parent.allows(child));
+            layout::sort(&mut tasks);
+            Ok(Board {
+                view: View::ChildrenOf(id),
+                ..layout::page(tasks, truncated, Vec::new(), offset)
             })
         });
         read.await
@@ -167,6 +186,22 @@ fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
     let (mut tasks, truncated) = task_search::visible(db, scope)?;
     layout::sort(&mut tasks);
     Ok((tasks, truncated))
+}
+
+/// Only the newest tasks are read, and so a wide tree's may be there without it.
+fn add_parents(db: &Db<'_>, read: &mut Vec<Task>, scope: &Scope) -> Result<()> {
+    let mut known: HashSet<_> = read.iter().map(|task| task.task_id.clone()).collect();
+    let missing: Vec<_> = read
+        .iter()
+        .filter_map(|task| task.parent_task_id.clone())
+        .collect();
+    for id in missing.into_iter().filter(|id| known.insert(id.clone())) {
+        read.extend(
+            tasks::get(db, &id)?.filter(|parent| parent.status.is_active() && scope.shows(parent)),
+        );
+    }
+    layout::sort(read);
+    Ok(())
 }
 
 fn agent_counts(db: &Db<'_>, scope: &Scope) -> Result<AgentCounts> {

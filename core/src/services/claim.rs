@@ -8,6 +8,7 @@ use crate::model::{
     Account, AccountSettings, AgentId, Bucket, Capabilities, Delivery, Hold, Pace, Platform,
     Result, State, Target, TaskId, Timestamp,
 };
+use crate::phrase;
 use crate::rules::settlement::Attempt;
 use crate::rules::{pacing, settlement};
 use crate::store::deliveries::Head;
@@ -196,7 +197,12 @@ fn begin(db: &Db<'_>, outlet: &Outlet, target: Target, head: Delivery) -> Result
         account: outlet.account.clone(),
         target,
         message: if may_repeat {
-            message.marked_as_repeat()
+            message.marked_as_repeat(
+                &db.settings
+                    .account(&outlet.account)
+                    .words
+                    .say(phrase!("notice-repeat")),
+            )
         } else {
             message
         },

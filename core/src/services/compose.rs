@@ -1,10 +1,14 @@
 //! Choosing the words that a notice goes out in: its own, or a digest's.
 
+use std::collections::HashSet;
+
 use super::{settle, show_question};
-use crate::model::{AccountSettings, Delivery, Hold, Kind, Message, Result, State, Task};
-use crate::rules::wording::{self, Style};
+use crate::model::{
+    AccountSettings, Delivery, Hold, Kind, Message, Result, RuntimeKind, State, Task,
+};
+use crate::rules::wording::{self, Background, Style};
 use crate::rules::{addressing, card};
-use crate::store::{Db, deliveries, tasks};
+use crate::store::{Db, deliveries, job_runs, tasks};
 
 /// A backlog this short goes as separate notices, each in full.
 const MAX_SEPARATE: usize = 3;
@@ -18,7 +22,13 @@ pub(super) fn message_for(
     account: AccountSettings,
 ) -> Result<Option<(Message, Vec<Delivery>)>> {
     if let Some(message) = head.message.clone().filter(|_| head.kind.is_owed()) {
-        return Ok(Some((message, deliveries::sharing_message(db, &head)?)));
+        let notices = deliveries::sharing_message(db, &head)?;
+        let kinds: Vec<_> = notices.iter().map(|notice| notice.kind).collect();
+        let message = match tasks::get(db, &head.task_id)? {
+            Some(task) => dated(message, &task, &kinds, &Style::new(account, db.now)),
+            None => message,
+        };
+        return Ok(Some((message, notices)));
     }
     let Some(task) = tasks::get(db, &head.task_id)? else {
         return settle::give_up(db, head, Hold::Refused, "its task cannot be read".into())
@@ -40,23 +50,84 @@ pub(super) fn message_for(
     }
     let (backlog, style) = (backlog(db, &head, &account)?, Style::new(account, db.now));
     if backlog.len() > MAX_SEPARATE {
-        let entries: Vec<_> = backlog
-            .iter()
-            .map(|(notice, task)| (task, notice.brief))
-            .collect();
-        let (message, named) = wording::digest(&entries, &style);
-        let notices = backlog
-            .into_iter()
-            .filter(|(_, task)| named.contains(&task.task_id));
-        return Ok(Some((message, notices.map(|(notice, _)| notice).collect())));
+        return digest(db, backlog, &style).map(Some);
     }
     let style = style.brief_if(head.brief);
     let message = if head.kind == Kind::Card {
         wording::card(&task, &style)
     } else {
-        wording::notice(&task, head.kind, &style)
+        dated(
+            notice(db, &task, &head, style.clone())?,
+            &task,
+            &[head.kind],
+            &style,
+        )
     };
     Ok(Some((message, vec![head])))
+}
+
+/// The words of one notice about `task`.
+pub(super) fn notice(db: &Db<'_>, task: &Task, notice: &Delivery, style: Style) -> Result<Message> {
+    let is_result = matches!(notice.kind, Kind::Result | Kind::Recovery);
+    let mut background = Background {
+        failures: notice.failures,
+        ..Background::default()
+    };
+    if is_result {
+        background.sweep =
+            job_runs::closed_sweep(db, task, &HashSet::from([task.task_id.clone()]))?;
+    }
+    // A cron task has its descendants in its summary.
+    if is_result && task.status.is_called_off() && task.runtime != RuntimeKind::Cron {
+        let others = tasks::told_by(db, &task.task_id, MAX_DIGESTED)?;
+        background.also_cancelled = others.iter().map(Task::title).collect();
+    }
+    let style = style.naming_hosts_if(job_runs::ran_elsewhere(db, task)?);
+    Ok(wording::notice(task, notice.kind, &background, &style))
+}
+
+fn digest(
+    db: &Db<'_>,
+    mut backlog: Vec<(Delivery, Task)>,
+    style: &Style,
+) -> Result<(Message, Vec<Delivery>)> {
+    let entries: Vec<_> = backlog
+        .iter()
+        .map(|(notice, task)| (task, notice.brief))
+        .collect();
+    let (mut message, named) = wording::digest(&entries, style);
+    backlog.retain(|(_, task)| named.contains(&task.task_id));
+    let mut jobs = HashSet::new();
+    for (_, task) in backlog
+        .iter()
+        .rev()
+        .filter(|(_, task)| jobs.insert(&task.source_id))
+    {
+        if let Some(tally) = job_runs::closed_sweep(db, task, &named)? {
+            message = style.extended(message, wording::total(&tally, style));
+        }
+    }
+    if let Some((_, first)) = backlog.first() {
+        let kinds: Vec<_> = backlog.iter().map(|(notice, _)| notice.kind).collect();
+        message = dated(message, first, &kinds, style);
+    }
+    Ok((
+        message,
+        backlog.into_iter().map(|(notice, _)| notice).collect(),
+    ))
+}
+
+/// `message`, which stands for notices of these `kinds`, with the time of the first one's ending if it is late.
+fn dated(message: Message, first: &Task, kinds: &[Kind], style: &Style) -> Message {
+    let ended_at = match kinds.first() {
+        Some(Kind::Result | Kind::Recovery | Kind::Correction) => first.ended_at,
+        Some(Kind::LateResult) => first.late_result.as_ref().map(|late| late.ended_at),
+        _ => None,
+    };
+    match ended_at {
+        Some(ended_at) => wording::dated(message, ended_at, kinds.len() > 1, style),
+        None => message,
+    }
 }
 
 /// The run of plain results, starting with `head`, that a digest could stand for. Like any message, it pings one

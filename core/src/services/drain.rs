@@ -1,6 +1,6 @@
 //! Gathering the results of a cron task's descendants into its one notice.
 
-use crate::model::{Kind, Result, RuntimeKind, State, Task};
+use crate::model::{Delivery, Kind, Result, RuntimeKind, State, Task};
 use crate::rules::{cover, owing};
 use crate::store::{Db, deliveries, tasks};
 
@@ -75,13 +75,7 @@ pub(super) fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
         {
             Some(mut notice) if notice.state == State::Covered => {
                 is_owed = true;
-                notice.enter(State::Dropped, None);
-                notice.last_error = Some(format!(
-                    "it is part of the notice for task {}",
-                    task.task_id.short()
-                ));
-                notice.told_by = Some(task.task_id.clone());
-                deliveries::save(db, &mut notice)?;
+                hand_to(db, &mut notice, task)?;
                 adopted.push(other);
             }
             None if cover::was_waited_for(task, &other) => adopted.push(other),
@@ -90,4 +84,13 @@ pub(super) fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     }
     cover::take_in(task, adopted);
     Ok(is_owed)
+}
+
+/// Drops `notice`, since the ancestor's says the same.
+pub(super) fn hand_to(db: &Db<'_>, notice: &mut Delivery, ancestor: &Task) -> Result<()> {
+    let id = &ancestor.task_id;
+    notice.enter(State::Dropped, None);
+    notice.last_error = Some(format!("it is part of the notice for task {}", id.short()));
+    notice.told_by = Some(id.clone());
+    deliveries::save(db, notice)
 }

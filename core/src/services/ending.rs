@@ -14,14 +14,14 @@ pub(super) struct Ended {
 
 pub(super) fn finish(db: &Db<'_>, task: Task, report: Finish) -> Result<Ended> {
     let was = task.status;
-    let task = finish_one(db, task, report)?;
+    let task = finish_one(db, task, report, None)?;
     if task.status == was || !task.status.is_called_off() {
         return Ok(Ended {
             task,
             cancelled: Vec::new(),
         });
     }
-    let cancelled = cancel_descendants(db, &task)?;
+    let cancelled = cancel_descendants(db, &task, Some(&task))?;
     // The last of them may have released its notice.
     Ok(Ended {
         task: tasks::get(db, &task.task_id)?.unwrap_or(task),
@@ -34,10 +34,10 @@ pub(super) fn cancel_tree(db: &Db<'_>, task: Task) -> Result<Vec<Task>> {
     let own = task
         .status
         .is_active()
-        .then(|| cancel_one(db, task.clone(), Finish::new(Ending::Cancelled)));
-    let mut cancelled = Vec::from_iter(own.transpose()?);
-    cancelled.extend(cancel_descendants(db, &task)?);
-    Ok(cancelled)
+        .then(|| cancel_one(db, task.clone(), Finish::new(Ending::Cancelled), None))
+        .transpose()?;
+    let descendants = cancel_descendants(db, &task, own.as_ref())?;
+    Ok(own.into_iter().chain(descendants).collect())
 }
 
 /// Cancels a new task if one above it has been called off.
@@ -46,7 +46,7 @@ pub(super) fn cancel_if_unwanted(db: &Db<'_>, task: Task) -> Result<Task> {
         .iter()
         .find(|ancestor| ancestor.status.is_called_off())
     {
-        Some(ancestor) => cancel_one(db, task, transition::cancelled_with(ancestor)),
+        Some(ancestor) => cancel_one(db, task, transition::cancelled_with(ancestor), None),
         None => Ok(task),
     }
 }
@@ -59,17 +59,18 @@ pub(super) fn conclude_cancels(db: &Db<'_>, only: Option<&FlowId>) -> Result<()>
         .try_for_each(|flow| flows::save(db, &flow_steps::cancelled(flow, db.now)))
 }
 
-fn cancel_descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
+/// `teller` is the task as it now stands, if it has ended in this commit.
+fn cancel_descendants(db: &Db<'_>, task: &Task, teller: Option<&Task>) -> Result<Vec<Task>> {
     let active = tasks::descendants(db, task)?
         .into_iter()
         .filter(|descendant| descendant.status.is_active());
     active
-        .map(|descendant| cancel_one(db, descendant, transition::cancelled_with(task)))
+        .map(|descendant| cancel_one(db, descendant, transition::cancelled_with(task), teller))
         .collect()
 }
 
-fn cancel_one(db: &Db<'_>, task: Task, report: Finish) -> Result<Task> {
-    let task = finish_one(db, task, report)?;
+fn cancel_one(db: &Db<'_>, task: Task, report: Finish, teller: Option<&Task>) -> Result<Task> {
+    let task = finish_one(db, task, report, teller)?;
     if let (Some(Backing::ChildSession), Some(key)) = (&task.backing, &task.child_session_key)
         && !tasks::any_runs_in(db, key)?
     {
@@ -79,7 +80,7 @@ fn cancel_one(db: &Db<'_>, task: Task, report: Finish) -> Result<Task> {
 }
 
 /// Every ending goes through here.
-fn finish_one(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
+fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>) -> Result<Task> {
     let effect = transition::end(&mut task, report, db.now, db.settings.retention);
     match effect {
         Effect::Nothing => return Ok(task),
@@ -87,7 +88,7 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
         Effect::Correct => announce::correction(db, &mut task)?,
         Effect::End => {
             close_question::all_of(db, &mut task)?;
-            announce::result(db, &mut task)?;
+            announce::result(db, &mut task, teller)?;
         }
     }
     tasks::save_state(db, &task)?;

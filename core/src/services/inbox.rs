@@ -13,13 +13,13 @@ use crate::model::{
 };
 use crate::rules::plan;
 use crate::rules::wording::Style;
-use crate::store::events::Delivered;
+
 use crate::store::{Db, deliveries, events, tasks};
 
 /// How long an event that was handed out is hidden from other readers.
 pub(super) const HIDDEN_FOR: Duration = Duration::from_secs(30);
 
-const MAX_EVENTS: usize = 20;
+pub(super) const MAX_EVENTS: u32 = 20;
 
 impl InboxService<'_> {
     /// The agent's unacknowledged events, oldest first, waiting up to `patience` for one. Reading attaches the agent.
@@ -33,14 +33,8 @@ impl InboxService<'_> {
         loop {
             let agent = agent.clone();
             let look = store.write(move |db| {
-                let events = events::hand_out(
-                    db,
-                    &agent,
-                    Delivered::ByReading,
-                    MAX_EVENTS,
-                    db.now + HIDDEN_FOR,
-                )?;
-                let next = events::next_due(db, &agent, Delivered::ByReading)?;
+                let events = events::hand_out(db, &agent, MAX_EVENTS, db.now + HIDDEN_FOR)?;
+                let next = events::next_due(db, &agent)?;
                 Ok((events, next.map_or(HIDDEN_FOR, |at| at.since(db.now))))
             });
             let (events, until_unhidden) = look.await?;
@@ -66,19 +60,36 @@ impl InboxService<'_> {
         event: EventId,
         reply: Option<String>,
     ) -> Result<()> {
-        let reply = self
+        self.acknowledge_all(format, vec![event], reply).await
+    }
+
+    /// Acknowledges events that one `reply` answers. It goes with the last of them that is still open.
+    pub(super) async fn acknowledge_all(
+        self,
+        format: Option<TextFormat>,
+        ids: Vec<EventId>,
+        reply: Option<String>,
+    ) -> Result<()> {
+        let mut reply = self
             .0
             .settings()
             .redactor
             .admit("reply", reply, limits::TEXT)?;
-        self.0
-            .store()
-            .write(move |db| acknowledge(db, &event, &reply.unwrap_or_default(), format))
-            .await
+        let all = self.0.store().write(move |db| {
+            ids.iter()
+                .rev()
+                .try_for_each(|id| acknowledge(db, id, &mut reply, format))
+        });
+        all.await
     }
 }
 
-fn acknowledge(db: &Db<'_>, id: &EventId, reply: &str, format: Option<TextFormat>) -> Result<()> {
+fn acknowledge(
+    db: &Db<'_>,
+    id: &EventId,
+    reply: &mut Option<String>,
+    format: Option<TextFormat>,
+) -> Result<()> {
     let missing = || {
         Error::NotFound(format!(
             "there is no event {id}; it may have been pruned with its task"
@@ -104,7 +115,10 @@ fn acknowledge(db: &Db<'_>, id: &EventId, reply: &str, format: Option<TextFormat
     post(
         db,
         &task,
-        &format.or(usual).unwrap_or_default().block(reply),
+        &format
+            .or(usual)
+            .unwrap_or_default()
+            .block(reply.take().unwrap_or_default()),
     )?;
     deliveries::refresh_status(db, &task.task_id)
 }

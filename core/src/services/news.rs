@@ -1,7 +1,8 @@
 //! Putting an event in an agent's inbox.
 
+use super::compose;
 use crate::model::{Delivery, EventId, EventKind, Result, StoredEvent, Task, Timestamp};
-use crate::rules::wording::{self, Style};
+use crate::rules::wording::Style;
 use crate::store::{Db, events};
 
 /// Tells the task's owner, if it has one, about `delivery`.
@@ -9,7 +10,7 @@ pub(super) fn queue(db: &Db<'_>, task: &Task, delivery: &Delivery, kind: EventKi
     let Some(owner) = &task.owner_key else {
         return Ok(());
     };
-    let notice = wording::notice(task, delivery.kind, &Style::unrestricted(db.now));
+    let notice = compose::notice(db, task, delivery, Style::unrestricted(db.now))?;
     let text = match (kind, &delivery.last_error) {
         (EventKind::Undelivered, Some(reason)) => {
             format!("This could not be sent to its chat ({reason}):\n{notice}")

@@ -11,10 +11,9 @@ use crate::model::{
     Account, Block, Capabilities, Channel, DeliveryStatus, Finish, Message, MessageId, NewTask,
     Origin, Result, SendError, Sent, Settings, Target,
 };
+use crate::phrase;
 use crate::store::locks::SenderLock;
 use crate::store::tasks;
-
-const CAVEAT: &str = "⚠️ This result could not be recorded; the disk may be full. A later notice may repeat it, or call the task lost.";
 
 impl OutboxService<'_> {
     /// Tells the chat what [`TaskService::record`] would have, and that it could not be recorded. This writes no
@@ -51,9 +50,10 @@ impl OutboxService<'_> {
         );
         stand_in.store().write(|db| relatives.copy_to(db)).await?;
         let id = TaskService(&stand_in).record(new, finish).await?.task_id;
-        let channels = channels
-            .into_iter()
-            .map(|channel| Arc::new(WithCaveat(channel)) as _);
+        let channels = channels.into_iter().map(|channel| {
+            let words = self.0.settings().account(channel.account()).words;
+            Arc::new(WithCaveat(channel, words.say(phrase!("notice-unrecorded")))) as _
+        });
         Sender::passing(&stand_in, SenderLock::UNSHARED, channels.collect(), None)
             .flush(patience)
             .await?;
@@ -66,7 +66,7 @@ impl OutboxService<'_> {
 }
 
 /// Ends each notice with the caveat, in place of hints that lead to a record which is not there.
-struct WithCaveat(Arc<dyn Channel>);
+struct WithCaveat(Arc<dyn Channel>, String);
 
 #[async_trait]
 impl Channel for WithCaveat {
@@ -76,10 +76,8 @@ impl Channel for WithCaveat {
 
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
         let mut blocks = message.blocks().to_vec();
-        if let [.., Block::Text(_) | Block::Output(_), Block::Note(_)] = blocks[..] {
-            blocks.pop();
-        }
-        blocks.push(Block::Text(CAVEAT.into()));
+        blocks.retain(|block| !matches!(block, Block::Command { .. }));
+        blocks.push(Block::Text(self.1.clone()));
         self.0.send(to, &Message::new(blocks), nonce).await
     }
 

@@ -1,5 +1,6 @@
 //! An agent that is called when it has an event.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,15 +8,15 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::handle::{InboxService, Registry};
-use super::inbox::HIDDEN_FOR;
+use super::inbox::{HIDDEN_FOR, MAX_EVENTS};
 use super::presence::Listening;
-use crate::model::{AgentId, Answer, Event, InboxHandler, Result, Timestamp};
-use crate::store::events::Delivered;
+use crate::model::{AgentId, Answer, Event, InboxHandler, Result, SessionKey, Timestamp};
 use crate::store::{Db, events};
 
 const MAX_CONCURRENT_WAKES: usize = 8;
 
-/// Wakes one agent: at once for each event, and again every heartbeat until it is acknowledged.
+/// Wakes one agent: for each event as soon as its session has no other wake under way, and again every heartbeat until
+/// it is acknowledged.
 ///
 /// The agent is attached from when this is made, so make it before the sender starts.
 pub struct Waker {
@@ -47,80 +48,106 @@ impl Waker {
     pub async fn run(self) {
         let (registry, agent) = (&self.registry, &self.listening.agent);
         let (mut work, mut wakes) = (registry.store().signals().inbox.subscribe(), JoinSet::new());
+        let (mut sessions, at_once) = (
+            HashMap::new(),
+            self.handler.batches().map_or(1, |_| MAX_EVENTS),
+        );
         loop {
             work.mark_unchanged();
-            let (agent, room) = (agent.clone(), MAX_CONCURRENT_WAKES - wakes.len());
-            let (events, next) = registry
+            let (agent, busy) = (agent.clone(), sessions.values().cloned().collect());
+            let claimed = registry
                 .store()
-                .write(move |db| claim(db, &agent, room))
-                .await
-                .unwrap_or_else(|error| {
-                    tracing::error!("cannot read the inbox: {error}");
-                    (Vec::new(), None)
-                });
-            for event in events {
-                wakes.spawn(wake(
+                .write(move |db| claim(db, &agent, busy, at_once));
+            let (turns, next) = claimed.await.unwrap_or_else(|error| {
+                tracing::error!("cannot read the inbox: {error}");
+                (Vec::new(), None)
+            });
+            for (session, events) in turns {
+                let wake = wake(
                     registry.clone(),
                     Arc::clone(&self.handler),
-                    event,
+                    events,
                     self.heartbeat,
-                ));
+                );
+                sessions.insert(wakes.spawn(wake).id(), session);
             }
-            let next = next.filter(|_| wakes.len() < MAX_CONCURRENT_WAKES);
             tokio::select! {
                 _ = work.changed() => {}
-                Some(_) = wakes.join_next() => {}
+                Some(ended) = wakes.join_next_with_id() => {
+                    sessions.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+                }
                 () = sleep(next.map_or(HIDDEN_FOR, |at| at.since(registry.now()).min(HIDDEN_FOR))) => {}
             }
         }
     }
 }
 
-/// Hides up to `room` due events for as long as their wakes may last, and says when the next is due.
-fn claim(db: &Db<'_>, agent: &AgentId, room: usize) -> Result<(Vec<Event>, Option<Timestamp>)> {
+/// A session, and the events that it is woken with.
+type Turn = (SessionKey, Vec<Event>);
+
+/// Hides the events of the wakes that can begin for as long as those may last, and says when another can.
+fn claim(
+    db: &Db<'_>,
+    agent: &AgentId,
+    mut busy: Vec<SessionKey>,
+    at_once: u32,
+) -> Result<(Vec<Turn>, Option<Timestamp>)> {
     let hidden_until = db.now + db.settings.handoff_deadline + Duration::from_secs(1);
-    let due = events::hand_out(db, agent, Delivered::ByWaking, room, hidden_until)?;
-    Ok((due, events::next_due(db, agent, Delivered::ByWaking)?))
+    let mut turns = Vec::new();
+    while busy.len() < MAX_CONCURRENT_WAKES {
+        let Some(events) = events::next_wake(db, agent, &busy, at_once, hidden_until)? else {
+            return Ok((turns, events::next_wake_due(db, agent, &busy)?));
+        };
+        if let Some(session) = events.first().map(|event| event.session_key.clone()) {
+            busy.push(session.clone());
+            turns.push((session, events));
+        }
+    }
+    Ok((turns, None))
 }
 
 async fn wake(
     registry: Registry,
     handler: Arc<dyn InboxHandler>,
-    event: Event,
+    events: Vec<Event>,
     heartbeat: Duration,
 ) {
-    let answer = match timeout(registry.settings().handoff_deadline, handler.wake(&event)).await {
+    let Some(last) = events.last() else {
+        return;
+    };
+    let turn = match handler.batches() {
+        Some(handler) => handler.wake_for_all(&events),
+        None => handler.wake(last),
+    };
+    let answer = match timeout(registry.settings().handoff_deadline, turn).await {
         Ok(answer) => {
             answer.map_err(|error| registry.settings().redactor.redact(&error.to_string()))
         }
         Err(_) => Err("it was stopped at the hand-off deadline".into()),
     };
+    let ids: Vec<_> = events.iter().map(|event| event.id.clone()).collect();
     let acknowledge = async |format, reply| {
-        InboxService(&registry)
-            .acknowledge_in(format, event.id.clone(), reply)
-            .await
-            .map_err(|error| error.to_string())
+        let done = InboxService(&registry)
+            .acknowledge_all(format, ids.clone(), reply)
+            .await;
+        done.map(|()| true).map_err(|error| error.to_string())
     };
     let acknowledged = match answer {
-        Ok(Answer::Reply(reply)) => acknowledge(None, Some(reply)).await.map(|()| true),
-        Ok(Answer::ReplyIn(format, reply)) => {
-            acknowledge(Some(format), Some(reply)).await.map(|()| true)
-        }
-        Ok(Answer::Silence) => acknowledge(None, None).await.map(|()| true),
+        Ok(Answer::Reply(reply)) => acknowledge(None, Some(reply)).await,
+        Ok(Answer::ReplyIn(format, reply)) => acknowledge(Some(format), Some(reply)).await,
+        Ok(Answer::Silence) => acknowledge(None, None).await,
         Ok(Answer::Later) => Ok(false),
         Err(reason) => Err(reason),
     };
     match acknowledged {
         Ok(true) => return,
         Ok(false) => {}
-        Err(reason) => tracing::warn!(
-            "waking agent {} failed: {reason}",
-            event.session_key.agent()
-        ),
+        Err(reason) => tracing::warn!("waking agent {} failed: {reason}", last.session_key.agent()),
     }
-    let until_heartbeat = registry
-        .store()
-        .write(move |db| events::wake_again(db, &event.id, db.now + heartbeat));
+    let until_heartbeat = registry.store().write(move |db| {
+        ids.iter()
+            .try_for_each(|id| events::wake_again(db, id, db.now + heartbeat))
+    });
     if let Err(error) = until_heartbeat.await {
         tracing::error!("cannot record a wake: {error}");
     }

@@ -15,7 +15,7 @@ use crate::rules::settlement::Escalation;
 
 record! {
     Delivery in "deliveries": id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at,
-    message_id, last_error, uncertain_since, failing_since, escalated, brief, outdated, hold, told_by, nonce, message,
+    message_id, last_error, uncertain_since, failing_since, escalated, brief, outdated, hold, failures, told_by, nonce, message,
     question_id,
 }
 
@@ -39,7 +39,7 @@ pub(crate) fn save(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
     notice.updated_at = db.now;
     update!(db, notice in "deliveries" by id:
         state, target, account_id, attempts, updated_at, due_at, message_id, last_error, uncertain_since, failing_since,
-        escalated, brief, outdated, hold, told_by, nonce, message, question_id)
+        escalated, brief, outdated, hold, failures, told_by, nonce, message, question_id)
 }
 
 pub(crate) fn delete(db: &Db<'_>, id: i64) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::db::{Db, record};
+use super::db::{Db, Unreadable, record};
 use super::tasks;
 use crate::model::{
     AgentId, Delivery, Event, EventId, EventKind, Result, SessionKey, StoredEvent, TaskId,
@@ -30,42 +30,57 @@ pub(crate) fn has_reported_failure(db: &Db<'_>, task: &TaskId) -> Result<bool> {
     )
 }
 
-/// How an agent gets its events.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Delivered {
-    ByReading,
-    /// A wake that has failed is not repeated before the next heartbeat.
-    ByWaking,
-}
+const OPEN: &str = "agent_id = ?1 AND acknowledged_at IS NULL";
+/// A wake that has failed is not repeated before the next heartbeat.
+const WAKE_DUE: &str = "max(hidden_until, wake_at)";
+const NOT_BUSY: &str = "session_key NOT IN (SELECT value FROM json_each(?2))";
 
-impl Delivered {
-    fn due(self) -> &'static str {
-        if self == Self::ByWaking {
-            "max(hidden_until, wake_at)"
-        } else {
-            "hidden_until"
-        }
-    }
-}
-
-/// Up to `limit` of the agent's events that are due, which are then hidden until `until`.
+/// Up to `limit` of the agent's events that are due, for a reader. They are then hidden until `until`.
 pub(crate) fn hand_out(
     db: &Db<'_>,
     agent: &AgentId,
-    how: Delivered,
-    limit: usize,
+    limit: u32,
     until: Timestamp,
 ) -> Result<Vec<Event>> {
-    let (due, is_wake) = (how.due(), how == Delivered::ByWaking);
-    let order = if is_wake { "wake_at" } else { "hidden_until" };
+    let clause = format!("WHERE {OPEN} AND hidden_until <= ?2 ORDER BY hidden_until, seq LIMIT ?3");
+    hide(
+        db,
+        db.rows_or_faults(&clause, (agent, db.now, limit))?,
+        until,
+        false,
+    )
+}
+
+/// The events for one wake of a session that is not `busy`: the first that is due, and up to `limit` in all that one
+/// reply can answer, since their tasks report to the same chat. `None` if nothing is due.
+pub(crate) fn next_wake(
+    db: &Db<'_>,
+    agent: &AgentId,
+    busy: &[SessionKey],
+    limit: u32,
+    until: Timestamp,
+) -> Result<Option<Vec<Event>>> {
+    let due = format!("{OPEN} AND {NOT_BUSY} AND {WAKE_DUE} <= ?3");
+    let route = "(SELECT json_array(conversation, route ->> 'accountId') FROM task_runs WHERE task_id = inbox_events.task_id)";
     let clause = format!(
-        "WHERE agent_id = ?1 AND acknowledged_at IS NULL AND {due} <= ?2 ORDER BY {order}, seq LIMIT ?3"
+        "WHERE {due} AND (session_key, {route}) IS
+         (SELECT session_key, {route} FROM inbox_events WHERE {due} ORDER BY wake_at, seq LIMIT 1)
+         ORDER BY wake_at, seq LIMIT ?4"
     );
+    let rows = db.rows_or_faults(&clause, (agent, serde_json::json!(busy), db.now, limit))?;
+    (!rows.is_empty())
+        .then(|| hide(db, rows, until, true))
+        .transpose()
+}
+
+fn hide(
+    db: &Db<'_>,
+    rows: Vec<Result<StoredEvent, Unreadable<String>>>,
+    until: Timestamp,
+    is_wake: bool,
+) -> Result<Vec<Event>> {
     let mut events = Vec::new();
-    for row in db.rows_or_faults::<StoredEvent, String>(
-        &clause,
-        (agent, db.now, u32::try_from(limit).unwrap_or(0)),
-    )? {
+    for row in rows {
         // One that cannot be read is hidden like the rest, so that it keeps none of them out.
         let id = row
             .as_ref()
@@ -73,33 +88,38 @@ pub(crate) fn hand_out(
         let hide =
             "UPDATE inbox_events SET hidden_until = ?2, waking = waking OR ?3 WHERE event_id = ?1";
         db.execute(hide, (id, until, is_wake))?;
-        if let Ok(StoredEvent {
-            event_id: id,
-            task_id,
-            kind,
-            session_key,
-            text,
-            ..
-        }) = row
+        if let Ok(event) = row
+            && let Some(task) = tasks::get(db, &event.task_id)?
         {
-            events.extend(tasks::get(db, &task_id)?.map(|task| Event {
-                id,
-                kind,
-                session_key,
-                text,
+            events.push(Event {
+                id: event.event_id,
+                kind: event.kind,
+                session_key: event.session_key,
+                text: event.text,
+                remaining: tasks::active_siblings(db, &task)?,
                 task,
-            }));
+            });
         }
     }
     Ok(events)
 }
 
-pub(crate) fn next_due(db: &Db<'_>, agent: &AgentId, how: Delivered) -> Result<Option<Timestamp>> {
-    let sql = format!(
-        "SELECT min({}) FROM inbox_events WHERE agent_id = ?1 AND acknowledged_at IS NULL",
-        how.due()
-    );
-    db.value(&sql, [agent])
+/// When [`hand_out`] next has something.
+pub(crate) fn next_due(db: &Db<'_>, agent: &AgentId) -> Result<Option<Timestamp>> {
+    db.value(
+        &format!("SELECT min(hidden_until) FROM inbox_events WHERE {OPEN}"),
+        [agent],
+    )
+}
+
+/// When [`next_wake`] next has something.
+pub(crate) fn next_wake_due(
+    db: &Db<'_>,
+    agent: &AgentId,
+    busy: &[SessionKey],
+) -> Result<Option<Timestamp>> {
+    let sql = format!("SELECT min({WAKE_DUE}) FROM inbox_events WHERE {OPEN} AND {NOT_BUSY}");
+    db.value(&sql, (agent, serde_json::json!(busy)))
 }
 
 pub(crate) fn wake_again(db: &Db<'_>, id: &EventId, at: Timestamp) -> Result<()> {

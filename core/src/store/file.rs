@@ -25,6 +25,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0005_requester.sql"),
     include_str!("../../migrations/0006_format.sql"),
     include_str!("../../migrations/0007_questions.sql"),
+    include_str!("../../migrations/0008_stories.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -9,6 +9,7 @@ pub(crate) mod expiry;
 pub(crate) mod flows;
 pub(crate) mod health;
 pub(crate) mod imports;
+pub(crate) mod job_runs;
 pub(crate) mod lanes;
 pub(crate) mod questions;
 pub(crate) mod resources;

@@ -3,22 +3,40 @@
 use rusqlite::params;
 
 use super::db::Db;
-use crate::model::{Result, Target, Timestamp};
-use crate::rules::owing::Streak;
+use crate::model::{Result, Target, Task, Timestamp};
+use crate::rules::streak::{self, Streak};
 
-/// Notes a failure, and says whether someone has been told of an earlier one in the same streak.
-pub(crate) fn extend(db: &Db<'_>, streak: &Streak<'_>, at: Option<Timestamp>) -> Result<bool> {
-    let sql = "INSERT INTO failing_jobs (job, host, audience, since) VALUES (?1, ?2, ?3, ?4)
-               ON CONFLICT DO UPDATE SET since = since RETURNING reported";
-    Ok(db
-        .values(sql, params![streak.job, streak.host, streak.audience, at])?
-        .contains(&true))
+/// Notes a failure, and says whether someone has been told of one like it in the same streak.
+pub(crate) fn extend(db: &Db<'_>, streak: &Streak<'_>, task: &Task) -> Result<bool> {
+    let Streak {
+        job,
+        host,
+        audience,
+    } = streak;
+    let sql = "SELECT causes FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3";
+    let mut causes: String = db
+        .value(sql, params![job, host, audience])?
+        .unwrap_or_default();
+    let is_new = streak::note_cause(&mut causes, task);
+    let sql = "INSERT INTO failing_jobs (job, host, audience, since, causes, failures) VALUES (?1, ?2, ?3, ?4, ?5, 1)
+               ON CONFLICT DO UPDATE SET causes = ?5, failures = failures + 1, since = iif(?6, ?4, since),
+               reported = reported AND NOT ?6 RETURNING reported";
+    let reported = db.values(
+        sql,
+        params![job, host, audience, task.ended_at, causes, is_new],
+    )?;
+    Ok(reported.contains(&true))
 }
 
-/// Says whether there was one.
-pub(crate) fn end(db: &Db<'_>, streak: &Streak<'_>) -> Result<bool> {
-    let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3";
-    Ok(db.execute(sql, params![streak.job, streak.host, streak.audience])? > 0)
+/// A streak that a success has ended.
+pub(crate) struct Ended {
+    pub failures: Option<u32>,
+}
+
+pub(crate) fn end(db: &Db<'_>, streak: &Streak<'_>) -> Result<Option<Ended>> {
+    let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3 RETURNING failures";
+    let mut counts = db.values(sql, params![streak.job, streak.host, streak.audience])?;
+    Ok(counts.pop().map(|failures| Ended { failures }))
 }
 
 /// Someone has been told of the run that ended `at`.

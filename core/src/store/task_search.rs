@@ -242,6 +242,14 @@ pub(crate) fn visible_anywhere(db: &Db<'_>) -> Result<(Vec<Task>, bool)> {
     merged(db, lists)
 }
 
+/// As [`visible`], of a task's children.
+pub(crate) fn children(db: &Db<'_>, parent: &TaskId) -> Result<(Vec<Task>, bool)> {
+    let sql = "SELECT seq FROM task_runs INDEXED BY tasks_by_parent WHERE parent_task_id = ?1 AND active = ?2
+               ORDER BY seq DESC LIMIT ?3";
+    let lists = [true, false].map(|is_active| db.values(sql, (parent, is_active, MAX_READ)));
+    merged(db, Result::from_iter(lists)?)
+}
+
 fn merged(db: &Db<'_>, lists: Vec<Vec<i64>>) -> Result<(Vec<Task>, bool)> {
     let truncated = lists.iter().any(|list| list.len() == usize::from(MAX_READ));
     let places = BTreeSet::from_iter(lists.into_iter().flatten());

@@ -16,7 +16,7 @@ record! {
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
     program, label, task, error, progress_summary, terminal_summary, log_tail, late_result, cause, children, tail_lines,
-    requester_user_id, mention, metadata, format, waiting_on,
+    requester_user_id, mention, metadata, format, waiting_on, cancelled_by,
 }
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -67,7 +67,7 @@ pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     }
     update!(db, task in "task_runs" by task_id:
         status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
-        exit_code, tail_lines, error, cause, terminal_summary, format, log_tail, late_result, dismissed, backing, gone_since)
+        exit_code, tail_lines, error, cause, terminal_summary, format, log_tail, late_result, cancelled_by, dismissed, backing, gone_since)
 }
 
 /// Does nothing while the task is active.
@@ -117,6 +117,27 @@ pub(crate) fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
         }
     }
     Ok(descendants)
+}
+
+/// The first `limit` tasks whose results are part of this one's notice.
+pub(crate) fn told_by(db: &Db<'_>, teller: &TaskId, limit: u32) -> Result<Vec<Task>> {
+    let clause = "WHERE task_id IN (SELECT task_id FROM deliveries WHERE told_by = ?1 LIMIT ?2) ORDER BY seq";
+    db.rows(clause, (teller, limit))
+}
+
+/// How many others are active under the task's parent, or with no parent in its owner's session.
+pub(crate) fn active_siblings(db: &Db<'_>, task: &Task) -> Result<u64> {
+    let Some(parent) = &task.parent_task_id else {
+        let sql = "SELECT count(*) FROM task_runs INDEXED BY board_by_owner WHERE owner_room = ?1
+                   AND board_rank >= 9000000000000000001 AND active AND owner_key = ?2 AND parent_task_id IS NULL AND task_id <> ?3";
+        let owner = task.owner_key.as_ref();
+        return db.count(
+            sql,
+            params![owner.map(SessionKey::room), owner, task.task_id],
+        );
+    };
+    let sql = "SELECT count(*) FROM task_runs INDEXED BY tasks_by_parent WHERE parent_task_id = ?1 AND active = 1 AND task_id <> ?2";
+    db.count(sql, [parent, &task.task_id])
 }
 
 /// Whether an active descendant is `wanted`. Active children are tried first, so a wide tree costs little.

@@ -92,7 +92,7 @@ async fn a_failing_job_is_reported_once_for_each_host_and_again_when_it_recovers
     only(run(&mut world, "b", Ending::Failed).await);
     assert_has(
         &only(run(&mut world, "a", Ending::Succeeded).await).text,
-        "recovered",
+        "Recovered",
     );
     assert_none(run(&mut world, "a", Ending::Succeeded).await);
     only(run(&mut world, "a", Ending::Failed).await);

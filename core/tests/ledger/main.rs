@@ -30,6 +30,7 @@ mod redaction;
 mod requester;
 mod routing;
 mod store;
+mod stories;
 mod sweeper;
 mod tasks;
 mod trees;

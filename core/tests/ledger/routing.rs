@@ -286,7 +286,7 @@ async fn a_job_that_failed_in_a_group_recovers_in_its_supergroup() {
     world.done(run()).await;
     let recovery = only(world.send_for(4).await);
     assert!(
-        recovery.to == new && recovery.text.contains("recovered"),
+        recovery.to == new && recovery.text.contains("Recovered"),
         "{recovery:?}"
     );
 }
@@ -305,6 +305,6 @@ async fn each_run_of_a_job_names_its_host_alone_or_in_a_digest() {
         world.done(on(host)).await;
     }
     let digest = only(world.send().await).text;
-    assert_has(&digest, "2 runs, the last succeeded in <1s · on alpha");
-    assert_has(&digest, "2 runs, the last succeeded in <1s · on beta");
+    assert_has(&digest, "on alpha · the result · 2 runs");
+    assert_has(&digest, "on beta · the result · 2 runs");
 }

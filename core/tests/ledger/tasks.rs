@@ -45,7 +45,7 @@ async fn a_success_is_corrected_once_with_one_notice() {
     world.fail(&id, "the health check failed").await;
     world.fail(&id, "a different story").await;
     let correction = only(world.send_for(3).await).text;
-    assert_has(&correction, "correction: failed");
+    assert_has(&correction, "Correction: it did not succeed");
     assert_has(&correction, "the health check failed");
     assert_eq!(world.task(&id).await.terminal_summary, None);
 }
@@ -55,7 +55,7 @@ async fn a_success_corrected_before_it_was_announced_is_announced_as_the_failure
     let mut world = World::new();
     let id = world.done(job("deploy", DM)).await;
     world.fail(&id, "no").await;
-    assert_has(&only(world.send_for(3).await).text, "failed after");
+    assert_has(&only(world.send_for(3).await).text, "❌ deploy\nno\nfailed");
 }
 
 #[tokio::test]
@@ -67,7 +67,7 @@ async fn a_result_after_lost_is_stored_and_announced_once() {
     world.succeed(&id, "found 12 pages").await;
     world.succeed(&id, "found 13 pages").await;
     let late = only(world.send_for(3).await).text;
-    assert_has(&late, "late result: succeeded");
+    assert_has(&late, "Late result: succeeded");
     assert_has(&late, "found 12 pages");
     assert_eq!(world.task(&id).await.status, Status::Lost);
 }

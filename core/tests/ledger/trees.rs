@@ -62,7 +62,7 @@ async fn work_that_a_tasks_own_session_asks_for_is_its_child() {
     assert_eq!(world.task(&child).await.status, Status::Cancelled);
     let sent = world.send_for(10).await;
     assert!(
-        sent.len() == 2 && sent.iter().all(|call| call.to == GROUP),
+        matches!(&sent[..], [one] if one.to == GROUP && one.text.contains("Also cancelled: child")),
         "{sent:?}"
     );
 }

@@ -134,13 +134,27 @@ async fn finish_task(
     Ok(Json(api.registry.tasks().finish(task, report).await?))
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Canceller {
+    /// Who asks for it, for the notice to name.
+    by: Option<String>,
+}
+
 /// Cancel a task and its descendants
-#[utoipa::path(post, path = "/v1/tasks/{lookup}/cancel", params(InPath),
+#[utoipa::path(post, path = "/v1/tasks/{lookup}/cancel", params(InPath, Canceller),
     responses((status = OK, body = Cancellation, description = "The task, and what really stopped")))]
-async fn cancel_task(api: State, Path(task): Path<InPath>) -> Reply<Cancellation> {
+async fn cancel_task(
+    api: State,
+    Path(task): Path<InPath>,
+    Query(Canceller { by }): Query<Canceller>,
+) -> Reply<Cancellation> {
     let registry = api.registry.clone();
     Ok(Json(
-        super::despite_hang_up(async move { registry.tasks().cancel(task).await }).await?,
+        super::despite_hang_up(
+            async move { registry.tasks().cancel_by(task, by.as_deref()).await },
+        )
+        .await?,
     ))
 }
 

@@ -96,6 +96,10 @@ impl Client {
     /// The base may have a path of its own, behind a proxy.
     fn url(&self, path: &str) -> Url {
         let mut url = self.daemon.url().clone();
+        let (path, query) = path
+            .split_once('?')
+            .map_or((path, None), |(path, query)| (path, Some(query)));
+        url.set_query(query);
         url.set_path(&format!(
             "{}/v1/{path}",
             self.daemon.url().path().trim_end_matches('/')

@@ -21,6 +21,7 @@ use taskbell_core::{
     Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Timestamp, limits,
 };
 use tokio::time::Instant;
+use url::form_urlencoded::byte_serialize;
 
 use self::client::{Client, segment};
 use crate::config::RemoteConfig;
@@ -133,7 +134,14 @@ impl Ledger for RemoteLedger {
     }
 
     async fn cancel(&self, lookup: &str) -> Result<Cancellation> {
-        self.client.post(&(task(lookup) + "/cancel"), &()).await
+        self.cancel_by(lookup, None).await
+    }
+
+    async fn cancel_by(&self, lookup: &str, who: Option<&str>) -> Result<Cancellation> {
+        let by =
+            who.map(|who| format!("?by={}", String::from_iter(byte_serialize(who.as_bytes()))));
+        let path = task(lookup) + "/cancel" + &by.unwrap_or_default();
+        self.client.post(&path, &()).await
     }
 
     async fn set_policy(&self, lookup: &str, policy: NotifyPolicy) -> Result<Task> {

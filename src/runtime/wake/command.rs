@@ -5,12 +5,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use taskbell_core::inbox::{Answer, Event, InboxHandler};
+use taskbell_core::inbox::Answer;
 use taskbell_core::{Redactor, limits, text};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 
-use super::Failure;
+use super::call::{Call, Failure};
 use crate::config::{CommandLine, Paths};
 
 /// More than a reply may hold, so that a secret that straddles the cut is still seen whole.
@@ -27,10 +27,10 @@ pub struct Command {
 }
 
 #[async_trait]
-impl InboxHandler for Command {
-    async fn wake(&self, event: &Event) -> Result<Answer, Failure> {
+impl Call for Command {
+    async fn call(&self, _id: &str, news: String) -> Result<Answer, Failure> {
         let CommandLine { program, args } = &self.line;
-        let input = serde_json::to_string(event)? + "\n";
+        let input = news + "\n";
         let mut command = tokio::process::Command::new(program);
         command
             .args(args)

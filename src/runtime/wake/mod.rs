@@ -1,48 +1,76 @@
 //! Calling an agent that has an event in its inbox: by a command, or by a signed webhook.
 
+mod call;
 mod command;
-mod failure;
 #[cfg(feature = "http")]
 mod webhook;
 
 use std::sync::Arc;
 
-use taskbell_core::inbox::{InboxHandler, Waker};
+use async_trait::async_trait;
+use taskbell_core::inbox::{Answer, BatchHandler, Event, InboxHandler, Waker};
 
-use self::failure::Failure;
+use self::call::{Call, Failure};
 use crate::config::WakeConfig;
 use crate::runtime::app::App;
 use crate::runtime::resident::DEFAULT_HEARTBEAT;
 
+struct Agent {
+    by: Box<dyn Call>,
+    takes_batches: bool,
+}
+
+#[async_trait]
+impl InboxHandler for Agent {
+    async fn wake(&self, event: &Event) -> Result<Answer, Failure> {
+        self.by
+            .call(event.id.as_str(), serde_json::to_string(event)?)
+            .await
+    }
+
+    fn batches(&self) -> Option<&dyn BatchHandler> {
+        self.takes_batches.then_some(self)
+    }
+}
+
+#[async_trait]
+impl BatchHandler for Agent {
+    async fn wake_for_all(&self, events: &[Event]) -> Result<Answer, Failure> {
+        let ids: Vec<_> = events.iter().map(|event| event.id.as_str()).collect();
+        let news = serde_json::json!({ "events": events });
+        self.by.call(&ids.join("_"), news.to_string()).await
+    }
+}
+
 /// One for each agent that can be woken. An agent that cannot is not attached, so its chats are told directly.
 pub fn wakers(app: &App) -> Vec<Waker> {
     let waker = |(agent, wake): (&taskbell_core::AgentId, _)| {
-        let handler = handler(app, wake)
+        let by = way_to_call(app, wake)
             .inspect_err(|fault| tracing::error!("agent {agent} cannot be woken: {fault}"));
-        let heartbeat = app
-            .config
-            .agents
-            .get(agent)
-            .and_then(|agent| agent.heartbeat);
+        let config = app.config.agents.get(agent)?;
+        let handler = Agent {
+            by: by.ok()?,
+            takes_batches: config.takes_batches,
+        };
         Some(Waker::new(
             &app.registry,
             agent.clone(),
-            handler.ok()?,
-            heartbeat.unwrap_or(DEFAULT_HEARTBEAT),
+            Arc::new(handler),
+            config.heartbeat.unwrap_or(DEFAULT_HEARTBEAT),
         ))
     };
     app.config.wakes.iter().filter_map(waker).collect()
 }
 
-fn handler(app: &App, wake: &WakeConfig) -> Result<Arc<dyn InboxHandler>, Failure> {
+fn way_to_call(app: &App, wake: &WakeConfig) -> Result<Box<dyn Call>, Failure> {
     match wake {
-        WakeConfig::Command(line) => Ok(Arc::new(command::Command {
+        WakeConfig::Command(line) => Ok(Box::new(command::Command {
             line: line.clone(),
             paths: app.paths.clone(),
             redactor: app.config.settings.redactor.clone(),
         })),
         #[cfg(feature = "http")]
-        WakeConfig::Webhook { url, secret } => Ok(Arc::new(webhook::Webhook::new(
+        WakeConfig::Webhook { url, secret } => Ok(Box::new(webhook::Webhook::new(
             url.clone(),
             &secret.clone()?,
         )?)),

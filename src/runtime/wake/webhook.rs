@@ -8,10 +8,10 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 use taskbell_adapters::network::{Endpoint, Fault};
 use taskbell_core::clock::{Clock, SystemClock};
-use taskbell_core::inbox::{Answer, Event, InboxHandler};
+use taskbell_core::inbox::Answer;
 use url::Url;
 
-use super::Failure;
+use super::call::{Call, Failure};
 use crate::runtime::wire::MAX_REQUEST;
 
 pub struct Webhook {
@@ -67,21 +67,15 @@ impl Webhook {
 }
 
 #[async_trait]
-impl InboxHandler for Webhook {
-    async fn wake(&self, event: &Event) -> Result<Answer, Failure> {
-        let (body, timestamp) = (
-            serde_json::to_vec(event)?,
-            SystemClock.now().as_millis() / 1000,
-        );
+impl Call for Webhook {
+    async fn call(&self, id: &str, news: String) -> Result<Answer, Failure> {
+        let (body, timestamp) = (news.into_bytes(), SystemClock.now().as_millis() / 1000);
         let client = self.agent.client().await.map_err(unreachable)?;
         let request = (client.post(self.agent.url().clone()))
             .header(CONTENT_TYPE, "application/json")
-            .header("webhook-id", event.id.as_str())
+            .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
-            .header(
-                "webhook-signature",
-                self.signature(event.id.as_str(), timestamp, &body),
-            );
+            .header("webhook-signature", self.signature(id, timestamp, &body));
         let mut response = self
             .agent
             .send(request.body(body))

@@ -130,3 +130,29 @@ fn a_wake_that_is_neither_kind_is_a_config_error_on_its_line() {
             .assert_refused(1, "line 2: wake takes either command, or url");
     }
 }
+
+#[test]
+fn a_command_that_takes_batches_gets_all_that_waits_and_replies_once() {
+    let team = Team::new(
+        "[agents.main]\nwake = { batch = true, command = ['sh', '-c', 'cat > news; echo All in.'] }",
+    );
+    // Each is queued for the agent, with no chat to fall back on until the deadline.
+    let flags = [
+        "--runtime",
+        "subagent",
+        "--session",
+        super::SESSION,
+        "--via",
+        "session",
+        "--to",
+        &team.thread.target(),
+    ];
+    let ids = ["north", "south", "east"].map(|part| team.home.create(part, &flags));
+    ids.iter().for_each(|id| team.home.succeed(id, "done"));
+    let _daemon = team.home.serve();
+    ids.iter()
+        .for_each(|id| drop(team.home.wait_until(id, "deliveryStatus", "delivered")));
+    assert_eq!(team.texts(), ["All in."]);
+    let news: Value = serde_json::from_str(&team.home.read("news")).unwrap();
+    assert_eq!(news["events"].as_array().unwrap().len(), 3);
+}

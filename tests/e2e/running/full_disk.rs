@@ -53,7 +53,7 @@ fn the_chat_is_told_whether_or_not_a_receipt_fits_or_a_daemon_runs() {
         for part in ["backup", "exit 3", "the cause", CAVEAT] {
             assert!(notice.text.contains(part), "{}", notice.text);
         }
-        assert!(!notice.text.contains("More output"), "{}", notice.text);
+        assert!(notice.buttons.is_empty(), "{notice:?}");
     }
 }
 

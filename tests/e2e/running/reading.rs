@@ -46,13 +46,9 @@ async fn whatever_a_failed_command_printed_its_notice_and_its_logs_show_some_of_
     ] {
         let id = home.detach(&["--to", &dm.target()], &format!("{script}; exit 1"));
         server.wait_for_text(&dm, part).await;
+        let next = server.messages(&dm).len();
         server.act(dm.command(&format!("logs {id}")));
-        let logs = server
-            .wait_for_text(
-                &dm,
-                &format!("For all of it: taskbell tasks logs {}", &id[..8]),
-            )
-            .await;
+        let logs = server.wait_for_message(&dm, next).await;
         assert!(logs.text.contains(part), "{}", logs.text);
     }
 }

@@ -21,6 +21,7 @@ macro_rules! catalogue {
         catalogue!($tag:
             "common"
             "chat"
+            "notices"
             "questions"
             "run"
         )

@@ -1,10 +1,11 @@
 //! The board and the snapshot as messages.
 
-use super::phrases::{gist, headline, on_host, standing};
-use super::style::Style;
+use super::phrases::{brood, facts, gist, headline, runtime, standing};
+use super::style::{Style, id_in_button};
 use crate::model::{
-    AgentCounts, Block, Board, DeliveryStatus, Flow, Message, Snapshot, Task, text,
+    AgentCounts, Block, Board, DeliveryStatus, Flow, Message, Phrase, Snapshot, Task, View, text,
 };
+use crate::phrase;
 
 const TITLE: usize = 90;
 const GIST: usize = 120;
@@ -15,122 +16,148 @@ impl Board {
     pub fn message(&self, style: &Style) -> Message {
         let at_least = if self.truncated { "+" } else { "" };
         let mut blocks = match self.agent {
-            Some(counts) => nothing_here(counts),
+            Some(counts) => nothing_here(counts, style),
             None => {
-                let rows = self.offset + self.tasks.len() + self.more;
-                vec![Block::Title(format!(
-                    "Tasks: {} active · {rows}{at_least} in all",
-                    self.active
-                ))]
+                let total = self.offset + self.tasks.len() + self.more + self.folded;
+                let counts = phrase!(
+                    "board-title",
+                    active = self.active,
+                    total = total,
+                    plus = at_least
+                );
+                vec![Block::Title(style.say(counts))]
             }
         };
-        blocks.extend(self.tasks.iter().flat_map(|task| task_row(task, style)));
+        let names_chats = self.view == View::EveryChat;
+        blocks.extend(
+            self.tasks
+                .iter()
+                .flat_map(|task| task_row(task, names_chats, style)),
+        );
         blocks.extend(self.flows.iter().flat_map(|flow| flow_row(flow, style)));
-        let list = if self.is_of_every_chat { "all" } else { "list" };
-        let next_page = format!("{list} {}", self.offset + self.tasks.len());
         if self.more > 0 {
-            blocks.push(Block::Note(format!("and {}{at_least} more", self.more)));
+            blocks.push(Block::Note(style.say(phrase!(
+                "board-more",
+                count = self.more,
+                plus = at_least
+            ))));
         }
-        // A message has five rows of buttons at most, and the last is for the board itself.
-        let per_task = |verb: &'static str, action, wanted: fn(&Task) -> bool| {
+        self.with_buttons(style.message(blocks), style)
+    }
+
+    fn with_buttons(&self, message: Message, style: &Style) -> Message {
+        let per_task = |verb: Phrase, action, wanted: fn(&Task) -> bool| {
+            let verb = style.say(verb);
             self.tasks
                 .iter()
                 .filter(move |task| wanted(task))
                 .filter_map(move |task| {
-                    style.task_button(
-                        &format!("{verb} {}", text::head(&task.title(), TITLE_IN_BUTTON)),
-                        action,
-                        task,
-                    )
+                    let title = text::head(&task.title(), TITLE_IN_BUTTON);
+                    style.task_button(&format!("{verb} {title}"), action, task)
                 })
         };
-        let stops = per_task("Stop", "cancel", |task| task.status.is_active());
-        let logs = per_task("Logs", "logs", Task::may_have_output);
-        let for_tasks: Vec<_> = stops.chain(logs.filter(|_| style.is_detailed())).collect();
-        let message = for_tasks
-            .chunks(for_tasks.len().div_ceil(4).max(2))
-            .fold(style.message(blocks), |message, row| {
-                message.with_buttons(row.to_vec())
-            });
-        let more = style.button("More", next_page).filter(|_| self.more > 0);
-        message.with_buttons(
-            style
-                .button("Refresh", format!("{list} 0"))
-                .into_iter()
-                .chain(more),
-        )
+        let stops = per_task(phrase!("button-stop"), "cancel", |task| {
+            task.status.is_active()
+        });
+        let logs = per_task(phrase!("button-logs"), "logs", Task::may_have_output);
+        let children = per_task(phrase!("button-children"), "children", |task| {
+            task.children.is_some()
+        });
+        let for_tasks: Vec<_> = stops
+            .chain(logs.filter(|_| style.is_detailed()))
+            .chain(children)
+            .collect();
+        // A message has five rows of buttons at most, and the last is for the board itself.
+        let rows = for_tasks.chunks(for_tasks.len().div_ceil(4).max(2));
+        let message = rows.fold(message, |message, row| message.with_buttons(row.to_vec()));
+        let list = match &self.view {
+            View::Own => "list".into(),
+            View::EveryChat => "all".into(),
+            View::ChildrenOf(parent) => format!("children {}", id_in_button(parent)),
+        };
+        let page = |label, offset| style.button(&style.say(label), format!("{list} {offset}"));
+        let more =
+            page(phrase!("button-more"), self.offset + self.tasks.len()).filter(|_| self.more > 0);
+        message.with_buttons(page(phrase!("button-refresh"), 0).into_iter().chain(more))
     }
 }
 
 impl Snapshot {
     /// The snapshot as a chat message.
     pub fn message(&self, style: &Style) -> Message {
-        let heading = match (self.agent, self.active, self.recent_failures) {
-            (Some(counts), ..) => return style.message(nothing_here(counts)),
-            (_, 0, 0) => "Tasks: none active".into(),
-            (_, 0, 1) => "Tasks: none active · 1 recent failure".into(),
-            (_, 0, failures) => format!("Tasks: none active · {failures} recent failures"),
-            (_, active, _) => format!("Tasks: {active} active"),
+        let heading = match (self.agent, self.active) {
+            (Some(counts), _) => return style.message(nothing_here(counts, style)),
+            (_, 0) => phrase!("snapshot-idle", failures = self.recent_failures),
+            (_, active) => phrase!("snapshot-active", active = active),
         };
-        style.message(
-            std::iter::once(Block::Title(heading))
-                .chain(self.focus.iter().flat_map(|task| task_row(task, style))),
-        )
+        let focus = self
+            .focus
+            .iter()
+            .flat_map(|task| task_row(task, false, style));
+        style.message(std::iter::once(Block::Title(style.say(heading))).chain(focus))
     }
 }
 
-fn nothing_here(AgentCounts { active, total }: AgentCounts) -> Vec<Block> {
+fn nothing_here(AgentCounts { active, total }: AgentCounts, style: &Style) -> Vec<Block> {
     vec![
-        Block::Title("No active or recent tasks here".into()),
-        Block::Note(format!(
-            "This agent overall: {active} active · {total} total"
-        )),
+        Block::Title(style.say(phrase!("board-empty"))),
+        Block::Note(style.say(phrase!("board-elsewhere", active = active, total = total))),
     ]
 }
 
-fn task_row(task: &Task, style: &Style) -> Vec<Block> {
+fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
     let ago = task
         .ended_at
-        .map(|end| format!(" · {} ago", text::duration(style.now.since(end))))
-        .unwrap_or_default();
-    let delivery = match task.delivery_status {
-        _ if !task.is_undelivered() => "",
-        DeliveryStatus::Pending => " · notice on its way",
-        DeliveryStatus::SessionQueued => " · waiting for the agent",
-        _ => " · notice not delivered",
-    };
-    let facts = format!(
-        "{} · {}{}{ago} · {}{delivery}",
-        task.runtime,
-        standing(task, style.now),
-        on_host(task),
-        task.task_id.short()
-    );
-    let gist = gist(task).filter(|_| style.is_detailed());
-    let mut blocks = vec![Block::Title(headline(task, TITLE)), Block::Note(facts)];
+        .map(|end| phrase!("board-ago", time = style.now.since(end)));
+    let delivery = task.is_undelivered().then(|| match task.delivery_status {
+        DeliveryStatus::Pending => phrase!("board-notice-pending"),
+        DeliveryStatus::SessionQueued => phrase!("board-notice-with-agent"),
+        _ => phrase!("board-notice-undelivered"),
+    });
+    let chat = task.conversation.as_ref().filter(|_| names_chat);
+    let chat = chat.map(|chat| phrase!("board-chat", chat = chat.to_string()));
+    let all = [
+        runtime(task),
+        Some(standing(task, style)),
+        brood(task),
+        ago,
+        delivery,
+        chat,
+    ];
+    let mut blocks = vec![
+        Block::Title(headline(task, TITLE, style)),
+        Block::Note(facts(task, all, style)),
+    ];
+    let gist = gist(task, style).filter(|_| style.is_detailed());
     blocks.extend(gist.map(|gist| Block::Text(text::excerpt(&gist, GIST))));
     blocks
 }
 
 fn flow_row(flow: &Flow, style: &Style) -> Vec<Block> {
-    let step = flow
-        .current_step
-        .as_ref()
-        .map(|step| format!(" at {}", text::excerpt(step, TITLE)))
-        .unwrap_or_default();
-    let waited = text::duration(style.now.since(flow.updated_at));
+    let (status, time) = (
+        phrase!("flow-status", status = flow.status.as_str()),
+        style.now.since(flow.updated_at),
+    );
+    let standing = match &flow.current_step {
+        Some(step) => phrase!(
+            "board-flow-at",
+            status = status,
+            step = text::excerpt(step, TITLE),
+            time = time
+        ),
+        None => phrase!("board-flow", status = status, time = time),
+    };
     let mut blocks = vec![
         Block::Title(format!("⏸️ {}", text::excerpt(&flow.goal, TITLE))),
         Block::Note(format!(
-            "flow · {}{step} for {waited} · {}",
-            flow.status,
+            "{} · {}",
+            style.say(standing),
             flow.flow_id.short()
         )),
     ];
     let awaited = flow.awaited().filter(|_| style.is_detailed());
-    blocks.extend(
-        awaited
-            .map(|awaited| Block::Text(format!("Waiting for: {}", text::excerpt(&awaited, GIST)))),
-    );
+    let awaited =
+        awaited.map(|what| phrase!("board-flow-awaits", what = text::excerpt(&what, GIST)));
+    blocks.extend(awaited.map(|awaited| Block::Text(style.say(awaited))));
     blocks
 }

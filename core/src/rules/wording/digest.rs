@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::phrases::{headline, on_host, standing};
+use super::phrases::{facts, gist, headline, standing};
 use super::style::Style;
 use crate::model::{Block, Delivery, Kind, Message, Status, Task, TaskId, text};
+use crate::phrase;
+use crate::rules::sweeps::Tally;
 
 /// Whether a line in a digest could stand for the notice.
 pub(crate) fn is_digestible(notice: &Delivery) -> bool {
@@ -14,28 +16,19 @@ pub(crate) fn is_digestible(notice: &Delivery) -> bool {
 }
 
 const TITLE: usize = 80;
-const ERROR: usize = 80;
-/// Left for the heading, the closing note and the markup.
-const FRAME: usize = 260;
+const GIST: usize = 100;
+/// Left for the heading, the total, the closing notes and the markup.
+const FRAME: usize = 380;
+
+/// A task, and whether it is to be given by title and status only.
+type Entry<'a> = (&'a Task, bool);
 
 /// One message that names as many of these ended tasks as fit, failures first, with the tasks that it stands for.
-/// Each comes with whether it is to be given by title and status only.
-pub(crate) fn digest(entries: &[(&Task, bool)], style: &Style) -> (Message, HashSet<TaskId>) {
-    let mut groups: Vec<Vec<(&Task, bool)>> = Vec::new();
-    for &(task, brief) in entries {
-        let same_job = |other: &Task| {
-            task.source_id.is_some() && other.source_id == task.source_id && other.host == task.host
-        };
-        match groups
-            .iter_mut()
-            .find(|group| same_job(group[0].0) && group[0].0.title() == task.title())
-        {
-            Some(group) => group.push((task, brief)),
-            None => groups.push(vec![(task, brief)]),
-        }
-    }
+pub(crate) fn digest(entries: &[Entry<'_>], style: &Style) -> (Message, HashSet<TaskId>) {
+    let mut groups = grouped(entries);
     groups.sort_by_key(|group| !group.iter().any(|(task, _)| task.needs_attention()));
-    let (mut room, mut lines, mut named) = (style.room() - FRAME, Vec::new(), Vec::new());
+    let (mut room, mut lines, mut named) =
+        (style.room().saturating_sub(FRAME), Vec::new(), Vec::new());
     for group in groups {
         let line = line(&group, style);
         let left = room.checked_sub(text::weight(&line) + 1);
@@ -47,61 +40,98 @@ pub(crate) fn digest(entries: &[(&Task, bool)], style: &Style) -> (Message, Hash
         lines.push(line);
         named.extend(group.into_iter().map(|(task, _)| task));
     }
-    let trouble = match named.iter().filter(|task| task.needs_attention()).count() {
-        0 => String::new(),
-        count => format!(", {count} with problems"),
+    let heading = match named.iter().filter(|task| task.needs_attention()).count() {
+        0 => phrase!("digest-title", count = named.len()),
+        trouble => phrase!(
+            "digest-title-with-trouble",
+            count = named.len(),
+            trouble = trouble
+        ),
     };
-    let last_end = named
-        .iter()
-        .filter_map(|task| task.ended_at)
-        .max()
-        .unwrap_or(style.now);
-    let message = style.message([
-        Block::Title(format!("{} tasks ended{trouble}", named.len())),
+    let blocks = [
+        Block::Title(style.say(heading)),
         Block::Text(lines.join("\n")),
-        Block::Note(format!(
-            "The last ended {} · details: {}",
-            last_end.local(),
-            style.how_to("show ID")
-        )),
-    ]);
+    ];
+    let hint = named.first().and_then(|task| {
+        style.hint(
+            phrase!("hint-show"),
+            &format!("show {}", task.task_id.short()),
+        )
+    });
+    let named = named.into_iter().map(|task| task.task_id.clone());
     (
-        message,
-        named.into_iter().map(|task| task.task_id.clone()).collect(),
+        style.message(blocks.into_iter().chain(hint)),
+        named.collect(),
     )
 }
 
+/// The line that closes a sweep.
+pub(crate) fn total(tally: &Tally, style: &Style) -> Block {
+    let job = text::excerpt(&tally.job, TITLE);
+    let total = phrase!(
+        "sweep-total",
+        job = job,
+        runs = tally.runs,
+        time = tally.time,
+        succeeded = tally.succeeded
+    );
+    Block::Title(style.say(match tally.failed {
+        0 => total,
+        count => phrase!("children-failed", before = total, count = count),
+    }))
+}
+
+/// Runs of a job share a line, unless they ran side by side: then each has a result of its own.
+fn grouped<'a>(entries: &[Entry<'a>]) -> Vec<Vec<Entry<'a>>> {
+    let is_rerun = |earlier: &Task, task: &Task| {
+        task.source_id.is_some()
+            && (&earlier.source_id, &earlier.host) == (&task.source_id, &task.host)
+            && earlier.title() == task.title()
+    };
+    let overlap = |one: &Task, other: &Task| {
+        Some(one.created_at) < other.ended_at && Some(other.created_at) < one.ended_at
+    };
+    let mut groups: Vec<Vec<Entry<'_>>> = Vec::new();
+    for &(task, brief) in entries {
+        match groups.iter_mut().find(|group| is_rerun(group[0].0, task)) {
+            Some(group) => group.push((task, brief)),
+            None => groups.push(vec![(task, brief)]),
+        }
+    }
+    let apart =
+        |group: Vec<Entry<'a>>| match group.windows(2).any(|pair| overlap(pair[0].0, pair[1].0)) {
+            true => group.into_iter().map(|entry| vec![entry]).collect(),
+            false => vec![group],
+        };
+    groups.into_iter().flat_map(apart).collect()
+}
+
 /// A task, or several runs of a job by their latest.
-fn line(runs: &[(&Task, bool)], style: &Style) -> String {
+fn line(runs: &[Entry<'_>], style: &Style) -> String {
     let Some(&(task, brief)) = runs.last() else {
         return String::new();
     };
-    let tally = match (
+    let (time, last) = (task.elapsed(style.now), standing(task, style));
+    let standing = match (
         runs.len(),
         runs.iter().filter(|(run, _)| run.needs_attention()).count(),
     ) {
-        (1, _) => String::new(),
-        (count, 0) => format!("{count} runs, the last "),
-        (count, failed) => format!("{count} runs, {failed} failed, the last "),
+        (1, 0) if task.status == Status::Succeeded => (!time.is_zero()).then(|| time.into()),
+        (1, _) => Some(last),
+        (count, 0) => Some(phrase!("digest-runs", count = count, last = last)),
+        (count, failed) => Some(phrase!(
+            "digest-runs-with-failures",
+            count = count,
+            failed = failed,
+            last = last
+        )),
     };
-    let is_plain_success =
-        task.status == Status::Succeeded && !task.is_blocked() && runs.len() == 1;
-    let standing = if is_plain_success {
-        text::duration(task.elapsed(style.now))
-    } else {
-        standing(task, style.now)
-    };
-    let error = task
-        .error
-        .as_ref()
-        .filter(|_| !brief && style.is_detailed());
-    let error = error
-        .map(|error| format!(" · {}", text::excerpt(error, ERROR)))
-        .unwrap_or_default();
-    format!(
-        "{} · {tally}{standing}{} · {}{error}",
-        headline(task, TITLE),
-        on_host(task),
-        task.task_id.short()
-    )
+    let gist = gist(task, style).filter(|_| !brief && style.is_detailed());
+    let gist = gist.map(|gist| text::excerpt(&gist, GIST));
+    let parts = [
+        Some(headline(task, TITLE, style)),
+        gist,
+        Some(facts(task, [standing], style)),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(" · ")
 }

@@ -1,6 +1,8 @@
 //! The words of taskbell's messages, as functions of tasks and a [`Style`].
 
 mod board_words;
+mod buttons;
+mod card;
 mod digest;
 mod notice;
 mod phrases;
@@ -8,8 +10,10 @@ mod progress;
 mod question;
 mod style;
 
-pub(crate) use digest::{digest, is_digestible};
-pub use notice::details;
-pub(crate) use notice::{card, notice, outcome_line};
+pub(crate) use card::card;
+pub(crate) use digest::{digest, is_digestible, total};
+pub(crate) use notice::{Background, dated, notice};
+pub use notice::{details, result_page};
+pub(crate) use phrases::{outcome_line, why_it_failed};
 pub(crate) use question::{as_option, question, question_pages, rejection};
 pub use style::Style;

@@ -1,156 +1,251 @@
-//! The messages about one task.
+//! How a task ended, or that it has gone quiet: what, where, why, and then the rest.
 
-use super::phrases::{gist, headline, icon_of, on_host, standing, status_word};
-use super::progress;
+use std::time::Duration;
+
+use super::card::{TITLE, card};
+use super::phrases::{
+    self, brood, facts, icon, icon_of, last_progress, name, standing, status_word,
+};
 use super::style::Style;
-use crate::model::{Block, Kind, Message, Status, Task, text};
+use super::{buttons, digest};
+use crate::model::{
+    Block, Button, Kind, LateResult, Message, Phrase, Status, Task, Timestamp, text,
+};
+use crate::phrase;
+use crate::rules::sweeps::Tally;
 
-const TITLE: usize = 300;
 const OUTPUT_LINES: usize = 10;
-const PROGRESS: usize = 400;
+const ALSO_CANCELLED: usize = 600;
+/// A notice that goes later than this after its task's end says when that was.
+const PROMPT: Duration = Duration::from_mins(2);
+
+/// What a notice knows beyond its task.
+#[derive(Default)]
+pub(crate) struct Background {
+    /// How many runs failed before this recovery.
+    pub failures: Option<u32>,
+    /// The titles of the descendants that were cancelled with it, and get no notice of their own.
+    pub also_cancelled: Vec<String>,
+    /// The sweep that it closes.
+    pub sweep: Option<Tally>,
+}
 
 /// The notice of this kind about `task`.
-pub(crate) fn notice(task: &Task, kind: Kind, style: &Style) -> Message {
-    let id = task.task_id.short();
-    let host = on_host(task);
-    // A notice can be days late, so it always says when.
-    let ended = task
-        .ended_at
-        .map(|at| format!(" · ended {}", at.local()))
-        .unwrap_or_default();
-    let facts = |prefix: &str| format!("{prefix}{}{host}{ended} · {id}", standing(task, style.now));
-    let (title, facts, details) = match (kind, &task.late_result) {
-        (Kind::LateResult, Some(late)) => (
-            format!(
-                "{} {}",
-                icon_of(late.status),
-                text::head(&task.title(), TITLE)
-            ),
-            format!(
-                "late result: {} after it was called {}{host} · ended {} · {id}",
-                status_word(late.status),
-                status_word(task.status),
-                late.ended_at.local()
-            ),
-            [&late.error, &late.summary]
-                .into_iter()
-                .flatten()
-                .cloned()
-                .map(Block::Text)
-                .collect(),
-        ),
-        (Kind::Stall, _) => (
-            format!("⚠️ {}", text::head(&task.title(), TITLE)),
-            facts(&format!(
-                "may be stalled: no progress for {} · ",
-                text::duration(style.now.since(task.last_activity()))
-            )),
-            last_progress(task).into_iter().collect(),
-        ),
-        (Kind::Correction, _) => (headline(task, TITLE), facts("correction: "), result(task)),
-        (Kind::Recovery, _) if !task.needs_attention() => {
-            (headline(task, TITLE), facts("recovered: "), result(task))
-        }
-        _ => (headline(task, TITLE), facts(""), result(task)),
-    };
-    let mut blocks = vec![Block::Title(title), Block::Note(facts)];
-    if style.is_detailed() {
-        blocks.extend(details);
-    }
-    if blocks.iter().map(Block::weight).sum::<usize>() > style.room() {
-        blocks.push(Block::Note(format!(
-            "Cut to fit. For all of it: taskbell tasks show {id}"
-        )));
-    } else if matches!(blocks.last(), Some(Block::Output(_))) {
-        blocks.push(Block::Note(format!(
-            "More output: {}",
-            style.how_to(&format!("logs {id}"))
-        )));
-    }
-    style.message(blocks)
-}
-
-fn last_progress(task: &Task) -> Option<Block> {
-    task.progress_summary.as_ref().map(|progress| {
-        Block::Text(format!(
-            "Last progress: {}",
-            text::excerpt(progress, PROGRESS)
-        ))
-    })
-}
-
-/// What an ended task has to show. Progress is never passed off as a result.
-fn result(task: &Task) -> Vec<Block> {
-    let mut blocks: Vec<_> = [&task.error, &task.terminal_summary]
-        .into_iter()
-        .flatten()
-        .cloned()
-        .map(Block::Text)
-        .collect();
-    match (task.status, &task.log_tail) {
-        (Status::Succeeded, _) => {}
-        (_, Some(output)) => blocks.push(Block::Output(text::last_lines(output, OUTPUT_LINES))),
-        (_, None) if task.terminal_summary.is_none() => blocks.extend(last_progress(task)),
-        (_, None) => {}
-    }
-    blocks
-}
-
-/// The task in brief, with its buttons: the live card.
-pub(crate) fn card(task: &Task, style: &Style) -> Message {
-    let facts = format!(
-        "{} · {} · {}",
-        task.runtime,
-        standing(task, style.now),
-        task.task_id.short()
-    );
-    let mut blocks = vec![Block::Title(headline(task, TITLE)), Block::Note(facts)];
-    // Once it has ended, the notice has the details, and the card does not say them again.
-    if let Some(progress) = task
-        .progress_summary
-        .as_ref()
-        .filter(|_| task.status.is_active() && style.is_detailed())
-    {
-        let progress = text::excerpt(progress, PROGRESS);
-        blocks.extend(progress::bar(&progress).map(Block::Text));
-        blocks.push(Block::Text(progress));
-    }
-    with_buttons(style.message(blocks), task, style)
+pub(crate) fn notice(task: &Task, kind: Kind, background: &Background, style: &Style) -> Message {
+    let (blocks, read) = compose(task, kind, background, style);
+    let row = [buttons::logs(task, style), buttons::run_again(task, style)];
+    style.message(blocks).with_buttons(
+        row.into_iter()
+            .flatten()
+            .filter(|_| kind.is_owed())
+            .chain(read),
+    )
 }
 
 /// All that fits about a task: its card while it is active, and then its result.
 pub fn details(task: &Task, style: &Style) -> Message {
-    let kind = if task.late_result.is_some() {
-        Kind::LateResult
-    } else {
-        Kind::Result
+    let Some(ended_at) = task.ended_at.filter(|_| !task.status.is_active()) else {
+        return card(task, style);
     };
-    if task.status.is_active() {
-        card(task, style)
+    let (kind, ended_at) = match &task.late_result {
+        Some(late) => (Kind::LateResult, late.ended_at),
+        None => (Kind::Result, ended_at),
+    };
+    let (mut blocks, read) = compose(task, kind, &Background::default(), style);
+    blocks.push(Block::time(style.say(phrase!("ended-at")), ended_at));
+    let row = buttons::to_look_into(task, style).into_iter();
+    style
+        .message(blocks)
+        .with_buttons(row.chain(buttons::run_again(task, style)).chain(read))
+}
+
+/// One page of a task's whole result, counted from 1.
+#[doc(hidden)]
+pub fn result_page(task: &Task, page: usize, style: &Style) -> Option<Message> {
+    let prose = match &task.late_result {
+        Some(late) => late_prose(late, style),
+        None => prose(task, style),
+    };
+    let mut pages = prose.iter().flat_map(|block| style.split(block));
+    let message = pages
+        .nth(page.checked_sub(1)?)
+        .filter(|_| style.is_detailed())?;
+    Some(
+        message.with_buttons(
+            pages
+                .next()
+                .and_then(|_| buttons::read(task, page + 1, style)),
+        ),
+    )
+}
+
+/// `message`, saying when its news dates from if that is not just now.
+pub(crate) fn dated(
+    message: Message,
+    ended_at: Timestamp,
+    is_digest: bool,
+    style: &Style,
+) -> Message {
+    let is_dated = message
+        .blocks()
+        .iter()
+        .any(|block| matches!(block, Block::Time { .. }));
+    if is_dated || style.now.since(ended_at) <= PROMPT {
+        return message;
+    }
+    let lead = if is_digest {
+        phrase!("first-ended-at")
     } else {
-        with_buttons(notice(task, kind, style), task, style)
+        phrase!("ended-at")
+    };
+    style.extended(message, Block::time(style.say(lead), ended_at))
+}
+
+/// The blocks, and a button for the rest if they will be cut.
+fn compose(
+    task: &Task,
+    kind: Kind,
+    background: &Background,
+    style: &Style,
+) -> (Vec<Block>, Option<Button>) {
+    let late = task
+        .late_result
+        .as_ref()
+        .filter(|_| kind == Kind::LateResult);
+    let (icon, news, body) = match (kind, late) {
+        (_, Some(late)) => {
+            let (status, was) = (status_word(late.status), status_word(task.status));
+            let news = phrase!("notice-late-result", status = status, was = was);
+            (icon_of(late.status), Some(news), late_prose(late, style))
+        }
+        (Kind::Stall, _) => {
+            let news = phrase!(
+                "notice-stalled",
+                time = style.now.since(task.last_activity())
+            );
+            (
+                "⚠️",
+                Some(news),
+                Vec::from_iter(last_progress(task, style).map(Block::Text)),
+            )
+        }
+        _ => (
+            icon(task),
+            turn(task, kind, background),
+            result(task, style),
+        ),
+    };
+    let mut blocks = vec![Block::Title(format!("{icon} {}", name(task, style)))];
+    blocks.extend(news.map(|news| Block::Text(style.say(news))));
+    blocks.extend(body.into_iter().filter(|_| style.is_detailed()));
+    if !background.also_cancelled.is_empty() {
+        let titles = text::excerpt(&background.also_cancelled.join(", "), ALSO_CANCELLED);
+        blocks.push(Block::Text(
+            style.say(phrase!("notice-also-cancelled", titles = titles)),
+        ));
+    }
+    let standing = late.is_none().then(|| standing(task, style));
+    blocks.push(Block::Note(facts(task, [standing, brood(task)], style)));
+    blocks.extend(
+        background
+            .sweep
+            .iter()
+            .map(|tally| digest::total(tally, style)),
+    );
+
+    let id = task.task_id.short();
+    let is_cut = blocks.iter().map(Block::weight).sum::<usize>() > style.room();
+    let has_more = is_cut
+        && blocks
+            .iter()
+            .any(|block| !matches!(block, Block::Output(_)) && block.weight() > 2 * TITLE);
+    let read = buttons::read(task, 1, style).filter(|_| has_more);
+    if has_more {
+        let hint = style
+            .hint(phrase!("hint-read"), &format!("read {id}"))
+            .filter(|_| read.is_none());
+        blocks.push(hint.unwrap_or_else(|| Block::Note(style.say(phrase!("notice-cut")))));
+    }
+    if task.status.is_failure()
+        && task.log_tail.is_some()
+        && style.is_detailed()
+        && buttons::logs(task, style).is_none()
+    {
+        blocks.extend(style.hint(phrase!("hint-logs"), &format!("logs {id}")));
+    }
+    (blocks, read)
+}
+
+/// How this result differs from what the chat was last told.
+fn turn(task: &Task, kind: Kind, background: &Background) -> Option<Phrase> {
+    match (kind, background.failures) {
+        (Kind::Correction, _) => Some(phrase!("notice-correction")),
+        (Kind::Recovery, _) if task.needs_attention() => None,
+        (Kind::Recovery, Some(count)) => Some(phrase!("notice-recovered-after", count = count)),
+        (Kind::Recovery, None) => Some(phrase!("notice-recovered")),
+        _ => None,
     }
 }
 
-fn with_buttons(message: Message, task: &Task, style: &Style) -> Message {
-    let (active, has_output) = (task.status.is_active(), task.may_have_output());
-    let buttons = [
-        ("Stop", "cancel", active),
-        ("Logs", "logs", has_output && style.is_detailed()),
-        ("Refresh", "show", active),
-    ];
-    let buttons = buttons.into_iter().filter(|(.., wanted)| *wanted);
-    message
-        .with_buttons(buttons.filter_map(|(label, verb, _)| style.task_button(label, verb, task)))
+fn prose(task: &Task, style: &Style) -> Vec<Block> {
+    let why = task
+        .cause
+        .as_deref()
+        .into_iter()
+        .chain(phrases::error(task));
+    let why = why.map(|sentence| Block::Text(sentence.into()));
+    why.chain(task.summary_block())
+        .map(|block| style.restated(block))
+        .collect()
 }
 
-/// A descendant's part in its cron ancestor's summary.
-pub(crate) fn outcome_line(task: &Task) -> String {
-    let headline = headline(task, TITLE);
-    match (task.status, gist(task)) {
-        (Status::Queued | Status::Running, _) => format!("{headline}: still {}", task.status),
-        (Status::Succeeded, Some(gist)) => format!("{headline}: {gist}"),
-        (status, Some(gist)) => format!("{headline}: {}. {gist}", status_word(status)),
-        (status, None) => format!("{headline}: {}", status_word(status)),
+fn late_prose(late: &LateResult, style: &Style) -> Vec<Block> {
+    let error = late.error.clone().map(Block::Text).into_iter();
+    error
+        .chain(late.summary_block())
+        .map(|block| style.restated(block))
+        .collect()
+}
+
+/// What an ended task has to show. Progress is never passed off as a result.
+fn result(task: &Task, style: &Style) -> Vec<Block> {
+    let mut blocks = prose(task, style);
+    match &task.log_tail {
+        Some(output) if task.status == Status::Succeeded => {
+            let Some(lines) = task.tail_lines else {
+                return blocks;
+            };
+            // Its last line is the summary too, unless a pattern chose another.
+            blocks.retain(|block| {
+                Some(block.text()) != output.trim_end().lines().next_back().map(str::trim)
+            });
+            blocks.push(Block::Output(text::last_lines(output, lines.into())));
+        }
+        Some(output) => blocks.extend(unexplained(task, output, style).map(Block::Output)),
+        None if task.status != Status::Succeeded && task.terminal_summary.is_none() => {
+            blocks.extend(last_progress(task, style).map(Block::Text))
+        }
+        None => {}
     }
+    blocks
+}
+
+/// The end of a failure's output, less the lines that its cause quotes. Where the log can be asked for, a cause that
+/// was found in it is enough.
+fn unexplained(task: &Task, output: &str, style: &Style) -> Option<String> {
+    let cause = task.cause.as_deref().unwrap_or_default();
+    let quoted = cause
+        .rsplit_once(" (")
+        .map_or(cause, |(what, _place)| what)
+        .trim_end_matches('…');
+    let is_quoted = |line: &str| {
+        let line = text::one_line(line);
+        !quoted.is_empty()
+            && (line.contains(quoted) || line.len() > quoted.len() / 4 && quoted.starts_with(&line))
+    };
+    if style.hears_commands() && task.tail_lines.is_none() && output.lines().any(is_quoted) {
+        return None;
+    }
+    let last = text::last_lines(output, task.tail_lines.map_or(OUTPUT_LINES, usize::from));
+    Some(Vec::from_iter(last.lines().filter(|line| !is_quoted(line))).join("\n"))
 }

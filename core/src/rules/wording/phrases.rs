@@ -1,7 +1,10 @@
 //! What several messages say alike.
 
-use crate::model::{Status, Task, Timestamp, text};
+use super::style::Style;
+use crate::model::{Children, Phrase, RuntimeKind, Status, Task, text};
+use crate::phrase;
 
+const NAME: usize = 300;
 const HOST: usize = 64;
 
 pub(super) fn icon_of(status: Status) -> &'static str {
@@ -16,7 +19,7 @@ pub(super) fn icon_of(status: Status) -> &'static str {
     }
 }
 
-fn icon(task: &Task) -> &'static str {
+pub(super) fn icon(task: &Task) -> &'static str {
     if task.waiting_on.is_some() {
         "🙋"
     } else if task.is_blocked() {
@@ -26,44 +29,130 @@ fn icon(task: &Task) -> &'static str {
     }
 }
 
-/// The task's icon and title, in at most `budget`.
-pub(super) fn headline(task: &Task, budget: usize) -> String {
-    format!("{} {}", icon(task), text::head(&task.title(), budget))
+/// The task's title, with its host if that is not the sender's own.
+pub(super) fn name(task: &Task, style: &Style) -> String {
+    name_within(task, NAME, style)
 }
 
-/// Where a job ran, as a further fact. One job's name is often used on many machines.
-pub(super) fn on_host(task: &Task) -> String {
-    let host = task.host.as_ref().filter(|_| task.source_id.is_some());
-    host.map(|host| format!(" · on {}", text::excerpt(host, HOST)))
-        .unwrap_or_default()
-}
-
-pub(super) fn status_word(status: Status) -> String {
-    status.as_str().replace('_', " ")
-}
-
-/// Status and duration, like `failed after 3m 12s (exit 3)`.
-pub(super) fn standing(task: &Task, now: Timestamp) -> String {
-    let (status, elapsed) = (status_word(task.status), text::duration(task.elapsed(now)));
-    match (task.status, task.exit_code) {
-        (Status::Queued | Status::Running, _) => format!("{status} for {elapsed}"),
-        (Status::Succeeded, _) if task.is_blocked() => {
-            format!("blocked after {elapsed}, needs follow-up")
-        }
-        (Status::Succeeded, _) => format!("{status} in {elapsed}"),
-        (Status::Failed, Some(code)) => format!("{status} after {elapsed} (exit {code})"),
-        _ => format!("{status} after {elapsed}"),
+fn name_within(task: &Task, budget: usize, style: &Style) -> String {
+    let title = text::head(&style.restate(&task.title()), budget);
+    match task.host.as_ref().filter(|_| style.names_host_of(task)) {
+        Some(host) if !title.split(' ').any(|word| word == host) => style.say(phrase!(
+            "on-host",
+            title = title,
+            host = text::excerpt(host, HOST)
+        )),
+        _ => title,
     }
 }
 
-/// The task's gist. Progress stands in for that of a failure, but is never passed off as a result.
-pub(super) fn gist(task: &Task) -> Option<String> {
-    let last_progress = || {
-        let progress = task
-            .progress_summary
-            .as_ref()
-            .filter(|_| task.status != Status::Succeeded)?;
-        Some(format!("Last progress: {progress}"))
+/// The task's icon and name, with at most `budget` for the title.
+pub(super) fn headline(task: &Task, budget: usize, style: &Style) -> String {
+    format!("{} {}", icon(task), name_within(task, budget, style))
+}
+
+pub(super) fn status_word(status: Status) -> Phrase {
+    phrase!("status", status = status.as_str())
+}
+
+/// Status and duration, like `failed after 3m 12s (exit 3)`. What took no time, such as a message, has no duration.
+pub(super) fn standing(task: &Task, style: &Style) -> Phrase {
+    let (time, status) = (task.elapsed(style.now), task.status.as_str());
+    let standing = match &task.cancelled_by {
+        Some(who) => phrase!("standing-cancelled-by", who = who, time = time),
+        None if task.is_blocked() => phrase!("standing-blocked"),
+        None if time.is_zero() && !task.status.is_active() => status_word(task.status),
+        None => phrase!("standing", status = status, time = time),
     };
-    task.plain_gist().or_else(last_progress)
+    match task.exit_code.filter(|_| task.status == Status::Failed) {
+        Some(code) => phrase!("standing-with-exit", standing = standing, code = code),
+        None => standing,
+    }
+}
+
+/// Like `3/10 done, 1 failed`.
+pub(super) fn brood(task: &Task) -> Option<Phrase> {
+    let Children {
+        total,
+        active,
+        succeeded,
+        failed,
+        ..
+    } = task.children?;
+    let done = phrase!("children-done", done = succeeded + failed, total = total);
+    let cancelled = total.saturating_sub(active + succeeded + failed);
+    let done = match failed {
+        0 => done,
+        count => phrase!("children-failed", before = done, count = count),
+    };
+    Some(match cancelled {
+        0 => done,
+        count => phrase!("children-cancelled", before = done, count = count),
+    })
+}
+
+/// A line of facts about a task, which ends in its id.
+pub(super) fn facts(
+    task: &Task,
+    facts: impl IntoIterator<Item = Option<Phrase>>,
+    style: &Style,
+) -> String {
+    let facts = facts.into_iter().flatten().map(|fact| style.say(fact));
+    Vec::from_iter(facts.chain([task.task_id.short().into()])).join(" · ")
+}
+
+/// What kind of work it is, unless that is the usual command.
+pub(super) fn runtime(task: &Task) -> Option<Phrase> {
+    (task.runtime != RuntimeKind::Cli).then(|| phrase!("runtime", runtime = task.runtime.as_str()))
+}
+
+/// Its error, unless that only spells out the exit code or the cause.
+pub(super) fn error(task: &Task) -> Option<&str> {
+    let exit = task
+        .exit_code
+        .map(|code| String::from(phrase!("stored-exit-code", code = code)));
+    let is_news = task.error != exit && task.error != task.cause;
+    task.error.as_deref().filter(|_| is_news)
+}
+
+/// What best tells one failure from another.
+pub(crate) fn why_it_failed(task: &Task) -> Option<&str> {
+    let last_line = || task.log_tail.as_deref()?.trim_end().lines().next_back();
+    task.cause.as_deref().or(error(task)).or_else(last_line)
+}
+
+/// The task's gist. Progress stands in for that of a failure, but is never passed off as a result.
+pub(super) fn gist(task: &Task, style: &Style) -> Option<String> {
+    let failure = why_it_failed(task).filter(|_| task.status.is_failure());
+    let gist = failure.map(Into::into).or_else(|| task.plain_gist());
+    let last_progress = || last_progress(task, style).filter(|_| task.status != Status::Succeeded);
+    gist.map(|gist| style.restate(&gist)).or_else(last_progress)
+}
+
+pub(super) fn last_progress(task: &Task, style: &Style) -> Option<String> {
+    let progress = text::excerpt(task.progress_summary.as_ref()?, super::card::PROGRESS);
+    Some(style.say(phrase!(
+        "last-progress",
+        progress = style.restate(&progress)
+    )))
+}
+
+/// A descendant's part in its cron ancestor's summary, which is stored.
+pub(crate) fn outcome_line(task: &Task) -> String {
+    let style = Style::unrestricted(task.last_activity());
+    let name = name(task, &style);
+    String::from(match (task.status, gist(task, &style)) {
+        (Status::Queued, _) => phrase!("stored-outcome-queued", name = name),
+        (Status::Running, _) => phrase!("stored-outcome-running", name = name),
+        (_, None) => return format!("{} {name}", icon(task)),
+        (Status::Succeeded, Some(gist)) => return format!("{} {name}: {gist}", icon(task)),
+        (Status::Failed, Some(gist)) => phrase!("stored-outcome-failed", name = name, gist = gist),
+        (Status::TimedOut, Some(gist)) => {
+            phrase!("stored-outcome-timed-out", name = name, gist = gist)
+        }
+        (Status::Cancelled, Some(gist)) => {
+            phrase!("stored-outcome-cancelled", name = name, gist = gist)
+        }
+        (Status::Lost, Some(gist)) => phrase!("stored-outcome-lost", name = name, gist = gist),
+    })
 }

@@ -2,7 +2,7 @@
 
 use crate::model::{
     Account, AccountId, AccountSettings, Block, Button, Capabilities, Detail, Message, Phrase,
-    Platform, Task, Timestamp,
+    Platform, Task, TaskId, Timestamp,
 };
 
 /// Every id that we make is this long, and leaves a button's action within its 64 bytes.
@@ -13,12 +13,17 @@ const ID_IN_BUTTON: usize = 36;
 pub struct Style {
     account: AccountSettings,
     pub(crate) now: Timestamp,
+    names_every_host: bool,
 }
 
 impl Style {
     /// For the chats of this account.
     pub fn new(account: AccountSettings, now: Timestamp) -> Self {
-        Self { account, now }
+        Self {
+            account,
+            now,
+            names_every_host: false,
+        }
     }
 
     /// For a program or a terminal: full detail, and no buttons.
@@ -56,6 +61,56 @@ impl Style {
         Message::within(self.account.capabilities.message_budget, blocks)
     }
 
+    /// `message` with one more block at its end.
+    pub(crate) fn extended(&self, message: Message, block: Block) -> Message {
+        message.extended(self.account.capabilities.message_budget, block)
+    }
+
+    /// A command to type, unless nobody would hear it.
+    pub(crate) fn hint(&self, lead: Phrase, action: &str) -> Option<Block> {
+        self.hears_commands()
+            .then(|| Block::command(self.say(lead), self.how_to(action)))
+    }
+
+    pub(crate) fn hears_commands(&self) -> bool {
+        self.account.command.is_some()
+    }
+
+    /// Prose that may hold stored sentences, in the account's words.
+    pub(crate) fn restated(&self, block: Block) -> Block {
+        match block {
+            Block::Text(text) => Block::Text(self.restate(&text)),
+            Block::Markdown(text) => Block::Markdown(self.restate(&text)),
+            other => other,
+        }
+    }
+
+    /// For a job that runs on several machines, whose notices would otherwise look alike.
+    pub(crate) fn naming_hosts_if(self, names_every_host: bool) -> Self {
+        Self {
+            names_every_host,
+            ..self
+        }
+    }
+
+    pub(crate) fn names_host_of(&self, task: &Task) -> bool {
+        match &self.account.site.host {
+            _ if self.names_every_host => true,
+            Some(own) => task.host.as_ref() != Some(own),
+            None => task.source_id.is_some(),
+        }
+    }
+
+    /// The task's job, if the same can be started from this chat.
+    pub(crate) fn job_to_run_again<'a>(&self, task: &'a Task) -> Option<&'a str> {
+        let site = &self.account.site;
+        let job = task
+            .source_id
+            .as_deref()
+            .filter(|job| site.jobs.contains(*job));
+        job.filter(|_| task.host == site.host)
+    }
+
     /// What the blocks of one message may weigh together.
     pub(crate) fn room(&self) -> usize {
         Message::room_in(self.account.capabilities.message_budget)
@@ -80,7 +135,7 @@ impl Style {
 
     /// A button, unless nobody would hear it pressed.
     pub(crate) fn button(&self, label: &str, action: String) -> Option<Button> {
-        (self.account.command.is_some() && self.account.capabilities.buttons)
+        (self.hears_commands() && self.account.capabilities.buttons)
             .then(|| Button::new(label, action))
     }
 
@@ -95,10 +150,10 @@ impl Style {
     }
 
     pub(crate) fn task_button(&self, label: &str, verb: &str, task: &Task) -> Option<Button> {
-        let id = task.task_id.as_str();
-        self.button(
-            label,
-            format!("{verb} {}", id.get(..ID_IN_BUTTON).unwrap_or(id)),
-        )
+        self.button(label, format!("{verb} {}", id_in_button(&task.task_id)))
     }
+}
+
+pub(super) fn id_in_button(id: &TaskId) -> &str {
+    id.as_str().get(..ID_IN_BUTTON).unwrap_or(id.as_str())
 }

@@ -1,0 +1,76 @@
+//! A job's failures in a row. Under `failures_only`, each cause among them is told once.
+
+use super::wording;
+use crate::model::{SessionKey, Target, Task, text};
+
+/// How many causes a streak remembers, and how much of each.
+const CAUSES: usize = 16;
+const CAUSE: usize = 200;
+
+/// Names the streak of a job's runs on one host for one audience.
+pub(crate) struct Streak<'a> {
+    pub job: &'a str,
+    pub host: &'a str,
+    pub audience: String,
+}
+
+impl<'a> Streak<'a> {
+    pub fn of(task: &'a Task) -> Option<Self> {
+        let audience = task.conversation.as_ref().map(Target::to_string);
+        let audience = audience.or(task.owner_key.as_ref().map(SessionKey::to_string));
+        Some(Self {
+            job: task.source_id.as_deref()?,
+            host: task.host.as_deref().unwrap_or_default(),
+            audience: audience.unwrap_or_default(),
+        })
+    }
+}
+
+/// Adds the task's cause to those that its streak has had, one to a line. Says whether it differs from them all.
+/// With none on record, as in a streak from format 1, it is taken to be the one that was told.
+pub(crate) fn note_cause(seen: &mut String, task: &Task) -> bool {
+    let cause = format!(
+        "[{}]",
+        shape(wording::why_it_failed(task).unwrap_or_default())
+    );
+    if seen.lines().any(|other| other == cause) {
+        return false;
+    }
+    let is_new = !seen.is_empty();
+    *seen = text::last_lines(format!("{seen}\n{cause}").trim_start(), CAUSES);
+    is_new
+}
+
+/// `cause` without what differs from run to run: numbers, ids, and the words of a date.
+fn shape(cause: &str) -> String {
+    const OF_DATES: &str = "mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec am pm \
+        monday tuesday wednesday thursday friday saturday sunday january february march april june july august \
+        september october november december";
+    let cause = text::excerpt(cause, CAUSE).to_lowercase();
+    let is_steady = |word: &&str| {
+        let is_hex = word.chars().all(|c| c.is_ascii_hexdigit());
+        !is_hex
+            && !word.contains(char::is_numeric)
+            && !OF_DATES.split(' ').any(|other| other == *word)
+    };
+    Vec::from_iter(
+        cause
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(is_steady),
+    )
+    .join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::shape;
+
+    #[test]
+    fn numbers_times_and_ids_do_not_make_a_cause_new() {
+        assert_eq!(
+            shape("Sat Dec 26 03:00:01 UTC 2026 pid 41: req 9f3a-beef timed out after 30.5s"),
+            shape("Sun Jan  3 13:10:59 UTC 2027 pid 7: req ab12-0c1d timed out after 2s")
+        );
+        assert_ne!(shape("net blip"), shape("DISK FULL"));
+    }
+}

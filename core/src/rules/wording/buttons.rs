@@ -1,0 +1,58 @@
+//! The buttons under a message about one task.
+
+use super::style::Style;
+use crate::model::{Button, Task};
+use crate::phrase;
+
+/// The most bytes in a button's action.
+const ACTION: usize = 64;
+
+/// For a card, or a task that someone asked to see.
+pub(super) fn to_look_into(task: &Task, style: &Style) -> Vec<Button> {
+    let is_active = task.status.is_active();
+    let buttons = [
+        (phrase!("button-stop"), "cancel", is_active),
+        (
+            phrase!("button-logs"),
+            "logs",
+            task.may_have_output() && style.is_detailed(),
+        ),
+        (
+            phrase!("button-children"),
+            "children",
+            task.children.is_some(),
+        ),
+        (phrase!("button-refresh"), "show", is_active),
+    ];
+    let wanted = buttons.into_iter().filter(|(.., wanted)| *wanted);
+    wanted
+        .filter_map(|(label, verb, _)| style.task_button(&style.say(label), verb, task))
+        .collect()
+}
+
+pub(super) fn logs(task: &Task, style: &Style) -> Option<Button> {
+    let is_wanted = task.status.is_failure() && task.log_tail.is_some() && style.is_detailed();
+    style
+        .task_button(&style.say(phrase!("button-logs")), "logs", task)
+        .filter(|_| is_wanted)
+}
+
+pub(super) fn run_again(task: &Task, style: &Style) -> Option<Button> {
+    let action = format!("run {}", style.job_to_run_again(task)?);
+    let fits = action.len() <= ACTION && action.split_whitespace().count() == 2;
+    style
+        .button(&style.say(phrase!("button-run-again")), action)
+        .filter(|_| fits)
+}
+
+/// Shows one page of a result that is too long for a message.
+pub(super) fn read(task: &Task, page: usize, style: &Style) -> Option<Button> {
+    let label = if page == 1 {
+        phrase!("button-read")
+    } else {
+        phrase!("button-more")
+    };
+    let mut button = style.task_button(&style.say(label), "read", task)?;
+    button.action += &format!(" {page}");
+    Some(button)
+}

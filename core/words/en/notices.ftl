@@ -1,0 +1,99 @@
+## A task, wherever it is shown
+
+on-host = { $title } on { $host }
+runtime = { $runtime }
+status = { $status ->
+        [timed_out] timed out
+       *[other] { $status }
+    }
+standing = { $status ->
+        [queued] queued for { $time }
+        [running] running for { $time }
+        [succeeded] succeeded in { $time }
+        [timed_out] timed out after { $time }
+       *[other] { $status } after { $time }
+    }
+standing-blocked = not finished, needs follow-up
+standing-cancelled-by = cancelled by { $who } after { $time }
+standing-with-exit = { $standing } (exit { $code })
+children-done = { $done }/{ $total } done
+children-failed = { $before }, { $count } failed
+children-cancelled = { $before }, { $count } cancelled
+last-progress = Last progress: { $progress }
+stored-message = Message
+stored-message-from = Message from { $host }
+
+## Notices
+
+notice-correction = Correction: it did not succeed after all.
+notice-late-result = Late result: { $status }, after it was called { $was }.
+notice-recovered = Recovered.
+notice-recovered-after = Recovered after { $count ->
+        [one] { $count } failure
+       *[other] { $count } failures
+    }.
+notice-stalled = It may be stalled: no progress for { $time }.
+notice-also-cancelled = Also cancelled: { $titles }
+notice-cut = Cut to fit.
+notice-repeat = This may be a repeat: the first attempt was not confirmed.
+notice-unrecorded = ⚠️ This result could not be recorded; the disk may be full. A later notice may repeat it, or call the task lost.
+ended-at = Ended
+first-ended-at = The first ended
+hint-logs = Output:
+hint-read = Cut to fit. All of it:
+hint-show = Details of one:
+
+## A descendant's line in the notice of a cron task
+
+stored-outcome-queued = 🕓 { $name }: still queued
+stored-outcome-running = ⏳ { $name }: still running
+stored-outcome-failed = ❌ { $name }: failed. { $gist }
+stored-outcome-timed-out = ⏰ { $name }: timed out. { $gist }
+stored-outcome-cancelled = 🛑 { $name }: cancelled. { $gist }
+stored-outcome-lost = ❓ { $name }: lost. { $gist }
+
+## Digests
+
+digest-title = { $count ->
+        [one] { $count } task
+       *[other] { $count } tasks
+    } ended
+digest-title-with-trouble = { $count ->
+        [one] { $count } task
+       *[other] { $count } tasks
+    } ended, { $trouble } with problems
+digest-runs = { $count } runs, the last { $last }
+digest-runs-with-failures = { $count } runs, { $failed } failed, the last { $last }
+sweep-total = 🏁 { $job }: { $runs } runs in { $time }, { $succeeded } succeeded
+
+## The board
+
+board-title = Tasks: { $active } active · { $total }{ $plus } in all
+board-more = and { $count }{ $plus } more
+board-empty = No active or recent tasks here
+board-elsewhere = This agent overall: { $active } active · { $total } total
+board-ago = { $time } ago
+board-chat = for { $chat }
+board-notice-pending = notice on its way
+board-notice-with-agent = waiting for the agent
+board-notice-undelivered = notice not delivered
+flow-status = { $status }
+board-flow = flow · { $status } for { $time }
+board-flow-at = flow · { $status } at { $step } for { $time }
+board-flow-awaits = Waiting for: { $what }
+snapshot-active = Tasks: { $active } active
+snapshot-idle = Tasks: none active{ $failures ->
+        [0] { "" }
+        [one] { " " }· { $failures } recent failure
+       *[other] { " " }· { $failures } recent failures
+    }
+
+## Buttons
+
+button-stop = Stop
+button-logs = Logs
+button-children = Subtasks
+button-refresh = Refresh
+button-more = More
+button-read = Read all
+button-run-again = Run again

@@ -1,0 +1,133 @@
+on-host = { $title } na { $host }
+runtime = { $runtime ->
+        [subagent] podagent
+       *[other] { $runtime }
+    }
+status = { $status ->
+        [queued] w kolejce
+        [running] w toku
+        [succeeded] gotowe
+        [failed] nieudane
+        [timed_out] przerwane po czasie
+        [cancelled] anulowane
+       *[lost] zaginione
+    }
+standing = { $status ->
+        [queued] czeka od { $time }
+        [running] trwa od { $time }
+        [succeeded] gotowe w { $time }
+        [failed] błąd po { $time }
+        [timed_out] czas minął po { $time }
+        [cancelled] anulowano po { $time }
+       *[lost] zaginęło po { $time }
+    }
+standing-blocked = niedokończone, wymaga uwagi
+standing-cancelled-by = anulowano po { $time } ({ $who })
+standing-with-exit = { $standing } (kod { $code })
+children-done = zakończone: { $done }/{ $total }
+children-failed = { $before }, { $count } { $count ->
+        [one] nieudane
+        [few] nieudane
+       *[many] nieudanych
+    }
+children-cancelled = { $before }, { $count } { $count ->
+        [one] anulowane
+        [few] anulowane
+       *[many] anulowanych
+    }
+last-progress = Ostatni postęp: { $progress }
+stored-message = Wiadomość
+stored-message-from = Wiadomość z { $host }
+
+notice-correction = Sprostowanie: jednak się nie udało.
+notice-late-result = Spóźniony wynik: { $status }, choć uznano je za { $was }.
+notice-recovered = Znów działa.
+notice-recovered-after = Znów działa po { $count } { $count ->
+        [one] nieudanej próbie
+       *[other] nieudanych próbach
+    }.
+notice-stalled = Mogło utknąć: brak postępu od { $time }
+notice-also-cancelled = Anulowano też: { $titles }
+notice-cut = Skrócono.
+notice-repeat = To może być powtórka: pierwszej próby nie potwierdzono.
+notice-unrecorded = ⚠️ Nie udało się zapisać tego wyniku; dysk może być pełny. Późniejsze powiadomienie może go powtórzyć albo uznać zadanie za zaginione.
+ended-at = Koniec:
+first-ended-at = Koniec pierwszego:
+hint-logs = Log:
+hint-read = Skrócono. Całość:
+hint-show = Szczegóły jednego z nich:
+
+stored-outcome-queued = 🕓 { $name }: nadal czeka
+stored-outcome-running = ⏳ { $name }: nadal trwa
+stored-outcome-failed = ❌ { $name }: błąd. { $gist }
+stored-outcome-timed-out = ⏰ { $name }: czas minął. { $gist }
+stored-outcome-cancelled = 🛑 { $name }: anulowano. { $gist }
+stored-outcome-lost = ❓ { $name }: zaginęło. { $gist }
+
+digest-title = Zakończono { $count } { $count ->
+        [one] zadanie
+        [few] zadania
+       *[many] zadań
+    }
+digest-title-with-trouble = Zakończono { $count } { $count ->
+        [one] zadanie
+        [few] zadania
+       *[many] zadań
+    }, z problemami: { $trouble }
+digest-runs = { $count } { $count ->
+        [few] uruchomienia
+       *[many] uruchomień
+    }, ostatnie: { $last }
+digest-runs-with-failures = { $count } { $count ->
+        [few] uruchomienia
+       *[many] uruchomień
+    }, nieudane: { $failed }, ostatnie: { $last }
+sweep-total = 🏁 { $job }: { $runs } { $runs ->
+        [few] uruchomienia
+       *[many] uruchomień
+    } w { $time }, { $succeeded } { $succeeded ->
+        [one] udane
+        [few] udane
+       *[many] udanych
+    }
+
+board-title = Zadania: { $active } { $active ->
+        [one] aktywne
+        [few] aktywne
+       *[many] aktywnych
+    } · razem { $total }{ $plus }
+board-more = i jeszcze { $count }{ $plus }
+board-empty = Nie ma tu aktywnych ani niedawnych zadań
+board-elsewhere = Ten agent ogółem: aktywne { $active } · razem { $total }
+board-ago = { $time } temu
+board-chat = dla { $chat }
+board-notice-pending = powiadomienie w drodze
+board-notice-with-agent = czeka na agenta
+board-notice-undelivered = nie dostarczono powiadomienia
+flow-status = { $status ->
+        [waiting] czeka
+        [blocked] zablokowany
+       *[other] { $status }
+    }
+board-flow = proces · { $status } od { $time }
+board-flow-at = proces · { $status } na kroku { $step } od { $time }
+board-flow-awaits = Czeka na: { $what }
+snapshot-active = Zadania: { $active } { $active ->
+        [one] aktywne
+        [few] aktywne
+       *[many] aktywnych
+    }
+snapshot-idle = Zadania: brak aktywnych{ $failures ->
+        [0] { "" }
+        [one] { " " }· { $failures } niedawny błąd
+        [few] { " " }· { $failures } niedawne błędy
+       *[many] { " " }· { $failures } niedawnych błędów
+    }
+
+button-stop = Zatrzymaj
+button-logs = Log
+button-children = Podzadania
+button-refresh = Odśwież
+button-more = Dalej
+button-read = Czytaj całość
+button-run-again = Uruchom ponownie

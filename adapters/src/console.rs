@@ -10,7 +10,7 @@ use taskbell_core::channel::{
 use taskbell_core::message::{Block, Button, Message};
 use taskbell_core::question::QuestionId;
 use taskbell_core::route::{Account, Platform, Target};
-use taskbell_core::{AccountId, EventId, MessageId, UserId, text};
+use taskbell_core::{AccountId, EventId, MessageId, UserId, phrase, text};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, Split};
 use tokio::sync::{Mutex, watch};
 
@@ -62,8 +62,8 @@ impl Console {
             _ => Request::Text(line.into()),
         };
         let silence = match request {
-            Request::Text(_) => "Type /tasks or /status.",
-            _ => "That is not available here.",
+            Request::Text(_) => phrase!("console-hint"),
+            _ => phrase!("console-not-available"),
         };
         let (user, event_id) = (UserId::new("console"), EventId::random().to_string());
         let inbound = Inbound::new(
@@ -76,7 +76,7 @@ impl Console {
         let message = match handler.handle(inbound).await {
             Reply::Post(message) | Reply::Replace(message) => message,
             Reply::Private(line) => Message::plain(line),
-            _ => Message::plain(silence),
+            _ => Message::plain(handler.words(&self.account).say(silence)),
         };
         self.print(&render(&message)).await
     }

@@ -18,6 +18,8 @@ pub use queued::QueuedTask;
 use taskbell_commands::chat::ChatCommands;
 use taskbell_core::Result;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply};
+use taskbell_core::render::Words;
+use taskbell_core::route::Account;
 pub use tasks::{TaskBuilder, Tasks};
 use tokio_util::sync::DropGuard;
 
@@ -52,5 +54,9 @@ impl Taskbell {
 impl CommandHandler for Taskbell {
     async fn handle(&self, inbound: Inbound) -> Reply {
         self.commands.handle(inbound).await
+    }
+
+    fn words(&self, account: &Account) -> Words {
+        self.commands.words(account)
     }
 }

@@ -12,11 +12,10 @@ use serenity::model::id::{self, ApplicationId, ChannelId, GuildId, InteractionId
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Button, Message};
 use taskbell_core::route::{Origin, Target};
-use taskbell_core::{Timestamp, UserId};
+use taskbell_core::{Timestamp, UserId, phrase};
 
 use super::render::{BUTTON_PREFIX, Body};
 use super::{Discord, form};
-use crate::net::NOT_AVAILABLE;
 use crate::net::answering::{log_unanswered, persist};
 use crate::net::markup::Markup;
 
@@ -146,7 +145,9 @@ impl Discord {
                         .await;
                 }
                 Reply::Private(line) => line,
-                _ => NOT_AVAILABLE.into(),
+                _ => handler
+                    .words(&self.account)
+                    .say(phrase!("command-not-available")),
             };
             // "Thinking" is public, and a follow-up would take its place, so it has to go first.
             self.persist(LightMethod::Delete, asked.original(), None)

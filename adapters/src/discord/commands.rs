@@ -8,12 +8,12 @@ use serenity::http::{LightMethod, Route};
 use serenity::model::application::{CommandOptionType, InteractionContext, InteractionType};
 use serenity::model::id::ApplicationId;
 use taskbell_core::channel::{CommandHandler, SendError};
+use taskbell_core::phrase;
+use taskbell_core::render::Words;
 
 use super::Discord;
 use super::answer::Asked;
-
-const TASKS_DESCRIPTION: &str = "Background tasks here";
-const STATUS_DESCRIPTION: &str = "Which background tasks are running now";
+use crate::net::menu;
 
 #[derive(Deserialize)]
 struct Application {
@@ -23,7 +23,7 @@ struct Application {
 
 impl Discord {
     /// Registers once in a process, one command at a time: the bulk call would delete the application's others.
-    pub(super) async fn register_commands(&self) -> Result<(), SendError> {
+    pub(super) async fn register_commands(&self, words: &Words) -> Result<(), SendError> {
         if self.commands.get().is_some() {
             return Ok(());
         }
@@ -44,12 +44,14 @@ impl Discord {
             application_id: application.id,
         };
         let existing: Vec<Value> = self.call(LightMethod::Get, route, None).await?;
-        let is_taken = |name: &str, ours: &str| {
-            existing
-                .iter()
-                .any(|command| command["name"] == name && command["description"] != ours)
+        let (tasks, status) = (phrase!("slash-tasks"), phrase!("slash-status"));
+        let is_taken = |name: &str, ours| {
+            existing.iter().any(|command| {
+                command["name"] == name
+                    && !menu::is_ours(command["description"].as_str().unwrap_or_default(), ours)
+            })
         };
-        if is_taken("tasks", TASKS_DESCRIPTION) {
+        if is_taken("tasks", &tasks) {
             return Err(SendError::Permanent(
                 "this bot's /tasks belongs to another program; set receive = false, or give taskbell a bot of its own"
                     .into(),
@@ -59,20 +61,20 @@ impl Discord {
         let args = CreateCommandOption::new(
             CommandOptionType::String,
             "args",
-            "For example: cancel ab12, or help",
+            menu::describe(words, &phrase!("slash-arguments")),
         );
         let mut ours = vec![(
             "tasks",
             CreateCommand::new("tasks")
-                .description(TASKS_DESCRIPTION)
+                .description(menu::describe(words, &tasks))
                 .add_option(args),
         )];
-        if is_taken("status", STATUS_DESCRIPTION) {
+        if is_taken("status", &status) {
             tracing::info!(account = %self.account, "/status belongs to another program; use /tasks status");
         } else {
             ours.push((
                 "status",
-                CreateCommand::new("status").description(STATUS_DESCRIPTION),
+                CreateCommand::new("status").description(menu::describe(words, &status)),
             ));
         }
         let mut names = Vec::new();

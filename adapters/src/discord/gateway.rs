@@ -10,6 +10,7 @@ use serenity::constants::{GATEWAY_VERSION, Opcode, close_codes};
 use serenity::http::{LightMethod, Route};
 use serenity::model::gateway::GatewayIntents;
 use taskbell_core::channel::{AccountState, Health, SendError};
+use taskbell_core::render::Words;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
@@ -40,9 +41,10 @@ impl Discord {
     pub(super) async fn receive(
         &self,
         interactions: mpsc::UnboundedSender<Value>,
+        words: &Words,
         health: &watch::Sender<Health>,
     ) -> Result<Infallible, SendError> {
-        self.register_commands().await?;
+        self.register_commands(words).await?;
         loop {
             let (mut socket, greeting) = self.dial().await?;
             self.converse(&mut socket, greeting, &interactions, health)

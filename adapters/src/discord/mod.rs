@@ -223,7 +223,11 @@ impl Adapter for Discord {
         handler: Arc<dyn CommandHandler>,
         health: &watch::Sender<Health>,
     ) -> SendError {
-        let receive = |interactions| self.receive(interactions, health).map(|Err(why)| why);
+        let words = &handler.words(&self.account);
+        let receive = |interactions| {
+            self.receive(interactions, words, health)
+                .map(|Err(why)| why)
+        };
         while_receiving(self, health, receive, |interaction| {
             self.dispatch(&*handler, interaction)
         })

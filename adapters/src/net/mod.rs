@@ -6,6 +6,8 @@ pub(crate) mod http;
 #[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) mod links;
 pub(crate) mod markup;
+#[cfg(any(feature = "discord", feature = "telegram"))]
+pub(crate) mod menu;
 #[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) mod socket;
 
@@ -15,10 +17,6 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::SetupError;
-
-/// The private answer to a command that must be answered and got none.
-#[cfg(any(feature = "discord", feature = "slack"))]
-pub(crate) const NOT_AVAILABLE: &str = "This command is not available to you here.";
 
 /// The token without the white space that copying adds.
 pub(crate) fn clean_token<'a>(

@@ -12,13 +12,13 @@ use slack_morphism::prelude::{
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Button, Message};
 use taskbell_core::route::{Origin, Target};
-use taskbell_core::{MessageId, Timestamp, UserId};
+use taskbell_core::{MessageId, Timestamp, UserId, phrase};
 
 use super::form::{self, Place};
 use super::render::{self, BUTTON_PREFIX, Links};
 use super::{Slack, message_id};
 use crate::net::answering::{log_unanswered, persist};
-use crate::net::{NOT_AVAILABLE, lock};
+use crate::net::lock;
 
 /// Who asked, and where.
 struct Asked<'a> {
@@ -114,10 +114,14 @@ impl Slack {
         };
         let args = render::as_typed(command["text"].as_str().unwrap_or_default().trim());
         let reply = match self.ask(handler, &asked, Request::Tasks(args)).await {
-            Reply::Silence => Reply::Private(NOT_AVAILABLE.into()),
+            Reply::Silence => Reply::Private(
+                handler
+                    .words(&self.account)
+                    .say(phrase!("command-not-available")),
+            ),
             reply => reply,
         };
-        log_unanswered(&self.account, self.show(&asked, reply).await);
+        log_unanswered(&self.account, self.show(handler, &asked, reply).await);
         Some(())
     }
 
@@ -147,7 +151,7 @@ impl Slack {
         }
         let request = self.request_in(event["text"].as_str().unwrap_or_default());
         let reply = self.ask(handler, &asked, request).await;
-        log_unanswered(&self.account, self.show(&asked, reply).await);
+        log_unanswered(&self.account, self.show(handler, &asked, reply).await);
         Some(())
     }
 
@@ -195,7 +199,7 @@ impl Slack {
             Reply::Replace(new) => {
                 persist(self.timing, || self.update(asked.channel, ts, &new)).await
             }
-            reply => self.show(&asked, reply).await,
+            reply => self.show(handler, &asked, reply).await,
         };
         log_unanswered(&self.account, shown);
         Some(())
@@ -219,7 +223,7 @@ impl Slack {
         };
         let (to, text) = (message_id(&place.channel, &place.ts), text.into());
         let reply = self.ask(handler, &asked, Request::Reply { to, text }).await;
-        log_unanswered(&self.account, self.show(&asked, reply).await);
+        log_unanswered(&self.account, self.show(handler, &asked, reply).await);
         Some(())
     }
 
@@ -309,7 +313,12 @@ impl Slack {
         ours == asked.channel
     }
 
-    async fn show(&self, asked: &Asked<'_>, reply: Reply) -> Result<(), SendError> {
+    async fn show(
+        &self,
+        handler: &dyn CommandHandler,
+        asked: &Asked<'_>,
+        reply: Reply,
+    ) -> Result<(), SendError> {
         let message = match reply {
             Reply::Post(message) | Reply::Replace(message) => message,
             Reply::Private(line) if asked.is_direct() && asked.response_url.is_none() => {
@@ -332,7 +341,11 @@ impl Slack {
                 }
                 self.whisper(
                     asked,
-                    &Message::plain(format!("Results cannot be posted here. {why}.")),
+                    &Message::plain(
+                        handler
+                            .words(&self.account)
+                            .say(phrase!("cannot-post-here", why = why)),
+                    ),
                     false,
                 )
                 .await

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use taskbell_core::channel::{Channel, CommandHandler, Inbound, Reply, Request};
 use taskbell_core::message::Message;
 use taskbell_core::route::{Origin, Target};
-use taskbell_core::{MessageId, Timestamp, UserId, text};
+use taskbell_core::{MessageId, Timestamp, UserId, phrase, text};
 use teloxide::payloads::AnswerCallbackQuery;
 use teloxide::types::{self, CallbackQuery, CallbackQueryId};
 
@@ -65,7 +65,10 @@ impl Telegram {
         // A message that Telegram no longer shows us has no date, and does not say which topic it is in.
         let here = conversation(pressed).filter(|_| pressed["date"].as_u64() > Some(0));
         let Some((here, action)) = here.zip(press["data"].as_str()) else {
-            receipt.text = Some("That message is too old. Ask for the board again.".into());
+            receipt.text = Some(text::head(
+                &handler.words(&self.account).say(phrase!("button-too-old")),
+                MAX_ALERT,
+            ));
             log_unanswered(&self.account, self.call::<_, IgnoredAny>(&receipt).await);
             return Some(());
         };

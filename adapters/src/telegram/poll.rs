@@ -15,6 +15,9 @@ use serde_json::Value;
 use taskbell_core::channel::{
     AccountState, CommandHandler, Health, Inbound, Reply, Request, SendError,
 };
+use taskbell_core::phrase;
+use taskbell_core::render::Words;
+use taskbell_core::route::Account;
 use teloxide::payloads::{GetMyCommands, GetUpdates, SetMyCommands};
 use teloxide::types::BotCommand;
 use tokio::sync::{Notify, mpsc, watch};
@@ -23,13 +26,8 @@ use tokio::time::timeout;
 use super::Telegram;
 use super::unconfirmed::{Stage, Unconfirmed};
 use crate::net::answering::while_receiving;
-use crate::net::lock;
+use crate::net::{lock, menu};
 use crate::supervise::report;
-
-const COMMANDS: [(&str, &str); 2] = [
-    ("tasks", "Background tasks in this chat"),
-    ("status", "What is running now"),
-];
 
 /// While an update is being handled every poll returns it at once, so newer ones are looked for this often.
 const BUSY_POLL: Duration = Duration::from_millis(100);
@@ -48,6 +46,10 @@ impl CommandHandler for Watched<'_> {
         lock(self.unconfirmed).advance(self.id, Stage::Handled);
         reply
     }
+
+    fn words(&self, account: &Account) -> Words {
+        self.handler.words(account)
+    }
 }
 
 impl Telegram {
@@ -62,8 +64,9 @@ impl Telegram {
         };
         lock(&self.unconfirmed).rewind();
         let (username, all_handled) = (&username, &Notify::new());
+        let words = &handler.words(&self.account);
         let receive = |updates| {
-            self.receive(updates, all_handled, health)
+            self.receive(updates, all_handled, words, health)
                 .map(|Err(why)| why)
         };
         let answer = |(id, update): (i32, Value)| async move {
@@ -90,11 +93,12 @@ impl Telegram {
         &self,
         updates: mpsc::UnboundedSender<(i32, Value)>,
         all_handled: &Notify,
+        words: &Words,
         health: &watch::Sender<Health>,
     ) -> Result<Infallible, SendError> {
         // The first poll does not wait: it shows whether this bot is ours to poll, before anything is registered.
         self.fetch(Duration::ZERO, &updates).await?;
-        self.register_commands().await;
+        self.register_commands(words).await;
         report(health, Health::new(AccountState::Connected));
         loop {
             let handled = all_handled.notified();
@@ -132,11 +136,11 @@ impl Telegram {
     }
 
     /// Commands work without a menu entry, so a failure here only waits for the next connection.
-    async fn register_commands(&self) {
+    async fn register_commands(&self, words: &Words) {
         if self.registered.load(Ordering::Relaxed) {
             return;
         }
-        match self.add_to_menu().await {
+        match self.add_to_menu(words).await {
             Ok(()) => self.registered.store(true, Ordering::Relaxed),
             Err(why) => {
                 tracing::warn!(account = %self.account, "could not add /tasks to the bot's menu: {why}")
@@ -144,16 +148,22 @@ impl Telegram {
         }
     }
 
-    async fn add_to_menu(&self) -> Result<(), SendError> {
-        let menu: Vec<BotCommand> = self.call(&GetMyCommands::new()).await?;
-        let missing = COMMANDS
-            .into_iter()
-            .filter(|(name, _)| menu.iter().all(|entry| entry.command != *name));
-        let missing: Vec<_> = missing
-            .map(|(name, description)| BotCommand::new(name, description))
-            .collect();
-        if !missing.is_empty() {
-            self.call::<_, IgnoredAny>(&SetMyCommands::new([menu, missing].concat()))
+    async fn add_to_menu(&self, words: &Words) -> Result<(), SendError> {
+        let before: Vec<BotCommand> = self.call(&GetMyCommands::new()).await?;
+        let mut entries = before.clone();
+        for (name, phrase) in [
+            ("tasks", phrase!("menu-tasks")),
+            ("status", phrase!("menu-status")),
+        ] {
+            let ours = BotCommand::new(name, menu::describe(words, &phrase));
+            match entries.iter_mut().find(|entry| entry.command == name) {
+                Some(entry) if menu::is_ours(&entry.description, &phrase) => *entry = ours,
+                Some(_) => {}
+                None => entries.push(ours),
+            }
+        }
+        if entries != before {
+            self.call::<_, IgnoredAny>(&SetMyCommands::new(entries))
                 .await?;
         }
         Ok(())

@@ -4,7 +4,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request};
 use taskbell_core::message::{Button, Message};
+use taskbell_core::render::Words;
 use taskbell_core::render::{self, Style};
+use taskbell_core::route::Account;
 use taskbell_core::task::{Lookup, Scope};
 use taskbell_core::{Error, Registry, Result, phrase};
 
@@ -254,5 +256,9 @@ impl CommandHandler for ChatCommands {
                 }
                 Reply::Private(style.restate(&error.to_string()))
             })
+    }
+
+    fn words(&self, account: &Account) -> Words {
+        self.registry.settings().account(account).words
     }
 }

@@ -15,6 +15,7 @@ use super::message::Message;
 use super::platform::Account;
 use super::target::Target;
 use super::text;
+use super::words::Words;
 
 /// Sends for one bot account. It translates, classifies errors and keeps no state of the ledger's.
 ///
@@ -201,6 +202,11 @@ pub enum Reply {
 pub trait CommandHandler: Send + Sync {
     /// Checks access and answers.
     async fn handle(&self, inbound: Inbound) -> Reply;
+
+    /// The words for what an adapter of `account` says by itself, such as its menu of commands.
+    fn words(&self, _account: &Account) -> Words {
+        Words::default()
+    }
 }
 
 named_enum! {

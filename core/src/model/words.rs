@@ -86,8 +86,14 @@ impl Words {
             return text.to_owned();
         }
         let lines = text.split('\n').map(|line| {
-            restate::recognise(line, |part| self.restate(part))
-                .map_or_else(|| line.to_owned(), |phrase| self.say(phrase))
+            // An agent's log marks so what the agent is doing.
+            let (mark, sentence) = line
+                .strip_prefix("› ")
+                .map_or(("", line), |rest| ("› ", rest));
+            restate::recognise(sentence, |part| self.restate(part)).map_or_else(
+                || line.to_owned(),
+                |phrase| format!("{mark}{}", self.say(phrase)),
+            )
         });
         lines.collect::<Vec<_>>().join("\n")
     }

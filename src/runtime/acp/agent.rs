@@ -5,7 +5,7 @@ use std::io;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use taskbell_core::text;
+use taskbell_core::{phrase, text};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -74,7 +74,13 @@ impl Agent {
             ))
         };
         start().map_err(|error: io::Error| {
-            format!("Cannot start the agent {program}: {error}. Check its {place}.")
+            phrase!(
+                "stored-agent-cannot-start",
+                program = program.to_string(),
+                error = error.to_string(),
+                place = place.to_string()
+            )
+            .to_string()
         })
     }
 
@@ -126,7 +132,9 @@ impl Agent {
             // Its last words on stderr usually say why.
             let _ = timeout(LAST_WORDS, diagnostics).await;
             Update::Unexplained(match self.reap() {
-                Some(status) => format!("The agent ended without answering ({status})."),
+                Some(status) => {
+                    phrase!("stored-agent-exited", status = status.to_string()).to_string()
+                }
                 None => fault.to_string(),
             })
         } else {

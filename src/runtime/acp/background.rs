@@ -9,6 +9,7 @@ use std::time::Duration;
 use agent_client_protocol::v1::schema::{Meta, ToolCall, ToolCallId, ToolCallStatus, ToolKind};
 use serde::Deserialize;
 use serde_json::json;
+use taskbell_core::phrase;
 
 use crate::runtime::os::Process;
 use crate::runtime::process::unblock;
@@ -164,8 +165,8 @@ impl Orphans {
         tokio::time::sleep(LINGERING).await;
         match count().await {
             0 => None,
-            1 => Some("a process that the agent detached".into()),
-            many => Some(format!("{many} processes that the agent detached")),
+            1 => Some(phrase!("stored-agent-detached-one").into()),
+            many => Some(phrase!("stored-agent-detached", count = many).to_string()),
         }
     }
 }

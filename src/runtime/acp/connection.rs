@@ -15,7 +15,7 @@ use agent_client_protocol::{
     Agent, ByteStreams, Client, UntypedMessage, is_incoming_transport_closed,
 };
 use serde::Deserialize;
-use taskbell_core::{Ending, text};
+use taskbell_core::{Ending, phrase, text};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::watch;
@@ -172,9 +172,7 @@ impl Connection {
         };
         let session = opening.open(agent).await?;
         if opening.earlier.is_some() && !session.is_loaded {
-            turn.report(Update::Activity(
-                "The agent had stopped and cannot load its session, so it starts afresh".into(),
-            ));
+            turn.report(Update::Activity(phrase!("stored-agent-afresh").into()));
         }
         self.acp_id.send_replace(Some(session.id.to_string()));
         Ok(session)
@@ -244,16 +242,20 @@ impl Connection {
         }
         if !work.is_empty() {
             let patience = text::duration(patience);
-            turn.report(Update::Activity(format!(
-                "Waiting up to {patience} for: {}",
-                listed(&work)
-            )));
+            turn.report(Update::Activity(
+                phrase!(
+                    "stored-agent-waiting",
+                    patience = patience,
+                    things = listed(&work)
+                )
+                .into(),
+            ));
         }
         let _ = timeout(patience, self.current.settled()).await;
         let mut work = running();
         if work.is_empty() && self.current.with(|course| course.background.is_busy()) == Some(true)
         {
-            work.push("the agent's follow-up".into());
+            work.push(phrase!("stored-agent-follow-up").into());
         }
         work
     }
@@ -271,7 +273,9 @@ async fn before_prompt<T>(
     {
         Some(Ok(result)) => result,
         Some(Err(_)) => Err(Fault::silent_for(OPEN_PATIENCE)),
-        None => Err(Fault::NoSession("it was cancelled first".into())),
+        None => Err(Fault::NoSession(
+            phrase!("stored-agent-cancelled-first").into(),
+        )),
     }
 }
 
@@ -285,9 +289,7 @@ async fn enter_mode(
     match modes.choose(prompt.mode.as_deref(), prompt.grant_permissions)? {
         Some(mode) => modes.enter(agent, id, mode).await?,
         None if prompt.grant_permissions || modes.ids().is_empty() => {}
-        None => turn.report(Update::Activity(
-            "The agent has no mode that is known to ask for permission; see taskbell doctor".into(),
-        )),
+        None => turn.report(Update::Activity(phrase!("stored-agent-never-asks").into())),
     }
     Ok(())
 }

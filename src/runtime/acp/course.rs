@@ -8,7 +8,7 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{Error, ErrorCode};
 use serde_json::Value;
 use taskbell_commands::terminal::error_in_words;
-use taskbell_core::{Ending, limits, text};
+use taskbell_core::{Ending, limits, phrase, text};
 
 use super::background::{Background, ClaudeMessage};
 use super::{Fault, Turn, Update, fault, permission};
@@ -97,12 +97,11 @@ impl Course {
         let decision = permission::decide(request, self.turn.prompt.grant_permissions);
         let action = permission::action(request);
         let verdict = if decision.is_granted {
-            "granted"
+            phrase!("stored-agent-granted", action = &action)
         } else {
-            "refused"
+            phrase!("stored-agent-denied", action = &action)
         };
-        self.turn
-            .report(Update::Activity(format!("Permission {verdict}: {action}")));
+        self.turn.report(Update::Activity(verdict.into()));
         if !decision.is_granted {
             self.background
                 .call_changed(&request.tool_call.tool_call_id, ToolCallStatus::Completed);
@@ -123,18 +122,13 @@ impl Course {
             Ok(StopReason::Cancelled)
                 if !self.refused.is_empty() && !self.turn.cancel.is_cancelled() =>
             {
-                format!(
-                    "The agent stopped, because it was refused permission for: {}",
-                    listed(&self.refused)
-                )
+                phrase!("stored-agent-not-permitted", things = listed(&self.refused)).into()
             }
             Ok(StopReason::Cancelled) => return Some(Update::End(Ending::Cancelled, None)),
-            Ok(StopReason::Refusal) => "The agent refused to go on.".into(),
-            Ok(StopReason::MaxTokens) => "The agent reached its limit of tokens.".into(),
-            Ok(StopReason::MaxTurnRequests) => {
-                "The agent reached its limit of requests for one turn.".into()
-            }
-            Ok(_) => "The agent stopped for a reason that taskbell does not know.".into(),
+            Ok(StopReason::Refusal) => phrase!("stored-agent-refused").into(),
+            Ok(StopReason::MaxTokens) => phrase!("stored-agent-out-of-tokens").into(),
+            Ok(StopReason::MaxTurnRequests) => phrase!("stored-agent-out-of-requests").into(),
+            Ok(_) => phrase!("stored-agent-unknown-stop").into(),
             Err(error) if error.code == ErrorCode::AUTH_REQUIRED => {
                 Fault::NotSignedIn(fault::cause(&error)).to_string()
             }
@@ -148,19 +142,21 @@ impl Course {
         if let Some(failed) = self.failed() {
             return failed;
         }
-        let fate = if self.turn.prompt.keeps_agent {
-            "Still running in the background"
-        } else {
-            "Stopped before it had finished"
+        let some = |things: &[String]| (!things.is_empty()).then(|| listed(things));
+        let fate = |things: String| {
+            if self.turn.prompt.keeps_agent {
+                phrase!("stored-agent-work-running", things = things)
+            } else {
+                phrase!("stored-agent-work-stopped", things = things)
+            }
         };
         let caveats = [
-            ("Permission was refused for", &self.refused[..]),
-            ("Failed in the background", self.background.failed()),
-            (fate, unfinished),
+            some(&self.refused).map(|things| phrase!("stored-agent-was-refused", things = things)),
+            some(self.background.failed())
+                .map(|things| phrase!("stored-agent-work-failed", things = things)),
+            some(unfinished).map(fate),
         ];
-        let caveats: Vec<_> = (caveats.iter().filter(|(_, things)| !things.is_empty()))
-            .map(|(what, things)| format!("{what}: {}", listed(things)))
-            .collect();
+        let caveats: Vec<_> = caveats.into_iter().flatten().map(String::from).collect();
         if caveats.is_empty() {
             Update::End(Ending::Succeeded, None)
         } else {
@@ -176,22 +172,27 @@ impl Course {
 
 fn failure(cause: Option<String>) -> Update {
     match cause {
-        Some(cause) => Update::failed(format!("The agent reported an error: {cause}")),
-        None => Update::Unexplained("The agent reported an error, but not its cause.".into()),
+        Some(cause) => Update::failed(phrase!("stored-agent-error", cause = cause).to_string()),
+        None => Update::Unexplained(phrase!("stored-agent-error-unexplained").into()),
     }
 }
 
 /// The first few `things`, on one line.
 pub fn listed(things: &[String]) -> String {
-    let mut shown: Vec<_> = things
+    let shown: Vec<_> = things
         .iter()
         .take(LISTED)
         .map(|thing| text::excerpt(thing, ITEM))
         .collect();
-    if things.len() > LISTED {
-        shown.push(format!("and {} more", things.len() - LISTED));
+    match things.len() - shown.len() {
+        0 => shown.join("; "),
+        more => phrase!(
+            "stored-agent-more-things",
+            things = shown.join("; "),
+            count = more
+        )
+        .into(),
     }
-    shown.join("; ")
 }
 
 fn codex_status(meta: &Meta) -> Option<&str> {
@@ -208,9 +209,13 @@ fn current_step(plan: &Plan) -> Option<String> {
         .iter()
         .filter(|entry| is_done(&entry.status))
         .count();
-    Some(format!(
-        "{done} of {} done: {}",
-        plan.entries.len(),
-        step.content
-    ))
+    Some(
+        phrase!(
+            "stored-agent-step",
+            done = done,
+            total = plan.entries.len(),
+            step = &step.content
+        )
+        .into(),
+    )
 }

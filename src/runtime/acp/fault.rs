@@ -5,34 +5,39 @@ use std::time::Duration;
 use agent_client_protocol::{Error, ErrorCode, is_incoming_transport_closed};
 use serde_json::Value;
 use taskbell_commands::terminal::error_in_words;
-use taskbell_core::text;
+use taskbell_core::{phrase, text};
 
 /// Why an agent can take no more turns.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("The agent closed the connection without answering.")]
+    #[error("{}", phrase!("stored-agent-closed"))]
     Closed,
-    #[error("The agent did not answer the cancel, so it was stopped.")]
+    #[error("{}", phrase!("stored-agent-ignored-cancel"))]
     IgnoredCancel,
-    #[error("The agent did not open a session: {0}")]
+    #[error("{}", phrase!("stored-agent-no-session", why = .0))]
     NoSession(String),
-    #[error(
-        "The agent is not signed in{}. Sign in with its own program on the machine that runs it, or set its API key there.",
-        .0.as_ref().map(|why| format!(": {}", why.trim_end_matches('.'))).unwrap_or_default()
-    )]
+    #[error("{}", signed_out(.0.as_deref()))]
     NotSignedIn(Option<String>),
-    #[error("The agent has no mode {wanted:?}. {offered}")]
+    #[error("{}", phrase!("stored-agent-unknown-mode", mode = text::quoted(wanted), remedy = offered))]
     UnknownMode { wanted: String, offered: String },
-    #[error("The agent did not switch to the mode {mode:?}, so it was not asked: {why}")]
+    #[error("{}", phrase!("stored-agent-mode-refused", mode = text::quoted(mode), why = why))]
     ModeRefused { mode: String, why: String },
+}
+
+fn signed_out(why: Option<&str>) -> String {
+    match why {
+        Some(why) => phrase!(
+            "stored-agent-signed-out-because",
+            why = why.trim_end_matches('.')
+        )
+        .into(),
+        None => phrase!("stored-agent-signed-out").into(),
+    }
 }
 
 impl Fault {
     pub(super) fn silent_for(patience: Duration) -> Self {
-        Self::NoSession(format!(
-            "it did not answer within {}",
-            text::duration(patience)
-        ))
+        Self::NoSession(phrase!("stored-agent-silent", patience = text::duration(patience)).into())
     }
 
     /// The fault behind a request's `error`. If the agent itself refused, `refusal` makes one of its words.

@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use taskbell_commands::terminal::ACP_SESSION_VAR;
 use taskbell_core::Ending;
+use taskbell_core::phrase;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Semaphore;
@@ -127,7 +128,7 @@ async fn keep_agent(
         loop {
             match signals.next().await? {
                 Event::Key(_) | Event::Sent(_) => {
-                    return Ok("The agent's session was closed.".to_owned());
+                    return Ok(phrase!("stored-agent-session-closed").into());
                 }
                 _ => drop(agent.reap()),
             }
@@ -136,9 +137,9 @@ async fn keep_agent(
     let cut_short = |reason: io::Result<String>| {
         Some((
             connection.take_turn()?,
-            Update::failed(
-                reason.unwrap_or_else(|error| format!("The agent's session failed: {error}.")),
-            ),
+            Update::failed(reason.unwrap_or_else(|error| {
+                phrase!("stored-agent-session-failed", error = error.to_string()).to_string()
+            })),
         ))
     };
     let failed = tokio::select! {
@@ -178,10 +179,7 @@ async fn attend(
     };
     let taking_turn = async {
         if floor.available_permits() == 0 {
-            send(&Update::Activity(
-                "Waiting for an earlier prompt in this conversation".into(),
-            ))
-            .await?;
+            send(&Update::Activity(phrase!("stored-agent-queued").into())).await?;
         }
         let Some(_floor) = cancel.run_until_cancelled(floor.acquire()).await else {
             return send(&Update::End(Ending::Cancelled, None)).await;

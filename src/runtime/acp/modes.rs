@@ -7,6 +7,7 @@ use agent_client_protocol::v1::schema::{
     SessionConfigSelectOptions, SessionId, SessionModeState, SetSessionConfigOptionRequest,
     SetSessionModeRequest,
 };
+use taskbell_core::phrase;
 
 use super::Fault;
 
@@ -79,9 +80,9 @@ impl Modes {
             Some(wanted) => offered(wanted).map(Some).ok_or_else(|| Fault::UnknownMode {
                 wanted: wanted.into(),
                 offered: if self.ids.is_empty() {
-                    "It has no modes, so leave mode out of the config.".into()
+                    phrase!("stored-agent-no-modes").into()
                 } else {
-                    format!("Set mode to one of: {}.", self.ids.join(", "))
+                    phrase!("stored-agent-modes", modes = self.ids.join(", ")).to_string()
                 },
             }),
             None if grants_permissions => Ok(None),

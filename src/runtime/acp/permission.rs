@@ -7,6 +7,7 @@ use agent_client_protocol::v1::schema::{
     PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
     SelectedPermissionOutcome,
 };
+use taskbell_core::phrase;
 
 pub struct Decision {
     pub is_granted: bool,
@@ -36,7 +37,8 @@ pub fn decide(request: &RequestPermissionRequest, may_grant: bool) -> Decision {
 /// What is asked for, in a line.
 pub fn action(request: &RequestPermissionRequest) -> String {
     let call = &request.tool_call.fields;
-    let title = call.title.as_deref().unwrap_or("a tool call");
+    let unnamed = phrase!("stored-agent-unnamed-call").to_string();
+    let title = call.title.as_deref().unwrap_or(&unnamed);
     // Codex's title for an edit names no file.
     let unnamed: Vec<_> = (call.locations.iter().flatten())
         .filter_map(|location| location.path.file_name()?.to_str())

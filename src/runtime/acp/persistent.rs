@@ -10,6 +10,7 @@ use std::time::Duration;
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
 use taskbell_core::NewTask;
 use taskbell_core::route::SessionKey;
+use taskbell_core::phrase;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::host::{Hosting, SUBCOMMAND};
@@ -45,7 +46,13 @@ pub async fn ask(app: &App, session: OpenSession, agent: Command, turn: Turn) {
         .await
     };
     if let Err(error) = asking.await {
-        turn.fail(format!("The agent's session cannot be reached: {error}."));
+        turn.fail(
+            phrase!(
+                "stored-agent-session-unreachable",
+                error = error.to_string()
+            )
+            .to_string(),
+        );
     }
 }
 

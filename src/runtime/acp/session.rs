@@ -10,6 +10,7 @@ use agent_client_protocol::v1::schema::{
     NewSessionRequest, SessionId,
 };
 use agent_client_protocol::{Agent, Error};
+use taskbell_core::phrase;
 use tokio::time::timeout;
 
 use super::{Fault, Modes, background};
@@ -110,7 +111,13 @@ impl Opening<'_> {
 }
 
 async fn sign_in(agent: &ConnectionTo<Agent>, method: String) -> Result<(), Fault> {
-    let unfinished = Fault::NotSignedIn(Some(format!("signing in by {method} did not finish")));
+    let unfinished = Fault::NotSignedIn(Some(
+        phrase!(
+            "stored-agent-sign-in-unfinished",
+            method = method.to_string()
+        )
+        .to_string(),
+    ));
     let request = agent.send_request(AuthenticateRequest::new(method));
     let answer = timeout(SIGN_IN_PATIENCE, request.block_task())
         .await

@@ -275,7 +275,9 @@ async fn start(
             let (sessions, name) = (sessions.clone(), name.to_owned());
             unblock(move || sessions.own_folder(&name))
                 .await
-                .map_err(|error| format!("Cannot make a folder for the agent: {error}."))?
+                .map_err(|error| {
+                    phrase!("stored-agent-no-folder", error = error.to_string()).to_string()
+                })?
         }
     };
     command.current_dir(&cwd);

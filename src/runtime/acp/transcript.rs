@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use taskbell_commands::terminal::error_in_words;
 use taskbell_core::render::as_markdown;
-use taskbell_core::{Ending, Finish, Outcome, Redactor, limits, text};
+use taskbell_core::{Ending, Finish, Outcome, Redactor, limits, phrase, text};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
@@ -76,7 +76,7 @@ impl Transcript {
                         Ending::Failed,
                         match unexplained {
                             Some(Update::Unexplained(error)) => error,
-                            _ => "The agent's session ended before it had answered.".into(),
+                            _ => phrase!("stored-agent-session-ended").into(),
                         },
                     );
                 }

@@ -1,6 +1,7 @@
 //! Agents: being told of a result, answering it, and using the ledger over MCP.
 
 mod counterparts;
+mod formats;
 mod hook;
 mod inbox;
 mod init;

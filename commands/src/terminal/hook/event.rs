@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use taskbell_core::render::as_markdown;
-use taskbell_core::text;
+use taskbell_core::{phrase, text};
 
 use super::input::Fields;
 use super::transcript::failed_last_turn;
@@ -60,7 +60,7 @@ impl Event {
 fn stop(input: &Fields) -> News {
     let message = input
         .text(MESSAGE)
-        .unwrap_or_else(|| "The agent stopped without a message.".into());
+        .unwrap_or_else(|| phrase!("stored-agent-no-message").into());
     let has_ended = |task: &Fields| {
         matches!(
             task.text("status").as_deref(),
@@ -69,7 +69,10 @@ fn stop(input: &Fields) -> News {
     };
     let name = |task: &Fields| {
         let name = task.text("description").or_else(|| task.text("type"));
-        text::excerpt(name.as_deref().unwrap_or("a task"), TASK_NAME)
+        text::excerpt(
+            &name.unwrap_or_else(|| phrase!("stored-agent-unnamed-task").into()),
+            TASK_NAME,
+        )
     };
     let tasks = input.list("background_tasks");
     let running: Vec<_> = tasks
@@ -80,7 +83,7 @@ fn stop(input: &Fields) -> News {
     if running.is_empty() {
         News::Finished(message)
     } else {
-        let caveat = format!("Still running in the background: {}", running.join("; "));
+        let caveat = phrase!("stored-agent-work-running", things = running.join("; ")).to_string();
         News::Unfinished(format!("{}\n\n{message}", as_markdown(&caveat)))
     }
 }
@@ -97,7 +100,7 @@ fn failed(causes: impl IntoIterator<Item = Option<String>>) -> News {
         .flatten()
         .map(|cause| error_in_words(&cause));
     News::Failed(match causes.find(|cause| !cause.is_empty()) {
-        Some(cause) => format!("The agent reported an error: {cause}"),
-        None => "The agent reported an error, but not its cause.".into(),
+        Some(cause) => phrase!("stored-agent-error", cause = cause).to_string(),
+        None => phrase!("stored-agent-error-unexplained").into(),
     })
 }

@@ -19,6 +19,8 @@ pub(super) struct Catalogue {
 macro_rules! catalogue {
     ($tag:literal) => {
         catalogue!($tag:
+            "agents"
+            "platforms"
             "common"
             "chat"
             "notices"

@@ -1,0 +1,55 @@
+## How an agent's turn ended
+
+stored-agent-error = The agent reported an error: { $cause }
+stored-agent-error-unexplained = The agent reported an error, but not its cause.
+stored-agent-no-message = The agent stopped without a message.
+stored-agent-refused = The agent refused to go on.
+stored-agent-out-of-tokens = The agent reached its limit of tokens.
+stored-agent-out-of-requests = The agent reached its limit of requests for one turn.
+stored-agent-unknown-stop = The agent stopped for a reason that taskbell does not know.
+stored-agent-not-permitted = The agent stopped, because it was refused permission for: { $things }
+stored-agent-exited = The agent ended without answering ({ $status }).
+stored-agent-closed = The agent closed the connection without answering.
+stored-agent-ignored-cancel = The agent did not answer the cancel, so it was stopped.
+
+## What it left undone
+
+stored-agent-was-refused = Permission was refused for: { $things }
+stored-agent-work-failed = Failed in the background: { $things }
+stored-agent-work-running = Still running in the background: { $things }
+stored-agent-work-stopped = Stopped before it had finished: { $things }
+stored-agent-more-things = { $things }; and { $count } more
+stored-agent-detached-one = a process that the agent detached
+stored-agent-detached = { $count } processes that the agent detached
+stored-agent-follow-up = the agent's follow-up
+stored-agent-unnamed-call = a tool call
+stored-agent-unnamed-task = a task
+
+## Why it could not be asked
+
+stored-agent-cannot-start = Cannot start the agent { $program }: { $error }. Check its { $place }.
+stored-agent-no-folder = Cannot make a folder for the agent: { $error }.
+stored-agent-no-session = The agent did not open a session: { $why }
+stored-agent-silent = it did not answer within { $patience }
+stored-agent-cancelled-first = it was cancelled first
+stored-agent-signed-out = The agent is not signed in. Sign in with its own program on the machine that runs it, or set its API key there.
+stored-agent-signed-out-because = The agent is not signed in: { $why }. Sign in with its own program on the machine that runs it, or set its API key there.
+stored-agent-sign-in-unfinished = signing in by { $method } did not finish
+stored-agent-unknown-mode = The agent has no mode { $mode }. { $remedy }
+stored-agent-no-modes = It has no modes, so leave mode out of the config.
+stored-agent-modes = Set mode to one of: { $modes }.
+stored-agent-mode-refused = The agent did not switch to the mode { $mode }, so it was not asked: { $why }
+stored-agent-session-unreachable = The agent's session cannot be reached: { $error }.
+stored-agent-session-closed = The agent's session was closed.
+stored-agent-session-failed = The agent's session failed: { $error }.
+stored-agent-session-ended = The agent's session ended before it had answered.
+
+## What it is doing
+
+stored-agent-queued = Waiting for an earlier prompt in this conversation
+stored-agent-afresh = The agent had stopped and cannot load its session, so it starts afresh
+stored-agent-never-asks = The agent has no mode that is known to ask for permission; see taskbell doctor
+stored-agent-waiting = Waiting up to { $patience } for: { $things }
+stored-agent-granted = Permission granted: { $action }
+stored-agent-denied = Permission refused: { $action }
+stored-agent-step = { $done } of { $total } done: { $step }

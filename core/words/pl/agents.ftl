@@ -1,0 +1,58 @@
+## How an agent's turn ended
+
+stored-agent-error = Agent zgłosił błąd: { $cause }
+stored-agent-error-unexplained = Agent zgłosił błąd, ale nie podał przyczyny.
+stored-agent-no-message = Agent zakończył pracę bez wiadomości.
+stored-agent-refused = Agent odmówił dalszej pracy.
+stored-agent-out-of-tokens = Agent osiągnął limit tokenów.
+stored-agent-out-of-requests = Agent osiągnął limit żądań na jedną turę.
+stored-agent-unknown-stop = Agent przerwał pracę z powodu, którego taskbell nie zna.
+stored-agent-not-permitted = Agent przerwał pracę, bo nie dostał zgody na: { $things }
+stored-agent-exited = Agent zakończył działanie bez odpowiedzi ({ $status }).
+stored-agent-closed = Agent zamknął połączenie bez odpowiedzi.
+stored-agent-ignored-cancel = Agent nie odpowiedział na anulowanie, więc został zatrzymany.
+
+## What it left undone
+
+stored-agent-was-refused = Odmówiono zgody na: { $things }
+stored-agent-work-failed = Nie powiodło się w tle: { $things }
+stored-agent-work-running = Nadal trwa w tle: { $things }
+stored-agent-work-stopped = Zatrzymano przed końcem: { $things }
+stored-agent-more-things = { $things }; i jeszcze { $count }
+stored-agent-detached-one = proces odłączony przez agenta
+stored-agent-detached = { $count ->
+        [few] { $count } procesy odłączone przez agenta
+       *[other] { $count } procesów odłączonych przez agenta
+    }
+stored-agent-follow-up = dalszy ciąg pracy agenta
+stored-agent-unnamed-call = wywołanie narzędzia
+stored-agent-unnamed-task = zadanie
+
+## Why it could not be asked
+
+stored-agent-cannot-start = Nie można uruchomić agenta { $program }: { $error }. Sprawdź: { $place }.
+stored-agent-no-folder = Nie można utworzyć folderu dla agenta: { $error }.
+stored-agent-no-session = Agent nie otworzył sesji: { $why }
+stored-agent-silent = nie odpowiedział w ciągu { $patience }
+stored-agent-cancelled-first = zadanie wcześniej anulowano
+stored-agent-signed-out = Agent nie jest zalogowany. Zaloguj się jego własnym programem na maszynie, na której działa, albo ustaw tam jego klucz API.
+stored-agent-signed-out-because = Agent nie jest zalogowany: { $why }. Zaloguj się jego własnym programem na maszynie, na której działa, albo ustaw tam jego klucz API.
+stored-agent-sign-in-unfinished = logowanie metodą { $method } nie zostało ukończone
+stored-agent-unknown-mode = Agent nie ma trybu { $mode }. { $remedy }
+stored-agent-no-modes = Nie ma żadnych trybów, więc usuń mode z konfiguracji.
+stored-agent-modes = Ustaw mode na jeden z: { $modes }.
+stored-agent-mode-refused = Agent nie przełączył się w tryb { $mode }, więc nie został zapytany: { $why }
+stored-agent-session-unreachable = Nie można połączyć się z sesją agenta: { $error }.
+stored-agent-session-closed = Sesja agenta została zamknięta.
+stored-agent-session-failed = Sesja agenta uległa awarii: { $error }.
+stored-agent-session-ended = Sesja agenta zakończyła się, zanim odpowiedział.
+
+## What it is doing
+
+stored-agent-queued = Czeka na wcześniejsze polecenie w tej rozmowie
+stored-agent-afresh = Agent był zatrzymany i nie może wczytać swojej sesji, więc zaczyna od nowa
+stored-agent-never-asks = Agent nie ma trybu, o którym wiadomo, że pyta o zgodę; zobacz taskbell doctor
+stored-agent-waiting = Czeka najwyżej { $patience } na: { $things }
+stored-agent-granted = Udzielono zgody: { $action }
+stored-agent-denied = Odmówiono zgody: { $action }
+stored-agent-step = Ukończono { $done } z { $total }: { $step }

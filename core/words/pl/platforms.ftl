@@ -1,0 +1,15 @@
+## Command menus. An earlier entry is known for ours by this English, so it must not change.
+
+menu-tasks = Zadania w tle w tym czacie
+menu-status = Co teraz trwa
+slash-tasks = Zadania w tle w tym miejscu
+slash-status = Które zadania w tle teraz trwają
+slash-arguments = Na przykład: cancel ab12 albo help
+
+## What a platform answers by itself
+
+command-not-available = To polecenie nie jest tu dla Ciebie dostępne.
+button-too-old = Ta wiadomość jest za stara. Poproś o tablicę jeszcze raz.
+cannot-post-here = Nie można tu wysyłać wyników. { $why }.
+console-hint = Wpisz /tasks albo /status.
+console-not-available = To nie jest tu dostępne.

@@ -76,7 +76,7 @@ pub use taskbell_adapters::slack::Slack;
 #[cfg(feature = "telegram")]
 pub use taskbell_adapters::telegram::Telegram;
 pub use taskbell_adapters::{Adapter, SetupError, Timing, supervise};
-pub use taskbell_commands::chat::{Access, AllowList, Launch, Launcher, Permission, Work};
+pub use taskbell_commands::chat::{Access, Action, AllowList, Launch, Launcher, Permission, Work};
 pub use taskbell_core::channel::{
     AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
     SendError, Sent,

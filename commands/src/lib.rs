@@ -1,5 +1,7 @@
 //! What a person can ask of taskbell's ledger: in [`chat`], and with the `terminal` feature on a command line.
 
+#[doc(hidden)]
+pub mod agents;
 pub mod asking;
 pub mod chat;
 mod ledger;

@@ -6,7 +6,7 @@ use taskbell_commands::terminal::TaskFlags;
 use taskbell_core::{AgentId, Error, RuntimeKind, limits, text};
 
 use super::Globals;
-use crate::runtime::acp::{self, Ask};
+use crate::runtime::acp::{self, Ask, Earlier};
 use crate::runtime::os::Signals;
 use crate::runtime::run::detach;
 
@@ -21,8 +21,11 @@ pub struct Args {
     #[arg(long)]
     persistent: bool,
     /// An agent that has `acp` in the config
-    #[arg(long, value_name = "ID")]
-    agent: AgentId,
+    #[arg(long, value_name = "ID", required_unless_present = "earlier")]
+    agent: Option<AgentId>,
+    /// Go on in the session of this earlier prompt, with its agent
+    #[arg(long = "continue", value_name = "TASK", conflicts_with_all = ["agent", "persistent"])]
+    earlier: Option<String>,
     /// Keep this variable from the agent. The daemon names its tokens here
     #[arg(long, hide = true, value_name = "NAME")]
     unset: Vec<OsString>,
@@ -41,13 +44,22 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     if args.persistent {
         app.require_local("acp --persistent")?;
     }
+    let earlier = match &args.earlier {
+        Some(lookup) => {
+            app.require_local("acp --continue")?;
+            let task = app.registry.tasks().get(lookup.as_str()).await?.task;
+            Some(Earlier::of(&app, &task).await?)
+        }
+        None => None,
+    };
+    let agent = earlier.as_ref().map(|earlier| earlier.agent.clone());
+    let agent = agent.or(args.agent).unwrap_or_default();
     let Some(config) = app
         .config
         .agents
-        .get(&args.agent)
+        .get(&agent)
         .and_then(|agent| agent.acp.as_ref())
     else {
-        let agent = args.agent;
         let message = format!(
             "{agent} is no ACP agent; set acp = {{ command = [...] }} under [agents.{agent}]"
         );
@@ -62,7 +74,8 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     let signals = Signals::intercept()?;
     let new = args.task.new_task(RuntimeKind::Acp, prompt);
     let ask = Ask {
-        agent: args.agent,
+        agent,
+        earlier,
         config,
         new,
         is_persistent: args.persistent,
@@ -73,8 +86,8 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     Ok(acp::run(&app, ask, signals).await?.pass_on())
 }
 
-pub async fn host() -> anyhow::Result<ExitCode> {
-    acp::host::serve(Signals::intercept()?)
+pub async fn host(globals: &Globals) -> anyhow::Result<ExitCode> {
+    acp::host::serve(globals.app().ok().as_ref(), Signals::intercept()?)
         .await
         .map(|()| ExitCode::SUCCESS)
 }

@@ -1,15 +1,47 @@
+use std::os::fd::AsFd;
 use std::process::ExitCode;
+use std::time::Duration;
 
-pub use taskbell_commands::terminal::TaskFlags as Args;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use taskbell_commands::terminal::{TaskFlags, parse_duration};
+use taskbell_core::question::Withdrawal;
 
 use super::terminal;
 use crate::runtime::app::App;
 
-pub async fn run(app: &App, flags: Args) -> anyhow::Result<ExitCode> {
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    flags: TaskFlags,
+    /// How long a request for permission waits for the chat, before it is left to the agent's own prompt
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "1h")]
+    wait: Duration,
+}
+
+pub async fn run(app: &App, Args { flags, wait }: Args) -> anyhow::Result<ExitCode> {
+    let give_up = async {
+        app.nudge();
+        while !has_agent_gone() {
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+        Withdrawal::AskerGone
+    };
     terminal::run(app, async |terminal| {
-        terminal.hook(flags, std::io::stdin()).await
+        terminal
+            .hook_or_ask(flags, std::io::stdin(), wait, give_up)
+            .await
     })
     .await
+}
+
+/// An agent that is killed leaves its hook running, and only the hook's stdout shows that.
+fn has_agent_gone() -> bool {
+    let stdout = std::io::stdout();
+    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
+    let is_broken = |seen: PollFlags| seen.intersects(PollFlags::POLLHUP | PollFlags::POLLERR);
+    poll(&mut watched, PollTimeout::ZERO).is_ok() && watched[0].revents().is_some_and(is_broken)
 }
 
 /// Whether a coding agent runs this process as its hook. The raw arguments say so even when they do not parse.

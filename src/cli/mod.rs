@@ -105,7 +105,7 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         #[cfg(feature = "acp")]
         Command::Acp(args) => acp::run(&globals, args).await,
         #[cfg(feature = "acp")]
-        Command::AcpHost => acp::host().await,
+        Command::AcpHost => acp::host(&globals).await,
         Command::Send(args) => {
             globals
                 .with_app(async |app| send::run(app, args).await)

@@ -9,7 +9,7 @@ use taskbell_core::{AccountId, AccountSettings, UserId, text};
 use url::Url;
 
 use super::Fault;
-use super::file::{AccountTable, File};
+use super::file::{AccountTable, File, Receive};
 use super::secret::{Secret, Sources, variable};
 use super::values::is_user_id;
 
@@ -23,6 +23,8 @@ pub struct AccountConfig {
     pub allow: AllowList,
     /// What is wrong with its `language` and `words_file`.
     pub faults_in_words: Vec<String>,
+    /// Its commands come over the HTTP API.
+    is_relayed: bool,
     token: Secret,
     app_token: Secret,
     api_url: Option<Url>,
@@ -40,6 +42,7 @@ impl AccountConfig {
             settings,
             allow: AllowList::from_iter(["console"]),
             faults_in_words: Vec::new(),
+            is_relayed: false,
             token: no_token(),
             app_token: no_token(),
             api_url: None,
@@ -60,6 +63,7 @@ impl AccountConfig {
             settings,
             allow: AllowList::default(),
             faults_in_words: Vec::new(),
+            is_relayed: false,
             token: Ok(token),
             app_token,
             api_url,
@@ -78,9 +82,9 @@ impl AccountConfig {
         &self.settings.account
     }
 
-    /// Whether it answers commands, and does not only send.
+    /// Whether it takes commands from its platform.
     pub fn receives(&self) -> bool {
-        self.settings.command.is_some()
+        self.settings.command.is_some() && !self.is_relayed
     }
 
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
@@ -114,7 +118,7 @@ impl AccountConfig {
                 #[cfg(feature = "slack")]
                 Platform::Slack => {
                     let command = self.settings.command.as_deref();
-                    let app_token = self.app_token.clone().ok().filter(|_| command.is_some());
+                    let app_token = self.app_token.clone().ok().filter(|_| self.receives());
                     let command = command.unwrap_or(DEFAULT_COMMAND);
                     taskbell_adapters::slack::Slack::new(id, token, app_token, command, api_url)
                         .map(shared)
@@ -232,7 +236,7 @@ fn from_table(
     settings.agent = table.agent;
     settings.mention = table.mention.unwrap_or(settings.mention);
     settings.detail = table.detail.unwrap_or(settings.detail);
-    if table.receive != Some(false) && !allow.is_empty() {
+    if table.receive != Some(Receive::Ourselves(false)) && !allow.is_empty() {
         settings.command = Some(command.map_or(DEFAULT_COMMAND.into(), |name| {
             format!("/{}", name.trim_start_matches('/'))
         }));
@@ -242,6 +246,7 @@ fn from_table(
         settings,
         allow,
         faults_in_words,
+        is_relayed: matches!(table.receive, Some(Receive::Relayed(_))),
         token,
         app_token,
         api_url: table.api_url,

@@ -16,8 +16,12 @@ use super::values::{CommandLine, duration};
 pub struct AcpConfig {
     pub command: CommandLine,
     pub cwd: Option<PathBuf>,
+    permissions: Option<Permissions>,
     #[serde(default)]
-    pub grant_permissions: bool,
+    grant_permissions: bool,
+    /// How long a question of the agent's stays open.
+    #[serde(default, deserialize_with = "duration")]
+    pub answer_wait: Option<Duration>,
     /// The agent's id for the mode that it is to work in.
     pub mode: Option<String>,
     /// The agent's id for the way that it is to sign in, if it demands that.
@@ -28,4 +32,24 @@ pub struct AcpConfig {
     /// Whether prompts from one chat share a session.
     #[serde(default)]
     pub persistent: bool,
+}
+
+/// What becomes of an agent's requests for permission.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Permissions {
+    Ask,
+    Deny,
+    Grant,
+}
+
+#[cfg(feature = "acp")]
+impl AcpConfig {
+    pub fn permissions(&self) -> Permissions {
+        self.permissions.unwrap_or(if self.grant_permissions {
+            Permissions::Grant
+        } else {
+            Permissions::Deny
+        })
+    }
 }

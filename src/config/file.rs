@@ -82,7 +82,7 @@ pub(super) struct AccountTable {
     #[serde(deserialize_with = "allow_list")]
     pub allow: Option<AllowList>,
     pub agent: AgentId,
-    pub receive: Option<bool>,
+    pub receive: Option<Receive>,
     pub mention: Option<Mention>,
     pub detail: Option<Detail>,
     #[serde(deserialize_with = "operators")]
@@ -172,4 +172,19 @@ fn known_target<'de, D: serde::Deserializer<'de>>(
     admitted
         .map(|_| Some(target))
         .map_err(serde::de::Error::custom)
+}
+
+/// Who takes an account's events from its platform.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(untagged, expecting = "receive is true, false or \"api\"")]
+pub(super) enum Receive {
+    Ourselves(bool),
+    /// Another program, which passes them on.
+    Relayed(Relay),
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Relay {
+    Api,
 }

@@ -17,8 +17,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use accounts::{APP_TOKEN_VARIABLE, AccountConfig, token_variable};
-#[cfg(feature = "acp")]
 pub use acp::AcpConfig;
+#[cfg(feature = "acp")]
+pub use acp::Permissions;
 pub use api::{RemoteConfig, ServerConfig, URL_VAR};
 pub use file::{AgentConfig, JobConfig};
 pub use paths::Paths;

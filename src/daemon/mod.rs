@@ -41,7 +41,6 @@ pub async fn serve(
         .collect();
     let resident =
         Resident::claim(&app.registry, channels, crate::runtime::wake::wakers(&app)).await?;
-    let api = listen(&app, shutdown.clone()).await?;
 
     let access: AllowLists = app
         .config
@@ -52,6 +51,7 @@ pub async fn serve(
     let commands = ChatCommands::new(app.registry.clone(), Arc::new(access));
     let commands: Arc<dyn CommandHandler> =
         Arc::new(commands.with_launcher(Arc::new(ConfiguredWork(Arc::clone(&app)))));
+    let api = listen(&app, Arc::clone(&commands), shutdown.clone()).await?;
     let mut connections = JoinSet::new();
     for (config, adapter) in app.config.accounts.iter().zip(adapters) {
         let (health, changes) = watch::channel(Health::new(AccountState::Connecting));
@@ -98,18 +98,23 @@ pub async fn serve(
 #[cfg(feature = "http")]
 async fn listen(
     app: &App,
+    commands: Arc<dyn CommandHandler>,
     shutdown: CancellationToken,
 ) -> anyhow::Result<impl Future<Output = ()>> {
     let listener = crate::api::http::Listener::bind(app).await?;
     Ok(async move {
         if let Some(listener) = listener {
-            listener.serve(app, shutdown).await;
+            listener.serve(app, commands, shutdown).await;
         }
     })
 }
 
 #[cfg(not(feature = "http"))]
-async fn listen(app: &App, _: CancellationToken) -> anyhow::Result<impl Future<Output = ()>> {
+async fn listen(
+    app: &App,
+    _: Arc<dyn CommandHandler>,
+    _: CancellationToken,
+) -> anyhow::Result<impl Future<Output = ()>> {
     let is_wanted = app
         .config
         .server

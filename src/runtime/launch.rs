@@ -11,7 +11,7 @@ use taskbell_core::{Error, Result, TaskId, UserId, phrase, text};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::config::URL_VAR;
+use crate::config::{AcpConfig, URL_VAR};
 use crate::runtime::app::App;
 use crate::runtime::{os, process};
 
@@ -23,6 +23,10 @@ impl Launcher for ConfiguredWork {
         let (command, input) = match &launch.work {
             Work::Job(name) => (self.job(name, &launch)?, ""),
             Work::Ask { agent, prompt } => (self.agent(agent, prompt, &launch)?, prompt.as_str()),
+            #[cfg(feature = "acp")]
+            Work::Continue { task, prompt } => {
+                (self.continuation(task, &launch).await?, prompt.as_str())
+            }
             _ => return Err(Error::Refused(phrase!("stored-cannot-start").into())),
         };
         let id = start(command, input)
@@ -63,12 +67,7 @@ impl ConfiguredWork {
     }
 
     fn agent(&self, name: &str, prompt: &str, launch: &Launch) -> Result<Command> {
-        let agents = (self.0.config.agents.iter())
-            .filter(|(_, agent)| {
-                cfg!(feature = "acp") && may_start(agent.allow.as_ref(), &launch.user)
-            })
-            .filter_map(|(id, agent)| Some((id.as_str(), agent.acp.as_ref()?)));
-        let (name, agent) = choose(&launch.work, name, agents.collect())?;
+        let (name, agent) = self.allowed_agent(name, launch)?;
         if prompt.is_empty() {
             return Err(Error::Invalid(
                 phrase!("stored-usage", form = format!("ask {name} PROMPT")).into(),
@@ -81,6 +80,27 @@ impl ConfiguredWork {
             .args(agent.persistent.then_some("--persistent"))
             .arg("-");
         Ok(command)
+    }
+
+    #[cfg(feature = "acp")]
+    async fn continuation(&self, id: &TaskId, launch: &Launch) -> Result<Command> {
+        let task = self.0.registry.tasks().get(id).await?.task;
+        let earlier = super::acp::Earlier::of(&self.0, &task).await?;
+        self.allowed_agent(earlier.agent.as_str(), launch)?;
+        let mut command = self.wrapper("acp", launch);
+        command
+            .arg(format!("--continue={id}"))
+            .args(["--own-folder", "-"]);
+        Ok(command)
+    }
+
+    fn allowed_agent(&self, name: &str, launch: &Launch) -> Result<(&str, &AcpConfig)> {
+        let agents = (self.0.config.agents.iter())
+            .filter(|(_, agent)| {
+                cfg!(feature = "acp") && may_start(agent.allow.as_ref(), &launch.user)
+            })
+            .filter_map(|(id, agent)| Some((id.as_str(), agent.acp.as_ref()?)));
+        choose(&launch.work, name, agents.collect())
     }
 
     /// The wrapper keeps our tokens, to send the notice if we are down by then, and keeps them from the work.

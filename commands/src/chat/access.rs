@@ -1,9 +1,12 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use taskbell_core::UserId;
 use taskbell_core::channel::Inbound;
+use taskbell_core::question::Question;
 use taskbell_core::route::Account;
+use taskbell_core::{Task, UserId};
+
+use super::Work;
 
 /// What someone may do in a conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,11 +20,59 @@ pub enum Permission {
     Act,
 }
 
+/// Something that a person wants done, with what it is done to.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Action<'a> {
+    /// See the task's details. Its line on the board needs no more than [`Permission::Look`].
+    Show(&'a Task),
+    /// See its output.
+    Logs(&'a Task),
+    /// Stop it.
+    Cancel(&'a Task),
+    /// Change what is announced about it.
+    Notify(&'a Task),
+    /// Answer its question.
+    Answer(&'a Task, &'a Question),
+    /// Start this work.
+    Start(&'a Work),
+}
+
+impl Action<'_> {
+    /// The usual rule. Besides what their `permission` says, people may cancel their own task wherever they may look,
+    /// and answer its question unless that is a request for permission.
+    pub fn is_open_to(self, user: &UserId, permission: Permission) -> bool {
+        let needed = match self {
+            Self::Answer(task, question) if task.is_requested_by(user) && !question.permission => {
+                Permission::Denied
+            }
+            Self::Cancel(task) if task.is_requested_by(user) => Permission::Look,
+            Self::Show(_) | Self::Logs(_) => Permission::Look,
+            Self::Cancel(_) | Self::Notify(_) | Self::Answer(..) | Self::Start(_) => {
+                Permission::Act
+            }
+        };
+        permission >= needed
+    }
+}
+
 /// Decides who may do what. It is asked for every command and every press of a button.
 #[async_trait]
 pub trait Access: Send + Sync {
     /// What the sender of this request may do.
     async fn permission(&self, inbound: &Inbound) -> Permission;
+
+    /// Whether the sender, who has this `permission`, may do this one thing. It is asked only about tasks that their
+    /// conversation can see.
+    async fn allows(&self, inbound: &Inbound, permission: Permission, action: Action<'_>) -> bool {
+        action.is_open_to(&inbound.user, permission)
+    }
+
+    /// Whether it goes by the config's `allow`, so that a refusal can say what to put there.
+    #[doc(hidden)]
+    fn is_from_config(&self) -> bool {
+        false
+    }
 }
 
 /// User ids that may act. `*` among them lets everyone else look.
@@ -83,5 +134,9 @@ impl Access for AllowLists {
         self.0
             .get(&inbound.account)
             .map_or(Permission::Denied, |list| list.permission(&inbound.user))
+    }
+
+    fn is_from_config(&self) -> bool {
+        true
     }
 }

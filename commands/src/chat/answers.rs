@@ -6,6 +6,8 @@ use taskbell_core::render::Style;
 use taskbell_core::task::{Cancellation, Scope};
 use taskbell_core::{Task, phrase, text};
 
+use super::Access;
+
 const LOG_LINES: usize = 25;
 
 pub(super) fn output(task: &Task, output: &str, style: &Style) -> Message {
@@ -60,6 +62,7 @@ pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> M
     if starts_work {
         lines.push(phrase!("help-run", command = command));
         lines.push(phrase!("help-ask", command = command));
+        lines.push(phrase!("help-continue", command = command));
     }
     if is_for_operator {
         lines.push(phrase!("help-all", command = command));
@@ -71,8 +74,11 @@ pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> M
     ])
 }
 
-pub(super) fn turn_away(inbound: &Inbound, style: &Style) -> Reply {
+pub(super) fn turn_away(inbound: &Inbound, access: &dyn Access, style: &Style) -> Reply {
     Reply::Private(style.say(match inbound.request {
+        Request::Tasks(_) if inbound.conversation.is_direct() && !access.is_from_config() => {
+            phrase!("chat-denied-by-host", user = inbound.user.as_str())
+        }
         Request::Tasks(_) if inbound.conversation.is_direct() => phrase!(
             "chat-denied-in-dm",
             user = inbound.user.as_str(),

@@ -17,6 +17,7 @@ pub(super) enum Command {
     Cancel(String),
     Notify(String, NotifyPolicy),
     Start(Work),
+    Continue { lookup: String, prompt: String },
 }
 
 pub(super) fn first_word(text: &str) -> (&str, &str) {
@@ -76,11 +77,19 @@ impl Command {
                 agent: subject.into(),
                 prompt: extra.into(),
             })),
+            "continue" if extra.is_empty() => usage("ID PROMPT"),
+            "continue" => Ok(Self::Continue {
+                lookup: subject.into(),
+                prompt: extra.into(),
+            }),
             _ => Ok(Self::Help),
         }
     }
 
     pub fn acts(&self) -> bool {
-        matches!(self, Self::Cancel(_) | Self::Notify(..) | Self::Start(_))
+        matches!(
+            self,
+            Self::Cancel(_) | Self::Notify(..) | Self::Start(_) | Self::Continue { .. }
+        )
     }
 }

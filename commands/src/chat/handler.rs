@@ -7,12 +7,12 @@ use taskbell_core::message::{Button, Message};
 use taskbell_core::render::Words;
 use taskbell_core::render::{self, Style};
 use taskbell_core::route::Account;
-use taskbell_core::task::{Lookup, Scope};
-use taskbell_core::{Error, Registry, Result, phrase};
+use taskbell_core::task::Lookup;
+use taskbell_core::{Error, MessageId, Registry, Result, Task, TaskId, phrase};
 
 use super::command::Command;
 use super::questions::{self, Answer};
-use super::{Access, Launch, Launcher, Permission, Work, answers, receipts};
+use super::{Access, Action, Launch, Launcher, Permission, Work, answers, receipts};
 
 /// A command that waited out an outage may no longer be wanted.
 const MAX_AGE_TO_ACT: Duration = Duration::from_mins(2);
@@ -66,7 +66,7 @@ impl ChatCommands {
     ) -> Result<Reply> {
         if let Some(answer) = Answer::given_by(&self.registry, inbound).await? {
             return answer
-                .give(&self.registry, inbound, permission, style)
+                .give(&self.registry, inbound, &*self.access, permission, style)
                 .await;
         }
         match &inbound.request {
@@ -75,29 +75,47 @@ impl ChatCommands {
                 Ok(Reply::Private(style.say(phrase!("answer-by-reply"))))
             }
             Request::Tasks(text) | Request::Button(text) => {
-                self.answer(inbound, text, permission, style).await
+                self.answer(inbound, Command::parse(text)?, permission, style)
+                    .await
             }
-            Request::Reply { .. } if inbound.needs_answer => {
-                Ok(Reply::Private(style.say(phrase!("answer-no-question"))))
-            }
+            Request::Reply { to, text } => match self.agents_result(inbound, to).await? {
+                Some(task) if !text.trim().is_empty() => {
+                    let next = Command::Continue {
+                        lookup: task.to_string(),
+                        prompt: text.clone(),
+                    };
+                    self.answer(inbound, next, permission, style).await
+                }
+                _ if inbound.needs_answer => {
+                    Ok(Reply::Private(style.say(phrase!("answer-no-question"))))
+                }
+                _ => Ok(Reply::Silence),
+            },
             _ => Ok(Reply::Silence),
         }
+    }
+
+    /// The task whose result `message` is, if a reply to that goes on in an agent's session.
+    async fn agents_result(
+        &self,
+        inbound: &Inbound,
+        message: &MessageId,
+    ) -> Result<Option<TaskId>> {
+        let Some(notice) = self.registry.chats().replied_to(inbound, message).await? else {
+            return Ok(None);
+        };
+        let task = self.registry.tasks().get(&notice.task_id).await?.task;
+        Ok((task.acp_session().is_some() && !task.status.is_active()).then_some(task.task_id))
     }
 
     async fn answer(
         &self,
         inbound: &Inbound,
-        text: &str,
+        command: Command,
         permission: Permission,
         style: &Style,
     ) -> Result<Reply> {
-        let command = Command::parse(text)?;
         if command.acts() {
-            if permission < Permission::Act {
-                return Err(Error::Refused(
-                    phrase!("stored-look-only", user = inbound.user.as_str()).into(),
-                ));
-            }
             if !self.registry.chats().is_first_delivery(inbound).await? {
                 return Ok(Reply::Silence);
             }
@@ -122,6 +140,7 @@ impl ChatCommands {
                 Reply::Post(message)
             }
         };
+        let tasks = self.registry.tasks();
         Ok(match command {
             Command::Board { offset } => in_place(
                 self.registry
@@ -147,10 +166,12 @@ impl ChatCommands {
             Command::Help => {
                 Reply::Post(answers::help(self.launcher.is_some(), is_operator, style))
             }
-            Command::Show(id) => in_place(render::details(
-                &self.registry.tasks().get(here(&id)).await?.task,
-                style,
-            )),
+            Command::Show(id) => {
+                let task = tasks.get(here(&id)).await?.task;
+                self.permit(inbound, permission, Action::Show(&task))
+                    .await?;
+                in_place(render::details(&task, style))
+            }
             Command::Children { parent, offset } => in_place(
                 self.registry
                     .chats()
@@ -159,35 +180,64 @@ impl ChatCommands {
                     .message(style),
             ),
             Command::Read { task, page } => {
-                let task = self.registry.tasks().get(here(&task)).await?.task;
+                let task = tasks.get(here(&task)).await?.task;
+                self.permit(inbound, permission, Action::Show(&task))
+                    .await?;
                 let page = render::result_page(&task, page, style);
                 Reply::Post(
                     page.ok_or_else(|| Error::NotFound(phrase!("stored-nothing-to-read").into()))?,
                 )
             }
-            Command::Logs(id) => Reply::Post(self.logs(here(&id), style).await?),
-            Command::Cancel(id) => {
-                let done = self
-                    .registry
-                    .tasks()
-                    .cancel_by(here(&id), Some(&inbound.who()))
+            Command::Logs(id) => {
+                let task = tasks.get(here(&id)).await?.task;
+                self.permit(inbound, permission, Action::Logs(&task))
                     .await?;
+                Reply::Post(self.logs(task, style).await?)
+            }
+            Command::Cancel(id) => {
+                let task = tasks.get_active(here(&id)).await?;
+                self.permit(inbound, permission, Action::Cancel(&task))
+                    .await?;
+                let done = tasks.cancel_by(&task.task_id, Some(&inbound.who())).await?;
                 receipts::cancelled(&self.registry, &done, inbound, style).await
             }
             Command::Notify(id, policy) => {
-                let task = self.registry.tasks().set_policy(here(&id), policy).await?;
+                let task = tasks.get(here(&id)).await?.task;
+                self.permit(inbound, permission, Action::Notify(&task))
+                    .await?;
+                tasks.set_policy(&task.task_id, policy).await?;
                 Reply::Post(Message::plain(style.say(phrase!(
                     "policy-changed",
                     title = task.title(),
                     policy = policy.as_str()
                 ))))
             }
-            Command::Start(work) => self.start(work, inbound, &scope, style).await?,
+            Command::Start(work) => self.start(work, inbound, permission, style).await?,
+            Command::Continue { lookup, prompt } => {
+                let task = tasks.get(here(&lookup)).await?.task.task_id;
+                self.start(Work::Continue { task, prompt }, inbound, permission, style)
+                    .await?
+            }
         })
     }
 
-    async fn logs(&self, task: Lookup, style: &Style) -> Result<Message> {
-        let task = self.registry.tasks().get(task).await?.task;
+    async fn permit(
+        &self,
+        inbound: &Inbound,
+        permission: Permission,
+        action: Action<'_>,
+    ) -> Result<()> {
+        if self.access.allows(inbound, permission, action).await {
+            return Ok(());
+        }
+        Err(Error::Refused(if self.access.is_from_config() {
+            phrase!("stored-look-only", user = inbound.user.as_str()).into()
+        } else {
+            phrase!("stored-not-allowed").into()
+        }))
+    }
+
+    async fn logs(&self, task: Task, style: &Style) -> Result<Message> {
         if !style.is_detailed() {
             return Err(Error::Refused(phrase!("stored-logs-hidden").into()));
         }
@@ -199,9 +249,11 @@ impl ChatCommands {
         &self,
         work: Work,
         inbound: &Inbound,
-        scope: &Scope,
+        permission: Permission,
         style: &Style,
     ) -> Result<Reply> {
+        self.permit(inbound, permission, Action::Start(&work))
+            .await?;
         let launcher = self
             .launcher
             .as_ref()
@@ -220,7 +272,7 @@ impl ChatCommands {
                 account,
                 conversation,
                 message_id,
-                session: scope.session().clone(),
+                session: self.registry.chats().scope_of(inbound).session().clone(),
             })
             .await?;
         // Where a command needs no answer of its own, the live card is enough.
@@ -236,14 +288,14 @@ impl ChatCommands {
 impl CommandHandler for ChatCommands {
     async fn handle(&self, inbound: Inbound) -> Reply {
         let permission = self.access.permission(&inbound).await;
-        let style = Style::new(
-            self.registry.settings().account(&inbound.account),
-            self.registry.now(),
-        );
+        let mut account = self.registry.settings().account(&inbound.account);
+        // Whoever passed this on can pass on the next command, even for an account that only sends.
+        account.command.get_or_insert_with(|| "/tasks".into());
+        let style = Style::new(account, self.registry.now());
         if permission == Permission::Denied
-            && !questions::is_requesters_answer(&self.registry, &inbound).await
+            && !questions::is_requesters_answer(&self.registry, &inbound, &*self.access).await
         {
-            return answers::turn_away(&inbound, &style);
+            return answers::turn_away(&inbound, &*self.access, &style);
         }
         self.remember(&inbound).await;
         self.respond(&inbound, permission, &style)

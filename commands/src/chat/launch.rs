@@ -15,6 +15,13 @@ pub enum Work {
         /// What to ask it.
         prompt: String,
     },
+    /// `/tasks continue <task> <prompt>`, or a reply to an agent's result.
+    Continue {
+        /// The earlier prompt, which the conversation can see.
+        task: TaskId,
+        /// What to ask next in its session.
+        prompt: String,
+    },
 }
 
 /// A request to start work, from someone who may act.

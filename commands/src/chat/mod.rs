@@ -8,6 +8,6 @@ mod launch;
 mod questions;
 mod receipts;
 
-pub use access::{Access, AllowList, AllowLists, Permission};
+pub use access::{Access, Action, AllowList, AllowLists, Permission};
 pub use handler::ChatCommands;
 pub use launch::{Launch, Launcher, Work};

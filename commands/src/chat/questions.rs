@@ -3,10 +3,10 @@
 use taskbell_core::channel::{Inbound, Reply, Request};
 use taskbell_core::question::{Choice, Question};
 use taskbell_core::render::Style;
-use taskbell_core::{Error, Registry, Result, Task, phrase};
+use taskbell_core::{Error, Registry, Result, phrase};
 
-use super::Permission;
 use super::command::first_word;
+use super::{Access, Action, Permission};
 
 /// A request that may be an answer.
 pub(super) struct Answer {
@@ -51,6 +51,7 @@ impl Answer {
         self,
         registry: &Registry,
         inbound: &Inbound,
+        access: &dyn Access,
         permission: Permission,
         style: &Style,
     ) -> Result<Reply> {
@@ -59,7 +60,10 @@ impl Answer {
         else {
             return refuse(phrase!("answer-no-question"));
         };
-        if !may_answer(inbound, permission, &question, &task) {
+        if !access
+            .allows(inbound, permission, Action::Answer(&task, &question))
+            .await
+        {
             return refuse(phrase!("answer-not-allowed"));
         }
         // A command can name a task, so one that comes again or comes late could meet that task's next question.
@@ -84,17 +88,25 @@ impl Answer {
 }
 
 /// Whether `inbound` answers a question as its task's requester, who needs no other right for that.
-pub(super) async fn is_requesters_answer(registry: &Registry, inbound: &Inbound) -> bool {
+pub(super) async fn is_requesters_answer(
+    registry: &Registry,
+    inbound: &Inbound,
+    access: &dyn Access,
+) -> bool {
     let Ok(Some(answer)) = Answer::given_by(registry, inbound).await else {
         return false;
     };
-    let asked = registry.questions().asked_in(inbound, &answer.lookup).await;
-    matches!(asked, Ok(Some((question, task))) if may_answer(inbound, Permission::Denied, &question, &task))
-}
-
-fn may_answer(inbound: &Inbound, permission: Permission, question: &Question, task: &Task) -> bool {
-    let is_requester = task.requester_user_id.as_ref() == Some(&inbound.user);
-    permission >= Permission::Act || is_requester && !question.permission
+    let Ok(Some((question, task))) = registry.questions().asked_in(inbound, &answer.lookup).await
+    else {
+        return false;
+    };
+    access
+        .allows(
+            inbound,
+            Permission::Denied,
+            Action::Answer(&task, &question),
+        )
+        .await
 }
 
 /// Platforms date a message to the second.

@@ -52,7 +52,7 @@ impl Terminal<'_> {
         args: ConfirmArgs,
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<Question> {
-        self.put(NewQuestion::confirm(&args.text), args, give_up)
+        self.put_as_told(NewQuestion::confirm(&args.text), args, give_up)
             .await
     }
 
@@ -63,40 +63,44 @@ impl Terminal<'_> {
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<Question> {
         let (new, format) = (NewQuestion::choice(&asking.text, options), asking.format);
-        let question = self.put(new, asking, give_up).await?;
+        let question = self.put_as_told(new, asking, give_up).await?;
         if let Some(answer) = question.answer.as_ref().filter(|_| !format.json) {
             self.out.line(answer)?;
         }
         Ok(question)
     }
 
-    async fn put(
+    async fn put_as_told(
         &mut self,
         new: NewQuestion,
         args: ConfirmArgs,
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<Question> {
-        let ConfirmArgs {
-            text,
-            wait,
-            mut flags,
-            format,
-        } = args;
-        let (new, is_placed) = (new.within(wait), names_a_place(&flags));
-        flags.adopt_parent(self.ledger).await;
-        self.change = Some(Change::Written);
-        let question = match flags.parent.clone().filter(|_| !is_placed) {
-            Some(enclosing) => asking::ask(self.ledger, &enclosing, new, give_up).await?,
-            None => {
-                let mut task = flags.new_task(RuntimeKind::Cli, text);
-                task.host.clone_from(&self.host);
-                asking::ask_alone(self.ledger, task, new, give_up).await?
-            }
-        };
-        if format.json {
+        let question = self.put(new.within(args.wait), args.flags, give_up).await?;
+        if args.format.json {
             self.out.json(&question)?;
         }
         Ok(question)
+    }
+
+    /// Asks as the task that this process runs inside, or as one of its own.
+    pub(super) async fn put(
+        &mut self,
+        new: NewQuestion,
+        mut flags: TaskFlags,
+        give_up: impl Future<Output = Withdrawal>,
+    ) -> Result<Question> {
+        let is_placed = names_a_place(&flags);
+        flags.adopt_parent(self.ledger).await;
+        self.change = Some(Change::Written);
+        match flags.parent.clone().filter(|_| !is_placed) {
+            Some(enclosing) => asking::ask(self.ledger, &enclosing, new, give_up).await,
+            None => {
+                let mut task = flags.new_task(RuntimeKind::Cli, &new.text);
+                task.host.clone_from(&self.host);
+                asking::ask_alone(self.ledger, task, new, give_up).await
+            }
+        }
     }
 
     pub(super) async fn answer(

@@ -298,6 +298,12 @@ impl Task {
         self.terminal_outcome == Some(Outcome::Blocked)
     }
 
+    /// The session that it ran in, if `taskbell acp` ran it. A later prompt can go on there.
+    pub fn acp_session(&self) -> Option<&SessionKey> {
+        (self.child_session_key.as_ref())
+            .filter(|key| key.as_str().contains(":acp:") && self.handle().is_some())
+    }
+
     /// Whether `user` asked for it.
     pub fn is_requested_by(&self, user: &UserId) -> bool {
         self.requester_user_id.as_ref() == Some(user)

@@ -19,13 +19,17 @@ pub(crate) fn pinged<'a>(
 ) -> Option<&'a UserId> {
     let is_wanted = match task.mention.unwrap_or(account.mention) {
         Mention::Always => true,
-        Mention::Failures => task.needs_attention(),
+        Mention::Failures => task.needs_attention() || kind == Kind::Question,
         Mention::Never => false,
     };
     // A notice can be redirected, and on another platform the id would be somebody else's.
     let is_same_platform = asked_in(task).is_none_or(|asked| asked.platform() == target.platform());
-    (task.requester_user_id.as_ref())
-        .filter(|_| is_wanted && kind.is_owed() && !target.is_direct() && is_same_platform)
+    (task.requester_user_id.as_ref()).filter(|_| {
+        is_wanted
+            && (kind.is_owed() || kind == Kind::Question)
+            && !target.is_direct()
+            && is_same_platform
+    })
 }
 
 /// The conversation that the caller named, under the name that it used.

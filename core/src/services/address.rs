@@ -2,7 +2,7 @@
 
 use crate::model::{AccountSettings, Addressee, Delivery, Kind, Result, Target};
 use crate::rules::addressing;
-use crate::store::{Db, aliases, deliveries, tasks};
+use crate::store::{Db, aliases, deliveries, questions, tasks};
 
 /// Of the message that stands for `notices`. A digest answers no single message.
 pub(super) fn addressee(
@@ -29,8 +29,11 @@ pub(super) fn addressee(
     Ok(addressee)
 }
 
-/// An agent's long reply comes in parts, and pings once.
+/// A long question or an agent's long reply comes in parts, and pings once.
 fn is_continuation(db: &Db<'_>, notice: &Delivery) -> Result<bool> {
+    if let Some(id) = &notice.question_id {
+        return Ok(questions::get(db, id)?.is_some_and(|question| question.pages_sent > 0));
+    }
     Ok(notice.kind == Kind::Reply
         && deliveries::of_task(db, &notice.task_id)?
             .iter()

@@ -83,7 +83,8 @@ pub(super) fn notice(db: &Db<'_>, task: &Task, notice: &Delivery, style: Style) 
         background.also_cancelled = others.iter().map(Task::title).collect();
     }
     let style = style.naming_hosts_if(job_runs::ran_elsewhere(db, task)?);
-    Ok(wording::notice(task, notice.kind, &background, &style))
+    let message = wording::notice(task, notice.kind, &background, &style);
+    Ok(wording::continuable(message, task, &style))
 }
 
 fn digest(

@@ -14,6 +14,15 @@ const RECHECK: Duration = Duration::from_millis(250);
 const RECHECK_WHEN_POLLED: Duration = Duration::from_secs(30);
 
 impl TaskService<'_> {
+    /// The task that a cancel with this lookup would reach. Unlike for [`Self::get`], a session key names its active task.
+    pub async fn get_active(self, task: impl Into<Lookup>) -> Result<Task> {
+        let task = task.into();
+        self.0
+            .store()
+            .read(move |db| task_search::find_active(db, &task))
+            .await
+    }
+
     /// The task that a lookup names.
     pub async fn get(self, task: impl Into<Lookup>) -> Result<TaskDetail> {
         let task = task.into();

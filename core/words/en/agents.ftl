@@ -53,3 +53,32 @@ stored-agent-waiting = Waiting up to { $patience } for: { $things }
 stored-agent-granted = Permission granted: { $action }
 stored-agent-denied = Permission refused: { $action }
 stored-agent-step = { $done } of { $total } done: { $step }
+
+## An agent asks
+
+stored-agent-asks = The agent asks to go ahead.
+stored-agent-asks-for = The agent asks to use { $tool }.
+stored-option-allow = Allow
+stored-option-deny = Deny
+stored-option-allow-edits = Allow all edits this session
+stored-option-allow-rules = For this session, allow { $rules }
+stored-option-allow-folders = Allow, and open { $folders } to this session
+stored-option-skip = Skip this question
+stored-choose-several = To choose several, write them with commas between.
+stored-answer-misfit = That answer did not fit: { $wanted }
+stored-wants-choices = choose among the options.
+stored-wants-number = give a number.
+stored-wants-whole-number = give a whole number.
+stored-wants-range = it must be from { $least } to { $most }.
+stored-wants-size = its length must be from { $least } to { $most }.
+stored-not-answered = { $action } (nobody answered)
+stored-not-asked = { $action } (the chat could not be asked)
+
+## Going on with an agent
+
+continue-button = Reply
+continue-hint = Reply to this message to go on.
+help-continue = { $command } continue ID PROMPT: go on in that agent's session
+stored-no-session = task { $id } has no agent's session that can go on; ask the agent anew
+stored-session-busy = the agent is still at work in that session; wait for its answer, or stop it
+stored-cannot-load = The agent cannot take its earlier session up again, so it was not asked. Ask it anew.

@@ -2,6 +2,8 @@
 
 chat-denied = You are not allowed to use this bot.
 chat-denied-in-dm = You are not allowed to use this bot. Your id is { $user }; its owner can add that to the allow list of { $account }.
+chat-denied-by-host = You are not allowed to use this bot. Your id is { $user }.
+stored-not-allowed = you are not allowed to do that
 stored-look-only = you may look but not act; that needs your id, { $user }, in allow
 stored-operators-only = that is for this bot's operators, in a direct message
 stored-too-old = that was sent over two minutes ago, so nothing was done; send it again

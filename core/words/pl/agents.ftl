@@ -56,3 +56,32 @@ stored-agent-waiting = Czeka najwyżej { $patience } na: { $things }
 stored-agent-granted = Udzielono zgody: { $action }
 stored-agent-denied = Odmówiono zgody: { $action }
 stored-agent-step = Ukończono { $done } z { $total }: { $step }
+
+## An agent asks
+
+stored-agent-asks = Agent prosi o zgodę.
+stored-agent-asks-for = Agent prosi o zgodę na użycie { $tool }.
+stored-option-allow = Zezwól
+stored-option-deny = Odmów
+stored-option-allow-edits = Zezwól na edycje w tej sesji
+stored-option-allow-rules = W tej sesji zezwalaj na { $rules }
+stored-option-allow-folders = Zezwól i udostępnij { $folders } tej sesji
+stored-option-skip = Pomiń to pytanie
+stored-choose-several = Aby wybrać kilka, wypisz je po przecinku.
+stored-answer-misfit = Ta odpowiedź nie pasuje: { $wanted }
+stored-wants-choices = wybierz spośród podanych opcji.
+stored-wants-number = podaj liczbę.
+stored-wants-whole-number = podaj liczbę całkowitą.
+stored-wants-range = musi mieścić się w zakresie od { $least } do { $most }.
+stored-wants-size = jej długość musi wynosić od { $least } do { $most }.
+stored-not-answered = { $action } (nikt nie odpowiedział)
+stored-not-asked = { $action } (nie udało się zapytać na czacie)
+
+## Going on with an agent
+
+continue-button = Odpowiedz
+continue-hint = Odpowiedz na tę wiadomość, aby kontynuować.
+help-continue = { $command } continue ID POLECENIE: kontynuuj sesję tego agenta
+stored-no-session = zadanie { $id } nie ma sesji agenta, którą można kontynuować; zapytaj agenta od nowa
+stored-session-busy = agent wciąż pracuje w tej sesji; poczekaj na odpowiedź albo go zatrzymaj
+stored-cannot-load = Agent nie może wrócić do wcześniejszej sesji, więc nie został zapytany. Zapytaj go od nowa.

@@ -1,5 +1,7 @@
 chat-denied = Nie masz dostępu do tego bota.
 chat-denied-in-dm = Nie masz dostępu do tego bota. Twój identyfikator to { $user }; właściciel może go dodać do listy allow konta { $account }.
+chat-denied-by-host = Nie możesz korzystać z tego bota. Twój identyfikator to { $user }.
+stored-not-allowed = nie masz do tego uprawnień
 stored-look-only = możesz tylko przeglądać; żeby działać, twój identyfikator, { $user }, musi być na liście allow
 stored-operators-only = to polecenie jest dla operatorów tego bota, w wiadomości prywatnej
 stored-too-old = to wysłano ponad dwie minuty temu, więc niczego nie zrobiono; wyślij ponownie

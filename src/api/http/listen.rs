@@ -3,9 +3,11 @@
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use taskbell_core::channel::CommandHandler;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -66,9 +68,15 @@ impl Listener {
     }
 
     /// Serves until `shutdown`, then lets the requests under way finish.
-    pub async fn serve(self, app: &App, shutdown: CancellationToken) {
+    pub async fn serve(
+        self,
+        app: &App,
+        commands: Arc<dyn CommandHandler>,
+        shutdown: CancellationToken,
+    ) {
         let context = Context {
             registry: app.registry.clone(),
+            commands,
             shutdown: shutdown.clone(),
         };
         let serving = tokio::spawn(connections::serve(

@@ -1,6 +1,7 @@
 //! The HTTP API. Each file of routes is a thin translation to [`Registry`], and describes itself for OpenAPI.
 
 mod auth;
+mod chat;
 mod connections;
 mod extract;
 mod flows;
@@ -20,6 +21,7 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use taskbell_core::Registry;
+use taskbell_core::channel::CommandHandler;
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -31,6 +33,7 @@ use crate::runtime::wire::problem::{Code, Problem};
 
 struct Context {
     registry: Registry,
+    commands: Arc<dyn CommandHandler>,
     /// Ends the long polls.
     shutdown: CancellationToken,
 }
@@ -49,6 +52,7 @@ fn router(context: Context, token: Token) -> Router {
         inbox::routes,
         flows::routes,
         operator::routes,
+        chat::routes,
     ];
     let (guarded, mut described) = guarded
         .into_iter()

@@ -1,7 +1,7 @@
 //! Whether each ACP agent opens a session, and in a mode that keeps the config's word on permissions.
 
 use super::Finding;
-use crate::config::{AcpConfig, Config};
+use crate::config::{AcpConfig, Config, Permissions};
 use crate::runtime::acp::{Modes, probe};
 
 /// An agent that already has a fault among the `earlier` findings is not started.
@@ -28,18 +28,19 @@ pub(super) async fn sessions(config: &Config, earlier: &[Finding]) -> Vec<Findin
 }
 
 fn mode(subject: String, acp: &AcpConfig, modes: &Modes) -> Finding {
-    let permissions = if acp.grant_permissions {
-        "granted"
-    } else {
-        "refused"
+    let is_granted = acp.permissions() == Permissions::Grant;
+    let permissions = match acp.permissions() {
+        Permissions::Ask => "put to the chat",
+        Permissions::Deny => "refused",
+        Permissions::Grant => "granted",
     };
-    match modes.choose(acp.mode.as_deref(), acp.grant_permissions) {
+    match modes.choose(acp.mode.as_deref(), is_granted) {
         Err(unknown) => Finding::fault(subject, unknown, "correct mode in the config"),
         Ok(Some(mode)) => Finding::ok(
             subject,
             format_args!("it works in the mode {mode}, and what it asks for is {permissions}"),
         ),
-        Ok(None) if acp.grant_permissions => Finding::ok(
+        Ok(None) if is_granted => Finding::ok(
             subject,
             "it opens a session, and what it asks for is granted",
         ),
@@ -50,7 +51,7 @@ fn mode(subject: String, acp: &AcpConfig, modes: &Modes) -> Finding {
         ),
         Ok(None) => Finding::fault(
             subject,
-            "it has no mode that asks for permission, as far as taskbell knows, so it may change files although grant_permissions is false",
+            "it has no mode that asks for permission, as far as taskbell knows, so it may change files although nothing is granted to it",
             format_args!(
                 "set mode to the one that it should work in: {}",
                 modes.ids().join(", ")

@@ -80,13 +80,16 @@ fn may_replace(config_file: &Path, force: bool) -> anyhow::Result<bool> {
         "{name} is not a file; name another with --config"
     );
     let question = format!("{name} exists. Replace it, and lose what it holds? [y/N] ");
-    let agreed = force
-        || stdin().is_terminal() && matches!(line(&question)?.to_lowercase().as_str(), "y" | "yes");
     ensure!(
-        agreed,
+        force || agrees(&question)?,
         "{name} exists and is left as it is; pass --force to replace it, or --config for another file"
     );
     Ok(true)
+}
+
+/// With nobody at a terminal, the answer is no.
+pub(super) fn agrees(question: &str) -> std::io::Result<bool> {
+    Ok(stdin().is_terminal() && matches!(line(question)?.to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn secret(

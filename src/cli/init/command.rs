@@ -25,6 +25,9 @@ pub struct Args {
     /// reports
     #[arg(long, value_name = "TARGET")]
     to: Option<Target>,
+    /// For an agent: also put its requests for permission, and its questions, to the chat
+    #[arg(long)]
+    ask: bool,
     /// Reach the platform's API at this address, such as a proxy's
     #[arg(long, value_name = "URL")]
     api_url: Option<Url>,
@@ -41,6 +44,7 @@ pub async fn run(paths: &Paths, args: Args) -> anyhow::Result<ExitCode> {
         platform,
         surplus,
         to,
+        ask,
         api_url,
         wait,
         force,
@@ -56,8 +60,14 @@ pub async fn run(paths: &Paths, args: Args) -> anyhow::Result<ExitCode> {
             );
         }
         let paths = paths.clone();
-        tokio::task::spawn_blocking(move || agent.connect(&paths, to.as_ref())).await??;
+        tokio::task::spawn_blocking(move || agent.connect(&paths, to.as_ref(), ask)).await??;
         return Ok(ExitCode::SUCCESS);
+    }
+    if ask {
+        return Err(Error::Invalid(
+            "--ask is for `init claude` and `init codex`; leave it out".into(),
+        )
+        .into());
     }
     let platform = platform.as_deref().map(init::platform_named).transpose()?;
     init::run(

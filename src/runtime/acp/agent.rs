@@ -101,7 +101,7 @@ impl Agent {
     pub async fn serve(
         &self,
         Pipes(stdin, stdout, stderr): Pipes,
-        connection: &Connection,
+        connection: &Connection<'_>,
         turns: &mut UnboundedReceiver<Turn>,
     ) -> Option<(Turn, Update)> {
         let mut diagnostics = std::pin::pin!(async {

@@ -8,78 +8,47 @@ use std::time::Duration;
 
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
-    CancelNotification, ContentBlock, PromptRequest, RequestPermissionOutcome,
-    RequestPermissionRequest, RequestPermissionResponse, SessionNotification, TextContent,
+    CancelNotification, ContentBlock, CreateElicitationRequest, CreateElicitationResponse,
+    ElicitationAction, PromptRequest, RequestPermissionOutcome, RequestPermissionRequest,
+    RequestPermissionResponse, SessionNotification, TextContent,
 };
 use agent_client_protocol::{
     Agent, ByteStreams, Client, UntypedMessage, is_incoming_transport_closed,
 };
+use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use taskbell_core::{Ending, phrase, text};
 use tokio::net::unix::pipe;
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use super::background::{CLAUDE_MESSAGE, ClaudeMessage, Orphans};
-use super::course::{Course, listed};
+use super::chat::Request;
+use super::course::listed;
+use super::current::Current;
 use super::session::{Opening, Session};
 use super::{Fault, Turn, Update};
+use crate::runtime::app::App;
 use crate::runtime::process::GRACE;
 
 /// Long, because the agent's command may download it first.
 const OPEN_PATIENCE: Duration = Duration::from_secs(300);
-/// An agent that has not begun to follow up on finished work by now is not going to.
-const FOLLOW_UP_PATIENCE: Duration = Duration::from_secs(2);
 
-pub struct Connection {
-    cwd: PathBuf,
+pub struct Connection<'a> {
+    /// For asking in the chat.
+    app: Option<&'a App>,
+    pub cwd: PathBuf,
     /// The agent's id for the session. One that is there at the start is loaded, if the agent can do that.
     pub acp_id: watch::Sender<Option<String>>,
     current: Current,
 }
 
-/// The turn under way, which gets whatever the agent sends. Clones share it.
-#[derive(Clone, Default)]
-struct Current(watch::Sender<Option<Course>>);
-
-impl Current {
-    fn begin(&self, turn: &Turn) {
-        self.0.send_replace(Some(Course::new(turn.clone())));
-    }
-
-    fn with<T>(&self, change: impl FnOnce(&mut Course) -> T) -> Option<T> {
-        let mut result = None;
-        self.0
-            .send_modify(|course| result = course.as_mut().map(change));
-        result
-    }
-
-    /// Returns once the turn's background work is over, and the agent has said what it had to say about that.
-    async fn settled(&self) {
-        let mut changes = self.0.subscribe();
-        let is_busy = |course: &Option<Course>| {
-            course
-                .as_ref()
-                .is_some_and(|course| course.background.is_busy())
-        };
-        loop {
-            drop(changes.wait_for(|course| !is_busy(course)).await);
-            if self.with(|course| course.background.may_follow_up()) != Some(true)
-                || timeout(FOLLOW_UP_PATIENCE, changes.wait_for(is_busy))
-                    .await
-                    .is_err()
-            {
-                return;
-            }
-        }
-    }
-}
-
-impl Connection {
-    pub fn new(cwd: PathBuf, acp_id: Option<String>) -> Self {
+impl<'a> Connection<'a> {
+    pub fn new(app: Option<&'a App>, cwd: PathBuf, acp_id: Option<String>) -> Self {
         Self {
+            app,
             cwd,
             acp_id: watch::Sender::new(acp_id),
             current: Current::default(),
@@ -91,7 +60,7 @@ impl Connection {
     }
 
     pub fn take_turn(&self) -> Option<Turn> {
-        Some(self.current.0.send_replace(None)?.turn)
+        self.current.take_turn()
     }
 
     pub async fn serve(
@@ -107,7 +76,10 @@ impl Connection {
         self.current.begin(&first);
         let is_open = Arc::new(AtomicBool::new(false));
         let is_listening = Arc::clone(&is_open);
-        let [updated, told, asked] = std::array::from_fn(|_| self.current.clone());
+        let [updated, told, asked, questioned] = std::array::from_fn(|_| self.current.clone());
+        // A handler that waited for a person would hold up all else that the agent sends.
+        let (permissions, mut for_chat) = unbounded_channel();
+        let forms = permissions.clone();
         let client = Client
             .v1()
             .on_receive_notification(
@@ -132,14 +104,42 @@ impl Connection {
                 agent_client_protocol::on_receive_notification!(),
             )
             .on_receive_request(
-                async move |request: RequestPermissionRequest, responder, _| {
+                async move |mut request: RequestPermissionRequest, responder, _| {
+                    if let Some(turn) = asked
+                        .with(|course| course.refer_to_chat(&mut request))
+                        .flatten()
+                    {
+                        let _ = permissions
+                            .send((turn, Request::Permission(request.into(), responder)));
+                        return Ok(());
+                    }
                     let outcome = asked.with(|course| course.decide(&request));
                     responder.respond(RequestPermissionResponse::new(
                         outcome.unwrap_or(RequestPermissionOutcome::Cancelled),
                     ))
                 },
                 agent_client_protocol::on_receive_request!(),
+            )
+            .on_receive_request(
+                async move |request: CreateElicitationRequest, responder, _| {
+                    let Some(turn) = questioned.with(|course| course.turn.clone()) else {
+                        return responder
+                            .respond(CreateElicitationResponse::new(ElicitationAction::Cancel));
+                    };
+                    let _ = forms.send((turn, Request::Form(request.into(), responder)));
+                    Ok(())
+                },
+                agent_client_protocol::on_receive_request!(),
             );
+        let asking = async {
+            let requests = stream::poll_fn(|context| for_chat.poll_recv(context));
+            let answer = |(turn, request): (Turn, Request)| async move {
+                // That the agent has gone is noticed below.
+                let _ = request.answer(self.app, &turn, &self.current).await;
+            };
+            requests.for_each_concurrent(None, answer).await;
+            std::future::pending::<std::convert::Infallible>().await
+        };
         let talk = async |agent: ConnectionTo<Agent>| {
             let session = before_prompt(&first, self.open(&agent, &first)).await?;
             is_open.store(true, Ordering::Relaxed);
@@ -158,10 +158,11 @@ impl Connection {
             Ok(())
         };
         let streams = ByteStreams::new(stdin.compat_write(), stdout.compat());
-        client
-            .connect_with(streams, async |agent| Ok(talk(agent).await))
-            .await
-            .unwrap_or(Err(Fault::Closed))
+        let talking = client.connect_with(streams, async |agent| Ok(talk(agent).await));
+        tokio::select! {
+            talked = talking => talked.unwrap_or(Err(Fault::Closed)),
+            never = asking => match never {},
+        }
     }
 
     async fn open(&self, agent: &ConnectionTo<Agent>, turn: &Turn) -> Result<Session, Fault> {
@@ -169,8 +170,12 @@ impl Connection {
             cwd: &self.cwd,
             earlier: self.acp_id.borrow().clone(),
             auth_method: turn.prompt.auth_method.as_deref(),
+            takes_questions: turn.prompt.asks_permission,
         };
         let session = opening.open(agent).await?;
+        if turn.prompt.continues && !session.is_loaded {
+            return Err(Fault::CannotLoad);
+        }
         if opening.earlier.is_some() && !session.is_loaded {
             turn.report(Update::Activity(phrase!("stored-agent-afresh").into()));
         }

@@ -1,9 +1,11 @@
 //! The course of one turn: all that the agent sends meanwhile, and what that makes of its stop reason. An agent also
 //! answers `end_turn` when its model failed, when it was refused what it needed, and when its work still runs.
 
+use std::collections::HashMap;
+
 use agent_client_protocol::v1::schema::{
     ContentBlock, Meta, Plan, PlanEntryStatus, RequestPermissionOutcome, RequestPermissionRequest,
-    SessionUpdate, StopReason, ToolCallStatus,
+    SessionUpdate, StopReason, ToolCall, ToolCallId, ToolCallStatus, ToolCallUpdate,
 };
 use agent_client_protocol::{Error, ErrorCode};
 use serde_json::Value;
@@ -20,6 +22,8 @@ const ITEM: usize = 200;
 pub struct Course {
     pub turn: Turn,
     pub background: Background,
+    /// The calls under way, where a request for permission is to be shown. It may leave out what they said.
+    calls: HashMap<ToolCallId, ToolCall>,
     refused: Vec<String>,
     /// What the agent has said of a failure that its stop reason does not show.
     failure: Option<String>,
@@ -31,6 +35,7 @@ impl Course {
         Self {
             turn,
             background: Background::default(),
+            calls: HashMap::new(),
             refused: Vec::new(),
             failure: None,
             is_answered: false,
@@ -54,11 +59,20 @@ impl Course {
             }
             SessionUpdate::ToolCall(call) => {
                 self.background.call_made(&call);
-                self.turn.report(Update::Activity(call.title));
+                self.turn.report(Update::Activity(call.title.clone()));
+                if self.turn.prompt.asks_permission {
+                    self.calls.insert(call.tool_call_id.clone(), call);
+                }
             }
             SessionUpdate::ToolCallUpdate(call) => {
                 if let Some(status) = call.fields.status {
                     self.background.call_changed(&call.tool_call_id, status);
+                }
+                if let Some(ToolCallStatus::Completed | ToolCallStatus::Failed) = call.fields.status
+                {
+                    self.calls.remove(&call.tool_call_id);
+                } else if let Some(known) = self.calls.get_mut(&call.tool_call_id) {
+                    known.update(call.fields);
                 }
             }
             SessionUpdate::Plan(plan) => {
@@ -95,21 +109,39 @@ impl Course {
             return RequestPermissionOutcome::Cancelled;
         }
         let decision = permission::decide(request, self.turn.prompt.grant_permissions);
-        let action = permission::action(request);
-        let verdict = if decision.is_granted {
+        self.decided(request, permission::action(request), decision.is_granted);
+        decision.outcome
+    }
+
+    /// If the chat is to decide, completes `request` with all that is known of its call, and returns the turn.
+    pub fn refer_to_chat(&mut self, request: &mut RequestPermissionRequest) -> Option<Turn> {
+        if let Some(known) = self.calls.get_mut(&request.tool_call.tool_call_id) {
+            known.update(std::mem::take(&mut request.tool_call.fields));
+            request.tool_call = ToolCallUpdate::from(known.clone());
+        }
+        (self.turn.prompt.asks_permission && !self.turn.cancel.is_cancelled())
+            .then(|| self.turn.clone())
+    }
+
+    pub fn decided(
+        &mut self,
+        request: &RequestPermissionRequest,
+        action: String,
+        is_granted: bool,
+    ) {
+        let verdict = if is_granted {
             phrase!("stored-agent-granted", action = &action)
         } else {
             phrase!("stored-agent-denied", action = &action)
         };
         self.turn.report(Update::Activity(verdict.into()));
-        if !decision.is_granted {
+        if !is_granted {
             self.background
                 .call_changed(&request.tool_call.tool_call_id, ToolCallStatus::Completed);
             if !self.refused.contains(&action) {
                 self.refused.push(action);
             }
         }
-        decision.outcome
     }
 
     /// Takes the answer to the prompt. Returns the turn's end, unless all went well so far.

@@ -18,6 +18,8 @@ pub enum Fault {
     NoSession(String),
     #[error("{}", signed_out(.0.as_deref()))]
     NotSignedIn(Option<String>),
+    #[error("{}", phrase!("stored-cannot-load"))]
+    CannotLoad,
     #[error("{}", phrase!("stored-agent-unknown-mode", mode = text::quoted(wanted), remedy = offered))]
     UnknownMode { wanted: String, offered: String },
     #[error("{}", phrase!("stored-agent-mode-refused", mode = text::quoted(mode), why = why))]

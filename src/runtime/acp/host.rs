@@ -23,6 +23,7 @@ use super::agent::{Agent, EXIT_PATIENCE};
 use super::connection::Connection;
 use super::{Turn, Update};
 use crate::config::Paths;
+use crate::runtime::app::App;
 use crate::runtime::os::{Event, Signals};
 use crate::runtime::process::sessions::{OpenSession, Sessions};
 use crate::runtime::process::{Work, unblock};
@@ -54,8 +55,9 @@ impl Hosting {
     }
 }
 
-/// Serves prompts, one at a time, until the agent fails or a signal says to stop.
-pub async fn serve(signals: Signals) -> anyhow::Result<()> {
+/// Serves prompts, one at a time, until the agent fails or a signal says to stop. With no `app`, the agent's questions
+/// go unanswered.
+pub async fn serve(app: Option<&App>, signals: Signals) -> anyhow::Result<()> {
     let hosting: Hosting = unblock(|| serde_json::from_reader(io::stdin())).await?;
     let listener =
         std::os::unix::net::UnixListener::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -73,7 +75,7 @@ pub async fn serve(signals: Signals) -> anyhow::Result<()> {
         std::future::pending::<std::convert::Infallible>().await
     };
     let failed = tokio::select! {
-        failed = keep_agent(hosting, &signals, &mut turns) => failed?,
+        failed = keep_agent(app, hosting, &signals, &mut turns) => failed?,
         never = accepting => match never {},
     };
     // From here on a new prompt starts a new host.
@@ -87,6 +89,7 @@ pub async fn serve(signals: Signals) -> anyhow::Result<()> {
 
 /// Returns once the agent and all that it started have stopped, with the turn that this cut short and its end.
 async fn keep_agent(
+    app: Option<&App>,
     Hosting {
         state_dir,
         mut session,
@@ -113,7 +116,7 @@ async fn keep_agent(
         session.work.clone(),
         Sessions::new(&PathBuf::from(state_dir)),
     );
-    let connection = Connection::new(cwd.into(), session.acp_id.clone());
+    let connection = Connection::new(app, cwd.into(), session.acp_id.clone());
     let saving = async {
         let mut acp_id = connection.acp_id.subscribe();
         loop {

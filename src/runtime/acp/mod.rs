@@ -5,11 +5,16 @@
 
 mod agent;
 mod background;
+mod chat;
 mod connection;
 mod course;
+mod current;
+mod earlier;
 mod fault;
+mod form;
 pub mod host;
 mod modes;
+mod one_shot;
 mod permission;
 mod persistent;
 pub mod probe;
@@ -20,10 +25,11 @@ mod transcript;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use taskbell_core::Ending;
+use taskbell_core::{Ending, TaskId};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
+pub use self::earlier::Earlier;
 use self::fault::Fault;
 pub use self::modes::Modes;
 pub use self::task::{Ask, run};
@@ -33,7 +39,15 @@ pub use self::task::{Ask, run};
 #[serde(default)]
 struct Prompt {
     text: String,
+    /// The task that the agent's questions belong to.
+    task: Option<TaskId>,
+    /// How long each of them stays open.
+    answer_wait: Duration,
     grant_permissions: bool,
+    /// Whether a request for permission becomes a question. A host that was started by an older version refuses it.
+    asks_permission: bool,
+    /// Whether it makes sense only in the session of an earlier prompt.
+    continues: bool,
     mode: Option<String>,
     auth_method: Option<String>,
     /// How long the turn's end waits for work that outlives it.

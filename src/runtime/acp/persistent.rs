@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
 use taskbell_core::NewTask;
-use taskbell_core::route::SessionKey;
 use taskbell_core::phrase;
+use taskbell_core::route::SessionKey;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::host::{Hosting, SUBCOMMAND};

@@ -32,6 +32,7 @@ pub async fn modes(config: &AcpConfig) -> anyhow::Result<Modes> {
         cwd,
         earlier: None,
         auth_method: config.auth_method.as_deref(),
+        takes_questions: false,
     };
     let streams = ByteStreams::new(stdin.compat_write(), stdout.compat());
     let connected = Client

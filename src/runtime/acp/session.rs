@@ -6,8 +6,8 @@ use std::time::Duration;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
-    AuthMethod, AuthenticateRequest, Implementation, InitializeRequest, LoadSessionRequest,
-    NewSessionRequest, SessionId,
+    AuthMethod, AuthenticateRequest, ElicitationCapabilities, ElicitationFormCapabilities,
+    Implementation, InitializeRequest, LoadSessionRequest, NewSessionRequest, SessionId,
 };
 use agent_client_protocol::{Agent, Error};
 use taskbell_core::phrase;
@@ -30,6 +30,8 @@ pub struct Opening<'a> {
     /// The id of one to load in place of a new one, if the agent can.
     pub earlier: Option<String>,
     pub auth_method: Option<&'a str>,
+    /// Whether the agent is told that someone would fill in its forms. Agents ask no questions otherwise.
+    pub takes_questions: bool,
 }
 
 fn no_session(error: Error) -> Fault {
@@ -40,7 +42,9 @@ impl Opening<'_> {
     /// Signs in only if the agent demands it, since that may replace a sign-in that it has.
     pub async fn open(&self, agent: &ConnectionTo<Agent>) -> Result<Session, Fault> {
         let us = Implementation::new("taskbell", env!("CARGO_PKG_VERSION"));
-        let hello = InitializeRequest::new(ProtocolVersion::V1).client_info(us);
+        let mut hello = InitializeRequest::new(ProtocolVersion::V1).client_info(us);
+        let forms = || ElicitationCapabilities::new().form(ElicitationFormCapabilities::new());
+        hello.client_capabilities.elicitation = self.takes_questions.then(forms);
         let greeting = agent
             .send_request(hello)
             .block_task()

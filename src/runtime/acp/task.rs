@@ -2,22 +2,21 @@
 
 use std::ffi::OsString;
 use std::pin::pin;
-use std::process::Command;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use taskbell_commands::terminal::ACP_SESSION_VAR;
+use taskbell_core::question::NewQuestion;
 use taskbell_core::route::SessionKey;
 use taskbell_core::{AgentId, Ending, Finish, NewTask, Status, TaskId, phrase};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::agent::{Agent, EXIT_PATIENCE, Pipes, command_of};
-use super::connection::Connection;
+use super::agent::{Agent, command_of};
+use super::earlier::{Bookmark, Earlier, Place, TERMINAL};
 use super::transcript::{self, Transcript};
 use super::{Prompt, Turn, Update, persistent};
-use crate::config::AcpConfig;
+use crate::config::{AcpConfig, Permissions};
 use crate::runtime::app::App;
 use crate::runtime::os::{Event, Signals};
 use crate::runtime::process::sessions::{Lifetime, OpenSession, Sessions};
@@ -25,8 +24,6 @@ use crate::runtime::process::{Work, unblock};
 use crate::runtime::run::{Exit, Output, Recording, detach};
 use crate::runtime::warn;
 
-/// The sweeper closes a session that the ledger is too busy to.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(3);
 /// Long enough for a build. What runs for longer may be a server, which would never end.
 const BACKGROUND_WAIT: Duration = Duration::from_secs(600);
 
@@ -37,6 +34,8 @@ pub struct Ask<'a> {
     /// Its `task` is the prompt.
     pub new: NewTask,
     pub is_persistent: bool,
+    /// The session to go on in, whatever its kind.
+    pub earlier: Option<Earlier>,
     pub is_detached: bool,
     /// Whether an agent with no `cwd` gets an empty folder, and not this process's.
     pub has_own_folder: bool,
@@ -59,27 +58,31 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
         config,
         mut new,
         is_persistent,
+        earlier,
         is_detached,
         has_own_folder,
         unset,
     } = ask;
     let id = TaskId::random();
-    let lifetime = if is_persistent {
-        Lifetime::Persistent(persistent::conversation(app, &new).await?)
-    } else {
-        Lifetime::OneShot
-    };
-    let suffix = match &lifetime {
-        Lifetime::OneShot => id.as_str(),
-        Lifetime::Persistent(conversation) => {
-            conversation.as_ref().map_or("terminal", SessionKey::as_str)
+    let continues = earlier.is_some();
+    let (lifetime, suffix) = match earlier {
+        Some(earlier) => (earlier.lifetime, earlier.suffix),
+        None if is_persistent => {
+            let conversation = persistent::conversation(app, &new).await?;
+            let suffix = conversation
+                .as_ref()
+                .map_or(TERMINAL, SessionKey::as_str)
+                .to_owned();
+            (Lifetime::Persistent(conversation), suffix)
         }
+        None => (Lifetime::OneShot, id.to_string()),
     };
+    let is_persistent = matches!(lifetime, Lifetime::Persistent(_));
     let key: SessionKey = format!("agent:{agent}:acp:{suffix}").parse()?;
     // A persistent agent is not this task's to stop, so then the wrapper has no tree.
     let mut work = Work::of_wrapper((!is_persistent).then(|| id.to_string()));
     work.winds_down = true;
-    let session = OpenSession {
+    let mut session = OpenSession {
         name: id.short().into(),
         key: key.clone(),
         lifetime,
@@ -88,7 +91,11 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
     };
     let prompt = Prompt {
         text: new.task.clone(),
-        grant_permissions: config.grant_permissions,
+        task: Some(id.clone()),
+        answer_wait: config.answer_wait.unwrap_or(NewQuestion::DEFAULT_TIMEOUT),
+        grant_permissions: config.permissions() == Permissions::Grant,
+        asks_permission: config.permissions() == Permissions::Ask,
+        continues,
         mode: config.mode.clone(),
         auth_method: config.auth_method.clone(),
         // A persistent agent's work goes on anyway, and waiting for it would hold up the next prompt.
@@ -100,7 +107,19 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
         keeps_agent: is_persistent,
     };
     let mut command = command_of(config)?;
-    if let Some(cwd) = &config.cwd {
+    let sessions = Sessions::new(&app.paths.state_dir);
+    // Without one, all that is lost is the chance to go on in this session.
+    let (place, bookmark) = unblock(move || {
+        let bookmark = (!is_persistent)
+            .then(|| Bookmark::take(&sessions, &suffix).ok())
+            .flatten();
+        (bookmark.as_ref().and_then(Bookmark::place), bookmark)
+    })
+    .await;
+    if let Some(Place { acp_id, cwd }) = place {
+        session.acp_id = Some(acp_id);
+        command.current_dir(cwd);
+    } else if let Some(cwd) = &config.cwd {
         command.current_dir(cwd);
     } else if !has_own_folder {
         command.current_dir(std::env::current_dir()?);
@@ -142,7 +161,7 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
         recording.introduce(&mut command);
         command.env(ACP_SESSION_VAR, session.key.as_str());
         wrapper
-            .one_shot(session, command, turn, (transcript, heard))
+            .one_shot((session, bookmark), command, turn, (transcript, heard))
             .await?
     };
     drop(wrapper);
@@ -152,64 +171,17 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
     Ok(exit)
 }
 
-struct Wrapper<'a> {
-    app: &'a App,
-    recording: &'a Recording<'a>,
+pub(super) struct Wrapper<'a> {
+    pub app: &'a App,
+    pub recording: &'a Recording<'a>,
     signals: Signals,
     cancel: CancellationToken,
     story: Output,
 }
 
 impl Wrapper<'_> {
-    async fn one_shot(
-        &self,
-        mut session: OpenSession,
-        command: Command,
-        turn: Turn,
-        (transcript, heard): (Transcript, UnboundedReceiver<Update>),
-    ) -> anyhow::Result<Exit> {
-        let sessions = Sessions::new(&self.app.paths.state_dir);
-        let started = start(command, &sessions, &session.name).await;
-        let (agent, link) = started.map_err(|error| turn.fail(error)).ok().unzip();
-        session.work.child = agent.as_ref().and_then(Agent::process);
-        let (saving, saved) = (sessions.clone(), session.clone());
-        // Without the file, only the sweeper's repair is lost, and only if we die.
-        let _ = unblock(move || saving.save(&saved)).await;
-
-        let serving = async {
-            let Some((agent, (pipes, connection))) = agent.as_ref().zip(link) else {
-                return;
-            };
-            let (only, mut turns) = unbounded_channel();
-            let _ = only.send(turn);
-            drop(only);
-            if let Some((turn, end)) = agent.serve(pipes, &connection, &mut turns).await {
-                turn.report(end);
-            }
-        };
-        let ((), exit) = tokio::join!(
-            serving,
-            self.see_through(&session.work, agent.as_ref(), transcript, heard)
-        );
-        self.recording.stop_tree(&session.work, EXIT_PATIENCE).await;
-        // A remote ledger's child session goes with its task.
-        let is_closed = self.app.is_remote()
-            || matches!(
-                timeout(
-                    CLOSE_PATIENCE,
-                    self.app.registry.sessions().close(session.key)
-                )
-                .await,
-                Ok(Ok(()))
-            );
-        if is_closed {
-            unblock(move || sessions.remove(&session.name)).await;
-        }
-        exit
-    }
-
     /// Follows the turn, cancels it if there is reason to, and records its end.
-    async fn see_through(
+    pub async fn see_through(
         &self,
         work: &Work,
         agent: Option<&Agent>,
@@ -261,28 +233,6 @@ impl Wrapper<'_> {
         recording.end(finish).await;
         Ok(exit)
     }
-}
-
-/// Starts a one-shot agent. Unless `command` has a folder, it gets that of the session called `name`.
-async fn start(
-    mut command: Command,
-    sessions: &Sessions,
-    name: &str,
-) -> Result<(Agent, (Pipes, Connection)), String> {
-    let cwd = match command.get_current_dir() {
-        Some(cwd) => cwd.to_owned(),
-        None => {
-            let (sessions, name) = (sessions.clone(), name.to_owned());
-            unblock(move || sessions.own_folder(&name))
-                .await
-                .map_err(|error| {
-                    phrase!("stored-agent-no-folder", error = error.to_string()).to_string()
-                })?
-        }
-    };
-    command.current_dir(&cwd);
-    let (agent, pipes) = Agent::start(command)?;
-    Ok((agent, (pipes, Connection::new(cwd, None))))
 }
 
 /// Once we have cancelled, our reason is how the task ended, whatever the agent answered.

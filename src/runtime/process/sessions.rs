@@ -44,6 +44,8 @@ pub struct Sessions {
     dir: PathBuf,
     /// Holds the folders of the agents that have no other to work in.
     workspaces: PathBuf,
+    /// Holds what is needed to load each one-shot session again.
+    bookmarks: PathBuf,
 }
 
 impl Sessions {
@@ -51,6 +53,7 @@ impl Sessions {
         Self {
             dir: state_dir.join("tasks/acp"),
             workspaces: state_dir.join("workspaces"),
+            bookmarks: state_dir.join("tasks/acp-bookmarks"),
         }
     }
 
@@ -61,6 +64,19 @@ impl Sessions {
     /// Where a persistent session takes prompts.
     pub fn socket(&self, name: &str) -> PathBuf {
         self.dir.join(name).with_extension(SOCKET)
+    }
+
+    #[cfg(feature = "acp")]
+    pub fn bookmark(&self, name: &str) -> PathBuf {
+        self.bookmarks.join(name).with_extension(RECORD)
+    }
+
+    fn remove_bookmarks(&self, age: Duration) {
+        for bookmark in files_in(&self.bookmarks, RECORD) {
+            if is_older_than(&bookmark, age) {
+                let _ = std::fs::remove_file(bookmark);
+            }
+        }
     }
 
     /// Makes the folder that a session has to itself.
@@ -82,9 +98,9 @@ impl Sessions {
             .flatten()
             .flatten()
         {
-            let modified = folder.metadata().and_then(|folder| folder.modified());
-            let is_old = modified.is_ok_and(|at| at.elapsed().is_ok_and(|since| since >= age));
-            if is_old && !self.record(&folder.file_name().to_string_lossy()).exists() {
+            if is_older_than(&folder.path(), age)
+                && !self.record(&folder.file_name().to_string_lossy()).exists()
+            {
                 let _ = std::fs::remove_dir(folder.path());
             }
         }
@@ -155,10 +171,19 @@ impl Sessions {
         }
         if mode == Mode::Apply {
             let (sessions, age) = (self.clone(), registry.settings().retention);
-            unblock(move || sessions.remove_empty_folders(age)).await;
+            unblock(move || {
+                sessions.remove_empty_folders(age);
+                sessions.remove_bookmarks(age);
+            })
+            .await;
         }
         Ok(closed)
     }
+}
+
+fn is_older_than(path: &Path, age: Duration) -> bool {
+    let modified = path.symlink_metadata().and_then(|entry| entry.modified());
+    modified.is_ok_and(|at| at.elapsed().is_ok_and(|since| since >= age))
 }
 
 impl OpenSession {

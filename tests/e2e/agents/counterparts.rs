@@ -4,10 +4,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use serde_json::json;
+use taskbell_loopback::{Platform, Server};
 
 use super::Team;
 use super::hook::{Hook, SECRET};
-use crate::support::{Api, Home, Ran};
+use crate::support::{Api, Home, Ran, account};
 
 fn python() -> Command {
     let mut command =
@@ -46,6 +47,69 @@ fn the_example_agent_replies_in_the_thread() {
         .to_owned();
     team.home.wait_until(&id, "deliveryStatus", "delivered");
     assert_eq!(team.texts(), ["My subagent reports: 4 words."]);
+}
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn the_example_bot_polls_for_itself_and_serves_tasks() {
+    struct Bot(std::process::Child);
+
+    impl Drop for Bot {
+        fn drop(&mut self) {
+            drop(self.0.kill().and_then(|()| self.0.wait()));
+        }
+    }
+
+    let server = Server::start(Platform::Telegram);
+    let home = Home::new(&(account(&server, "default", 0) + "receive = \"api\"\n"));
+    let (_daemon, api, topic) = (
+        home.serve(),
+        Api::of(&home),
+        server.thread(&server.group(0), 0),
+    );
+    let mut bot = python();
+    bot.arg("examples/polling_bot.py").envs([
+        ("TASKBELL_URL", api.url.as_str()),
+        ("TASKBELL_API_TOKEN", &api.token),
+        ("TELEGRAM_API_URL", server.api_url().as_str()),
+        ("TELEGRAM_BOT_TOKEN", &server.bot(0).token),
+    ]);
+    let _bot = Bot(bot.spawn().unwrap());
+
+    server.act(topic.command_named("count", "one two three"));
+    assert!(
+        server
+            .wait_for_text(&topic, "3 words")
+            .await
+            .replies_to
+            .is_some()
+    );
+
+    let id = home.create("render", &["--to", &topic.target()]);
+    server.act(topic.command(&format!("show {id}")));
+    let card = server.wait_for_text(&topic, "render").await;
+    server.act(card.press("Stop").by(&server.user(1)));
+    assert!(server.wait_for_text(&topic, "not allowed").await.private);
+    home.ok(&["tasks", "progress", &id, "halfway"]);
+    server.act(card.press("Refresh"));
+    assert_eq!(server.wait_for_text(&topic, "halfway").await.id, card.id);
+    server.act(card.press("Stop"));
+    home.wait_until(&id, "status", "cancelled");
+
+    let asking = home
+        .command(&["ask", "--to", &topic.target(), "Which branch?"])
+        .stdout(Stdio::piped())
+        .spawn();
+    server.act(
+        server
+            .wait_for_text(&topic, "Which branch?")
+            .await
+            .reply("main"),
+    );
+    assert_eq!(
+        asking.unwrap().wait_with_output().unwrap().stdout,
+        b"main\n"
+    );
 }
 
 #[test]

@@ -44,6 +44,24 @@ fn stop_hooks(lines: &[&str]) -> String {
 }
 
 #[test]
+fn the_hook_that_asks_is_offered_and_follows_the_others_to_a_new_chat() {
+    let home = home_with(&[]);
+    for (agent, file) in [("claude", SETTINGS), ("codex", HOOKS)] {
+        assert!(home.ok(&["init", agent]).contains("--ask"));
+        assert!(commands(&home, file, "PermissionRequest").is_empty());
+        home.ok(&["init", agent, "--ask"]);
+        assert_eq!(
+            json_in(&home, file)["hooks"]["PermissionRequest"][0]["hooks"][0]["timeout"],
+            3660
+        );
+        home.ok(&["init", agent, "--to", "telegram:2"]);
+        assert!(
+            matches!(&commands(&home, file, "PermissionRequest")[..], [only] if only.contains("telegram:2"))
+        );
+    }
+}
+
+#[test]
 fn a_new_user_gets_hooks_and_a_server_and_a_second_run_changes_nothing() {
     let home = home_with(&[]);
     let files = || [SETTINGS, SERVERS, HOOKS, CONFIG].map(|file| home.read(file));

@@ -1,6 +1,7 @@
 //! The HTTP API, as a program in any language uses it, and as another machine's taskbell does.
 
 mod access;
+mod chat;
 mod crowding;
 mod flows;
 mod refusals;

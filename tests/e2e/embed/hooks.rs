@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 use taskbell::{
-    Access, AgentId, Answer, BoxError, Error, Event, Handle, Inbound, InboxHandler, Launch,
+    Access, Action, AgentId, Answer, BoxError, Error, Event, Handle, Inbound, InboxHandler, Launch,
     Launcher, Liveness, NewTask, Permission, Runtime, RuntimeKind, Stop, TaskId, Tasks, Work,
     async_trait,
 };
@@ -73,6 +73,76 @@ async fn the_hosts_own_check_decides_who_looks_and_who_acts() {
         .await;
         assert_eq!(rig.home.show(id.as_str())["status"], status);
     }
+}
+
+#[tokio::test]
+async fn a_host_decides_from_the_action_and_the_task_and_is_not_said_to_have_a_list() {
+    struct PaidForIsFinal;
+
+    #[async_trait]
+    impl Access for PaidForIsFinal {
+        async fn permission(&self, inbound: &Inbound) -> Permission {
+            if inbound.conversation.is_direct() {
+                Permission::Denied
+            } else {
+                Permission::Look
+            }
+        }
+
+        async fn allows(
+            &self,
+            inbound: &Inbound,
+            permission: Permission,
+            action: Action<'_>,
+        ) -> bool {
+            let is_paid = |task: &taskbell::Task| {
+                task.metadata
+                    .as_ref()
+                    .is_some_and(|json| json.0["paid"] == true)
+            };
+            !matches!(action, Action::Cancel(task) if is_paid(task))
+                && action.is_open_to(&inbound.user, permission)
+        }
+    }
+
+    let rig = Rig::new();
+    let (bell, group) = (
+        rig.builder().access(PaidForIsFinal).start().await.unwrap(),
+        rig.server.group(0),
+    );
+    for (paid, user, status) in [
+        (true, 0, "running"),
+        (false, 1, "running"),
+        (false, 0, "cancelled"),
+    ] {
+        let own = task(&bell, &group).requested_by(taskbell::UserId::new(rig.server.user(0).id));
+        let id = own
+            .metadata(json!({ "paid": paid }))
+            .spawn(|_| pending())
+            .await
+            .unwrap();
+        let cancel = group.command_named("jobs", &format!("cancel {id}"));
+        rig.ask(&bell, cancel.by(&rig.server.user(user))).await;
+        assert_eq!(rig.home.show(id.as_str())["status"], status);
+    }
+    rig.ask(&bell, rig.dm.command_named("jobs", "")).await;
+    let said: Vec<_> = rig
+        .server
+        .all_messages()
+        .into_iter()
+        .map(|seen| seen.text)
+        .collect();
+    assert_eq!(
+        said.iter()
+            .filter(|text| text.contains("not allowed"))
+            .count(),
+        3,
+        "{said:?}"
+    );
+    assert!(
+        !said.concat().replace("allowed", "").contains("allow"),
+        "{said:?}"
+    );
 }
 
 #[tokio::test]

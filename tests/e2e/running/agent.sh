@@ -22,6 +22,7 @@ say() { update "\"sessionUpdate\":\"agent_message_chunk\",\"messageId\":\"${2:-m
 use_tool() { update "\"sessionUpdate\":\"tool_call\",\"toolCallId\":\"t1\",\"title\":\"$1\"${2:-}"; }
 stop() { answer "$prompt" "\"stopReason\":\"$1\""; }
 ask() { send '"id":900,"method":"session/request_permission","params":{"sessionId":"s1","toolCall":{"toolCallId":"t1","title":"Edit"},"options":[{"optionId":"always","name":"A","kind":"allow_always"},{"optionId":"once","name":"B","kind":"allow_once"},{"optionId":"no","name":"C","kind":"reject_once"}]}'; }
+ask_to_fill_in() { send "\"id\":901,\"method\":\"elicitation/create\",\"params\":{\"mode\":\"form\",\"sessionId\":\"s1\",\"message\":\"About the orchard.\",\"requestedSchema\":$(cat form)}"; }
 claude() { send "\"method\":\"_claude/sdkMessage\",\"params\":{\"message\":{$1}}"; }
 claude_is() { claude "\"type\":\"system\",\"subtype\":\"session_state_changed\",\"state\":\"$1\""; }
 claude_runs() { claude "\"type\":\"system\",\"subtype\":\"background_tasks_changed\",\"tasks\":[$1]"; }
@@ -59,6 +60,8 @@ take_turn() {
     '"crash'*) echo 'out of credit' >&2; exit 3 ;;
     '"refuse'*) stop refusal ;;
     '"edit'*) ask ;;
+    '"change'*) use_tool Editing ",\"content\":[$(cat change)]"; ask ;;
+    '"form'*) ask_to_fill_in ;;
     '"insist'*) refusal=cancelled; ask ;;
     '"write'*) if [ "$mode" = '"ask"' ]; then ask; else touch written; stop end_turn; fi ;;
     '"flag'*)

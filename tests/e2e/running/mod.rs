@@ -2,6 +2,8 @@
 
 mod acp;
 mod acp_endings;
+mod acp_questions;
+mod acp_replies;
 mod acp_sdk;
 mod acp_sessions;
 mod acp_setup;
@@ -13,7 +15,7 @@ mod from_chat;
 mod full_disk;
 mod liveness;
 mod logs;
-mod on_a_terminal;
+pub mod on_a_terminal;
 mod parents;
 mod reading;
 mod receipts;

@@ -29,7 +29,8 @@ pub struct ToolCall {
 
 struct Shared {
     script: Script,
-    prompts: Mutex<usize>,
+    /// The conversation, as each request gave it.
+    prompts: Mutex<Vec<String>>,
     strays: Mutex<Vec<String>>,
 }
 
@@ -83,7 +84,15 @@ impl Model {
     }
 
     pub fn was_prompted(&self) -> bool {
-        *self.shared.prompts.lock().unwrap() > 0
+        !self.shared.prompts.lock().unwrap().is_empty()
+    }
+
+    /// Whether one request held all of these `texts`.
+    pub fn was_told(&self, texts: &[&str]) -> bool {
+        let prompts = self.shared.prompts.lock().unwrap();
+        prompts
+            .iter()
+            .any(|prompt| texts.iter().all(|text| prompt.contains(text)))
     }
 
     /// The other hosts that it was asked for as a proxy. It connects to none.
@@ -102,7 +111,8 @@ async fn refuse(State(shared): State<Arc<Shared>>, uri: Uri) -> StatusCode {
 }
 
 async fn answer(State(shared): State<Arc<Shared>>, Json(request): Json<Value>) -> Response {
-    *shared.prompts.lock().unwrap() += 1;
+    let conversation = json!([request["messages"], request["input"]]).to_string();
+    shared.prompts.lock().unwrap().push(conversation);
     let calls = match &shared.script {
         Script::Work(calls) => calls,
         Script::Fail(status) => {

@@ -3,6 +3,7 @@
 mod audit;
 mod bad_input;
 mod flows;
+mod hook_questions;
 mod hooks;
 mod output;
 mod send;

@@ -28,7 +28,7 @@ impl Fields {
         serde_json::from_str(json)
     }
 
-    fn get<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Option<T> {
+    pub fn get<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Option<T> {
         serde_json::from_str(self.0.get(name)?.get()).ok()
     }
 

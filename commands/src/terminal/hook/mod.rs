@@ -2,22 +2,28 @@
 
 mod event;
 mod input;
+mod permission;
 mod transcript;
 
 use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
+use taskbell_core::question::Withdrawal;
 use taskbell_core::{Ending, Outcome, Redactor, Result, limits, text};
 
 use self::event::{Event, News};
 use self::input::Fields;
+use self::permission::PermissionRequest;
 use super::send::{Note, unreadable};
 use super::{TaskFlags, Terminal};
 
 /// Holds the child session of the ACP task that a process works for. That task reports the agent's end itself.
 pub const ACP_SESSION_VAR: &str = "TASKBELL_ACP_SESSION";
 const TITLE: usize = 200;
+/// An agent reads its hook's stdout as JSON, in which an empty object asks for nothing.
+const NO_DECISION: &str = "{}";
 
 impl Terminal<'_> {
     /// Reads a coding agent's event from `stdin`, and announces it if it tells how a turn ended.
@@ -29,6 +35,32 @@ impl Terminal<'_> {
         self.hook_as(Ending::Succeeded, flags, stdin).await
     }
 
+    /// As [`Self::hook`], and also puts a request for permission to the chat for as long as `wait`. See
+    /// [`asking::ask`](crate::asking::ask) for `give_up`.
+    pub async fn hook_or_ask(
+        &mut self,
+        mut flags: TaskFlags,
+        stdin: impl Read + Send + 'static,
+        wait: Duration,
+        give_up: impl Future<Output = Withdrawal>,
+    ) -> Result<ExitCode> {
+        let (request, note) = read(stdin, Ending::Succeeded).await?;
+        let Some(request) = request else {
+            return self.tell(note, flags).await;
+        };
+        if flags.job.is_none() {
+            flags.label = flags.label.or_else(|| request.folder.clone());
+        }
+        // The policy is for the turn's end. A question's own message says how it went.
+        flags.notify = None;
+        let decided = self.decide(&request, flags, wait, give_up).await;
+        match &decided {
+            Ok(Some(decision)) => self.out.line(decision)?,
+            _ => self.out.line(NO_DECISION)?,
+        }
+        decided.map(|_| ExitCode::SUCCESS)
+    }
+
     /// `finished` is the status for a turn that went well.
     pub(super) async fn hook_as(
         &mut self,
@@ -36,17 +68,36 @@ impl Terminal<'_> {
         flags: TaskFlags,
         stdin: impl Read + Send + 'static,
     ) -> Result<ExitCode> {
-        let reading = tokio::task::spawn_blocking(move || {
-            Fields::read(stdin).map(|input| note_of(&input, finished))
-        });
-        let note = reading.await.map_err(unreadable)??;
-        if let Some(note) = note.filter(|_| std::env::var_os(ACP_SESSION_VAR).is_none()) {
+        self.tell(read(stdin, finished).await?.1, flags).await
+    }
+
+    async fn tell(&mut self, note: Option<Note>, flags: TaskFlags) -> Result<ExitCode> {
+        if let Some(note) = note {
             self.announce(note, flags).await?;
         }
-        // An agent reads its hook's stdout as JSON, in which an empty object asks for nothing.
-        self.out.line("{}")?;
+        self.out.line(NO_DECISION)?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// What the event asks, or what it tells. Under ACP it does neither, since that task does both itself.
+async fn read(
+    stdin: impl Read + Send + 'static,
+    finished: Ending,
+) -> Result<(Option<PermissionRequest>, Option<Note>)> {
+    let reading = tokio::task::spawn_blocking(move || {
+        let input = Fields::read(stdin)?;
+        Ok(match std::env::var_os(ACP_SESSION_VAR) {
+            Some(_) => (None, None),
+            None => (PermissionRequest::of(&input), note_of(&input, finished)),
+        })
+    });
+    reading.await.map_err(unreadable)?
+}
+
+fn folder_of(input: &Fields) -> Option<String> {
+    let cwd = input.text("cwd")?;
+    Some(text::excerpt(Path::new(&cwd).file_name()?.to_str()?, TITLE))
 }
 
 fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
@@ -60,9 +111,8 @@ fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
         }
         News::Finished(text) | News::Unfinished(text) => (text, finished, None),
     };
-    let folder = |cwd: String| Some(text::excerpt(Path::new(&cwd).file_name()?.to_str()?, TITLE));
     Some(Note {
-        title: input.text("cwd").and_then(folder),
+        title: folder_of(input),
         text: Redactor::default().fit(&text, limits::TEXT),
         is_markdown,
         status,

@@ -1,14 +1,19 @@
-//! A failed last turn, as an agent's transcript has it when the session ends. Codex runs no hook for such a turn, and
-//! `claude -p` stops the one that it starts.
+//! What only an agent's transcript tells, since no hook is run for it.
 
 use std::fs::{File, Metadata};
 use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
 
 use super::input::Fields;
 
 /// How much of the end of a transcript is searched.
 const END: u64 = 1 << 20;
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
+/// Codex runs no hook for such a turn, and `claude -p` stops the one that it starts.
 pub struct FailedTurn {
     pub id: Option<String>,
     pub cause: Option<String>,
@@ -63,5 +68,73 @@ fn of_claude(entries: &[Fields]) -> Option<FailedTurn> {
             .flatten()
             .find_map(|block| block.text("text")),
         id: messages.find_map(|message| message.text("promptId")),
+    })
+}
+
+/// The tool calls that Claude Code starts from some point on.
+#[derive(Clone)]
+pub struct Calls {
+    transcript: PathBuf,
+    read_up_to: u64,
+}
+
+impl Calls {
+    pub fn from_now(input: &Fields) -> Option<Self> {
+        let mut transcript = PathBuf::from(input.text("transcript_path")?);
+        if let Some(subagent) = input.text("agent_id") {
+            transcript.set_extension("");
+            transcript.push(format!("subagents/agent-{subagent}.jsonl"));
+        }
+        let read_up_to = transcript.metadata().map_or(0, |file| file.len());
+        Some(Self {
+            transcript,
+            read_up_to,
+        })
+    }
+
+    pub async fn until_started(&self, tool: &str, input: &Value) {
+        let mut calls = self.clone();
+        loop {
+            tokio::time::sleep(LOOK_AGAIN).await;
+            let reading = tokio::task::spawn_blocking(move || (calls.new_lines(), calls));
+            let Ok((lines, advanced)) = reading.await else {
+                return std::future::pending().await;
+            };
+            calls = advanced;
+            let lines = lines.unwrap_or_default();
+            let mut entries = lines
+                .lines()
+                .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            if entries.any(|it| {
+                it["type"] == "call-started"
+                    && it["name"] == tool
+                    && is_same_call(&it["input"], input)
+            }) {
+                return;
+            }
+        }
+    }
+
+    fn new_lines(&mut self) -> Option<String> {
+        self.transcript.metadata().ok().filter(Metadata::is_file)?;
+        let (mut file, mut bytes) = (File::open(&self.transcript).ok()?, Vec::new());
+        file.seek(SeekFrom::Start(self.read_up_to)).ok()?;
+        file.read_to_end(&mut bytes).ok()?;
+        bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n')? + 1);
+        self.read_up_to += bytes.len() as u64;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+/// A hook is given no id for the call, and the transcript has its input as the model wrote it: before a path was made
+/// absolute, or a needless `cd` was taken off a command.
+fn is_same_call(written: &Value, asked: &Value) -> bool {
+    let mut fields = asked.as_object().into_iter().flatten();
+    fields.all(|(name, asked)| match (&written[name], asked) {
+        (Value::String(written), Value::String(asked)) => {
+            asked.ends_with(written.trim_start_matches(['.', '~'])) || written.ends_with(asked)
+        }
+        (Value::Array(_) | Value::Object(_) | Value::Null, _) => true,
+        (written, asked) => written == asked,
     })
 }

@@ -3,6 +3,7 @@
 mod board_words;
 mod buttons;
 mod card;
+mod continuation;
 mod digest;
 mod notice;
 mod phrases;
@@ -11,6 +12,7 @@ mod question;
 mod style;
 
 pub(crate) use card::card;
+pub(crate) use continuation::continuable;
 pub(crate) use digest::{digest, is_digestible, total};
 pub(crate) use notice::{Background, dated, notice};
 pub use notice::{details, result_page};

@@ -26,7 +26,7 @@ pub(crate) fn question_pages(question: &Question, style: &Style) -> Pages {
     let asked = if is_hidden && question.permission {
         style.say(phrase!("question-asks-permission"))
     } else {
-        question.text.clone()
+        style.restate(&question.text)
     };
     let detail = question.detail.clone().filter(|_| !is_hidden);
     let options = lists_options(question, style).then(|| labels(question, style).join("\n"));
@@ -189,10 +189,10 @@ fn labels(question: &Question, style: &Style) -> Vec<String> {
     question.offered().map(numbered).collect()
 }
 
-/// The options of a confirmation are our words, and any others are the asker's.
+/// The options of a confirmation and those that we give an agent's request are our words. Any others are the asker's.
 fn label(question: &Question, option: &str, style: &Style) -> String {
     match option {
-        _ if *question.options != [NewQuestion::YES, NewQuestion::NO] => option.into(),
+        _ if *question.options != [NewQuestion::YES, NewQuestion::NO] => style.restate(option),
         NewQuestion::YES => style.say(phrase!("question-yes")),
         NewQuestion::NO => style.say(phrase!("question-no")),
         _ => option.into(),

@@ -44,7 +44,11 @@ const VARIABLES: [&str; 24] = [
     "SSL_CERT_DIR",
 ];
 
-pub fn edits(invocation: &Invocation, paths: &Paths) -> anyhow::Result<Vec<Edit>> {
+pub fn edits(
+    invocation: &Invocation,
+    asking: Option<(&str, u32)>,
+    paths: &Paths,
+) -> anyhow::Result<Vec<Edit>> {
     let folder =
         folder_in("CODEX_HOME").map_or_else(|| home().map(|home| home.join(".codex")), Ok)?;
     let path = folder.join("config.toml");
@@ -65,7 +69,7 @@ pub fn edits(invocation: &Invocation, paths: &Paths) -> anyhow::Result<Vec<Edit>
     let config = plain(&original);
 
     // Codex also takes hooks from config.toml, and would run both.
-    let mut events = CODEX_EVENTS.to_vec();
+    let mut events = [&CODEX_EVENTS, asking.as_slice()].concat();
     events.retain(|(event, _)| !hooks::has_ours(config["hooks"][event].clone()));
     let file = JsonFile::read(&folder.join("hooks.json"))?;
     let mut edits = vec![file.edit("the hooks", "hooks", |hooks| {

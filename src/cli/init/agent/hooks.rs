@@ -3,6 +3,7 @@
 use anyhow::Context;
 use serde_json::{Map, Value, json};
 
+use super::ASKING;
 use super::invocation::{Invocation, is_taskbell};
 
 /// Leaves each of `events` with a hook of ours. Where the user has one already, the others are made like it.
@@ -12,7 +13,9 @@ pub fn install(
     invocation: &Invocation,
 ) -> anyhow::Result<()> {
     let mut line = None;
-    for &(event, seconds) in events {
+    // A hook that asks must follow the others to another chat, even when it is not asked for again.
+    let is_asking = hooks.get(ASKING.0).cloned().is_some_and(has_ours);
+    for &(event, seconds) in events.iter().chain(is_asking.then_some(&ASKING)) {
         let groups = hooks.entry(event).or_insert_with(|| json!([]));
         let groups = groups
             .as_array_mut()

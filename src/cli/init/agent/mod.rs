@@ -8,6 +8,7 @@ mod settings;
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
+use taskbell_core::question::NewQuestion;
 use taskbell_core::route::Target;
 
 use self::invocation::Invocation;
@@ -19,6 +20,12 @@ use crate::runtime::app::load_config;
 
 /// The events that tell how a turn ended, each with the seconds that its hook may take.
 const CLAUDE_EVENTS: [(&str, u32); 3] = [("Stop", 30), ("StopFailure", 30), ("SessionEnd", 10)];
+
+/// The event at which an agent waits for its user. Its hook may take a minute longer than a question stays open.
+const ASKING: (&str, u32) = (
+    "PermissionRequest",
+    NewQuestion::DEFAULT_TIMEOUT.as_secs() as u32 + 60,
+);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CodingAgent {
@@ -35,14 +42,16 @@ impl CodingAgent {
         }
     }
 
-    /// Blocks. With `to`, the hooks and the server report there, and not to `default_to`.
-    pub fn connect(self, paths: &Paths, to: Option<&Target>) -> anyhow::Result<()> {
+    /// Blocks. With `to`, the hooks and the server report there, and not to `default_to`. With `asks`, or if
+    /// the user says so now, the agent's prompts go to the chat too.
+    pub fn connect(self, paths: &Paths, to: Option<&Target>, asks: bool) -> anyhow::Result<()> {
         let config = load_config(paths)?;
         let invocation = Invocation::new(paths, to)?;
+        let asking = (asks || super::ask::agrees(self.offer())?).then_some(ASKING);
         // Every file is read and understood before any is written.
         let edits = match self {
-            Self::Claude => claude(&invocation),
-            Self::Codex => codex::edits(&invocation, paths),
+            Self::Claude => claude(&invocation, asking),
+            Self::Codex => codex::edits(&invocation, asking, paths),
         };
         for edit in edits.context("nothing was changed")? {
             let (path, what) = (edit.path.display(), edit.what);
@@ -58,6 +67,12 @@ impl CodingAgent {
                 "Start Codex again, and trust the new hooks when it asks. It runs none before that."
             }
         });
+        say(match asking {
+            Some(_) => {
+                "Its requests for permission reach the chat only while `taskbell serve` is running."
+            }
+            None => "To answer its requests for permission from the chat, repeat this with --ask.",
+        });
         if to.is_none() && config.settings.default_to.is_none() {
             say(
                 "The config has no default_to. Run `taskbell init` to set up a bot, or repeat this with --to.",
@@ -65,17 +80,29 @@ impl CodingAgent {
         }
         Ok(())
     }
+
+    fn offer(self) -> &'static str {
+        match self {
+            Self::Claude => {
+                "Also ask in the chat when Claude Code needs permission or has a question? [y/N] "
+            }
+            Self::Codex => {
+                "Ask in the chat when Codex needs permission? Its own prompt then waits for the chat. [y/N] "
+            }
+        }
+    }
 }
 
-fn claude(invocation: &Invocation) -> anyhow::Result<Vec<Edit>> {
+fn claude(invocation: &Invocation, asking: Option<(&str, u32)>) -> anyhow::Result<Vec<Edit>> {
     let (folder, beside) = match folder_in("CLAUDE_CONFIG_DIR") {
         Some(folder) => (folder.clone(), folder),
         None => (home()?.join(".claude"), home()?),
     };
+    let events = [&CLAUDE_EVENTS, asking.as_slice()].concat();
     let mut edits = vec![JsonFile::read(&folder.join("settings.json"))?.edit(
         "the hooks",
         "hooks",
-        |hooks| hooks::install(hooks, &CLAUDE_EVENTS, invocation),
+        |hooks| hooks::install(hooks, &events, invocation),
     )?];
     if cfg!(feature = "mcp") {
         let file = JsonFile::read(&beside.join(".claude.json"))?;

@@ -20,6 +20,7 @@ macro_rules! on_both_programs {
     )+};
 }
 
+mod asking;
 mod over_acp;
 mod with_hooks;
 
@@ -46,11 +47,17 @@ impl Program {
 
     /// A call that creates the file `written`, by the program's own tool for edits.
     fn write(self) -> ToolCall {
-        let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: written\n+text\n*** End Patch\nEND";
+        self.write_to("written")
+    }
+
+    fn write_to(self, file: &str) -> ToolCall {
+        let patch = format!(
+            "apply_patch <<'END'\n*** Begin Patch\n*** Add File: {file}\n+text of {file}\n*** End Patch\nEND"
+        );
         let (name, input) = match self {
             Self::Claude => (
                 "Write",
-                json!({ "file_path": "written", "content": "text" }),
+                json!({ "file_path": file, "content": format!("text of {file}") }),
             ),
             Self::Codex => ("exec_command", json!({ "cmd": patch })),
         };

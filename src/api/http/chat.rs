@@ -1,0 +1,137 @@
+//! `/tasks` for a bot that receives its platform's events itself.
+
+use axum::Json;
+use serde::{Deserialize, Serialize};
+use taskbell_core::channel::{Inbound, Reply as Answer, Request};
+use taskbell_core::message::{Button, Message};
+use taskbell_core::route::{Account, Origin, ThreadId};
+use taskbell_core::{AccountId, Error, EventId, MessageId, Result, Settings, UserId, limits};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::extract::Body;
+use super::{Reply, Routes, State, despite_hang_up};
+
+pub fn routes() -> Routes {
+    Routes::default().routes(routes!(command))
+}
+
+/// Something that a person typed or pressed. Give either `text` or `button`.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ChatCommand {
+    /// The platform.
+    channel: String,
+    /// The bot account, whose `allow` decides. By default the platform's only one, or `default`.
+    account_id: Option<AccountId>,
+    /// The chat.
+    to: String,
+    thread_id: Option<ThreadId>,
+    /// Who asked, as the platform vouches.
+    user_id: UserId,
+    /// What they are called.
+    user_name: Option<String>,
+    /// The command, with or without its `/tasks`.
+    text: Option<String>,
+    /// The `action` of the button that was pressed.
+    button: Option<String>,
+    /// Makes `text` a reply to this message of taskbell's, and not a command.
+    reply_to_id: Option<MessageId>,
+    /// The person's own message. The result of work that it starts is a reply to it.
+    message_id: Option<MessageId>,
+    /// The platform's id for the event. A command that is passed on twice with one id acts once.
+    event_id: Option<String>,
+}
+
+/// What to show. With an empty `text`, nothing.
+#[derive(Default, Serialize, ToSchema)]
+struct ChatAnswer {
+    /// Plain text. It may hold a task's own, so show it without formatting or mentions.
+    text: String,
+    /// Rows of buttons.
+    #[schema(value_type = Vec<Vec<Object>>, example = json!([[{ "label": "Refresh", "action": "list 0" }]]))]
+    buttons: Vec<Vec<Button>>,
+    /// It takes the place of the message whose button was pressed.
+    replace: bool,
+    /// It is for the asker alone, where the platform can do that.
+    private: bool,
+}
+
+/// Answer a `/tasks` command or a button, with the access rules of the chat
+#[utoipa::path(post, path = "/v1/chat/commands", request_body = ChatCommand,
+    responses((status = OK, body = ChatAnswer, description = "What to show, which may be a refusal")))]
+async fn command(api: State, Body(command): Body<ChatCommand>) -> Reply<ChatAnswer> {
+    let inbound = command.into_inbound(api.registry.settings())?;
+    let answer = despite_hang_up(async move { Ok(api.commands.handle(inbound).await) }).await?;
+    let showing = |message: Message, replace| ChatAnswer {
+        text: message.to_string(),
+        buttons: message.buttons().to_vec(),
+        replace,
+        private: false,
+    };
+    Ok(Json(match answer {
+        Answer::Post(message) => showing(message, false),
+        Answer::Replace(message) => showing(message, true),
+        Answer::Private(text) => ChatAnswer {
+            text,
+            private: true,
+            ..ChatAnswer::default()
+        },
+        _ => ChatAnswer::default(),
+    }))
+}
+
+impl ChatCommand {
+    fn into_inbound(self, settings: &Settings) -> Result<Inbound> {
+        let invalid = |why: &str| Error::Invalid(why.into());
+        let mut origin = Origin::default();
+        (origin.channel, origin.to) = (Some(self.channel), Some(self.to));
+        (origin.thread_id, origin.reply_to_id) = (self.thread_id, self.message_id.clone());
+        let conversation = settings.admit_origin(origin)?.target();
+        let conversation =
+            conversation.ok_or_else(|| invalid("name the chat with channel and to"))?;
+        let platform = conversation.platform();
+        let id = self
+            .account_id
+            .or_else(|| settings.default_account(platform));
+        let account = Account::new(platform, id.unwrap_or_default());
+        if settings
+            .accounts
+            .iter()
+            .all(|known| known.account != account)
+        {
+            return Err(Error::NotFound(format!(
+                "there is no account {account}; add it to the config, with its allow list"
+            )));
+        }
+        let request = match (self.text, self.button, self.reply_to_id) {
+            (Some(text), None, None) => Request::Tasks(arguments(&text).into()),
+            (Some(text), None, Some(to)) => Request::Reply { to, text },
+            (None, Some(action), None) => Request::Button(action),
+            _ => return Err(invalid("give either text or button")),
+        };
+        let event_id = self
+            .event_id
+            .unwrap_or_else(|| EventId::random().to_string());
+        let is_an_id = |id: &str| (1..=limits::NAME).contains(&id.len()) && id != "*";
+        if !is_an_id(&event_id) || !is_an_id(self.user_id.as_str()) {
+            return Err(invalid("give userId and eventId as the platform does"));
+        }
+        let mut inbound = Inbound::new(account, conversation, self.user_id, event_id, request);
+        // People also reply to a notice only to talk about it.
+        inbound.needs_answer = !matches!(inbound.request, Request::Reply { .. });
+        (inbound.user_name, inbound.message_id) = (self.user_name, self.message_id);
+        Ok(inbound)
+    }
+}
+
+/// What follows the command's name, whatever the bot calls it.
+fn arguments(text: &str) -> &str {
+    let text = text.trim();
+    let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    match first.split('@').next() {
+        Some("/status") => "status",
+        _ if first.starts_with('/') => rest,
+        _ => text,
+    }
+}

@@ -81,10 +81,7 @@ async fn cancelling_a_tree_from_its_chat_is_one_message_that_says_who(server: Se
     server.wait_for_text(&group, "none active").await;
     let messages = server.messages(&group);
     assert_eq!(
-        messages
-            .iter()
-            .filter(|seen| !seen.private)
-            .count(),
+        messages.iter().filter(|seen| !seen.private).count(),
         2,
         "{messages:#?}"
     );

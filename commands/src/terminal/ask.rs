@@ -6,6 +6,7 @@ use taskbell_core::question::{NewAnswer, NewQuestion, Question, Withdrawal};
 use taskbell_core::{Result, RuntimeKind, text};
 
 use super::output::Format;
+use super::parent::enclosing_task_in;
 use super::{Change, TASK_ID_VAR, TaskFlags, Terminal, parse_duration};
 use crate::asking;
 
@@ -91,7 +92,9 @@ impl Terminal<'_> {
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<Question> {
         let is_placed = names_a_place(&flags);
-        flags.adopt_parent(self.ledger).await;
+        if flags.parent.is_none() {
+            flags.parent = enclosing_task_in(self.ledger).await;
+        }
         self.change = Some(Change::Written);
         match flags.parent.clone().filter(|_| !is_placed) {
             Some(enclosing) => asking::ask(self.ledger, &enclosing, new, give_up).await,

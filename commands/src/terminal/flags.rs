@@ -6,7 +6,7 @@ use taskbell_core::{
     AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, UserId, Via,
 };
 
-use super::parent::enclosing_task;
+use super::parent::enclosing_task_in;
 use super::parse_duration;
 use crate::Ledger;
 
@@ -94,8 +94,8 @@ impl TaskFlags {
         note = "use `adopting_parent`, which also passes over a task that cannot be a parent"
     )]
     pub async fn adopt_parent(&mut self, ledger: &dyn Ledger) {
-        if let (None, Some(id)) = (&self.parent, enclosing_task()) {
-            self.parent = ledger.get(&id).await.is_ok().then_some(id);
+        if self.parent.is_none() {
+            self.parent = enclosing_task_in(ledger).await;
         }
     }
 }

@@ -2,12 +2,20 @@
 
 use taskbell_core::{Error, NewTask, Result};
 
+use crate::Ledger;
+
 /// Tells a process which task it is part of, so that the tasks that it starts become descendants.
 pub const TASK_ID_VAR: &str = "TASKBELL_TASK_ID";
 
 /// The task that this process runs inside.
 pub(super) fn enclosing_task() -> Option<String> {
     std::env::var(TASK_ID_VAR).ok()
+}
+
+/// The same, if it is one of this `ledger`'s.
+pub(super) async fn enclosing_task_in(ledger: &dyn Ledger) -> Option<String> {
+    let id = enclosing_task()?;
+    ledger.get(&id).await.is_ok().then_some(id)
 }
 
 /// Puts `new` to a ledger by `attempt`. If it names no parent, it gets the task that this process runs inside, unless

@@ -7,7 +7,8 @@ pub use taskbell_commands::terminal::{AskArgs, ConfirmArgs};
 use taskbell_core::Error;
 use taskbell_core::question::{NewQuestion, Question, QuestionStatus, Withdrawal};
 
-use super::{Globals, bad_usage, terminal};
+use super::globals::Globals;
+use super::{exit_code::BAD_USAGE, terminal};
 use crate::runtime::app::App;
 use crate::runtime::warn;
 
@@ -67,7 +68,7 @@ fn unanswered(question: &Question) -> ExitCode {
 fn unasked(error: anyhow::Error) -> ExitCode {
     warn(format_args!("{error:#}"));
     match error.downcast_ref() {
-        Some(Error::Invalid(_) | Error::TooLarge(_)) => bad_usage(),
+        Some(Error::Invalid(_) | Error::TooLarge(_)) => ExitCode::from(BAD_USAGE),
         _ => ExitCode::from(UNANSWERABLE),
     }
 }

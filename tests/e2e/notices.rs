@@ -201,7 +201,8 @@ async fn no_fault_puts_a_token_in_a_log_a_record_or_a_message(server: Server) {
     ];
     let mut ids = Vec::new();
     for (group, fault) in (0..).map(|number| server.group(number)).zip(faults) {
-        server.inject(fault.once().in_chat(&group));
+        // Twice, since Discord's refusal may be of the markup, and then the plain text is tried.
+        server.inject(fault.times(2).in_chat(&group));
         ids.push(task_for(&home, &bot.token, &group));
         home.succeed(&ids[ids.len() - 1], &format!("the token is {}", bot.token));
     }

@@ -7,6 +7,7 @@ use taskbell_core::channel::{Inbound, Request};
 use taskbell_core::clock::ManualClock;
 use taskbell_core::message::Message;
 use taskbell_core::outbox::Sender;
+use taskbell_core::question::{NewAnswer, NewQuestion, QuestionId, Withdrawal};
 use taskbell_core::render::{self, Style, Words};
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::sweep::Mode;
@@ -38,6 +39,8 @@ struct Gallery {
     /// What differs from run to run, and what stands for it.
     masks: Vec<(String, String)>,
     shown: Vec<String>,
+    /// How many messages the chat should have.
+    posted: usize,
 }
 
 impl Gallery {
@@ -54,12 +57,7 @@ impl Gallery {
             .settings(settings)
             .clock(clock.clone())
             .build();
-        let lock = registry
-            .residency()
-            .try_become_sender()
-            .await
-            .unwrap()
-            .unwrap();
+        let (_daemon, lock) = registry.residency().become_resident().await.unwrap();
         let mut gallery = Self {
             sender: Sender::resident(&registry, lock, vec![rig.adapter.clone() as _]),
             chat: rig.server.dm(0),
@@ -68,10 +66,12 @@ impl Gallery {
             clock,
             masks: Vec::new(),
             shown: Vec::new(),
+            posted: 0,
         };
         gallery.results().await;
         gallery.second_thoughts().await;
         gallery.fan_outs().await;
+        gallery.questions().await;
         let masked = |text: String, (from, to): &(String, String)| text.replace(from, to);
         gallery
             .masks
@@ -208,6 +208,56 @@ impl Gallery {
         self.show("a cancelled tree").await;
     }
 
+    async fn questions(&mut self) {
+        let deploy = self.run("deploy", |_| {}).await;
+        let registry = self.registry.clone();
+
+        let id = self
+            .ask(
+                &deploy,
+                NewQuestion::choice("Which region?", ["eu-west", "us-east"]),
+            )
+            .await;
+        self.show("a question").await;
+        registry
+            .questions()
+            .answer(id.as_str(), NewAnswer::new("eu-west"))
+            .await
+            .unwrap();
+        self.show_edit("once it is answered").await;
+
+        let id = self.ask(&deploy, NewQuestion::new("Which tag?")).await;
+        self.show("a question for free text").await;
+        registry
+            .questions()
+            .withdraw(&id, Withdrawal::GaveUp)
+            .await
+            .unwrap();
+        self.show_edit("once it is withdrawn").await;
+
+        let request = NewQuestion::permission(
+            "The agent asks to use Bash.",
+            "rm -rf build/",
+            ["Allow"],
+            ["Deny"],
+        );
+        self.ask(&deploy, request).await;
+        self.show("a request for permission").await;
+        self.clock.advance(NewQuestion::DEFAULT_TIMEOUT);
+        registry.tasks().progress(&deploy, "waiting").await.unwrap();
+        registry.sweeper().sweep(Mode::Apply).await.unwrap();
+        self.show_edit("once it has expired").await;
+    }
+
+    async fn ask(&mut self, task: &TaskId, new: NewQuestion) -> QuestionId {
+        let question = self.registry.questions().relay(task, new).await.unwrap();
+        self.masks
+            .push((question.expires_at.local().to_string(), "LOCAL TIME".into()));
+        self.masks
+            .push((question.question_id.short().into(), "7be04d52".into()));
+        question.question_id
+    }
+
     fn target(&self) -> Target {
         target(&self.chat)
     }
@@ -246,13 +296,20 @@ impl Gallery {
 
     /// Lets the outbox send what is due, which must be one new message.
     async fn show(&mut self, what: &str) {
+        self.posted += 1;
+        self.show_edit(what).await;
+    }
+
+    /// The same, where the newest message is to change.
+    async fn show_edit(&mut self, what: &str) {
         self.clock.advance(Duration::from_secs(5));
         self.sender.flush(Duration::ZERO).await.unwrap();
         self.keep(what);
     }
 
     async fn post(&mut self, what: &str, message: Message) {
-        let nonce = self.shown.len().to_string();
+        self.posted += 1;
+        let nonce = self.posted.to_string();
         self.rig
             .adapter
             .send(&self.target(), &message, &nonce)
@@ -263,12 +320,8 @@ impl Gallery {
 
     fn keep(&mut self, what: &str) {
         let messages = self.rig.server.messages(&self.chat);
-        assert_eq!(
-            messages.len(),
-            self.shown.len() + 1,
-            "{what}: {messages:#?}"
-        );
-        let seen = &messages[self.shown.len()];
+        assert_eq!(messages.len(), self.posted, "{what}: {messages:#?}");
+        let seen = &messages[self.posted - 1];
         let mut lines = vec![format!("== {what}")];
         let body = ["blocks", "content", "text"]
             .iter()

@@ -7,8 +7,7 @@ use super::clock::Timestamp;
 use super::ids::{FlowId, TaskId};
 use super::macros::named_enum;
 use super::origin::Origin;
-use super::session_key::SessionKey;
-use super::session_key::empty_when_none;
+use super::session_key::{SessionKey, empty_when_none, none_when_empty};
 use super::states::{NotifyPolicy, Via};
 
 named_enum! {
@@ -61,7 +60,10 @@ pub struct Flow {
     pub sync_mode: SyncMode,
     /// The session that it belongs to; empty if none.
     #[serialize_always]
-    #[serde(with = "empty_when_none")]
+    #[serde(
+        serialize_with = "empty_when_none",
+        deserialize_with = "none_when_empty"
+    )]
     #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub owner_key: Option<SessionKey>,
     /// Where it was asked for.

@@ -177,24 +177,18 @@ fn case_kept(id: &str) -> String {
         .collect()
 }
 
-/// OpenClaw prints a missing requester or owner as `""`. Keys in records are read unchecked, as from the ledger.
-pub(crate) mod empty_when_none {
-    use serde::{Deserialize, Deserializer, Serializer};
+/// OpenClaw prints a missing requester or owner as `""`.
+pub(super) fn empty_when_none<S: serde::Serializer>(
+    key: &Option<SessionKey>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(key.as_ref().map_or("", SessionKey::as_str))
+}
 
-    use super::SessionKey;
-
-    pub fn serialize<S: Serializer>(
-        key: &Option<SessionKey>,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(key.as_ref().map_or("", SessionKey::as_str))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<Option<SessionKey>, D::Error> {
-        Ok(Some(String::deserialize(deserializer)?)
-            .filter(|key| !key.is_empty())
-            .map(SessionKey))
-    }
+/// Keys in records are read unchecked, as from the ledger.
+pub(super) fn none_when_empty<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<SessionKey>, D::Error> {
+    let key: String = serde::Deserialize::deserialize(deserializer)?;
+    Ok((!key.is_empty()).then_some(SessionKey(key)))
 }

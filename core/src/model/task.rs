@@ -10,8 +10,7 @@ use super::ids::{AccountId, AgentId, FlowId, TaskId, UserId};
 use super::origin::Origin;
 use super::question::WaitingOn;
 use super::requester::Mention;
-use super::session_key::SessionKey;
-use super::session_key::empty_when_none;
+use super::session_key::{SessionKey, empty_when_none, none_when_empty};
 use super::states::{DeliveryStatus, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Via};
 use super::target::Target;
 use super::text;
@@ -38,12 +37,18 @@ pub struct Task {
     pub source_id: Option<String>,
     /// Who asked; empty for a system task.
     #[serialize_always]
-    #[serde(with = "empty_when_none")]
+    #[serde(
+        serialize_with = "empty_when_none",
+        deserialize_with = "none_when_empty"
+    )]
     #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub requester_session_key: Option<SessionKey>,
     /// Who is told; empty for a system task.
     #[serialize_always]
-    #[serde(with = "empty_when_none")]
+    #[serde(
+        serialize_with = "empty_when_none",
+        deserialize_with = "none_when_empty"
+    )]
     #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub owner_key: Option<SessionKey>,
     /// Whether a session asked for it.

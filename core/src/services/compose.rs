@@ -2,11 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{settle, show_question};
-use crate::model::{
-    AccountSettings, Delivery, Hold, Kind, Message, Result, RuntimeKind, State, Task,
-};
-use crate::rules::wording::{self, Background, Style};
+use super::{narrate, settle, show_question};
+use crate::model::{AccountSettings, Delivery, Hold, Kind, Message, Result, State, Task};
+use crate::rules::wording::{self, Style};
 use crate::rules::{addressing, card};
 use crate::store::{Db, deliveries, job_runs, tasks};
 
@@ -57,34 +55,13 @@ pub(super) fn message_for(
         wording::card(&task, &style)
     } else {
         dated(
-            notice(db, &task, &head, style.clone())?,
+            narrate::notice(db, &task, &head, style.clone())?,
             &task,
             &[head.kind],
             &style,
         )
     };
     Ok(Some((message, vec![head])))
-}
-
-/// The words of one notice about `task`.
-pub(super) fn notice(db: &Db<'_>, task: &Task, notice: &Delivery, style: Style) -> Result<Message> {
-    let is_result = matches!(notice.kind, Kind::Result | Kind::Recovery);
-    let mut background = Background {
-        failures: notice.failures,
-        ..Background::default()
-    };
-    if is_result {
-        background.sweep =
-            job_runs::closed_sweep(db, task, &HashSet::from([task.task_id.clone()]))?;
-    }
-    // A cron task has its descendants in its summary.
-    if is_result && task.status.is_called_off() && task.runtime != RuntimeKind::Cron {
-        let others = tasks::told_by(db, &task.task_id, MAX_DIGESTED)?;
-        background.also_cancelled = others.iter().map(Task::title).collect();
-    }
-    let style = style.naming_hosts_if(job_runs::ran_elsewhere(db, task)?);
-    let message = wording::notice(task, notice.kind, &background, &style);
-    Ok(wording::continuable(message, task, &style))
 }
 
 fn digest(

@@ -20,6 +20,7 @@ mod compose;
 mod drain;
 mod held;
 mod live_card;
+mod narrate;
 pub(crate) mod sender;
 mod settle;
 mod take_up;

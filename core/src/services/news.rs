@@ -1,6 +1,6 @@
 //! Putting an event in an agent's inbox.
 
-use super::compose;
+use super::narrate;
 use crate::model::{Delivery, EventId, EventKind, Result, StoredEvent, Task, Timestamp};
 use crate::rules::wording::Style;
 use crate::store::{Db, events};
@@ -10,7 +10,7 @@ pub(super) fn queue(db: &Db<'_>, task: &Task, delivery: &Delivery, kind: EventKi
     let Some(owner) = &task.owner_key else {
         return Ok(());
     };
-    let notice = compose::notice(db, task, delivery, Style::unrestricted(db.now))?;
+    let notice = narrate::notice(db, task, delivery, Style::unrestricted(db.now))?;
     let text = match (kind, &delivery.last_error) {
         (EventKind::Undelivered, Some(reason)) => {
             format!("This could not be sent to its chat ({reason}):\n{notice}")

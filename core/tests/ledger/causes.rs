@@ -49,7 +49,7 @@ async fn score(corpus: &str) -> String {
 async fn the_docs_state_how_often_the_cause_is_right() {
     let rows = [
         format!("| Tuned on {}", score(TUNED).await),
-        format!("| Unseen {}", score(UNSEEN).await),
+        format!("| Second set {}", score(UNSEEN).await),
     ];
     assert!(rows.iter().all(|row| DOCS.contains(row)), "{rows:#?}");
 }

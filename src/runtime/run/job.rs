@@ -20,10 +20,11 @@ use tokio::task::JoinSet;
 
 use super::exit::Exit;
 use super::memory::MemoryWatch;
-use super::output::{self, Output};
+use super::output::Output;
 use super::pump::Pump;
 use super::recording::{STOPPER_HEAD_START, calls_for_stop};
 use super::relay::Relay;
+use super::summary;
 use super::witness::Witness;
 use super::words::{self, Mistake};
 use super::{Recording, SummaryPicker};
@@ -101,7 +102,7 @@ impl Job {
         }
         if finish.status == Ending::Succeeded {
             let picked = job.output.picked(recording.redactor());
-            finish.summary = picked.or_else(|| output::last_line(&tail));
+            finish.summary = picked.or_else(|| summary::last_line(&tail));
             finish.tail_lines = telling.tail_lines;
         }
         (finish.log_tail, finish.exit_code, finish.ended_at) =

@@ -3,15 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use taskbell_core::{Redactor, text};
+use taskbell_core::Redactor;
 
-use super::SummaryPicker;
+use super::summary::{SummaryPicker, last_line};
 use crate::runtime::process::logs::LogWriter;
 use crate::runtime::process::tail::{self, REACH};
 use crate::runtime::warn;
-
-/// The most [`text::weight`] in a line of progress or a summary.
-const LINE: usize = 1000;
 
 /// Clones share one output.
 #[derive(Clone)]
@@ -98,12 +95,4 @@ impl Output {
         let is_cut = kept.is_cut;
         tail::readable(kept.end.make_contiguous(), is_cut, redactor)
     }
-}
-
-/// The last line of `tail` that says anything.
-pub fn last_line(tail: &str) -> Option<String> {
-    tail.lines()
-        .map(text::one_line)
-        .rfind(|line| !line.is_empty())
-        .map(|line| text::head(&line, LINE))
 }

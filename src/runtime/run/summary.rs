@@ -1,14 +1,25 @@
-//! `--summary-from`: the last match of a pattern, in output that is read as it comes.
+//! The line that sums output up: its last, or with `--summary-from` the last match of a pattern.
 
 use regex_lite::Regex;
 use taskbell_core::{Redactor, text};
 
-use super::output;
 use crate::runtime::warn;
 
 /// Bytes. A longer line is passed over whole, since redaction would not know a secret that was cut.
 const LONGEST_LINE: usize = 64 * 1024;
 
+/// The most [`text::weight`] in a line of progress or a summary.
+const LINE: usize = 1000;
+
+/// The last line of `tail` that says anything.
+pub fn last_line(tail: &str) -> Option<String> {
+    tail.lines()
+        .map(text::one_line)
+        .rfind(|line| !line.is_empty())
+        .map(|line| text::head(&line, LINE))
+}
+
+/// Reads output as it comes.
 pub struct SummaryPicker {
     pattern: Regex,
     unfinished: Vec<u8>,
@@ -55,7 +66,7 @@ impl SummaryPicker {
         self.read(b"\n");
         let line = redactor.redact(&self.last_match?);
         let found = self.pattern.captures_iter(&line).last()?;
-        output::last_line(found.get(1).or(found.get(0))?.as_str())
+        last_line(found.get(1).or(found.get(0))?.as_str())
     }
 }
 

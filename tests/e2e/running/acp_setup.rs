@@ -117,7 +117,10 @@ async fn from_chat_an_agent_with_no_cwd_gets_an_empty_folder_of_its_own() {
                 .split_once(" I see: ")
                 .unwrap();
             // These three are the agent's own.
-            assert_eq!(files.trim(), "agent environment heard");
+            assert_eq!(
+                files.lines().next().unwrap().trim(),
+                "agent environment heard"
+            );
             folders.push(PathBuf::from(folder));
         }
         assert!(

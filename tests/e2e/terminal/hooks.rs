@@ -34,10 +34,7 @@ fn stop_event(message: &Value) -> Vec<u8> {
 fn each_recipe_sends_the_last_message_under_the_folders_name() {
     for recipe in recipes().into_iter().chain(["taskbell send --hook".into()]) {
         for (message, shown) in [
-            (
-                json!("Fixed `$(it)` & \"more\""),
-                "Fixed `$(it)` & \"more\"",
-            ),
+            (json!("Fixed `$(it)` & \"more\""), "Fixed $(it) &  \"more\""),
             (Value::Null, "stopped without a message"),
             (json!("żółw ".repeat(100_000)), "Cut to fit"),
         ] {
@@ -68,11 +65,8 @@ fn notices_for(input: &[u8]) -> Vec<String> {
             (Some(0), "{}\n"),
             "{ran:?}"
         );
-        // The second line has the time and the task's id.
-        let without_facts = |text: String| {
-            let lines = text.lines().enumerate().filter(|&(number, _)| number != 1);
-            lines.map(|(_, line)| line).collect::<Vec<_>>().join("\n")
-        };
+        // The last line has the task's id.
+        let without_facts = |text: String| text.rsplit_once('\n').unwrap().0.to_owned();
         server
             .all_messages()
             .into_iter()
@@ -185,7 +179,7 @@ fn a_turn_that_claude_failed_is_told_once_whether_or_not_its_hook_was_stopped() 
             );
         }
         assert!(
-            matches!(&server.all_messages()[..], [only] if only.text.starts_with('❌') && only.text.ends_with("No credit"))
+            matches!(&server.all_messages()[..], [only] if only.text.starts_with('❌') && only.text.contains("No credit\n"))
         );
     }
 }

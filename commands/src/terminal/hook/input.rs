@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Read;
+use std::path::Path;
 
 use serde::de::{Deserialize, Deserializer, Visitor};
 use serde_json::value::RawValue;
@@ -10,6 +11,7 @@ use taskbell_core::{Error, Result, text};
 use crate::terminal::send::unreadable;
 
 const MAX_BYTES: usize = 64 << 20;
+const TITLE: usize = 200;
 
 /// An object whose values are not decoded yet.
 #[derive(serde::Deserialize)]
@@ -17,6 +19,11 @@ const MAX_BYTES: usize = 64 << 20;
 pub struct Fields(HashMap<String, Box<RawValue>>);
 
 impl Fields {
+    /// The name of the folder that the agent works in, as a title.
+    pub fn folder(&self) -> Option<String> {
+        let cwd = self.text("cwd")?;
+        Some(text::excerpt(Path::new(&cwd).file_name()?.to_str()?, TITLE))
+    }
     pub fn read(stdin: impl Read) -> Result<Self> {
         let json = text::read(stdin, MAX_BYTES).map_err(unreadable)?;
         Self::parse(&json).map_err(|error| {

@@ -6,12 +6,11 @@ mod permission;
 mod transcript;
 
 use std::io::Read;
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use taskbell_core::question::Withdrawal;
-use taskbell_core::{Ending, Outcome, Redactor, Result, limits, text};
+use taskbell_core::{Ending, Outcome, Redactor, Result, limits};
 
 use self::event::{Event, News};
 use self::input::Fields;
@@ -21,7 +20,6 @@ use super::{TaskFlags, Terminal};
 
 /// Holds the child session of the ACP task that a process works for. That task reports the agent's end itself.
 pub const ACP_SESSION_VAR: &str = "TASKBELL_ACP_SESSION";
-const TITLE: usize = 200;
 /// An agent reads its hook's stdout as JSON, in which an empty object asks for nothing.
 const NO_DECISION: &str = "{}";
 
@@ -95,11 +93,6 @@ async fn read(
     reading.await.map_err(unreadable)?
 }
 
-fn folder_of(input: &Fields) -> Option<String> {
-    let cwd = input.text("cwd")?;
-    Some(text::excerpt(Path::new(&cwd).file_name()?.to_str()?, TITLE))
-}
-
 fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
     let event = Event::of(input)?;
     let run_id = event.run_id();
@@ -112,7 +105,7 @@ fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
         News::Finished(text) | News::Unfinished(text) => (text, finished, None),
     };
     Some(Note {
-        title: folder_of(input),
+        title: input.folder(),
         text: Redactor::default().fit(&text, limits::TEXT),
         is_markdown,
         status,

@@ -49,7 +49,7 @@ impl PermissionRequest {
             .text("hook_event_name")
             .filter(|event| event == EVENT)?;
         Some(Self {
-            folder: super::folder_of(input),
+            folder: input.folder(),
             tool: input.text("tool_name")?,
             input: input.get("tool_input")?,
             suggestions: input.get("permission_suggestions").unwrap_or_default(),

@@ -6,9 +6,6 @@ mod output;
 use crate::model::{Ending, Finish, Phrase, RuntimeKind, text};
 use crate::phrase;
 
-/// The most [`text::weight`] in a cause, not counting its file and line.
-const LENGTH: usize = 300;
-
 /// The cause of the ending in `report`. Work that was stopped has none: its last error is not why it ended.
 pub(crate) fn of(report: &Finish, runtime: RuntimeKind) -> Option<String> {
     if report.status != Ending::Failed {
@@ -17,7 +14,7 @@ pub(crate) fn of(report: &Finish, runtime: RuntimeKind) -> Option<String> {
     let given = report
         .cause
         .as_ref()
-        .map(|cause| text::excerpt(cause, LENGTH));
+        .map(|cause| text::excerpt(cause, output::LENGTH));
     // An agent's transcript quotes the errors of whatever it worked on.
     let tail = report
         .log_tail

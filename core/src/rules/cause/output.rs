@@ -13,6 +13,8 @@ const LAST_WORDS: usize = 20;
 /// The same before a footer, which shows that a tool was summing up.
 const BEFORE_FOOTER: usize = 60;
 const FRAMES: usize = 40;
+/// The most [`text::weight`] in a cause, not counting its file and line.
+pub(super) const LENGTH: usize = 300;
 /// The longest path that is shown with its folders.
 const PATH: usize = 48;
 
@@ -70,7 +72,7 @@ impl Output {
             (line, report) = earlier;
         }
         let more = report.name("more").map_or("", |more| more.as_str());
-        let what = text::excerpt(&[&report["what"], more].concat(), super::LENGTH);
+        let what = text::excerpt(&[&report["what"], more].concat(), LENGTH);
         let place = place(&report).or_else(|| self.own_frame(finder.stack.as_ref()?, line));
         Some(match place {
             Some(place) => format!("{what} ({place})"),
@@ -128,7 +130,7 @@ fn place(found: &Captures<'_>) -> Option<String> {
     } else {
         path.rsplit('/').next()?
     };
-    Some(format!("{}:{line}", text::head(file, 2 * PATH)))
+    Some(format!("{}:{line}", text::excerpt(file, 2 * PATH)))
 }
 
 #[cfg(test)]
@@ -152,6 +154,15 @@ mod tests {
             .map(|line| format!("[rank1]: \x1b[31m{line}\x1b[0m\r\n"))
             .collect();
         assert_eq!(explain(&ranked).as_deref(), Some("KeyError: 'lr' (a.py:3)"));
+    }
+
+    #[test]
+    fn a_file_name_with_runs_of_spaces_stays_one_plain_line() {
+        let output = "  File \"my   job.py\", line 3\nKeyError: 'lr'";
+        assert_eq!(
+            explain(output).as_deref(),
+            Some("KeyError: 'lr' (my job.py:3)")
+        );
     }
 
     proptest::proptest! {

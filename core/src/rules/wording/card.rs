@@ -1,11 +1,10 @@
 //! A task in brief, while it runs.
 
-use super::phrases::{brood, facts, headline, runtime, standing};
+use super::phrases::{PROGRESS, brood, facts, headline, runtime, standing};
 use super::style::Style;
 use super::{buttons, progress};
 use crate::model::{Block, Message, Task, text};
 
-pub(super) const PROGRESS: usize = 400;
 pub(super) const TITLE: usize = 300;
 
 /// The live card.

@@ -4,6 +4,9 @@ use super::style::Style;
 use crate::model::{Children, Phrase, RuntimeKind, Status, Task, text};
 use crate::phrase;
 
+/// The most [`text::weight`] in a line of progress.
+pub(super) const PROGRESS: usize = 400;
+
 const NAME: usize = 300;
 const HOST: usize = 64;
 
@@ -130,7 +133,7 @@ pub(super) fn gist(task: &Task, style: &Style) -> Option<String> {
 }
 
 pub(super) fn last_progress(task: &Task, style: &Style) -> Option<String> {
-    let progress = text::excerpt(task.progress_summary.as_ref()?, super::card::PROGRESS);
+    let progress = text::excerpt(task.progress_summary.as_ref()?, PROGRESS);
     Some(style.say(phrase!(
         "last-progress",
         progress = style.restate(&progress)

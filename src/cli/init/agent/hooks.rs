@@ -3,8 +3,14 @@
 use anyhow::Context;
 use serde_json::{Map, Value, json};
 
-use super::ASKING;
 use super::invocation::{Invocation, is_taskbell};
+use taskbell_core::question::NewQuestion;
+
+/// The event at which an agent waits for its user. Its hook may take a minute longer than a question stays open.
+pub const ASKING: (&str, u32) = (
+    "PermissionRequest",
+    NewQuestion::DEFAULT_TIMEOUT.as_secs() as u32 + 60,
+);
 
 /// Leaves each of `events` with a hook of ours. Where the user has one already, the others are made like it.
 pub fn install(

@@ -8,7 +8,6 @@ mod settings;
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
-use taskbell_core::question::NewQuestion;
 use taskbell_core::route::Target;
 
 use self::invocation::Invocation;
@@ -20,12 +19,6 @@ use crate::runtime::app::load_config;
 
 /// The events that tell how a turn ended, each with the seconds that its hook may take.
 const CLAUDE_EVENTS: [(&str, u32); 3] = [("Stop", 30), ("StopFailure", 30), ("SessionEnd", 10)];
-
-/// The event at which an agent waits for its user. Its hook may take a minute longer than a question stays open.
-const ASKING: (&str, u32) = (
-    "PermissionRequest",
-    NewQuestion::DEFAULT_TIMEOUT.as_secs() as u32 + 60,
-);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CodingAgent {
@@ -47,7 +40,7 @@ impl CodingAgent {
     pub fn connect(self, paths: &Paths, to: Option<&Target>, asks: bool) -> anyhow::Result<()> {
         let config = load_config(paths)?;
         let invocation = Invocation::new(paths, to)?;
-        let asking = (asks || super::ask::agrees(self.offer())?).then_some(ASKING);
+        let asking = (asks || super::ask::agrees(self.offer())?).then_some(hooks::ASKING);
         // Every file is read and understood before any is written.
         let edits = match self {
             Self::Claude => claude(&invocation, asking),

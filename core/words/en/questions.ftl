@@ -1,10 +1,11 @@
 ## A question
 
 question-part = Part { $part } of { $parts }
-question-expires = Open until { $time } · { $id }
+question-expires = { $id } · Open until
 question-hint-reply = Reply to this message to answer.
-question-hint-text = Answer with { $command } answer { $id } TEXT
-question-hint-number = Answer with { $command } choose { $id } NUMBER
+question-hint-command = Answer with
+question-blank-text = TEXT
+question-blank-number = NUMBER
 question-button-text = Write an answer
 question-yes = Yes
 question-no = No

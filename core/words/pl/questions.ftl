@@ -1,10 +1,11 @@
 ## Pytanie
 
 question-part = Część { $part } z { $parts }
-question-expires = Otwarte do { $time } · { $id }
+question-expires = { $id } · Otwarte do
 question-hint-reply = Odpowiedz na tę wiadomość.
-question-hint-text = Odpowiedz poleceniem { $command } answer { $id } TEKST
-question-hint-number = Odpowiedz poleceniem { $command } choose { $id } NUMER
+question-hint-command = Odpowiedz poleceniem
+question-blank-text = TEKST
+question-blank-number = NUMER
 question-button-text = Napisz odpowiedź
 question-yes = Tak
 question-no = Nie

@@ -61,13 +61,14 @@ pub(crate) fn question(question: &Question, task: &Task, style: &Style) -> Messa
     let is_last = question.is_at_last_page();
     let part = phrase!("question-part", part = page + 1, parts = pages.len());
     let mut notes = Vec::from_iter((pages.len() > 1).then_some(part));
-    let mut outcome = None;
+    let (mut outcome, mut footer) = (None, Vec::new());
     if !question.is_open() {
         outcome = Some(self::outcome(question, style));
     } else if is_last {
-        notes.extend(withheld(question).into_iter().chain(hint(question, style)));
-        let (time, id) = (question.expires_at.local(), question.question_id.short());
-        notes.push(phrase!("question-expires", time = time, id = id));
+        notes.extend(withheld(question));
+        let lead = phrase!("question-expires", id = question.question_id.short());
+        footer.extend(hint(question, style));
+        footer.push(Block::time(style.say(lead), question.expires_at));
     }
     let title = format!("{} {}", icon(question), style.restate(&task.title()));
     let mut left = frame(style);
@@ -84,6 +85,12 @@ pub(crate) fn question(question: &Question, task: &Task, style: &Style) -> Messa
     blocks.extend(outcome.map(|outcome| Block::Text(fit(style.say(outcome), FRAME))));
     let notes = notes.into_iter().map(|note| fit(style.say(note), FRAME));
     blocks.extend(notes.filter(|note| note != "…").map(Block::Note));
+    for block in footer {
+        if let Some(rest) = left.checked_sub(block.weight()) {
+            left = rest;
+            blocks.push(block);
+        }
+    }
     let message = style.message(blocks);
     if is_last && question.is_open() {
         with_buttons(message, question, style)
@@ -142,15 +149,18 @@ fn withheld(question: &Question) -> Option<Phrase> {
 }
 
 /// How to answer, where the buttons do not show it.
-fn hint(question: &Question, style: &Style) -> Option<Phrase> {
-    let (command, id) = (style.how_to(""), question.question_id.short());
-    let (command, can) = (command.trim_end(), style.capabilities());
-    match question.free_text {
-        true if can.hears_replies => Some(phrase!("question-hint-reply")),
-        true => Some(phrase!("question-hint-text", command = command, id = id)),
-        false if can.buttons => None,
-        false => Some(phrase!("question-hint-number", command = command, id = id)),
-    }
+fn hint(question: &Question, style: &Style) -> Option<Block> {
+    let (can, id) = (style.capabilities(), question.question_id.short());
+    let (verb, blank) = match question.free_text {
+        true if can.hears_replies => {
+            return Some(Block::Note(style.say(phrase!("question-hint-reply"))));
+        }
+        true => ("answer", phrase!("question-blank-text")),
+        false if can.buttons => return None,
+        false => ("choose", phrase!("question-blank-number")),
+    };
+    let action = format!("{verb} {id} {}", style.say(blank));
+    style.hint(phrase!("question-hint-command"), &action)
 }
 
 fn with_buttons(message: Message, question: &Question, style: &Style) -> Message {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use taskbell_core::TaskId;
 use taskbell_core::channel::{
     AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
     SendError, Sent,
@@ -93,12 +94,11 @@ fn render(message: &Message) -> String {
         };
         shown.extend(block.text().lines().map(|line| format!("{margin}{line}\n")));
     }
-    let mut commands: Vec<_> = message
-        .buttons()
+    let buttons = message.buttons().concat();
+    let mut commands: Vec<_> = buttons
         .iter()
-        .flatten()
         .filter(|button| button.action != Button::REPLY)
-        .map(command_for)
+        .map(|button| command_for(button, &buttons))
         .collect();
     commands.dedup();
     if !commands.is_empty() {
@@ -107,8 +107,8 @@ fn render(message: &Message) -> String {
     shown + "\n"
 }
 
-/// What to type in place of pressing a button. The message shows each task's id, so one command serves for them all.
-fn command_for(button: &Button) -> String {
+/// What to type in place of pressing a button. Where `all` do the same to several tasks, one command serves for them.
+fn command_for(button: &Button, all: &[Button]) -> String {
     let action = &button.action;
     if Button::is_answer(action)
         && let [verb, id, option] = action.split(' ').collect::<Vec<_>>()[..]
@@ -116,12 +116,18 @@ fn command_for(button: &Button) -> String {
     {
         return format!("{}: /tasks {verb} {} {option}", button.label, id.short());
     }
-    match action.split_once(' ') {
-        Some((verb, subject)) if subject.parse::<usize>().is_err() => {
-            text::one_line(&format!("/tasks {verb} ID"))
-        }
-        _ => text::one_line(&format!("/tasks {action}")),
+    let mut words: Vec<_> = action.split(' ').map(String::from).collect();
+    // `run` names a job, and a number is a place on the board.
+    if let [verb, subject, ..] = &mut words[..]
+        && verb != "run"
+        && subject.parse::<usize>().is_err()
+        && let Ok(id) = subject.parse::<TaskId>()
+    {
+        let is_alike = |other: &&Button| other.action.split(' ').next() == Some(verb);
+        let is_one_of_many = all.iter().filter(is_alike).count() > 1;
+        *subject = if is_one_of_many { "ID" } else { id.short() }.into();
     }
+    text::one_line(&format!("/tasks {}", words.join(" ")))
 }
 
 #[async_trait]

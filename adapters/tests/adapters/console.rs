@@ -107,3 +107,19 @@ async fn a_closed_output_is_not_a_delivery() {
         .await;
     assert!(matches!(sent, Err(SendError::Transient(_))), "{sent:?}");
 }
+#[tokio::test]
+async fn a_button_that_stands_alone_prints_as_a_whole_command() {
+    let (console, screen) = console(b"");
+    let id = "3f2a9c1b-7be0-4d52-8d04-c39f34096340";
+    let notice = Message::new([Block::Title("❌ backup".into())]).with_buttons([
+        Button::new("Logs", format!("logs {id}")),
+        Button::new("Run again", "run nightly-backup"),
+        Button::new("Read all", format!("read {id} 2")),
+    ]);
+    console.send(&Target::Console, &notice, "1").await.unwrap();
+    drop(console);
+    assert_eq!(
+        shown(screen).await,
+        "❌ backup\n   /tasks logs 3f2a9c1b · /tasks run nightly-backup · /tasks read 3f2a9c1b 2\n\n"
+    );
+}

@@ -8,7 +8,7 @@ use super::query::Cursor;
 use super::task::Task;
 use super::work::Stop;
 
-/// The answer to [`Registry::create`].
+/// The answer to a request to create a task.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Created {

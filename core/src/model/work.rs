@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Names a piece of work in terms that its [`Runtime`] understands.
+/// Names a piece of work in terms that its [`Runtime`](crate::runtime::Runtime) understands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Handle {
-    /// The runtime's [`Runtime::name`].
+    /// The runtime's [`name`](crate::runtime::Runtime::name).
     pub runtime: String,
     /// What is passed back to it.
     pub work: Value,

@@ -82,9 +82,12 @@ impl Parse for Platform {
     }
 }
 
+// This is what utoipa's derive implements, and what it asks of a generic type's argument.
 #[cfg(feature = "openapi")]
-impl utoipa::PartialSchema for Platform {
-    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+impl utoipa::__dev::ComposeSchema for Platform {
+    fn compose(
+        _: Vec<utoipa::openapi::RefOr<utoipa::openapi::Schema>>,
+    ) -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
         <String as utoipa::PartialSchema>::schema()
     }
 }

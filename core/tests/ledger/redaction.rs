@@ -86,6 +86,10 @@ fn what_surrounds_a_secret_is_kept() {
             r#"{"password": "a b", "port": 1}"#.into(),
             r#"{"password": "[redacted]", "port": 1}"#,
         ),
+        (
+            "def login(password: str): token=madeup1".into(),
+            "def login(password: str): token=[redacted]",
+        ),
         ("?token=madeup1&page=2".into(), "?token=[redacted]&page=2"),
         (
             "Authorization: Basic bWFkZTp1cA== sent".into(),

@@ -299,7 +299,8 @@ fn is_placeholder(value: &str) -> bool {
     });
     is_variable
         || value == MARK
-        || is_remark(value)
+        // The colon is that of `def login(password: str):`.
+        || is_remark(value.trim_end_matches("):"))
         || value.starts_with("{{")
         || value.starts_with('<')
             && (value.ends_with('>') || value[1..].bytes().all(|byte| byte.is_ascii_lowercase()))

@@ -20,15 +20,25 @@ pub(super) enum Stack {
     Below(Regex),
 }
 
+macro_rules! exhaustion {
+    () => {
+        r"(?i:no space left|disk quota exceeded|disk (?:is )?full|out of memory|cannot allocate memory)"
+    };
+}
+
+/// A want of disk or memory, which explains more than an error that came before it.
+pub(super) static EXHAUSTION: LazyLock<Regex> = LazyLock::new(|| regex(exhaustion!()));
+
 /// A compiler's later errors often follow from its first.
 const ONE_BUILD: usize = 60;
 
 /// Formats that only a failure is printed in.
 pub(super) static EXACT: LazyLock<Vec<Finder>> = LazyLock::new(|| {
     vec![
-        // Python
+        // Python, with a message that goes on in the next line and with any other
+        finder(r#"  File ".+", line \d+.*\n(?:    .*\n)*(?<what>[A-Za-z_][\w.]*: .*:)(?<more>\n +\S.*)"#).with(python_frames()),
         finder(r#"  File ".+", line \d+.*\n(?:    .*\n)*(?<what>[A-Za-z_][\w.]*(?::.*)?)$"#)
-            .with(Stack::Above(regex(r#"^  File "(?<file>.+)", line (?<line>\d+)"#))),
+            .with(python_frames()),
         // pytest, with long tracebacks and with short ones
         finder(r"> .*\n(?: .*\n)*E +(?<what>.+)\n(?:E.*\n)*\n(?<file>\S+):(?<line>\d+): "),
         finder(r"(?<file>\S+):(?<line>\d+): in .+\n(?:    .*\n)*E +(?<what>.+)"),
@@ -69,8 +79,9 @@ pub(super) static LIKELY: LazyLock<Vec<Finder>> = LazyLock::new(|| {
         finder(concat!(
             r"(?:\[?\d[\d/:.,TZ+ -]{7,}[\] ] *)?(?<what>.*(?:",
             r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b[^\w\n]+\w|(?:\b[Ee]rror|\b[Ff]atal|Error|Exception): +[^\s|]",
-            r"|(?i:no such file or directory|permission denied|no space left|disk quota exceeded|read-only file system",
-            r"|connection (?:refused|reset|timed out)|out of memory|cannot allocate memory|command not found)",
+            r"|(?i:no such file or directory|permission denied|read-only file system",
+            r"|connection (?:refused|reset|timed out)|command not found)|",
+            exhaustion!(),
             r"|Assertion .+ failed|Signal \d+ \(SIG\w+\) received",
             r").*)",
         ))
@@ -109,6 +120,10 @@ pub(super) const LIBRARIES: [&str; 8] = [
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a finder's pattern is valid")
+}
+
+fn python_frames() -> Stack {
+    Stack::Above(regex(r#"^  File "(?<file>.+)", line (?<line>\d+)"#))
 }
 
 fn finder(report: &str) -> Finder {

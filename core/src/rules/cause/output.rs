@@ -2,7 +2,7 @@
 
 use regex_lite::Captures;
 
-use super::finders::{EXACT, FOOTER, Finder, HARMLESS, LIBRARIES, LIKELY, RANK, Stack};
+use super::finders::{EXACT, EXHAUSTION, FOOTER, Finder, HARMLESS, LIBRARIES, LIKELY, RANK, Stack};
 use crate::model::text;
 
 /// These bound the time that a search takes.
@@ -22,11 +22,16 @@ const PATH: usize = 48;
 pub(super) fn explain(output: &str) -> Option<String> {
     let output = Output::new(output);
     let is_news = |what: &str| !FOOTER.is_match(what);
-    output
+    let is_likely = |what: &str| is_news(what) && !HARMLESS.is_match(what);
+    let (line, cause) = output
         .last_report(&EXACT, is_news)
-        .or_else(|| output.last_report(&LIKELY, |what| is_news(what) && !HARMLESS.is_match(what)))
+        .or_else(|| output.last_report(&LIKELY, is_likely))
         // An exception about a child's exit says more than nothing.
-        .or_else(|| output.last_report(&EXACT, |what| !what.ends_with(':')))
+        .or_else(|| output.last_report(&EXACT, |what| !what.ends_with(':')))?;
+    let exhaustion = output
+        .last_report(&LIKELY, |what| is_likely(what) && EXHAUSTION.is_match(what))
+        .filter(|(later, _)| *later > line && !EXHAUSTION.is_match(&cause));
+    Some(exhaustion.map_or(cause, |(_, cause)| cause))
 }
 
 struct Output {
@@ -55,7 +60,12 @@ impl Output {
         }
     }
 
-    fn last_report(&self, finders: &[Finder], is_wanted: impl Fn(&str) -> bool) -> Option<String> {
+    /// The line at which it starts, and what it says.
+    fn last_report(
+        &self,
+        finders: &[Finder],
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Option<(usize, String)> {
         let report_at = |finder: &Finder, line: usize| {
             let report = finder.report.captures(&self.text[self.starts[line]..])?;
             is_wanted(&report["what"]).then_some((line, report))
@@ -75,8 +85,8 @@ impl Output {
         let what = text::excerpt(&[&report["what"], more].concat(), LENGTH);
         let place = place(&report).or_else(|| self.own_frame(finder.stack.as_ref()?, line));
         Some(match place {
-            Some(place) => format!("{what} ({place})"),
-            None => what,
+            Some(place) => (line, format!("{what} ({place})")),
+            None => (line, what),
         })
     }
 
@@ -154,6 +164,25 @@ mod tests {
             .map(|line| format!("[rank1]: \x1b[31m{line}\x1b[0m\r\n"))
             .collect();
         assert_eq!(explain(&ranked).as_deref(), Some("KeyError: 'lr' (a.py:3)"));
+    }
+
+    #[test]
+    fn a_disk_that_fills_after_an_error_was_survived_is_the_cause() {
+        let full = "cp: error writing 'dump': No space left on device";
+        let after = format!("{TRACEBACK}\nretry ok\n{full}\ncleaning up");
+        assert_eq!(explain(&after).as_deref(), Some(full));
+        let before = format!("{full}\n{TRACEBACK}");
+        assert_eq!(explain(&before), explain(TRACEBACK));
+    }
+
+    #[test]
+    fn a_message_that_goes_on_in_the_next_line_is_followed() {
+        let output =
+            "  File \"a.py\", line 1\nRuntimeError: Error(s) in loading Net:\n\tMissing key(s): fc";
+        assert_eq!(
+            explain(output).as_deref(),
+            Some("RuntimeError: Error(s) in loading Net: Missing key(s): fc (a.py:1)")
+        );
     }
 
     #[test]

@@ -47,8 +47,13 @@ pub async fn ask_alone(
         });
     }
     task.notify_policy.get_or_insert(NotifyPolicy::Silent);
+    // The task is nothing but its question, so a timeout for the one is a deadline for the other.
+    if let Some(limit) = task.timeout_ms.map(Duration::from_millis) {
+        let timeout = new.timeout().min(limit);
+        new = new.within(timeout);
+    }
     let lifetime = new.timeout().saturating_add(TASK_MARGIN);
-    (task.timeout_ms).get_or_insert(lifetime.as_millis().try_into().unwrap_or(u64::MAX));
+    task.timeout_ms = Some(lifetime.as_millis().try_into().unwrap_or(u64::MAX));
     new.ends_task = true;
     // A question that makes no sense must leave no task behind.
     new.clone().admitted(&Default::default())?;

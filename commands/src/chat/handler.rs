@@ -12,6 +12,7 @@ use taskbell_core::{Error, MessageId, Registry, Result, Task, TaskId, phrase};
 
 use super::command::Command;
 use super::questions::{self, Answer};
+use super::turns::Turns;
 use super::{Access, Action, Launch, Launcher, Permission, Work, answers, receipts};
 
 /// A command that waited out an outage may no longer be wanted.
@@ -24,6 +25,7 @@ pub struct ChatCommands {
     registry: Registry,
     access: Arc<dyn Access>,
     launcher: Option<Arc<dyn Launcher>>,
+    turns: Turns,
 }
 
 impl ChatCommands {
@@ -33,6 +35,7 @@ impl ChatCommands {
             registry,
             access,
             launcher: None,
+            turns: Turns::default(),
         }
     }
 
@@ -287,6 +290,11 @@ impl ChatCommands {
 #[async_trait]
 impl CommandHandler for ChatCommands {
     async fn handle(&self, inbound: Inbound) -> Reply {
+        // Before anything else is awaited, or a later Yes could overtake a No.
+        let _turn = match Answer::may_be(&inbound.request) {
+            true => Some(self.turns.take(&inbound.conversation).await),
+            false => None,
+        };
         let permission = self.access.permission(&inbound).await;
         let mut account = self.registry.settings().account(&inbound.account);
         // Whoever passed this on can pass on the next command, even for an account that only sends.

@@ -7,6 +7,7 @@ mod handler;
 mod launch;
 mod questions;
 mod receipts;
+mod turns;
 
 pub use access::{Access, Action, AllowList, AllowLists, Permission};
 pub use handler::ChatCommands;

@@ -15,6 +15,16 @@ pub(super) struct Answer {
 }
 
 impl Answer {
+    /// Whether `request` has the form of one. The ledger is not asked.
+    pub fn may_be(request: &Request) -> bool {
+        match request {
+            Request::Tasks(text) | Request::Button(text) => {
+                matches!(Self::parse(text), Ok(Some(_)))
+            }
+            other => matches!(other, Request::Reply { .. }),
+        }
+    }
+
     /// `None` if `inbound` is about something else.
     pub async fn given_by(registry: &Registry, inbound: &Inbound) -> Result<Option<Self>> {
         match &inbound.request {

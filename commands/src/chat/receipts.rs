@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use taskbell_core::channel::{Inbound, Reply};
+use taskbell_core::channel::{Inbound, Reply, Request};
 use taskbell_core::outbox::{Kind, State};
 use taskbell_core::render::Style;
 use taskbell_core::task::Cancellation;
@@ -50,7 +50,7 @@ async fn refusal(registry: &Registry, id: &TaskId) -> Option<String> {
     }
 }
 
-/// The task's notice says who cancelled it and what went with it. If that is coming here, it is the one message.
+/// The task's notice says who cancelled it and what went with it. If that is coming here, the answer does not repeat it.
 pub(super) async fn cancelled(
     registry: &Registry,
     done: &Cancellation,
@@ -67,8 +67,13 @@ pub(super) async fn cancelled(
     if is_unstopped || is_told != Ok(true) {
         return Reply::Post(answers::cancelled(done, style));
     }
-    match done.stops.first() {
-        Some(own) if inbound.needs_answer => Reply::Private(style.restate(&own.stop.detail)),
+    // The notice does not say whether the work has stopped. For a tree it is still the one message, unless the answer
+    // is for the asker's eyes alone.
+    let is_aside = inbound.needs_answer || matches!(inbound.request, Request::Button(_));
+    match &done.stops[..] {
+        [own, others @ ..] if is_aside || others.is_empty() => {
+            Reply::Private(style.restate(&own.stop.detail))
+        }
         _ => Reply::Silence,
     }
 }

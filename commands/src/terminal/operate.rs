@@ -6,6 +6,7 @@ use taskbell_core::route::Target;
 use taskbell_core::{AccountId, NotifyPolicy, Result, Task};
 
 use super::output::Format;
+use super::parent::enclosing_task;
 use super::show::OneTask;
 use super::{Change, Terminal, words};
 
@@ -54,12 +55,11 @@ pub struct RetryArgs {
 impl Terminal<'_> {
     pub(super) async fn cancel(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
         // Work that cancels a task is not the person whose account it runs under.
-        let user = std::env::var("USER")
-            .ok()
-            .filter(|_| std::env::var_os(super::TASK_ID_VAR).is_none());
-        let who = user
-            .zip(self.host.as_ref())
-            .map(|(user, host)| format!("{user}@{host}"));
+        let host = self.host.as_ref().filter(|_| enclosing_task().is_none());
+        let who = host.map(|host| match std::env::var("USER") {
+            Ok(user) => format!("{user}@{host}"),
+            Err(_) => host.clone(),
+        });
         let cancelled = self.ledger.cancel_by(&lookup, who.as_deref()).await?;
         self.change = Some(Change::NoticeDue(Some(cancelled.task.task_id.clone())));
         self.out.answer(format, &cancelled, |done| {

@@ -39,7 +39,8 @@ pub struct Event {
     pub text: String,
     /// The task as it now stands, uncut.
     pub task: Task,
-    /// How many of the task's siblings are still active: its parent's other children, or else its session's other tasks.
+    /// How many of the task's siblings are still to be heard of: those that are active, and those whose result waits
+    /// behind this event. They are its parent's other children, or else its session's other tasks.
     #[serde(default)]
     pub remaining: u64,
 }

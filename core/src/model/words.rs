@@ -82,6 +82,12 @@ impl Words {
     /// `text`, with each line that is a stored sentence put into these words.
     #[doc(hidden)]
     pub fn restate(&self, text: &str) -> String {
+        self.restate_among(text, &[""])
+    }
+
+    /// The same for text that is mostly someone else's, and could say "Allow" or "stopped 3 processes" by chance.
+    /// Only sentences are looked for whose key, after `stored-`, starts with one of `families`.
+    pub(crate) fn restate_among(&self, text: &str, families: &[&str]) -> String {
         if self.own.is_none() && self.language.tag == catalogue::ENGLISH.tag {
             return text.to_owned();
         }
@@ -90,7 +96,7 @@ impl Words {
             let (mark, sentence) = line
                 .strip_prefix("› ")
                 .map_or(("", line), |rest| ("› ", rest));
-            restate::recognise(sentence, |part| self.restate(part)).map_or_else(
+            restate::recognise(sentence, families, |part| self.restate(part)).map_or_else(
                 || line.to_owned(),
                 |phrase| format!("{mark}{}", self.say(phrase)),
             )

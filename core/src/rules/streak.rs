@@ -29,10 +29,16 @@ impl<'a> Streak<'a> {
 /// Adds the task's cause to those that its streak has had, one to a line. Says whether it differs from them all.
 /// With none on record, as in a streak from format 1, it is taken to be the one that was told.
 pub(crate) fn note_cause(seen: &mut String, task: &Task) -> bool {
-    let cause = format!(
-        "[{}]",
-        shape(wording::why_it_failed(task).unwrap_or_default())
+    // The last words count too. A cause may be an error that the job survived, and without one, the very last
+    // line may be a farewell that is always the same.
+    let lines = if task.cause.is_some() { 1 } else { 2 };
+    let last_words = text::last_lines(
+        task.log_tail.as_deref().unwrap_or_default().trim_end(),
+        lines,
     );
+    let why = wording::why_it_failed(task).into_iter();
+    let shapes = Vec::from_iter(why.chain(last_words.lines()).map(shape));
+    let cause = format!("[{}]", shapes.join("|"));
     if seen.lines().any(|other| other == cause) {
         return false;
     }

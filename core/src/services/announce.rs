@@ -38,7 +38,7 @@ fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
             let was_told = streaks::extend(db, &streak, task)?;
             (speaks_for_others || !was_told).then_some(Kind::Result)
         }
-        (Some(streak), Fortune::Succeeds) if let Some(ended) = streaks::end(db, &streak)? => {
+        (Some(streak), Fortune::Succeeds) if let Some(ended) = streaks::end(db, &streak, task)? => {
             let mut recovery = deliveries::add(db, task, Kind::Recovery)?;
             recovery.failures = ended.failures;
             task.delivery_status = DeliveryStatus::Pending;

@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::db::{Db, Unreadable, record};
 use super::tasks;
 use crate::model::{
-    AgentId, Delivery, Event, EventId, EventKind, Result, SessionKey, StoredEvent, TaskId,
+    AgentId, Delivery, Event, EventId, EventKind, Result, SessionKey, StoredEvent, Task, TaskId,
     Timestamp,
 };
 
@@ -91,17 +91,38 @@ fn hide(
         if let Ok(event) = row
             && let Some(task) = tasks::get(db, &event.task_id)?
         {
+            let remaining = tasks::active_siblings(db, &task)? + results_behind(db, &event, &task)?;
             events.push(Event {
                 id: event.event_id,
                 kind: event.kind,
                 session_key: event.session_key,
                 text: event.text,
-                remaining: tasks::active_siblings(db, &task)?,
+                remaining,
                 task,
             });
         }
     }
     Ok(events)
+}
+
+/// How many results of the task's siblings wait in the inbox behind `event`. The limit bounds the cost of a wake.
+fn results_behind(db: &Db<'_>, event: &StoredEvent, task: &Task) -> Result<u64> {
+    let sql = format!(
+        "SELECT count(*) FROM (SELECT 1 FROM inbox_events AS behind INDEXED BY inbox_open
+         WHERE {OPEN} AND seq > (SELECT seq FROM inbox_events WHERE event_id = ?2) AND session_key = ?3 AND kind = 'result'
+         AND task_id <> ?5 AND (SELECT parent_task_id FROM task_runs WHERE task_id = behind.task_id) IS ?4 LIMIT 1000)"
+    );
+    let (agent, session) = (&event.agent_id, &event.session_key);
+    db.count(
+        &sql,
+        (
+            agent,
+            &event.event_id,
+            session,
+            &task.parent_task_id,
+            &task.task_id,
+        ),
+    )
 }
 
 /// When [`hand_out`] next has something.

@@ -33,9 +33,14 @@ pub(crate) struct Ended {
     pub failures: Option<u32>,
 }
 
-pub(crate) fn end(db: &Db<'_>, streak: &Streak<'_>) -> Result<Option<Ended>> {
-    let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3 RETURNING failures";
-    let mut counts = db.values(sql, params![streak.job, streak.host, streak.audience])?;
+/// A `success` that was already running at the failure, as in a sweep, shows no recovery.
+pub(crate) fn end(db: &Db<'_>, streak: &Streak<'_>, success: &Task) -> Result<Option<Ended>> {
+    let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3 AND since <= ?4 RETURNING failures";
+    let began = success.started_at.unwrap_or(success.created_at);
+    let mut counts = db.values(
+        sql,
+        params![streak.job, streak.host, streak.audience, began],
+    )?;
     Ok(counts.pop().map(|failures| Ended { failures }))
 }
 

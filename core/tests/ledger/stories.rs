@@ -73,11 +73,6 @@ async fn a_host_is_named_if_it_is_another_or_its_job_has_several() {
 #[tokio::test]
 async fn a_streak_tells_each_new_cause_once_and_its_recovery_counts_the_failures() {
     let mut world = World::new();
-    let run = || {
-        job("backup", DM)
-            .of_job("backup")
-            .notifying(NotifyPolicy::FailuresOnly)
-    };
     let mut told = Vec::new();
     for output in [
         "net blip at 03:00:07",
@@ -85,16 +80,78 @@ async fn a_streak_tells_each_new_cause_once_and_its_recovery_counts_the_failures
         "DISK FULL, 0 MB free",
         "net blip at 06:00:01",
     ] {
-        fail_with_output(&world, &world.add(run()).await, output).await;
+        fail_with_output(&world, &world.add(quiet_backup()).await, output).await;
         told.extend(world.send_after(secs(60)).await);
     }
     assert_eq!(told.len(), 2, "{told:#?}");
     assert_has(&told[1].text, "DISK FULL, 12 MB free");
-    world.done(run()).await;
+    world.done(quiet_backup()).await;
     assert_has(
         &only(world.send().await).text,
         "Recovered after 4 failures.",
     );
+}
+
+fn quiet_backup() -> NewTask {
+    job("backup", DM)
+        .of_job("backup")
+        .notifying(NotifyPolicy::FailuresOnly)
+}
+
+#[tokio::test]
+async fn a_new_failure_hides_behind_neither_a_farewell_nor_a_survived_error() {
+    for outputs in [
+        ["no route\ncleaning up", "quota used up\ncleaning up"],
+        [
+            "curl: (7) refused",
+            "curl: (7) refused\nretry ok\nquota used up",
+        ],
+    ] {
+        let mut world = World::new();
+        for output in outputs {
+            fail_with_output(&world, &world.add(quiet_backup()).await, output).await;
+            only(world.send_after(secs(60)).await);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_run_that_began_before_a_failure_is_no_recovery_from_it() {
+    let mut world = World::new();
+    let (first, second) = (
+        world.add(quiet_backup()).await,
+        world.add(quiet_backup()).await,
+    );
+    assert_none(world.send_after(secs(5)).await);
+    fail_with_output(&world, &first, "no route").await;
+    only(world.send_after(secs(5)).await);
+    world.succeed(&second, "done").await;
+    assert_none(world.send_after(secs(5)).await);
+    world.done(quiet_backup()).await;
+    assert_has(&only(world.send().await).text, "Recovered after 1 failure.");
+}
+
+#[tokio::test]
+async fn what_the_work_wrote_is_not_translated_though_taskbell_could_have_said_it() {
+    for text in [
+        "3 of 10 done: resize",
+        "stopped 3 processes",
+        "Message from Alice",
+        "Allow",
+        "a task",
+    ] {
+        let mut world = World::with(|settings| {
+            for account in &mut settings.accounts {
+                account.words = render::Words::of("pl").unwrap();
+            }
+        });
+        world.succeed(&world.add(job(text, DM)).await, text).await;
+        let notice = only(world.send().await).text;
+        assert!(
+            notice.matches(text).count() == 2 && notice.contains("gotowe"),
+            "{notice}"
+        );
+    }
 }
 
 #[tokio::test]
@@ -256,9 +313,9 @@ async fn fan_in(
 async fn a_session_has_one_wake_at_a_time_and_hears_how_many_siblings_remain() {
     let mut world = World::new();
     let mut woken = fan_in(&mut world, &[GROUP; 4], false).await;
-    for _ in 0..3 {
+    for remaining in [3, 2, 1] {
         let (events, answer) = woken.recv().await.unwrap();
-        assert_eq!(only(events).remaining, 1);
+        assert_eq!(only(events).remaining, remaining);
         // Another session is not kept waiting, and by then a second wake of this one would have come.
         world
             .done(task(RuntimeKind::Subagent, "other").by(GROUP_KEY))

@@ -18,23 +18,23 @@ stored-agent-was-refused = Permission was refused for: { $things }
 stored-agent-work-failed = Failed in the background: { $things }
 stored-agent-work-running = Still running in the background: { $things }
 stored-agent-work-stopped = Stopped before it had finished: { $things }
-stored-agent-more-things = { $things }; and { $count } more
-stored-agent-detached-one = a process that the agent detached
-stored-agent-detached = { $count } processes that the agent detached
-stored-agent-follow-up = the agent's follow-up
-stored-agent-unnamed-call = a tool call
-stored-agent-unnamed-task = a task
+stored-part-more-things = { $things }; and { $count } more
+stored-part-detached-one = a process that the agent detached
+stored-part-detached = { $count } processes that the agent detached
+stored-part-follow-up = the agent's follow-up
+stored-part-unnamed-call = a tool call
+stored-part-unnamed-task = a task
 
 ## Why it could not be asked
 
 stored-agent-cannot-start = Cannot start the agent { $program }: { $error }. Check its { $place }.
 stored-agent-no-folder = Cannot make a folder for the agent: { $error }.
 stored-agent-no-session = The agent did not open a session: { $why }
-stored-agent-silent = it did not answer within { $patience }
-stored-agent-cancelled-first = it was cancelled first
+stored-part-silent = it did not answer within { $patience }
+stored-part-cancelled-first = it was cancelled first
 stored-agent-signed-out = The agent is not signed in. Sign in with its own program on the machine that runs it, or set its API key there.
 stored-agent-signed-out-because = The agent is not signed in: { $why }. Sign in with its own program on the machine that runs it, or set its API key there.
-stored-agent-sign-in-unfinished = signing in by { $method } did not finish
+stored-part-sign-in-unfinished = signing in by { $method } did not finish
 stored-agent-unknown-mode = The agent has no mode { $mode }. { $remedy }
 stored-agent-no-modes = It has no modes, so leave mode out of the config.
 stored-agent-modes = Set mode to one of: { $modes }.
@@ -52,7 +52,7 @@ stored-agent-never-asks = The agent has no mode that is known to ask for permiss
 stored-agent-waiting = Waiting up to { $patience } for: { $things }
 stored-agent-granted = Permission granted: { $action }
 stored-agent-denied = Permission refused: { $action }
-stored-agent-step = { $done } of { $total } done: { $step }
+stored-plan-step = { $done } of { $total } done: { $step }
 
 ## An agent asks
 

@@ -18,26 +18,26 @@ stored-agent-was-refused = Odmówiono zgody na: { $things }
 stored-agent-work-failed = Nie powiodło się w tle: { $things }
 stored-agent-work-running = Nadal trwa w tle: { $things }
 stored-agent-work-stopped = Zatrzymano przed końcem: { $things }
-stored-agent-more-things = { $things }; i jeszcze { $count }
-stored-agent-detached-one = proces odłączony przez agenta
-stored-agent-detached = { $count ->
+stored-part-more-things = { $things }; i jeszcze { $count }
+stored-part-detached-one = proces odłączony przez agenta
+stored-part-detached = { $count ->
         [few] { $count } procesy odłączone przez agenta
        *[other] { $count } procesów odłączonych przez agenta
     }
-stored-agent-follow-up = dalszy ciąg pracy agenta
-stored-agent-unnamed-call = wywołanie narzędzia
-stored-agent-unnamed-task = zadanie
+stored-part-follow-up = dalszy ciąg pracy agenta
+stored-part-unnamed-call = wywołanie narzędzia
+stored-part-unnamed-task = zadanie
 
 ## Why it could not be asked
 
 stored-agent-cannot-start = Nie można uruchomić agenta { $program }: { $error }. Sprawdź: { $place }.
 stored-agent-no-folder = Nie można utworzyć folderu dla agenta: { $error }.
 stored-agent-no-session = Agent nie otworzył sesji: { $why }
-stored-agent-silent = nie odpowiedział w ciągu { $patience }
-stored-agent-cancelled-first = zadanie wcześniej anulowano
+stored-part-silent = nie odpowiedział w ciągu { $patience }
+stored-part-cancelled-first = zadanie wcześniej anulowano
 stored-agent-signed-out = Agent nie jest zalogowany. Zaloguj się jego własnym programem na maszynie, na której działa, albo ustaw tam jego klucz API.
 stored-agent-signed-out-because = Agent nie jest zalogowany: { $why }. Zaloguj się jego własnym programem na maszynie, na której działa, albo ustaw tam jego klucz API.
-stored-agent-sign-in-unfinished = logowanie metodą { $method } nie zostało ukończone
+stored-part-sign-in-unfinished = logowanie metodą { $method } nie zostało ukończone
 stored-agent-unknown-mode = Agent nie ma trybu { $mode }. { $remedy }
 stored-agent-no-modes = Nie ma żadnych trybów, więc usuń mode z konfiguracji.
 stored-agent-modes = Ustaw mode na jeden z: { $modes }.
@@ -55,7 +55,7 @@ stored-agent-never-asks = Agent nie ma trybu, o którym wiadomo, że pyta o zgod
 stored-agent-waiting = Czeka najwyżej { $patience } na: { $things }
 stored-agent-granted = Udzielono zgody: { $action }
 stored-agent-denied = Odmówiono zgody: { $action }
-stored-agent-step = Ukończono { $done } z { $total }: { $step }
+stored-plan-step = Ukończono { $done } z { $total }: { $step }
 
 ## An agent asks
 

@@ -165,8 +165,8 @@ impl Orphans {
         tokio::time::sleep(LINGERING).await;
         match count().await {
             0 => None,
-            1 => Some(phrase!("stored-agent-detached-one").into()),
-            many => Some(phrase!("stored-agent-detached", count = many).to_string()),
+            1 => Some(phrase!("stored-part-detached-one").into()),
+            many => Some(phrase!("stored-part-detached", count = many).to_string()),
         }
     }
 }

@@ -260,7 +260,7 @@ impl<'a> Connection<'a> {
         let mut work = running();
         if work.is_empty() && self.current.with(|course| course.background.is_busy()) == Some(true)
         {
-            work.push(phrase!("stored-agent-follow-up").into());
+            work.push(phrase!("stored-part-follow-up").into());
         }
         work
     }
@@ -279,7 +279,7 @@ async fn before_prompt<T>(
         Some(Ok(result)) => result,
         Some(Err(_)) => Err(Fault::silent_for(OPEN_PATIENCE)),
         None => Err(Fault::NoSession(
-            phrase!("stored-agent-cancelled-first").into(),
+            phrase!("stored-part-cancelled-first").into(),
         )),
     }
 }

@@ -219,7 +219,7 @@ pub fn listed(things: &[String]) -> String {
     match things.len() - shown.len() {
         0 => shown.join("; "),
         more => phrase!(
-            "stored-agent-more-things",
+            "stored-part-more-things",
             things = shown.join("; "),
             count = more
         )
@@ -243,7 +243,7 @@ fn current_step(plan: &Plan) -> Option<String> {
         .count();
     Some(
         phrase!(
-            "stored-agent-step",
+            "stored-plan-step",
             done = done,
             total = plan.entries.len(),
             step = &step.content

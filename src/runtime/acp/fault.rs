@@ -39,7 +39,7 @@ fn signed_out(why: Option<&str>) -> String {
 
 impl Fault {
     pub(super) fn silent_for(patience: Duration) -> Self {
-        Self::NoSession(phrase!("stored-agent-silent", patience = text::duration(patience)).into())
+        Self::NoSession(phrase!("stored-part-silent", patience = text::duration(patience)).into())
     }
 
     /// The fault behind a request's `error`. If the agent itself refused, `refusal` makes one of its words.

@@ -43,7 +43,7 @@ pub fn decide(request: &RequestPermissionRequest, may_grant: bool) -> Decision {
 /// What is asked for, in a line.
 pub fn action(request: &RequestPermissionRequest) -> String {
     let call = &request.tool_call.fields;
-    let unnamed = phrase!("stored-agent-unnamed-call").to_string();
+    let unnamed = phrase!("stored-part-unnamed-call").to_string();
     let title = call.title.as_deref().unwrap_or(&unnamed);
     // Codex's title for an edit names no file.
     let unnamed: Vec<_> = (call.locations.iter().flatten())

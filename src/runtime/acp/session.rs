@@ -117,7 +117,7 @@ impl Opening<'_> {
 async fn sign_in(agent: &ConnectionTo<Agent>, method: String) -> Result<(), Fault> {
     let unfinished = Fault::NotSignedIn(Some(
         phrase!(
-            "stored-agent-sign-in-unfinished",
+            "stored-part-sign-in-unfinished",
             method = method.to_string()
         )
         .to_string(),

@@ -155,7 +155,7 @@ async fn a_cancel_in_chat_drops_the_future() {
     )
     .await;
     dropped.await;
-    rig.server.wait_for_text(&rig.dm, "cancelled by Ada").await;
+    rig.server.wait_for_text(&rig.dm, "it has stopped").await;
     assert_eq!(ended(&bell, &id).await.status, Status::Cancelled);
 }
 

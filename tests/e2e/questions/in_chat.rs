@@ -3,8 +3,8 @@
 use serde_json::json;
 use taskbell_loopback::{Act, Fault, Platform, Seen, Server};
 
-use super::{Team, id_of};
-use crate::support::{Api, on_every_platform};
+use super::{Asker, Team, id_of};
+use crate::support::{Api, eventually, on_every_platform};
 
 on_every_platform! {
     of_two_presses_at_once_one_counts_and_the_other_is_told,
@@ -254,4 +254,66 @@ async fn the_requester_answers_a_question_but_grants_no_permission(server: Serve
     team.is_told(&group, request.press("Allow").by(&requester), "not allowed")
         .await;
     assert!(team.home.show(&task)["waitingOn"].is_object());
+}
+
+#[tokio::test]
+async fn of_answers_that_queued_up_in_an_outage_the_earliest_wins() {
+    let mut team = Team::on_telegram().await;
+    let mut asked = Vec::new();
+    for group in 0..6 {
+        asked.push(
+            team.ask(&team.server.group(group), &["confirm", "Deploy?"])
+                .await,
+        );
+    }
+    // A reply is known by the id of the message that it answers.
+    for task in team.home.json(&["tasks", "list"])["tasks"]
+        .as_array()
+        .unwrap()
+    {
+        eventually("the message's id", || {
+            let shown = team.home.show(task["taskId"].as_str().unwrap());
+            shown["deliveries"][0]["messageId"]
+                .is_string()
+                .then_some(())
+        });
+    }
+    team.daemon.stop_with(nix::sys::signal::SIGKILL);
+    for (_, question) in &asked {
+        // A reply takes more reading than a press, and so would lose a race.
+        team.server.act(question.reply("no"));
+        team.server.act(question.press("Yes"));
+    }
+    team.daemon = team.home.serve();
+    for (asker, _) in asked {
+        assert_eq!(asker.exit().code, Some(1));
+    }
+}
+
+#[tokio::test]
+async fn a_listed_option_is_chosen_by_its_number_and_show_repeats_the_question() {
+    let team = Team::on_telegram().await;
+    let (dm, long) = (team.server.dm(0), "the one that is too long for any button");
+    let (asker, question) = team
+        .ask(
+            &dm,
+            &["ask", "--option", long, "--option", "short", "Which?"],
+        )
+        .await;
+    let task = &team.home.json(&["tasks", "list"])["tasks"][0]["taskId"];
+    let show = dm.command(&format!("show {}", task.as_str().unwrap()));
+    team.is_told(&dm, show, "Which?").await;
+    team.server.act(question.reply("2"));
+    assert_eq!(asker.exit().stdout, "short\n");
+}
+
+#[tokio::test]
+async fn the_timeout_of_a_lone_question_is_its_deadline() {
+    let team = Team::on_telegram().await;
+    let to = team.server.dm(0).target();
+    let asker = Asker::start(
+        &team.home,
+        &["confirm", "--to", &to, "--timeout", "1s", "Deploy?"],
+    );
+    assert_eq!(asker.exit().code, Some(124));
 }

@@ -5,7 +5,7 @@ use taskbell_loopback::{Platform, Server};
 use super::UNTIL_GO;
 use super::acp::coder;
 use super::acp_sessions::Hosting;
-use crate::support::{Daemon, Home, account, eventually, on_every_platform};
+use crate::support::{Daemon, Home, account, on_every_platform};
 
 on_every_platform!(
     a_job_outlives_the_daemon_and_ends_in_its_thread,
@@ -98,11 +98,8 @@ async fn the_stop_button_stops_the_job() {
             .contains("copying")
     );
     server.act(card.press("Stop"));
-    server.wait_for_text(&dm, "cancelled by Ada").await;
-    let job = home.pid_in("job");
-    eventually("the job to stop", || {
-        (!super::is_running(job)).then_some(())
-    });
+    server.wait_for_text(&dm, "stopped 1 process").await;
+    assert!(!super::is_running(home.pid_in("job")));
 }
 
 #[tokio::test]

@@ -34,7 +34,7 @@ fn stop_event(message: &Value) -> Vec<u8> {
 fn each_recipe_sends_the_last_message_under_the_folders_name() {
     for recipe in recipes().into_iter().chain(["taskbell send --hook".into()]) {
         for (message, shown) in [
-            (json!("Fixed `$(it)` & \"more\""), "Fixed $(it) &  \"more\""),
+            (json!("Fixed `$(it)` & \"more\""), "Fixed $(it) & \"more\""),
             (Value::Null, "stopped without a message"),
             (json!("żółw ".repeat(100_000)), "Cut to fit"),
         ] {

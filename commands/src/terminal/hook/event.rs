@@ -70,7 +70,7 @@ fn stop(input: &Fields) -> News {
     let name = |task: &Fields| {
         let name = task.text("description").or_else(|| task.text("type"));
         text::excerpt(
-            &name.unwrap_or_else(|| phrase!("stored-agent-unnamed-task").into()),
+            &name.unwrap_or_else(|| phrase!("stored-part-unnamed-task").into()),
             TASK_NAME,
         )
     };

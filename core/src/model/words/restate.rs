@@ -7,6 +7,8 @@ use fluent_syntax::ast::{Expression, InlineExpression, Pattern, PatternElement};
 use super::catalogue::{ENGLISH, messages};
 use super::phrase::{Argument, Phrase};
 
+const STORED: &str = "stored-";
+
 /// One way in which a sentence can come out: its opening words, then each argument with the words after it.
 #[derive(Clone, Default)]
 struct Form {
@@ -18,7 +20,7 @@ struct Form {
 static FORMS: LazyLock<Vec<(&str, Form)>> = LazyLock::new(|| {
     let mut all = Vec::new();
     for (key, pattern) in messages(ENGLISH.source) {
-        if key.starts_with("stored-") {
+        if key.starts_with(STORED) {
             all.extend(
                 forms(Form::default(), &pattern)
                     .into_iter()
@@ -31,9 +33,18 @@ static FORMS: LazyLock<Vec<(&str, Form)>> = LazyLock::new(|| {
 });
 
 /// The phrase that `line` is the English of. Its arguments may be such sentences too, and go through `inner`.
-pub(super) fn recognise(line: &str, inner: impl Fn(&str) -> String) -> Option<Phrase> {
+pub(super) fn recognise(
+    line: &str,
+    families: &[&str],
+    inner: impl Fn(&str) -> String,
+) -> Option<Phrase> {
     let (key, values) = FORMS
         .iter()
+        .filter(|(key, _)| {
+            families
+                .iter()
+                .any(|it| key[STORED.len()..].starts_with(it))
+        })
         .find_map(|(key, form)| Some((key, form.read(line)?)))?;
     let arguments = values
         .into_iter()
@@ -117,7 +128,7 @@ mod tests {
         for (key, form) in FORMS.iter() {
             let gaps = form.gaps.iter().map(|(_, after)| format!("7{after}"));
             let line = form.opening.clone() + &gaps.collect::<String>();
-            assert_eq!(recognise(&line, str::to_owned).unwrap().key, *key);
+            assert_eq!(recognise(&line, &[""], str::to_owned).unwrap().key, *key);
             assert_ne!(polish.restate(&line), line);
         }
     }

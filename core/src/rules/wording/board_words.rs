@@ -1,6 +1,6 @@
 //! The board and the snapshot as messages.
 
-use super::phrases::{brood, facts, gist, headline, runtime, standing};
+use super::phrases::{brood, facts, gist, headline, runtime, standing, title};
 use super::style::{Style, id_in_button};
 use crate::model::{
     AgentCounts, Block, Board, DeliveryStatus, Flow, Message, Phrase, Snapshot, Task, View, text,
@@ -52,7 +52,7 @@ impl Board {
                 .iter()
                 .filter(move |task| wanted(task))
                 .filter_map(move |task| {
-                    let title = text::head(&task.title(), TITLE_IN_BUTTON);
+                    let title = text::head(&title(task, style), TITLE_IN_BUTTON);
                     style.task_button(&format!("{verb} {title}"), action, task)
                 })
         };

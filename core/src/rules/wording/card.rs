@@ -1,6 +1,6 @@
 //! A task in brief, while it runs.
 
-use super::phrases::{PROGRESS, brood, facts, headline, runtime, standing};
+use super::phrases::{PROGRESS, brood, facts, headline, report, runtime, standing};
 use super::style::Style;
 use super::{buttons, progress};
 use crate::model::{Block, Message, Task, text};
@@ -23,7 +23,7 @@ pub(crate) fn card(task: &Task, style: &Style) -> Message {
         && task.status.is_active()
         && style.is_detailed()
     {
-        let progress = style.restate(&text::excerpt(progress, PROGRESS));
+        let progress = report(&text::excerpt(progress, PROGRESS), task, style);
         blocks.extend(progress::bar(&progress).map(Block::Text));
         blocks.push(Block::Text(progress));
     }

@@ -16,6 +16,7 @@ pub(crate) use continuation::continuable;
 pub(crate) use digest::{digest, is_digestible, total};
 pub(crate) use notice::{Background, dated, notice};
 pub use notice::{details, result_page};
-pub(crate) use phrases::{outcome_line, why_it_failed};
+pub(crate) use phrases::outcome_line;
+pub use phrases::why_it_failed;
 pub(crate) use question::{as_option, question, question_pages, rejection};
 pub use style::Style;

@@ -7,7 +7,7 @@ use super::phrases::{
     self, brood, facts, icon, icon_of, last_progress, name, standing, status_word,
 };
 use super::style::Style;
-use super::{buttons, digest};
+use super::{buttons, digest, question};
 use crate::model::{
     Block, Button, Kind, LateResult, Message, Phrase, Status, Task, Timestamp, text,
 };
@@ -45,7 +45,11 @@ pub(crate) fn notice(task: &Task, kind: Kind, background: &Background, style: &S
 /// All that fits about a task: its card while it is active, and then its result.
 pub fn details(task: &Task, style: &Style) -> Message {
     let Some(ended_at) = task.ended_at.filter(|_| !task.status.is_active()) else {
-        return card(task, style);
+        let asked = task
+            .waiting_on
+            .iter()
+            .flat_map(|it| question::reminder(it, style));
+        return asked.fold(card(task, style), |card, block| style.extended(card, block));
     };
     let (kind, ended_at) = match &task.late_result {
         Some(late) => (Kind::LateResult, late.ended_at),
@@ -63,7 +67,7 @@ pub fn details(task: &Task, style: &Style) -> Message {
 #[doc(hidden)]
 pub fn result_page(task: &Task, page: usize, style: &Style) -> Option<Message> {
     let prose = match &task.late_result {
-        Some(late) => late_prose(late, style),
+        Some(late) => late_prose(task, late, style),
         None => prose(task, style),
     };
     let mut pages = prose.iter().flat_map(|block| style.split(block));
@@ -116,7 +120,11 @@ fn compose(
         (_, Some(late)) => {
             let (status, was) = (status_word(late.status), status_word(task.status));
             let news = phrase!("notice-late-result", status = status, was = was);
-            (icon_of(late.status), Some(news), late_prose(late, style))
+            (
+                icon_of(late.status),
+                Some(news),
+                late_prose(task, late, style),
+            )
         }
         (Kind::Stall, _) => {
             let news = phrase!(
@@ -193,18 +201,24 @@ fn prose(task: &Task, style: &Style) -> Vec<Block> {
         .as_deref()
         .into_iter()
         .chain(phrases::error(task));
-    let why = why.map(|sentence| Block::Text(sentence.into()));
-    why.chain(task.summary_block())
-        .map(|block| style.restated(block))
+    let summary = task.summary_block().map(|it| restated(it, task, style));
+    why.map(|sentence| Block::Text(style.restate(sentence)))
+        .chain(summary)
         .collect()
 }
 
-fn late_prose(late: &LateResult, style: &Style) -> Vec<Block> {
-    let error = late.error.clone().map(Block::Text).into_iter();
-    error
-        .chain(late.summary_block())
-        .map(|block| style.restated(block))
-        .collect()
+fn late_prose(task: &Task, late: &LateResult, style: &Style) -> Vec<Block> {
+    let error = late.error.iter().map(|it| Block::Text(style.restate(it)));
+    let summary = late.summary_block().map(|it| restated(it, task, style));
+    error.chain(summary).collect()
+}
+
+fn restated(summary: Block, task: &Task, style: &Style) -> Block {
+    match summary {
+        Block::Text(text) => Block::Text(phrases::report(&text, task, style)),
+        Block::Markdown(text) => Block::Markdown(phrases::report(&text, task, style)),
+        other => other,
+    }
 }
 
 /// What an ended task has to show. Progress is never passed off as a result.
@@ -215,11 +229,10 @@ fn result(task: &Task, style: &Style) -> Vec<Block> {
             let Some(lines) = task.tail_lines else {
                 return blocks;
             };
-            // Its last line is the summary too, unless a pattern chose another.
-            blocks.retain(|block| {
-                Some(block.text()) != output.trim_end().lines().next_back().map(str::trim)
-            });
-            blocks.push(Block::Output(text::last_lines(output, lines.into())));
+            let shown = text::last_lines(output, lines.into());
+            // The summary is often one of these lines.
+            blocks.retain(|block| shown.lines().all(|line| line.trim() != block.text()));
+            blocks.push(Block::Output(shown));
         }
         Some(output) => blocks.extend(unexplained(task, output, style).map(Block::Output)),
         None if task.status != Status::Succeeded && task.terminal_summary.is_none() => {

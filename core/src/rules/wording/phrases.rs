@@ -37,8 +37,31 @@ pub(super) fn name(task: &Task, style: &Style) -> String {
     name_within(task, NAME, style)
 }
 
+/// Its title, in the account's words if it is one that taskbell gave it.
+pub(super) fn title(task: &Task, style: &Style) -> String {
+    let ours = match &task.host {
+        Some(host) => [
+            phrase!("stored-message-from", host = host),
+            phrase!("stored-question-title-from", host = host),
+        ],
+        None => [phrase!("stored-message"), phrase!("stored-question-title")],
+    };
+    let title = task.title();
+    let found = ours.into_iter().find(|it| it.to_string() == title);
+    found.map_or(title, |it| style.say(it))
+}
+
+/// A summary or progress. It is the work's own, but for the lines that taskbell writes in its name.
+pub(super) fn report(text: &str, task: &Task, style: &Style) -> String {
+    let ours: &[_] = match task.runtime {
+        RuntimeKind::Acp => &["agent-", "plan-"],
+        _ => &["agent-", "outcome-", "output-", "pid-"],
+    };
+    style.restate_among(text, ours)
+}
+
 fn name_within(task: &Task, budget: usize, style: &Style) -> String {
-    let title = text::head(&style.restate(&task.title()), budget);
+    let title = text::head(&title(task, style), budget);
     match task.host.as_ref().filter(|_| style.names_host_of(task)) {
         Some(host) if !title.split(' ').any(|word| word == host) => style.say(phrase!(
             "on-host",
@@ -114,12 +137,22 @@ pub(super) fn error(task: &Task) -> Option<&str> {
     let exit = task
         .exit_code
         .map(|code| String::from(phrase!("stored-exit-code", code = code)));
+    let cause = task.cause.as_deref().unwrap_or_default();
+    // Like `(SIGKILL)`.
+    let names_its_signal = |error: &str| {
+        error
+            .rfind("(SIG")
+            .is_some_and(|at| cause.contains(error[at..].trim_end_matches('.')))
+    };
     let is_news = task.error != exit && task.error != task.cause;
-    task.error.as_deref().filter(|_| is_news)
+    task.error
+        .as_deref()
+        .filter(|error| is_news && !names_its_signal(error))
 }
 
 /// What best tells one failure from another.
-pub(crate) fn why_it_failed(task: &Task) -> Option<&str> {
+#[doc(hidden)]
+pub fn why_it_failed(task: &Task) -> Option<&str> {
     let last_line = || task.log_tail.as_deref()?.trim_end().lines().next_back();
     task.cause.as_deref().or(error(task)).or_else(last_line)
 }
@@ -127,16 +160,23 @@ pub(crate) fn why_it_failed(task: &Task) -> Option<&str> {
 /// The task's gist. Progress stands in for that of a failure, but is never passed off as a result.
 pub(super) fn gist(task: &Task, style: &Style) -> Option<String> {
     let failure = why_it_failed(task).filter(|_| task.status.is_failure());
-    let gist = failure.map(Into::into).or_else(|| task.plain_gist());
+    let gist = failure.map(String::from).or_else(|| task.plain_gist());
+    let restate = |gist: String| {
+        if [&task.cause, &task.error].contains(&&Some(gist.clone())) {
+            style.restate(&gist)
+        } else {
+            report(&gist, task, style)
+        }
+    };
     let last_progress = || last_progress(task, style).filter(|_| task.status != Status::Succeeded);
-    gist.map(|gist| style.restate(&gist)).or_else(last_progress)
+    gist.map(restate).or_else(last_progress)
 }
 
 pub(super) fn last_progress(task: &Task, style: &Style) -> Option<String> {
     let progress = text::excerpt(task.progress_summary.as_ref()?, PROGRESS);
     Some(style.say(phrase!(
         "last-progress",
-        progress = style.restate(&progress)
+        progress = report(&progress, task, style)
     )))
 }
 

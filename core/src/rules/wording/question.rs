@@ -1,9 +1,10 @@
 //! A question as one message or several, and what someone who answers it is told.
 
+use super::phrases::title;
 use super::style::Style;
 use crate::model::{
-    Block, Button, Choice, Message, NewQuestion, Pages, Phrase, Question, QuestionStatus,
-    Rejection, Task, Withdrawal, Withheld, limits, text,
+    Block, Button, Choice, Message, NewQuestion, Pages, Phrase, Question, QuestionId,
+    QuestionStatus, Rejection, Task, Timestamp, WaitingOn, Withdrawal, Withheld, limits, text,
 };
 use crate::phrase;
 use crate::rules::asking::is_same;
@@ -15,6 +16,8 @@ const OPTION_IN_BUTTON: usize = 32;
 const OPTIONS_IN_A_ROW: usize = 3;
 const BUTTON_ROWS: usize = 5;
 const ANSWER: usize = 120;
+/// The stored sentences that taskbell adds to an agent's question.
+const AROUND_A_QUESTION: &[&str] = &["agent-asks", "answer-misfit", "choose-several"];
 
 fn frame(style: &Style) -> usize {
     FRAME.min(style.room() / 2)
@@ -26,7 +29,7 @@ pub(crate) fn question_pages(question: &Question, style: &Style) -> Pages {
     let asked = if is_hidden && question.permission {
         style.say(phrase!("question-asks-permission"))
     } else {
-        style.restate(&question.text)
+        style.restate_among(&question.text, AROUND_A_QUESTION)
     };
     let detail = question.detail.clone().filter(|_| !is_hidden);
     let options = lists_options(question, style).then(|| labels(question, style).join("\n"));
@@ -66,11 +69,10 @@ pub(crate) fn question(question: &Question, task: &Task, style: &Style) -> Messa
         outcome = Some(self::outcome(question, style));
     } else if is_last {
         notes.extend(withheld(question));
-        let lead = phrase!("question-expires", id = question.question_id.short());
         footer.extend(hint(question, style));
-        footer.push(Block::time(style.say(lead), question.expires_at));
+        footer.push(deadline(&question.question_id, question.expires_at, style));
     }
-    let title = format!("{} {}", icon(question), style.restate(&task.title()));
+    let title = format!("{} {}", icon(question), title(task, style));
     let mut left = frame(style);
     let mut fit = |text: String, most: usize| {
         let text = text::head(
@@ -97,6 +99,20 @@ pub(crate) fn question(question: &Question, task: &Task, style: &Style) -> Messa
     } else {
         message
     }
+}
+
+/// What a task's details say of the question that it waits on.
+pub(super) fn reminder(question: &WaitingOn, style: &Style) -> Vec<Block> {
+    let asked = style.restate_among(&question.text, AROUND_A_QUESTION);
+    let asked = style
+        .is_detailed()
+        .then(|| Block::Text(text::excerpt(&asked, FRAME)));
+    let deadline = deadline(&question.question_id, question.expires_at, style);
+    asked.into_iter().chain([deadline]).collect()
+}
+
+fn deadline(id: &QuestionId, at: Timestamp, style: &Style) -> Block {
+    Block::time(style.say(phrase!("question-expires", id = id.short())), at)
 }
 
 fn icon(question: &Question) -> &'static str {
@@ -202,21 +218,32 @@ fn labels(question: &Question, style: &Style) -> Vec<String> {
 /// The options of a confirmation and those that we give an agent's request are our words. Any others are the asker's.
 fn label(question: &Question, option: &str, style: &Style) -> String {
     match option {
-        _ if *question.options != [NewQuestion::YES, NewQuestion::NO] => style.restate(option),
+        _ if question.permission => style.restate_among(option, &["option-"]),
+        _ if *question.options != [NewQuestion::YES, NewQuestion::NO] => {
+            style.restate_among(option, &["option-skip"])
+        }
         NewQuestion::YES => style.say(phrase!("question-yes")),
         NewQuestion::NO => style.say(phrase!("question-no")),
         _ => option.into(),
     }
 }
 
-/// `choice`, as the option that it names in the chat's language, if it does.
+/// `choice`, as the option that it names as the chat saw it, if it does: in its language, or by a listed number.
 pub(crate) fn as_option(question: &Question, choice: Choice, style: &Style) -> Choice {
     let Choice::Text(text) = &choice else {
         return choice;
     };
     let mut offered = question.offered();
     let named = offered.find(|(_, option)| is_same(&label(question, option, style), text));
-    named.map_or(choice, |(index, _)| Choice::Option(index))
+    let numbered = || {
+        let mut listed = question.offered().zip(labels(question, style));
+        let (option, _) = listed.find(|((index, _), line)| {
+            is_same(line, text) || text.trim().trim_end_matches('.') == (index + 1).to_string()
+        })?;
+        lists_options(question, style).then_some(option)
+    };
+    let option = named.or_else(numbered);
+    option.map_or(choice, |(index, _)| Choice::Option(index))
 }
 
 pub(crate) fn rejection(question: &Question, why: Rejection, style: &Style) -> String {

@@ -76,13 +76,9 @@ impl Style {
         self.account.command.is_some()
     }
 
-    /// Prose that may hold stored sentences, in the account's words.
-    pub(crate) fn restated(&self, block: Block) -> Block {
-        match block {
-            Block::Text(text) => Block::Text(self.restate(&text)),
-            Block::Markdown(text) => Block::Markdown(self.restate(&text)),
-            other => other,
-        }
+    /// See [`Words::restate_among`](crate::model::Words::restate_among).
+    pub(crate) fn restate_among(&self, text: &str, families: &[&str]) -> String {
+        self.account.words.restate_among(text, families)
     }
 
     /// For a job that runs on several machines, whose notices would otherwise look alike.

@@ -107,11 +107,11 @@ impl Working {
             question.text,
             Vec::from_iter(question.buttons.iter().map(|it| &it.label))
         );
-        // Long options are numbered.
+        // Long options are numbered and cut.
         let button = question
             .buttons
             .iter()
-            .find(|button| button.label.ends_with(label));
+            .find(|button| button.label.contains(label));
         self.machine
             .server
             .act(question.press(&button.expect(label).label));
@@ -225,7 +225,7 @@ async fn claude_is_allowed_its_edits_for_the_session() {
         || Working::serving(Program::Claude, two_writes(Program::Claude)).at_a_terminal(),
     ] {
         let working: Working = working();
-        working.press("text of apples", "this session").await;
+        working.press("text of apples", "all edits").await;
         working.result().await;
         assert!(working.machine.has("apples") && working.machine.has("pears"));
     }

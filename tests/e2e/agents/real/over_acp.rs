@@ -48,7 +48,12 @@ impl Asked {
         let Machine {
             server, own_chat, ..
         } = &self.machine;
-        let is_result = |seen: &Seen| seen.text.contains(PROMPT) && seen.text.contains("· ended");
+        let is_result = |seen: &Seen| {
+            // The card ends with the same mark, but is edited to it.
+            seen.text.contains(PROMPT)
+                && seen.earlier.is_empty()
+                && !seen.text.starts_with(['⏳', '🕓'])
+        };
         let notice = server.wait_for(&self.group, is_result).await;
         eventually("the agent to be stopped", || {
             let sessions = std::fs::read_dir(self.machine.home.path("state/tasks/acp"));

@@ -155,9 +155,9 @@ impl Chat<'_> {
     async fn ask(&self, new: NewQuestion) -> Result<Question, Unanswered> {
         let Turn { prompt, cancel, .. } = self.turn;
         let unreachable = |why: &dyn std::fmt::Display| {
-            self.turn.report(Update::Activity(format!(
-                "The chat could not be asked: {why}"
-            )));
+            self.turn.report(Update::Activity(
+                phrase!("stored-agent-chat-unreachable", why = why.to_string()).into(),
+            ));
             Unanswered::Unreachable
         };
         let (app, task) = (self.app.zip(prompt.task.as_ref()))

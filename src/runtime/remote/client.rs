@@ -80,6 +80,16 @@ impl Client {
         Ok(self.interpret(self.post_json(path, json).await)?.1)
     }
 
+    /// For a route that takes no body.
+    pub async fn post_query<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &(impl Serialize + Sync),
+    ) -> Result<T> {
+        let exchanged = self.exchange(Method::POST, path, |request| request.query(query).body(""));
+        Ok(self.interpret(exchanged.await)?.1)
+    }
+
     /// For a request that is safe to repeat: if the connection breaks before the answer, it is sent once more.
     pub async fn post_surely<T: DeserializeOwned>(
         &self,
@@ -96,10 +106,6 @@ impl Client {
     /// The base may have a path of its own, behind a proxy.
     fn url(&self, path: &str) -> Url {
         let mut url = self.daemon.url().clone();
-        let (path, query) = path
-            .split_once('?')
-            .map_or((path, None), |(path, query)| (path, Some(query)));
-        url.set_query(query);
         url.set_path(&format!(
             "{}/v1/{path}",
             self.daemon.url().path().trim_end_matches('/')

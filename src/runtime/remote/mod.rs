@@ -21,7 +21,6 @@ use taskbell_core::{
     Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Timestamp, limits,
 };
 use tokio::time::Instant;
-use url::form_urlencoded::byte_serialize;
 
 use self::client::{Client, segment};
 use crate::config::RemoteConfig;
@@ -138,10 +137,8 @@ impl Ledger for RemoteLedger {
     }
 
     async fn cancel_by(&self, lookup: &str, who: Option<&str>) -> Result<Cancellation> {
-        let by =
-            who.map(|who| format!("?by={}", String::from_iter(byte_serialize(who.as_bytes()))));
-        let path = task(lookup) + "/cancel" + &by.unwrap_or_default();
-        self.client.post(&path, &()).await
+        let path = task(lookup) + "/cancel";
+        self.client.post_query(&path, &[("by", who)]).await
     }
 
     async fn set_policy(&self, lookup: &str, policy: NotifyPolicy) -> Result<Task> {

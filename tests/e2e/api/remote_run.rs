@@ -105,6 +105,30 @@ fn a_cancel_reaches_the_job_by_its_next_heartbeat() {
 }
 
 #[test]
+fn a_cancel_from_a_worker_names_its_user_and_one_from_inside_a_task_nobody() {
+    let home = Home::new("");
+    let _daemon = home.serve();
+    let (worker, _relay) = worker_of(&home, "");
+    for (variable, wanted) in [("USER", Some("a&b c")), ("TASKBELL_TASK_ID", None)] {
+        let id = home.create("survey", &[]);
+        let mut cancel = worker.command(&["tasks", "cancel", &id]);
+        assert!(
+            cancel
+                .env(variable, "a&b c")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        let task = home.show(&id);
+        let user = task["cancelledBy"]
+            .as_str()
+            .and_then(|who| who.split('@').next());
+        assert_eq!((task["status"].as_str(), user), (Some("cancelled"), wanted));
+    }
+}
+
+#[test]
 fn a_worker_keeps_its_own_logs_within_the_budget() {
     let home = Home::new("");
     let _daemon = home.serve();

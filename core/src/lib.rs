@@ -103,7 +103,7 @@ pub mod render {
     pub use crate::model::as_markdown;
     #[doc(hidden)]
     pub use crate::model::{Argument, Phrase};
-    pub use crate::rules::wording::{Style, details, result_page, why_it_failed};
+    pub use crate::rules::wording::{Style, details, result_page, row_text};
 }
 
 /// Where a result goes: conversations and sessions.

@@ -59,12 +59,8 @@ pub(super) async fn cancelled(
 ) -> Reply {
     let is_unstopped =
         done.task.handle().is_some() && done.stops.iter().any(|task| !task.stop.stopped);
-    let is_told = timeout(
-        PATIENCE / 5,
-        is_told_here(registry, &done.task.task_id, inbound),
-    )
-    .await;
-    if is_unstopped || is_told != Ok(true) {
+    let is_told = is_told_here(registry, &done.task.task_id, inbound);
+    if is_unstopped || timeout(PATIENCE / 5, is_told).await != Ok(true) {
         return Reply::Post(answers::cancelled(done, style));
     }
     // The notice does not say whether the work has stopped. For a tree it is still the one message, unless the answer

@@ -6,8 +6,8 @@ use taskbell_core::question::{NewAnswer, NewQuestion, Question, Withdrawal};
 use taskbell_core::{Result, RuntimeKind, text};
 
 use super::output::Format;
-use super::parent::enclosing_task_in;
-use super::{Change, TASK_ID_VAR, TaskFlags, Terminal, parse_duration};
+use super::parent::{enclosing_task, enclosing_task_in};
+use super::{Change, TaskFlags, Terminal, parse_duration};
 use crate::asking;
 
 /// The arguments of `confirm`.
@@ -115,9 +115,7 @@ impl Terminal<'_> {
         }: AnswerArgs,
     ) -> Result<()> {
         let mut answer = NewAnswer::new(text);
-        answer.from_task_id = std::env::var(TASK_ID_VAR)
-            .ok()
-            .and_then(|id| id.parse().ok());
+        answer.from_task_id = enclosing_task().and_then(|id| id.parse().ok());
         let question = self.ledger.answer(&lookup, answer).await?;
         self.change = Some(Change::Written);
         self.out.answer(format, &question, |question| {

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use comfy_table::Cell;
 use serde_json::json;
-use taskbell_core::render::why_it_failed;
+use taskbell_core::render::row_text;
 use taskbell_core::task::{Cursor, Filter, StatusFilter};
 use taskbell_core::{DeliveryStatus, Error, Result, RuntimeKind, Task, UserId, text};
 
@@ -109,11 +109,7 @@ impl Terminal<'_> {
             let children = task
                 .children
                 .map(|children| format!(" ({})", words::children(children)));
-            let failure = why_it_failed(task).filter(|_| task.status.is_failure());
-            let gist = failure
-                .map(String::from)
-                .or_else(|| task.plain_gist())
-                .map(|gist| format!(": {}", words::excerpt(&gist)));
+            let gist = row_text(task).map(|gist| format!(": {}", words::excerpt(&gist)));
             let about = [
                 Some(branch),
                 Some(words::excerpt(&task.title())),

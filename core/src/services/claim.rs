@@ -197,12 +197,7 @@ fn begin(db: &Db<'_>, outlet: &Outlet, target: Target, head: Delivery) -> Result
         account: outlet.account.clone(),
         target,
         message: if may_repeat {
-            message.marked_as_repeat(
-                &db.settings
-                    .account(&outlet.account)
-                    .words
-                    .say(phrase!("notice-repeat")),
-            )
+            message.marked_as_repeat(&account.words.say(phrase!("notice-repeat")))
         } else {
             message
         },

@@ -181,38 +181,22 @@ impl Field {
     }
 
     fn check_range(&self, number: f64) -> Result<(), Phrase> {
-        let least = self.schema["minimum"].as_f64().unwrap_or(f64::NEG_INFINITY);
-        let most = self.schema["maximum"].as_f64().unwrap_or(f64::INFINITY);
-        let misfit = || {
-            phrase!(
-                "stored-wants-range",
-                least = bound(least),
-                most = bound(most)
-            )
-        };
-        (least..=most)
-            .contains(&number)
-            .then_some(())
-            .ok_or_else(misfit)
+        self.check(number, ["minimum", "maximum"], f64::NEG_INFINITY)
+            .map_err(|[least, most]| phrase!("stored-wants-range", least = least, most = most))
     }
 
-    fn check_size(&self, size: usize, [least, most]: [&str; 2]) -> Result<(), Phrase> {
-        let least = self.schema[least].as_f64().unwrap_or_default();
+    fn check_size(&self, size: usize, keys: [&str; 2]) -> Result<(), Phrase> {
+        self.check(size as f64, keys, 0.0)
+            .map_err(|[least, most]| phrase!("stored-wants-size", least = least, most = most))
+    }
+
+    /// Fails with the bounds that the schema has under these keys, in words. `floor` stands in for a missing lower one.
+    fn check(&self, value: f64, [least, most]: [&str; 2], floor: f64) -> Result<(), [String; 2]> {
+        let least = self.schema[least].as_f64().unwrap_or(floor);
         let most = self.schema[most].as_f64().unwrap_or(f64::INFINITY);
-        let misfit = || {
-            phrase!(
-                "stored-wants-size",
-                least = bound(least),
-                most = bound(most)
-            )
-        };
-        (least..=most)
-            .contains(&(size as f64))
-            .then_some(())
-            .ok_or_else(misfit)
+        if (least..=most).contains(&value) {
+            return Ok(());
+        }
+        Err([least, most].map(|bound| bound.to_string().replace("inf", "∞")))
     }
-}
-
-fn bound(number: f64) -> String {
-    number.to_string().replace("inf", "∞")
 }

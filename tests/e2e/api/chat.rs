@@ -29,6 +29,13 @@ impl Relayed {
         }
     }
 
+    fn has_polled(&self) -> bool {
+        self.server
+            .calls()
+            .iter()
+            .any(|call| call.method == "getupdates")
+    }
+
     fn body(&self, group: u64, user: u64, fields: Value) -> Value {
         let mut body = json!({ "channel": "telegram", "to": self.server.group(group).target(), "userId": self.server.user(user).id });
         body.as_object_mut()
@@ -70,12 +77,7 @@ async fn the_board_and_its_buttons_keep_to_their_chat() {
     assert_eq!(bot.home.show(&id)["status"], "running");
     bot.ask(0, 0, stop).await;
     assert_eq!(bot.home.show(&id)["status"], "cancelled");
-    assert!(
-        bot.server
-            .calls()
-            .iter()
-            .all(|call| call.method != "getupdates")
-    );
+    assert!(!bot.has_polled());
 }
 
 #[tokio::test]
@@ -127,12 +129,7 @@ async fn a_question_is_answered_through_the_bot() {
     bot.ask(0, 0, json!({ "text": "main", "replyToId": question.id }))
         .await;
     assert_eq!(asker.wait_with_output().unwrap().stdout, b"main\n");
-    assert!(
-        bot.server
-            .calls()
-            .iter()
-            .all(|call| call.method != "getupdates")
-    );
+    assert!(!bot.has_polled());
 }
 
 #[tokio::test]

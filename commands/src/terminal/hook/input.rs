@@ -24,6 +24,7 @@ impl Fields {
         let cwd = self.text("cwd")?;
         Some(text::excerpt(Path::new(&cwd).file_name()?.to_str()?, TITLE))
     }
+
     pub fn read(stdin: impl Read) -> Result<Self> {
         let json = text::read(stdin, MAX_BYTES).map_err(unreadable)?;
         Self::parse(&json).map_err(|error| {

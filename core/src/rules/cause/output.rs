@@ -28,9 +28,13 @@ pub(super) fn explain(output: &str) -> Option<String> {
         .or_else(|| output.last_report(&LIKELY, is_likely))
         // An exception about a child's exit says more than nothing.
         .or_else(|| output.last_report(&EXACT, |what| !what.ends_with(':')))?;
+    // Most output has no such line, and is spared a second search.
+    if EXHAUSTION.is_match(&cause) || !EXHAUSTION.is_match(&output.text) {
+        return Some(cause);
+    }
     let exhaustion = output
         .last_report(&LIKELY, |what| is_likely(what) && EXHAUSTION.is_match(what))
-        .filter(|(later, _)| *later > line && !EXHAUSTION.is_match(&cause));
+        .filter(|(later, _)| *later > line);
     Some(exhaustion.map_or(cause, |(_, cause)| cause))
 }
 

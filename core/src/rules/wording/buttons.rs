@@ -30,11 +30,15 @@ pub(super) fn to_look_into(task: &Task, style: &Style) -> Vec<Button> {
         .collect()
 }
 
+/// Whether its notice leads to its log, by a button or else by a hint.
+pub(super) fn offers_logs(task: &Task, style: &Style) -> bool {
+    task.status.is_failure() && task.log_tail.is_some() && style.is_detailed()
+}
+
 pub(super) fn logs(task: &Task, style: &Style) -> Option<Button> {
-    let is_wanted = task.status.is_failure() && task.log_tail.is_some() && style.is_detailed();
     style
         .task_button(&style.say(phrase!("button-logs")), "logs", task)
-        .filter(|_| is_wanted)
+        .filter(|_| offers_logs(task, style))
 }
 
 pub(super) fn run_again(task: &Task, style: &Style) -> Option<Button> {

@@ -17,7 +17,5 @@ pub(crate) fn continuable(notice: Message, task: &Task, style: &Style) -> Messag
     if let Some(button) = style.reply_button(&label) {
         return notice.with_buttons([button]);
     }
-    let hint = Block::Note(style.say(phrase!("continue-hint")));
-    let hinted = style.message(notice.blocks().iter().cloned().chain([hint]));
-    (notice.buttons().iter().cloned()).fold(hinted, Message::with_buttons)
+    style.extended(notice, Block::Note(style.say(phrase!("continue-hint"))))
 }

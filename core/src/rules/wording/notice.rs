@@ -174,11 +174,7 @@ fn compose(
             .filter(|_| read.is_none());
         blocks.push(hint.unwrap_or_else(|| Block::Note(style.say(phrase!("notice-cut")))));
     }
-    if task.status.is_failure()
-        && task.log_tail.is_some()
-        && style.is_detailed()
-        && buttons::logs(task, style).is_none()
-    {
+    if buttons::offers_logs(task, style) && buttons::logs(task, style).is_none() {
         blocks.extend(style.hint(phrase!("hint-logs"), &format!("logs {id}")));
     }
     (blocks, read)

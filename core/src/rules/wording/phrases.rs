@@ -151,25 +151,34 @@ pub(super) fn error(task: &Task) -> Option<&str> {
 }
 
 /// What best tells one failure from another.
-#[doc(hidden)]
-pub fn why_it_failed(task: &Task) -> Option<&str> {
+pub(crate) fn why_it_failed(task: &Task) -> Option<&str> {
     let last_line = || task.log_tail.as_deref()?.trim_end().lines().next_back();
-    task.cause.as_deref().or(error(task)).or_else(last_line)
+    task.cause
+        .as_deref()
+        .or_else(|| error(task))
+        .or_else(last_line)
+}
+
+/// What a row says of the task, as it is stored: why it failed, or else its gist.
+#[doc(hidden)]
+pub fn row_text(task: &Task) -> Option<String> {
+    let failure = Some(task)
+        .filter(|task| task.status.is_failure())
+        .and_then(why_it_failed);
+    failure.map(String::from).or_else(|| task.plain_gist())
 }
 
 /// The task's gist. Progress stands in for that of a failure, but is never passed off as a result.
 pub(super) fn gist(task: &Task, style: &Style) -> Option<String> {
-    let failure = why_it_failed(task).filter(|_| task.status.is_failure());
-    let gist = failure.map(String::from).or_else(|| task.plain_gist());
     let restate = |gist: String| {
-        if [&task.cause, &task.error].contains(&&Some(gist.clone())) {
+        if [task.cause.as_ref(), task.error.as_ref()].contains(&Some(&gist)) {
             style.restate(&gist)
         } else {
             report(&gist, task, style)
         }
     };
     let last_progress = || last_progress(task, style).filter(|_| task.status != Status::Succeeded);
-    gist.map(restate).or_else(last_progress)
+    row_text(task).map(restate).or_else(last_progress)
 }
 
 pub(super) fn last_progress(task: &Task, style: &Style) -> Option<String> {

@@ -20,6 +20,7 @@ oauth_config:
       - app_mentions:read
       - chat:write
       - commands
+      - files:write
       - im:history
       - im:write
 settings:

@@ -4,7 +4,7 @@
 //! bot and answers the commands that you pass it. There is no daemon and no second poller.
 //!
 //! ```toml
-//! taskbell = { version = "0.1", default-features = false, features = ["telegram"] }  # or "discord", "slack"
+//! taskbell = { version = "0.1", default-features = false, features = ["telegram"] }  # or "discord", "slack", "matrix"
 //! ```
 //!
 //! ```no_run
@@ -40,10 +40,12 @@
 //! | Start and stop | [`Taskbell`], [`Builder`] |
 //! | Run a future as a task | [`TaskBuilder::spawn`], or a [`TaskHandle`] |
 //! | Have work wait for its turn | [`TaskBuilder::queue`] |
+//! | Send files with the result | [`Progress::attach`] |
 //! | Ask the chat, and wait for the answer | [`Progress::confirm`], [`Progress::ask`] |
 //! | Decide who may look and act; nobody may by default | [`Access`], [`AllowList`] |
 //! | Have your agent write the reply in a group | [`InboxHandler`] |
 //! | Start work from `/tasks run` and `/tasks ask` | [`Launcher`] |
+//! | Hear of every change to a task | [`Taskbell::watch`] |
 //! | Add a platform of your own | [`Channel`], [`Adapter`], [`Syntax`] |
 //! | Track work that outlives your process | [`Runtime`], [`Registry`] |
 //!
@@ -71,12 +73,16 @@ pub use embed::{
 pub use runtime::process::process_handle;
 #[cfg(feature = "discord")]
 pub use taskbell_adapters::discord::Discord;
+#[cfg(feature = "matrix")]
+pub use taskbell_adapters::matrix::Matrix;
 #[cfg(feature = "slack")]
 pub use taskbell_adapters::slack::Slack;
 #[cfg(feature = "telegram")]
 pub use taskbell_adapters::telegram::Telegram;
 pub use taskbell_adapters::{Adapter, SetupError, Timing, supervise};
 pub use taskbell_commands::chat::{Access, Action, AllowList, Launch, Launcher, Permission, Work};
+pub use taskbell_core::attachment::{Attachment, LocalFile};
+pub use taskbell_core::change::{Change, ChangeKind, Changes, Watch};
 pub use taskbell_core::channel::{
     AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
     SendError, Sent,
@@ -99,5 +105,5 @@ pub use taskbell_core::{
     TextFormat, UserId, Via,
 };
 pub use taskbell_core::{
-    MessageId, Redactor, Timestamp, audit, board, flow, outbox, question, service, status,
+    MessageId, Redactor, Timestamp, audit, board, flow, job, outbox, question, service, status,
 };

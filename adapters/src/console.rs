@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use taskbell_core::TaskId;
+use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
     AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
     SendError, Sent,
@@ -117,9 +118,9 @@ fn command_for(button: &Button, all: &[Button]) -> String {
         return format!("{}: /tasks {verb} {} {option}", button.label, id.short());
     }
     let mut words: Vec<_> = action.split(' ').map(String::from).collect();
-    // `run` names a job, and a number is a place on the board.
+    // Some verbs name a job, and a number is a place on the board.
     if let [verb, subject, ..] = &mut words[..]
-        && verb != "run"
+        && !["run", "pause", "resume"].contains(&verb.as_str())
         && subject.parse::<usize>().is_err()
         && let Ok(id) = subject.parse::<TaskId>()
     {
@@ -135,6 +136,7 @@ impl Channel for Console {
     fn capabilities(&self) -> Capabilities {
         let mut can = Capabilities::default();
         (can.direct_pace, can.account_pace) = (Pace::UNLIMITED, Pace::UNLIMITED);
+        can.files = true;
         can
     }
     fn account(&self) -> &Account {
@@ -147,6 +149,19 @@ impl Channel for Console {
         }
         self.print(&render(message)).await?;
         Ok(Sent::new(MessageId::new(nonce)))
+    }
+
+    /// Whoever reads this terminal can open the copy.
+    async fn send_file(
+        &self,
+        to: &Target,
+        file: &LocalFile,
+        caption: &Message,
+        nonce: &str,
+    ) -> Result<Sent, SendError> {
+        let path = Block::Note(file.path.display().to_string());
+        let message = Message::new([Block::Title(format!("📎 {caption}")), path]);
+        self.send(to, &message, nonce).await
     }
 
     /// A terminal cannot change what it has printed, so the new text follows on one line.

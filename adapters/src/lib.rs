@@ -1,4 +1,4 @@
-//! Chat platforms for taskbell: Telegram, Discord, Slack and a terminal, each behind the cargo feature of its name.
+//! Chat platforms for taskbell: Telegram, Discord, Slack, Matrix and a terminal, each behind the cargo feature of its name.
 //!
 //! An adapter translates and classifies errors; it never writes state. There are three ways to use one:
 //!
@@ -17,7 +17,11 @@ use tokio::sync::watch;
 pub mod console;
 #[cfg(feature = "discord")]
 pub mod discord;
-#[cfg(any(feature = "telegram", feature = "discord", feature = "slack"))]
+#[doc(hidden)]
+pub mod kit;
+#[cfg(feature = "matrix")]
+pub mod matrix;
+#[cfg(feature = "chat")]
 mod net;
 pub mod network;
 #[cfg(feature = "slack")]
@@ -59,6 +63,11 @@ pub trait Adapter: Channel {
     /// Adds the account's tokens to what `redactor` hides.
     fn hide_tokens(&self, _redactor: &mut Redactor) {}
 
+    /// What the bot lacks a right for, though its notices arrive, and what to do about that.
+    async fn shortcomings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// An address that adds the bot to a server, on a platform where nobody can write to it before that.
     async fn invite_link(&self) -> Option<String> {
         None
@@ -86,4 +95,10 @@ pub enum SetupError {
     /// The HTTP or TLS library refused its settings.
     #[error("cannot set up the HTTP client: {0}")]
     Client(String),
+    /// The platform has no usual server, and this key names none.
+    #[error("{0} must be the address of the bot's server, like \"https://matrix.example.org\"")]
+    Server(&'static str),
+    /// The adapter's cargo feature is off.
+    #[error("this build of taskbell lacks the {0} feature")]
+    Feature(&'static str),
 }

@@ -1,11 +1,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::stream::{self, BoxStream};
+use taskbell_core::attachment::LeftOut;
 use taskbell_core::audit::{AuditFilter, Report};
+use taskbell_core::change::{Change, Watch};
 use taskbell_core::flow::{
     Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep,
     NewFlow,
 };
+use taskbell_core::job::{Expectation, Job};
 use taskbell_core::outbox::{Redirect, Selection};
 use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, QuestionId, Withdrawal};
 #[cfg(doc)]
@@ -89,6 +93,55 @@ pub trait Ledger: Send + Sync {
     async fn withdraw(&self, _id: &QuestionId, _reason: Withdrawal) -> Result<Question> {
         Err(no_questions())
     }
+    /// See [`service::AttachmentService::add`].
+    async fn attach(&self, _lookup: &str, _name: &str, _file: tokio::fs::File) -> Result<Task> {
+        Err(no_files())
+    }
+    /// See [`service::AttachmentService::leave_out`].
+    async fn leave_out(&self, _lookup: &str, _files: Vec<LeftOut>) -> Result<Task> {
+        Err(no_files())
+    }
+    /// See [`service::TaskService::watch`]. It has no end, and after an error goes on from where it was.
+    async fn changes(&self, _watch: Watch) -> Result<BoxStream<'_, Result<Change>>> {
+        Err(Error::Refused(
+            "this ledger has no stream of changes".into(),
+        ))
+    }
+
+    /// See [`service::JobService::list`].
+    async fn jobs(&self) -> Result<Vec<Job>> {
+        Err(no_jobs())
+    }
+    /// See [`service::JobService::get`].
+    async fn job(&self, _name: &str) -> Result<Job> {
+        Err(no_jobs())
+    }
+    /// Does one of the things that [`service::JobService`] can do to a job.
+    async fn change_job(&self, _name: &str, _change: JobChange) -> Result<Job> {
+        Err(no_jobs())
+    }
+}
+
+/// What [`Ledger::change_job`] does.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum JobChange {
+    /// See [`service::JobService::declare`].
+    Declare(Box<Expectation>),
+    /// See [`service::JobService::pause`].
+    Pause(Option<Duration>),
+    /// See [`service::JobService::resume`].
+    Resume,
+    /// See [`service::JobService::forget`].
+    Forget,
+}
+
+fn no_jobs() -> Error {
+    Error::Refused("this ledger keeps no jobs".into())
+}
+
+fn no_files() -> Error {
+    Error::Refused("this ledger takes no files".into())
 }
 
 fn no_questions() -> Error {
@@ -211,5 +264,37 @@ impl Ledger for Registry {
 
     async fn withdraw(&self, id: &QuestionId, reason: Withdrawal) -> Result<Question> {
         self.questions().withdraw(id, reason).await
+    }
+
+    async fn attach(&self, lookup: &str, name: &str, file: tokio::fs::File) -> Result<Task> {
+        self.attachments().add(lookup, name, file).await
+    }
+
+    async fn leave_out(&self, lookup: &str, files: Vec<LeftOut>) -> Result<Task> {
+        self.attachments().leave_out(lookup, files).await
+    }
+
+    async fn changes(&self, watch: Watch) -> Result<BoxStream<'_, Result<Change>>> {
+        let changes = self.tasks().watch(watch).await?;
+        Ok(Box::pin(stream::unfold(changes, async |mut changes| {
+            Some((changes.next().await, changes))
+        })))
+    }
+
+    async fn jobs(&self) -> Result<Vec<Job>> {
+        self.jobs().list().await
+    }
+
+    async fn job(&self, name: &str) -> Result<Job> {
+        self.jobs().get(name).await
+    }
+
+    async fn change_job(&self, name: &str, change: JobChange) -> Result<Job> {
+        match change {
+            JobChange::Declare(expectation) => self.jobs().declare(name, *expectation).await,
+            JobChange::Pause(length) => self.jobs().pause(name, length).await,
+            JobChange::Resume => self.jobs().resume(name).await,
+            JobChange::Forget => self.jobs().forget(name).await,
+        }
     }
 }

@@ -3,9 +3,11 @@
 #[doc(hidden)]
 pub mod agents;
 pub mod asking;
+#[doc(hidden)]
+pub mod attaching;
 pub mod chat;
 mod ledger;
 #[cfg(feature = "terminal")]
 pub mod terminal;
 
-pub use ledger::Ledger;
+pub use ledger::{JobChange, Ledger};

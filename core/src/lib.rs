@@ -27,6 +27,12 @@ pub use model::{
 pub use registry::RegistryBuilder;
 pub use services::handle::Registry;
 
+/// The files that go with a task's result.
+pub mod attachment {
+    pub use crate::model::{Attachment, Attachments, Image, LeftOut, LocalFile, Omission};
+    pub use crate::store::gathering::{Fence, Gathered};
+}
+
 /// What needs an operator's attention, and what to do about it.
 pub mod audit {
     pub use crate::model::{
@@ -37,6 +43,12 @@ pub mod audit {
 /// What a conversation sees of the ledger: the `/tasks` board, and the `/status` snapshot.
 pub mod board {
     pub use crate::model::{AgentCounts, Board, Snapshot};
+}
+
+/// The stream of changes that any process makes to tasks.
+pub mod change {
+    pub use crate::model::{Change, ChangeKind, Watch};
+    pub use crate::services::follow::Changes;
 }
 
 /// The contract between the ledger and a chat platform.
@@ -50,7 +62,7 @@ pub mod channel {
 
 /// Time, injected so that every rule can be tested without waiting.
 pub mod clock {
-    pub use crate::model::{Clock, ManualClock, SystemClock, Timestamp};
+    pub use crate::model::{Clock, ManualClock, SystemClock, Timestamp, parse_duration};
 }
 
 /// Flows group the steps of longer work. A controller drives a managed flow; a mirrored one reflects a single task.
@@ -72,6 +84,14 @@ pub mod inbox {
     pub use crate::services::waker::Waker;
 }
 
+/// Jobs that should run, and what became of their runs. Nothing here starts one.
+pub mod job {
+    pub use crate::model::{
+        Expectation, Job, JobBoard, JobCounts, JobRun, JobState, Ping, Pinged, Schedule, Signal,
+    };
+    #[doc(hidden)]
+    pub use crate::services::job_watch::Watcher;
+}
 /// Who may send.
 pub mod lock {
     pub use crate::store::locks::{ResidentLock, SenderLock};
@@ -84,7 +104,9 @@ pub mod message {
 
 /// A row for each notice owed, written with the change that owes it, and kept until it is confirmed.
 pub mod outbox {
-    pub use crate::model::{Delivery, Kind, Redirect, Selection, State};
+    pub use crate::model::{
+        Delivery, FailedAttempt, FailedAttempts, Kind, Redirect, Selection, State,
+    };
     pub use crate::services::sender::Sender;
 }
 
@@ -123,14 +145,17 @@ pub mod runtime {
 /// What can be asked of a [`Registry`], by subject.
 pub mod service {
     pub use crate::services::handle::{
-        ChatService, FileService, FlowService, HealthService, InboxService, OutboxService,
-        QuestionService, ResidencyService, SessionService, SweepService, TaskService,
+        AttachmentService, ChatService, FileService, FlowService, HealthService, InboxService,
+        JobService, OutboxService, QuestionService, ResidencyService, SessionService, SweepService,
+        TaskService,
     };
 }
 
 /// The state of the whole: task pressure, the outbox and the accounts.
 pub mod status {
     pub use crate::model::{AccountStatus, DaemonFault, Depth, Overview};
+    #[doc(hidden)]
+    pub use crate::model::{Attention, Gauges};
 }
 
 /// What the sweeper reports.
@@ -147,4 +172,11 @@ pub mod task {
         LateResult, Lookup, NewTask, NotifyPolicy, Outcome, Page, RuntimeKind, Scope, ScopeKind,
         Status, StatusFilter, StoppedTask, Summary, Task, TaskDetail, Via,
     };
+}
+
+/// Tokens for the daemon's API and page.
+#[doc(hidden)]
+pub mod token {
+    pub use crate::model::{Targets, Token, TokenForm, TokenName, TokenScope};
+    pub use crate::services::handle::TokenService;
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use crate::model::{Clock, Settings, SystemClock};
 use crate::services::handle::{
-    ChatService, FileService, FlowService, HealthService, InboxService, OutboxService,
-    QuestionService, Registry, ResidencyService, Runtime, SessionService, SweepService,
-    TaskService,
+    AttachmentService, ChatService, FileService, FlowService, HealthService, InboxService,
+    JobService, OutboxService, QuestionService, Registry, ResidencyService, Runtime,
+    SessionService, SweepService, TaskService, TokenService,
 };
 use crate::store::Store;
 
@@ -61,6 +61,16 @@ impl Registry {
         TaskService(self)
     }
 
+    /// The files that go with results.
+    pub fn attachments(&self) -> AttachmentService<'_> {
+        AttachmentService(self)
+    }
+
+    /// Jobs: what is expected of them, and their history.
+    pub fn jobs(&self) -> JobService<'_> {
+        JobService(self)
+    }
+
     /// Flows, which group the steps of longer work.
     pub fn task_flows(&self) -> FlowService<'_> {
         FlowService(self)
@@ -104,6 +114,12 @@ impl Registry {
     /// Which process sends, and which one stays up.
     pub fn residency(&self) -> ResidencyService<'_> {
         ResidencyService(self)
+    }
+
+    /// Tokens for the API and the page.
+    #[doc(hidden)]
+    pub fn tokens(&self) -> TokenService<'_> {
+        TokenService(self)
     }
 
     /// The ledger's file as a whole.

@@ -55,6 +55,7 @@ pub async fn status(registry: &Registry, key: SessionKey) -> Result<Worded<Snaps
 fn withhold_output(task: &mut Task) {
     (task.progress_summary, task.terminal_summary, task.error) = (None, None, None);
     (task.log_tail, task.cause, task.late_result) = (None, None, None);
+    task.files = None;
 }
 
 /// The stored route, or else the key, narrows down the session's account. If several remain, the strictest counts.

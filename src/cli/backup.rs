@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::runtime::app::App;
+use taskbell_core::service::FileService;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,5 +15,13 @@ pub async fn run(app: &App, Args { file }: Args) -> anyhow::Result<ExitCode> {
     app.require_local("backup")?;
     app.registry.file().backup(&file).await?;
     writeln!(std::io::stdout(), "Copied the ledger to {}", file.display())?;
+    let folder = FileService::files_beside(&file);
+    if tokio::fs::try_exists(&folder).await? {
+        writeln!(
+            std::io::stdout(),
+            "Copied its tasks' files to {}",
+            folder.display()
+        )?;
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -11,6 +11,7 @@ mod globals;
 mod hook;
 mod import;
 mod init;
+mod jobs;
 mod logs;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -21,6 +22,10 @@ mod serve;
 mod status;
 mod tasks;
 mod terminal;
+#[cfg(feature = "http")]
+mod token;
+#[cfg(feature = "http")]
+mod web;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -34,12 +39,13 @@ use self::globals::Globals;
 use crate::runtime::os::owner::act_as_owner_of;
 use crate::runtime::warn;
 
+const FIRST_STEPS: &str = "To start: `taskbell init telegram`, then `taskbell run -- make`.";
 const UNANSWERED: &str =
     "It exits 124 when --wait passes, and 125 when the task is cancelled or no chat could answer.";
 
 /// Start work, walk away, and hear how it ended in the chat that asked
 #[derive(Parser)]
-#[command(name = "taskbell", version)]
+#[command(name = "taskbell", version, after_help = FIRST_STEPS)]
 struct Cli {
     #[command(flatten)]
     globals: Globals,
@@ -49,20 +55,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// See it work in this terminal, with nothing to set up
-    Demo,
-    /// Run the daemon: chat commands, notices, the sweeper and the HTTP API
-    Serve(serve::Args),
     /// Run a command as a task, and report how it ends
     Run(run::Args),
-    /// Put a prompt to an ACP agent as a task
-    #[cfg(feature = "acp")]
-    Acp(acp::Args),
-    #[cfg(feature = "acp")]
-    #[command(name = crate::runtime::acp::host::SUBCOMMAND, hide = true)]
-    AcpHost,
-    #[command(name = crate::runtime::run::courier::SUBCOMMAND, hide = true)]
-    Courier,
     /// Record something that has ended and announce it, in one step
     Send(send::Args),
     /// Ask the chat for a yes or a no; exit 0 for yes and 1 for no
@@ -71,29 +65,49 @@ enum Command {
     /// Ask the chat a question, and print the answer
     #[command(after_help = UNANSWERED)]
     Ask(ask::AskArgs),
-    /// Be the hook of Claude Code or Codex, and report how each turn ends
-    Hook(hook::Args),
+    /// Set up a bot and write the config, or connect Claude Code or Codex
+    Init(init::command::Args),
+    /// Run the daemon: chat commands, notices, the sweeper and the HTTP API
+    Serve(serve::Args),
+    /// See it work in this terminal, with nothing to set up
+    Demo,
     /// Show task pressure, the daemon, the accounts and the outbox
     Status(status::Args),
     /// List, inspect and change tasks and flows
     Tasks(tasks::Args),
+    /// See the jobs that should run, and say when they should
+    Jobs(jobs::Args),
+    /// Print a link that signs a browser in to the live page
+    #[cfg(feature = "http")]
+    Web,
+    /// Check the config, the ledger, the tokens and the daemon, and say how to mend each fault
+    Doctor,
+    /// Put a prompt to an ACP agent as a task
+    #[cfg(feature = "acp")]
+    Acp(acp::Args),
+    /// Be the hook of Claude Code or Codex, and report how each turn ends
+    Hook(hook::Args),
     /// Serve one session's tasks to an agent, over MCP on stdio
     #[cfg(feature = "mcp")]
     Mcp(mcp::Args),
+    /// Make, list and revoke tokens for workers, dashboards and agents
+    #[cfg(feature = "http")]
+    Token(token::Args),
+    /// Copy the ledger to a new file, even while the daemon runs
+    Backup(backup::Args),
     /// Bring in another program's tasks
     #[command(subcommand)]
     Import(import::Source),
-    /// Copy the ledger to a new file, even while the daemon runs
-    Backup(backup::Args),
-    /// Set up a bot and write the config, or connect Claude Code or Codex
-    Init(init::command::Args),
-    /// Check the config, the ledger, the tokens and the daemon, and say how to mend each fault
-    Doctor,
     /// Print a completion script for a shell
     Completions {
         /// bash, zsh, fish, elvish or powershell
         shell: clap_complete::Shell,
     },
+    #[cfg(feature = "acp")]
+    #[command(name = crate::runtime::acp::host::SUBCOMMAND, hide = true)]
+    AcpHost,
+    #[command(name = crate::runtime::run::courier::SUBCOMMAND, hide = true)]
+    Courier,
 }
 
 async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
@@ -130,6 +144,19 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         }
         #[cfg(feature = "mcp")]
         Command::Mcp(args) => mcp::run(&globals, args).await,
+        Command::Jobs(args) => {
+            globals
+                .with_app(async |app| jobs::run(app, args).await)
+                .await
+        }
+        #[cfg(feature = "http")]
+        Command::Web => globals.with_app(web::run).await,
+        #[cfg(feature = "http")]
+        Command::Token(args) => {
+            globals
+                .with_app(async |app| token::run(app, args).await)
+                .await
+        }
         Command::Import(source) => {
             globals
                 .with_app(async |app| import::run(app, source).await)

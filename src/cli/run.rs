@@ -1,12 +1,13 @@
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use taskbell_commands::terminal::{TASK_ID_VAR, TaskFlags};
-use taskbell_core::{NewTask, TaskId};
+use taskbell_commands::terminal::{AttachFlags, ExpectFlags, TASK_ID_VAR, TaskFlags};
+use taskbell_core::{Error, NewTask, RuntimeKind, TaskId};
 use tempfile::TempDir;
 
 use super::Globals;
-use crate::config::{Config, Paths};
+use crate::config::{Config, JobConfig, Paths};
 use crate::runtime::app::{App, load_config};
 use crate::runtime::os::{Signals, usage};
 use crate::runtime::process::{self, Work};
@@ -17,6 +18,11 @@ use crate::runtime::warn;
 pub struct Args {
     #[command(flatten)]
     task: TaskFlags,
+    /// Tell the chat if the job misses this schedule: its crontab line's five fields, or a period like 1h. It implies --runtime cron
+    #[arg(long, value_name = "SCHEDULE", requires = "job")]
+    expect: Option<String>,
+    #[command(flatten)]
+    schedule: ExpectFlags,
     /// Print the task's id and return, leaving the command to run in the background
     #[arg(long)]
     detach: bool,
@@ -26,6 +32,8 @@ pub struct Args {
     /// Take the summary from the last match in the output, or from its first group
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     summary_from: Option<String>,
+    #[command(flatten)]
+    files: AttachFlags,
     /// Follow a process that is already running, in place of a command
     #[arg(long, conflicts_with_all = ["command", "tail", "summary_from"])]
     pid: Option<u32>,
@@ -41,7 +49,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> {
     if args.detach && !detach::is_detached() {
         return detach::start().await;
     }
@@ -57,13 +65,26 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     let followed = args.pid.map(process::named).transpose()?;
     let mut work = Work::of_wrapper(followed.is_none().then(|| id.to_string()));
     work.child = followed;
-    let telling = telling(&args, &app.config);
+    let job = (args.task.job.as_ref()).and_then(|name| app.config.jobs.get(name));
+    let (telling, attach) = (telling(&args, job), attachments(&args, job));
     let command = followed.map_or(args.command, |process| command_of(process.pid));
+    if args.expect.is_some() {
+        args.task.runtime.get_or_insert(RuntimeKind::Cron);
+    }
     let mut new = run::describe(args.task, &command, &app.config.settings.redactor);
+    let unwatched = |error: &Error| {
+        warn(format_args!(
+            "the job runs, but its schedule is ignored: {error}"
+        ))
+    };
+    new.expectation = (args.expect.map(|line| args.schedule.expectation(line)))
+        .filter(|it| it.check().inspect_err(unwatched).is_ok());
     if app.config.is_stand_in {
         assume_default_to(&mut new);
     }
-    let recording = Recording::begin(&app, id, new, work).await?;
+    let recording = Recording::begin(&app, id, new, work)
+        .await?
+        .attaching(attach);
     if args.detach {
         detach::release(recording.id())?;
     }
@@ -78,12 +99,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// The flags, or else the keys of the configured job that this is a run of.
-fn telling(args: &Args, config: &Config) -> Telling {
-    let job = args
-        .task
-        .job
-        .as_ref()
-        .and_then(|name| config.jobs.get(name));
+fn telling(args: &Args, job: Option<&JobConfig>) -> Telling {
     let pattern = args
         .summary_from
         .as_ref()
@@ -91,6 +107,14 @@ fn telling(args: &Args, config: &Config) -> Telling {
     Telling {
         tail_lines: args.tail.or_else(|| job?.tail),
         picker: pattern.and_then(|pattern| SummaryPicker::new(pattern)),
+    }
+}
+
+/// The same for the files.
+fn attachments(args: &Args, job: Option<&JobConfig>) -> Vec<PathBuf> {
+    match job.filter(|_| args.files.attach.is_empty()) {
+        Some(job) => job.attach.clone(),
+        None => args.files.attach.clone(),
     }
 }
 

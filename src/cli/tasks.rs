@@ -1,10 +1,11 @@
 use std::process::ExitCode;
 
-use taskbell_commands::terminal::{ListArgs, MaintenanceArgs, TasksCommand};
+use taskbell_commands::terminal::{ListArgs, MaintenanceArgs, TasksCommand, WatchArgs};
 use taskbell_core::Error;
 
 use super::{logs, terminal};
 use crate::runtime::app::App;
+use crate::runtime::warn;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +22,8 @@ enum Command {
     Ledger(TasksCommand),
     /// Print a task's output
     Logs(logs::Args),
+    /// Print each change to a task as it happens
+    Watch(WatchArgs),
     /// Preview a sweep: recover, time out, mark lost and prune
     Maintenance(MaintenanceArgs),
 }
@@ -35,6 +38,9 @@ pub async fn run(app: &App, Args { command, list }: Args) -> anyhow::Result<Exit
     match command.unwrap_or(Command::Ledger(TasksCommand::List(list))) {
         Command::Ledger(command) => {
             terminal::run(app, async |terminal| terminal.tasks(command).await).await
+        }
+        Command::Watch(args) => {
+            terminal::run(app, async |terminal| terminal.watch(args, warn).await).await
         }
         Command::Logs(args) => logs::run(app, args).await,
         Command::Maintenance(args) => {

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
 use taskbell_adapters::Adapter;
+use taskbell_adapters::kit::{self, Kit, Setup};
 use taskbell_commands::chat::AllowList;
 use taskbell_core::route::{Account, Platform};
 use taskbell_core::{AccountId, AccountSettings, UserId, text};
@@ -13,9 +14,9 @@ use super::file::{AccountTable, File, Receive};
 use super::secret::{Secret, Sources, variable};
 use super::values::is_user_id;
 
-pub const APP_TOKEN_VARIABLE: &str = "SLACK_APP_TOKEN";
 const ALLOW_VARIABLE: &str = "TASKBELL_ALLOW";
-const DEFAULT_COMMAND: &str = "/tasks";
+const NO_CONSOLE: &str = "the console exists only under `taskbell serve --console`";
+const NO_APP_TOKEN: &str = "no app_token was given";
 
 /// One bot account, as configured.
 pub struct AccountConfig {
@@ -25,6 +26,8 @@ pub struct AccountConfig {
     pub faults_in_words: Vec<String>,
     /// Its commands come over the HTTP API.
     is_relayed: bool,
+    /// The console has none.
+    kit: Option<Kit>,
     token: Secret,
     app_token: Secret,
     api_url: Option<Url>,
@@ -34,15 +37,15 @@ impl AccountConfig {
     pub(super) fn console() -> Self {
         let mut settings =
             AccountSettings::new(Account::new(Platform::Console, AccountId::default()));
-        settings.command = Some(DEFAULT_COMMAND.into());
+        settings.command = Some("/tasks".into());
         settings.operators = vec![UserId::new("console")];
-        let no_token =
-            || Err("the console exists only under `taskbell serve --console`".to_owned());
+        let no_token = || Err(NO_CONSOLE.to_owned());
         Self {
             settings,
             allow: AllowList::from_iter(["console"]),
             faults_in_words: Vec::new(),
             is_relayed: false,
+            kit: None,
             token: no_token(),
             app_token: no_token(),
             api_url: None,
@@ -51,19 +54,20 @@ impl AccountConfig {
 
     /// A `default` account that is not in the file yet. It is given an app token only if it is to receive.
     pub fn draft(
-        platform: Platform,
+        kit: Kit,
         token: SecretString,
         app_token: Option<SecretString>,
         api_url: Option<Url>,
     ) -> Self {
-        let mut settings = AccountSettings::new(Account::new(platform, AccountId::default()));
-        settings.command = Some(DEFAULT_COMMAND.into());
-        let app_token = app_token.ok_or_else(|| "no app_token was given".to_owned());
+        let mut settings = AccountSettings::new(Account::new(kit.platform, AccountId::default()));
+        settings.command = Some(kit.command.into());
+        let app_token = app_token.ok_or_else(|| NO_APP_TOKEN.to_owned());
         Self {
             settings,
             allow: AllowList::default(),
             faults_in_words: Vec::new(),
             is_relayed: false,
+            kit: Some(kit),
             token: Ok(token),
             app_token,
             api_url,
@@ -72,10 +76,9 @@ impl AccountConfig {
 
     /// Why it has no app token, if it needs one.
     pub fn missing_app_token(&self) -> Option<&String> {
-        self.app_token
-            .as_ref()
-            .err()
-            .filter(|_| self.account().platform == Platform::Slack && self.receives())
+        self.app_token.as_ref().err().filter(|_| {
+            self.kit.as_ref().is_some_and(|kit| kit.app_token.is_some()) && self.receives()
+        })
     }
 
     pub fn account(&self) -> &Account {
@@ -95,51 +98,23 @@ impl AccountConfig {
     }
 
     /// Its adapter, or why this process cannot have one. This makes no request.
-    #[cfg_attr(
-        not(all(feature = "telegram", feature = "discord", feature = "slack")),
-        allow(unused, unreachable_code)
-    )]
     pub fn adapter(&self) -> Result<Arc<dyn Adapter>, String> {
-        let (id, token, api_url) = (
-            self.account().id.clone(),
-            self.token.clone()?,
-            self.api_url.clone(),
-        );
-        let built: Result<Arc<dyn Adapter>, taskbell_adapters::SetupError> =
-            match self.account().platform {
-                #[cfg(feature = "telegram")]
-                Platform::Telegram => {
-                    taskbell_adapters::telegram::Telegram::new(id, token, api_url).map(shared)
-                }
-                #[cfg(feature = "discord")]
-                Platform::Discord => {
-                    taskbell_adapters::discord::Discord::new(id, token, api_url).map(shared)
-                }
-                #[cfg(feature = "slack")]
-                Platform::Slack => {
-                    let command = self.settings.command.as_deref();
-                    let app_token = self.app_token.clone().ok().filter(|_| self.receives());
-                    let command = command.unwrap_or(DEFAULT_COMMAND);
-                    taskbell_adapters::slack::Slack::new(id, token, app_token, command, api_url)
-                        .map(shared)
-                }
-                platform => {
-                    return Err(format!(
-                        "this build of taskbell lacks the {platform} feature"
-                    ));
-                }
-            };
-        built.map_err(|error| error.to_string())
+        let (token, kit) = (self.token.clone()?, self.kit.as_ref().ok_or(NO_CONSOLE)?);
+        let setup = Setup {
+            id: self.account().id.clone(),
+            token,
+            app_token: self.app_token.clone().ok().filter(|_| self.receives()),
+            command: (self.settings.command.clone()).unwrap_or_else(|| kit.command.into()),
+            url: self.api_url.clone(),
+        };
+        kit.adapter(setup).map_err(|error| error.to_string())
     }
-}
 
-#[cfg(any(feature = "telegram", feature = "discord", feature = "slack"))]
-fn shared(adapter: impl Adapter + 'static) -> Arc<dyn Adapter> {
-    Arc::new(adapter)
-}
-
-pub fn token_variable(platform: Platform) -> String {
-    format!("{}_BOT_TOKEN", platform.as_str().to_uppercase())
+    /// The key that names its server.
+    pub fn url_key(&self) -> &'static str {
+        let server = self.kit.as_ref().and_then(|kit| kit.server.as_ref());
+        server.map_or("api_url", |server| server.name)
+    }
 }
 
 /// The entries of a list as it may be typed in a shell, or copied from a config.
@@ -163,23 +138,23 @@ pub(super) fn allow_warning() -> Option<String> {
 /// The file's accounts. A platform that has none there gets `default` if its token is in the environment.
 pub(super) fn resolve(file: &mut File, folder: &Path) -> Result<Vec<AccountConfig>, Fault> {
     let mut accounts = Vec::new();
-    for (platform, tables) in [
-        (Platform::Telegram, &mut file.telegram),
-        (Platform::Discord, &mut file.discord),
-        (Platform::Slack, &mut file.slack),
-    ] {
-        if tables.is_empty() && !variable(&token_variable(platform)).is_empty() {
-            let allow = allowed_by_variable().into_iter().collect();
+    for kit in kit::all() {
+        let platform = kit.platform;
+        let tables = file.accounts.remove(&platform).unwrap_or_default();
+        let mut needed = std::iter::once(&kit.token).chain(&kit.server);
+        if tables.is_empty() && needed.all(|input| !variable(&input.variable).is_empty()) {
             let table = AccountTable {
-                allow: Some(allow),
+                allow: Some(allowed_by_variable().into_iter().collect()),
                 ..AccountTable::default()
             };
             let account = Account::new(platform, AccountId::default());
-            accounts.push(from_table(account, table, folder).map_err(|fault| Fault(None, fault))?);
+            accounts.push(
+                from_table(account, &kit, table, folder).map_err(|fault| Fault(None, fault))?,
+            );
         }
-        for (id, table) in std::mem::take(tables) {
+        for (id, table) in tables {
             let at = Some(table.span().start);
-            let account = from_table(Account::new(platform, id), table.into_inner(), folder);
+            let account = from_table(Account::new(platform, id), &kit, table.into_inner(), folder);
             accounts.push(account.map_err(|fault| Fault(at, fault))?);
         }
     }
@@ -188,6 +163,7 @@ pub(super) fn resolve(file: &mut File, folder: &Path) -> Result<Vec<AccountConfi
 
 fn from_table(
     account: Account,
+    kit: &Kit,
     table: AccountTable,
     folder: &Path,
 ) -> Result<AccountConfig, String> {
@@ -205,7 +181,14 @@ fn from_table(
         || app_token_env.is_some()
         || app_token_file.is_some()
         || command.is_some();
-    if has_slack_keys && account.platform != Platform::Slack {
+    // A build without the platform cannot tell which keys it has.
+    let is_known = kit.build.is_some();
+    if table.homeserver.is_some() && kit.server.is_none() && is_known {
+        return Err(format!(
+            "homeserver is for Matrix; in [{account}] the key is api_url"
+        ));
+    }
+    if has_slack_keys && kit.app_token.is_none() && is_known {
         return Err(format!(
             "app_token and command are for Slack; remove them from [{account}]"
         ));
@@ -227,7 +210,7 @@ fn from_table(
         env: app_token_env,
         file: app_token_file,
     };
-    let token = token.resolve(&token_variable(account.platform), folder)?;
+    let token = token.resolve(&kit.token.variable, folder)?;
     let allow = table.allow.unwrap_or_default();
     let mut settings = AccountSettings::new(account);
     let (words, faults_in_words) = super::words::resolve(table.language, table.words_file, folder);
@@ -237,18 +220,31 @@ fn from_table(
     settings.mention = table.mention.unwrap_or(settings.mention);
     settings.detail = table.detail.unwrap_or(settings.detail);
     if table.receive != Some(Receive::Ourselves(false)) && !allow.is_empty() {
-        settings.command = Some(command.map_or(DEFAULT_COMMAND.into(), |name| {
+        settings.command = Some(command.map_or(kit.command.into(), |name| {
             format!("/{}", name.trim_start_matches('/'))
         }));
     }
-    let app_token = app_token.resolve(APP_TOKEN_VARIABLE, folder)?;
-    Ok(AccountConfig {
+    let app_token = match &kit.app_token {
+        Some(input) => app_token.resolve(&input.variable, folder)?,
+        None => Err(NO_APP_TOKEN.to_owned()),
+    };
+    let in_variable = || {
+        text::bare(&variable(&kit.server.as_ref()?.variable))
+            .parse()
+            .ok()
+    };
+    let mut config = AccountConfig {
+        kit: Some(kit.clone()),
         settings,
         allow,
         faults_in_words,
         is_relayed: matches!(table.receive, Some(Receive::Relayed(_))),
         token,
         app_token,
-        api_url: table.api_url,
-    })
+        api_url: table.homeserver.or(table.api_url).or_else(in_variable),
+    };
+    if let Ok(adapter) = config.adapter() {
+        config.settings.capabilities = adapter.capabilities();
+    }
+    Ok(config)
 }

@@ -19,6 +19,10 @@ pub const TOKEN_VAR: &str = "TASKBELL_API_TOKEN";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(
+    not(feature = "http"),
+    allow(dead_code, reason = "every build reads the same config")
+)]
 pub struct ServerConfig {
     /// `None` is the default address, which the daemon can do without.
     #[serde(deserialize_with = "address")]
@@ -26,6 +30,37 @@ pub struct ServerConfig {
     /// `None` until the first daemon has generated one.
     #[serde(skip)]
     pub token: Option<SecretString>,
+    /// Likewise, unless it is configured.
+    #[serde(deserialize_with = "ping_key")]
+    pub ping_key: Option<SecretString>,
+    #[serde(deserialize_with = "watchdog_url")]
+    pub watchdog_url: Option<Url>,
+    #[serde(deserialize_with = "public_url")]
+    pub public_url: Option<Url>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+}
+
+fn ping_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SecretString>, D::Error> {
+    let key = String::deserialize(deserializer)?;
+    let is_plain = key
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    // It is taken out of all text as a secret, and so must be no ordinary word.
+    let sound = (is_plain && key.len() >= 8).then(|| Some(key.into()));
+    sound.ok_or_else(|| Error::custom("ping_key takes 8 or more letters, digits, - and _"))
+}
+
+fn watchdog_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+    let url = http_url("watchdog_url", &String::deserialize(deserializer)?);
+    url.map(Some).map_err(Error::custom)
+}
+
+fn public_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+    let url = http_url("public_url", &String::deserialize(deserializer)?).map_err(Error::custom)?;
+    let at_the_root = (url.path() == "/").then_some(Some(url));
+    at_the_root
+        .ok_or_else(|| Error::custom("public_url takes no path, since the page is served at /"))
 }
 
 fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {

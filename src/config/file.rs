@@ -1,17 +1,20 @@
 //! The file's layout. config.example.toml explains each key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use secrecy::SecretString;
 use serde::Deserialize;
+use taskbell_adapters::kit;
 use taskbell_commands::chat::AllowList;
-use taskbell_core::route::{DmScope, Origin, Target};
+use taskbell_core::job::Expectation;
+use taskbell_core::route::{DmScope, Origin, Platform, Target};
 use taskbell_core::{AccountId, AgentId, Detail, Mention, Settings, TextFormat, UserId};
 use toml::Spanned;
 use url::Url;
 
+use super::Fault;
 use super::acp::AcpConfig;
 use super::api::{RemoteTable, ServerConfig};
 use super::paths::anchored;
@@ -30,11 +33,11 @@ pub(super) struct File {
     pub remote: Option<Spanned<RemoteTable>>,
     tasks: Tasks,
     delivery: Delivery,
-    pub telegram: Accounts,
-    pub discord: Accounts,
-    pub slack: Accounts,
+    /// The tables that are named after platforms, which [`super::syntax`] takes out first.
+    #[serde(skip)]
+    pub accounts: BTreeMap<Platform, Accounts>,
     pub agents: BTreeMap<AgentId, AgentConfig>,
-    pub jobs: BTreeMap<String, JobConfig>,
+    pub jobs: BTreeMap<String, Spanned<JobConfig>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,6 +66,8 @@ struct Delivery {
     handoff_deadline: Option<Duration>,
     #[serde(deserialize_with = "duration")]
     drain_deadline: Option<Duration>,
+    #[serde(deserialize_with = "known_target")]
+    fallback_to: Option<Target>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,6 +95,7 @@ pub(super) struct AccountTable {
     pub language: Option<String>,
     pub words_file: Option<PathBuf>,
     pub api_url: Option<Url>,
+    pub homeserver: Option<Url>,
 }
 
 #[derive(Default, Deserialize)]
@@ -113,30 +119,94 @@ pub struct AgentConfig {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct JobConfig {
-    pub command: CommandLine,
+    /// Without one, it cannot be started from chat.
+    pub command: Option<CommandLine>,
+    expect: Option<String>,
+    timezone: Option<String>,
+    #[serde(default, deserialize_with = "duration")]
+    grace: Option<Duration>,
+    #[serde(default, deserialize_with = "known_target")]
+    to: Option<Target>,
+    account: Option<AccountId>,
+    alert_after: Option<u32>,
+    #[serde(default, deserialize_with = "duration")]
+    remind: Option<Duration>,
+    uuid: Option<String>,
     pub cwd: Option<PathBuf>,
     #[serde(default, deserialize_with = "duration")]
     pub timeout: Option<Duration>,
     pub tail: Option<u16>,
     pub summary_from: Option<String>,
+    /// Paths and globs, from where the job runs.
+    #[serde(default)]
+    pub attach: Vec<PathBuf>,
     /// Narrows who may start it from chat.
     #[serde(default, deserialize_with = "allow_list")]
     pub allow: Option<AllowList>,
 }
 
+impl JobConfig {
+    fn expectation(&self) -> Expectation {
+        let millis =
+            |duration: Option<Duration>| Some(duration?.as_millis().try_into().unwrap_or(u64::MAX));
+        let mut it = Expectation::default();
+        (it.expect, it.timezone, it.uuid) = (
+            self.expect.clone(),
+            self.timezone.clone(),
+            self.uuid.clone(),
+        );
+        (it.to, it.account_id, it.alert_after) =
+            (self.to.clone(), self.account.clone(), self.alert_after);
+        (it.grace_ms, it.remind_ms, it.timeout_ms) = (
+            millis(self.grace),
+            millis(self.remind),
+            millis(self.timeout),
+        );
+        it
+    }
+}
+
 impl File {
+    /// Of each job of which anything is expected.
+    pub fn expectations(&self) -> Result<BTreeMap<String, Expectation>, Fault> {
+        let (mut all, mut uuids) = (BTreeMap::new(), BTreeSet::new());
+        for (name, job) in &self.jobs {
+            let expectation = job.get_ref().expectation();
+            let fault = |why: &dyn std::fmt::Display| {
+                Fault(Some(job.span().start), format!("in [jobs.{name}], {why}"))
+            };
+            expectation.check().map_err(|error| fault(&error))?;
+            if (expectation.uuid.as_ref()).is_some_and(|uuid| !uuids.insert(uuid.to_lowercase())) {
+                return Err(fault(&"the uuid is another job's too"));
+            }
+            if expectation != Expectation::default() {
+                all.insert(name.clone(), expectation);
+            }
+        }
+        Ok(all)
+    }
+
     pub fn anchor_paths(&mut self, folder: &Path) {
         let of_agents = self
             .agents
             .values_mut()
             .filter_map(|agent| agent.acp.as_mut()?.cwd.as_mut());
-        for cwd in of_agents.chain(self.jobs.values_mut().filter_map(|job| job.cwd.as_mut())) {
-            *cwd = anchored(cwd, folder);
+        let of_jobs = self
+            .jobs
+            .values_mut()
+            .filter_map(|job| job.get_mut().cwd.as_mut());
+        for path in of_agents
+            .chain(of_jobs)
+            .chain(&mut self.server.tls_cert)
+            .chain(&mut self.server.tls_key)
+        {
+            *path = anchored(path, folder);
         }
     }
 
     pub fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
+        let mut settings = with_platforms();
+        settings.fallback_to.clone_from(&self.delivery.fallback_to);
         settings.default_to.clone_from(&self.default_to);
         settings.dm_scope = self.dm_scope.unwrap_or(settings.dm_scope);
         let formats = self
@@ -164,11 +234,21 @@ impl File {
     }
 }
 
+/// The default settings, which know every platform's addresses.
+pub fn with_platforms() -> Settings {
+    let mut settings = Settings::default();
+    settings.platforms = kit::all()
+        .into_iter()
+        .filter_map(|kit| kit.syntax)
+        .collect();
+    settings
+}
+
 fn known_target<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Target>, D::Error> {
     let target = Target::deserialize(deserializer)?;
-    let admitted = Settings::default().admit_origin(Origin::new(&target, None));
+    let admitted = with_platforms().admit_origin(Origin::new(&target, None));
     admitted
         .map(|_| Some(target))
         .map_err(serde::de::Error::custom)

@@ -16,12 +16,12 @@ mod words;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use accounts::{APP_TOKEN_VARIABLE, AccountConfig, token_variable};
+pub use accounts::AccountConfig;
 pub use acp::AcpConfig;
 #[cfg(feature = "acp")]
 pub use acp::Permissions;
 pub use api::{RemoteConfig, ServerConfig, URL_VAR};
-pub use file::{AgentConfig, JobConfig};
+pub use file::{AgentConfig, JobConfig, with_platforms};
 pub use paths::Paths;
 pub use reading::read;
 use secrecy::{ExposeSecret, SecretString};
@@ -45,15 +45,9 @@ pub struct ConfigError {
 
 /// Whether taskbell reads a token from this variable without being told to.
 pub fn is_token_variable(name: &std::ffi::OsStr) -> bool {
-    [
-        "TELEGRAM_BOT_TOKEN",
-        "DISCORD_BOT_TOKEN",
-        "SLACK_BOT_TOKEN",
-        "SLACK_APP_TOKEN",
-        api::TOKEN_VAR,
-    ]
-    .iter()
-    .any(|known| name == *known)
+    let kits = taskbell_adapters::kit::all().into_iter();
+    let mut tokens = kits.flat_map(|kit| kit.app_token.into_iter().chain([kit.token]));
+    name == api::TOKEN_VAR || tokens.any(|token| name == token.variable.as_str())
 }
 
 #[derive(Default)]
@@ -73,10 +67,26 @@ pub struct Config {
 }
 
 impl Config {
-    /// Falls back on the API token that a daemon has left in the state dir.
+    /// Falls back on the API token and the ping key that a daemon has left in the state dir.
     pub fn with_saved_api_token(mut self, paths: &Paths) -> Self {
         self.offer_api_token(api::token_in_file(&paths.api_token_file()));
+        if let Some(Ok(key)) = api::token_in_file(&paths.ping_key_file()) {
+            self.add_ping_key(key);
+        }
         self
+    }
+
+    /// As [`Self::add_api_token`].
+    pub fn add_ping_key(&mut self, key: SecretString) {
+        self.settings.redactor.add(key.expose_secret());
+        if let Some(server) = &mut self.server {
+            server.ping_key.get_or_insert(key);
+        }
+    }
+
+    /// The jobs that can be started from chat.
+    pub fn startable_jobs(&self) -> impl Iterator<Item = (&String, &JobConfig, &CommandLine)> {
+        (self.jobs.iter()).filter_map(|(name, job)| Some((name, job, job.command.as_ref()?)))
     }
 
     /// A missing file is an empty one, unless it was asked for by name.
@@ -103,6 +113,8 @@ impl Config {
         let (tables, warnings) = syntax::parse(&text).map_err(located)?;
         let mut config =
             Self::resolve(tables, file.parent().unwrap_or(Path::new("."))).map_err(located)?;
+        // A command that was not shown the config must not have the ledger forget what that expects.
+        config.settings.jobs.take_if(|_| !file.exists());
         config
             .warnings
             .extend(warnings.into_iter().map(|fault| located(fault).to_string()));
@@ -114,6 +126,7 @@ impl Config {
     pub fn stand_in() -> Self {
         let mut config = Self::resolve(File::default(), Path::new(".")).unwrap_or_default();
         config.settings.accounts.clear();
+        config.settings.jobs = None;
         Self {
             accounts: Vec::new(),
             is_stand_in: true,
@@ -150,7 +163,17 @@ impl Config {
             }
             config.wakes.insert(id.clone(), wake);
         }
-        (config.agents, config.jobs, config.server) = (file.agents, file.jobs, Some(file.server));
+        config.settings.jobs = Some(file.expectations()?);
+        config.jobs = file
+            .jobs
+            .into_iter()
+            .map(|(name, job)| (name, job.into_inner()))
+            .collect();
+        file.server
+            .ping_key
+            .iter()
+            .for_each(|key| config.settings.redactor.add(key.expose_secret()));
+        (config.agents, config.server) = (file.agents, Some(file.server));
         config.remote = api::remote(file.remote, folder)?;
         if let Some(RemoteConfig {
             token: Ok(token), ..

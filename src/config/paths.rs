@@ -47,6 +47,16 @@ impl Paths {
         }
     }
 
+    /// Holds the address of the API while the daemon runs.
+    pub fn api_url_file(&self) -> PathBuf {
+        self.state_dir.join("api-url")
+    }
+
+    /// Holds the ping key that the daemon generated.
+    pub fn ping_key_file(&self) -> PathBuf {
+        self.state_dir.join("ping-key")
+    }
+
     /// Holds the API token that the daemon generated.
     pub fn api_token_file(&self) -> PathBuf {
         self.state_dir.join("api-token")

@@ -1,11 +1,14 @@
 //! From the config's text to its tables, with what editors and pasting do to text either undone or named.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
+use taskbell_adapters::kit::{self, Kit};
 use taskbell_core::text;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::Fault;
-use super::file::File;
+use super::file::{Accounts, File};
 use super::values::duration_warning;
 
 const NOT_UTF8: &str = "save the file as UTF-8";
@@ -23,8 +26,25 @@ pub(super) fn parse(text: &str) -> Result<(File, Vec<Fault>), Fault> {
     let mut warnings = Vec::new();
     tidy(table.get_mut(), &mut warnings)?;
     warnings.sort_by_key(|Fault(at, _)| *at);
-    let file = File::deserialize(toml::Deserializer::from(table))
-        .map_err(|error| Fault(place(&error), without_value(error.message())))?;
+    let misfit = |error: toml::de::Error| Fault(place(&error), without_value(error.message()));
+    let (mut accounts, mut names) = (BTreeMap::new(), String::new());
+    for Kit { platform, .. } in kit::all() {
+        if let Some(tables) = table.get_mut().remove(platform.as_str()) {
+            let tables = Accounts::deserialize(ValueDeserializer::from(tables));
+            accounts.insert(platform, tables.map_err(misfit)?);
+        }
+        names += &format!("`{platform}`, ");
+    }
+    let mut file = File::deserialize(toml::Deserializer::from(table))
+        .map_err(misfit)
+        // Where the top-level keys are listed, the platforms belong among them.
+        .map_err(|Fault(at, fault)| {
+            Fault(
+                at,
+                fault.replace("`default_to`, `", &format!("`default_to`, {names}`")),
+            )
+        })?;
+    file.accounts = accounts;
     Ok((file, warnings))
 }
 

@@ -34,14 +34,16 @@ pub(super) fn duration_warning(text: &str) -> Option<String> {
 
 /// Whether `entry` can match a user.
 pub(super) fn is_user_id(entry: &str) -> bool {
-    entry == "*" || entry.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    entry == "*"
+        || taskbell_adapters::kit::all()
+            .iter()
+            .any(|kit| (kit.is_user_id)(entry))
 }
 
 pub fn allow_list<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<AllowList>, D::Error> {
-    let expected =
-        "allow takes user ids, like [\"700100200\"], or \"*\"; names and chat ids do not work";
+    let expected = "allow takes user ids, like [\"700100200\"] or [\"@ann:example.org\"], or \"*\"; names and chat ids do not work";
     let ids = user_ids(toml::Value::deserialize(deserializer)?);
     ids.map(|ids| Some(ids.into_iter().collect()))
         .ok_or_else(|| Error::custom(expected))

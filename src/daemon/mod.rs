@@ -1,5 +1,6 @@
 //! `taskbell serve`: the resident services, and a supervised connection for each account.
 
+mod watchdog;
 use anyhow::Context;
 use std::sync::Arc;
 use std::time::Duration;
@@ -51,6 +52,8 @@ pub async fn serve(
     let commands = ChatCommands::new(app.registry.clone(), Arc::new(access));
     let commands: Arc<dyn CommandHandler> =
         Arc::new(commands.with_launcher(Arc::new(ConfiguredWork(Arc::clone(&app)))));
+    // The first ping must find the uuids of the config.
+    app.registry.jobs().adopt_config().await?;
     let api = listen(&app, Arc::clone(&commands), shutdown.clone()).await?;
     let mut connections = JoinSet::new();
     for (config, adapter) in app.config.accounts.iter().zip(adapters) {
@@ -78,7 +81,9 @@ pub async fn serve(
     tracing::info!("serving {}", app.paths.state_dir.display());
 
     let disconnecting = async {
-        shutdown.cancelled().await;
+        shutdown
+            .run_until_cancelled(watchdog::keep_feeding(&app))
+            .await;
         connections.shutdown().await;
     };
     let serving = async {
@@ -119,7 +124,7 @@ async fn listen(
         .config
         .server
         .as_ref()
-        .is_some_and(|server| server.listen.is_some());
+        .is_some_and(|server| server.listen.is_some() || server.watchdog_url.is_some());
     anyhow::ensure!(
         !is_wanted,
         "this build of taskbell lacks the http feature; remove [server] from the config"

@@ -65,10 +65,10 @@ impl Builder {
     /// Sends as this bot, whose host passes on `command`, like `/tasks`, and presses of buttons. Messages name that
     /// command in their hints; registering it with the platform is the host's business.
     pub fn account(mut self, adapter: Arc<dyn Adapter>, command: &str) -> Self {
-        self.accounts.push((
-            adapter,
-            Some(format!("/{}", command.trim().trim_start_matches('/'))),
-        ));
+        let command = command.trim().trim_start_matches('/');
+        let sign = if command.starts_with('!') { "" } else { "/" };
+        self.accounts
+            .push((adapter, Some(format!("{sign}{command}"))));
         self
     }
 
@@ -196,7 +196,9 @@ impl Builder {
         }
         let mut runtimes = self.runtimes.clone();
         runtimes.push(futures.clone());
-        runtimes.push(Arc::new(ProcessRuntime::new(&self.state_dir)));
+        runtimes.push(Arc::new(
+            ProcessRuntime::new(&self.state_dir).redacting(&settings.redactor),
+        ));
         distinct(
             "account",
             self.accounts

@@ -5,6 +5,7 @@ use futures_util::FutureExt;
 use taskbell_commands::asking;
 use taskbell_core::question::{NewQuestion, Question};
 use taskbell_core::{Ending, Finish, Registry, Result, TaskId};
+use tokio::io::AsyncRead;
 use tokio::sync::oneshot;
 
 use super::futures::Presence;
@@ -134,6 +135,20 @@ impl Progress {
         self.registry
             .tasks()
             .progress(&self.id, text)
+            .await
+            .map(drop)
+    }
+
+    /// Keeps a copy of `bytes`, to follow the task's notice as the file `name`. A picture shows as one. Pass a
+    /// `tokio::fs::File`, or a slice.
+    ///
+    /// # Errors
+    ///
+    /// If it is empty, over 10 MiB or the eleventh, or `name` holds a path. The notice then says that it was left out.
+    pub async fn attach(&self, name: &str, bytes: impl AsyncRead + Unpin) -> Result<()> {
+        self.registry
+            .attachments()
+            .add(&self.id, name, bytes)
             .await
             .map(drop)
     }

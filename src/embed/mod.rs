@@ -17,6 +17,7 @@ pub use handle::{BoxError, Progress, TaskHandle};
 pub use queued::QueuedTask;
 use taskbell_commands::chat::ChatCommands;
 use taskbell_core::Result;
+use taskbell_core::change::{Changes, Watch};
 use taskbell_core::channel::{CommandHandler, Inbound, Reply};
 use taskbell_core::render::Words;
 use taskbell_core::route::Account;
@@ -42,6 +43,11 @@ impl Taskbell {
         &self.tasks
     }
 
+    /// Follows the changes that the host, or any other process, makes to tasks.
+    pub async fn watch(&self, watch: Watch) -> Result<Changes> {
+        self.tasks.registry.tasks().watch(watch).await
+    }
+
     /// Stops the host's tasks and records them as failed, spends a few seconds on the notices that are due, and frees
     /// the state dir. What could not be sent goes after the next start.
     pub async fn shutdown(&self) -> Result<()> {
@@ -58,5 +64,17 @@ impl CommandHandler for Taskbell {
 
     fn words(&self, account: &Account) -> Words {
         self.commands.words(account)
+    }
+
+    async fn welcomes(&self, invitation: &Inbound) -> bool {
+        self.commands.welcomes(invitation).await
+    }
+
+    async fn position(&self, account: &Account) -> Result<Option<String>> {
+        self.commands.position(account).await
+    }
+
+    async fn keep_position(&self, account: &Account, position: String) -> Result<()> {
+        self.commands.keep_position(account, position).await
     }
 }

@@ -25,9 +25,11 @@ pub struct App {
 
 impl App {
     pub fn new(paths: Paths, mut config: Config) -> Self {
-        config
-            .settings
-            .set_site(super::os::host_name(), config.jobs.keys().cloned());
+        let startable: Vec<_> = config
+            .startable_jobs()
+            .map(|(name, ..)| name.clone())
+            .collect();
+        config.settings.set_site(super::os::host_name(), startable);
         let processes =
             Arc::new(ProcessRuntime::new(&paths.state_dir).redacting(&config.settings.redactor));
         let registry = Registry::builder(&paths.state_dir)
@@ -59,6 +61,20 @@ impl App {
                 .map(name)
                 .unwrap_or_default(),
         )
+    }
+
+    /// Where people reach this machine's daemon, if it is listening.
+    pub async fn daemon_address(&self) -> Option<String> {
+        let bound = tokio::fs::read_to_string(self.paths.api_url_file())
+            .await
+            .ok()?;
+        Some(match &self.config.server.as_ref()?.public_url {
+            Some(url) => url.origin().ascii_serialization(),
+            None => bound
+                .trim()
+                .replace("//0.0.0.0:", "//127.0.0.1:")
+                .replace("//[::]:", "//[::1]:"),
+        })
     }
 
     /// Refuses `command`, which needs the ledger's own file, if the ledger is remote.

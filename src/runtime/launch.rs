@@ -39,27 +39,17 @@ impl Launcher for ConfiguredWork {
 
 impl ConfiguredWork {
     fn job(&self, name: &str, launch: &Launch) -> Result<Command> {
-        let jobs = self
-            .0
-            .config
-            .jobs
-            .iter()
-            .filter(|(_, job)| may_start(job.allow.as_ref(), &launch.user));
-        let (name, job) = choose(
-            &launch.work,
-            name,
-            jobs.map(|(name, job)| (name.as_str(), job)).collect(),
-        )?;
+        let jobs = (self.0.config.startable_jobs())
+            .filter(|(_, job, _)| may_start(job.allow.as_ref(), &launch.user));
+        let jobs = jobs.map(|(name, job, line)| (name.as_str(), (job, line)));
+        let (name, (job, line)) = choose(&launch.work, name, jobs.collect())?;
         let mut command = self.wrapper("run", launch);
         command.arg(format!("--job={name}"));
         command.args(
             job.timeout
                 .map(|timeout| format!("--timeout={}ms", timeout.as_millis())),
         );
-        command
-            .arg("--")
-            .arg(&job.command.program)
-            .args(&job.command.args);
+        command.arg("--").arg(&line.program).args(&line.args);
         if let Some(cwd) = &job.cwd {
             command.current_dir(cwd);
         }
@@ -137,6 +127,10 @@ impl ConfiguredWork {
             .env_remove(ACP_SESSION_VAR)
             .env_remove(process::Work::MARKER_VAR)
             .env_remove(URL_VAR);
+        // The work is not the service that systemd is watching.
+        for name in ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"] {
+            command.env_remove(name);
+        }
         if self.0.is_remote() {
             command.env(URL_VAR, "");
         }

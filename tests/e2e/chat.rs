@@ -69,7 +69,7 @@ async fn a_board_shows_its_own_conversation_and_only_counts_of_the_rest(server: 
     let in_group = answer(&server, &group, group.command("")).await.text;
     assert_eq!(
         in_group.contains("rebuild the index"),
-        server.platform() == Platform::Slack
+        matches!(server.platform(), Platform::Slack | Platform::Matrix)
     );
 }
 
@@ -134,6 +134,7 @@ async fn the_id_command_gives_flags_that_reach_this_conversation(server: Server)
             .skip_while(|word| *word != flag)
             .nth(1)
             .unwrap()
+            .trim_matches('\'')
     };
     assert_eq!(value("--to"), thread.target());
     // The session alone is enough: the command stored its route.
@@ -183,7 +184,8 @@ async fn nobody_stops_a_task_without_being_allowed_in_its_own_chat(server: Serve
     let card = server.wait_for_text(&group, "payroll").await;
     let refusal = answer(&server, &group, card.press("Stop").by(&server.user(1))).await;
     assert!(
-        refusal.private && refusal.text.contains("not allowed"),
+        refusal.private == (server.platform() != Platform::Matrix)
+            && refusal.text.contains("not allowed"),
         "{refusal:?}"
     );
     for command in [

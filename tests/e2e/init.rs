@@ -141,7 +141,7 @@ async fn init_and_one_run_bring_a_first_notice() {
             "{shown}"
         );
         let invites = shown.contains(
-            "client_id=9000000000&scope=bot+applications.commands&permissions=274877910016",
+            "client_id=9000000000&scope=bot+applications.commands&permissions=274877942784",
         );
         assert_eq!(invites, platform == Platform::Discord, "{shown}");
         server.wait_for_text(&dm, "This is a test").await;
@@ -206,7 +206,10 @@ fn with_a_target_it_makes_an_account_that_only_sends() {
         let group = server.group(0);
         let mut command = command(&home, &server, &["--to", &group.target()]);
         command.env(
-            format!("{}_BOT_TOKEN", platform.name().to_uppercase()),
+            match platform {
+                Platform::Matrix => "MATRIX_ACCESS_TOKEN".into(),
+                _ => format!("{}_BOT_TOKEN", platform.name().to_uppercase()),
+            },
             server.bot(0).token,
         );
         Init::start(&home, command, "").succeeds();
@@ -364,7 +367,7 @@ fn at_a_terminal_it_asks_first_and_does_not_echo_the_token() {
     server.act(server.dm(0).say(shown.split_whitespace().last().unwrap()));
     let shown = see("taskbell serve");
     assert!(
-        shown.contains("slack): telegram") && !shown.contains(SECRET),
+        shown.contains("matrix): telegram") && !shown.contains(SECRET),
         "{shown}"
     );
     assert!(init.child.wait().unwrap().success() && config(&home).contains(&server.bot(0).token));

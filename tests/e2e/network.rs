@@ -97,7 +97,7 @@ async fn through_our_proxy(server: &Server, variable: &str, scheme: &str, trust:
     );
     assert_eq!(
         hosts.iter().any(|host| host == Intranet::SOCKET_HOST),
-        server.platform() != Platform::Telegram
+        server.platform().has_sockets()
     );
 }
 
@@ -212,7 +212,7 @@ async fn the_doctor_names_a_proxy_or_certificate_fault(server: Server) {
         &["certificate is not trusted", "no PEM certificate"],
     );
     assert!(server.calls().is_empty());
-    if server.platform() != Platform::Telegram {
+    if server.platform().has_sockets() {
         office.intranet.block(Intranet::SOCKET_HOST);
         assert_fault(&proxy, TRUST.1, &["the socket", "the proxy"]);
     }

@@ -17,7 +17,7 @@ on_every_platform! {
     a_missing_chat_is_held_after_one_try_and_delays_no_other,
     only_the_tasks_own_account_ever_sends,
     only_a_confirmed_message_is_delivered,
-    a_lost_reply_gives_a_marked_repeat_or_on_discord_none,
+    a_lost_reply_gives_a_marked_repeat_or_with_a_nonce_none,
     nobody_is_pinged_by_a_send_or_an_edit,
     a_card_is_edited_in_place_obeys_a_retry_after_and_is_closed,
     forty_tasks_that_end_together_make_few_messages_that_name_them_all,
@@ -54,9 +54,7 @@ async fn an_outage_and_a_killed_daemon_still_give_one_message(server: Server) {
     });
     drop(daemon);
     let _daemon = home.serve();
-    server
-        .wait_for_calls(2, |call| call.kind == CallKind::Send)
-        .await;
+    server.wait_for_calls(2, |call| call.chat.is_some()).await;
     server.clear_faults();
     home.wait_until(&id, "deliveryStatus", "delivered");
     assert_eq!(
@@ -301,7 +299,7 @@ async fn only_a_confirmed_message_is_delivered(server: Server) {
     );
 }
 
-async fn a_lost_reply_gives_a_marked_repeat_or_on_discord_none(server: Server) {
+async fn a_lost_reply_gives_a_marked_repeat_or_with_a_nonce_none(server: Server) {
     let (home, group) = (Home::on(&server, ""), server.group(0));
     server.inject(Fault::DropReply.once());
     let _daemon = home.serve();
@@ -315,7 +313,7 @@ async fn a_lost_reply_gives_a_marked_repeat_or_on_discord_none(server: Server) {
         .collect();
     assert_eq!(
         marks,
-        if server.platform() == Platform::Discord {
+        if server.platform().drops_repeats() {
             &[false][..]
         } else {
             &[false, true]

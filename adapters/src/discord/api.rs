@@ -1,9 +1,13 @@
 //! Calls to Discord's REST API, and what its refusals mean.
 
+use reqwest::RequestBuilder;
+use reqwest::header::CONTENT_LENGTH;
+use reqwest::multipart::Form;
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serenity::http::{LightMethod, Request, Route};
+use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::SendError;
 
 use super::render::Body;
@@ -11,6 +15,7 @@ use super::{Discord, NAME};
 use crate::net::failure;
 use crate::net::http::{self, Answer};
 use crate::net::markup::{Markup, Refusal, or_plain};
+use crate::net::upload::{self, Upload};
 
 pub(super) const BAD_TOKEN: &str = "Discord refuses the bot token; reset it on the Bot page of the Developer Portal and configure the new one";
 
@@ -39,13 +44,41 @@ impl Discord {
         or_plain(|markup| json!(body(markup)), call).await
     }
 
-    /// serenity's `Http` is not used: with its rate limiter on, it ignores a proxy and calls the real Discord.
+    /// Posts `body` with one file.
+    pub(super) async fn upload<T: DeserializeOwned>(
+        &self,
+        route: Route<'_>,
+        body: Body<'_>,
+        file: &LocalFile,
+    ) -> Result<T, SendError> {
+        let mut body = json!(body);
+        body["attachments"] = json!([{ "id": 0, "filename": file.name }]);
+        let form = Form::new()
+            .text("payload_json", body.to_string())
+            .part("files[0]", Upload::part(file).await?);
+        Ok(self
+            .exchange(LightMethod::Post, route, None, Some(form))
+            .await?)
+    }
+
     async fn attempt<T: DeserializeOwned>(
         &self,
         method: LightMethod,
         route: Route<'_>,
         body: Option<&Value>,
     ) -> Result<T, Refusal> {
+        self.exchange(method, route, body, None).await
+    }
+
+    /// serenity's `Http` is not used: with its rate limiter on, it ignores a proxy and calls the real Discord.
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<&Value>,
+        form: Option<Form>,
+    ) -> Result<T, Refusal> {
+        let limit = form.as_ref().map_or(self.timing.call, |_| upload::LIMIT);
         let token = self.token.expose_secret();
         let interaction_token = match route {
             Route::InteractionResponse { token, .. }
@@ -55,13 +88,17 @@ impl Discord {
         };
         let request =
             Request::new(route, method).body(body.map(|body| body.to_string().into_bytes()));
-        let answer = http::exchange(NAME, &self.api, self.timing.call, |client| {
+        let answer = http::exchange(NAME, &self.api, limit, |client| {
             let built = request.build(
                 client,
                 &format!("Bot {token}"),
                 Some(self.api.url().as_str()),
             );
-            built.map_err(|_| {
+            let built = match form {
+                Some(form) => built.ok().and_then(|built| with_form(built, form)),
+                None => built.ok(),
+            };
+            built.ok_or_else(|| {
                 SendError::Permanent("cannot form a request to Discord; check api_url".into())
             })
         })
@@ -78,9 +115,17 @@ impl Discord {
     }
 }
 
+/// serenity's own forms hold a whole file in memory.
+fn with_form(request: RequestBuilder, form: Form) -> Option<RequestBuilder> {
+    let (client, request) = request.build_split();
+    let mut request = request.ok()?;
+    request.headers_mut().remove(CONTENT_LENGTH);
+    Some(RequestBuilder::from_parts(client, request).multipart(form))
+}
+
 fn refusal(answer: &Answer, secrets: &[&str]) -> SendError {
     let own_wait = answer.body["retry_after"].as_f64();
-    let wait = failure::pause(own_wait.or(answer.retry_after));
+    let wait = failure::pause(own_wait.or(answer.retry_after()));
     match (
         answer.status,
         answer.body["code"].as_u64(),
@@ -112,7 +157,9 @@ fn remedy(code: u64) -> Option<&'static str> {
         10003 => "check the channel id, and that the channel or thread still exists",
         10013 | 50033 => "check the user id",
         50001 => "invite the bot to the server and give it View Channel there",
-        50013 => "give the bot Send Messages, and Send Messages in Threads, in that channel",
+        50013 => {
+            "give the bot Send Messages, Send Messages in Threads and Attach Files in that channel"
+        }
         50007 | 50278 => "the user must share a server with the bot and allow DMs from its members",
         50008 => "a forum takes no messages, so send to one of its posts",
         50083 | 160005 => "unarchive or unlock the thread",

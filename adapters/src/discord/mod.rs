@@ -21,6 +21,7 @@ use serde_json::json;
 use serenity::http::{Http, LightMethod, Route};
 use serenity::model::Permissions;
 use serenity::model::id::{ApplicationId, ChannelId};
+use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
     Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
 };
@@ -31,7 +32,9 @@ use tokio::sync::watch;
 use url::Url;
 
 use self::render::Body;
+use crate::kit::Kit;
 use crate::net::answering::while_receiving;
+use crate::net::markup::Markup;
 use crate::net::{self, failure, lock, socket};
 use crate::network::{Endpoint, Fault};
 use crate::{Adapter, SetupError, Timing};
@@ -44,7 +47,16 @@ const NONCE_WINDOW: Duration = Duration::from_secs(120);
 /// What the bot needs in a channel.
 const NEEDED: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::SEND_MESSAGES)
-    .union(Permissions::SEND_MESSAGES_IN_THREADS);
+    .union(Permissions::SEND_MESSAGES_IN_THREADS)
+    .union(Permissions::ATTACH_FILES);
+
+pub(crate) fn kit(mut kit: Kit) -> Kit {
+    kit.token.source = "from the Bot page of the Developer Portal";
+    // A bot with no intent sees commands, but no messages.
+    kit.pairing_prefix = "/tasks ";
+    kit.build = Some(|it| Ok(Arc::new(Discord::new(it.id, it.token, it.url)?)));
+    kit
+}
 
 /// One Discord bot.
 pub struct Discord {
@@ -125,19 +137,9 @@ impl Discord {
             return Ok(*known);
         }
         let recipient = json!({ "recipient_id": user.to_string() });
-        match self
-            .call::<Created<ChannelId>>(
-                LightMethod::Post,
-                Route::UserMeDmChannels,
-                Some(&recipient),
-            )
-            .await
-        {
-            Ok(channel) => Ok(*lock(&self.dm_channels).entry(user).or_insert(channel.id)),
-            // Whatever became of the channel, the message has not left.
-            Err(SendError::Uncertain(why)) => Err(SendError::Transient(why)),
-            Err(why) => Err(why),
-        }
+        let opened = self.call(LightMethod::Post, Route::UserMeDmChannels, Some(&recipient));
+        let channel: Created<ChannelId> = opened.await.map_err(failure::before_posting)?;
+        Ok(*lock(&self.dm_channels).entry(user).or_insert(channel.id))
     }
 }
 
@@ -169,6 +171,21 @@ impl Channel for Discord {
         })
     }
 
+    async fn send_file(
+        &self,
+        to: &Target,
+        file: &LocalFile,
+        caption: &Message,
+        nonce: &str,
+    ) -> Result<Sent, SendError> {
+        let route = Route::ChannelMessages {
+            channel_id: self.channel_of(to).await?,
+        };
+        let body = Body::new(caption, Markup::Native).once(nonce).quiet();
+        let posted: Created<String> = self.upload(route, body, file).await?;
+        Ok(Sent::new(MessageId::new(posted.id)))
+    }
+
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
         let id: NonZeroU64 = id
             .as_str()
@@ -192,6 +209,7 @@ impl Channel for Discord {
         (can.direct_pace, can.group_pace) = (per_chat, per_chat);
         // No second then holds more than Discord's 50 requests.
         can.account_pace = Pace::new(10, Duration::from_millis(25));
+        can.files = true;
         can
     }
 

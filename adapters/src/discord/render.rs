@@ -72,6 +72,14 @@ impl<'a> Body<'a> {
         self
     }
 
+    /// Has it make no sound.
+    pub fn quiet(self) -> Self {
+        Self {
+            flags: self.flags | MessageFlags::SUPPRESS_NOTIFICATIONS,
+            ..self
+        }
+    }
+
     /// Shows a follow-up to the asker alone.
     pub fn private(self) -> Self {
         Self {

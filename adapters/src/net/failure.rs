@@ -38,6 +38,7 @@ pub(crate) fn unexpected(platform: &str, status: u16) -> SendError {
         200..300 => SendError::Uncertain(format!(
             "the answer was not {platform}'s; check api_url and any proxy"
         )),
+        413 => SendError::Permanent(format!("it is too large for {platform} (HTTP 413)")),
         // A gateway says these when the server behind it went quiet, which it may do after taking the message.
         502 | 504 => SendError::Uncertain(format!(
             "a gateway got no good answer from {platform} (HTTP {status})"
@@ -46,6 +47,15 @@ pub(crate) fn unexpected(platform: &str, status: u16) -> SendError {
         _ => SendError::Transient(format!(
             "HTTP {status} came instead of {platform}'s answer; check api_url and any proxy"
         )),
+    }
+}
+
+/// For a call that comes before the one that posts: whatever became of it, the message has not left.
+#[cfg(any(feature = "discord", feature = "matrix", feature = "slack"))]
+pub(crate) fn before_posting(error: SendError) -> SendError {
+    match error {
+        SendError::Uncertain(why) => SendError::Transient(why),
+        other => other,
     }
 }
 

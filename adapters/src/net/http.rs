@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::RETRY_AFTER;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use taskbell_core::channel::SendError;
@@ -16,10 +16,20 @@ use crate::network::{Endpoint, Fault};
 
 pub(crate) struct Answer {
     pub status: u16,
-    /// The `Retry-After` header, in seconds.
-    pub retry_after: Option<f64>,
+    pub headers: HeaderMap,
     /// Null unless the body was JSON.
     pub body: Value,
+}
+
+impl Answer {
+    pub fn header(&self, name: impl reqwest::header::AsHeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// In seconds.
+    pub fn retry_after(&self) -> Option<f64> {
+        self.header(RETRY_AFTER)?.parse().ok()
+    }
 }
 
 /// Makes one attempt. A server error is a failure; any other answer is the caller's to read.
@@ -39,14 +49,11 @@ pub(crate) async fn exchange(
     if response.status().is_server_error() {
         return Err(failure::unexpected(platform, status));
     }
-    let retry_after = response
-        .headers()
-        .get(RETRY_AFTER)
-        .and_then(|value| value.to_str().ok()?.parse().ok());
+    let headers = response.headers().clone();
     let body = response.text().await.map_err(Fault::after_sending);
     Ok(Answer {
         status,
-        retry_after,
+        headers,
         body: serde_json::from_str(&body.map_err(failed)?).unwrap_or_default(),
     })
 }

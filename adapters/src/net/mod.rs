@@ -1,15 +1,17 @@
-//! What the adapters of the three networked platforms share.
+//! What the adapters of the networked platforms share.
 
 pub(crate) mod answering;
 pub(crate) mod failure;
 pub(crate) mod http;
 #[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) mod links;
+#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
 pub(crate) mod markup;
 #[cfg(any(feature = "discord", feature = "telegram"))]
 pub(crate) mod menu;
 #[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) mod socket;
+pub(crate) mod upload;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -122,7 +122,8 @@ impl Way {
         let error = error.without_url();
         let certificate = causes(&error).find_map(|cause| match cause.downcast_ref() {
             Some(rustls::Error::InvalidCertificate(flaw)) => Some(match flaw {
-                rustls::CertificateError::UnknownIssuer => "its issuer is unknown".into(),
+                rustls::CertificateError::UnknownIssuer
+                | rustls::CertificateError::BadSignature => Fault::UNKNOWN_ISSUER.into(),
                 flaw => text::one_line(&flaw.to_string()),
             }),
             _ => None,

@@ -31,6 +31,8 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub(super) const UNKNOWN_ISSUER: &str = "its issuer is unknown";
+
     /// What to do about it, if the cause is a proxy or a certificate. Otherwise the caller knows better.
     pub fn remedy(&self) -> Option<String> {
         match self {
@@ -40,6 +42,10 @@ impl Fault {
             Self::Proxy { variable, .. } => Some(format!(
                 "check the proxy and any password in {variable}, or add the host to NO_PROXY"
             )),
+            Self::Certificate(flaw) if !flaw.starts_with(Self::UNKNOWN_ISSUER) => Some(
+                "the server needs one that is in date, names this host, and is not a CA's own (basicConstraints=CA:FALSE)"
+                    .into(),
+            ),
             Self::Certificate(_) => Some(
                 "if a private CA issued it, add that CA to the system's store or name its PEM file in SSL_CERT_FILE"
                     .into(),

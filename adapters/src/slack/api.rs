@@ -88,18 +88,42 @@ impl Slack {
         method: &str,
         request: &Value,
     ) -> Result<T, Refusal> {
-        let (mut url, token) = (self.api.url().clone(), token.expose_secret());
+        let token = token.expose_secret();
+        let answer = self
+            .post_json(&self.api, self.url_of(method), Some(token), request)
+            .await?;
+        read(&answer, token, token_remedy)
+    }
+
+    /// For the methods that take no JSON, and for answers that say more than their body.
+    pub(super) async fn post_form(
+        &self,
+        method: &str,
+        fields: &[(&str, &str)],
+    ) -> Result<Answer, SendError> {
+        http::exchange(NAME, &self.api, self.timing.call, |client| {
+            let request = client.post(self.url_of(method));
+            Ok(request
+                .bearer_auth(self.bot_token.expose_secret())
+                .form(fields))
+        })
+        .await
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T, SendError> {
+        Ok(read(
+            answer,
+            self.bot_token.expose_secret(),
+            BOT_TOKEN_REMEDY,
+        )?)
+    }
+
+    fn url_of(&self, method: &str) -> Url {
+        let mut url = self.api.url().clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().push(method);
         }
-        let answer = self.post_json(&self.api, url, Some(token), request).await?;
-        if let Some(why) = complaint(&answer, token, token_remedy) {
-            return Err(why);
-        }
-        T::deserialize(&answer.body)
-            .ok()
-            .filter(|_| answer.body["ok"] == true)
-            .ok_or_else(|| failure::unexpected(NAME, answer.status).into())
+        url
     }
 
     async fn post_json(
@@ -120,12 +144,26 @@ impl Slack {
     }
 }
 
+fn read<T: DeserializeOwned>(
+    answer: &Answer,
+    token: &str,
+    token_remedy: &str,
+) -> Result<T, Refusal> {
+    if let Some(why) = complaint(answer, token, token_remedy) {
+        return Err(why);
+    }
+    T::deserialize(&answer.body)
+        .ok()
+        .filter(|_| answer.body["ok"] == true)
+        .ok_or_else(|| failure::unexpected(NAME, answer.status).into())
+}
+
 fn complaint(answer: &Answer, secret: &str, token_remedy: &str) -> Option<Refusal> {
     let code = answer.body["error"]
         .as_str()
         .filter(|_| answer.body["ok"] != true);
     let error = match (answer.status, code) {
-        (429, _) => SendError::Wait(failure::pause(answer.retry_after)),
+        (429, _) => SendError::Wait(failure::pause(answer.retry_after())),
         (_, Some(code @ ("invalid_blocks" | "invalid_blocks_format" | "msg_blocks_too_long"))) => {
             return Some(Refusal::Markup(format!("Slack says {code}")));
         }

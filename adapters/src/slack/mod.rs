@@ -2,6 +2,7 @@
 
 mod answer;
 mod api;
+mod file;
 mod form;
 mod mention;
 mod render;
@@ -17,6 +18,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
     Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
 };
@@ -27,6 +29,7 @@ use tokio::sync::watch;
 use url::Url;
 
 use self::render::Links;
+use crate::kit::{Input, Kit};
 use crate::net::answering::while_receiving;
 use crate::net::{self, failure, lock, socket};
 use crate::network::{Endpoint, Fault};
@@ -34,6 +37,25 @@ use crate::{Adapter, SetupError, Timing};
 
 const NAME: &str = "Slack";
 const MAX_COMMAND_LEN: usize = 32;
+
+pub(crate) fn kit(mut kit: Kit) -> Kit {
+    kit.token.source = "xoxb-, from OAuth & Permissions";
+    kit.app_token = Some(Input {
+        name: "app token",
+        variable: "SLACK_APP_TOKEN".into(),
+        source: "xapp-, from Basic Information",
+    });
+    kit.build = Some(|it| {
+        Ok(Arc::new(Slack::new(
+            it.id,
+            it.token,
+            it.app_token,
+            &it.command,
+            it.url,
+        )?))
+    });
+    kit
+}
 
 /// One Slack app in one workspace.
 pub struct Slack {
@@ -155,6 +177,7 @@ impl Channel for Slack {
         can.account_pace = Pace::new(10, Duration::from_millis(25));
         // Each method has a limit of its own.
         can.limits_edits_apart = true;
+        can.files = true;
         can
     }
     fn account(&self) -> &Account {
@@ -183,6 +206,16 @@ impl Channel for Slack {
         Ok(sent)
     }
 
+    async fn send_file(
+        &self,
+        to: &Target,
+        file: &LocalFile,
+        caption: &Message,
+        _nonce: &str,
+    ) -> Result<Sent, SendError> {
+        self.post_file(to, file, caption).await
+    }
+
     async fn edit(&self, _: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
         let (channel, ts) = id
             .as_str()
@@ -200,6 +233,10 @@ impl Adapter for Slack {
             self.socket_url().await?;
         }
         Ok(name)
+    }
+
+    async fn shortcomings(&self) -> Vec<String> {
+        self.lack_of_scope().await.into_iter().collect()
     }
 
     async fn probe_api(&self) -> Result<(), Fault> {

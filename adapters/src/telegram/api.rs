@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use reqwest::RequestBuilder;
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -80,14 +81,24 @@ impl Telegram {
         limit: Duration,
         payload: &P,
     ) -> Result<T, Refusal> {
+        self.exchange(limit, P::NAME, |request| request.json(payload))
+            .await
+    }
+
+    pub(super) async fn exchange<T: DeserializeOwned>(
+        &self,
+        limit: Duration,
+        method: &str,
+        with_body: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<T, Refusal> {
         let mut url = self.api.url().clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty()
                 .push(&format!("bot{}", self.token.expose_secret()))
-                .push(P::NAME);
+                .push(method);
         }
         let answer = http::exchange(NAME, &self.api, limit, |client| {
-            Ok(client.post(url).json(payload))
+            Ok(with_body(client.post(url)))
         })
         .await?;
         if answer.body["ok"] != true && !is_needless_edit(&answer) {
@@ -116,7 +127,7 @@ impl Telegram {
             .unwrap_or(answer.status);
         if code == 429 {
             return SendError::Wait(failure::pause(
-                parameters["retry_after"].as_f64().or(answer.retry_after),
+                parameters["retry_after"].as_f64().or(answer.retry_after()),
             ));
         }
         if let Some(chat) = parameters["migrate_to_chat_id"].as_i64() {

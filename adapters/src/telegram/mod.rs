@@ -2,6 +2,7 @@
 
 mod answer;
 mod api;
+mod file;
 mod live_words;
 mod poll;
 mod render;
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
     Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
 };
@@ -28,11 +30,18 @@ use tokio::sync::watch;
 use url::Url;
 
 use self::unconfirmed::Unconfirmed;
+use crate::kit::Kit;
 use crate::net::{self, failure};
 use crate::network::{Endpoint, Fault};
 use crate::{Adapter, SetupError, Timing};
 
 const NAME: &str = "Telegram";
+
+pub(crate) fn kit(mut kit: Kit) -> Kit {
+    kit.token.source = "from @BotFather";
+    kit.build = Some(|it| Ok(Arc::new(Telegram::new(it.id, it.token, it.url)?)));
+    kit
+}
 
 /// One Telegram bot.
 pub struct Telegram {
@@ -139,6 +148,7 @@ impl Channel for Telegram {
         can.account_pace = Pace::new(5, Duration::from_millis(40));
         // Even in a group, and with privacy mode on.
         can.hears_replies = true;
+        can.files = true;
         can
     }
     fn account(&self) -> &Account {
@@ -149,6 +159,16 @@ impl Channel for Telegram {
         let asked = message.addressee().reply_to.as_ref();
         let quoting = asked.and_then(|id| id.as_str().parse().ok());
         self.post(to, message, quoting.map(types::MessageId)).await
+    }
+
+    async fn send_file(
+        &self,
+        to: &Target,
+        file: &LocalFile,
+        caption: &Message,
+        _nonce: &str,
+    ) -> Result<Sent, SendError> {
+        self.post_file(to, file, caption).await
     }
 
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {

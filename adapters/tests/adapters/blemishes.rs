@@ -16,6 +16,8 @@ const DISCORD: &str = "t d id application_id token type data name options value 
     user username url";
 const SLACK: &str = "ok url type payload command text user_id channel_id trigger_id response_url event event_id user \
     channel id ts thread_ts container message message_ts actions action_id";
+const MATRIX: &str = "user_id next_batch rooms join timeline events room_id type event_id sender content msgtype body \
+    m.relates_to rel_type key is_falling_back m.in_reply_to org.taskbell.buttons chunk state_key membership errcode";
 /// Fields that the loopback servers leave out, and that real events have.
 const ADDED: [&str; 6] = ["entities", "sku_id", "blocks", "warnings", "locale", "team"];
 
@@ -27,7 +29,9 @@ fn spoil(payload: &mut Value, needed: &str, blemish: &Value) {
         Value::Object(fields) => {
             fields.extend(ADDED.map(|name| (name.to_owned(), Value::Null)));
             for (name, value) in fields {
-                if needed.split_whitespace().any(|needed| needed == name) {
+                // Matrix has ids and emoji for keys.
+                let is_data = !name.starts_with(|c: char| c.is_ascii_alphabetic());
+                if is_data || needed.split_whitespace().any(|needed| needed == name) {
                     spoil(value, needed, blemish);
                 } else if name != "interactions_endpoint_url" {
                     *value = blemish.clone();
@@ -43,6 +47,7 @@ async fn everything_works_despite(platform: Platform, blemish: Value) {
         Platform::Telegram => TELEGRAM,
         Platform::Discord => DISCORD,
         Platform::Slack => SLACK,
+        Platform::Matrix => MATRIX,
     };
     let rig = Rig::new(platform);
     rig.server

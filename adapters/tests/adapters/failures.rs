@@ -48,7 +48,7 @@ async fn each_fault_has_its_class_on_send_and_edit(platform: Platform) {
         (Fault::NotInChannel, "Permanent"),
         (Fault::BadToken, "BadCredentials"),
     ] {
-        let before = rig.server.calls().len();
+        let before = rig.calls().len();
         rig.server.inject(fault.times(2));
         assert_eq!(
             class(&rig.send(&group, &message).await.unwrap_err()),
@@ -66,7 +66,7 @@ async fn each_fault_has_its_class_on_send_and_edit(platform: Platform) {
             "{fault:?}"
         );
         assert_eq!(
-            rig.server.calls().len() - before,
+            rig.calls().len() - before,
             2,
             "retrying belongs to the outbox"
         );
@@ -80,7 +80,10 @@ async fn a_rate_limit_gives_its_pause(platform: Platform) {
     rig.server.inject(Fault::RateLimited(pause).once());
     assert_eq!(
         rig.send(&rig.server.dm(0), &Message::plain("done")).await,
-        Err(SendError::Wait(pause))
+        Err(match platform {
+            Platform::Matrix => SendError::WaitEverywhere(pause),
+            _ => SendError::Wait(pause),
+        })
     );
 }
 
@@ -136,6 +139,11 @@ async fn a_refusal_names_its_remedy(platform: Platform) {
         Platform::Telegram => ["check the chat id", "add the bot", "@BotFather"],
         Platform::Discord => ["check the channel id", "invite the bot", "Developer Portal"],
         Platform::Slack => ["check the channel id", "/invite", "OAuth & Permissions"],
+        Platform::Matrix => [
+            "check the room id",
+            "invite the bot",
+            "log the bot in again",
+        ],
     };
     for (fault, remedy) in [Fault::ChatNotFound, Fault::NotInChannel, Fault::BadToken]
         .into_iter()

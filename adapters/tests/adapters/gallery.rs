@@ -51,6 +51,7 @@ impl Gallery {
         account.words = Words::of(language).unwrap();
         let mut settings = Settings::default();
         settings.accounts.push(account);
+        settings.platforms.extend(rig.adapter.syntax());
         settings.set_site(Some("home".into()), ["backup".into()]);
         let clock = Arc::new(ManualClock::new(Timestamp::from_millis(1_800_000_000_000)));
         let registry = Registry::builder(dir.path())
@@ -323,7 +324,7 @@ impl Gallery {
         assert_eq!(messages.len(), self.posted, "{what}: {messages:#?}");
         let seen = &messages[self.posted - 1];
         let mut lines = vec![format!("== {what}")];
-        let body = ["blocks", "content", "text"]
+        let body = ["blocks", "content", "text", "formatted_body"]
             .iter()
             .find_map(|key| seen.raw.get(key))
             .unwrap();

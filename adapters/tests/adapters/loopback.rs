@@ -19,6 +19,7 @@ async fn posts(server: &Server, mut body: Value) -> bool {
         Platform::Telegram => (format!("{root}bot{token}/sendMessage"), ""),
         Platform::Discord => (format!("{root}api/v10/channels/{id}/messages"), "Bot"),
         Platform::Slack => (format!("{root}/chat.postMessage"), "Bearer"),
+        Platform::Matrix => unreachable!("a homeserver takes any content"),
     };
     body["chat_id"] = id.into();
     body["channel"] = id.into();

@@ -11,6 +11,7 @@ macro_rules! on_every_platform {
         on_every_platform!(@on telegram Telegram $($test)+);
         on_every_platform!(@on discord Discord $($test)+);
         on_every_platform!(@on slack Slack $($test)+);
+        on_every_platform!(@on matrix Matrix $($test)+);
     };
     (@on $module:ident $platform:ident $($test:ident)+) => {
         mod $module {
@@ -31,6 +32,7 @@ mod discord;
 mod embedding;
 mod failures;
 mod farewells;
+mod files;
 mod gallery;
 mod loopback;
 mod markdown;

@@ -91,7 +91,7 @@ fn assert_shown(seen: &Seen, message: &Message) {
 }
 
 async fn send_and_edit(rig: &Rig, number: usize, message: &Message) {
-    let (group, calls) = (rig.server.group(0), rig.server.calls().len());
+    let (group, calls) = (rig.server.group(0), rig.calls().len());
     let id = rig.send(&group, message).await.unwrap().message_id;
     assert_shown(&rig.server.wait_for_message(&group, number).await, message);
     rig.adapter
@@ -99,8 +99,12 @@ async fn send_and_edit(rig: &Rig, number: usize, message: &Message) {
         .await
         .unwrap();
     assert_shown(&rig.server.wait_for_message(&group, number).await, message);
-    let made = &rig.server.calls()[calls..];
-    assert_eq!(made.len(), 2, "the markup was refused: {made:#?}");
+    // On Matrix, an edit that changes nothing is not made.
+    let (made, expected) = (
+        &rig.calls()[calls..],
+        2 - usize::from(rig.server.platform() == Platform::Matrix),
+    );
+    assert_eq!(made.len(), expected, "the markup was refused: {made:#?}");
 }
 
 async fn any_markdown_is_accepted_and_loses_no_text(platform: Platform) {
@@ -166,6 +170,8 @@ async fn a_time_is_left_to_the_readers_zone(platform: Platform) {
         Platform::Telegram => r#"<tg-time unix=\"1798000000\""#,
         Platform::Discord => "<t:1798000000:f>",
         Platform::Slack => "<!date^1798000000^",
+        // It has no markup for that.
+        Platform::Matrix => &at.local().to_string(),
     };
     assert!(seen.raw.to_string().contains(markup), "{seen:#?}");
     assert!(seen.text.starts_with("ended ") && !seen.pings, "{seen:#?}");
@@ -176,6 +182,8 @@ async fn refused_markup_goes_as_plain_text(platform: Platform) {
         Platform::Telegram => "can't parse entities: Unsupported start tag \"tg-time\"",
         Platform::Discord => "Invalid Form Body",
         Platform::Slack => "invalid_blocks",
+        // A server does not read it, and every message has its plain text too.
+        Platform::Matrix => return,
     });
     let rig = Rig::new(platform);
     let (group, message) = (

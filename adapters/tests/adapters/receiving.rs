@@ -139,12 +139,8 @@ async fn a_refused_press_is_told_to_the_presser_alone(platform: Platform) {
     rig.send(&thread, &card("running")).await.unwrap();
     rig.server
         .act(rig.server.messages(&thread)[0].press("Stop"));
-    assert!(
-        rig.server
-            .wait_for_text(&thread, "Not for you.")
-            .await
-            .private
-    );
+    let refusal = rig.server.wait_for_text(&thread, "Not for you.").await;
+    assert_eq!(refusal.private, platform != Platform::Matrix);
     assert_eq!(rig.server.messages(&thread)[0].text, "running");
 }
 
@@ -156,7 +152,7 @@ async fn a_private_reply_stays_private_where_it_can(platform: Platform) {
         let reply = rig.server.wait_for_message(chat, 0).await;
         assert_eq!(
             (reply.text.as_str(), reply.private),
-            ("Not for you.", platform != Platform::Telegram)
+            ("Not for you.", platform.has_sockets())
         );
     }
     assert_eq!(rig.server.thinking(), 0);
@@ -168,7 +164,8 @@ async fn silence_shows_the_channel_nothing(platform: Platform) {
     let group = rig.server.group(0);
     let command = rig.server.act(group.command("silence"));
     rig.server.wait_for_acknowledgement(&command).await;
-    if platform != Platform::Telegram {
+    rig.script.wait_for(0).await;
+    if platform.has_sockets() {
         rig.server.wait_for_text(&group, "not available").await;
     }
     assert!(rig.server.all_messages().iter().all(|seen| seen.private));
@@ -249,6 +246,7 @@ async fn a_reply_rides_out_a_brief_failure(platform: Platform) {
         Platform::Telegram => "sendmessage",
         Platform::Discord => "PATCH webhooks/*/*/messages/@original",
         Platform::Slack => "chat.postMessage",
+        Platform::Matrix => "PUT rooms/*/send/m.room.message/*",
     };
     rig.server.inject(Fault::Unavailable.once().on(method));
     rig.server

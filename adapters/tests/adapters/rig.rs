@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_adapters::discord::Discord;
+use taskbell_adapters::matrix::Matrix;
 use taskbell_adapters::slack::Slack;
 use taskbell_adapters::telegram::Telegram;
 use taskbell_adapters::{Adapter, Timing, supervise};
@@ -14,7 +15,7 @@ use taskbell_core::channel::{
 };
 use taskbell_core::message::{Block, Button, Message};
 use taskbell_core::route::Target;
-use taskbell_loopback::{Bot, Chat, Platform, Server};
+use taskbell_loopback::{Bot, Call, Chat, Platform, Server};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 use url::Url;
@@ -41,11 +42,12 @@ pub fn adapter(platform: Platform, bot: &Bot, api_url: Url, timing: Timing) -> A
     let (id, token, url): (AccountId, _, _) = (
         bot.name.parse().unwrap(),
         bot.token.as_str().into(),
-        Some(api_url),
+        Some(api_url.clone()),
     );
     match platform {
         Platform::Telegram => Arc::new(Telegram::new(id, token, url).unwrap().with_timing(timing)),
         Platform::Discord => Arc::new(Discord::new(id, token, url).unwrap().with_timing(timing)),
+        Platform::Matrix => Arc::new(Matrix::new(id, token, api_url).unwrap().with_timing(timing)),
         Platform::Slack => {
             let app_token = bot.app_token.as_deref().map(Into::into);
             Arc::new(
@@ -165,6 +167,13 @@ impl Rig {
         self.adapter
             .send(&target(chat), message, &fastrand::u64(..).to_string())
             .await
+    }
+
+    /// Every call but those by which the Matrix adapter looks before it writes.
+    pub fn calls(&self) -> Vec<Call> {
+        let mut calls = self.server.calls();
+        calls.retain(|call| call.fault.is_some() || !call.method.starts_with("GET rooms/"));
+        calls
     }
 
     pub fn supervise(&self) -> Supervised {

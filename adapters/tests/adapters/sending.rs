@@ -129,11 +129,7 @@ async fn sending_polls_nothing_and_registers_nothing(platform: Platform) {
         .await
         .unwrap();
     assert_eq!(
-        rig.server
-            .calls()
-            .iter()
-            .map(|call| call.kind)
-            .collect::<Vec<_>>(),
+        rig.calls().iter().map(|call| call.kind).collect::<Vec<_>>(),
         [CallKind::Send]
     );
 }

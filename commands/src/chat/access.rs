@@ -2,6 +2,7 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 use taskbell_core::channel::Inbound;
+use taskbell_core::job::Job;
 use taskbell_core::question::Question;
 use taskbell_core::route::Account;
 use taskbell_core::{Task, UserId};
@@ -36,6 +37,8 @@ pub enum Action<'a> {
     Answer(&'a Task, &'a Question),
     /// Start this work.
     Start(&'a Work),
+    /// Pause this job, or resume it.
+    Pause(&'a Job),
 }
 
 impl Action<'_> {
@@ -48,9 +51,11 @@ impl Action<'_> {
             }
             Self::Cancel(task) if task.is_requested_by(user) => Permission::Look,
             Self::Show(_) | Self::Logs(_) => Permission::Look,
-            Self::Cancel(_) | Self::Notify(_) | Self::Answer(..) | Self::Start(_) => {
-                Permission::Act
-            }
+            Self::Cancel(_)
+            | Self::Notify(_)
+            | Self::Answer(..)
+            | Self::Start(_)
+            | Self::Pause(_) => Permission::Act,
         };
         permission >= needed
     }

@@ -10,16 +10,29 @@ use super::Access;
 
 const LOG_LINES: usize = 25;
 
-pub(super) fn output(task: &Task, output: &str, style: &Style) -> Message {
-    let last = text::last_lines(&text::inert(output), LOG_LINES);
-    style.message([
+/// The end of `output`, and whether the rest is owed as a file.
+pub(super) fn output(
+    task: &Task,
+    output: &str,
+    takes_files: bool,
+    style: &Style,
+) -> (Message, bool) {
+    let output = text::inert(output);
+    let last = text::last_lines(&output, LOG_LINES);
+    let mut blocks = vec![
         Block::Title(style.say(phrase!("logs-title", title = task.title()))),
         if last.is_empty() {
             Block::Text(style.say(phrase!("logs-empty")))
         } else {
             Block::Output(last)
         },
-    ])
+    ];
+    let message = style.message(blocks.clone());
+    if !takes_files || message.to_string().contains(output.trim()) {
+        return (message, false);
+    }
+    blocks.push(Block::Note(style.say(phrase!("logs-file-follows"))));
+    (style.message(blocks), true)
 }
 
 pub(super) fn cancelled(Cancellation { task, stops, .. }: &Cancellation, style: &Style) -> Message {
@@ -57,6 +70,8 @@ pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> M
         phrase!("help-cancel", command = command),
         phrase!("help-answer", command = command),
         phrase!("help-notify", command = command),
+        phrase!("help-jobs", command = command),
+        phrase!("help-pause", command = command),
         phrase!("help-id", command = command),
     ];
     if starts_work {
@@ -91,7 +106,17 @@ pub(super) fn turn_away(inbound: &Inbound, access: &dyn Access, style: &Style) -
 }
 
 pub(super) fn identity(inbound: &Inbound, scope: &Scope, style: &Style) -> Message {
-    let (to, account, session) = (&inbound.conversation, &inbound.account.id, scope.session());
+    // These are for pasting into a shell.
+    let quoted = |word: String| match word.contains(['!', '$', '^']) {
+        true => format!("'{}'", word.replace('\'', "'\\''")),
+        false => word,
+    };
+    let [to, session] = [
+        inbound.conversation.to_string(),
+        scope.session().to_string(),
+    ]
+    .map(quoted);
+    let account = &inbound.account.id;
     style.message([
         Block::Title(style.say(phrase!("id-title"))),
         Block::Output(format!(

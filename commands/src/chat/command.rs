@@ -1,3 +1,6 @@
+use std::time::Duration;
+
+use taskbell_core::clock::parse_duration;
 use taskbell_core::{Error, NotifyPolicy, Result, phrase, text};
 
 use super::Work;
@@ -17,6 +20,9 @@ pub(super) enum Command {
     Cancel(String),
     Notify(String, NotifyPolicy),
     Start(Work),
+    Jobs { offset: usize },
+    Pause(String, Option<Duration>),
+    Resume(String),
     Continue { lookup: String, prompt: String },
 }
 
@@ -50,6 +56,20 @@ impl Command {
             "all" => Ok(Self::EveryChat {
                 offset: subject.parse().unwrap_or(0),
             }),
+            "jobs" => Ok(Self::Jobs {
+                offset: subject.parse().unwrap_or(0),
+            }),
+            "pause" | "resume" if subject.is_empty() => usage("JOB"),
+            "pause" => Ok(
+                match rest
+                    .rsplit_once(' ')
+                    .map(|(job, length)| (job, parse_duration(length)))
+                {
+                    Some((job, Ok(length))) => Self::Pause(job.trim().into(), Some(length)),
+                    _ => Self::Pause(rest.into(), None),
+                },
+            ),
+            "resume" => Ok(Self::Resume(rest.into())),
             "status" => Ok(Self::Status),
             "id" => Ok(Self::Id),
             "show" => one_task(Self::Show),
@@ -89,7 +109,12 @@ impl Command {
     pub fn acts(&self) -> bool {
         matches!(
             self,
-            Self::Cancel(_) | Self::Notify(..) | Self::Start(_) | Self::Continue { .. }
+            Self::Cancel(_)
+                | Self::Notify(..)
+                | Self::Start(_)
+                | Self::Continue { .. }
+                | Self::Pause(..)
+                | Self::Resume(_)
         )
     }
 }

@@ -143,8 +143,22 @@ impl ChatCommands {
                 Reply::Post(message)
             }
         };
-        let tasks = self.registry.tasks();
+        let (tasks, jobs) = (self.registry.tasks(), self.registry.jobs());
+        let reach = (!is_operator).then(|| scope.clone());
         Ok(match command {
+            Command::Jobs { offset } => in_place(jobs.board(reach, offset).await?.message(style)),
+            Command::Pause(name, length) => {
+                let job = jobs.find(&name, reach).await?;
+                self.permit(inbound, permission, Action::Pause(&job))
+                    .await?;
+                Reply::Post(jobs.pause(&job.name, length).await?.switched(style))
+            }
+            Command::Resume(name) => {
+                let job = jobs.find(&name, reach).await?;
+                self.permit(inbound, permission, Action::Pause(&job))
+                    .await?;
+                Reply::Post(jobs.resume(&job.name).await?.switched(style))
+            }
             Command::Board { offset } => in_place(
                 self.registry
                     .chats()
@@ -195,7 +209,7 @@ impl ChatCommands {
                 let task = tasks.get(here(&id)).await?.task;
                 self.permit(inbound, permission, Action::Logs(&task))
                     .await?;
-                Reply::Post(self.logs(task, style).await?)
+                Reply::Post(self.logs(task, inbound, style).await?)
             }
             Command::Cancel(id) => {
                 let task = tasks.get_active(here(&id)).await?;
@@ -240,12 +254,31 @@ impl ChatCommands {
         }))
     }
 
-    async fn logs(&self, task: Task, style: &Style) -> Result<Message> {
+    async fn logs(&self, task: Task, inbound: &Inbound, style: &Style) -> Result<Message> {
         if !style.is_detailed() {
             return Err(Error::Refused(phrase!("stored-logs-hidden").into()));
         }
         let output = self.registry.tasks().log_tail(&task).await;
-        Ok(answers::output(&task, &output.unwrap_or_default(), style))
+        let Inbound {
+            account,
+            conversation,
+            ..
+        } = inbound.clone();
+        let takes_files = self
+            .registry
+            .settings()
+            .account(&account)
+            .capabilities
+            .files;
+        let (message, owes_file) =
+            answers::output(&task, &output.unwrap_or_default(), takes_files, style);
+        if owes_file && self.registry.chats().is_first_delivery(inbound).await? {
+            self.registry
+                .attachments()
+                .send_log(&task, conversation, account.id)
+                .await?;
+        }
+        Ok(message)
     }
 
     async fn start(
@@ -320,5 +353,17 @@ impl CommandHandler for ChatCommands {
 
     fn words(&self, account: &Account) -> Words {
         self.registry.settings().account(account).words
+    }
+
+    async fn welcomes(&self, invitation: &Inbound) -> bool {
+        self.access.permission(invitation).await == Permission::Act
+    }
+
+    async fn position(&self, account: &Account) -> Result<Option<String>> {
+        self.registry.chats().position(account).await
+    }
+
+    async fn keep_position(&self, account: &Account, position: String) -> Result<()> {
+        self.registry.chats().keep_position(account, position).await
     }
 }

@@ -87,6 +87,7 @@ fn finding(
             flow.flow_id.short(),
             words::excerpt(&flow.goal)
         ),
+        _ if *code == Code::Late => format!("job {}", words::excerpt(token)),
         _ => text::one_line(token),
     };
     let age = age_ms

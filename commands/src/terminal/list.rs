@@ -1,10 +1,8 @@
-use std::collections::HashSet;
-
 use comfy_table::Cell;
 use serde_json::json;
 use taskbell_core::render::row_text;
 use taskbell_core::task::{Cursor, Filter, StatusFilter};
-use taskbell_core::{DeliveryStatus, Error, Result, RuntimeKind, Task, UserId, text};
+use taskbell_core::{DeliveryStatus, Result, RuntimeKind, Task, UserId, text};
 
 use super::paging::{Extent, Listing, Rows};
 use super::table::{cell, status_cell};
@@ -64,7 +62,7 @@ impl Listing for ListArgs {
         if !self.tree {
             return Ok(terminal.task_table(&tasks));
         }
-        terminal.add_ancestors(&mut tasks).await?;
+        tree::add_ancestors(terminal.ledger, &mut tasks).await?;
         Ok(terminal.table_of(tree::branches(&tasks)))
     }
 }
@@ -72,30 +70,6 @@ impl Listing for ListArgs {
 impl Terminal<'_> {
     pub(super) async fn list(&mut self, args: ListArgs) -> Result<()> {
         self.print_list(&args, args.extent).await
-    }
-
-    /// A parent is older than its children, so it is the first to fall outside a limit.
-    async fn add_ancestors(&self, tasks: &mut Vec<Task>) -> Result<()> {
-        let mut known: HashSet<_> = tasks.iter().map(|task| task.task_id.clone()).collect();
-        let mut wanted: Vec<_> = tasks
-            .iter()
-            .filter_map(|task| task.parent_task_id.clone())
-            .collect();
-        while let Some(id) = wanted.pop() {
-            if !known.insert(id.clone()) {
-                continue;
-            }
-            match self.ledger.get(id.as_str()).await {
-                Ok(parent) => {
-                    wanted.extend(parent.task.parent_task_id.clone());
-                    tasks.push(parent.task);
-                }
-                Err(Error::NotFound(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        tasks.sort_by_key(|task| std::cmp::Reverse(task.created_at));
-        Ok(())
     }
 
     pub(super) fn task_table(&self, tasks: &[Task]) -> String {

@@ -65,6 +65,9 @@ fn describe(report: &Maintenance) -> String {
         "Sessions",
         format!("{} closed · {} pruned", sessions.closed, sessions.pruned),
     );
+    if let late @ 1.. = report.maintenance.late_jobs {
+        fields.add("Jobs", format!("{late} found late"));
+    }
     for stale in &report.diagnostics.stale_running_tasks {
         fields.add(
             "Stale",

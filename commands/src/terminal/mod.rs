@@ -3,11 +3,13 @@
 mod ask;
 mod audit;
 mod cause;
-mod duration;
+
+mod files;
 mod flags;
 mod flow;
 mod hook;
 mod import;
+mod jobs;
 mod list;
 mod maintenance;
 mod operate;
@@ -19,7 +21,9 @@ mod show;
 mod status;
 mod table;
 mod tasks;
+mod tokens;
 mod tree;
+mod watch;
 mod words;
 mod work;
 
@@ -27,10 +31,11 @@ use std::io::Write;
 
 pub use ask::{AskArgs, ConfirmArgs};
 pub use cause::error_in_words;
-pub use duration::parse_duration;
+pub use files::AttachFlags;
 pub use flags::TaskFlags;
 pub use hook::ACP_SESSION_VAR;
 pub use import::ImportArgs;
+pub use jobs::{ExpectFlags, JobsArgs};
 pub use list::ListArgs;
 pub use maintenance::MaintenanceArgs;
 pub use parent::{TASK_ID_VAR, adopting_parent};
@@ -38,7 +43,14 @@ pub use send::SendArgs;
 pub use status::StatusArgs;
 pub use table::Screen;
 use taskbell_core::TaskId;
+pub use taskbell_core::clock::parse_duration;
 pub use tasks::TasksCommand;
+pub use watch::WatchArgs;
+#[doc(hidden)]
+pub use {
+    tokens::TokenArgs,
+    tree::{add_ancestors, branches},
+};
 
 use self::output::Output;
 use crate::Ledger;

@@ -1,6 +1,7 @@
 use std::io::Read;
 use std::process::ExitCode;
 
+use taskbell_core::attachment::Gathered;
 use taskbell_core::phrase;
 use taskbell_core::route::Origin;
 use taskbell_core::{
@@ -10,7 +11,7 @@ use taskbell_core::{
 
 use super::output::Format;
 use super::parent::adopting_parent;
-use super::{Change, TaskFlags, Terminal};
+use super::{AttachFlags, Change, TaskFlags, Terminal};
 
 /// The arguments of `send`.
 #[derive(Debug, clap::Args)]
@@ -26,8 +27,10 @@ pub struct SendArgs {
     /// Show the text's Markdown as bold, code, lists and links
     #[arg(long)]
     markdown: bool,
+    #[command(flatten)]
+    files: AttachFlags,
     /// Be a coding agent's hook, as `taskbell hook` is
-    #[arg(long, conflicts_with_all = ["text", "json"])]
+    #[arg(long, conflicts_with_all = ["text", "json", "attach"])]
     hook: bool,
     #[command(flatten)]
     format: Format,
@@ -41,6 +44,7 @@ pub(super) struct Note {
     pub status: Ending,
     pub outcome: Option<Outcome>,
     pub run_id: Option<String>,
+    pub files: Gathered,
 }
 
 impl Terminal<'_> {
@@ -55,6 +59,7 @@ impl Terminal<'_> {
             flags,
             status,
             markdown,
+            files,
             hook,
             format,
         } = args;
@@ -72,6 +77,7 @@ impl Terminal<'_> {
             status,
             outcome: None,
             run_id: None,
+            files: files.gather().await,
         };
         let task = self.announce(note, flags).await?;
         self.out
@@ -87,6 +93,7 @@ impl Terminal<'_> {
             status,
             outcome,
             run_id,
+            files,
         } = note;
         if text.trim().is_empty() {
             return Err(Error::Invalid("the text is empty; say what to send".into()));
@@ -115,10 +122,12 @@ impl Terminal<'_> {
         }
         end.format = is_markdown.then_some(TextFormat::Markdown);
         end.terminal_outcome = outcome;
+        end.left_out = files.left_out;
         let ledger = self.ledger;
         let task =
             adopting_parent(&mut new, |new| ledger.record(announced(new), end.clone())).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
+        let task = self.attach(task, &files.files).await?;
         if task.owner_key.is_none()
             && task.route.as_ref().and_then(Origin::target).is_none()
             && !wants_silence

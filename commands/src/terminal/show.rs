@@ -16,7 +16,7 @@ const ONE_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, clap::Args)]
 pub struct OneTask {
-    /// A task id or the start of one, a run id, or a session key
+    /// A task id or the start of one, a run id, a session key, or a job
     #[arg(value_name = "TASK")]
     pub(super) lookup: String,
     #[command(flatten)]
@@ -118,6 +118,7 @@ fn describe(
             .filter(|_| task.owner_key != task.requester_session_key),
     );
     fields.add_if_any("Runs in", task.child_session_key.as_ref());
+    fields.add_if_any("Token", task.made_by.as_ref());
     fields.add_if_any("Parent", task.parent_task_id.as_ref());
     fields.add_if_any("Children", task.children.map(words::children));
     fields.add_if_any("Flow", task.parent_flow_id.as_ref());
@@ -145,6 +146,9 @@ fn describe(
     deliveries
         .iter()
         .for_each(|delivery| fields.add("Notice", notice(delivery, now)));
+    for file in task.attachments() {
+        fields.add("File", super::files::describe(file));
+    }
     fields.add("Task", &task.task);
     fields.add_if_any("Progress", task.progress_summary.as_ref());
     fields.add_if_any("Summary", task.terminal_summary.as_ref());
@@ -165,6 +169,7 @@ fn describe(
 fn notice(delivery: &Delivery, now: Timestamp) -> String {
     let facts = [
         Some(format!("{}: {}", delivery.kind, delivery.state)),
+        delivery.file.clone(),
         delivery
             .target
             .as_ref()

@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use serde_json::json;
+use taskbell_core::job::JobCounts;
 use taskbell_core::route::Account;
 use taskbell_core::status::{AccountStatus, Depth, Overview};
 use taskbell_core::{Result, Status, Timestamp, text};
@@ -109,12 +110,26 @@ fn describe(overview: &Overview, unknown: &[&Account], now: Timestamp) -> String
     if overview.accounts.is_empty() && unknown.is_empty() {
         lines.push("Accounts: none; `taskbell init` adds one".into());
     }
+    let JobCounts {
+        late,
+        failing,
+        paused,
+        ..
+    } = overview.jobs;
+    if late + failing + paused > 0 {
+        lines.push(format!(
+            "Jobs: {late} late · {failing} failing · {paused} paused"
+        ));
+    }
+    // Each late job is an error of the audit.
+    let mut of_tasks_and_jobs = overview.task_audit.totals.clone();
+    of_tasks_and_jobs.errors += late as usize;
     lines.push(format!(
         "Outbox: {pending} pending · {session_queued} waiting for an agent · {held} held"
     ));
     lines.push(format!(
         "Audit: {}{}",
-        tally(&[&overview.task_audit.totals, &overview.flow_audit.totals]),
+        tally(&[&of_tasks_and_jobs, &overview.flow_audit.totals]),
         if tasks.failures > 0 {
             " (it looks for what is stuck, lost or undelivered, not for failures)"
         } else {

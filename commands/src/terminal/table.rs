@@ -90,12 +90,12 @@ pub(super) fn cell(content: impl ToString) -> Cell {
     Cell::new(text::one_line(&content.to_string()))
 }
 
-/// The status of a task or a flow, in its colour.
+/// The status of a task, a flow or a job, in its colour.
 pub(super) fn status_cell(status: &str) -> Cell {
     match status {
-        "succeeded" => cell(status).fg(Color::DarkGreen),
-        "failed" | "timed_out" | "lost" => cell(status).fg(Color::DarkRed),
-        "waiting" | "blocked" => cell(status).fg(Color::DarkYellow),
+        "succeeded" | "up" => cell(status).fg(Color::DarkGreen),
+        "failed" | "timed_out" | "lost" | "late" | "failing" => cell(status).fg(Color::DarkRed),
+        "waiting" | "blocked" | "paused" => cell(status).fg(Color::DarkYellow),
         "running" => cell(status).fg(Color::DarkCyan),
         _ => cell(status),
     }

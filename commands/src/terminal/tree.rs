@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use taskbell_core::{Task, TaskId};
+use taskbell_core::{Error, Result, Task, TaskId};
+
+use crate::Ledger;
 
 /// Each of `tasks` once, with the lines to draw before its title. Roots keep their order, and children come oldest first.
-pub(super) fn branches(tasks: &[Task]) -> Vec<(String, &Task)> {
+pub fn branches(tasks: &[Task]) -> Vec<(String, &Task)> {
     let listed: HashSet<_> = tasks.iter().map(|task| &task.task_id).collect();
     let mut children: HashMap<&TaskId, Vec<&Task>> = HashMap::new();
     let mut roots = Vec::new();
@@ -49,4 +51,28 @@ pub(super) fn branches(tasks: &[Task]) -> Vec<(String, &Task)> {
         }
     }
     rows
+}
+
+/// A parent is older than its children, so it is the first to fall outside a limit.
+pub async fn add_ancestors(ledger: &dyn Ledger, tasks: &mut Vec<Task>) -> Result<()> {
+    let mut known: HashSet<_> = tasks.iter().map(|task| task.task_id.clone()).collect();
+    let mut wanted: Vec<_> = tasks
+        .iter()
+        .filter_map(|task| task.parent_task_id.clone())
+        .collect();
+    while let Some(id) = wanted.pop() {
+        if !known.insert(id.clone()) {
+            continue;
+        }
+        match ledger.get(id.as_str()).await {
+            Ok(parent) => {
+                wanted.extend(parent.task.parent_task_id.clone());
+                tasks.push(parent.task);
+            }
+            Err(Error::NotFound(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    tasks.sort_by_key(|task| std::cmp::Reverse(task.created_at));
+    Ok(())
 }

@@ -10,7 +10,7 @@ use taskbell_core::{
 use super::output::Format;
 use super::parent::adopting_parent;
 use super::show::OneTask;
-use super::{Change, TaskFlags, Terminal, parse_duration, words};
+use super::{AttachFlags, Change, TaskFlags, Terminal, parse_duration, words};
 
 #[derive(Debug, clap::Args)]
 pub struct CreateArgs {
@@ -66,6 +66,8 @@ pub struct FinishArgs {
     /// The exit code of its command
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     exit_code: Option<i32>,
+    #[command(flatten)]
+    files: AttachFlags,
 }
 
 impl Terminal<'_> {
@@ -127,8 +129,11 @@ impl Terminal<'_> {
             (args.summary, args.error, args.exit_code);
         report.format = args.markdown.then_some(TextFormat::Markdown);
         report.terminal_outcome = args.blocked.then_some(Outcome::Blocked);
+        let gathered = args.files.gather().await;
+        report.left_out = gathered.left_out;
         let task = self.ledger.finish(&args.task.lookup, report).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
+        let task = self.attach(task, &gathered.files).await?;
         self.out
             .answer(args.task.format, &task, |task| match &task.late_result {
                 Some(late) => format!(
@@ -137,6 +142,9 @@ impl Terminal<'_> {
                     late.status
                 ),
                 None if task.status == args.status.into() => words::standing(task),
+                None if !gathered.files.is_empty() => {
+                    format!("{}; the files are attached", words::standing(task))
+                }
                 None => format!(
                     "Task {} had already ended ({}); nothing was changed",
                     words::name(task),

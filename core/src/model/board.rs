@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::flow::Flow;
 use super::ids::TaskId;
+use super::job::Job;
 use super::task::Task;
 
 /// Which tasks a board is drawn from.
@@ -34,6 +35,9 @@ pub struct Board {
     pub truncated: bool,
     /// Its flows that are waiting or blocked.
     pub flows: Vec<Flow>,
+    /// Its jobs that are late.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub late_jobs: Vec<Job>,
     /// How many tasks are shown only in an ancestor's row.
     #[serde(skip)]
     pub(crate) folded: usize,

@@ -36,12 +36,14 @@ pub struct Capabilities {
     pub message_budget: usize,
     /// Whether a message can be edited. If not, there are no live cards.
     pub edits: bool,
-    /// Whether edits are limited apart from posts, so that a wait which an edit is asked for holds no notice back.
+    /// Whether edits and files are limited apart from posts, so that a wait which one is asked for holds no notice back.
     pub limits_edits_apart: bool,
     /// Whether a message can have buttons.
     pub buttons: bool,
     /// Whether the bot hears a reply to one of its messages. If not, text is asked for with a button.
     pub hears_replies: bool,
+    /// Whether [`Channel::send_file`](crate::channel::Channel::send_file) works.
+    pub files: bool,
 }
 
 impl Default for Capabilities {
@@ -55,6 +57,7 @@ impl Default for Capabilities {
             limits_edits_apart: false,
             buttons: true,
             hears_replies: false,
+            files: false,
         }
     }
 }

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::address::Syntax;
+use super::attachment::LocalFile;
 use super::capabilities::Capabilities;
 use super::clock::Timestamp;
 use super::error::Result;
@@ -30,6 +31,19 @@ pub trait Channel: Send + Sync {
 
     /// Replaces a message's text and buttons. An edit that changes nothing is a success.
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError>;
+
+    /// Posts a file, as an image if it is one. It reads the bytes as it sends them, and may take up to two minutes.
+    ///
+    /// `caption` is one short line. After [`SendError::Permanent`] the chat is told in words that the file was refused.
+    async fn send_file(
+        &self,
+        _to: &Target,
+        _file: &LocalFile,
+        _caption: &Message,
+        _nonce: &str,
+    ) -> Result<Sent, SendError> {
+        Err(SendError::Permanent("this chat takes no files".into()))
+    }
 
     /// For how long the platform drops a second message with the same nonce.
     fn nonce_window(&self) -> Duration {
@@ -206,6 +220,21 @@ pub trait CommandHandler: Send + Sync {
     /// The words for what an adapter of `account` says by itself, such as its menu of commands.
     fn words(&self, _account: &Account) -> Words {
         Words::default()
+    }
+
+    /// Whether the bot should join a chat that the sender of `invitation` has invited it to.
+    async fn welcomes(&self, _invitation: &Inbound) -> bool {
+        false
+    }
+
+    /// What [`CommandHandler::keep_position`] was last given for `account`.
+    async fn position(&self, _account: &Account) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Stores how far an adapter has answered its platform's events, where the platform does not remember that.
+    async fn keep_position(&self, _account: &Account, _position: String) -> Result<()> {
+        Ok(())
     }
 }
 

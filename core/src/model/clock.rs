@@ -4,6 +4,7 @@ use std::ops::{Add, Sub};
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, SystemTime};
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 /// A moment, in milliseconds since the Unix epoch.
@@ -34,12 +35,14 @@ impl Timestamp {
 
     /// The date and time in this machine's zone, like `2026-12-25 19:16 UTC+01:00`.
     pub fn local(self) -> String {
-        match chrono::TimeZone::timestamp_millis_opt(&chrono::Local, self.0).single() {
-            Some(moment) => moment
-                .format("%Y-%m-%d %H:%M UTC%:z")
-                .to_string()
-                .replace("+00:00", ""),
-            None => format!("{} ms", self.0),
+        self.written("%Y-%m-%d %H:%M UTC%:z", TimeZone::system())
+            .replace("+00:00", "")
+    }
+
+    pub(crate) fn written(self, format: &str, zone: TimeZone) -> String {
+        match jiff::Timestamp::from_millisecond(self.0) {
+            Ok(moment) => moment.to_zoned_datetime(zone).strftime(format).to_string(),
+            Err(_) => format!("{} ms", self.0),
         }
     }
 }

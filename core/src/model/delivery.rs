@@ -30,13 +30,24 @@ named_enum! {
         Card = "card",
         /// A question, which is edited once it has closed.
         Question = "question",
+        /// One of the task's files, or word of those that were left out.
+        File = "file",
+        /// The task's whole log, for a chat that asked.
+        Log = "log",
+        /// A failure of a job that keeps failing and recovering.
+        Flapping = "flapping",
     }
 }
 
 impl Kind {
     /// Whether the notice is owed until it is confirmed. The others are overtaken by the task's end.
     pub(crate) fn is_owed(self) -> bool {
-        !matches!(self, Self::Stall | Self::Card | Self::Question)
+        !matches!(self, Self::Stall | Self::Card | Self::Question | Self::Log)
+    }
+
+    /// Whether it says how the task ended, in our words or an agent's.
+    pub(crate) fn tells_the_result(self) -> bool {
+        self.is_owed() && self != Self::File
     }
 }
 
@@ -91,6 +102,8 @@ pub struct Delivery {
     pub kind: Kind,
     /// The question that it puts.
     pub question_id: Option<QuestionId>,
+    /// The name of the file that it sends.
+    pub file: Option<String>,
     /// Where it stands.
     pub state: State,
     /// The conversation, once it is to go there directly.
@@ -112,6 +125,8 @@ pub struct Delivery {
     pub last_error: Option<String>,
     /// The start of the first attempt that may have been posted.
     pub uncertain_since: Option<Timestamp>,
+    /// Its last attempts that failed, oldest first.
+    pub failed_attempts: Option<FailedAttempts>,
     #[serde(skip)]
     pub(crate) failing_since: Option<Timestamp>,
     /// It counts as failed, though it is still being tried.
@@ -137,7 +152,38 @@ pub struct Delivery {
     pub(crate) message: Option<Message>,
 }
 
+/// Up to 20 attempts to send a notice.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct FailedAttempts(Vec<FailedAttempt>);
+
+impl std::ops::Deref for FailedAttempts {
+    type Target = [FailedAttempt];
+
+    fn deref(&self) -> &[FailedAttempt] {
+        &self.0
+    }
+}
+
+/// An attempt that the platform did not confirm.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct FailedAttempt {
+    /// When it failed.
+    pub at: Timestamp,
+    /// Why.
+    pub error: String,
+}
+
 impl Delivery {
+    pub(crate) fn note_failure(&mut self, at: Timestamp, error: String) {
+        const KEPT: usize = 20;
+        let FailedAttempts(attempts) = self.failed_attempts.get_or_insert_default();
+        attempts.push(FailedAttempt { at, error });
+        attempts.drain(..attempts.len().saturating_sub(KEPT));
+    }
+
     pub(crate) fn enter(&mut self, state: State, due_at: Option<Timestamp>) {
         (self.state, self.due_at, self.hold) = (state, due_at, None);
     }

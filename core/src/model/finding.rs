@@ -25,6 +25,8 @@ named_enum! {
         Task = "task",
         /// A flow.
         Flow = "task_flow",
+        /// A job.
+        Job = "job",
     }
 }
 
@@ -63,6 +65,8 @@ named_enum! {
         MissingLinkedTasks = "missing_linked_tasks",
         /// A flow is blocked on a task that is not among its own.
         BlockedTaskMissing = "blocked_task_missing",
+        /// No run of a job has begun since one was due.
+        Late = "late",
     }
 }
 
@@ -146,7 +150,7 @@ pub struct ReportSummary {
     pub tasks: Counts,
     /// About flows.
     pub task_flows: Counts,
-    /// Both together.
+    /// Those together, with the jobs that are late.
     pub combined: Totals,
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::clock::Timestamp;
-use super::ids::{FlowId, TaskId};
+use super::ids::{FlowId, TaskId, TokenName};
 use super::macros::named_enum;
 use super::origin::Origin;
 use super::session_key::{SessionKey, empty_when_none, none_when_empty};
@@ -100,6 +100,8 @@ pub struct Flow {
     pub(crate) mirrored_task_id: Option<TaskId>,
     #[serde(skip)]
     pub(crate) via: Option<Via>,
+    #[serde(skip)]
+    pub(crate) made_by: Option<TokenName>,
 }
 
 impl Flow {

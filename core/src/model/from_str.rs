@@ -9,8 +9,9 @@ use super::event::EventKind;
 use super::finding::{Code, Severity, Subject};
 use super::flow::{FlowStatus, SyncMode};
 use super::flow_request::FlowAction;
-use super::ids::{AccountId, AgentId, EventId, FlowId, QuestionId, TaskId};
+use super::ids::{AccountId, AgentId, EventId, FlowId, QuestionId, TaskId, TokenName};
 use super::import::Part;
+use super::job::JobState;
 use super::origin::Origin;
 use super::parse::Parse;
 use super::platform::Platform;
@@ -25,6 +26,7 @@ use super::states::{
 use super::status::DaemonFault;
 use super::sweep::Mode;
 use super::target::Target;
+use super::token::TokenScope;
 
 macro_rules! parsed {
     ($($name:ty),+ $(,)?) => {$(
@@ -39,6 +41,7 @@ macro_rules! parsed {
 }
 
 parsed!(TaskId, FlowId, EventId, AccountId, AgentId);
+parsed!(TokenName, TokenScope);
 parsed!(
     Platform, Target, Origin, SessionKey, DmScope, ChatKind, Detail, Mention
 );
@@ -57,7 +60,7 @@ parsed!(
 parsed!(SyncMode, FlowStatus, FlowAction);
 parsed!(Kind, State, EventKind, AccountState, DaemonFault);
 parsed!(QuestionId, QuestionStatus, Withdrawal, Withheld);
-parsed!(Severity, Subject, Code, Mode, Part);
+parsed!(JobState, Severity, Subject, Code, Mode, Part);
 
 impl TryFrom<String> for Target {
     type Error = Error;

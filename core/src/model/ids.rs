@@ -82,6 +82,17 @@ macro_rules! chosen_id {
     };
 }
 
+string_id! {
+    /// Names a token.
+    TokenName
+}
+
+impl Parse for TokenName {
+    fn parse(text: &str) -> Result<Self, BadInput> {
+        plain_id("a name for a token", text).map(Self)
+    }
+}
+
 random_id! {
     /// Names a task.
     TaskId as "a task id"

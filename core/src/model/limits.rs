@@ -16,6 +16,13 @@ pub const QUESTION: usize = 8 * 1024;
 pub const OPTIONS: usize = 10;
 /// Questions that one task has open.
 pub const OPEN_QUESTIONS: usize = 20;
+/// Files that go with one task.
+pub const FILES: usize = 10;
+/// Bytes in each of them.
+pub const FILE: u64 = 10 << 20;
+
+/// Jobs that pings have made.
+pub const PINGED_JOBS: u64 = 10_000;
 
 pub(crate) fn check(what: &str, text: &str, limit: usize) -> Result<(), BadInput> {
     if text.len() <= limit {

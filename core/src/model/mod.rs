@@ -3,12 +3,18 @@
 mod address;
 mod answer_buttons;
 mod answers;
+mod attachment;
+mod attention;
 mod block;
 mod board;
+mod bulletin;
 mod capabilities;
+mod change;
 mod channel;
 pub(crate) mod clock;
+mod cron;
 mod delivery;
+mod duration;
 mod error;
 mod event;
 mod finding;
@@ -18,6 +24,8 @@ mod formatted;
 mod from_str;
 mod ids;
 mod import;
+mod job;
+mod job_record;
 pub mod limits;
 mod macros;
 mod message;
@@ -31,6 +39,7 @@ mod redact;
 mod request;
 mod requester;
 mod rich;
+mod schedule;
 mod session;
 mod session_key;
 mod settings;
@@ -43,14 +52,16 @@ mod target_syntax;
 mod task;
 pub mod text;
 mod text_format;
+mod token;
 mod words;
 mod work;
 
-pub(crate) use self::parse::*;
 pub use self::{
-    address::*, answers::*, block::*, board::*, capabilities::*, channel::*, clock::*, delivery::*,
-    error::*, event::*, finding::*, flow::*, flow_request::*, ids::*, import::*, message::*,
-    origin::*, platform::*, query::*, question::*, question_request::*, redact::*, request::*,
-    requester::*, rich::*, session::*, session_key::*, settings::*, states::*, status::*,
-    summary::*, sweep::*, target::*, task::*, text_format::*, words::*, work::*,
+    address::*, answers::*, attachment::*, attention::*, block::*, board::*, capabilities::*,
+    change::*, channel::*, clock::*, delivery::*, duration::*, error::*, event::*, finding::*,
+    flow::*, flow_request::*, ids::*, import::*, job::*, message::*, origin::*, platform::*,
+    query::*, question::*, question_request::*, redact::*, request::*, requester::*, rich::*,
+    schedule::*, session::*, session_key::*, settings::*, states::*, status::*, summary::*,
+    sweep::*, target::*, task::*, text_format::*, token::*, words::*, work::*,
 };
+pub(crate) use self::{bulletin::*, job_record::*, parse::*};

@@ -200,12 +200,13 @@ impl Origin {
 impl Parse for Origin {
     /// A target, or a platform alone.
     fn parse(text: &str) -> Result<Self, BadInput> {
-        match Platform::parse(&text.trim().to_lowercase()) {
-            Ok(platform) => Ok(Self {
+        let name = text.trim().to_lowercase();
+        match Platform::parse_any(&name) {
+            Ok(platform) if name.starts_with(char::is_alphabetic) => Ok(Self {
                 channel: Some(platform.to_string()),
                 ..Self::default()
             }),
-            Err(_) => Ok(Self::new(&Target::parse(text)?, None)),
+            _ => Ok(Self::new(&Target::parse(text)?, None)),
         }
     }
 }

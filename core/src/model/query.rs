@@ -63,7 +63,7 @@ impl Scope {
     }
 }
 
-/// Names a task by its id, its run id, a session key (the newest task) or a unique prefix of its id.
+/// Names a task by its id, its run id, a session key or a job's name (the newest task), or a unique prefix of its id.
 #[derive(Clone, Debug)]
 pub struct Lookup {
     pub(crate) text: String,

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::attachment::LeftOut;
 use super::clock::Timestamp;
 use super::flow::Json;
 use super::ids::{AgentId, TaskId, UserId};
+use super::job::Expectation;
 use super::origin::Origin;
 use super::requester::Mention;
 use super::session_key::SessionKey;
@@ -38,6 +40,8 @@ pub struct NewTask {
     pub run_id: Option<String>,
     /// The job that this is a run of.
     pub source_id: Option<String>,
+    /// What is expected of that job from now on. What this leaves out stays as it was.
+    pub expectation: Option<Expectation>,
     /// Who asked. Without it, the session is that of the origin's conversation.
     pub requester_session_key: Option<SessionKey>,
     /// The person who asked, by the platform's id. They may cancel it wherever they may look.
@@ -89,6 +93,7 @@ impl NewTask {
             task_kind: None,
             run_id: None,
             source_id: None,
+            expectation: None,
             requester_session_key: None,
             requester_user_id: None,
             mention: None,
@@ -138,6 +143,9 @@ pub struct Finish {
     pub log_tail: Option<String>,
     /// How many lines of that the notice of a success should show.
     pub tail_lines: Option<u16>,
+    /// Files that should have gone with the result and cannot, for its notice to name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
 }
 
 impl Finish {
@@ -154,6 +162,7 @@ impl Finish {
             ended_at: None,
             log_tail: None,
             tail_lines: None,
+            left_out: Vec::new(),
         }
     }
 

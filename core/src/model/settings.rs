@@ -8,6 +8,7 @@ use super::address::Syntax;
 use super::capabilities::Capabilities;
 use super::error::Result;
 use super::ids::{AccountId, AgentId, UserId};
+use super::job::Expectation;
 use super::macros::named_enum;
 use super::origin::Origin;
 use super::parse::BadInput;
@@ -26,6 +27,8 @@ use super::words::Words;
 pub struct Settings {
     /// Where a task with no requester reports.
     pub default_to: Option<Target>,
+    /// Who is told when another chat cannot be reached.
+    pub fallback_to: Option<Target>,
     /// Which DMs share a session.
     pub dm_scope: DmScope,
     /// How long an ended task is kept.
@@ -52,6 +55,8 @@ pub struct Settings {
     pub reply_formats: BTreeMap<AgentId, TextFormat>,
     /// The platforms whose targets are [`Target::Other`].
     pub platforms: Vec<Syntax>,
+    /// What the config expects of its jobs. With `None`, the ledger keeps what it was last told of that.
+    pub jobs: Option<BTreeMap<String, Expectation>>,
     /// Takes secrets out of text on its way into the ledger.
     pub redactor: Redactor,
     pub(crate) site: Arc<Site>,
@@ -69,6 +74,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             default_to: None,
+            fallback_to: None,
             dm_scope: DmScope::PerChannelPeer,
             retention: Duration::from_hours(7 * 24),
             lost_grace: Duration::from_mins(5),
@@ -82,6 +88,7 @@ impl Default for Settings {
             accounts: Vec::new(),
             reply_formats: BTreeMap::new(),
             platforms: Vec::new(),
+            jobs: None,
             redactor: Redactor::default(),
             site: Arc::default(),
         }

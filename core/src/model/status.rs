@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::Health;
 use super::clock::Timestamp;
 use super::finding::Counts;
+use super::job::JobCounts;
 use super::macros::named_enum;
 use super::platform::Account;
 use super::summary::Summary;
@@ -30,6 +31,9 @@ pub struct Overview {
     pub accounts: Vec<AccountStatus>,
     /// What has yet to be delivered.
     pub outbox: Depth,
+    /// The jobs that are not simply up.
+    #[serde(default)]
+    pub jobs: JobCounts,
 }
 
 named_enum! {

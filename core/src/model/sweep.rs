@@ -34,8 +34,15 @@ pub struct Sweep {
     pub task_flows: FlowCounts,
     /// To sessions.
     pub sessions: SessionCounts,
+    /// How many jobs it found late.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub late_jobs: u64,
     #[serde(skip)]
     pub(crate) stale: Vec<StaleTask>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Sweep {
@@ -48,6 +55,7 @@ impl Sweep {
             tasks: TaskCounts::default(),
             task_flows: FlowCounts::default(),
             sessions,
+            late_jobs: 0,
             stale: Vec::new(),
         }
     }

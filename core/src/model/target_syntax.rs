@@ -20,6 +20,16 @@ pub(super) fn forms(platform: Platform) -> String {
     }
 }
 
+/// A parser does not know which other platforms there are.
+fn advice(platform: Platform) -> String {
+    match platform {
+        Platform::Other(_) => {
+            forms(platform) + ", or elsewhere <platform>:room:<id> or <platform>:user:<id>"
+        }
+        _ => forms(platform),
+    }
+}
+
 pub(super) fn not_a_target(text: &str, forms: &str) -> BadInput {
     BadInput::Invalid(format!("{} is not a target; write {forms}", quoted(text)))
 }
@@ -44,7 +54,7 @@ impl Target {
         } else {
             &parts[..]
         };
-        Self::from_parts(platform, parts).ok_or_else(|| not_a_target(to, &forms(platform)))
+        Self::from_parts(platform, parts).ok_or_else(|| not_a_target(to, &advice(platform)))
     }
 
     fn from_parts(platform: Platform, parts: &[&str]) -> Option<Self> {
@@ -87,7 +97,7 @@ impl Parse for Target {
     fn parse(text: &str) -> Result<Self, BadInput> {
         let platform = text.trim().split(':').next().and_then(platform_of_prefix);
         Self::on(
-            platform.ok_or_else(|| not_a_target(text, &forms(Platform::Other(""))))?,
+            platform.ok_or_else(|| not_a_target(text, &advice(Platform::Other(""))))?,
             text,
         )
     }

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::attachment::{Attachment, Attachments};
+use super::bulletin::Bulletin;
 use super::clock::Timestamp;
 use super::flow::Json;
-use super::ids::{AccountId, AgentId, FlowId, TaskId, UserId};
+use super::ids::{AccountId, AgentId, FlowId, TaskId, TokenName, UserId};
 use super::origin::Origin;
 use super::question::WaitingOn;
 use super::requester::Mention;
@@ -121,6 +123,8 @@ pub struct Task {
     pub host: Option<String>,
     /// How long it may run, in milliseconds.
     pub timeout_ms: Option<i64>,
+    /// How long its job's runs usually took when it began, in milliseconds.
+    pub typical_ms: Option<i64>,
     /// The last lines of its output.
     pub log_tail: Option<String>,
     /// How many lines of that the notice of a success shows. Without it, a success shows none.
@@ -129,6 +133,12 @@ pub struct Task {
     pub late_result: Option<LateResult>,
     /// The question that it waits on; of several, the oldest.
     pub waiting_on: Option<WaitingOn>,
+    /// The files that go with its result, and those that were left out.
+    pub files: Option<Attachments>,
+    /// The worker's or agent's token that made it.
+    pub made_by: Option<TokenName>,
+    #[serde(skip)]
+    pub(crate) bulletin: Option<Bulletin>,
     #[serde(skip)]
     pub(crate) conversation: Option<Target>,
     #[serde(skip)]
@@ -249,10 +259,14 @@ impl Task {
             exit_code: None,
             host: None,
             timeout_ms: None,
+            typical_ms: None,
             log_tail: None,
             tail_lines: None,
             late_result: None,
             waiting_on: None,
+            files: None,
+            made_by: None,
+            bulletin: None,
             conversation: None,
             backing: None,
             gone_since: None,
@@ -264,18 +278,33 @@ impl Task {
 
     /// What chats call it: the label, else the job, else the program, else the start of the prompt.
     pub fn title(&self) -> String {
-        // OpenClaw copies the run id into the source of a task that is no job.
-        let job = self
-            .source_id
-            .as_ref()
-            .filter(|job| Some(*job) != self.run_id.as_ref());
-        match self.label.as_ref().or(job).or(self.program.as_ref()) {
+        match self
+            .label
+            .as_deref()
+            .or(self.job())
+            .or(self.program.as_deref())
+        {
             Some(name) => text::one_line(name),
             None => text::head(
                 &text::one_line(&self.task[..self.task.floor_char_boundary(1024)]),
                 PROMPT_TITLE,
             ),
         }
+    }
+
+    /// The job that it is a run of.
+    pub fn job(&self) -> Option<&str> {
+        // OpenClaw copies the run id into the source of a task that is no job.
+        (self.source_id.as_deref()).filter(|job| Some(*job) != self.run_id.as_deref())
+    }
+
+    /// Whether it is a run of a job that nobody is waiting for, and so one whose failure a job's settings may keep quiet.
+    pub(crate) fn is_unattended(&self) -> bool {
+        let is_routine = self.runtime == RuntimeKind::Cron && self.requester_user_id.is_none();
+        let policy = self.notify_policy;
+        self.job().is_some()
+            && (policy == NotifyPolicy::FailuresOnly
+                || is_routine && policy == NotifyPolicy::DoneOnly)
     }
 
     /// The one piece of text that says most about it as it stands.
@@ -307,6 +336,11 @@ impl Task {
     pub fn acp_session(&self) -> Option<&SessionKey> {
         (self.child_session_key.as_ref())
             .filter(|key| key.as_str().contains(":acp:") && self.handle().is_some())
+    }
+
+    /// Its [`files`](Self::files), if any.
+    pub fn attachments(&self) -> &[Attachment] {
+        self.files.as_deref().unwrap_or_default()
     }
 
     /// Whether `user` asked for it.

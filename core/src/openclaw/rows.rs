@@ -114,6 +114,7 @@ impl Fields<'_> {
             updated_at: self.required("updated_at", Self::time)?,
             ended_at: self.time("ended_at")?,
             mirrored_task_id: None,
+            made_by: None,
             via: None,
         })
     }

@@ -26,7 +26,7 @@ pub(crate) fn pinged<'a>(
     let is_same_platform = asked_in(task).is_none_or(|asked| asked.platform() == target.platform());
     (task.requester_user_id.as_ref()).filter(|_| {
         is_wanted
-            && (kind.is_owed() || kind == Kind::Question)
+            && (kind.tells_the_result() || kind == Kind::Question)
             && !target.is_direct()
             && is_same_platform
     })

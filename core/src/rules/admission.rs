@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use super::attaching;
 use crate::model::limits::{METADATA, NAME, TEXT};
 use crate::model::{
-    Ending, Error, Finish, FlowStep, Json, NewFlow, NewTask, Origin, Redactor, Result, Settings,
-    check_platform_id, limits, text,
+    Ending, Error, Expectation, Finish, FlowStep, Json, LeftOut, NewFlow, NewTask, Origin,
+    Redactor, Result, Schedule, Settings, check_platform_id, limits, text,
 };
 
 /// How much of a reported log tail is searched for a cause.
@@ -18,6 +19,19 @@ impl Redactor {
         limits::check(what, &text, limit)?;
         Ok((!text.trim().is_empty()).then(|| self.redact(&text)))
     }
+
+    /// A name is cut and not refused, since no file may keep a result out.
+    pub(crate) fn admit_files(&self, files: Vec<LeftOut>) -> Vec<LeftOut> {
+        let admit = |LeftOut { name, reason }| {
+            let name = self.redact(&name[..name.floor_char_boundary(TEXT)]);
+            LeftOut::new(text::excerpt(&name, NAME), reason)
+        };
+        files
+            .into_iter()
+            .take(attaching::MAX_LEFT_OUT)
+            .map(admit)
+            .collect()
+    }
 }
 
 impl Settings {
@@ -26,6 +40,33 @@ impl Settings {
         let origin = origin.validated()?;
         self.check(&origin)?;
         Ok(origin)
+    }
+}
+
+impl Expectation {
+    /// Says why it makes no sense, if it does not.
+    pub fn check(&self) -> Result<()> {
+        let invalid = |message: &str| Err(Error::Invalid(message.into()));
+        Schedule::new(
+            self.expect.as_deref().unwrap_or("1d"),
+            self.timezone.as_deref(),
+        )?;
+        if self.remind_ms.is_some_and(|every| every < 1000) || self.timeout_ms == Some(0) {
+            return invalid("a reminder needs a second or more, and a timeout more than zero");
+        }
+        if self.alert_after == Some(0) {
+            return invalid("alert_after counts failures in a row; give 1 or more");
+        }
+        match self
+            .uuid
+            .as_deref()
+            .map(str::parse::<uuid::fmt::Hyphenated>)
+        {
+            Some(Err(_)) => {
+                invalid("that is not a uuid; copy the last part of the job's ping address")
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -42,6 +83,10 @@ impl NewTask {
         let Some(task) = redactor.admit("task", Some(self.task), TEXT)? else {
             return invalid("the task is empty; say what the work is");
         };
+        if self.expectation.is_some() && self.source_id.is_none() {
+            return invalid("an expectation is of a job; name the job too");
+        }
+        self.expectation.iter().try_for_each(Expectation::check)?;
         // A run id is a key: redacting it could make two runs one.
         self.run_id
             .iter()
@@ -89,6 +134,7 @@ impl Finish {
             log_tail: redactor
                 .admit("log tail", self.log_tail, TEXT)?
                 .map(|tail| text::tail(&tail, LOG_TAIL)),
+            left_out: redactor.admit_files(self.left_out),
             ..self
         })
     }

@@ -8,7 +8,7 @@ pub(crate) struct Audience {
     pub requester: Option<SessionKey>,
     pub route: Origin,
     pub via: Option<Via>,
-    /// The route is the `default_to` setting.
+    /// The route is `default_to`, or a job's `to`.
     pub by_default: bool,
 }
 
@@ -50,15 +50,7 @@ impl Audience {
             },
             (None, Some(from)) => inherit(from, own),
             (None, None) => match &settings.default_to {
-                Some(target) => {
-                    let route = own.filled_from(&Origin::new(target, None));
-                    Self {
-                        requester: None,
-                        route,
-                        via: Some(Via::Direct),
-                        by_default: true,
-                    }
-                }
+                Some(target) => inherit(Self::by_default(Origin::new(target, None)), own),
                 None => Self {
                     route: own,
                     ..Self::default()
@@ -94,6 +86,16 @@ impl Audience {
             .into_iter()
             .flatten()
             .find(|audience| audience.requester.is_some())
+    }
+
+    /// For work that nobody in particular asked for.
+    pub fn by_default(route: Origin) -> Self {
+        Self {
+            requester: None,
+            route,
+            via: Some(Via::Direct),
+            by_default: true,
+        }
     }
 
     pub fn of_task(task: &Task) -> Self {

@@ -28,6 +28,7 @@ pub(crate) fn new(sync_mode: SyncMode, goal: String, audience: Audience, now: Ti
         ended_at: None,
         mirrored_task_id: None,
         via: audience.via,
+        made_by: None,
     }
 }
 
@@ -87,6 +88,7 @@ pub(crate) fn mirror_for(task: &mut Task) -> Option<Flow> {
     task.parent_flow_id = Some(flow.flow_id.clone());
     Some(Flow {
         mirrored_task_id: Some(task.task_id.clone()),
+        made_by: task.made_by.clone(),
         ..flow
     })
 }

@@ -76,6 +76,7 @@ pub(crate) fn page(
         active,
         truncated,
         flows,
+        late_jobs: Vec::new(),
         folded,
         view: View::Own,
         agent: None,
@@ -101,4 +102,9 @@ pub(crate) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapsho
         focus: tasks.into_iter().next(),
         agent: None,
     }
+}
+
+/// What was said of a job is not one more task, unless it has yet to arrive: the job's own row says how it stands.
+pub(crate) fn has_a_row(task: &Task) -> bool {
+    task.is_undelivered() || task.bulletin.as_ref().is_none_or(|it| it.job().is_none())
 }

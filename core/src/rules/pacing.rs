@@ -2,9 +2,9 @@
 
 use crate::model::{Bucket, Capabilities, Pace, Target, Timestamp};
 
-/// When a message may pass `bucket`. A card leaves the burst to the other notices.
-pub(crate) fn opens_at(bucket: &Bucket, pace: Pace, is_card: bool) -> Timestamp {
-    let burst = if is_card {
+/// When a message may pass `bucket`. A card or a file `gives_way`, and leaves the burst to the notices.
+pub(crate) fn opens_at(bucket: &Bucket, pace: Pace, gives_way: bool) -> Timestamp {
+    let burst = if gives_way {
         0
     } else {
         pace.burst.saturating_sub(1)

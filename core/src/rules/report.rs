@@ -98,8 +98,11 @@ impl AuditFilter {
 
 impl Code {
     fn applies_to(self, subject: Subject) -> bool {
-        matches!(self, Self::StaleRunning | Self::InconsistentTimestamps)
-            || (self >= Self::RestoreFailed) == (subject == Subject::Flow)
+        match self {
+            Self::Late => subject == Subject::Job,
+            Self::StaleRunning | Self::InconsistentTimestamps => true,
+            _ => (self >= Self::RestoreFailed) == (subject == Subject::Flow),
+        }
     }
 }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::backoff;
 use crate::model::{
-    Account, AccountState, Bucket, Delivery, Health, Hold, Kind, Message, MessageId, SendError,
-    Sent, Settings, State, Target, Timestamp, text,
+    Account, AccountState, Bucket, Delivery, Health, Hold, Image, Kind, Message, MessageId,
+    SendError, Sent, Settings, State, Target, TaskId, Timestamp, text,
 };
 
 const MIN_BACKOFF: Duration = Duration::from_secs(1);
@@ -22,8 +22,18 @@ pub(crate) struct Attempt {
     pub nonce: String,
     /// The message to edit, in place of posting a new one.
     pub edits: Option<MessageId>,
+    /// The file to send, which `message` is the caption of.
+    pub file: Option<Enclosure>,
     /// Whether a wait that the platform asks for holds back this message alone.
     pub waits_alone: bool,
+}
+
+/// Names the copy of one of a task's files, or of its log.
+pub(crate) struct Enclosure {
+    pub task: TaskId,
+    pub name: String,
+    pub image: Option<Image>,
+    pub is_log: bool,
 }
 
 /// Whether the platform may show the notice twice if it is sent again now.
@@ -95,6 +105,7 @@ impl<'a> Setback<'a> {
 
     /// `current` is the attempt's target under the name that the ledger now has for its chat.
     pub fn apply(&self, notice: &mut Delivery, current: &Target) {
+        notice.note_failure(self.now, self.reason.clone());
         let due = match self.error {
             SendError::Permanent(_) => return notice.park(Hold::Refused, self.reason.clone()),
             SendError::Moved(_) => {

@@ -1,13 +1,13 @@
 //! A job's failures in a row. Under `failures_only`, each cause among them is told once.
 
 use super::wording;
-use crate::model::{SessionKey, Target, Task, text};
+use crate::model::{JobRecord, SessionKey, Target, Task, text};
 
 /// How many causes a streak remembers, and how much of each.
 const CAUSES: usize = 16;
 const CAUSE: usize = 200;
 
-/// Names the streak of a job's runs on one host for one audience.
+/// Names the streak of a job's runs on one host for one audience. A job with a schedule is one job wherever it runs.
 pub(crate) struct Streak<'a> {
     pub job: &'a str,
     pub host: &'a str,
@@ -15,14 +15,23 @@ pub(crate) struct Streak<'a> {
 }
 
 impl<'a> Streak<'a> {
-    pub fn of(task: &'a Task) -> Option<Self> {
+    pub fn of(task: &'a Task, job: &JobRecord) -> Option<Self> {
         let audience = task.conversation.as_ref().map(Target::to_string);
         let audience = audience.or(task.owner_key.as_ref().map(SessionKey::to_string));
         Some(Self {
             job: task.source_id.as_deref()?,
-            host: task.host.as_deref().unwrap_or_default(),
+            host: task
+                .host
+                .as_deref()
+                .filter(|_| job.expectation().expect.is_none())
+                .unwrap_or_default(),
             audience: audience.unwrap_or_default(),
         })
+    }
+
+    /// What tells it from the job's other streaks.
+    pub fn key(&self) -> String {
+        format!("{} {}", self.host, self.audience)
     }
 }
 

@@ -29,7 +29,7 @@ impl Moment {
     }
 
     /// The time since `mark`, unless the clock has jumped meanwhile.
-    fn steadily_since(self, mark: GoneSince) -> Option<Duration> {
+    pub fn steadily_since(self, mark: GoneSince) -> Option<Duration> {
         let on_the_wall = self.wall.as_millis().saturating_sub(mark.wall.as_millis());
         let awake = millis(self.awake).saturating_sub(mark.awake_millis);
         (Duration::from_millis(on_the_wall.abs_diff(awake)) <= MAX_DRIFT)
@@ -99,6 +99,7 @@ pub(crate) fn on_record(task: &Task, is_session_closed: bool, now: Timestamp) ->
 
 pub(crate) fn lost(task: &Task) -> Finish {
     let error = match task.backing {
+        _ if task.task_kind.as_deref() == Some(crate::model::PING) => phrase!("stored-lost-ping"),
         Some(Backing::Lease { handle: None, .. }) => {
             phrase!("stored-lost-lease")
         }

@@ -12,7 +12,7 @@ pub(super) fn addressee(
     account: &AccountSettings,
 ) -> Result<Addressee> {
     let mut addressee = Addressee::default();
-    for notice in notices {
+    for notice in notices.iter().filter(|notice| notice.file.is_none()) {
         let Some(task) = tasks::get(db, &notice.task_id)? else {
             continue;
         };

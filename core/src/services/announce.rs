@@ -1,11 +1,13 @@
 //! Which changes owe a notice. These set the task's delivery status, and leave the saving of the task to the caller.
 
-use super::{drain, live_card, news};
-use crate::model::{Delivery, DeliveryStatus, EventKind, Kind, Result, State, Task};
+use super::{drain, job_run, live_card, news};
+use crate::model::{
+    Delivery, DeliveryStatus, EventKind, JobRecord, Kind, Result, State, Status, Task,
+};
 use crate::rules::owing::Fortune;
 use crate::rules::streak::Streak;
-use crate::rules::{cover, owing, plan};
-use crate::store::{Db, deliveries, events, streaks, tasks};
+use crate::rules::{cover, flapping, owing, plan, vigil};
+use crate::store::{Db, deliveries, events, jobs, streaks, tasks};
 
 /// `called_off` is an ancestor that has just ended, and has taken this task with it.
 pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) -> Result<()> {
@@ -33,24 +35,51 @@ pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) ->
 /// The notice for a task that has nothing more to wait for, if its policy wants one.
 fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
     let speaks_for_others = drain::adopt_output(db, task)?;
-    let kind = match (Streak::of(task), owing::fortune(task)) {
+    let known = job_run::of(db, task)?;
+    let mut job = known.clone().unwrap_or_default();
+    let (kind, failures) = news_of(db, task, &mut job)?;
+    if known.is_some_and(|before| before.flap != job.flap) {
+        jobs::save_standing(db, &mut job)?;
+    }
+    task.delivery_status = DeliveryStatus::NotApplicable;
+    if let Some(kind) = kind.or(speaks_for_others.then_some(Kind::Result)) {
+        let mut notice = deliveries::add(db, task, kind)?;
+        (task.delivery_status, notice.failures) = (DeliveryStatus::Pending, failures);
+        if failures.is_some() {
+            deliveries::save(db, &mut notice)?;
+        }
+    }
+    Ok(())
+}
+
+/// What its policy and its job's past make of this ending, with how many failures in a row that is about.
+fn news_of(db: &Db<'_>, task: &Task, job: &mut JobRecord) -> Result<(Option<Kind>, Option<u32>)> {
+    if vigil::hushes(job, task) {
+        return Ok((None, None));
+    }
+    let unheard = job.expectation().alert_after.unwrap_or(1).saturating_sub(1);
+    let in_a_row = Some(job.failures).filter(|&count| unheard > 0 && count > 1);
+    let usual = owing::wants_its_end_told(task).then_some(Kind::Result);
+    Ok(match (Streak::of(task, job), owing::fortune(task)) {
         (Some(streak), Fortune::Fails) => {
             let was_told = streaks::extend(db, &streak, task)?;
-            (speaks_for_others || !was_told).then_some(Kind::Result)
+            (
+                flapping::after_failure(job, &streak, usual.filter(|_| !was_told)),
+                in_a_row,
+            )
         }
-        (Some(streak), Fortune::Succeeds) if let Some(ended) = streaks::end(db, &streak, task)? => {
-            let mut recovery = deliveries::add(db, task, Kind::Recovery)?;
-            recovery.failures = ended.failures;
-            task.delivery_status = DeliveryStatus::Pending;
-            return deliveries::save(db, &mut recovery);
+        (Some(streak), Fortune::Succeeds) => {
+            let ended = streaks::end(db, &streak, task)?;
+            match flapping::after_success(job, &streak, ended.is_some()) {
+                true => (
+                    Some(Kind::Recovery),
+                    ended.and_then(|it| Some(it.failures? + unheard)),
+                ),
+                false => (usual, None),
+            }
         }
-        _ => (speaks_for_others || owing::wants_its_end_told(task)).then_some(Kind::Result),
-    };
-    task.delivery_status = match kind {
-        Some(kind) => deliveries::add(db, task, kind).map(|_| DeliveryStatus::Pending)?,
-        None => DeliveryStatus::NotApplicable,
-    };
-    Ok(())
+        _ => (usual, in_a_row.filter(|_| task.status.is_failure())),
+    })
 }
 
 /// Stops `notice` waiting, for descendants or for an ancestor, decides afresh what is owed, and saves the task.
@@ -80,7 +109,7 @@ pub(super) fn release_ancestors(db: &Db<'_>, task: &Task) -> Result<()> {
 pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
     live_card::close(db, task)?;
     let is_own = |notice: &Delivery| {
-        notice.kind.is_owed() && !matches!(notice.state, State::Covered | State::Dropped)
+        notice.kind.tells_the_result() && !matches!(notice.state, State::Covered | State::Dropped)
     };
     match deliveries::of_task(db, &task.task_id)?
         .into_iter()
@@ -104,6 +133,14 @@ pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
 }
 
 pub(super) fn late_result(db: &Db<'_>, task: &mut Task) -> Result<()> {
+    if task
+        .late_result
+        .as_ref()
+        .is_some_and(|late| late.status == Status::Succeeded)
+        && let Some(streak) = streak_of(db, task)?
+    {
+        streaks::withdraw(db, &streak, task)?;
+    }
     if owing::is_announced(task) {
         deliveries::add(db, task, Kind::LateResult)?;
         task.delivery_status = deliveries::status_of(db, &task.task_id)?;
@@ -143,10 +180,17 @@ pub(super) fn withdraw_stall(db: &Db<'_>, task: &mut Task) -> Result<()> {
 
 /// A job's failure counts as reported only now that someone has it.
 pub(super) fn confirmed(db: &Db<'_>, task: &Task, kind: Kind) -> Result<()> {
-    match (kind, Streak::of(task)) {
+    match (kind, streak_of(db, task)?) {
         (Kind::Result | Kind::Correction, Some(streak)) => {
             streaks::mark_reported(db, &streak, task.ended_at)
         }
         _ => Ok(()),
     }
+}
+
+fn streak_of<'a>(db: &Db<'_>, task: &'a Task) -> Result<Option<Streak<'a>>> {
+    Ok(Streak::of(
+        task,
+        &job_run::of(db, task)?.unwrap_or_default(),
+    ))
 }

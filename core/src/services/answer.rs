@@ -125,6 +125,7 @@ fn find(db: &Db<'_>, lookup: &Lookup) -> Result<Question> {
     let id = lookup.text.to_ascii_lowercase();
     if let Some(question) = questions::starting_with(db, &id)?
         .filter(|it| id.len() >= MIN_PREFIX || it.question_id.as_str() == id)
+        && tasks::get(db, &question.task_id)?.is_none_or(|task| db.sees(&task))
     {
         return Ok(question);
     }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
+use super::follow::Alarm;
 use super::handle::QuestionService;
 use super::{asker, conclude_question, routing};
 use crate::model::{
@@ -14,7 +15,7 @@ use crate::rules::answering::Closing;
 use crate::rules::{asking, plan, transition};
 use crate::store::{Db, deliveries, health, questions, task_search};
 
-/// A person takes seconds to answer, so looking this often is as good as being woken.
+/// How often a waiter shows that it is still there.
 const RECHECK: Duration = Duration::from_millis(200);
 
 impl QuestionService<'_> {
@@ -44,9 +45,10 @@ impl QuestionService<'_> {
                 store.leases.renew(id, store.clock().awake());
             }
             let question = asker::up_to_date(self.0, question).await?;
+            let mut alarm = Alarm::set(self.0, Some(&question.task_id));
             match patience.checked_sub(started.elapsed()) {
                 Some(left) if question.is_open() && !left.is_zero() => {
-                    sleep(left.min(RECHECK)).await
+                    alarm.wait(left.min(RECHECK)).await
                 }
                 _ => return Ok(question),
             }

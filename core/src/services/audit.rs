@@ -8,9 +8,9 @@ use crate::model::{
 };
 use crate::rules::flow_audit::Members;
 use crate::rules::report::Findings;
-use crate::rules::{flow_audit, task_audit};
+use crate::rules::{flow_audit, task_audit, vigil};
 use crate::store::task_search::Quiet;
-use crate::store::{Db, deliveries, flows, health, task_search, tasks};
+use crate::store::{Db, deliveries, flows, health, jobs, task_search, tasks};
 
 impl HealthService<'_> {
     /// The state of the whole.
@@ -42,6 +42,7 @@ impl HealthService<'_> {
                     daemon_fault,
                     accounts,
                     outbox,
+                    jobs: jobs::counts(db)?,
                 })
             })
             .await
@@ -119,10 +120,15 @@ fn findings(db: &Db<'_>, filter: &AuditFilter) -> Result<Findings> {
                 (Err((id, fault)), Subject::Task) => {
                     found.list([task_audit::unreadable(&id, &fault)])
                 }
-                (Err(_), Subject::Flow) => {}
+                _ => {}
             }
         }
     }
+    found.list(
+        jobs::late(db)?
+            .iter()
+            .map(|job| vigil::finding(job, db.now)),
+    );
     for row in flows::troubled(db)? {
         match row {
             Ok(flow) => found.list(flow_audit::findings(&flow, members(db, &flow)?, db.now)),

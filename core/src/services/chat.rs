@@ -6,13 +6,15 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::handle::ChatService;
-use super::routing;
+use super::{job, routing};
 use crate::model::{
-    AgentCounts, Board, Delivery, Inbound, Lookup, MessageId, Origin, Result, Scope, Snapshot,
-    Summary, Task, UserId, View,
+    Account, AgentCounts, Board, Delivery, Inbound, Lookup, MessageId, Origin, Result, Scope,
+    Snapshot, Summary, Task, UserId, View,
 };
 use crate::rules::{answering, layout};
-use crate::store::{Db, chat_events, deliveries, flows, sessions, task_search, tasks};
+use crate::store::{
+    Db, chat_events, deliveries, flows, jobs, positions, sessions, task_search, tasks,
+};
 
 const CONFIRMATION_TIME: Duration = Duration::from_secs(5);
 const LOOK_AGAIN: Duration = Duration::from_millis(25);
@@ -67,6 +69,20 @@ impl ChatService<'_> {
             .await
     }
 
+    /// See [`CommandHandler::position`](crate::channel::CommandHandler::position).
+    pub async fn position(self, account: &Account) -> Result<Option<String>> {
+        let account = account.clone();
+        let read = self.0.store().read(move |db| positions::get(db, &account));
+        read.await
+    }
+
+    /// See [`CommandHandler::keep_position`](crate::channel::CommandHandler::keep_position).
+    pub async fn keep_position(self, account: &Account, position: String) -> Result<()> {
+        let account = account.clone();
+        let write = (self.0.store()).write(move |db| positions::set(db, &account, &position));
+        write.await
+    }
+
     /// The notice that went out as message `to`, in the chat that `inbound` came from. A digest is nobody's.
     pub async fn replied_to(self, inbound: &Inbound, to: &MessageId) -> Result<Option<Delivery>> {
         self.await_confirmations(inbound).await?;
@@ -110,11 +126,13 @@ impl ChatService<'_> {
                 flows.retain(|flow| {
                     scope.covers(flow.owner_key.as_ref(), flow.requester_origin.as_ref())
                 });
-                let agent = (tasks.is_empty() && flows.is_empty())
+                let late_jobs = job::views(db, job::reporting_to(db, &scope, true)?)?;
+                let agent = (tasks.is_empty() && flows.is_empty() && late_jobs.is_empty())
                     .then(|| agent_counts(db, &scope))
                     .transpose()?;
                 Ok(Board {
                     agent,
+                    late_jobs,
                     ..layout::page(tasks, truncated, flows, offset)
                 })
             })
@@ -132,8 +150,10 @@ impl ChatService<'_> {
     pub async fn board_of_every_chat(self, offset: usize) -> Result<Board> {
         let read = self.0.store().read(move |db| {
             let (mut tasks, truncated) = task_search::visible_anywhere(db)?;
+            tasks.retain(layout::has_a_row);
             layout::sort(&mut tasks);
             Ok(Board {
+                late_jobs: job::views(db, jobs::late(db)?)?,
                 view: View::EveryChat,
                 ..layout::page(tasks, truncated, flows::waiting(db)?, offset)
             })
@@ -184,6 +204,7 @@ impl ChatService<'_> {
 
 fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
     let (mut tasks, truncated) = task_search::visible(db, scope)?;
+    tasks.retain(layout::has_a_row);
     layout::sort(&mut tasks);
     Ok((tasks, truncated))
 }
@@ -197,7 +218,9 @@ fn add_parents(db: &Db<'_>, read: &mut Vec<Task>, scope: &Scope) -> Result<()> {
         .collect();
     for id in missing.into_iter().filter(|id| known.insert(id.clone())) {
         read.extend(
-            tasks::get(db, &id)?.filter(|parent| parent.status.is_active() && scope.shows(parent)),
+            tasks::get(db, &id)?.filter(|parent| {
+                parent.status.is_active() && scope.shows(parent) && db.sees(parent)
+            }),
         );
     }
     layout::sort(read);

@@ -12,6 +12,7 @@ use crate::phrase;
 use crate::rules::settlement::Attempt;
 use crate::rules::{pacing, settlement};
 use crate::store::deliveries::Head;
+use crate::store::lanes::Track;
 use crate::store::{Db, buckets, deliveries, lanes, tasks};
 
 /// Keeps the transaction short; the rest are looked at straight after.
@@ -76,8 +77,8 @@ pub(super) fn due(db: &Db<'_>, reach: &Reach) -> Result<Claimed> {
     for account in lanes::accounts(db)? {
         let outlet = reach.outlets.get(&account);
         if outlet.is_some() || reach.is_resident {
-            for is_for_cards in [false, true] {
-                serve_account(db, &account, outlet, is_for_cards, &mut claimed)?;
+            for track in [Track::Notices, Track::Files, Track::Cards] {
+                serve_account(db, &account, outlet, track, &mut claimed)?;
             }
         }
     }
@@ -89,11 +90,11 @@ fn serve_account(
     db: &Db<'_>,
     account: &str,
     outlet: Option<&Outlet>,
-    is_for_cards: bool,
+    track: Track,
     claimed: &mut Claimed,
 ) -> Result<()> {
     for _ in 0..LANES_AT_ONCE {
-        let Some((lane, mut due)) = lanes::next(db, account, is_for_cards)? else {
+        let Some((lane, mut due)) = lanes::next(db, account, track)? else {
             return Ok(());
         };
         if due <= db.now {
@@ -114,12 +115,13 @@ fn serve_account(
                 continue;
             };
             let mut gate = Gate::load(db, outlet, &target)?;
-            let lane_opens = head.due(db.now).max(gate.chat_opens_at(is_for_cards));
+            let gives_way = track != Track::Notices;
+            let lane_opens = head.due(db.now).max(gate.chat_opens_at(gives_way));
             if lane_opens > db.now {
                 lanes::put_off(db, &lane, Some(lane_opens))?;
                 continue;
             }
-            due = gate.account_opens_at(is_for_cards);
+            due = gate.account_opens_at(gives_way);
             if due <= db.now {
                 if let Some(attempt) = begin(db, outlet, target, head)? {
                     gate.pass(db)?;
@@ -152,12 +154,12 @@ impl Gate {
         })
     }
 
-    fn chat_opens_at(&self, is_card: bool) -> Timestamp {
-        pacing::opens_at(&self.chat.0, self.chat.1, is_card)
+    fn chat_opens_at(&self, gives_way: bool) -> Timestamp {
+        pacing::opens_at(&self.chat.0, self.chat.1, gives_way)
     }
 
-    fn account_opens_at(&self, is_card: bool) -> Timestamp {
-        pacing::opens_at(&self.account.0, self.account.1, is_card)
+    fn account_opens_at(&self, gives_way: bool) -> Timestamp {
+        pacing::opens_at(&self.account.0, self.account.1, gives_way)
     }
 
     fn pass(&mut self, db: &Db<'_>) -> Result<()> {
@@ -172,6 +174,7 @@ impl Gate {
 /// Fixes the words and the nonce of the message that `head` goes out in. `None` if `head` was set aside.
 fn begin(db: &Db<'_>, outlet: &Outlet, target: Target, head: Delivery) -> Result<Option<Attempt>> {
     let edits = head.message_id.clone();
+    let file = compose::file_in(db, &head)?;
     let may_repeat = settlement::may_repeat(&head, outlet.nonce_window, db.now);
     let nonce = head.nonce.clone().unwrap_or_else(|| {
         std::iter::repeat_with(fastrand::alphanumeric)
@@ -202,8 +205,9 @@ fn begin(db: &Db<'_>, outlet: &Outlet, target: Target, head: Delivery) -> Result
             message
         },
         nonce,
-        waits_alone: edits.is_some() && outlet.can.limits_edits_apart,
+        waits_alone: (edits.is_some() || file.is_some()) && outlet.can.limits_edits_apart,
         edits,
+        file,
     }))
 }
 

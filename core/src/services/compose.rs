@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{narrate, settle, show_question};
+use super::{dispatch, narrate, settle, show_question};
 use crate::model::{AccountSettings, Delivery, Hold, Kind, Message, Result, State, Task};
+use crate::rules::settlement::Enclosure;
 use crate::rules::wording::{self, Style};
 use crate::rules::{addressing, card};
 use crate::store::{Db, deliveries, job_runs, tasks};
@@ -19,7 +20,11 @@ pub(super) fn message_for(
     mut head: Delivery,
     account: AccountSettings,
 ) -> Result<Option<(Message, Vec<Delivery>)>> {
-    if let Some(message) = head.message.clone().filter(|_| head.kind.is_owed()) {
+    if let Some(message) = head
+        .message
+        .clone()
+        .filter(|_| head.kind.tells_the_result())
+    {
         let notices = deliveries::sharing_message(db, &head)?;
         let kinds: Vec<_> = notices.iter().map(|notice| notice.kind).collect();
         let message = match tasks::get(db, &head.task_id)? {
@@ -34,6 +39,9 @@ pub(super) fn message_for(
     };
     if head.kind == Kind::Question {
         return show_question::message_for(db, head, &task, account);
+    }
+    if matches!(head.kind, Kind::File | Kind::Log) {
+        return dispatch::message_for(db, head, &task, account);
     }
     if card::is_overtaken(&head, &task, &account.capabilities) {
         head.enter(
@@ -62,6 +70,22 @@ pub(super) fn message_for(
         )
     };
     Ok(Some((message, vec![head])))
+}
+
+/// The file that `row` sends, if it sends one.
+pub(super) fn file_in(db: &Db<'_>, row: &Delivery) -> Result<Option<Enclosure>> {
+    let Some(name) = &row.file else {
+        return Ok(None);
+    };
+    let (task, is_log) = (tasks::get(db, &row.task_id)?, row.kind == Kind::Log);
+    let mut files = task.iter().flat_map(Task::attachments);
+    let image = files.find(|file| file.name == *name && !is_log);
+    Ok(Some(Enclosure {
+        task: row.task_id.clone(),
+        name: name.clone(),
+        image: image.and_then(|file| file.image.clone()),
+        is_log,
+    }))
 }
 
 fn digest(
@@ -98,7 +122,7 @@ fn digest(
 /// `message`, which stands for notices of these `kinds`, with the time of the first one's ending if it is late.
 fn dated(message: Message, first: &Task, kinds: &[Kind], style: &Style) -> Message {
     let ended_at = match kinds.first() {
-        Some(Kind::Result | Kind::Recovery | Kind::Correction) => first.ended_at,
+        Some(Kind::Result | Kind::Recovery | Kind::Correction | Kind::Flapping) => first.ended_at,
         Some(Kind::LateResult) => first.late_result.as_ref().map(|late| late.ended_at),
         _ => None,
     };
@@ -128,6 +152,10 @@ fn backlog(
             let Some(task) = tasks::get(db, &notice.task_id)? else {
                 continue;
             };
+            // Nor for the files that were left out.
+            if task.attachments().iter().any(|it| it.left_out.is_some()) {
+                break;
+            }
             if let Some(target) = &notice.target
                 && let Some(user) = addressing::pinged(&task, notice.kind, target, account)
                 && pinged.get_or_insert_with(|| user.clone()) != user

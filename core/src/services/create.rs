@@ -1,8 +1,10 @@
 //! Recording a new task.
 
 use super::handle::TaskService;
-use super::{ending, live_card, routing};
-use crate::model::{Created, Finish, Flow, NewTask, Result, SessionKey, Task};
+use super::{ending, job, job_run, live_card, routing};
+use crate::model::{
+    Created, Error, Expectation, Finish, Flow, JobRecord, NewTask, Result, SessionKey, Task, Token,
+};
 use crate::rules::audience::Audience;
 use crate::rules::{addressing, creation, flow_steps};
 use crate::store::{Db, flows, sessions, task_search, tasks};
@@ -60,6 +62,7 @@ impl TaskService<'_> {
         let new = new.admitted(&settings.redactor)?;
         new.requester_origin
             .iter()
+            .chain(&new.expectation.as_ref().and_then(|it| it.route()))
             .try_for_each(|origin| settings.check(origin))?;
         Ok(new)
     }
@@ -69,6 +72,7 @@ impl TaskService<'_> {
 struct Lineage {
     parent: Option<Task>,
     flow: Option<Flow>,
+    job: Option<JobRecord>,
     audience: Audience,
 }
 
@@ -88,7 +92,20 @@ impl Lineage {
             .as_deref()
             .map(|flow| flows::find(db, flow))
             .transpose()?;
-        let inherited = Audience::inherited(flow.as_ref(), parent.as_ref());
+        let name = new
+            .source_id
+            .as_deref()
+            .filter(|job| Some(*job) != new.run_id.as_deref());
+        let job = name.map(|name| job::get_or_new(db, name)).transpose()?;
+        let of_job = || {
+            job.as_ref()?
+                .expectation()
+                .route()
+                .filter(|_| session.is_none())
+        };
+        let inherited = Audience::inherited(flow.as_ref(), parent.as_ref())
+            .or_else(|| of_job().map(Audience::by_default))
+            .or_else(|| db.token?.audience());
         let audience = routing::audience(
             db,
             session,
@@ -98,6 +115,7 @@ impl Lineage {
         Ok(Self {
             parent,
             flow,
+            job,
             audience,
         })
     }
@@ -107,20 +125,47 @@ fn check_depth(db: &Db<'_>, parent: &Task) -> Result<()> {
     creation::check_depth(tasks::ancestors(db, parent)?.len() + 1)
 }
 
-fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
+fn check_reach(
+    db: &Db<'_>,
+    token: &Token,
+    task: &Task,
+    expectation: Option<&Expectation>,
+) -> Result<()> {
+    let sessions = [&task.requester_session_key, &task.owner_key].map(Option::as_ref);
+    token.check_audience(task.route.as_ref(), sessions, db.settings)?;
+    if let Some(to) = expectation.and_then(|it| it.to.as_ref()) {
+        token.check_target(Some(to))?;
+    }
+    let child = task.child_session_key.as_ref();
+    child.map_or(Ok(()), |key| {
+        token.check_child_session(key, tasks::is_anothers_session(db, key)?)
+    })
+}
+
+pub(super) fn create(db: &Db<'_>, mut new: NewTask) -> Result<Created> {
     if let Some(id) = &new.task_id
         && let Some(task) = tasks::get(db, id)?
     {
-        return Ok(Created::new(task, false));
+        let taken = || Error::Refused("that task id is taken; choose a new one".into());
+        return db
+            .sees(&task)
+            .then(|| Created::new(task, false))
+            .ok_or_else(taken);
     }
     let Lineage {
         parent,
         flow,
+        job,
         audience,
     } = Lineage::of(db, &new)?;
+    let expectation = new.expectation.take();
     let mut task = creation::assemble(new, audience, db.now);
+    task.made_by = db.maker();
     if let Some(task) = tasks::same_run(db, &task)? {
         return Ok(Created::new(task, false));
+    }
+    if let Some(token) = db.token {
+        check_reach(db, token, &task, expectation.as_ref())?;
     }
     if let Some(parent) = parent {
         check_depth(db, &parent)?;
@@ -130,6 +175,9 @@ fn create(db: &Db<'_>, new: NewTask) -> Result<Created> {
     if let Some(flow) = flow {
         flow_steps::check_open(&flow)?;
         task.parent_flow_id = Some(flow.flow_id);
+    }
+    if let Some(job) = job {
+        job_run::began(db, job, &mut task, expectation)?;
     }
     let mirror = flow_steps::mirror_for(&mut task);
     tasks::insert(db, &task)?;

@@ -71,7 +71,7 @@ pub(super) fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     for other in spoken_for(db, task)? {
         match deliveries::of_task(db, &other.task_id)?
             .into_iter()
-            .rfind(|notice| notice.kind.is_owed())
+            .rfind(|notice| notice.kind.tells_the_result())
         {
             Some(mut notice) if notice.state == State::Covered => {
                 is_owed = true;

@@ -1,6 +1,6 @@
 //! Ending a task, and all that follows from that in the same commit.
 
-use super::{announce, close_question};
+use super::{announce, close_question, dispatch, job_run};
 use crate::model::{Backing, Ending, Finish, FlowId, Result, RuntimeKind, Task};
 use crate::rules::transition::Effect;
 use crate::rules::{flow_steps, transition};
@@ -12,7 +12,8 @@ pub(super) struct Ended {
     pub cancelled: Vec<Task>,
 }
 
-pub(super) fn finish(db: &Db<'_>, task: Task, report: Finish) -> Result<Ended> {
+pub(super) fn finish(db: &Db<'_>, mut task: Task, mut report: Finish) -> Result<Ended> {
+    dispatch::leave_out(db, &mut task, std::mem::take(&mut report.left_out))?;
     let was = task.status;
     let task = finish_one(db, task, report, None)?;
     if task.status == was || !task.status.is_called_off() {
@@ -82,6 +83,9 @@ fn cancel_one(db: &Db<'_>, task: Task, report: Finish, teller: Option<&Task>) ->
 /// Every ending goes through here.
 fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>) -> Result<Task> {
     let effect = transition::end(&mut task, report, db.now, db.settings.retention);
+    if effect != Effect::Nothing {
+        job_run::ended(db, &task)?;
+    }
     match effect {
         Effect::Nothing => return Ok(task),
         Effect::Late => announce::late_result(db, &mut task)?,

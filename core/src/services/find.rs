@@ -1,17 +1,13 @@
 //! Looking tasks up, and waiting for one.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
+use super::follow::Alarm;
 use super::handle::TaskService;
 use crate::model::{Filter, Lookup, Page, Result, Task, TaskDetail};
 use crate::store::{deliveries, task_search};
-
-/// How often a waiter looks for itself. It is long once a poller looks for all of them.
-const RECHECK: Duration = Duration::from_millis(250);
-const RECHECK_WHEN_POLLED: Duration = Duration::from_secs(30);
 
 impl TaskService<'_> {
     /// The task that a cancel with this lookup would reach. Unlike for [`Self::get`], a session key names its active task.
@@ -44,12 +40,8 @@ impl TaskService<'_> {
         if !detail.task.status.is_active() || patience.is_zero() {
             return Ok(detail);
         }
-        let signals = self.0.store().signals();
-        let (mut ending, mut nudges) = (
-            signals.await_ending(detail.task.task_id.clone()),
-            signals.nudges.subscribe(),
-        );
         loop {
+            let mut alarm = Alarm::set(self.0, Some(&detail.task.task_id));
             detail = self.get(&detail.task.task_id).await?;
             let Some(left) = patience
                 .checked_sub(started.elapsed())
@@ -57,12 +49,7 @@ impl TaskService<'_> {
             else {
                 return Ok(detail);
             };
-            let is_polled = self.0.is_polled().load(Ordering::Relaxed);
-            tokio::select! {
-                _ = ending.signal.changed() => {}
-                _ = nudges.changed(), if !is_polled => {}
-                () = sleep(left.min(if is_polled { RECHECK_WHEN_POLLED } else { RECHECK })) => {}
-            }
+            alarm.wait(left).await;
         }
     }
 
@@ -72,6 +59,16 @@ impl TaskService<'_> {
             .store()
             .read(move |db| task_search::page(db, &filter))
             .await
+    }
+
+    /// As [`Self::log_tail`], but all that is kept.
+    pub async fn whole_log(self, task: &Task) -> Option<String> {
+        for runtime in self.0.runtimes() {
+            if let Some(log) = runtime.whole_log(task).await {
+                return Some(log);
+            }
+        }
+        task.log_tail.clone()
     }
 
     /// The last of a task's output, redacted: from its runtime's log, else as it was reported.

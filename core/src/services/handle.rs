@@ -8,18 +8,19 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::presence::Presence;
-use crate::model::{Handle, Liveness, Mode, Result, Settings, Stop, Task, TaskId, Timestamp};
+use crate::model::{
+    Handle, Liveness, Mode, Result, Settings, Stop, Task, TaskId, Timestamp, Token,
+};
 use crate::store::Store;
 
 /// The ledger in a state dir. Cheap to clone, and any number of processes may use one state dir at once.
 ///
 /// Nothing is opened until it is needed, and nothing is created until the first write.
 #[derive(Clone)]
-pub struct Registry(Arc<Inner>);
+pub struct Registry(Arc<Inner>, Arc<Store>);
 
 struct Inner {
     state_dir: PathBuf,
-    store: Store,
     runtimes: Vec<Arc<dyn Runtime>>,
     presence: Presence,
     is_polled: AtomicBool,
@@ -28,13 +29,24 @@ struct Inner {
 impl Registry {
     pub(crate) fn new(state_dir: PathBuf, store: Store, runtimes: Vec<Arc<dyn Runtime>>) -> Self {
         let (presence, is_polled) = Default::default();
-        Self(Arc::new(Inner {
-            state_dir,
-            store,
-            runtimes,
-            presence,
-            is_polled,
-        }))
+        Self(
+            Arc::new(Inner {
+                state_dir,
+                runtimes,
+                presence,
+                is_polled,
+            }),
+            Arc::new(store),
+        )
+    }
+
+    /// The ledger as the holder of `token` finds it. Which calls they may make at all is for the caller to check.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn held_to(&self, token: &Token) -> Self {
+        let mut store = self.store().clone();
+        store.token = token.is_confined().then(|| Arc::new(token.clone()));
+        Self(Arc::clone(&self.0), Arc::new(store))
     }
 
     /// The folder that holds the ledger.
@@ -64,7 +76,7 @@ impl Registry {
     }
 
     pub(super) fn store(&self) -> &Store {
-        &self.0.store
+        &self.1
     }
 
     pub(super) fn runtimes(&self) -> &[Arc<dyn Runtime>] {
@@ -120,6 +132,11 @@ pub trait Runtime: Send + Sync {
     async fn log_tail(&self, _task: &Task) -> Option<String> {
         None
     }
+
+    /// All of the task's output that this runtime keeps, redacted. A chat gets it as a file, just as it is.
+    async fn whole_log(&self, _task: &Task) -> Option<String> {
+        None
+    }
 }
 
 macro_rules! services {
@@ -132,6 +149,8 @@ macro_rules! services {
 
 services! {
     TaskService from "tasks",
+    AttachmentService from "attachments",
+    JobService from "jobs",
     FlowService from "task_flows",
     SessionService from "sessions",
     ChatService from "chats",
@@ -142,4 +161,5 @@ services! {
     SweepService from "sweeper",
     ResidencyService from "residency",
     FileService from "file",
+    TokenService from "tokens",
 }

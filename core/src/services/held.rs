@@ -1,13 +1,13 @@
 //! What an operator can do about a notice that has not gone.
 
 use super::handle::OutboxService;
-use super::routing;
+use super::{dispatch, outage, routing};
 use crate::model::{
     Delivery, DeliveryStatus, Depth, Error, Kind, Lookup, Origin, Redirect, Result, Selection,
     State, Task,
 };
 use crate::rules::{owing, plan};
-use crate::store::{Db, buckets, deliveries, events, task_search, tasks};
+use crate::store::{Db, aliases, buckets, deliveries, events, task_search, tasks};
 
 impl OutboxService<'_> {
     /// What has yet to be delivered.
@@ -61,13 +61,14 @@ fn act(
         Selection::All => task_search::troubled(db)?
             .into_iter()
             .flatten()
-            .filter(applies)
+            .filter(|task| db.sees(task) && applies(task))
             .collect(),
     };
     tasks.dedup_by(|a, b| a.task_id == b.task_id);
     let changed = tasks.into_iter().map(|task| {
         let id = Lookup::from(&task.task_id);
-        action(task)?;
+        action(task.clone())?;
+        outage::forget_if_cleared(db, &task)?;
         task_search::find(db, &id)
     });
     changed.collect()
@@ -78,7 +79,7 @@ fn refused(task: &Task, why: &str) -> Error {
 }
 
 fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
-    if !task.is_undelivered() {
+    if !dispatch::hold_refused(db, &mut task)? && !task.is_undelivered() {
         return Err(refused(
             &task,
             "has no undelivered notice; nothing was changed",
@@ -88,6 +89,9 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
     let Some(target) = redirect.to.clone().or(task.conversation.clone()) else {
         return Err(refused(&task, "has no chat to send to; name one with --to"));
     };
+    db.token
+        .map(|token| token.check_target(Some(&aliases::current(db, &target)?)))
+        .transpose()?;
     let same_platform = task
         .conversation
         .as_ref()

@@ -95,7 +95,11 @@ fn acknowledge(
             "there is no event {id}; it may have been pruned with its task"
         ))
     };
-    let event = events::get(db, id)?.ok_or_else(missing)?;
+    let event = events::get(db, id)?.filter(|event| {
+        db.token
+            .is_none_or(|token| token.agent() == Some(&event.agent_id))
+    });
+    let event = event.ok_or_else(missing)?;
     if event.acknowledged_at.is_some() {
         return Ok(());
     }

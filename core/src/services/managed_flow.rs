@@ -3,8 +3,8 @@
 use super::handle::FlowService;
 use super::{cancel, ending, routing};
 use crate::model::{
-    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStep, NewFlow,
-    Result, SyncMode,
+    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowId, FlowPage, FlowStep,
+    NewFlow, Result, SyncMode, Token,
 };
 use crate::rules::flow_steps;
 use crate::store::{flows, task_search, tasks};
@@ -25,8 +25,19 @@ impl FlowService<'_> {
         self.0
             .store()
             .write(move |db| {
-                let audience = routing::audience(db, owner_key, origin, None)?;
+                let audience =
+                    routing::audience(db, owner_key, origin, db.token.and_then(Token::audience))?;
+                db.token
+                    .map(|token| {
+                        token.check_audience(
+                            Some(&audience.route),
+                            [audience.requester.as_ref(), None],
+                            db.settings,
+                        )
+                    })
+                    .transpose()?;
                 let flow = Flow {
+                    made_by: db.maker(),
                     controller_id,
                     current_step,
                     state_json,
@@ -68,7 +79,7 @@ impl FlowService<'_> {
             let mut cancelled = Vec::new();
             for listed in tasks::of_flow(db, &flow.flow_id)? {
                 // Read afresh: it may have gone already, as the descendant of another.
-                if let Some(task) = tasks::get(db, &listed.task_id)? {
+                if let Some(task) = tasks::get(db, &listed.task_id)?.filter(|task| db.sees(task)) {
                     cancelled.extend(ending::cancel_tree(db, task)?);
                 }
             }
@@ -91,6 +102,16 @@ impl FlowService<'_> {
         self.0
             .store()
             .read(move |db| flows::detail(db, flows::find(db, &lookup)?))
+            .await
+    }
+
+    /// The flow alone, without its tasks.
+    #[doc(hidden)]
+    pub async fn record(self, id: &FlowId) -> Result<Flow> {
+        let id = id.clone();
+        self.0
+            .store()
+            .read(move |db| flows::find(db, id.as_str()))
             .await
     }
 

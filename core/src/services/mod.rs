@@ -3,12 +3,15 @@
 pub(crate) mod handle;
 
 // Tasks, flows and sessions.
+mod attach;
 mod cancel;
 mod create;
 mod ending;
 mod find;
+pub(crate) mod follow;
 mod managed_flow;
 mod routing;
+mod search;
 mod session;
 mod signal;
 
@@ -17,10 +20,13 @@ mod address;
 mod announce;
 mod claim;
 mod compose;
+mod dispatch;
 mod drain;
 mod held;
 mod live_card;
 mod narrate;
+mod outage;
+mod publish;
 pub(crate) mod sender;
 mod settle;
 mod take_up;
@@ -34,6 +40,11 @@ mod close_question;
 mod conclude_question;
 mod show_question;
 
+// A job is declared, runs or is pinged, and is watched.
+mod job;
+mod job_run;
+pub(crate) mod job_watch;
+mod ping;
 // Chats and agents.
 mod chat;
 mod inbox;
@@ -42,10 +53,12 @@ mod presence;
 pub(crate) mod waker;
 
 // The whole.
+mod attention;
 mod audit;
 mod cleanup;
 mod prune;
 mod reconcile;
 mod residency;
 mod sweeper;
+mod token;
 mod whole_file;

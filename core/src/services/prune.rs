@@ -7,13 +7,16 @@ use tokio::time::Instant;
 use super::handle::Registry;
 use crate::model::{Mode, Result, Sweep, TaskId};
 use crate::store::expiry::Expiry;
-use crate::store::{Db, buckets, chat_events, expiry};
+use crate::store::shelf::Shelf;
+use crate::store::{Db, buckets, chat_events, expiry, jobs};
 
 /// Leisurely pruning rests this many times as long as it works.
 const REST: u32 = 3;
 
 /// Far longer than a command may be old and still act, and than any platform takes to redeliver it.
 const CHAT_EVENT_MEMORY: Duration = Duration::from_hours(24);
+/// How long a job that nobody expects anything of is remembered after its last run.
+const JOB_MEMORY: Duration = Duration::from_hours(100 * 24);
 
 /// How much of what has expired is pruned.
 #[derive(Clone, Copy)]
@@ -58,6 +61,7 @@ pub(super) async fn all(
 /// No report counts this.
 fn forget_bookkeeping(db: &Db<'_>) -> Result<()> {
     chat_events::forget_before(db, db.now - CHAT_EVENT_MEMORY)?;
+    jobs::forget_before(db, db.now - JOB_MEMORY.max(db.settings.retention))?;
     buckets::forget_before(db, db.now - CHAT_EVENT_MEMORY)
 }
 
@@ -106,6 +110,7 @@ async fn expire_tasks(registry: &Registry, mode: Mode, extent: Extent) -> Result
     loop {
         let started = Instant::now();
         let batch = store.write(move |db| {
+            expiry::forget_words(db, now)?;
             Ok((
                 expiry::mirrors(db, now, false)?,
                 expiry::TASKS.delete(db, now)?,
@@ -117,7 +122,13 @@ async fn expire_tasks(registry: &Registry, mode: Mode, extent: Extent) -> Result
         for runtime in registry.runtimes().iter().filter(|_| !pruned.is_empty()) {
             runtime.forget(&pruned).await;
         }
-        if !extent.goes_on(pruned.len(), started).await {
+        let count = pruned.len();
+        if count > 0 {
+            Shelf::in_state_dir(registry.state_dir())
+                .remove(pruned)
+                .await;
+        }
+        if !extent.goes_on(count, started).await {
             return Ok((tasks, flows));
         }
     }

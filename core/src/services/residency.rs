@@ -1,14 +1,14 @@
 //! Which process sends, and what the one that stays up needs.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::sleep;
 
+use super::follow;
 use super::handle::{Registry, ResidencyService};
 use crate::model::{DaemonFault, Error, Result};
 use crate::store::locks::{ResidentLock, SenderLock};
-use crate::store::{events, health, task_search, tasks};
+use crate::store::{events, health, tasks};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
 
@@ -21,9 +21,6 @@ const STALLED_AFTER: Duration = Duration::from_secs(10);
 
 /// How soon another process's write is noticed when its nudge is missed.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
-
-/// Nudges that come faster than this share one look at the tasks that are waited for.
-const NUDGE_INTERVAL: Duration = Duration::from_millis(20);
 
 impl ResidencyService<'_> {
     /// Becomes the resident process and then its sender, waiting for a command that is sending to finish.
@@ -55,6 +52,11 @@ impl ResidencyService<'_> {
         self.0.store().has_resident().await
     }
 
+    /// What is wrong with the resident process, given that there is one.
+    pub async fn fault(self) -> Result<Option<DaemonFault>> {
+        fault(self.0).await
+    }
+
     /// Forgets what the last resident process knew: its accounts' health, the wakes that it had under way, and how
     /// long backings have been gone.
     pub async fn start_afresh(self) -> Result<()> {
@@ -71,8 +73,7 @@ impl ResidencyService<'_> {
     /// Watches for other processes' writes on behalf of all who wait here, for ever. It covers for nudges that never
     /// came, and notices a ledger that is replaced.
     pub async fn poll_for_changes(self) {
-        self.0.is_polled().store(true, Ordering::Relaxed);
-        tokio::join!(self.nudge_on_change(), self.wake_waiters());
+        tokio::join!(self.nudge_on_change(), follow::wake_waiters(self.0));
     }
 
     /// Completes when the file turns out to have been deleted or replaced. A resident process can then do nothing
@@ -91,21 +92,6 @@ impl ResidencyService<'_> {
             };
             if std::mem::replace(&mut seen, version) != version || version.is_none() {
                 self.0.nudge();
-            }
-        }
-    }
-
-    /// One read finds which of the awaited tasks another process has ended, so that the other waiters sleep on.
-    async fn wake_waiters(self) {
-        let (store, signals) = (self.0.store(), self.0.store().signals());
-        let mut nudges = signals.nudges.subscribe();
-        while nudges.changed().await.is_ok() {
-            let awaited = signals.awaited();
-            if !awaited.is_empty()
-                && let Ok(over) = store.read(move |db| task_search::over(db, &awaited)).await
-            {
-                signals.fire_endings(&over);
-                sleep(NUDGE_INTERVAL).await;
             }
         }
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::model::{Account, Origin, Result, SessionKey, Target, Task};
 use crate::rules::audience::{self, Audience};
-use crate::store::{Db, aliases, deliveries, events, flows, sessions, streaks, task_search, tasks};
+use crate::store::{
+    Db, aliases, deliveries, events, flows, jobs, outages, sessions, streaks, task_search, tasks,
+};
 
 pub(super) fn audience(
     db: &Db<'_>,
@@ -61,6 +63,8 @@ pub(super) fn learn_alias(
         return Ok(());
     }
     streaks::rename_chat(db, alias, chat)?;
+    outages::rename_chat(db, alias, chat)?;
+    jobs::rename_chat(db, alias, chat)?;
     let mut agents = BTreeSet::from([db.settings.account(account).agent]);
     for mut task in task_search::routed_to(db, alias)? {
         agents.extend(task.owner_key.as_ref().map(SessionKey::agent));

@@ -12,9 +12,10 @@ use tokio_util::sync::CancellationToken;
 use super::claim::{Outlet, Reach};
 use super::handle::Registry;
 use super::{claim, residency, settle};
-use crate::model::{Account, Channel, Result, SendError, Sent, TaskId, Timestamp};
+use crate::model::{Account, Channel, LocalFile, Result, SendError, Sent, TaskId, Timestamp};
 use crate::rules::settlement::Attempt;
 use crate::store::locks::SenderLock;
+use crate::store::shelf::Shelf;
 use crate::store::{Db, lanes};
 
 /// How long sends under way may take to finish once it is time to stop. Any that do not are uncertain.
@@ -22,6 +23,8 @@ const STOP_GRACE: Duration = Duration::from_secs(5);
 /// Adapters have timeouts of their own. This frees a conversation from a channel that has none.
 const CALL_LIMIT: Duration = Duration::from_secs(120);
 const LEDGER_RETRY: Duration = Duration::from_secs(1);
+/// How long a command that is about to exit goes on with files.
+const FILES_TIME: Duration = Duration::from_mins(3);
 /// Timers do not follow the wall clock through a suspend, so no sleep is longer than this either.
 const MAX_SLEEP: Duration = residency::BEAT_INTERVAL;
 
@@ -33,6 +36,8 @@ pub struct Sender {
     /// `None` until it has taken over from the last sender.
     last_claim: Option<Timestamp>,
     under_way: JoinSet<()>,
+    /// Whether it has just begun to send a file.
+    has_begun_upload: bool,
     turn: Turn,
 }
 
@@ -115,6 +120,7 @@ impl Sender {
                 .collect(),
             last_claim: None,
             under_way: JoinSet::new(),
+            has_begun_upload: false,
             turn: Turn(Arc::new(Tenure {
                 _lock: lock,
                 unrecorded: AtomicUsize::new(0),
@@ -154,18 +160,26 @@ impl Sender {
         self.finish_sends().await;
     }
 
-    /// Sends what is due now, and what falls due within `patience`. Sends that it has begun get time to finish.
+    /// Sends what is due now, and what falls due within `patience`. Sends that it has begun get time to finish, and
+    /// files get more.
     pub async fn flush(&mut self, patience: Duration) -> Result<()> {
-        let (deadline, cutoff) = (
-            self.registry.now() + patience,
-            Instant::now() + patience + STOP_GRACE,
-        );
+        let started = self.registry.now();
+        let (mut deadline, mut cutoff) =
+            (started + patience, Instant::now() + patience + STOP_GRACE);
+        let mut is_uploading = false;
         let outcome = loop {
             let next_due = match self.start_due().await {
-                Ok(next_due) => next_due.filter(|at| *at <= deadline),
+                Ok(next_due) => next_due,
                 Err(error) => break Err(error),
             };
             let now = self.registry.now();
+            let has_begun_one = std::mem::take(&mut self.has_begun_upload);
+            if (has_begun_one || is_uploading) && now.since(started) < FILES_TIME {
+                // A file gives way to notices, and so may wait for twice as long.
+                (deadline, cutoff) = (now + 2 * patience, Instant::now() + CALL_LIMIT);
+                is_uploading = !self.under_way.is_empty();
+            }
+            let next_due = next_due.filter(|at| *at <= deadline);
             if now > deadline || (next_due.is_none() && self.under_way.is_empty()) {
                 break Ok(());
             }
@@ -199,6 +213,7 @@ impl Sender {
         let (claimed, now) = claim.await?;
         self.last_claim = Some(now);
         for attempt in claimed.attempts {
+            self.has_begun_upload |= attempt.file.is_some();
             if let Some(channel) = self.channels.get(&attempt.account) {
                 self.under_way.spawn(make(
                     self.registry.clone(),
@@ -227,7 +242,11 @@ impl Sender {
     }
 }
 
-async fn call(channel: Arc<dyn Channel>, attempt: Arc<Attempt>) -> Result<Sent, SendError> {
+async fn call(
+    channel: Arc<dyn Channel>,
+    attempt: Arc<Attempt>,
+    shelf: Shelf,
+) -> Result<Sent, SendError> {
     let Attempt {
         target,
         message,
@@ -235,6 +254,17 @@ async fn call(channel: Arc<dyn Channel>, attempt: Arc<Attempt>) -> Result<Sent, 
         edits,
         ..
     } = &*attempt;
+    if let Some(file) = &attempt.file {
+        let path = match file.is_log {
+            true => shelf.log_path(&file.task),
+            false => shelf.path(&file.task, &file.name),
+        };
+        let file = LocalFile {
+            image: file.image.clone(),
+            ..LocalFile::new(&file.name, path)
+        };
+        return channel.send_file(target, &file, message, nonce).await;
+    }
     match edits {
         Some(id) => channel
             .edit(target, id, message)
@@ -256,7 +286,8 @@ async fn call(channel: Arc<dyn Channel>, attempt: Arc<Attempt>) -> Result<Sent, 
 async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt: Arc<Attempt>) {
     // A task of its own, so that a channel that panics costs one attempt and not its conversation.
     let mut calling = JoinSet::new();
-    calling.spawn(call(channel, Arc::clone(&attempt)));
+    let shelf = Shelf::in_state_dir(registry.state_dir());
+    calling.spawn(call(channel, Arc::clone(&attempt), shelf));
     let answer = timeout(CALL_LIMIT, calling.join_next())
         .await
         .ok()

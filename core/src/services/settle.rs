@@ -1,6 +1,6 @@
 //! Recording what a platform answered.
 
-use super::{announce, conclude_question, news, routing};
+use super::{announce, conclude_question, dispatch, news, outage, routing};
 use crate::model::{
     AccountState, Delivery, EventKind, Health, Hold, Kind, Result, SendError, Sent, State,
 };
@@ -55,9 +55,10 @@ fn confirm(db: &Db<'_>, attempt: &Attempt, sent: &Sent) -> Result<()> {
     }
     for mut notice in deliveries::under_way(db, Some(&attempt.nonce))? {
         settlement::confirm(&mut notice, sent);
-        match tasks::get(db, &notice.task_id)? {
+        let task = tasks::get(db, &notice.task_id)?;
+        match &task {
             Some(task) if notice.kind == Kind::Card => {
-                card::schedule_next(&mut notice, &task, db.now)
+                card::schedule_next(&mut notice, task, db.now)
             }
             Some(_) if notice.kind == Kind::Question => {
                 if let Some(mut question) = questions::put_by(db, &notice)? {
@@ -67,13 +68,16 @@ fn confirm(db: &Db<'_>, attempt: &Attempt, sent: &Sent) -> Result<()> {
             }
             Some(task) => {
                 events::withdraw(db, &notice, EventKind::Undelivered)?;
-                announce::confirmed(db, &task, notice.kind)?;
+                announce::confirmed(db, task, notice.kind)?;
             }
             None => {}
         }
-        save(db, notice)?;
+        save(db, notice.clone())?;
+        task.iter()
+            .try_for_each(|task| dispatch::after(db, task, &notice))?;
     }
-    Ok(())
+    let target = aliases::current(db, &attempt.target)?;
+    outage::end(db, &target, &attempt.account.id)
 }
 
 fn fail(db: &Db<'_>, attempt: &Attempt, error: &SendError) -> Result<Option<Health>> {
@@ -97,6 +101,9 @@ fn fail(db: &Db<'_>, attempt: &Attempt, error: &SendError) -> Result<Option<Heal
     for mut notice in notices {
         setback.apply(&mut notice, &current);
         follow_redirect(db, &mut notice)?;
+        if notice.hold == Some(Hold::Refused) {
+            dispatch::refused(db, &mut notice)?;
+        }
         save(db, notice)?;
     }
     if let Some(which) = setback.escalation(db.settings.escalate_after) {
@@ -125,7 +132,7 @@ pub(super) fn give_up(db: &Db<'_>, mut notice: Delivery, hold: Hold, reason: Str
     save(db, notice)
 }
 
-/// Saves a notice, and tells its session or its asker if it now counts as failed.
+/// Saves a notice, and tells its session, its asker or `fallback_to` if it now counts as failed.
 fn save(db: &Db<'_>, mut notice: Delivery) -> Result<()> {
     deliveries::save(db, &mut notice)?;
     deliveries::refresh_status(db, &notice.task_id)?;
@@ -138,6 +145,7 @@ fn save(db: &Db<'_>, mut notice: Delivery) -> Result<()> {
         && let Some(task) = tasks::get(db, &notice.task_id)?
     {
         news::report_failure(db, &task, &notice)?;
+        outage::begin(db, &task, &notice)?;
     }
     Ok(())
 }

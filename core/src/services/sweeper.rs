@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::handle::SweepService;
 use super::prune::Extent;
-use super::{asker, audit, cleanup, prune, reconcile};
+use super::{asker, audit, cleanup, job_watch, prune, reconcile};
 use crate::model::{Diagnostics, Maintenance, Mode, Result, Sweep};
 use crate::store::tasks;
 
@@ -43,7 +43,7 @@ impl SweepService<'_> {
         })
     }
 
-    /// Sweeps now and every `sweep_interval`, and cleans up after sessions as soon as their work ends. Never returns.
+    /// Sweeps now and every `sweep_interval`, watches the jobs, and cleans up after sessions as soon as their work ends. Never returns.
     pub async fn keep_sweeping(self) {
         let sweeping = self.every_interval("sweep", || async {
             self.sweep_briefly()
@@ -69,7 +69,13 @@ impl SweepService<'_> {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
         };
-        tokio::join!(sweeping, pruning, cleaning, asker::keep_watch(self.0));
+        tokio::join!(
+            sweeping,
+            pruning,
+            cleaning,
+            asker::keep_watch(self.0),
+            self.0.jobs().watcher().run()
+        );
     }
 
     async fn every_interval<F: Future<Output = Result<()>>>(self, name: &str, job: impl Fn() -> F) {
@@ -93,6 +99,8 @@ impl SweepService<'_> {
         }
         sweep.tasks.recovered = recovered.len() as u64;
         reconcile::tasks(self.0, mode, &recovered, &mut sweep).await?;
+        // After the receipts, which may hold the very runs that seem to be missing.
+        sweep.late_jobs = job_watch::sweep(self.0, mode).await?;
         if mode == Mode::Apply {
             asker::close_abandoned(self.0).await?;
             cleanup::run(self.0).await?;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use tokio::sync::mpsc;
 
 use super::handle::FileService;
-use crate::model::{Import, Result};
+use crate::model::{Error, Import, Result};
 use crate::openclaw::{merge, source};
+use crate::store::shelf::Shelf;
 use crate::store::threads::blocking;
 
 impl FileService<'_> {
@@ -25,9 +26,33 @@ impl FileService<'_> {
         self.0.store().verify().await
     }
 
-    /// Writes a consistent copy of the ledger to the new file `to`, while others go on writing.
+    /// Writes a consistent copy of the ledger to the new file `to`, while others go on writing. If tasks have files,
+    /// those are copied to the new folder [`Self::files_beside`] it.
     pub async fn backup(self, to: &Path) -> Result<()> {
-        self.0.store().backup(to).await
+        let folder = Self::files_beside(to);
+        let cannot_write = |why: &dyn std::fmt::Display| {
+            Error::Refused(format!(
+                "cannot write {}: {why}; name a new file",
+                folder.display()
+            ))
+        };
+        if tokio::fs::symlink_metadata(&folder).await.is_ok() {
+            return Err(cannot_write(&"it exists"));
+        }
+        // The ledger goes first: a file is on disk before any record of it.
+        self.0.store().backup(to).await?;
+        let shelf = Shelf::in_state_dir(self.0.state_dir());
+        if let Err(error) = shelf.copy_to(folder.clone()).await {
+            let _ = tokio::fs::remove_dir_all(&folder).await;
+            let _ = tokio::fs::remove_file(to).await;
+            return Err(cannot_write(&error));
+        }
+        Ok(())
+    }
+
+    /// Where a backup to `ledger` keeps the tasks' files.
+    pub fn files_beside(ledger: &Path) -> PathBuf {
+        ledger.with_added_extension("files")
     }
 
     /// Imports the OpenClaw state dir `dir`, without changing anything in it. Doing so again brings in what is new,

@@ -5,12 +5,13 @@ use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 
 use crate::model::Parse;
 use crate::model::{
-    AccountId, AccountState, AgentId, Asker, Backing, BadInput, ChatKind, Children, Code,
-    DeliveryStatus, Detail, DmScope, Ending, EventId, EventKind, FlowAction, FlowId, FlowStatus,
-    GoneSince, Handle, Hold, Json, Kind, LateResult, Mention, Message, MessageId, Mode,
-    NotifyPolicy, Options, Origin, Outcome, Pages, Part, Platform, QuestionId, QuestionStatus,
-    RuntimeKind, ScopeKind, SessionKey, Severity, State, Status, Subject, SyncMode, Target, TaskId,
-    TextFormat, Timestamp, UserId, Via, WaitingOn, Withdrawal, Withheld,
+    AccountId, AccountState, AgentId, Asker, Attachments, Backing, BadInput, Bulletin, ChangeKind,
+    ChatKind, Children, Code, DeliveryStatus, Detail, DmScope, Ending, EventId, EventKind,
+    Expectation, FailedAttempts, Flap, FlowAction, FlowId, FlowStatus, GoneSince, Handle, Hold,
+    Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Options, Origin,
+    Outcome, Pages, Part, Platform, QuestionId, QuestionStatus, RuntimeKind, ScopeKind, SessionKey,
+    Severity, State, Status, Subject, SyncMode, Target, Targets, TaskId, TextFormat, Timestamp,
+    TokenForm, TokenName, TokenScope, UserId, Via, WaitingOn, WatchedRun, Withdrawal, Withheld,
 };
 
 macro_rules! as_text {
@@ -53,7 +54,10 @@ as_text!(RuntimeKind, Status, Ending, Outcome, NotifyPolicy, DeliveryStatus, Sco
 as_text!(SyncMode, FlowStatus, FlowAction, Kind, State, Hold, EventKind, AccountState => Self::parse);
 as_text!(DmScope, ChatKind, Detail, Severity, Subject, Code, Mode, Part, Mention, TextFormat => Self::parse);
 as_text!(QuestionId, QuestionStatus, Withdrawal, Withheld => Self::parse);
-as_json!(Asker, Options, Pages, WaitingOn);
+as_json!(Expectation, Flap, WatchedRun);
+as_json!(FailedAttempts, Targets);
+as_text!(ChangeKind, TokenForm, TokenName => Self::parse);
+as_json!(Asker, Attachments, Bulletin, Options, Pages, WaitingOn);
 as_text!(Platform => Self::parse_any);
 as_json!(
     Origin, Handle, Backing, GoneSince, Children, LateResult, Message, Json
@@ -68,6 +72,18 @@ impl ToSql for Target {
 impl FromSql for Target {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         value.as_str()?.parse().map_err(FromSqlError::other)
+    }
+}
+
+impl ToSql for TokenScope {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        self.to_string().into_sql(slot)
+    }
+}
+
+impl FromSql for TokenScope {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Self::parse(value.as_str()?).map_err(FromSqlError::other)
     }
 }
 

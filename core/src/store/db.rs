@@ -5,7 +5,7 @@ use rusqlite::{Connection, ToSql};
 use rusqlite::{OptionalExtension, Params, Row, params_from_iter};
 
 use super::signals::Wakes;
-use crate::model::{Result, Settings, Timestamp};
+use crate::model::{Flow, Result, Settings, Task, Timestamp, Token, TokenName};
 
 /// A struct whose fields are the columns of a table. Implemented by [`record!`].
 pub(super) trait Record: Sized {
@@ -61,9 +61,24 @@ pub(crate) struct Db<'a> {
     pub settings: &'a Settings,
     pub now: Timestamp,
     pub wakes: &'a Wakes,
+    /// The worker's or agent's token that the caller holds. What it may not see is as good as missing.
+    pub token: Option<&'a Token>,
 }
 
 impl Db<'_> {
+    pub fn sees(&self, task: &Task) -> bool {
+        self.token.is_none_or(|token| token.sees(task))
+    }
+
+    pub fn sees_flow(&self, flow: &Flow) -> bool {
+        self.token.is_none_or(|token| token.sees_flow(flow))
+    }
+
+    /// What to mark new records with.
+    pub fn maker(&self) -> Option<TokenName> {
+        self.token.map(|token| token.name.clone())
+    }
+
     pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }

@@ -4,11 +4,11 @@ use rusqlite::Params;
 use rusqlite::params;
 
 use super::db::{Db, Unreadable, record, update};
-use super::lanes::Lane;
+use super::lanes::{Lane, Track};
 use super::tasks;
 use crate::model::{
-    Account, Delivery, DeliveryStatus, Depth, Hold, Kind, MessageId, Question, Result, State, Task,
-    TaskId, Timestamp,
+    Account, AccountId, Delivery, DeliveryStatus, Depth, Hold, Kind, MessageId, Question, Result,
+    State, Target, Task, TaskId, Timestamp,
 };
 use crate::rules::owing;
 use crate::rules::settlement::Escalation;
@@ -16,10 +16,10 @@ use crate::rules::settlement::Escalation;
 record! {
     Delivery in "deliveries": id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at,
     message_id, last_error, uncertain_since, failing_since, escalated, brief, outdated, hold, failures, told_by, nonce, message,
-    question_id,
+    question_id, file, failed_attempts,
 }
 
-/// The notices that are waiting their turn, cards apart.
+/// The notices and files that are waiting their turn.
 const QUEUED: &str = "INDEXED BY deliveries_by_lane WHERE state = 'pending' AND kind <> 'card'";
 
 /// Adds a notice that no sender has taken up.
@@ -39,7 +39,7 @@ pub(crate) fn save(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
     notice.updated_at = db.now;
     update!(db, notice in "deliveries" by id:
         state, target, account_id, attempts, updated_at, due_at, message_id, last_error, uncertain_since, failing_since,
-        escalated, brief, outdated, hold, failures, told_by, nonce, message, question_id)
+        escalated, brief, outdated, hold, failures, told_by, nonce, message, question_id, file, failed_attempts)
 }
 
 pub(crate) fn delete(db: &Db<'_>, id: i64) -> Result<()> {
@@ -75,7 +75,7 @@ pub(crate) fn posted_as(db: &Db<'_>, message: &MessageId) -> Result<Vec<Delivery
 
 /// The task's owed notices that cannot be read.
 pub(crate) fn unreadable(db: &Db<'_>, task: &TaskId) -> Result<Vec<Unreadable<i64>>> {
-    let owed = "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND kind NOT IN ('card', 'stall', 'question')
+    let owed = "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND kind NOT IN ('card', 'stall', 'question', 'log')
                 AND state NOT IN ('sent', 'dismissed', 'dropped')";
     Ok(db
         .rows_or_faults::<Delivery, i64>(owed, [task])?
@@ -105,7 +105,7 @@ fn readable(db: &Db<'_>, clause: &str, params: impl Params) -> Result<Vec<Delive
         match row {
             Ok(notice) => notices.push(notice),
             Err((id, _)) => {
-                let hold = "UPDATE deliveries SET state = iif(kind IN ('card', 'stall', 'question'), 'dropped', 'held'), hold = ?2,
+                let hold = "UPDATE deliveries SET state = iif(kind IN ('card', 'stall', 'question', 'log'), 'dropped', 'held'), hold = ?2,
                             updated_at = ?3 WHERE id = ?1 RETURNING CAST(task_id AS TEXT)";
                 for task in db.values::<TaskId>(hold, (id, Hold::Unreadable, db.now))? {
                     refresh_status(db, &task)?;
@@ -189,7 +189,7 @@ pub(crate) fn hurry(db: &Db<'_>) -> Result<()> {
 /// What is next in a lane.
 pub(crate) enum Head {
     Notice(Box<Delivery>),
-    /// An attempt is under way there. Cards also wait for notices, so that progress never follows the end.
+    /// An attempt is under way there. Cards and files also wait for notices, and nothing but a file waits for a file.
     Busy,
     Empty,
 }
@@ -198,19 +198,23 @@ pub(crate) fn head(db: &Db<'_>, lane: &Lane) -> Result<Head> {
     const HERE: &str = "target IS nullif(?1, '') AND account_id IS nullif(?2, '')";
     let here = (&lane.target, lane.account_id());
     let any = |rows: &str| db.exists(&format!("SELECT 1 FROM deliveries {rows} AND {HERE}"), here);
-    if any("INDEXED BY deliveries_by_state WHERE state = 'sending'")?
-        || lane.is_for_cards && any(QUEUED)?
-    {
+    let notices = format!("{QUEUED} AND track = 0");
+    let under_way = match lane.track {
+        Track::Files => "INDEXED BY deliveries_by_state WHERE state = 'sending'",
+        _ => "INDEXED BY deliveries_by_state WHERE state = 'sending' AND track <> 2",
+    };
+    if any(under_way)? || lane.track != Track::Notices && any(&notices)? {
         return Ok(Head::Busy);
     }
-    let (rows, order) = match lane.is_for_cards {
-        true => (
-            "INDEXED BY cards_by_lane WHERE state = 'pending' AND kind = 'card'",
+    let (rows, order) = match lane.track {
+        Track::Notices => (notices, "id"),
+        Track::Cards => (
+            "INDEXED BY cards_by_lane WHERE state = 'pending' AND kind = 'card'".into(),
             "due_at",
         ),
-        false => (QUEUED, "id"),
+        Track::Files => (format!("{QUEUED} AND track = 2"), "id"),
     };
-    while any(rows)? {
+    while any(&rows)? {
         if let Some(notice) = readable(
             db,
             &format!("{rows} AND {HERE} ORDER BY {order} LIMIT 1"),
@@ -226,14 +230,16 @@ pub(crate) fn head(db: &Db<'_>, lane: &Lane) -> Result<Head> {
 
 /// The first `limit` notices of the lane that `head` leads.
 pub(crate) fn queued_with(db: &Db<'_>, head: &Delivery, limit: u32) -> Result<Vec<Delivery>> {
-    let clause = format!("{QUEUED} AND target = ?1 AND account_id = ?2 ORDER BY id LIMIT ?3");
+    let clause =
+        format!("{QUEUED} AND target = ?1 AND account_id = ?2 AND track = 0 ORDER BY id LIMIT ?3");
     db.rows(&clause, params![head.target, head.account_id, limit])
 }
 
 /// `head`, and the others that its message stands for.
 pub(crate) fn sharing_message(db: &Db<'_>, head: &Delivery) -> Result<Vec<Delivery>> {
-    let clause =
-        format!("{QUEUED} AND target = ?1 AND account_id = ?2 AND (nonce = ?3 OR id = ?4)");
+    let clause = format!(
+        "{QUEUED} AND target = ?1 AND account_id = ?2 AND track = 0 AND (nonce = ?3 OR id = ?4)"
+    );
     db.rows(
         &clause,
         params![head.target, head.account_id, head.nonce, head.id],
@@ -259,6 +265,26 @@ pub(crate) fn to_escalate(
     )
 }
 
+/// How many owed notices have yet to reach `chat` or a thread of it: all of them, or those that are held.
+pub(crate) fn waiting_in(
+    db: &Db<'_>,
+    chat: &Target,
+    account: &AccountId,
+    only_held: bool,
+) -> Result<u64> {
+    let sql = "SELECT count(*) FROM deliveries INDEXED BY deliveries_by_state
+               WHERE state IN ('pending', 'sending', 'held') AND (state = 'held' OR NOT ?3)
+               AND kind NOT IN ('card', 'stall', 'question', 'log') AND ifnull(account_id, 'default') = ?2
+               AND (target = ?1 OR instr(target, ?1 || ':thread:') = 1 OR instr(target, ?1 || ':topic:') = 1)";
+    db.count(sql, (chat, account, only_held))
+}
+
+/// Whether a copy of a log is still to be sent.
+pub(crate) fn any_log_waits(db: &Db<'_>) -> Result<bool> {
+    let sql = "SELECT 1 FROM deliveries INDEXED BY deliveries_by_state WHERE state IN ('pending', 'sending') AND kind = 'log'";
+    db.exists(sql, [])
+}
+
 /// Whether the task's notice includes others' results.
 pub(crate) fn tells_of_others(db: &Db<'_>, task: &TaskId) -> Result<bool> {
     db.exists("SELECT 1 FROM deliveries WHERE told_by = ?1", [task])
@@ -273,11 +299,18 @@ pub(crate) fn cover_again(db: &Db<'_>, task: &TaskId) -> Result<()> {
     .map(drop)
 }
 
+const OWED: &str = "kind NOT IN ('card', 'stall', 'question', 'log')";
+
+/// When the oldest notice that could be sent, and has not been, became owed.
+pub(crate) fn owed_since(db: &Db<'_>) -> Result<Option<Timestamp>> {
+    db.value(&format!("SELECT min(created_at) FROM deliveries WHERE state IN ('new', 'pending', 'sending', 'session', 'held') AND {OWED}"), [])
+}
+
 pub(crate) fn depth(db: &Db<'_>) -> Result<Depth> {
     let overdue = "SELECT count(*) FROM deliveries WHERE state = 'covered' AND due_at <= ?1";
     let count = |states| {
         db.count(
-            &format!("SELECT count(*) FROM deliveries WHERE state IN ({states}) AND kind NOT IN ('card', 'stall', 'question')"),
+            &format!("SELECT count(*) FROM deliveries WHERE state IN ({states}) AND {OWED}"),
             [],
         )
     };

@@ -76,6 +76,15 @@ pub(crate) fn mirrors(db: &Db<'_>, cutoff: Timestamp, of_all: bool) -> Result<u6
     db.count(&sql, (cutoff, if of_all { -1 } else { i32::from(BATCH) }))
 }
 
+/// Takes the next batch of expired tasks out of the search index.
+pub(crate) fn forget_words(db: &Db<'_>, cutoff: Timestamp) -> Result<()> {
+    let sql = format!(
+        "DELETE FROM task_words WHERE rowid IN (SELECT seq FROM task_runs {} LIMIT {BATCH})",
+        TASKS.selection
+    );
+    db.execute(&sql, [cutoff]).map(drop)
+}
+
 /// How many ended tasks have no time to be pruned at.
 pub(crate) fn unstamped(db: &Db<'_>) -> Result<u64> {
     db.count(&format!("SELECT count(*) FROM task_runs {UNSTAMPED}"), [])

@@ -26,6 +26,12 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0006_format.sql"),
     include_str!("../../migrations/0007_questions.sql"),
     include_str!("../../migrations/0008_stories.sql"),
+    include_str!("../../migrations/0009_files.sql"),
+    include_str!("../../migrations/0010_outages.sql"),
+    include_str!("../../migrations/0011_jobs.sql"),
+    include_str!("../../migrations/0012_changes.sql"),
+    include_str!("../../migrations/0013_tokens.sql"),
+    include_str!("../../migrations/0014_page.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

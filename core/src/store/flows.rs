@@ -12,7 +12,7 @@ use crate::rules::flow_steps;
 record! {
     Flow in "flow_runs": flow_id, sync_mode, mirrored_task_id, owner_key, requester_origin, via, controller_id, revision,
     status, notify_policy, blocked_task_id, cancel_requested_at, created_at, updated_at, ended_at, goal, current_step,
-    blocked_summary, state_json, wait_json,
+    blocked_summary, state_json, wait_json, made_by,
 }
 
 pub(crate) fn insert(db: &Db<'_>, flow: &Flow) -> Result<()> {
@@ -52,6 +52,7 @@ pub(crate) fn find(db: &Db<'_>, lookup: &str) -> Result<Flow> {
         "WHERE ?1 <> '' AND flow_id > ?1 AND flow_id < ?1 || '~' LIMIT 10",
     ] {
         let mut found: Vec<Flow> = db.rows(clause, [&key])?;
+        found.retain(|flow| db.sees_flow(flow));
         if found.len() > 1 {
             let ids: Vec<_> = found.iter().map(|flow| flow.flow_id.as_str()).collect();
             return Err(Error::Refused(format!(
@@ -70,7 +71,8 @@ pub(crate) fn find(db: &Db<'_>, lookup: &str) -> Result<Flow> {
 }
 
 pub(crate) fn detail(db: &Db<'_>, flow: Flow) -> Result<FlowDetail> {
-    let tasks = tasks::of_flow(db, &flow.flow_id)?;
+    let mut tasks = tasks::of_flow(db, &flow.flow_id)?;
+    tasks.retain(|task| db.sees(task));
     Ok(FlowDetail {
         flow,
         task_summary: Summary::of(&tasks),
@@ -82,7 +84,11 @@ pub(crate) fn detail(db: &Db<'_>, flow: Flow) -> Result<FlowDetail> {
 pub(crate) fn waiting(db: &Db<'_>) -> Result<Vec<Flow>> {
     let clause = "INDEXED BY flows_by_end WHERE mirrored_task_id IS NULL AND ended_at IS NULL
                   AND status IN ('waiting', 'blocked') ORDER BY created_at DESC";
-    db.rows(clause, [])
+    Ok(db
+        .rows(clause, [])?
+        .into_iter()
+        .filter(|flow| db.sees_flow(flow))
+        .collect())
 }
 
 pub(crate) fn page(db: &Db<'_>, filter: &FlowFilter) -> Result<FlowPage> {
@@ -95,7 +101,7 @@ pub(crate) fn page(db: &Db<'_>, filter: &FlowFilter) -> Result<FlowPage> {
     let (mut page, mut last) = (FlowPage::default(), None);
     db.walk(clause, (before, seq), |flow, seq| {
         let flow = current(db, flow)?;
-        if filter.status.is_some_and(|status| flow.status != status) {
+        if !db.sees_flow(&flow) || filter.status.is_some_and(|status| flow.status != status) {
             return Ok(true);
         }
         if filter

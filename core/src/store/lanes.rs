@@ -3,11 +3,19 @@
 use super::db::Db;
 use crate::model::{Account, Result, Task, Timestamp};
 
-/// The queue of one conversation on one bot, or of its cards. It is text, since a damaged row has a lane too.
+/// What a lane carries, in order of precedence. The numbers are those of `deliveries.track`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Track {
+    Notices = 0,
+    Cards = 1,
+    Files = 2,
+}
+
+/// One queue of one conversation on one bot. It is text, since a damaged row has a lane too.
 pub(crate) struct Lane {
     pub account: String,
     pub target: String,
-    pub is_for_cards: bool,
+    pub track: Track,
 }
 
 impl Lane {
@@ -29,22 +37,18 @@ pub(crate) fn accounts(db: &Db<'_>) -> Result<Vec<String>> {
 }
 
 /// The account's lane that is due soonest, and when.
-pub(crate) fn next(
-    db: &Db<'_>,
-    account: &str,
-    is_for_cards: bool,
-) -> Result<Option<(Lane, Timestamp)>> {
+pub(crate) fn next(db: &Db<'_>, account: &str, track: Track) -> Result<Option<(Lane, Timestamp)>> {
     let sql = "SELECT CAST(target AS TEXT), due_at FROM lanes INDEXED BY lanes_due
-               WHERE account = ?1 AND is_for_cards = ?2 AND due_at NOT NULL ORDER BY due_at LIMIT 1";
+               WHERE account = ?1 AND track = ?2 AND due_at NOT NULL ORDER BY due_at LIMIT 1";
     let found = db
-        .map(sql, (account, is_for_cards), |row| row.try_into())?
+        .map(sql, (account, track as u8), |row| row.try_into())?
         .pop();
     Ok(found.map(|(target, due)| {
         (
             Lane {
                 account: account.into(),
                 target,
-                is_for_cards,
+                track,
             },
             due,
         )
@@ -53,15 +57,14 @@ pub(crate) fn next(
 
 /// With no time, it waits until one of its rows changes.
 pub(crate) fn put_off(db: &Db<'_>, lane: &Lane, until: Option<Timestamp>) -> Result<()> {
-    let sql =
-        "UPDATE lanes SET due_at = ?4 WHERE account = ?1 AND target = ?2 AND is_for_cards = ?3";
-    db.execute(sql, (&lane.account, &lane.target, lane.is_for_cards, until))
+    let sql = "UPDATE lanes SET due_at = ?4 WHERE account = ?1 AND target = ?2 AND track = ?3";
+    db.execute(sql, (&lane.account, &lane.target, lane.track as u8, until))
         .map(drop)
 }
 
 pub(crate) fn remove(db: &Db<'_>, lane: &Lane) -> Result<()> {
-    let sql = "DELETE FROM lanes WHERE account = ?1 AND target = ?2 AND is_for_cards = ?3";
-    db.execute(sql, (&lane.account, &lane.target, lane.is_for_cards))
+    let sql = "DELETE FROM lanes WHERE account = ?1 AND target = ?2 AND track = ?3";
+    db.execute(sql, (&lane.account, &lane.target, lane.track as u8))
         .map(drop)
 }
 

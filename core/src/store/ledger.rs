@@ -12,16 +12,20 @@ use super::shared::Shared;
 use super::signals::{Signals, Wakes};
 use super::threads::{blocking, locked};
 use super::writer::Writer;
-use crate::model::{Clock, Error, Result, Settings};
+use crate::model::{Clock, Error, Result, Settings, Token};
 
 const MAX_READERS: usize = 4;
 
+/// Its clones share their connections.
+#[derive(Clone)]
 pub(crate) struct Store {
     pub(super) shared: Arc<Shared>,
-    writer: OnceLock<Writer>,
+    writer: Arc<OnceLock<Writer>>,
     idle_readers: Arc<Mutex<Vec<Reader>>>,
-    reader_slots: Semaphore,
-    pub leases: Leases,
+    reader_slots: Arc<Semaphore>,
+    pub leases: Arc<Leases>,
+    /// See [`Db::token`].
+    pub token: Option<Arc<Token>>,
 }
 
 impl Store {
@@ -32,10 +36,11 @@ impl Store {
                 settings,
                 clock,
             )),
-            writer: OnceLock::new(),
+            writer: Arc::default(),
             idle_readers: Arc::default(),
-            reader_slots: Semaphore::new(MAX_READERS),
-            leases: Leases::default(),
+            reader_slots: Arc::new(Semaphore::new(MAX_READERS)),
+            leases: Arc::default(),
+            token: None,
         }
     }
 
@@ -57,7 +62,15 @@ impl Store {
         operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.follow_path().await?;
-        self.writer().write(operation).await
+        let token = self.token.clone();
+        self.writer()
+            .write(move |db| {
+                operation(&Db {
+                    token: token.as_deref(),
+                    ..*db
+                })
+            })
+            .await
     }
 
     /// Runs `query` on one snapshot of the ledger.
@@ -68,6 +81,7 @@ impl Store {
         self.follow_path().await?;
         let _slot = self.reader_slots.acquire().await;
         let (shared, pool) = (Arc::clone(&self.shared), Arc::clone(&self.idle_readers));
+        let token = self.token.clone();
         blocking(move || {
             let idle = locked(&pool).pop();
             shared.check(idle.as_ref().and_then(Reader::file))?;
@@ -81,6 +95,7 @@ impl Store {
                 settings,
                 now,
                 wakes: &Wakes::default(),
+                token: token.as_deref(),
             });
             snapshot.finish()?;
             locked(&pool).push(reader);

@@ -1,8 +1,9 @@
 //! Telling whoever waits in this process that a commit concerns them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use tokio::sync::watch;
 
@@ -14,7 +15,9 @@ use crate::model::TaskId;
 pub(crate) struct Wakes {
     work: Cell<bool>,
     inbox: Cell<bool>,
-    ended: RefCell<Vec<TaskId>>,
+    jobs: Cell<bool>,
+    /// The end of the stream of changes.
+    pub(super) last_change: Cell<i64>,
 }
 
 impl Wakes {
@@ -27,8 +30,9 @@ impl Wakes {
         self.inbox.set(true);
     }
 
-    pub fn ended(&self, task: &TaskId) {
-        self.ended.borrow_mut().push(task.clone());
+    /// A job has to be looked at soon.
+    pub fn jobs(&self) {
+        self.jobs.set(true);
     }
 }
 
@@ -36,70 +40,58 @@ impl Wakes {
 pub(crate) struct Signals {
     pub work: watch::Sender<()>,
     pub inbox: watch::Sender<()>,
-    /// Another process has written, and may have changed anything.
-    pub nudges: watch::Sender<()>,
-    /// A signal for each task that someone waits for, so that an ending wakes nobody else.
-    endings: Mutex<HashMap<TaskId, watch::Sender<()>>>,
+    pub jobs: watch::Sender<()>,
+    pub changes: watch::Sender<()>,
+    last_change: AtomicI64,
+    /// A signal for each task that someone waits for.
+    tasks: Mutex<HashMap<TaskId, watch::Sender<()>>>,
 }
 
 impl Signals {
     pub(super) fn fire(&self, wakes: Wakes) {
-        for (wanted, signal) in [(wakes.work, &self.work), (wakes.inbox, &self.inbox)] {
-            if wanted.get() {
+        let last_change = wakes.last_change.get();
+        for (wanted, signal) in [
+            (wakes.work.get(), &self.work),
+            (wakes.inbox.get(), &self.inbox),
+            (wakes.jobs.get(), &self.jobs),
+            (
+                self.last_change.swap(last_change, Ordering::Relaxed) != last_change,
+                &self.changes,
+            ),
+        ] {
+            if wanted {
                 signal.send_replace(());
             }
         }
-        self.fire_endings(&wakes.ended.take());
     }
 
-    pub fn fire_endings(&self, tasks: &[TaskId]) {
-        let endings = locked(&self.endings);
-        for signal in tasks.iter().filter_map(|task| endings.get(task)) {
-            signal.send_replace(());
-        }
-    }
-
+    /// Another process has written, and may have changed anything.
     pub fn nudge(&self) {
-        for signal in [&self.work, &self.inbox, &self.nudges] {
+        for signal in [&self.work, &self.inbox, &self.jobs, &self.changes] {
             signal.send_replace(());
         }
     }
 
-    pub fn await_ending(&self, task: TaskId) -> Awaited<'_> {
-        let signal = locked(&self.endings)
+    /// It fires once, by closing.
+    pub fn of_task(&self, task: &TaskId) -> watch::Receiver<()> {
+        locked(&self.tasks)
             .entry(task.clone())
             .or_default()
-            .subscribe();
-        Awaited {
-            signals: self,
-            task,
-            signal,
-        }
+            .subscribe()
     }
 
-    /// The tasks that someone waits for.
-    pub fn awaited(&self) -> Vec<TaskId> {
-        locked(&self.endings).keys().cloned().collect()
+    pub fn is_any_task_awaited(&self) -> bool {
+        let mut tasks = locked(&self.tasks);
+        tasks.retain(|_, signal| !signal.is_closed());
+        !tasks.is_empty()
     }
-}
 
-/// One caller's wait for one task.
-pub(crate) struct Awaited<'a> {
-    signals: &'a Signals,
-    task: TaskId,
-    pub signal: watch::Receiver<()>,
-}
-
-impl Drop for Awaited<'_> {
-    fn drop(&mut self) {
-        let mut endings = locked(&self.signals.endings);
-        // Our receiver goes while the map is locked, or two who leave together could each count the other.
-        self.signal = self.signals.nudges.subscribe();
-        if endings
-            .get(&self.task)
-            .is_some_and(watch::Sender::is_closed)
-        {
-            endings.remove(&self.task);
+    /// Wakes those who wait for these tasks, or with `None` for any.
+    pub fn fire_tasks(&self, changed: Option<&[TaskId]>) {
+        let mut tasks = locked(&self.tasks);
+        match changed {
+            Some(changed) => changed.iter().for_each(|task| drop(tasks.remove(task))),
+            None => tasks.clear(),
         }
     }
 }

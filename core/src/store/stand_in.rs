@@ -44,6 +44,7 @@ impl Store {
                     settings,
                     now,
                     wakes: &Wakes::default(),
+                    token: None,
                 },
                 &new,
             )

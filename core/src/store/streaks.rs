@@ -44,6 +44,16 @@ pub(crate) fn end(db: &Db<'_>, streak: &Streak<'_>, success: &Task) -> Result<Op
     Ok(counts.pop().map(|failures| Ended { failures }))
 }
 
+/// Ends a streak that was nothing but `task`, which has turned out not to have failed.
+pub(crate) fn withdraw(db: &Db<'_>, streak: &Streak<'_>, task: &Task) -> Result<()> {
+    let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3 AND failures = 1 AND since = ?4";
+    db.execute(
+        sql,
+        params![streak.job, streak.host, streak.audience, task.ended_at],
+    )
+    .map(drop)
+}
+
 /// Someone has been told of the run that ended `at`.
 pub(crate) fn mark_reported(db: &Db<'_>, streak: &Streak<'_>, at: Option<Timestamp>) -> Result<()> {
     let sql = "UPDATE failing_jobs SET reported = 1 WHERE job = ?1 AND host = ?2 AND audience = ?3 AND since <= ?4";

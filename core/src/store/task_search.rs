@@ -36,7 +36,7 @@ pub(crate) fn find(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
     })
 }
 
-/// As [`find`], but a session key picks its active task.
+/// As [`find`], but a session key or a job picks its active task.
 pub(crate) fn find_active(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
     resolve(db, lookup, |of_session| {
         let (active, mut ended): (Vec<_>, Vec<_>) = of_session
@@ -47,15 +47,11 @@ pub(crate) fn find_active(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
     })
 }
 
-fn resolve(
-    db: &Db<'_>,
-    lookup: &Lookup,
-    pick: impl FnOnce(Vec<Task>) -> Vec<Task>,
-) -> Result<Task> {
+fn resolve(db: &Db<'_>, lookup: &Lookup, pick: impl Fn(Vec<Task>) -> Vec<Task>) -> Result<Task> {
     let visible = |tasks: Vec<Task>| {
         tasks
             .into_iter()
-            .filter(|task| lookup.allows(task))
+            .filter(|task| lookup.allows(task) && db.sees(task))
             .collect::<Vec<_>>()
     };
     let id = lookup.text.to_ascii_lowercase();
@@ -66,11 +62,19 @@ fn resolve(
     if let (true, Ok(key)) = (found.is_empty(), lookup.text.parse()) {
         found = pick(visible(of_session(db, &key)?));
     }
+    if found.is_empty() {
+        let newest = "INDEXED BY tasks_by_job WHERE source_id = ?1 ORDER BY created_at DESC, seq DESC LIMIT ?2";
+        found = pick(visible(db.rows(newest, (&lookup.text, MAX_CANDIDATES))?));
+    }
     if found.is_empty() && !id.is_empty() {
         found = visible(db.rows(
             "WHERE task_id > ?1 AND task_id < ?1 || '~' LIMIT ?2",
             (&id, MAX_CANDIDATES),
         )?);
+    }
+    // A worker must not be able to make another's run id ambiguous.
+    if found.iter().any(|task| task.made_by == db.maker()) {
+        found.retain(|task| task.made_by == db.maker());
     }
     if found.len() > 1 {
         return Err(Error::Ambiguous(
@@ -108,6 +112,12 @@ fn of_session(db: &Db<'_>, key: &SessionKey) -> Result<Vec<Task>> {
 }
 
 pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
+    page_among(db, filter, None)
+}
+
+/// With `places`, of the tasks there alone, in the order in which they were recorded.
+pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -> Result<Page> {
+    let places = places.map(|places| serde_json::json!(places));
     let parent = filter
         .parent_task_id
         .as_deref()
@@ -135,6 +145,11 @@ pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
             index = "tasks_blocked";
         }
         None => {}
+    }
+    if let Some(worker) = db.token.filter(|token| token.agent().is_none()) {
+        conditions.push("made_by = ?");
+        values.push(&worker.name);
+        index = "tasks_by_maker";
     }
     if let Some(user) = &filter.requester_user_id {
         conditions.push("requester_user_id = ?");
@@ -164,13 +179,20 @@ pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
         conditions.push("(created_at, seq) < (?, ?)");
         values.extend([&cursor.created_at as &dyn ToSql, &cursor.seq]);
     }
-    let clause = format!(
-        "INDEXED BY {index} WHERE {} ORDER BY created_at DESC, seq DESC",
-        conditions.join(" AND ")
-    );
+    let conditions = conditions.join(" AND ");
+    values.extend(places.iter().map(|places| places as &dyn ToSql));
+    let clause = match places {
+        Some(_) => format!(
+            "NOT INDEXED WHERE {conditions} AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC"
+        ),
+        None => format!("INDEXED BY {index} WHERE {conditions} ORDER BY created_at DESC, seq DESC"),
+    };
     let limit = filter.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE);
     let (mut page, mut text, mut last) = (Page::default(), 0, None);
     db.walk(&clause, &values[..], |task: Task, seq| {
+        if !db.sees(&task) {
+            return Ok(true);
+        }
         if page.tasks.len() == limit || text > MAX_PAGE_TEXT {
             page.next_cursor = last;
             return Ok(false);
@@ -264,18 +286,44 @@ pub(crate) fn active(db: &Db<'_>) -> Result<Vec<i64>> {
     )
 }
 
+/// The places of the tasks that were under way at `moment`: of `limit` that still are, and of those in `ended`.
+pub(crate) fn under_way_at(
+    db: &Db<'_>,
+    moment: Timestamp,
+    ended: &[i64],
+    limit: u16,
+) -> Result<Vec<i64>> {
+    let sql = "SELECT seq FROM (SELECT seq FROM task_runs INDEXED BY tasks_by_status
+                   WHERE status IN ('queued', 'running') AND created_at < ?1 LIMIT ?3)
+               UNION ALL SELECT seq FROM task_runs NOT INDEXED
+                   WHERE seq IN (SELECT value FROM json_each(?2)) AND created_at < ?1 AND ended_at >= ?1";
+    db.values(sql, (moment, serde_json::json!(ended), limit))
+}
+
 pub(crate) fn at(db: &Db<'_>, places: impl IntoIterator<Item = i64>) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for seq in places {
         tasks.extend(db.rows("WHERE seq = ?1", [seq])?);
     }
+    tasks.retain(|task| db.sees(task));
     Ok(tasks)
 }
 
-/// Those of `tasks` that are not active, or not there.
-pub(crate) fn over(db: &Db<'_>, tasks: &[TaskId]) -> Result<Vec<TaskId>> {
-    let sql = "SELECT value FROM json_each(?1) WHERE NOT EXISTS (SELECT 1 FROM task_runs WHERE task_id = value AND active)";
-    db.values(sql, [serde_json::json!(tasks)])
+/// The oldest `limit` of the undelivered tasks that are `wanted`.
+pub(crate) fn undelivered(
+    db: &Db<'_>,
+    limit: usize,
+    wanted: impl Fn(&Task) -> bool,
+) -> Result<Vec<Task>> {
+    let (clause, mut found) = (
+        "INDEXED BY tasks_troubled WHERE troubled AND NOT at_work AND undelivered ORDER BY created_at",
+        Vec::new(),
+    );
+    db.walk(clause, [], |task, _| {
+        found.extend(Some(task).filter(&wanted));
+        Ok(found.len() < limit)
+    })?;
+    Ok(found)
 }
 
 pub(crate) fn routed_to(db: &Db<'_>, chat: &Target) -> Result<Vec<Task>> {

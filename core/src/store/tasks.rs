@@ -16,7 +16,7 @@ record! {
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
     program, label, task, error, progress_summary, terminal_summary, log_tail, late_result, cause, children, tail_lines,
-    requester_user_id, mention, metadata, format, waiting_on, cancelled_by,
+    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by,
 }
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -38,13 +38,16 @@ pub(crate) fn probe(db: &Db<'_>) -> Result<()> {
         .map(drop)
 }
 
-/// The task that has the same run id, runtime and owner.
+/// The task that has the same run id, runtime, owner and maker.
 pub(crate) fn same_run(db: &Db<'_>, task: &Task) -> Result<Option<Task>> {
     let Some(run_id) = &task.run_id else {
         return Ok(None);
     };
-    let clause = "INDEXED BY tasks_by_run WHERE run_id = ?1 AND runtime = ?2 AND owner_key IS ?3";
-    db.row(clause, params![run_id, task.runtime, task.owner_key])
+    let clause = "INDEXED BY tasks_by_run WHERE run_id = ?1 AND runtime = ?2 AND owner_key IS ?3 AND made_by IS ?4";
+    db.row(
+        clause,
+        params![run_id, task.runtime, task.owner_key, task.made_by],
+    )
 }
 
 pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -60,11 +63,32 @@ pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {
     update!(db, task in "task_runs" by task_id: waiting_on, last_event_at, stall_warned)
 }
 
+pub(crate) fn save_files(db: &Db<'_>, task: &Task) -> Result<()> {
+    let sql = "UPDATE task_runs SET files = ?2, file_bytes = ?3 WHERE task_id = ?1";
+    let bytes = crate::rules::attaching::bytes_kept(task).cast_signed();
+    db.execute(sql, (&task.task_id, &task.files, bytes))
+        .map(drop)
+}
+
+/// What the copies of every task's files weigh.
+pub(crate) fn bytes_of_files(db: &Db<'_>) -> Result<u64> {
+    let sql =
+        "SELECT sum(file_bytes) FROM task_runs INDEXED BY tasks_with_files WHERE file_bytes > 0";
+    db.count(sql, [])
+}
+
+/// The oldest task with copies of files that no chat is still owed.
+pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
+    let clause = "INDEXED BY tasks_with_files WHERE file_bytes > 0 AND NOT active AND NOT undelivered
+                  AND NOT EXISTS (SELECT 1 FROM deliveries AS own INDEXED BY deliveries_by_task
+                      WHERE own.task_id = task_runs.task_id AND (own.state = 'covered'
+                          OR (SELECT undelivered FROM task_runs AS teller WHERE teller.task_id = own.told_by)))
+                  ORDER BY created_at LIMIT 1";
+    Ok(db.rows(clause, [])?.pop())
+}
+
 /// Saves a change of status, policy or result.
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
-    if !task.status.is_active() {
-        db.wakes.ended(&task.task_id);
-    }
     update!(db, task in "task_runs" by task_id:
         status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
         exit_code, tail_lines, error, cause, terminal_summary, format, log_tail, late_result, cancelled_by, dismissed, backing, gone_since)
@@ -195,8 +219,14 @@ pub(crate) fn any_runs_in(db: &Db<'_>, key: &SessionKey) -> Result<bool> {
 /// session that asked for it has none of its own.
 pub(crate) fn running_in(db: &Db<'_>, key: &SessionKey) -> Result<Option<Task>> {
     let oldest = "INDEXED BY board_by_child WHERE child_session_key = ?1 AND board_rank = 9000000000000000001
-                  AND status = 'running' AND requester_session_key IS NOT ?1 AND NOT imported ORDER BY seq LIMIT 1";
-    Ok(db.rows(oldest, [key])?.pop())
+                  AND status = 'running' AND requester_session_key IS NOT ?1 AND NOT imported AND made_by IS ?2 ORDER BY seq LIMIT 1";
+    Ok(db.rows(oldest, (key, db.maker()))?.pop())
+}
+
+/// Whether the session is known, and not only as one that the caller's own tasks have run in.
+pub(crate) fn is_anothers_session(db: &Db<'_>, key: &SessionKey) -> Result<bool> {
+    let sql = "SELECT ifnull(max(made_by IS NOT ?2), EXISTS (SELECT 1 FROM sessions WHERE session_key = ?1)) FROM task_runs WHERE child_session_key = ?1";
+    Ok(db.value(sql, (key, db.maker()))? == Some(true))
 }
 
 /// Of one agent's tasks, or of all.

@@ -11,7 +11,7 @@ use super::file::Open;
 use super::file::connect_writer;
 use super::shared::Shared;
 use super::signals::Wakes;
-use super::write_lock;
+use super::{changes, write_lock};
 use crate::model::{Error, Result};
 
 /// Bounds how long one commit holds the write lock against other processes.
@@ -121,6 +121,7 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
             settings: &shared.settings,
             now: shared.clock.now(),
             wakes: &wakes,
+            token: None,
         };
         while waiting.len() > 0 {
             run("SAVEPOINT operation")?;
@@ -138,6 +139,7 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
             }
             run("RELEASE operation")?;
         }
+        wakes.last_change.set(changes::last(&db)?);
         run("COMMIT")?;
         shared.check(Some(&open))?;
         // On any failure the connection is dropped instead, which rolls back; the next batch opens a new one.

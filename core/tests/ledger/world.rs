@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use taskbell_core::attachment::LocalFile;
 use taskbell_core::audit::{AuditFilter, Code};
 use taskbell_core::channel::{Capabilities, Channel, Inbound, Request, SendError, Sent};
 use taskbell_core::clock::ManualClock;
@@ -43,6 +44,8 @@ pub struct Call {
     pub buttons: Vec<(String, String)>,
     pub nonce: Option<String>,
     pub succeeded: bool,
+    /// The name and content of its file.
+    pub file: Option<(String, String)>,
 }
 
 #[derive(Default)]
@@ -81,6 +84,7 @@ impl ScriptedChannel {
                 .collect(),
             nonce,
             succeeded: failure.is_none(),
+            file: None,
         });
         failure.map_or(Ok(Sent::new(MessageId::new(wire.calls.len()))), Err)
     }
@@ -94,6 +98,20 @@ impl Channel for ScriptedChannel {
 
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
         self.call(to, message, Some(nonce))
+    }
+
+    async fn send_file(
+        &self,
+        to: &Target,
+        file: &LocalFile,
+        caption: &Message,
+        nonce: &str,
+    ) -> Result<Sent, SendError> {
+        let sent = self.call(to, caption, Some(nonce));
+        let content = std::fs::read_to_string(&file.path).unwrap();
+        self.wire.lock().unwrap().calls.last_mut().unwrap().file =
+            Some((file.name.clone(), content));
+        sent
     }
 
     async fn edit(&self, at: &Target, _: &MessageId, message: &Message) -> Result<(), SendError> {

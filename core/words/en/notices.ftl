@@ -62,6 +62,7 @@ digest-title-with-trouble = { $count ->
         [one] { $count } task
        *[other] { $count } tasks
     } ended, { $trouble } with problems
+digest-alerts = Alerts: { $count }
 digest-runs = { $count } runs, the last { $last }
 digest-runs-with-failures = { $count } runs, { $failed } failed, the last { $last }
 sweep-total = 🏁 { $job }: { $runs } runs in { $time }, { $succeeded } succeeded
@@ -97,3 +98,34 @@ button-refresh = Refresh
 button-more = More
 button-read = Read all
 button-run-again = Run again
+
+## Files
+
+files-left-out = Left out: { $names } ({ $why })
+file-omission = { $reason ->
+        [missing] not found
+        [not_a_file] not a regular file
+        [unreadable] could not be read
+        [empty] empty
+        [too_large] over { $mib } MiB
+        [too_many] only { $most } files are sent
+        [bad_name] its name cannot be used
+        [outside] hidden, or outside the task's folder
+        [not_kept] no copy could be made; the disk may be full
+       *[refused] refused by the platform
+    }
+
+## To fallback_to, about another chat
+
+outage-title = Cannot reach { $chat }
+outage-reason = { $reason }.
+outage-waiting = { $count ->
+        [one] { $count } notice waits.
+       *[other] { $count } notices wait.
+    }
+outage-over-title = { $chat } can be reached again
+outage-over = It was out of reach for { $time }.
+outage-still-held = { $count ->
+        [one] { $count } notice is
+       *[other] { $count } notices are
+    } still held. On taskbell's machine, run: taskbell tasks retry --all

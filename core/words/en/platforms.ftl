@@ -13,3 +13,4 @@ button-too-old = That message is too old. Ask for the board again.
 cannot-post-here = Results cannot be posted here. { $why }.
 console-hint = Type /tasks or /status.
 console-not-available = That is not available here.
+matrix-encrypted = This room is encrypted, and I cannot read or post in encrypted rooms. Invite me to one without encryption.

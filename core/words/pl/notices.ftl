@@ -74,6 +74,7 @@ digest-title-with-trouble = Zakończono { $count } { $count ->
         [few] zadania
        *[many] zadań
     }, z problemami: { $trouble }
+digest-alerts = Powiadomienia: { $count }
 digest-runs = { $count } { $count ->
         [few] uruchomienia
        *[many] uruchomień
@@ -131,3 +132,28 @@ button-refresh = Odśwież
 button-more = Dalej
 button-read = Czytaj całość
 button-run-again = Uruchom ponownie
+
+## Files
+
+files-left-out = Pominięto: { $names } ({ $why })
+file-omission = { $reason ->
+        [missing] nie znaleziono
+        [not_a_file] to nie jest zwykły plik
+        [unreadable] nie udało się odczytać
+        [empty] pusty plik
+        [too_large] ponad { $mib } MiB
+        [too_many] limit plików: { $most }
+        [bad_name] niedozwolona nazwa
+        [outside] ukryty albo poza folderem zadania
+        [not_kept] nie udało się zapisać kopii; dysk może być pełny
+       *[refused] odrzucone przez platformę
+    }
+
+## To fallback_to, about another chat
+
+outage-title = Brak dostępu do { $chat }
+outage-reason = { $reason }.
+outage-waiting = Oczekujące powiadomienia: { $count }.
+outage-over-title = { $chat } znów odpowiada
+outage-over = Przerwa trwała { $time }.
+outage-still-held = Nadal wstrzymane: { $count }. Na maszynie z taskbellem uruchom: taskbell tasks retry --all

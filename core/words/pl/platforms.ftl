@@ -13,3 +13,4 @@ button-too-old = Ta wiadomość jest za stara. Poproś o tablicę jeszcze raz.
 cannot-post-here = Nie można tu wysyłać wyników. { $why }.
 console-hint = Wpisz /tasks albo /status.
 console-not-available = To nie jest tu dostępne.
+matrix-encrypted = Ten pokój jest szyfrowany, a w takich nie mogę czytać ani pisać. Zaproś mnie do pokoju bez szyfrowania.

@@ -9,8 +9,8 @@ use taskbell_core::{AccountId, Error, EventId, MessageId, Result, Settings, User
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State, despite_hang_up};
 use super::extract::Body;
-use super::{Reply, Routes, State, despite_hang_up};
 
 pub fn routes() -> Routes {
     Routes::default().routes(routes!(command))
@@ -62,7 +62,8 @@ struct ChatAnswer {
     responses((status = OK, body = ChatAnswer, description = "What to show, which may be a refusal")))]
 async fn command(api: State, Body(command): Body<ChatCommand>) -> Reply<ChatAnswer> {
     let inbound = command.into_inbound(api.registry.settings())?;
-    let answer = despite_hang_up(async move { Ok(api.commands.handle(inbound).await) }).await?;
+    let answer =
+        despite_hang_up(async move { Ok(api.daemon.commands.handle(inbound).await) }).await?;
     let showing = |message: Message, replace| ChatAnswer {
         text: message.to_string(),
         buttons: message.buttons().to_vec(),

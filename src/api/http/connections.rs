@@ -15,10 +15,12 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use nix::sys::resource::{Resource, getrlimit};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
 use tokio::time::{Instant, timeout};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 /// How long a request's head may take to arrive, which is also how long a connection may be idle.
@@ -27,21 +29,29 @@ const HEAD_TIME: Duration = Duration::from_secs(10);
 const GRACE: Duration = Duration::from_millis(500);
 const MAX_CONNECTIONS: usize = 4096;
 
-/// Since when a connection has been waiting for its caller, if it is. Each request carries it.
+/// The connection that a request came by.
 #[derive(Clone)]
-pub(super) struct Silence(Arc<watch::Sender<Option<Instant>>>);
+pub(super) struct Line {
+    /// Since when it has been waiting for its caller, if it is. One that carries a stream always is.
+    silent_since: Arc<watch::Sender<Option<Instant>>>,
+    hung_up: CancellationToken,
+}
 
-impl Silence {
-    pub fn begin(&self) {
-        self.0.send_replace(Some(Instant::now()));
+impl Line {
+    pub fn fall_silent(&self) {
+        self.silent_since.send_replace(Some(Instant::now()));
     }
 
-    pub fn end(&self) {
-        self.0.send_replace(None);
+    pub fn speak(&self) {
+        self.silent_since.send_replace(None);
     }
 
-    fn length(&self) -> Duration {
-        let since = *self.0.borrow();
+    pub fn hang_up(&self) {
+        self.hung_up.cancel();
+    }
+
+    fn silence(&self) -> Duration {
+        let since = *self.silent_since.borrow();
         since.map(|since| since.elapsed()).unwrap_or_default()
     }
 }
@@ -49,26 +59,42 @@ impl Silence {
 #[derive(Default)]
 struct Connections {
     tasks: JoinSet<()>,
-    open: HashMap<Id, (AbortHandle, Silence)>,
+    open: HashMap<Id, (AbortHandle, Line)>,
 }
 
 /// Accepts until `shutdown`, then waits for the requests under way.
-pub(super) async fn serve(mut socket: TcpListener, router: Router, shutdown: CancellationToken) {
+pub(super) async fn serve(
+    mut socket: TcpListener,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    shutdown: CancellationToken,
+) {
     let (mut connections, limit) = (Connections::default(), limit());
     let accepting = async {
         loop {
             let (stream, peer) = axum::serve::Listener::accept(&mut socket).await;
             connections.make_room(limit).await;
-            let silence = Silence(Arc::new(watch::Sender::new(Some(Instant::now()))));
-            let talk = talk(
-                stream,
-                peer,
-                router.clone(),
-                silence.clone(),
-                shutdown.clone(),
+            let line = Line {
+                silent_since: Arc::new(watch::Sender::new(Some(Instant::now()))),
+                hung_up: CancellationToken::new(),
+            };
+            let (tls, call) = (
+                tls.clone(),
+                Call {
+                    peer,
+                    router: router.clone(),
+                    line: line.clone(),
+                    shutdown: shutdown.clone(),
+                },
             );
-            let task = connections.tasks.spawn(talk);
-            connections.open.insert(task.id(), (task, silence));
+            let answering = line
+                .hung_up
+                .clone()
+                .run_until_cancelled_owned(call.answer(stream, tls));
+            let task = connections.tasks.spawn(async {
+                answering.await;
+            });
+            connections.open.insert(task.id(), (task, line));
         }
     };
     shutdown.run_until_cancelled(accepting).await;
@@ -94,7 +120,7 @@ impl Connections {
             let silent = self
                 .open
                 .values()
-                .map(|(task, silence)| (task, silence.length()));
+                .map(|(task, line)| (task, line.silence()));
             let longest = silent.max_by_key(|(_, length)| *length);
             let patience = match longest {
                 Some((_, length)) if length < GRACE => GRACE - length,
@@ -115,24 +141,44 @@ impl Connections {
     }
 }
 
-async fn talk(
-    stream: TcpStream,
+struct Call {
     peer: SocketAddr,
     router: Router,
-    silence: Silence,
+    line: Line,
     shutdown: CancellationToken,
+}
+
+impl Call {
+    async fn answer(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        let _ = stream.set_nodelay(true);
+        let Some(tls) = tls else {
+            return talk(stream, self).await;
+        };
+        if let Ok(Ok(stream)) = timeout(HEAD_TIME, tls.accept(stream)).await {
+            talk(stream, self).await;
+        }
+    }
+}
+
+async fn talk(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    Call {
+        peer,
+        router,
+        line,
+        shutdown,
+    }: Call,
 ) {
-    let _ = stream.set_nodelay(true);
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: Request<Incoming>| {
-        let silence = silence.clone();
-        silence.end();
+        let line = line.clone();
+        line.speak();
         request.extensions_mut().insert(ConnectInfo(peer));
-        request.extensions_mut().insert(silence.clone());
+        request.extensions_mut().insert(line.clone());
         let answering = router.call(request);
         async move {
             let response = answering.await;
-            silence.begin();
+            line.fall_silent();
             response
         }
     });

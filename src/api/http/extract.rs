@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use axum::body::{BodyDataStream, HttpBody};
+use axum::body::{BodyDataStream, Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use taskbell_core::text;
+use tokio::io::AsyncRead;
 use tokio::time::timeout;
+use tokio_util::io::StreamReader;
 
-use super::connections::Silence;
+use super::connections::Line;
 use crate::runtime::wire::problem::{Code, Problem};
 use crate::runtime::wire::{MAX_REQUEST, request_too_large};
 
 /// How long a body may take to arrive.
-const BODY_TIME: Duration = Duration::from_secs(20);
+pub const BODY_TIME: Duration = Duration::from_secs(20);
 /// How long the rest of a refused body is read, and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -26,13 +28,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let json = timeout(BODY_TIME, receive(request)).await.map_err(|_| {
-            let limit = text::duration(BODY_TIME);
-            Problem::new(
-                Code::TooSlow,
-                format!("the body did not arrive within {limit}; send it again"),
-            )
-        })??;
+        let json = arriving_within(BODY_TIME, receive(request)).await??;
         axum::Json::from_bytes(if json.is_empty() { b"{}" } else { &json })
             .map(|axum::Json(value)| Self(value))
             .map_err(|fault| Problem::malformed(fault.body_text()))
@@ -41,25 +37,68 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
 async fn receive(request: Request) -> Result<Vec<u8>, Problem> {
     let declared = usize::try_from(request.body().size_hint().lower()).unwrap_or(usize::MAX);
-    let silence = request.extensions().get::<Silence>().cloned();
-    let mut chunks = request.into_body().into_data_stream();
-    let mut bytes = Vec::new();
+    let (mut chunks, mut bytes) = (Chunks::of(request), Vec::new());
     while declared.max(bytes.len()) <= MAX_REQUEST {
-        silence.iter().for_each(Silence::begin);
-        let chunk = chunks.next().await;
-        silence.iter().for_each(Silence::end);
-        match chunk {
+        match chunks.next().await {
             Some(chunk) => bytes.extend_from_slice(&chunk.map_err(Problem::malformed)?),
             None => return Ok(bytes),
         }
     }
-    tokio::spawn(timeout(LINGER, discard(chunks)));
     Err(request_too_large().into())
 }
 
-/// Closing a socket with unread data resets it, and a client that is still sending would never see the refusal.
-async fn discard(mut chunks: BodyDataStream) {
-    while let Some(Ok(_)) = chunks.next().await {}
+/// A body as it arrives.
+pub struct Chunks {
+    /// `None` once it has all been read.
+    rest: Option<BodyDataStream>,
+    line: Option<Line>,
+}
+
+impl Chunks {
+    pub fn of(request: Request) -> Self {
+        Self {
+            line: request.extensions().get::<Line>().cloned(),
+            rest: Some(request.into_body().into_data_stream()),
+        }
+    }
+
+    pub async fn next(&mut self) -> Option<std::io::Result<Bytes>> {
+        self.line.iter().for_each(Line::fall_silent);
+        let chunk = self.rest.as_mut()?.next().await;
+        self.line.iter().for_each(Line::speak);
+        self.rest.take_if(|_| chunk.is_none());
+        Some(chunk?.map_err(std::io::Error::other))
+    }
+
+    pub fn into_reader(self) -> impl AsyncRead + Send + Unpin {
+        let next = async |mut chunks: Self| Some((chunks.next().await?, chunks));
+        StreamReader::new(Box::pin(futures_util::stream::unfold(self, next).fuse()))
+    }
+}
+
+impl Drop for Chunks {
+    /// Closing a socket with unread data resets it, and a client that is still sending would never see the answer.
+    fn drop(&mut self) {
+        if let Some(mut rest) = self.rest.take() {
+            tokio::spawn(timeout(LINGER, async move {
+                while let Some(Ok(_)) = rest.next().await {}
+            }));
+        }
+    }
+}
+
+/// Refuses a request whose body does not arrive within `limit`.
+pub async fn arriving_within<T>(
+    limit: Duration,
+    reading: impl Future<Output = T>,
+) -> Result<T, Problem> {
+    timeout(limit, reading).await.map_err(|_| {
+        let limit = text::duration(limit);
+        Problem::new(
+            Code::TooSlow,
+            format!("the body did not arrive within {limit}; send it again"),
+        )
+    })
 }
 
 pub struct Path<T>(pub T);

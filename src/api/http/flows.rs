@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 use super::extract::{Body, Path, Query};
 use crate::runtime::wire::problem::Problem;
 
-use super::{Reply, Routes, State};
+use super::context::{Reply, Routes, State, despite_hang_up};
 
 pub fn routes() -> Routes {
     Routes::default()
@@ -76,7 +76,6 @@ async fn advance_flow(
 async fn cancel_flow(api: State, Path(flow): Path<InPath>) -> Reply<FlowCancellation> {
     let registry = api.registry.clone();
     Ok(Json(
-        super::despite_hang_up(async move { registry.task_flows().cancel(&flow.lookup).await })
-            .await?,
+        despite_hang_up(async move { registry.task_flows().cancel(&flow.lookup).await }).await?,
     ))
 }

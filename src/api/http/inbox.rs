@@ -5,8 +5,8 @@ use taskbell_core::{AgentId, EventId, TextFormat};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State};
 use super::extract::{Body, Path, Query};
-use super::{Reply, Routes, State};
 use crate::runtime::wire::Wait;
 
 pub fn routes() -> Routes {
@@ -44,6 +44,7 @@ async fn read_inbox(
     Query(wait): Query<Wait>,
 ) -> Reply<Inbox> {
     let read = api
+        .daemon
         .shutdown
         .run_until_cancelled(api.registry.inbox().read(agent, wait.patience()?))
         .await;

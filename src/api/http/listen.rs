@@ -9,10 +9,12 @@ use std::time::Duration;
 use anyhow::Context as _;
 use taskbell_core::channel::CommandHandler;
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use super::auth::Token;
-use super::{Context, connections, router};
+use super::context::Context;
+use super::secrets::Secret;
+use super::{connections, router, tls};
 use crate::config::ServerConfig;
 use crate::runtime::app::App;
 
@@ -22,23 +24,31 @@ const DRAIN_TIME: Duration = Duration::from_secs(3);
 
 pub struct Listener {
     socket: TcpListener,
-    token: Token,
+    port: u16,
+    tls: Option<TlsAcceptor>,
+    token: Secret,
+    ping_key: Secret,
     url_file: PathBuf,
 }
 
 impl Listener {
     /// `None` if the daemon is to run without the API. Only the resident process may call it.
     pub async fn bind(app: &App) -> anyhow::Result<Option<Self>> {
-        let url_file = app.paths.state_dir.join("api-url");
+        let url_file = app.paths.api_url_file();
         // One that a killed daemon left would send the token to whoever has that port now.
         let _ = tokio::fs::remove_file(&url_file).await;
-        let Some(ServerConfig {
-            listen,
-            token: Some(token),
-        }) = &app.config.server
+        let Some(
+            server @ ServerConfig {
+                listen,
+                token: Some(token),
+                ping_key: Some(ping_key),
+                ..
+            },
+        ) = &app.config.server
         else {
             return Ok(None);
         };
+        let tls = tls::of(server).await?;
         let address = listen.unwrap_or(DEFAULT_ADDRESS);
         let socket = match TcpListener::bind(address).await {
             Err(error) if listen.is_none() && error.kind() == ErrorKind::AddrInUse => {
@@ -51,18 +61,22 @@ impl Listener {
                 format!("cannot listen on {address}; change listen under [server]")
             })?,
         };
-        let url = format!("http://{}", socket.local_addr()?);
+        let bound = socket.local_addr()?;
+        let url = format!("{}://{bound}", if tls.is_some() { "https" } else { "http" });
         let written = tokio::fs::write(&url_file, format!("{url}\n")).await;
         written.with_context(|| format!("cannot write {}", url_file.display()))?;
-        tracing::info!("the HTTP API is at {url}");
-        if !address.ip().is_loopback() {
+        tracing::info!("`taskbell web` links to the page; the HTTP API is at {url}");
+        if !address.ip().is_loopback() && tls.is_none() {
             tracing::warn!(
-                "the HTTP API is not encrypted; keep {address} to a network that you trust"
+                "the HTTP API is not encrypted; keep {address} to a network that you trust, or set tls_cert and tls_key"
             );
         }
         Ok(Some(Self {
             socket,
-            token: Token::new(token),
+            port: bound.port(),
+            tls,
+            token: Secret::new(token),
+            ping_key: Secret::new(ping_key),
             url_file,
         }))
     }
@@ -75,16 +89,24 @@ impl Listener {
         shutdown: CancellationToken,
     ) {
         let context = Context {
-            registry: app.registry.clone(),
+            ledger: app.registry.clone(),
             commands,
+            own_token: self.token,
+            port: self.port,
+            is_encrypted: self.tls.is_some(),
+            ping_key: self.ping_key,
+            ping_limit: Default::default(),
             shutdown: shutdown.clone(),
         };
         let serving = tokio::spawn(connections::serve(
             self.socket,
-            router(context, self.token),
+            self.tls,
+            router(Arc::new(context)),
             shutdown.clone(),
         ));
-        shutdown.cancelled().await;
+        shutdown
+            .run_until_cancelled(app.registry.tasks().keep_indexing())
+            .await;
         let _ = tokio::fs::remove_file(&self.url_file).await;
         let _ = tokio::time::timeout(DRAIN_TIME, serving).await;
     }

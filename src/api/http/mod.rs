@@ -1,58 +1,58 @@
-//! The HTTP API. Each file of routes is a thin translation to [`Registry`], and describes itself for OpenAPI.
+//! The HTTP API. Each file of routes is a thin translation to the registry, and describes itself for OpenAPI.
 
-mod auth;
+mod access;
 mod chat;
 mod connections;
+mod context;
+mod events;
 mod extract;
+mod files;
 mod flows;
 mod inbox;
+mod jobs;
 mod listen;
+mod metrics;
 mod notices;
 mod openapi;
 mod operator;
+mod page;
+mod ping;
 mod processes;
 mod questions;
+mod rate_limit;
+mod secrets;
 mod sessions;
 mod tasks;
+pub mod tls;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use taskbell_core::Registry;
-use taskbell_core::channel::CommandHandler;
-use tokio_util::sync::CancellationToken;
-use utoipa_axum::router::OpenApiRouter;
+use utoipa::OpenApi;
 use utoipa_axum::routes;
 
-use self::auth::Token;
-pub use self::auth::ensure_token;
+use self::context::{Context, Routes};
 pub use self::listen::Listener;
+pub use self::secrets::{ensure_token, new_link, new_token};
 use crate::runtime::wire::problem::{Code, Problem};
 
-struct Context {
-    registry: Registry,
-    commands: Arc<dyn CommandHandler>,
-    /// Ends the long polls.
-    shutdown: CancellationToken,
-}
-
-type State = axum::extract::State<Arc<Context>>;
-type Routes = OpenApiRouter<Arc<Context>>;
-type Reply<T> = Result<axum::Json<T>, Problem>;
-
-fn router(context: Context, token: Token) -> Router {
+fn router(context: Arc<Context>) -> Router {
     let guarded = [
         tasks::routes,
+        files::routes,
         questions::routes,
         notices::routes,
         sessions::routes,
         processes::routes,
         inbox::routes,
         flows::routes,
+        jobs::routes,
         operator::routes,
         chat::routes,
+        events::routes,
+        metrics::routes,
     ];
     let (guarded, mut described) = guarded
         .into_iter()
@@ -60,6 +60,7 @@ fn router(context: Context, token: Token) -> Router {
         .split_for_parts();
     let (open, also_described) = Routes::default().routes(routes!(health)).split_for_parts();
     described.merge(also_described);
+    described.merge(ping::Described::openapi());
     // Kept as text, which is far smaller than the tree that it was made from.
     let document = openapi::completed(described)
         .to_json()
@@ -84,22 +85,20 @@ fn router(context: Context, token: Token) -> Router {
                 "there is no such route; see /openapi.json",
             )
         })
-        .layer(axum::middleware::from_fn_with_state(token, auth::require))
-        .merge(open.method_not_allowed_fallback(wrong_method))
-        .with_state(Arc::new(context))
+        .layer(axum::middleware::from_fn_with_state(
+            Arc::clone(&context),
+            access::require,
+        ))
+        .merge(page::router(&context))
+        .merge(
+            open.route("/ping/{*path}", get(ping::ping).post(ping::ping))
+                .method_not_allowed_fallback(wrong_method),
+        )
+        .with_state(context)
 }
 
 /// Whether the daemon is up
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = String, description = "`ok`")))]
 async fn health() -> &'static str {
     "ok\n"
-}
-
-/// A handler is dropped when its client hangs up. A cancel that was committed must still go on to stop the work.
-async fn despite_hang_up<T: Send + 'static>(
-    work: impl Future<Output = taskbell_core::Result<T>> + Send + 'static,
-) -> Result<T, Problem> {
-    Ok(tokio::spawn(work)
-        .await
-        .map_err(|error| Problem::new(Code::Unavailable, error.to_string()))??)
 }

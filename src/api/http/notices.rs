@@ -5,9 +5,9 @@ use taskbell_core::Task;
 use taskbell_core::outbox::{Redirect, Selection};
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State};
 use super::extract::{Body, Path};
 use super::tasks::InPath;
-use super::{Reply, Routes, State};
 use crate::runtime::wire::problem::{Code, Problem};
 use crate::runtime::wire::{BatchDismiss, BatchRetry, TaskList};
 

@@ -5,13 +5,16 @@ use taskbell_core::audit::{AuditFilter, Report};
 use taskbell_core::status::Overview;
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State};
 use super::extract::Query;
-use super::{Reply, Routes, State};
+use super::secrets::new_link;
+use crate::runtime::wire::Link;
 
 pub fn routes() -> Routes {
     Routes::default()
         .routes(routes!(status))
         .routes(routes!(audit))
+        .routes(routes!(link))
 }
 
 /// Counts of tasks, findings and owed notices, and each account's health
@@ -25,4 +28,12 @@ async fn status(api: State) -> Reply<Overview> {
     responses((status = OK, body = Report, description = "The findings, each with its remedy")))]
 async fn audit(api: State, Query(filter): Query<AuditFilter>) -> Reply<Report> {
     Ok(Json(api.registry.health().audit(filter).await?))
+}
+
+/// Make a link that signs one browser in to the page
+#[utoipa::path(post, path = "/v1/links", responses((status = OK, body = Link, description = "The link")))]
+async fn link(api: State) -> Reply<Link> {
+    Ok(Json(Link {
+        path: new_link(&api.registry).await?,
+    }))
 }

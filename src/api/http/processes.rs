@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State};
 use super::extract::{Body, Path};
 use super::sessions::InPath;
-use super::{Reply, Routes, State};
 use crate::runtime::process::{process_handle, unblock};
 use crate::runtime::wire::problem::{Code, Problem};
 

@@ -4,9 +4,9 @@ use taskbell_core::question::{NewAnswer, NewQuestion, Question};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State};
 use super::extract::{Body, Path, Query};
 use super::tasks::InPath;
-use super::{Reply, Routes, State};
 use crate::runtime::wire::problem::Problem;
 use crate::runtime::wire::{Wait, Withdraw};
 
@@ -50,7 +50,7 @@ async fn get_question(
     let (questions, patience) = (api.registry.questions(), wait.patience()?);
     let question = questions.get(id.as_str()).await?;
     let waiting = questions.wait(&question.question_id, patience);
-    let waited = api.shutdown.run_until_cancelled(waiting).await;
+    let waited = api.daemon.shutdown.run_until_cancelled(waiting).await;
     Ok(Json(waited.transpose()?.unwrap_or(question)))
 }
 

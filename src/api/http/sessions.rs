@@ -7,8 +7,8 @@ use taskbell_core::task::{Lookup, TaskDetail};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State};
 use super::extract::{Body, Path, Query};
-use super::{Reply, Routes, State};
 use crate::api::view::{self, Worded};
 use crate::runtime::wire::TaskList;
 use crate::runtime::wire::problem::{Code, Problem};

@@ -5,8 +5,8 @@ use taskbell_core::{Finish, NewTask, Task};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State, despite_hang_up};
 use super::extract::{Body, Path, Query};
-use super::{Reply, Routes, State};
 use crate::runtime::wire::problem::Problem;
 use crate::runtime::wire::{EndedTask, PolicyChange, Progress, Wait};
 
@@ -86,7 +86,7 @@ async fn get_task(
 ) -> Reply<TaskDetail> {
     let waiting = api.registry.tasks().wait(lookup.as_str(), wait.patience()?);
     Ok(Json(
-        match api.shutdown.run_until_cancelled(waiting).await {
+        match api.daemon.shutdown.run_until_cancelled(waiting).await {
             Some(waited) => waited?,
             None => api.registry.tasks().get(lookup.as_str()).await?,
         },
@@ -151,10 +151,8 @@ async fn cancel_task(
 ) -> Reply<Cancellation> {
     let registry = api.registry.clone();
     Ok(Json(
-        super::despite_hang_up(
-            async move { registry.tasks().cancel_by(task, by.as_deref()).await },
-        )
-        .await?,
+        despite_hang_up(async move { registry.tasks().cancel_by(task, by.as_deref()).await })
+            .await?,
     ))
 }
 

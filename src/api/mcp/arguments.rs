@@ -92,6 +92,9 @@ pub struct Finish {
     /// Whether it succeeded but needs someone to follow up.
     #[serde(default)]
     pub blocked: bool,
+    /// Files to send after the notice, such as a plot: up to 10 paths or globs inside the working folder.
+    #[serde(default)]
+    pub attach: Vec<std::path::PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]

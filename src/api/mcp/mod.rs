@@ -1,6 +1,7 @@
 //! An MCP server on stdio, through which an agent sees and records the work of one session and no other.
 
 mod arguments;
+mod fence;
 mod leases;
 mod questions;
 mod reader;

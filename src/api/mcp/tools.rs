@@ -6,6 +6,7 @@ use rmcp::model::{CallToolResponse, CallToolResult};
 use rmcp::{ErrorData, ServerHandler, tool, tool_handler, tool_router};
 use serde::Serialize;
 use serde_json::json;
+use taskbell_commands::attaching::attach_all;
 use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
 use taskbell_core::question::NewQuestion;
 use taskbell_core::route::SessionKey;
@@ -180,8 +181,12 @@ impl Server {
         (report.summary, report.error) = (finish.summary, finish.error);
         report.format = finish.format;
         report.terminal_outcome = finish.blocked.then_some(Outcome::Blocked);
+        let gathered = super::fence::gather(&self.app, &finish.attach).await;
+        report.left_out = gathered.left_out;
         let task = self.ledger.finish(&id, report).await?;
+        let attached = attach_all(&*self.ledger, &id, &gathered.files).await;
         self.app.hand_over(Some(&task.task_id)).await;
+        attached?;
         answer(self.ledger.get(&id).await?)
     }
 

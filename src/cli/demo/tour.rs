@@ -80,7 +80,11 @@ pub async fn run(interrupt: CancellationToken) -> anyhow::Result<()> {
 }
 
 fn set_up(dir: &Path) -> anyhow::Result<App> {
-    let mut toml = String::new();
+    let mut toml = String::from(if cfg!(feature = "http") {
+        "[server]\nlisten = \"127.0.0.1:0\"\n"
+    } else {
+        ""
+    });
     for (name, script) in JOBS {
         std::fs::write(dir.join(format!("{name}.sh")), format!("{script}\n"))?;
         toml += &format!("[jobs.{name}]\ncommand = [\"sh\", \"{name}.sh\"]\ncwd = \".\"\n");
@@ -88,7 +92,8 @@ fn set_up(dir: &Path) -> anyhow::Result<App> {
     let paths = Paths::resolve(Some(dir.into()), Some(dir.join("config.toml")))?;
     std::fs::write(&paths.config_file, toml)?;
     let mut config = load_config(&paths)?;
-    config.server = None;
+    #[cfg(feature = "http")]
+    crate::api::http::ensure_token(&mut config, &paths)?;
     config.add_console();
     Ok(App::new(paths, config))
 }
@@ -107,10 +112,15 @@ impl Tour<'_> {
     async fn give(mut self) -> anyhow::Result<()> {
         self.send("").await?;
         say(
-            "This terminal stands in for a Telegram, Discord or Slack chat. The daemon and\n\
-             the commands are real, and run in a temporary folder.\n\n\
-             # Start three commands, and walk away.\n",
+            "This terminal stands in for a chat, such as one in Telegram. The daemon and\n\
+             the commands are real, and run in a temporary folder.\n",
         )?;
+        #[cfg(feature = "http")]
+        say(&format!(
+            "Follow along in a browser, at\n{}\n",
+            crate::cli::web::link(self.app).await?
+        ))?;
+        say("# Start three commands, and walk away.\n")?;
         let mut tasks = Vec::new();
         for (name, _) in &JOBS[..JOBS.len() - 1] {
             tasks.push(self.start(name).await?);

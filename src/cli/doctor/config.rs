@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use taskbell_core::route::Platform;
-use taskbell_core::{AccountId, Redactor};
+use taskbell_core::route::{Platform, Target};
+use taskbell_core::{AccountId, Redactor, Settings};
 
 use super::{Finding, open_to_others, shell_word};
 use crate::config::{CommandLine, Config, ConfigError, WakeConfig};
@@ -47,19 +47,29 @@ pub(super) fn file(path: &Path, loaded: &Result<Config, ConfigError>) -> Vec<Fin
     findings
 }
 
-/// Whether there is an account to send with, and to send to `default_to` with.
-pub(super) fn routes(config: &Config, has_daemon: bool) -> Option<Finding> {
-    let Some(target) = &config.settings.default_to else {
-        // A remote daemon, or a host that embeds taskbell, has accounts of its own.
-        let is_mute = config.accounts.is_empty() && !has_daemon && config.remote.is_none();
-        return is_mute.then(|| {
-            Finding::fault(
-                SUBJECT,
-                "there is no account, so no chat is told",
-                "run `taskbell init`",
-            )
-        });
-    };
+/// Whether there is an account to send with, and one for each chat that the config names.
+pub(super) fn routes(config: &Config, has_daemon: bool) -> Vec<Finding> {
+    let Settings {
+        default_to,
+        fallback_to,
+        ..
+    } = &config.settings;
+    // A remote daemon, or a host that embeds taskbell, has accounts of its own.
+    if default_to.is_none() && config.accounts.is_empty() && !has_daemon && config.remote.is_none()
+    {
+        return vec![Finding::fault(
+            SUBJECT,
+            "there is no account, so no chat is told",
+            "run `taskbell init`",
+        )];
+    }
+    [("default_to", default_to), ("fallback_to", fallback_to)]
+        .into_iter()
+        .filter_map(|(key, target)| route(config, key, target.as_ref()?))
+        .collect()
+}
+
+fn route(config: &Config, key: &str, target: &Target) -> Option<Finding> {
     let platform = target.platform();
     let accounts = config.accounts.iter().map(|config| config.account());
     let ids: Vec<_> = accounts
@@ -69,7 +79,7 @@ pub(super) fn routes(config: &Config, has_daemon: bool) -> Option<Finding> {
     let (lack, remedy) = match ids.len() {
         0 if platform != Platform::Console && config.remote.is_none() => (
             "no account",
-            format!("add [{platform}.default], or change default_to"),
+            format!("add [{platform}.default], or change {key}"),
         ),
         2.. if !ids.contains(&&AccountId::default()) => (
             "several accounts and no default",
@@ -79,19 +89,24 @@ pub(super) fn routes(config: &Config, has_daemon: bool) -> Option<Finding> {
     };
     Some(Finding::fault(
         SUBJECT,
-        format_args!("default_to is {target}, but {platform} has {lack}"),
+        format_args!("{key} is {target}, but {platform} has {lack}"),
         remedy,
     ))
 }
 
+#[cfg(feature = "http")]
+pub(super) async fn certificate(config: &Config) -> Option<Finding> {
+    let fault = crate::api::http::tls::of(config.server.as_ref()?)
+        .await
+        .err()?;
+    let remedy = "correct it; until then the daemon does not start";
+    Some(Finding::fault(SUBJECT, format_args!("{fault:#}"), remedy))
+}
+
 pub(super) fn programs(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (name, job) in &config.jobs {
-        findings.push(program(
-            format!("jobs.{name}"),
-            &job.command,
-            job.cwd.as_deref(),
-        ));
+    for (name, job, command) in config.startable_jobs() {
+        findings.push(program(format!("jobs.{name}"), command, job.cwd.as_deref()));
     }
     for (id, agent) in &config.agents {
         findings.extend(

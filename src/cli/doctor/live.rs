@@ -8,6 +8,7 @@ use taskbell_core::status::{AccountStatus, Overview};
 use super::Finding;
 use crate::config::AccountConfig;
 use crate::runtime::app::App;
+use crate::runtime::process::receipts::Receipts;
 
 const START_DAEMON: &str = "start it with `taskbell serve`";
 const NOTICES: &str = "notices";
@@ -49,6 +50,12 @@ pub(super) async fn delivery(app: &App) -> Result<Vec<Finding>> {
             overview.outbox.pending
         );
         notices.push(Finding::fault(NOTICES, fact, START_DAEMON));
+    }
+    let receipts = Receipts::new(&app.paths.state_dir, None).unrecorded().await;
+    if let Some(first) = receipts.first() {
+        let (count, first) = (receipts.len(), first.display());
+        let fact = format!("results that are only in a receipt: {count}, such as {first}");
+        notices.push(Finding::warning(NOTICES, fact));
     }
     if notices.is_empty() {
         notices.push(Finding::ok(NOTICES, "none is held or stuck"));

@@ -28,6 +28,8 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
     if is_config_sound {
         findings.extend(config::routes(&app.config, has_daemon));
         findings.extend(config::programs(&app.config));
+        #[cfg(feature = "http")]
+        findings.extend(config::certificate(&app.config).await);
         #[cfg(feature = "acp")]
         findings.extend(agents::sessions(&app.config, &findings).await);
     }

@@ -5,15 +5,15 @@ use std::fmt::Display;
 use futures_util::future::join_all;
 use taskbell_adapters::network::Fault;
 use taskbell_core::channel::SendError;
+use taskbell_core::task::Filter;
 
 use super::Finding;
 use crate::config::{AccountConfig, Config};
 use crate::runtime::app::App;
 
-const CHECK_NETWORK: &str = "check the network and api_url, and try again";
-
 pub(super) async fn tokens(config: &Config) -> Vec<Finding> {
-    let mut findings = join_all(config.accounts.iter().map(token)).await;
+    let examined = join_all(config.accounts.iter().map(account)).await;
+    let mut findings: Vec<_> = examined.into_iter().flatten().collect();
     findings.extend(config.accounts.iter().filter_map(|config| {
         let fact = format!(
             "it cannot receive commands: {}",
@@ -28,27 +28,37 @@ pub(super) async fn tokens(config: &Config) -> Vec<Finding> {
     findings
 }
 
+async fn account(config: &AccountConfig) -> Vec<Finding> {
+    let mut findings = vec![token(config).await];
+    if let (None, Ok(adapter)) = (&findings[0].remedy, config.adapter()) {
+        let lacks = adapter.shortcomings().await.into_iter();
+        findings.extend(lacks.map(|lack| Finding::warning(config.account(), lack)));
+    }
+    findings
+}
+
 async fn token(config: &AccountConfig) -> Finding {
-    let account = config.account();
+    let (account, url_key) = (config.account(), config.url_key());
+    let check_network = &format!("check the network and {url_key}, and try again");
     let adapter = match config.adapter() {
         Ok(adapter) => adapter,
         Err(why) => {
             return Finding::fault(
                 account,
                 why,
-                "correct its token, token_env, token_file or api_url",
+                format_args!("correct its token, token_env, token_file or {url_key}"),
             );
         }
     };
     if let Err(fault) = adapter.probe_api().await {
-        return cut_off(account, "its API", &fault, CHECK_NETWORK);
+        return cut_off(account, "its API", &fault, check_network);
     }
     let bot = match adapter.check().await {
         Ok(bot) => bot,
         Err(SendError::BadCredentials(why)) => {
             return Finding::fault(account, why, "give the account the right token");
         }
-        Err(why) => return Finding::fault(account, why, CHECK_NETWORK),
+        Err(why) => return Finding::fault(account, why, check_network),
     };
     // The socket has a host of its own, which a proxy may treat differently.
     if config.receives()
@@ -58,7 +68,7 @@ async fn token(config: &AccountConfig) -> Finding {
             account,
             "the socket for its commands",
             &fault,
-            CHECK_NETWORK,
+            check_network,
         );
     }
     Finding::ok(account, format_args!("the token belongs to {bot}"))
@@ -72,7 +82,10 @@ pub(super) async fn remote(app: &App) -> Finding {
     {
         return cut_off("remote", "its daemon", &fault, REMEDY);
     }
-    match async { anyhow::Ok(app.ledger()?.overview().await?) }.await {
+    // Every scope may list.
+    let mut one = Filter::default();
+    one.limit = Some(1);
+    match async { anyhow::Ok(app.ledger()?.list(one).await?) }.await {
         Ok(_) => Finding::ok("remote", "its daemon answers, and takes the token"),
         Err(error) => Finding::fault("remote", error, REMEDY),
     }

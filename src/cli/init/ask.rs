@@ -5,21 +5,25 @@ use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use secrecy::SecretString;
-use taskbell_core::route::{Platform, Target};
+use taskbell_adapters::kit::{self, Input};
+use taskbell_core::route::{Origin, Platform, Target};
 use taskbell_core::{Error, text};
+use url::Url;
 
 use super::{Answers, Wishes, say};
-use crate::config::{self, APP_TOKEN_VARIABLE, token_variable};
+use crate::config;
 
 /// The refusal does not repeat `name`, which may be a token in the wrong place.
 pub fn platform_named(name: &str) -> Result<Platform, Error> {
-    let platform = name
-        .trim()
-        .to_lowercase()
-        .parse()
-        .ok()
-        .filter(|platform| *platform != Platform::Console);
-    platform.ok_or_else(|| Error::Invalid("name a platform: telegram, discord or slack".into()))
+    let mut platforms = kit::all().into_iter().map(|kit| kit.platform);
+    let named = platforms.find(|platform| platform.as_str().eq_ignore_ascii_case(name.trim()));
+    named.ok_or_else(|| Error::Invalid(format!("name a platform: {}", platforms_in_words())))
+}
+
+fn platforms_in_words() -> String {
+    let mut names: Vec<_> = kit::all().iter().map(|kit| kit.platform.as_str()).collect();
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last}", names.join(", "))
 }
 
 pub(super) fn everything(config_file: &Path, wishes: &Wishes) -> anyhow::Result<Answers> {
@@ -28,37 +32,54 @@ pub(super) fn everything(config_file: &Path, wishes: &Wishes) -> anyhow::Result<
     let platform = match given {
         Some(platform) => platform,
         None if stdin().is_terminal() => {
-            platform_named(&line("Platform (telegram, discord or slack): ")?)?
+            platform_named(&line(&format!("Platform ({}): ", platforms_in_words()))?)?
         }
         None => bail!(Error::Invalid(
             "name a platform, as in `taskbell init telegram`, or pass --to".into()
         )),
     };
-    let source = match platform {
-        Platform::Telegram => "from @BotFather",
-        Platform::Discord => "from the Bot page of the Developer Portal",
-        _ => "xoxb-, from OAuth & Permissions",
+    let kit = kit::of(platform).context("that platform needs no set-up")?;
+    let api_url = match (&wishes.api_url, &kit.server) {
+        (None, Some(input)) => Some(server(input)?),
+        (given, _) => given.clone(),
     };
     let mut piped = text::decode(stdin().take(config::SECRET_LIMIT as u64)).lines();
-    let token = secret("bot token", source, &token_variable(platform), &mut piped)?;
-    let needs_app_token = platform == Platform::Slack && wishes.to.is_none();
-    let app_token = needs_app_token.then(|| {
-        secret(
-            "app token",
-            "xapp-, from Basic Information",
-            APP_TOKEN_VARIABLE,
-            &mut piped,
-        )
-    });
+    let token = secret(&kit.token, &mut piped)?;
+    let app_token = kit.app_token.as_ref().filter(|_| wishes.to.is_none());
+    let app_token = app_token.map(|input| secret(input, &mut piped));
     Ok(Answers {
-        platform,
+        kit,
+        api_url,
         token,
         app_token: app_token.transpose()?,
         may_replace,
     })
 }
 
+fn server(
+    Input {
+        name,
+        variable,
+        source,
+    }: &Input,
+) -> anyhow::Result<Url> {
+    let mut given = text::bare(&config::variable(variable));
+    if given.is_empty() && stdin().is_terminal() {
+        given = line(&format!("The bot's {name} ({source}): "))?;
+    }
+    let scheme = if given.contains("://") {
+        ""
+    } else {
+        "https://"
+    };
+    let advice = || Error::Invalid(format!("name the bot's server with --{name}, {source}"));
+    Ok(format!("{scheme}{given}").parse().map_err(|_| advice())?)
+}
+
 fn given_platform(wishes: &Wishes) -> Result<Option<Platform>, Error> {
+    if let Some(to) = &wishes.to {
+        config::with_platforms().admit_origin(Origin::new(to, None))?;
+    }
     match (wishes.platform, wishes.to.as_ref().map(Target::platform)) {
         (_, Some(Platform::Console)) => Err(Error::Invalid(
             "the console needs no set-up; run `taskbell serve --console`".into(),
@@ -92,12 +113,8 @@ pub(super) fn agrees(question: &str) -> std::io::Result<bool> {
     Ok(stdin().is_terminal() && matches!(line(question)?.to_lowercase().as_str(), "y" | "yes"))
 }
 
-fn secret(
-    what: &str,
-    source: &str,
-    variable: &str,
-    piped: &mut Lines<impl BufRead>,
-) -> anyhow::Result<SecretString> {
+fn secret(input: &Input, piped: &mut Lines<impl BufRead>) -> anyhow::Result<SecretString> {
+    let (what, source, variable) = (input.name, input.source, input.variable.as_str());
     let in_variable = config::variable(variable);
     let (given, place) = if !text::bare(&in_variable).is_empty() {
         say(format_args!("Using the {what} in {variable}."));

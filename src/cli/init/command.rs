@@ -11,11 +11,11 @@ use crate::config::Paths;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The token is read from TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN or SLACK_BOT_TOKEN (with \
-    SLACK_APP_TOKEN) if that is set, and otherwise from the terminal or from stdin, one token to a line."
+    after_help = "The token is read from TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN, SLACK_BOT_TOKEN (with \
+                  SLACK_APP_TOKEN) or MATRIX_ACCESS_TOKEN if that is set, and otherwise from the terminal or from stdin, one token to a line."
 )]
 pub struct Args {
-    /// telegram, discord or slack, which is asked for if it is left out; or claude or codex, to add the hooks and the
+    /// telegram, discord, slack or matrix, which is asked for if it is left out; or claude or codex, to add the hooks and the
     /// MCP server to that agent's settings
     // Both are plain text, because clap's refusal would repeat a token that was given here by mistake.
     platform: Option<String>,
@@ -28,8 +28,8 @@ pub struct Args {
     /// For an agent: also put its requests for permission, and its questions, to the chat
     #[arg(long)]
     ask: bool,
-    /// Reach the platform's API at this address, such as a proxy's
-    #[arg(long, value_name = "URL")]
+    /// Reach the platform's API at this address, such as a proxy's. Matrix needs it
+    #[arg(long, visible_alias = "homeserver", value_name = "URL")]
     api_url: Option<Url>,
     /// How long to wait for the pairing code
     #[arg(long, value_name = "DUR", default_value = "10m", value_parser = parse_duration, conflicts_with = "to")]

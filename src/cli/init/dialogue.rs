@@ -5,6 +5,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use secrecy::SecretString;
+use taskbell_adapters::kit::Kit;
 use taskbell_core::route::{Platform, Target};
 use taskbell_core::text;
 use url::Url;
@@ -20,7 +21,8 @@ pub struct Wishes {
 
 /// What the person or the script has told us.
 pub struct Answers {
-    pub platform: Platform,
+    pub kit: Kit,
+    pub api_url: Option<Url>,
     pub token: SecretString,
     pub app_token: Option<SecretString>,
     pub may_replace: bool,

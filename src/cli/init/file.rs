@@ -29,24 +29,30 @@ struct Account<'a> {
     app_token: Option<&'a str>,
     allow: Option<[&'a UserId; 1]>,
     receive: Option<bool>,
-    api_url: Option<&'a Url>,
+    /// Its server, under the platform's key for that.
+    #[serde(flatten)]
+    server: BTreeMap<&'a str, &'a Url>,
 }
 
 /// With no `owner`, the account only sends.
 pub(super) fn render(
     answers: &Answers,
-    api_url: Option<&Url>,
     default_to: &Target,
     owner: Option<&UserId>,
 ) -> anyhow::Result<String> {
+    let key = (answers.kit.server.as_ref()).map_or("api_url", |server| server.name);
     let account = Account {
         token: answers.token.expose_secret(),
         app_token: answers.app_token.as_ref().map(ExposeSecret::expose_secret),
         allow: owner.map(|owner| [owner]),
         receive: owner.is_none().then_some(false),
-        api_url,
+        server: answers.api_url.iter().map(|url| (key, url)).collect(),
     };
-    let accounts = [(answers.platform, [(AccountId::default(), account)].into())].into();
+    let accounts = [(
+        answers.kit.platform,
+        [(AccountId::default(), account)].into(),
+    )]
+    .into();
     Ok(toml::to_string(&File {
         default_to,
         accounts,

@@ -20,21 +20,15 @@ const TEST_MESSAGE: &str = "This is a test from taskbell init. Results will arri
 
 pub async fn run(paths: &Paths, wishes: Wishes) -> anyhow::Result<()> {
     let path = paths.config_file.clone();
-    let (
-        answers,
-        Wishes {
-            to, api_url, wait, ..
-        },
-    ) = tokio::task::spawn_blocking(move || {
+    let (answers, Wishes { to, wait, .. }) = tokio::task::spawn_blocking(move || {
         ask::everything(&path, &wishes).map(|answers| (answers, wishes))
     })
     .await??;
-    let platform = answers.platform;
     let account = AccountConfig::draft(
-        platform,
+        answers.kit.clone(),
         answers.token.clone(),
         answers.app_token.clone(),
-        api_url.clone(),
+        answers.api_url.clone(),
     );
     let adapter = account.adapter().map_err(|why| anyhow!(why))?;
     let bot = adapter.check().await.context("nothing was written")?;
@@ -58,7 +52,7 @@ pub async fn run(paths: &Paths, wishes: Wishes) -> anyhow::Result<()> {
                     "A daemon is running. If it uses this bot, stop it now, or it may get the code in init's place.",
                 );
             }
-            let paired = pair::by_code(adapter.clone(), &bot, wait).await?;
+            let paired = pair::by_code(adapter.clone(), &answers.kit, &bot, wait).await?;
             say(format_args!("Paired with user {}.", paired.user));
             (paired.conversation.chat(), Some(paired.user))
         }
@@ -74,7 +68,8 @@ pub async fn run(paths: &Paths, wishes: Wishes) -> anyhow::Result<()> {
             format!("nothing was written, since {default_to} got no test message")
         })?);
     }
-    let text = file::render(&answers, api_url.as_ref(), &default_to, owner.as_ref())?;
+    let command = answers.kit.command;
+    let text = file::render(&answers, &default_to, owner.as_ref())?;
     let path = paths.config_file.clone();
     tokio::task::spawn_blocking(move || file::write(&path, &text, answers.may_replace)).await??;
     say(format_args!(
@@ -83,20 +78,18 @@ pub async fn run(paths: &Paths, wishes: Wishes) -> anyhow::Result<()> {
     ));
     tested.context("the config is written, but the test message was not delivered")?;
     say(format_args!("Sent a test message to {default_to}."));
-    say_what_is_next(paths, owner.is_some(), has_daemon);
+    say_what_is_next(paths, owner.map(|_| command), has_daemon);
     Ok(())
 }
 
-fn say_what_is_next(paths: &Paths, receives: bool, has_daemon: bool) {
+/// An account that only sends has no `command`.
+fn say_what_is_next(paths: &Paths, command: Option<&str>, has_daemon: bool) {
     say("");
     say("Try it: taskbell run -- sleep 5");
-    say(match (has_daemon, receives) {
-        (true, _) => "Restart the daemon, so that it reads the new config: taskbell serve",
-        (false, true) => {
-            "Start the daemon, which answers /tasks and retries notices: taskbell serve"
-        }
-        (false, false) => {
-            "This account only sends. To have notices retried after an outage, start: taskbell serve"
+    say(match (has_daemon, command) {
+        (true, _) => "Restart the daemon, so that it reads the new config: taskbell serve".into(),
+        (false, Some(command)) => { format!("Start the daemon, which answers {command} and retries notices: taskbell serve") }
+        (false, None) => { "This account only sends. To have notices retried after an outage, start: taskbell serve".into()
         }
     });
     if paths.config_is_named {

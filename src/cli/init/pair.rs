@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use async_trait::async_trait;
+use taskbell_adapters::kit::Kit;
 use taskbell_adapters::{Adapter, listen_until_refused};
 use taskbell_core::channel::{
     AccountState, CommandHandler, Health, Inbound, Reply, Request, SendError,
@@ -37,11 +38,17 @@ impl CommandHandler for Forward {
         let _ = self.0.send((inbound, reply));
         replied.await.unwrap_or(Reply::Silence)
     }
+
+    /// Nobody is allowed yet, and the code can only come through a DM.
+    async fn welcomes(&self, invitation: &Inbound) -> bool {
+        invitation.conversation.is_direct()
+    }
 }
 
 /// Returns the direct message that held the code.
 pub(super) async fn by_code(
     adapter: Arc<dyn Adapter>,
+    kit: &Kit,
     bot: &str,
     wait: Duration,
 ) -> anyhow::Result<Inbound> {
@@ -64,7 +71,7 @@ pub(super) async fn by_code(
             }
             Ok(()) = changes.changed() => match changes.borrow_and_update().clone() {
                 Health { reason: Some(reason), .. } => say(format_args!("Trying again: {reason}")),
-                _ => ask_for(&code, platform, bot),
+                _ => ask_for(&code, kit, bot),
             },
             Some((inbound, reply)) = requests.recv() => {
                 let (Request::Text(said) | Request::Tasks(said)) = &inbound.request else { continue };
@@ -77,7 +84,7 @@ pub(super) async fn by_code(
                     (true, false) => {
                         code = new_code()?;
                         say("That code was sent where others can read it, so it no longer works.");
-                        ask_for(&code, platform, bot);
+                        ask_for(&code, kit, bot);
                     }
                     (false, true) if is_recent => {
                         let _ = reply.send(Reply::Private("Send me the code that taskbell init shows.".into()));
@@ -101,13 +108,8 @@ fn new_code() -> anyhow::Result<String> {
         .collect())
 }
 
-fn ask_for(code: &str, platform: Platform, bot: &str) {
-    // A Discord bot with no intent sees commands, but no messages.
-    let command = if platform == Platform::Discord {
-        "/tasks "
-    } else {
-        ""
-    };
+fn ask_for(code: &str, kit: &Kit, bot: &str) {
+    let command = kit.pairing_prefix;
     say(format_args!(
         "To pair, send this to {bot} in a direct message: {command}{code}"
     ));

@@ -49,8 +49,7 @@ impl ProcessRuntime {
     }
 
     /// Has it know the configured secrets when it reads a log.
-    #[cfg(feature = "cli")]
-    pub fn redacting(self, redactor: &Redactor) -> Self {
+    pub(crate) fn redacting(self, redactor: &Redactor) -> Self {
         Self {
             redactor: redactor.clone(),
             ..self
@@ -108,7 +107,7 @@ impl Runtime for ProcessRuntime {
 
     async fn tidy(&self, registry: &Registry, mode: Mode) -> Result<u64> {
         if mode == Mode::Apply {
-            self.logs.keep_within_budget(registry).await?;
+            self.logs.keep_within_budget_with_files(registry).await?;
         }
         self.sessions.repair(registry, mode).await
     }
@@ -126,5 +125,15 @@ impl Runtime for ProcessRuntime {
         );
         let redactor = self.redactor.clone();
         unblock(move || logs.tail(&id, is_growing, &redactor)).await
+    }
+
+    async fn whole_log(&self, task: &Task) -> Option<String> {
+        let (logs, id, redactor) = (
+            self.logs.clone(),
+            task.task_id.clone(),
+            self.redactor.clone(),
+        );
+        let is_growing = task.status.is_active();
+        unblock(move || logs.whole(&id, is_growing, &redactor)).await
     }
 }

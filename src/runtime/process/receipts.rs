@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use taskbell_commands::Ledger;
+use taskbell_commands::attaching::attach_all;
+use taskbell_core::attachment::LocalFile;
 use taskbell_core::sweep::Mode;
 use taskbell_core::{Error, Finish, NewTask, Result, Status, Task, TaskId};
 
@@ -13,6 +15,7 @@ use super::{files_in, unblock};
 #[cfg(feature = "cli")]
 const ROOM: usize = 512 * 1024;
 const WAITING: &str = "json";
+const FILES: &str = "files";
 /// A receipt that can never be recorded is kept for a person to read, and is not tried again.
 const REJECTED: &str = "rejected";
 
@@ -23,20 +26,33 @@ pub struct Receipt {
     pub ledger: Option<String>,
     pub task: NewTask,
     pub finish: Finish,
+    /// What is to be attached.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<LocalFile>,
 }
 
 impl Receipt {
-    /// A result is not given up because its parent or its flow has gone meanwhile.
+    /// A result is not given up because its schedule is refused, or its parent or its flow has gone meanwhile.
     pub async fn record(&self, ledger: &dyn Ledger) -> Result<Task> {
         let mut task = self.task.clone();
-        let is_related = task.parent_task_id.is_some() || task.parent_flow_id.is_some();
-        match ledger.record(task.clone(), self.finish.clone()).await {
-            Err(error) if is_related && !matches!(error, Error::Unavailable(_)) => {
-                (task.parent_task_id, task.parent_flow_id) = (None, None);
-                ledger.record(task, self.finish.clone()).await
+        loop {
+            let result = ledger.record(task.clone(), self.finish.clone()).await;
+            match result {
+                Ok(_) | Err(Error::Unavailable(_)) => return result,
+                Err(Error::Refused(_)) if task.expectation.is_some() => task.expectation = None,
+                Err(_) if task.parent_task_id.is_some() || task.parent_flow_id.is_some() => {
+                    (task.parent_task_id, task.parent_flow_id) = (None, None);
+                }
+                Err(_) => return result,
             }
-            result => result,
         }
+    }
+
+    /// Follows [`Self::record`], so that the text does not wait for a file.
+    pub async fn attach(&self, ledger: &dyn Ledger, task: &TaskId) -> Result<()> {
+        attach_all(ledger, task.as_str(), &self.files)
+            .await
+            .map(drop)
     }
 }
 
@@ -45,6 +61,8 @@ impl Receipt {
 pub struct Receipts {
     dir: PathBuf,
     ledger: Option<String>,
+    /// Tells of a receipt that cannot be recorded.
+    complain: fn(String),
 }
 
 impl Receipts {
@@ -52,6 +70,16 @@ impl Receipts {
         Self {
             dir: state_dir.join("tasks/receipts"),
             ledger,
+            complain: |fault| tracing::warn!("{fault}"),
+        }
+    }
+
+    /// For a command, which has a terminal and no log.
+    #[cfg(feature = "cli")]
+    pub fn complaining_aloud(self) -> Self {
+        Self {
+            complain: crate::runtime::warn,
+            ..self
         }
     }
 
@@ -73,6 +101,28 @@ impl Receipts {
             file.sync_all()
         };
         write().inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    }
+
+    /// Has a receipt that must wait keep copies of its files, which the job's next run may overwrite.
+    #[cfg(feature = "cli")]
+    pub async fn keep_files(&self, task: &TaskId, mut receipt: Receipt) {
+        if receipt.files.is_empty() {
+            return;
+        }
+        let (receipts, task) = (self.clone(), task.clone());
+        let kept = unblock(move || {
+            for file in &mut receipt.files {
+                let path = receipts.path(&task).with_extension(FILES).join(&file.name);
+                let mut copy = super::open_private(&path, std::fs::File::options().write(true))?;
+                std::io::copy(&mut std::fs::File::open(&file.path)?, &mut copy)?;
+                copy.sync_all()?;
+                file.path = std::path::absolute(path)?;
+            }
+            receipts.write(&task, &receipt)
+        });
+        if let Err(error) = kept.await {
+            tracing::warn!("the files stay where they are until the result is recorded: {error}");
+        }
     }
 
     /// Makes the names durable on any other file system too. Only a receipt that has to stay is worth the wait.
@@ -99,9 +149,24 @@ impl Receipts {
             .is_empty()
     }
 
+    /// The files of the results that no ledger has, whether they wait or were rejected.
+    #[cfg(feature = "cli")]
+    pub async fn unrecorded(&self) -> Vec<PathBuf> {
+        let dir = self.dir.clone();
+        unblock(move || {
+            Vec::from_iter(
+                [WAITING, REJECTED]
+                    .iter()
+                    .flat_map(|kind| files_in(&dir, kind)),
+            )
+        })
+        .await
+    }
+
     /// If this fails, the receipt is replayed, which changes nothing.
     pub async fn remove(&self, task: &TaskId) {
         let _ = tokio::fs::remove_file(self.path(task)).await;
+        let _ = tokio::fs::remove_dir_all(self.path(task).with_extension(FILES)).await;
     }
 
     /// Oldest first, so that a job's failure is recorded before its recovery.
@@ -115,7 +180,7 @@ impl Receipts {
             match serde_json::from_slice::<Receipt>(&bytes) {
                 Ok(receipt) if receipt.ledger != self.ledger => {}
                 Ok(receipt) => waiting.extend(receipt.task.task_id.clone().map(|id| (id, receipt))),
-                Err(error) if mode == Mode::Apply => reject(&path, &error.to_string()),
+                Err(error) if mode == Mode::Apply => self.reject(&path, &error.to_string()),
                 Err(_) => {}
             }
         }
@@ -146,30 +211,40 @@ impl Receipts {
             };
             if mode == Mode::Apply {
                 match receipt.record(ledger).await {
-                    Ok(_) => self.remove(&id).await,
+                    Ok(_) => {
+                        if receipt.attach(ledger, &id).await.is_ok() {
+                            self.remove(&id).await;
+                        }
+                    }
                     Err(error @ (Error::Invalid(_) | Error::TooLarge(_))) => {
-                        let path = self.path(&id);
-                        unblock(move || reject(&path, &error.to_string())).await;
+                        let (receipts, path) = (self.clone(), self.path(&id));
+                        unblock(move || receipts.reject(&path, &error.to_string())).await;
                         continue;
                     }
-                    Err(error) => return Err(error),
+                    Err(error @ Error::Unavailable(_)) => return Err(error),
+                    // A token that reaches further may yet record it, and the others must not wait for that.
+                    Err(error) => {
+                        let path = self.path(&id);
+                        (self.complain)(format!("a result waits in {}: {error}", path.display()));
+                        continue;
+                    }
                 }
             }
             recovered.extend(is_news.then_some(id));
         }
         Ok(recovered)
     }
+
+    fn reject(&self, path: &Path, reason: &str) {
+        let kept = path.with_extension(REJECTED);
+        (self.complain)(format!(
+            "a receipt cannot be recorded ({reason}); it is kept as {}",
+            kept.display()
+        ));
+        let _ = std::fs::rename(path, kept);
+    }
 }
 
 fn is_lost_without_result(task: &Task) -> bool {
     task.status == Status::Lost && task.late_result.is_none()
-}
-
-fn reject(path: &Path, reason: &str) {
-    let kept = path.with_extension(REJECTED);
-    tracing::warn!(
-        "a receipt cannot be recorded ({reason}); it is kept as {}",
-        kept.display()
-    );
-    let _ = std::fs::rename(path, kept);
 }

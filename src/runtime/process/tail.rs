@@ -59,6 +59,17 @@ pub fn readable(mut end: &[u8], is_cut: bool, redactor: &Redactor) -> String {
     }
 }
 
+/// As [`readable`], for all of `output`.
+pub fn all_readable(output: &[u8], is_cut: bool, redactor: &Redactor) -> String {
+    let output = redactor.redact(&text::read(output, usize::MAX / 2).unwrap_or_default());
+    let whole = if is_cut {
+        past_the_cut(&output)
+    } else {
+        &output
+    };
+    redactor.redact(&screen::shown(whole)) + "\n"
+}
+
 /// Half a token escapes redaction, so the first line goes, or of a long one more than any token's length.
 fn past_the_cut(window: &str) -> &str {
     let margin = window.floor_char_boundary(TOKEN_LENGTH.end.min(window.len() / 2));

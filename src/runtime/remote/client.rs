@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::config::RemoteConfig;
 use crate::runtime::wire::problem::{Code, Problem};
-use crate::runtime::wire::{MAX_REQUEST, Wait, request_too_large};
+use crate::runtime::wire::{FILE_TIME, MAX_REQUEST, Wait, request_too_large};
 
 /// Enough for a cancel that has to wait before it kills.
 const ANSWER_TIME: Duration = Duration::from_secs(20);
@@ -76,8 +76,17 @@ impl Client {
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.send(Method::POST, path, body).await
+    }
+
+    pub async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T> {
         let json = encode(body)?;
-        Ok(self.interpret(self.post_json(path, json).await)?.1)
+        Ok(self.interpret(self.send_json(method, path, json).await)?.1)
     }
 
     /// For a route that takes no body.
@@ -90,6 +99,17 @@ impl Client {
         Ok(self.interpret(exchanged.await)?.1)
     }
 
+    pub async fn put_file<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        file: tokio::fs::File,
+    ) -> Result<T> {
+        let exchanged = self.exchange(Method::PUT, path, |request| {
+            request.body(file).timeout(FILE_TIME + ANSWER_TIME)
+        });
+        Ok(self.interpret(exchanged.await)?.1)
+    }
+
     /// For a request that is safe to repeat: if the connection breaks before the answer, it is sent once more.
     pub async fn post_surely<T: DeserializeOwned>(
         &self,
@@ -97,10 +117,38 @@ impl Client {
         body: &impl Serialize,
     ) -> Result<(StatusCode, T)> {
         let json = encode(body)?;
-        self.interpret(match self.post_json(path, json.clone()).await {
-            Err(Fault::Broken(_)) => self.post_json(path, json).await,
-            exchanged => exchanged,
-        })
+        self.interpret(
+            match self.send_json(Method::POST, path, json.clone()).await {
+                Err(Fault::Broken(_)) => self.send_json(Method::POST, path, json).await,
+                exchanged => exchanged,
+            },
+        )
+    }
+
+    /// For an answer that has no end.
+    pub async fn open(&self, path: &str, query: &(impl Serialize + Sync)) -> Result<Response> {
+        let opening = self.begin(Method::GET, path, |request| {
+            request.query(query).timeout(Duration::MAX)
+        });
+        let exchanged = match tokio::time::timeout(ANSWER_TIME, opening).await {
+            Ok(Ok(response))
+                if response
+                    .headers()
+                    .get(CONTENT_TYPE)
+                    .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream")) =>
+            {
+                return Ok(response);
+            }
+            Ok(Ok(refusal)) => whole(refusal).await,
+            Ok(Err(fault)) => Err(fault),
+            Err(_) => {
+                return Err(Error::Unavailable(
+                    "the daemon does not answer; check that it is running".into(),
+                ));
+            }
+        };
+        self.interpret::<Nothing>(exchanged)
+            .map(|(_, nothing)| match nothing {})
     }
 
     /// The base may have a path of its own, behind a proxy.
@@ -113,8 +161,8 @@ impl Client {
         url
     }
 
-    async fn post_json(&self, path: &str, json: Vec<u8>) -> Exchanged {
-        self.exchange(Method::POST, path, |request| {
+    async fn send_json(&self, method: Method, path: &str, json: Vec<u8>) -> Exchanged {
+        self.exchange(method, path, |request| {
             request.header(CONTENT_TYPE, "application/json").body(json)
         })
         .await
@@ -126,15 +174,19 @@ impl Client {
         path: &str,
         complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Exchanged {
+        whole(self.begin(method, path, complete).await?).await
+    }
+
+    async fn begin(
+        &self,
+        method: Method,
+        path: &str,
+        complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, Fault> {
         let request = (self.daemon.client().await?.request(method, self.url(path)))
             .headers([(AUTHORIZATION, self.bearer.clone())].into_iter().collect())
             .timeout(ANSWER_TIME);
-        let response = self.daemon.send(complete(request)).await?;
-        let status = response.status();
-        Ok((
-            status,
-            response.bytes().await.map_err(Fault::after_sending)?.into(),
-        ))
+        self.daemon.send(complete(request)).await
     }
 
     /// Whatever is not the ledger's own answer, such as a proxy's 404, is `Unavailable`: the result must be kept.
@@ -146,13 +198,10 @@ impl Client {
             ))
         };
         let (status, body) = exchanged.map_err(|fault| {
-            unavailable(&format!(
-                "cannot be reached ({fault}); {}",
-                fault
-                    .remedy()
-                    .as_deref()
-                    .unwrap_or("check that it is running")
-            ))
+            let scheme = self.daemon.url().scheme();
+            let usual = || format!("check that it is running, and speaks {scheme}");
+            let remedy = fault.remedy().unwrap_or_else(usual);
+            unavailable(&format!("cannot be reached ({fault}); {remedy}"))
         })?;
         let foreign = |_| {
             unavailable(&format!(
@@ -167,11 +216,22 @@ impl Client {
             .into_error()
             .unwrap_or_else(|problem| match problem.code {
                 Code::Unauthorized => {
-                    unavailable("refused the token; copy it from that daemon's api-token file")
+                    unavailable("refused the token; make one there with `taskbell token create`, or copy its api-token file")
                 }
                 _ => unavailable(&format!("says: {}", problem.detail)),
             }))
     }
+}
+
+/// No body can be read as this.
+#[derive(serde::Deserialize)]
+enum Nothing {}
+
+async fn whole(response: Response) -> Exchanged {
+    Ok((
+        response.status(),
+        response.bytes().await.map_err(Fault::after_sending)?.into(),
+    ))
 }
 
 fn encode(body: &impl Serialize) -> Result<Vec<u8>> {

@@ -1,31 +1,37 @@
 //! The ledger behind another machine's daemon.
 
 mod client;
+mod events;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::StatusCode;
-use taskbell_commands::Ledger;
+use futures_util::stream::BoxStream;
+use reqwest::{Method, StatusCode};
+use taskbell_commands::{JobChange, Ledger};
+use taskbell_core::attachment::LeftOut;
 use taskbell_core::audit::{AuditFilter, Report};
+use taskbell_core::change::{Change, Watch};
 use taskbell_core::clock::{Clock, SystemClock};
 use taskbell_core::flow::{
     Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep,
     NewFlow,
 };
+use taskbell_core::job::Job;
 use taskbell_core::outbox::Redirect;
 use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, QuestionId, Withdrawal};
 use taskbell_core::status::Overview;
 use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
 use taskbell_core::{
-    Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Timestamp, limits,
+    Error, Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Timestamp, limits,
 };
 use tokio::time::Instant;
 
 use self::client::{Client, segment};
 use crate::config::RemoteConfig;
 use crate::runtime::wire::{
-    BatchDismiss, BatchRetry, EndedTask, MAX_WAIT, PolicyChange, Progress, TaskList, Withdraw,
+    BatchDismiss, BatchRetry, EndedTask, JobList, Link, MAX_WAIT, Omissions, Pause, PolicyChange,
+    Progress, TaskList, Withdraw,
 };
 
 /// How long an asker may be out of touch before the daemon takes it for dead.
@@ -62,6 +68,11 @@ impl RemoteLedger {
         self.client.get(&segments.join("/"), &()).await
     }
 
+    /// The path and query at which a browser can sign in, once.
+    pub async fn new_link(&self) -> Result<String> {
+        Ok(self.client.post::<Link>("links", &()).await?.path)
+    }
+
     /// With an id of its own, a task whose request is repeated is still one task.
     fn repeatable(&self, mut new: NewTask) -> Result<NewTask> {
         new.task_id.get_or_insert_with(TaskId::random);
@@ -75,6 +86,10 @@ fn task(lookup: &str) -> String {
 
 fn question(lookup: &str) -> String {
     format!("questions/{}", segment(lookup))
+}
+
+fn job(name: &str) -> String {
+    format!("jobs/{}", segment(name))
 }
 
 fn flow(lookup: &str) -> String {
@@ -190,6 +205,10 @@ impl Ledger for RemoteLedger {
         Ok(detail)
     }
 
+    async fn changes(&self, watch: Watch) -> Result<BoxStream<'_, Result<Change>>> {
+        events::follow(&self.client, watch).await
+    }
+
     async fn ask(&self, lookup: &str, mut new: NewQuestion) -> Result<Asked> {
         new.question_id.get_or_insert_with(QuestionId::random);
         new.lease_ms.get_or_insert(ASKER_LEASE_MS);
@@ -224,6 +243,52 @@ impl Ledger for RemoteLedger {
             .post_surely(&path, &Withdraw { reason })
             .await?
             .1)
+    }
+
+    async fn attach(&self, lookup: &str, name: &str, file: tokio::fs::File) -> Result<Task> {
+        let path = format!(
+            "{}/files/{}",
+            task(lookup),
+            segment(&self.redactor.redact(name))
+        );
+        self.client.put_file(&path, file).await
+    }
+
+    async fn leave_out(&self, lookup: &str, files: Vec<LeftOut>) -> Result<Task> {
+        let redacted = |file: LeftOut| LeftOut::new(self.redactor.redact(&file.name), file.reason);
+        let files = files.into_iter().map(redacted).collect();
+        self.client
+            .post(&(task(lookup) + "/left-out"), &Omissions { files })
+            .await
+    }
+
+    async fn jobs(&self) -> Result<Vec<Job>> {
+        Ok(self.client.get::<JobList>("jobs", &()).await?.jobs)
+    }
+
+    async fn job(&self, name: &str) -> Result<Job> {
+        self.client.get(&job(name), &()).await
+    }
+
+    async fn change_job(&self, name: &str, change: JobChange) -> Result<Job> {
+        match change {
+            JobChange::Declare(expectation) => {
+                self.client
+                    .send(Method::PUT, &job(name), &expectation)
+                    .await
+            }
+            JobChange::Pause(length) => {
+                let for_ms = length.map(|length| length.as_millis().try_into().unwrap_or(u64::MAX));
+                self.client
+                    .post(&(job(name) + "/pause"), &Pause { for_ms })
+                    .await
+            }
+            JobChange::Resume => self.client.post(&(job(name) + "/resume"), &()).await,
+            JobChange::Forget => self.client.send(Method::DELETE, &job(name), &()).await,
+            _ => Err(Error::Refused(
+                "that cannot be done to a remote ledger's job".into(),
+            )),
+        }
     }
 
     async fn list(&self, filter: Filter) -> Result<Page> {

@@ -6,11 +6,13 @@ use std::io;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use secrecy::ExposeSecret;
 use taskbell_commands::terminal::TASK_ID_VAR;
 use taskbell_core::sweep::Mode;
 use tokio::time::{sleep, timeout};
 
-use crate::runtime::app::App;
+use crate::config::RemoteConfig;
+use crate::runtime::app::{App, load_config};
 use crate::runtime::os::{self, Session};
 use crate::runtime::process::receipts::Receipts;
 use crate::runtime::process::{Work, open_private, unblock};
@@ -55,6 +57,9 @@ pub async fn serve(app: &App) -> anyhow::Result<()> {
                     break;
                 }
                 sleep(RETRY).await;
+                if has_new_token(app).await {
+                    return Ok(start(app)?);
+                }
             }
         }
         Ok(())
@@ -62,11 +67,31 @@ pub async fn serve(app: &App) -> anyhow::Result<()> {
     timeout(PATIENCE, delivering).await.unwrap_or(Ok(()))
 }
 
-/// Each ledger that this state dir reports to has a lock of its own.
+/// Stands for the address and the token, without showing them.
+fn mark_of(remote: &RemoteConfig) -> Option<u64> {
+    let mut mark = DefaultHasher::new();
+    (
+        remote.url.as_ref().ok()?,
+        remote.token.as_ref().ok()?.expose_secret(),
+    )
+        .hash(&mut mark);
+    Some(mark.finish())
+}
+
+/// Whether the config now has another token for the same ledger, as after ours was revoked.
+async fn has_new_token(app: &App) -> bool {
+    let paths = app.paths.clone();
+    let now = unblock(move || load_config(&paths).ok()?.remote).await;
+    now.zip(app.config.remote.as_ref())
+        .is_some_and(|(now, ours)| {
+            now.url == ours.url && now.token.is_ok() && mark_of(&now) != mark_of(ours)
+        })
+}
+
+/// Each ledger and token has a lock of its own, so a courier whose token is refused stands in nobody's way.
 async fn take_turn(app: &App) -> io::Result<Option<File>> {
-    let mut ledger = DefaultHasher::new();
-    app.remote_name().hash(&mut ledger);
-    let name = format!("tasks/courier-{:x}.lock", ledger.finish());
+    let mark = app.config.remote.as_ref().and_then(mark_of);
+    let name = format!("tasks/courier-{:x}.lock", mark.unwrap_or_default());
     let path = app.paths.state_dir.join(name);
     let file = unblock(move || open_private(&path, File::options().append(true))).await?;
     Ok(file.try_lock().is_ok().then_some(file))

@@ -7,6 +7,7 @@ mod watching;
 pub use self::watching::STOPPER_HEAD_START;
 
 use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +42,8 @@ pub struct Recording<'a> {
     id: TaskId,
     new: NewTask,
     work: Work,
+    /// Paths and globs, which are read when the work ends.
+    attach: Vec<PathBuf>,
     /// Whether the ledger has the task.
     is_created: Cell<bool>,
     renewed_at: Cell<Timestamp>,
@@ -85,10 +88,11 @@ impl<'a> Recording<'a> {
             ledger: app
                 .ledger()
                 .map_err(|error| Error::Unavailable(format!("{error:#}"))),
-            receipts: Receipts::new(&app.paths.state_dir, app.remote_name()),
+            receipts: Receipts::new(&app.paths.state_dir, app.remote_name()).complaining_aloud(),
             id,
             new: new.admitted(&app.config.settings.redactor)?,
             work,
+            attach: Vec::new(),
             is_created: Cell::new(false),
             renewed_at: Cell::new(app.registry.now()),
             fate: RefCell::default(),
@@ -113,11 +117,28 @@ impl<'a> Recording<'a> {
         Ok(recording)
     }
 
+    /// Has these paths and globs go with the result.
+    pub fn attaching(self, attach: Vec<PathBuf>) -> Self {
+        Self { attach, ..self }
+    }
+
     async fn create_under_parent(&mut self) -> Result<Task> {
         let ledger = self.ledger.clone()?;
-        let created = adopting_parent(&mut self.new, |new| ledger.create(new)).await?;
+        let mut created = adopting_parent(&mut self.new, |new| ledger.create(new)).await;
+        if let Err(Error::Refused(why)) = created.clone()
+            && self.new.expectation.take().is_some()
+        {
+            created = adopting_parent(&mut self.new, |new| ledger.create(new))
+                .await
+                .inspect(|_| {
+                    warn(format_args!(
+                        "the job runs, but its schedule is not set: {why}"
+                    ))
+                });
+        }
+        let task = created?.task;
         self.note_creation();
-        Ok(created.task)
+        Ok(task)
     }
 
     fn note_creation(&self) {

@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use taskbell_commands::terminal::parse_duration;
 
+use taskbell_core::attachment::LeftOut;
+use taskbell_core::job::Job;
 use taskbell_core::outbox::Redirect;
 use taskbell_core::question::Withdrawal;
 use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task};
@@ -15,6 +17,11 @@ use utoipa::{IntoParams, ToSchema};
 pub const MAX_REQUEST: usize = 1 << 20;
 /// Under the minute after which common proxies give up on a quiet request.
 pub const MAX_WAIT: Duration = Duration::from_secs(55);
+/// How long a file may take to arrive.
+pub const FILE_TIME: Duration = Duration::from_mins(2);
+
+/// A stream of events is never quiet for longer.
+pub const STREAM_BEAT: Duration = Duration::from_secs(15);
 
 pub fn request_too_large() -> Error {
     Error::TooLarge(format!(
@@ -148,4 +155,29 @@ mod tests {
             Duration::from_millis(1500)
         );
     }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Omissions {
+    /// The files that the chat should be told it does not get.
+    pub files: Vec<LeftOut>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct JobList {
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Pause {
+    /// How long it lasts; until it is resumed unless given.
+    pub for_ms: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Link {
+    /// What follows the daemon's address. It works once, within ten minutes.
+    pub path: String,
 }

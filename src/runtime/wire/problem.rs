@@ -32,7 +32,7 @@ pub enum Code {
 }
 
 impl Code {
-    fn status(self) -> StatusCode {
+    pub fn status(self) -> StatusCode {
         match self {
             Self::Invalid => StatusCode::BAD_REQUEST,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
@@ -109,6 +109,15 @@ impl From<Error> for Problem {
                 Self::new(Code::Unavailable, detail)
             }
         }
+    }
+}
+
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        error
+            .downcast()
+            .unwrap_or_else(|other| Error::Unavailable(other.to_string()))
+            .into()
     }
 }
 

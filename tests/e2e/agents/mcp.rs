@@ -345,3 +345,42 @@ async fn an_agent_asks_its_user_and_a_question_that_it_leaves_is_withdrawn() {
         .wait_for_text(&team.thread, "the asker is gone")
         .await;
 }
+
+#[test]
+fn an_agent_sends_files_from_its_own_folder_and_no_others() {
+    let team = Team::new("");
+    let (home, folder) = (&team.home, team.home.path("project"));
+    std::fs::create_dir(&folder).unwrap();
+    for file in ["project/report.txt", "project/.env", "private.txt"] {
+        std::fs::write(home.path(file), file).unwrap();
+    }
+    std::fs::write(folder.join("key"), team.server.bot(0).token).unwrap();
+    std::os::unix::fs::symlink(home.path("private.txt"), folder.join("link.txt")).unwrap();
+    let mut command = home.command(&["mcp", "--to", &team.thread.target()]);
+    let mut client = Client::start(command.current_dir(folder));
+    let id = client.call("create_task", json!({ "task": "report" }))["taskId"].take();
+    let attach = json!([
+        "report.txt",
+        "link.txt",
+        ".env",
+        "../priv*",
+        "../absent",
+        "key",
+        home.path("config.toml")
+    ]);
+    client.call(
+        "finish_task",
+        json!({ "id": id, "status": "succeeded", "attach": attach }),
+    );
+
+    let seen = team.server.messages(&team.thread);
+    let files: Vec<_> = seen
+        .iter()
+        .flat_map(|seen| &seen.file)
+        .map(|file| &file.name)
+        .collect();
+    assert_eq!(files, ["report.txt"]);
+    let left_out =
+        "link.txt, .env, priv*, absent, key, config.toml (hidden, or outside the task's folder)";
+    assert!(seen[0].text.contains(left_out), "{}", seen[0].text);
+}

@@ -38,7 +38,10 @@ async fn the_openapi_document_and_the_manual_list_the_same_routes_and_each_needs
     }
     assert_eq!(described, documented_routes());
 
-    for (method, path) in described.iter().filter(|(_, path)| path != "/healthz") {
+    for (method, path) in described
+        .iter()
+        .filter(|(_, path)| !["/healthz", "/ping/{path}"].contains(&path.as_str()))
+    {
         let (method, path) = (
             Method::from_bytes(method.as_bytes()).unwrap(),
             path.replace(['{', '}'], ""),
@@ -46,6 +49,11 @@ async fn the_openapi_document_and_the_manual_list_the_same_routes_and_each_needs
         let refused = Answer::to(api.anonymous(method.clone(), &path)).await;
         assert_eq!(refused.headers["www-authenticate"], "Bearer", "{path}");
         refused.problem(401, "unauthorized", "Bearer");
+        if path == "/v1/events" {
+            let endless = api.request(method, &path).send().await.unwrap();
+            assert_eq!(endless.status(), 200);
+            continue;
+        }
         let answer = Answer::to(api.request(method, &path)).await;
         assert!(
             answer.status != 405 && answer.body["code"] != "no_such_route",

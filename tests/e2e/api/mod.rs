@@ -3,17 +3,31 @@
 mod access;
 mod chat;
 mod crowding;
+mod events;
 mod flows;
+mod https;
+mod metrics;
+mod page;
 mod refusals;
 mod relay;
 mod remote;
 mod remote_run;
+mod scopes;
 mod sessions;
 mod tasks;
+mod workers;
 
 pub use self::remote::worker_of;
 use crate::support::{Api, Daemon, Home};
 
 fn start(home: &Home) -> (Daemon, Api) {
     (home.serve(), Api::of(home))
+}
+
+/// A program that holds a new token with this name.
+fn holder(home: &Home, name: &str, flags: &[&str]) -> Api {
+    Api::with_token(
+        home,
+        &home.ok(&[&["token", "create", name, "--scope"], flags].concat()),
+    )
 }

@@ -4,6 +4,7 @@ use std::process::{Child, Stdio};
 
 use taskbell_loopback::{Platform, Server};
 
+use super::holder;
 use super::remote::worker_of;
 use crate::support::{Home, Ran, eventually};
 
@@ -82,6 +83,42 @@ async fn a_result_that_cannot_be_reported_is_kept_until_it_can() {
         (couriers(&worker) == 0).then_some(())
     });
     assert!(!worker.ledger_file().exists());
+}
+
+#[tokio::test]
+async fn a_result_that_the_token_may_not_record_holds_up_no_other_and_waits_for_a_better_token() {
+    let server = Server::start(Platform::Telegram);
+    let (home, allowed, other) = (Home::on(&server, ""), server.dm(0), server.dm(1));
+    let daemon = home.serve();
+    let (worker, _relay) = worker_of(&home, "");
+    let give = |name, flags: &[&str]| {
+        std::fs::write(worker.path("token"), holder(&home, name, flags).token).unwrap();
+    };
+    give("narrow", &["worker", "--to", &allowed.target()]);
+    daemon.stop();
+    for (label, chat) in [("first", &other), ("second", &allowed)] {
+        worker.ok(&[
+            "run",
+            "--label",
+            label,
+            "--to",
+            &chat.target(),
+            "--",
+            "true",
+        ]);
+    }
+
+    let _daemon = home.serve();
+    server.wait_for_text(&allowed, "second").await;
+    let next = worker.run(&["run", "--", "true"]);
+    assert!(next.stderr.contains("may report only to"), "{next:?}");
+    assert!(worker.ok(&["doctor"]).contains("only in a receipt: 1"));
+
+    give("wide", &["worker"]);
+    server.wait_for_text(&other, "first").await;
+    eventually("the courier to leave", || {
+        (couriers(&worker) == 0).then_some(())
+    });
 }
 
 #[test]

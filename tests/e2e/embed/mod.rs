@@ -3,6 +3,7 @@
 mod futures;
 mod hooks;
 mod hosts;
+mod matrix;
 mod own_platform;
 mod questions;
 mod queue;

@@ -1,4 +1,4 @@
-//! The fault harness: producers, three flaky platforms and `kill -9`, and then a count of what people saw.
+//! The fault harness: producers, flaky platforms and `kill -9`, and then a count of what people saw.
 //!
 //! The seed fixes the faults, the routes and the order of kills. Timing is the machine's, so two runs differ in detail.
 
@@ -91,7 +91,7 @@ fn it_catches_an_outbox_that_forgets_that_a_send_was_uncertain() {
         "uncertain_since = NULL, nonce = hex(randomblob(8)), message = NULL",
     );
     assert!(
-        verdict.unmarked_repeats > 0 && verdict.repeats_within_discords_window > 0,
+        verdict.unmarked_repeats > 0 && verdict.repeats_within_a_nonce_window > 0,
         "{verdict:#?}"
     );
 }

@@ -132,14 +132,14 @@ impl Storm {
         // Enough chats that most results go alone, and few enough that some back up into digests.
         let chats = plan.results as u64 / 100 + 3;
         let address = |number: usize| {
-            let (server, chat) = (&servers[number % 3], random.u64(..chats));
-            let chat = match number / 3 % 3 {
+            let (server, chat) = (&servers[number % servers.len()], random.u64(..chats));
+            let chat = match number / servers.len() % 3 {
                 0 => server.dm(chat),
                 1 => server.group(chat),
                 _ => server.thread(&server.group(chat), random.u64(..2)),
             };
             Address {
-                server: number % 3,
+                server: number % servers.len(),
                 chat,
                 bot: random.usize(..ACCOUNTS.len()),
             }

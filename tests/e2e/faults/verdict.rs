@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use taskbell_loopback::{CallKind, Fault, Platform, Seen};
+use taskbell_loopback::{CallKind, Fault, Seen};
 
 use super::storm::{Storm, label};
 
@@ -24,7 +24,7 @@ pub struct Verdict {
     pub unmarked_repeats: usize,
     /// With neither a dropped reply nor a kill since the copy before.
     pub unexplained_repeats: usize,
-    pub repeats_within_discords_window: usize,
+    pub repeats_within_a_nonce_window: usize,
 }
 
 impl Verdict {
@@ -34,10 +34,10 @@ impl Verdict {
             misrouted,
             unmarked_repeats,
             unexplained_repeats,
-            repeats_within_discords_window,
+            repeats_within_a_nonce_window,
             ..
         } = self;
-        lost + misrouted + unmarked_repeats + unexplained_repeats + repeats_within_discords_window
+        lost + misrouted + unmarked_repeats + unexplained_repeats + repeats_within_a_nonce_window
             == 0
     }
 }
@@ -94,12 +94,12 @@ impl Storm {
                     || dropped_replies
                         .iter()
                         .any(|(at, body)| between.contains(at) && body.contains(&label(number)));
-                let is_discord = self.servers[address.server].platform() == Platform::Discord;
+                let has_nonces = self.servers[address.server].platform().drops_repeats();
                 verdict.repeats += 1;
                 verdict.unmarked_repeats += usize::from(!repeat.text.contains("may be a repeat"));
                 verdict.unexplained_repeats += usize::from(!was_uncertain);
-                verdict.repeats_within_discords_window +=
-                    usize::from(is_discord && repeat.at - earlier.at < NONCE_WINDOW);
+                verdict.repeats_within_a_nonce_window +=
+                    usize::from(has_nonces && repeat.at - earlier.at < NONCE_WINDOW);
             }
         }
         verdict

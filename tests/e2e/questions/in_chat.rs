@@ -21,7 +21,7 @@ on_every_platform! {
 
 /// Text in reply to `question`, given the way that its platform has for that.
 async fn reply(server: &Server, question: &Seen, text: &str) -> Act {
-    if server.platform() == Platform::Telegram {
+    if !server.platform().has_sockets() {
         return question.reply(text);
     }
     server.act(question.press("Write an answer"));
@@ -42,7 +42,8 @@ async fn of_two_presses_at_once_one_counts_and_the_other_is_told(server: Server)
     let closed = team.is_closed(&question, winner).await;
     assert!(closed.text.contains(&team.server.user(0).id), "{closed:?}");
     let late = team.server.wait_for_text(&thread, "Too late").await;
-    assert!(late.private && late.text.contains(winner), "{late:?}");
+    let is_discreet = late.private || team.server.platform() == Platform::Matrix;
+    assert!(is_discreet && late.text.contains(winner), "{late:?}");
 }
 
 async fn a_stranger_another_chat_and_a_forged_button_answer_nothing(server: Server) {
@@ -52,12 +53,14 @@ async fn a_stranger_another_chat_and_a_forged_button_answer_nothing(server: Serv
     let (yes, id) = (&question.buttons[0].action, id_of(&question));
     let stranger = question.press("Yes").by(&team.server.user(1));
     team.is_told(&here, stranger, "not allowed").await;
-    for act in [
+    let command = elsewhere.command(&format!("answer {id} yes"));
+    team.is_told(&elsewhere, command, "No such question").await;
+    team.is_told_of_forgery(
+        &elsewhere,
         question.press("Yes").in_chat(&elsewhere),
-        elsewhere.command(&format!("answer {id} yes")),
-    ] {
-        team.is_told(&elsewhere, act, "No such question").await;
-    }
+        "No such question",
+    )
+    .await;
     for (forged, refusal) in [
         (
             format!("{}3", yes.strip_suffix("1").unwrap()),
@@ -68,7 +71,7 @@ async fn a_stranger_another_chat_and_a_forged_button_answer_nothing(server: Serv
             "No such question",
         ),
     ] {
-        team.is_told(&here, question.press_action(&forged), refusal)
+        team.is_told_of_forgery(&here, question.press_action(&forged), refusal)
             .await;
     }
     team.server.act(question.press("No"));
@@ -144,6 +147,8 @@ async fn a_press_counts_though_its_acknowledgement_is_lost(server: Server) {
         Platform::Discord => Fault::Refused("Unknown interaction")
             .always()
             .on("POST interactions/*/*/callback"),
+        // A reaction gets none.
+        Platform::Matrix => Fault::Unavailable.once(),
         // Slack's travels over the socket, so here it is the first edit that fails.
         Platform::Slack => Fault::Refused("cant_update_message")
             .once()
@@ -227,7 +232,7 @@ async fn a_long_command_is_shown_whole_and_a_longer_one_offers_no_allow(server: 
     let allow = question.buttons[0]
         .action
         .replace(id_of(&question), id_of(&cut));
-    team.is_told(&dm, cut.press_action(&allow), "not one of the options")
+    team.is_told_of_forgery(&dm, cut.press_action(&allow), "not one of the options")
         .await;
 }
 

@@ -79,6 +79,14 @@ impl Team {
         self.server.wait_for(chat, is_it).await;
     }
 
+    /// On Matrix a reaction that stands for no button of that message is just a reaction.
+    async fn is_told_of_forgery(&self, chat: &Chat, act: Act, text: &str) {
+        match self.server.platform() {
+            Platform::Matrix => drop(self.server.act(act)),
+            _ => self.is_told(chat, act, text).await,
+        }
+    }
+
     /// Waits until the question's own message says `text`, and has no buttons.
     async fn is_closed(&self, question: &Seen, text: &str) -> Seen {
         let is_it = |seen: &Seen| {

@@ -18,7 +18,7 @@ async fn result(server: &Server, chat: &Chat, text: &str) -> Seen {
 }
 
 async fn reply(server: &Server, result: &Seen, nth: usize, text: &str) {
-    if server.platform() == Platform::Telegram {
+    if !server.platform().has_sockets() {
         server.act(result.reply(text));
     } else {
         server.act(result.press("Reply"));

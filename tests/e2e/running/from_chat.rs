@@ -70,8 +70,11 @@ async fn the_result_is_for_the_person_who_started_the_job(server: Server) {
         "{result:#?}"
     );
     // A slash command leaves no message to reply to.
-    let message = asked.payload["message"]["message_id"].as_u64();
-    assert_eq!(result.replies_to, message.map(|id| id.to_string()));
+    let message = asked.payload["message"]["message_id"]
+        .as_u64()
+        .map(|id| id.to_string());
+    let event = asked.payload["event_id"].as_str().map(String::from);
+    assert_eq!(result.replies_to, message.or(event));
     let listed = |user| home.json(&["tasks", "list", "--requester", user])["count"].clone();
     assert_eq!([listed(&user), listed("5")], [1, 0]);
 }

@@ -120,7 +120,7 @@ fn bad_usage_runs_and_records_nothing() {
     let home = Home::new("");
     let long = "x".repeat(2000);
     for (flags, code, cause) in [
-        (["--to", "nowhere"], 2, "--to"),
+        (["--to", "nowhere"], 2, "\"nowhere\" is not a target"),
         (["--parent", "abc"], 1, "no task matches"),
         (["--label", &long], 1, "limit"),
     ] {

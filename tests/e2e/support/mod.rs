@@ -1,6 +1,7 @@
 mod api;
 mod contract;
 mod daemon;
+mod events;
 mod home;
 mod model;
 mod process;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 pub use api::{Answer, Api};
 pub(crate) use contract::on_every_platform;
 pub use daemon::Daemon;
+pub use events::Events;
 pub use home::{Home, Ran, account};
 pub use model::{Model, Script, ToolCall};
 pub use process::{is_running, state_of};

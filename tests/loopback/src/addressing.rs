@@ -11,6 +11,7 @@ impl Server {
         self.shared.change(|world| {
             let id = match self.platform() {
                 Platform::Slack => format!("{}.000200", world.number()),
+                Platform::Matrix => format!("${}", world.number()),
                 _ => world.number().to_string(),
             };
             world.note_message(chat, id.clone());
@@ -58,6 +59,9 @@ impl Seen {
         };
         match self.chat.platform {
             Platform::Telegram => between(&self.raw["text"], "<a href=\"tg://user?id=", '"'),
+            Platform::Matrix => (items(&self.raw["m.mentions"]["user_ids"]).iter())
+                .map(|id| text_in(id).to_owned())
+                .collect(),
             Platform::Discord => {
                 let allowed = items(&self.raw["allowed_mentions"]["users"]);
                 let mut ids = between(&self.raw["content"], "<@", '>');

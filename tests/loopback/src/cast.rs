@@ -1,7 +1,7 @@
 //! The bots, people and conversations of a test. Their ids follow from their numbers.
 
 use crate::http::Dialect;
-use crate::{discord, slack, telegram};
+use crate::{discord, matrix, slack, telegram};
 
 /// How many bots each server knows.
 pub(crate) const BOTS: usize = 4;
@@ -15,11 +15,23 @@ pub enum Platform {
     Discord,
     /// The Web API and Socket Mode.
     Slack,
+    /// The client API, with `/sync`.
+    Matrix,
 }
 
 impl Platform {
     /// Every platform.
-    pub const ALL: [Self; 3] = [Self::Telegram, Self::Discord, Self::Slack];
+    pub const ALL: [Self; 4] = [Self::Telegram, Self::Discord, Self::Slack, Self::Matrix];
+
+    /// Whether bots receive over a socket, and not by polling. Those platforms also have forms, and private replies.
+    pub fn has_sockets(self) -> bool {
+        matches!(self, Self::Discord | Self::Slack)
+    }
+
+    /// Whether it drops a message that is sent again with the same nonce.
+    pub fn drops_repeats(self) -> bool {
+        matches!(self, Self::Discord | Self::Matrix)
+    }
 
     /// Its name in targets and in the config.
     pub fn name(self) -> &'static str {
@@ -27,6 +39,7 @@ impl Platform {
             Self::Telegram => "telegram",
             Self::Discord => "discord",
             Self::Slack => "slack",
+            Self::Matrix => "matrix",
         }
     }
 
@@ -35,6 +48,7 @@ impl Platform {
             Self::Telegram => &telegram::Telegram,
             Self::Discord => &discord::Discord,
             Self::Slack => &slack::Slack,
+            Self::Matrix => &matrix::Matrix,
         }
     }
 }
@@ -60,6 +74,7 @@ impl Bot {
             Platform::Telegram => format!("{id}:loopback-secret-{number}"),
             Platform::Discord => format!("discord.loopback-secret-{number}"),
             Platform::Slack => format!("xoxb-loopback-secret-{number}"),
+            Platform::Matrix => format!("syt_loopback-secret-{number}"),
         };
         let app_token =
             (platform == Platform::Slack).then(|| format!("xapp-loopback-secret-{number}"));
@@ -84,10 +99,10 @@ impl User {
     pub(crate) fn new(platform: Platform, number: u64) -> Self {
         let id = 700_100_200 + number;
         Self {
-            id: if platform == Platform::Slack {
-                format!("U{id}")
-            } else {
-                id.to_string()
+            id: match platform {
+                Platform::Slack => format!("U{id}"),
+                Platform::Matrix => matrix::user_id(id),
+                _ => id.to_string(),
             },
         }
     }
@@ -110,6 +125,7 @@ impl Chat {
             Platform::Telegram => user.id.clone(),
             Platform::Discord => format!("4{}", user.id),
             Platform::Slack => user.id.replacen('U', "D", 1),
+            Platform::Matrix => user.id.replacen('@', "!dm", 1),
         };
         Self {
             platform,
@@ -137,6 +153,15 @@ impl Chat {
 
     pub(crate) fn parse(platform: Platform, target: &str) -> Self {
         let dm = |id: &str| Self::dm(platform, &User { id: id.into() });
+        if platform == Platform::Matrix {
+            let (chat, thread) = target.split_once(":thread:").unzip();
+            let chat = match chat.unwrap_or(target).splitn(3, ':').collect::<Vec<_>>()[..] {
+                ["matrix", "user", id] => dm(id),
+                ["matrix", "room", id] => Self::group(platform, id),
+                _ => panic!("{target} is not a Matrix target"),
+            };
+            return chat.in_thread(thread.map(Into::into));
+        }
         let parts: Vec<&str> = target.split(':').collect();
         let (chat, thread) = match parts.as_slice() {
             [chat @ .., "topic" | "thread", thread] => (chat, Some(thread.to_string())),
@@ -160,6 +185,7 @@ impl Chat {
         let (chat, kind) = match (self.platform, &self.user) {
             (Platform::Telegram, _) => (format!("{name}:{}", self.id), "topic"),
             (_, Some(user)) => (format!("{name}:user:{}", user.id), "thread"),
+            (Platform::Matrix, None) => (format!("{name}:room:{}", self.id), "thread"),
             (_, None) => (format!("{name}:channel:{}", self.id), "thread"),
         };
         match &self.thread {
@@ -170,7 +196,7 @@ impl Chat {
 
     /// The other target of a DM on Discord or Slack: by its channel's id.
     pub fn alias(&self) -> Option<String> {
-        let has_alias = self.user.is_some() && self.platform != Platform::Telegram;
+        let has_alias = self.user.is_some() && self.platform.has_sockets();
         has_alias.then(|| Self::group(self.platform, &self.id).target())
     }
 }

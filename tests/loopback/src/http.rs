@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{Path, State, WebSocketUpgrade};
+use axum::extract::{DefaultBodyLimit, Path, State, WebSocketUpgrade};
+use axum::http::StatusCode;
 use axum::http::header::{AUTHORIZATION, RETRY_AFTER};
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use serde_json::Value;
 
 use crate::link::{Link, LinkState};
 use crate::world::{Alteration, Shared, World};
-use crate::{Act, Call, Fault, Platform, discord, slack, telegram};
+use crate::{Act, Call, Fault, Platform, discord, matrix, slack, telegram, upload};
 
 /// Every route is also served under this path, as behind a reverse proxy.
 pub(crate) const PREFIX: &str = "/behind/a/proxy";
@@ -23,6 +23,7 @@ pub(crate) const PREFIX: &str = "/behind/a/proxy";
 pub(crate) struct Request<'a> {
     pub verb: &'a str,
     pub path: &'a str,
+    pub query: &'a str,
     pub authorization: &'a str,
     pub body: Value,
 }
@@ -43,6 +44,7 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
     Router::new()
         .route("/socket/{ticket}/", get(socket))
         .fallback(call)
+        .layer(DefaultBodyLimit::disable())
         .with_state(shared)
 }
 
@@ -95,18 +97,18 @@ async fn socket(
         match platform {
             Platform::Discord => link.serve(socket, discord::Gateway::default()).await,
             Platform::Slack => link.serve(socket, slack::SocketMode { ticket }).await,
-            Platform::Telegram => {}
+            Platform::Telegram | Platform::Matrix => {}
         }
     })
 }
 
-async fn call(
-    State(shared): State<Arc<Shared>>,
-    verb: Method,
-    uri: Uri,
-    headers: HeaderMap,
-    body: Bytes,
-) -> Response {
+async fn call(State(shared): State<Arc<Shared>>, whole: axum::extract::Request) -> Response {
+    let (verb, uri, headers) = (
+        whole.method().clone(),
+        whole.uri().clone(),
+        whole.headers().clone(),
+    );
+    let (body, upload) = upload::read(whole).await;
     let path = uri.path().strip_prefix(PREFIX).unwrap_or(uri.path());
     let authorization = headers
         .get(AUTHORIZATION)
@@ -115,12 +117,14 @@ async fn call(
     let request = Request {
         verb: verb.as_str(),
         path,
+        query: uri.query().unwrap_or_default(),
         authorization,
-        body: serde_json::from_slice(&body).unwrap_or_default(),
+        body,
     };
     let (dialect, call) = shared.change(|world| {
         let dialect = world.platform.dialect();
         let mut call = dialect.read(world, request);
+        call.upload = upload;
         call.fault = world.rules.iter_mut().find_map(|rule| rule.strike(&call));
         world.calls.push(call.clone());
         (dialect, call)
@@ -134,9 +138,10 @@ async fn call(
         )
             .into_response()
     };
-    let answer = async || match call.bot.filter(|_| call.method == "getupdates") {
-        Some(bot) => telegram::poll(&shared, bot, &call.body).await,
-        None => shared.change(|world| dialect.answer(world, &call)),
+    let answer = async || match (call.bot, call.method.as_str()) {
+        (Some(bot), "getupdates") => telegram::poll(&shared, bot, &call.body).await,
+        (Some(bot), "GET sync") => matrix::sync(&shared, bot, &call.body).await,
+        _ => shared.change(|world| dialect.answer(world, &call)),
     };
     match call.fault {
         None => {

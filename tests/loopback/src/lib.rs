@@ -1,4 +1,4 @@
-//! Telegram, Discord and Slack on 127.0.0.1, behind one interface, so that one test runs on all three.
+//! Telegram, Discord, Slack and Matrix on 127.0.0.1, behind one interface, so that one test runs on them all.
 //!
 //! The servers are written from the platforms' documents, share no code with the SDKs, and refuse what those
 //! documents say is refused. They do not enforce rates: inject [`Fault::RateLimited`] for that.
@@ -25,10 +25,12 @@ mod form;
 mod http;
 mod intranet;
 mod link;
+mod matrix;
 mod observe;
 mod server;
 mod slack;
 mod telegram;
+mod upload;
 mod world;
 
 pub use act::{Act, Event};
@@ -38,4 +40,5 @@ pub use form::Form;
 pub use intranet::Intranet;
 pub use link::Farewell;
 pub use server::Server;
+pub use upload::Upload;
 pub use world::{Button, Call, CallKind, Seen};

@@ -1,4 +1,4 @@
-//! The links over which bots receive: sockets, and Telegram's waiting polls.
+//! The links over which bots receive: sockets, and waiting polls.
 
 use std::collections::HashMap;
 use std::sync::Arc;

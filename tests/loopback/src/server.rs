@@ -123,6 +123,7 @@ impl Server {
             }
             Platform::Discord => Chat::group(self.platform, 800_000_000 + number),
             Platform::Slack => Chat::group(self.platform, format!("C{}", 800_000_000 + number)),
+            Platform::Matrix => Chat::group(self.platform, format!("!Room{number}:loopback.test")),
         })
     }
 
@@ -132,6 +133,7 @@ impl Server {
             Platform::Telegram => group.in_thread(Some((42 + number).to_string())),
             Platform::Discord => Chat::group(self.platform, format!("{}{number:06}", group.id)),
             Platform::Slack => group.in_thread(Some(format!("{}.000100", 1_700_000_000 + number))),
+            Platform::Matrix => group.in_thread(Some(format!("$Root{number}"))),
         })
     }
 
@@ -198,6 +200,11 @@ impl Server {
             .push(json!({ key: name, "description": "Another program's" }));
     }
 
+    /// Makes the Slack app one that was installed without `files:write`.
+    pub fn withhold_file_scope(&self) {
+        self.shared.look().slack.lacks_file_scope = true;
+    }
+
     /// Sets how many of its day's logins each Discord bot has left.
     pub fn set_logins_left(&self, left: u64) {
         self.shared.look().discord.set_logins_left(left);
@@ -221,7 +228,7 @@ impl Server {
 
     /// Ends every socket that is logged in, as Discord or Slack would. Later events wait for a new one.
     pub fn dismiss_sockets(&self, farewell: Farewell) {
-        assert_ne!(self.platform, Platform::Telegram, "Telegram has no sockets");
+        assert!(self.platform.has_sockets());
         let is_live = |state| matches!(state, LinkState::Live(_));
         self.shared
             .change(|world| world.links.replace(is_live, LinkState::Leaving(farewell)));

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use crate::cast::BOTS;
 use crate::link::Links;
-use crate::{Bot, Chat, Event, Fault, Form, Platform, Rule, discord, slack};
+use crate::{Bot, Chat, Event, Fault, Form, Platform, Rule, Upload, discord, matrix, slack};
 
 /// Above any id that a test chooses.
 const FIRST_NUMBER: u64 = 1_000_000;
@@ -28,6 +28,8 @@ pub struct Seen {
     pub text: String,
     /// Its buttons, row after row.
     pub buttons: Vec<Button>,
+    /// Its file, of which `text` is the caption.
+    pub file: Option<Upload>,
     /// What it showed before each edit, oldest first.
     pub earlier: Vec<String>,
     /// Whether any version of it mentioned someone or, on Telegram, held a tappable command.
@@ -92,6 +94,7 @@ pub struct Call {
     pub at: Instant,
     /// The parts of its path that vary.
     pub(crate) ids: Vec<String>,
+    pub(crate) upload: Option<Upload>,
 }
 
 impl Call {
@@ -105,6 +108,7 @@ impl Call {
             fault: None,
             at: Instant::now(),
             ids: Vec::new(),
+            upload: None,
         }
     }
 }
@@ -156,6 +160,7 @@ pub(crate) struct World {
     pub forms: Vec<Form>,
     pub discord: discord::State,
     pub slack: slack::State,
+    pub matrix: matrix::State,
     last_number: u64,
 }
 
@@ -185,6 +190,7 @@ impl World {
             forms: Vec::new(),
             discord: discord::State::default(),
             slack: slack::State::default(),
+            matrix: matrix::State::default(),
             last_number: FIRST_NUMBER,
         }
     }
@@ -253,6 +259,7 @@ impl World {
             earlier,
             pings,
             unfurls,
+            file: None,
             replies_to: None,
             private: false,
             raw,

@@ -105,6 +105,7 @@ fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
         News::Finished(text) | News::Unfinished(text) => (text, finished, None),
     };
     Some(Note {
+        files: Default::default(),
         title: input.folder(),
         text: Redactor::default().fit(&text, limits::TEXT),
         is_markdown,

@@ -25,7 +25,7 @@ const fn shape(hints: &'static [&'static str], word: usize, pattern: &'static st
 }
 
 #[rustfmt::skip]
-static SHAPES: [Shape; 25] = [
+static SHAPES: [Shape; 26] = [
     // A JSON Web Token, and a PEM file in base64.
     shape(&["eyJ"], 11, r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"),
     shape(&["LS0tLS1CRUdJTi"], 14, r"LS0tLS1CRUdJTi[\w+/=]{20,}"),
@@ -46,6 +46,7 @@ static SHAPES: [Shape; 25] = [
     shape(&["AIza"], 39, r"\bAIza[\w-]{35}"),
     shape(&["SG."], 20, r"\bSG\.[\w-]{20,}\.[\w-]{20,}"),
     shape(&["tb_"], 46, r"\btb_[\w-]{43}"),
+    shape(&["ping"], 22, r"(?:/ping|hc-ping\.com)/([\w-]{22,})"),
     shape(&["earer "], 0, r"\b[Bb]earer ([\w.~+/=-]{16,})"),
     // Addresses and connection strings.
     shape(&["@"], 0, r#":\\?/\\?/[^\s/:"']*:([^\s/"']+)@"#),

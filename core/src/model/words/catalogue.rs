@@ -22,8 +22,7 @@ macro_rules! catalogue {
             "agents"
             "platforms"
             "common"
-            "chat"
-            "notices"
+            "chat" "jobs" "notices"
             "questions"
             "run"
         )

@@ -9,6 +9,7 @@ use crate::phrase;
 
 const TITLE: usize = 90;
 const GIST: usize = 120;
+const LATE_JOBS: usize = 3;
 const TITLE_IN_BUTTON: usize = 20;
 
 impl Board {
@@ -29,6 +30,22 @@ impl Board {
             }
         };
         let names_chats = self.view == View::EveryChat;
+        let late = self
+            .late_jobs
+            .iter()
+            .filter(|_| self.offset == 0)
+            .take(LATE_JOBS);
+        blocks.extend(late.flat_map(|job| super::jobs::row(job, style)));
+        if self.late_jobs.len() > LATE_JOBS {
+            blocks.extend(style.hint(
+                phrase!(
+                    "board-more",
+                    count = self.late_jobs.len() - LATE_JOBS,
+                    plus = ""
+                ),
+                "jobs",
+            ));
+        }
         blocks.extend(
             self.tasks
                 .iter()
@@ -118,7 +135,7 @@ fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
     let chat = chat.map(|chat| phrase!("board-chat", chat = chat.to_string()));
     let all = [
         runtime(task),
-        Some(standing(task, style)),
+        task.bulletin.is_none().then(|| standing(task, style)),
         brood(task),
         ago,
         delivery,

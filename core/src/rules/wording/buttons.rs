@@ -42,11 +42,25 @@ pub(super) fn logs(task: &Task, style: &Style) -> Option<Button> {
 }
 
 pub(super) fn run_again(task: &Task, style: &Style) -> Option<Button> {
-    let action = format!("run {}", style.job_to_run_again(task)?);
+    for_job(
+        &style.say(phrase!("button-run-again")),
+        "run",
+        style.job_to_run_again(task)?,
+        style,
+    )
+}
+
+/// `None` if the job's name does not fit in an action.
+pub(super) fn for_job(label: &str, verb: &str, job: &str, style: &Style) -> Option<Button> {
+    let action = format!("{verb} {job}");
     let fits = action.len() <= ACTION && action.split_whitespace().count() == 2;
-    style
-        .button(&style.say(phrase!("button-run-again")), action)
-        .filter(|_| fits)
+    style.button(label, action).filter(|_| fits)
+}
+
+/// Where the job's name does not fit, a `task` about it stands for it.
+pub(super) fn pause(job: &str, task: &Task, style: &Style) -> Option<Button> {
+    let label = style.say(phrase!("button-pause"));
+    for_job(&label, "pause", job, style).or_else(|| style.task_button(&label, "pause", task))
 }
 
 /// Shows one page of a result that is too long for a message.

@@ -1,6 +1,6 @@
 //! A task in brief, while it runs.
 
-use super::phrases::{PROGRESS, brood, facts, headline, report, runtime, standing};
+use super::phrases::{PROGRESS, brood, facts, headline, report, runtime, standing, usual_time};
 use super::style::Style;
 use super::{buttons, progress};
 use crate::model::{Block, Message, Task, text};
@@ -11,7 +11,12 @@ pub(super) const TITLE: usize = 300;
 pub(crate) fn card(task: &Task, style: &Style) -> Message {
     let facts = facts(
         task,
-        [runtime(task), Some(standing(task, style)), brood(task)],
+        [
+            runtime(task),
+            Some(standing(task, style)),
+            usual_time(task),
+            brood(task),
+        ],
         style,
     );
     let mut blocks = vec![

@@ -41,6 +41,9 @@ pub(crate) fn digest(entries: &[Entry<'_>], style: &Style) -> (Message, HashSet<
         named.extend(group.into_iter().map(|(task, _)| task));
     }
     let heading = match named.iter().filter(|task| task.needs_attention()).count() {
+        _ if named.iter().all(|task| task.bulletin.is_some()) => {
+            phrase!("digest-alerts", count = named.len())
+        }
         0 => phrase!("digest-title", count = named.len()),
         trouble => phrase!(
             "digest-title-with-trouble",
@@ -116,6 +119,7 @@ fn line(runs: &[Entry<'_>], style: &Style) -> String {
         runs.len(),
         runs.iter().filter(|(run, _)| run.needs_attention()).count(),
     ) {
+        _ if task.bulletin.is_some() => None,
         (1, 0) if task.status == Status::Succeeded => (!time.is_zero()).then(|| time.into()),
         (1, _) => Some(last),
         (count, 0) => Some(phrase!("digest-runs", count = count, last = last)),

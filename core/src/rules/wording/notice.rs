@@ -7,7 +7,7 @@ use super::phrases::{
     self, brood, facts, icon, icon_of, last_progress, name, standing, status_word,
 };
 use super::style::Style;
-use super::{buttons, digest, question};
+use super::{bulletin, buttons, digest, files, question};
 use crate::model::{
     Block, Button, Kind, LateResult, Message, Phrase, Status, Task, Timestamp, text,
 };
@@ -22,7 +22,7 @@ const PROMPT: Duration = Duration::from_mins(2);
 /// What a notice knows beyond its task.
 #[derive(Default)]
 pub(crate) struct Background {
-    /// How many runs failed before this recovery.
+    /// How many runs failed before this recovery, or in a row with this failure.
     pub failures: Option<u32>,
     /// The titles of the descendants that were cancelled with it, and get no notice of their own.
     pub also_cancelled: Vec<String>,
@@ -32,8 +32,19 @@ pub(crate) struct Background {
 
 /// The notice of this kind about `task`.
 pub(crate) fn notice(task: &Task, kind: Kind, background: &Background, style: &Style) -> Message {
+    if let Some(own) = &task.bulletin {
+        return bulletin::message(own, task, style);
+    }
     let (blocks, read) = compose(task, kind, background, style);
-    let row = [buttons::logs(task, style), buttons::run_again(task, style)];
+    let failing = task
+        .job()
+        .filter(|_| task.is_unattended() && task.status.is_failure());
+    let pause = failing.and_then(|job| buttons::pause(job, task, style));
+    let row = [
+        buttons::logs(task, style),
+        buttons::run_again(task, style),
+        pause,
+    ];
     style.message(blocks).with_buttons(
         row.into_iter()
             .flatten()
@@ -51,6 +62,10 @@ pub fn details(task: &Task, style: &Style) -> Message {
             .flat_map(|it| question::reminder(it, style));
         return asked.fold(card(task, style), |card, block| style.extended(card, block));
     };
+    if let Some(own) = &task.bulletin {
+        let message = bulletin::message(own, task, style);
+        return style.extended(message, Block::time("", ended_at));
+    }
     let (kind, ended_at) = match &task.late_result {
         Some(late) => (Kind::LateResult, late.ended_at),
         None => (Kind::Result, ended_at),
@@ -146,6 +161,7 @@ fn compose(
     let mut blocks = vec![Block::Title(format!("{icon} {}", name(task, style)))];
     blocks.extend(news.map(|news| Block::Text(style.say(news))));
     blocks.extend(body.into_iter().filter(|_| style.is_detailed()));
+    blocks.extend(files::left_out(task, style).filter(|_| style.is_detailed() && kind.is_owed()));
     if !background.also_cancelled.is_empty() {
         let titles = text::excerpt(&background.also_cancelled.join(", "), ALSO_CANCELLED);
         blocks.push(Block::Text(
@@ -153,7 +169,11 @@ fn compose(
         ));
     }
     let standing = late.is_none().then(|| standing(task, style));
-    blocks.push(Block::Note(facts(task, [standing, brood(task)], style)));
+    blocks.push(Block::Note(facts(
+        task,
+        [standing, phrases::usual_time(task), brood(task)],
+        style,
+    )));
     blocks.extend(
         background
             .sweep
@@ -184,6 +204,8 @@ fn compose(
 fn turn(task: &Task, kind: Kind, background: &Background) -> Option<Phrase> {
     match (kind, background.failures) {
         (Kind::Correction, _) => Some(phrase!("notice-correction")),
+        (Kind::Flapping, _) => Some(phrase!("job-flapping")),
+        (Kind::Result, Some(count)) => Some(phrase!("job-failures-in-a-row", count = count)),
         (Kind::Recovery, _) if task.needs_attention() => None,
         (Kind::Recovery, Some(count)) => Some(phrase!("notice-recovered-after", count = count)),
         (Kind::Recovery, None) => Some(phrase!("notice-recovered")),

@@ -1,5 +1,6 @@
 //! What several messages say alike.
 
+use super::bulletin;
 use super::style::Style;
 use crate::model::{Children, Phrase, RuntimeKind, Status, Task, text};
 use crate::phrase;
@@ -23,7 +24,9 @@ pub(super) fn icon_of(status: Status) -> &'static str {
 }
 
 pub(super) fn icon(task: &Task) -> &'static str {
-    if task.waiting_on.is_some() {
+    if let Some(own) = &task.bulletin {
+        bulletin::icon(own)
+    } else if task.waiting_on.is_some() {
         "🙋"
     } else if task.is_blocked() {
         "🚧"
@@ -39,6 +42,9 @@ pub(super) fn name(task: &Task, style: &Style) -> String {
 
 /// Its title, in the account's words if it is one that taskbell gave it.
 pub(super) fn title(task: &Task, style: &Style) -> String {
+    if let Some(own) = &task.bulletin {
+        return bulletin::worded(own, task.created_at, style).title;
+    }
     let ours = match &task.host {
         Some(host) => [
             phrase!("stored-message-from", host = host),
@@ -94,6 +100,20 @@ pub(super) fn standing(task: &Task, style: &Style) -> Phrase {
         Some(code) => phrase!("standing-with-exit", standing = standing, code = code),
         None => standing,
     }
+}
+
+/// Of a job that takes long enough for that to be worth saying.
+pub(super) fn usually(typical_ms: u64) -> Option<Phrase> {
+    (typical_ms >= 1000).then(|| {
+        phrase!(
+            "job-usually",
+            time = std::time::Duration::from_millis(typical_ms)
+        )
+    })
+}
+
+pub(super) fn usual_time(task: &Task) -> Option<Phrase> {
+    usually(task.typical_ms?.unsigned_abs())
 }
 
 /// Like `3/10 done, 1 failed`.
@@ -170,6 +190,13 @@ pub fn row_text(task: &Task) -> Option<String> {
 
 /// The task's gist. Progress stands in for that of a failure, but is never passed off as a result.
 pub(super) fn gist(task: &Task, style: &Style) -> Option<String> {
+    if let Some(own) = &task.bulletin {
+        return Some(
+            bulletin::worded(own, task.created_at, style)
+                .lines
+                .join(" "),
+        );
+    }
     let restate = |gist: String| {
         if [task.cause.as_ref(), task.error.as_ref()].contains(&Some(&gist)) {
             style.restate(&gist)

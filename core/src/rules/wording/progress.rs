@@ -1,8 +1,11 @@
-//! A bar for progress that holds a number.
+//! Progress that holds a number.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex_lite::Regex;
+
+use crate::model::{Status, Task, Timestamp};
 
 const CELLS: usize = 10;
 
@@ -14,22 +17,52 @@ static MEASURE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     .ok()
 });
 
-/// A bar for progress that holds a percentage or a fraction, like `40%`, `3/10` or `50 of 100`.
+/// Of progress that holds a percentage or a fraction, like `40%`, `3/10` or `50 of 100`.
+fn fraction(progress: &str) -> Option<f64> {
+    MEASURE.as_ref()?.captures_iter(progress).find_map(|found| {
+        let number = |group| {
+            found
+                .get(group)
+                .and_then(|number| number.as_str().replace(',', "").parse::<f64>().ok())
+        };
+        let fraction = number(1)
+            .map(|percent| percent / 100.0)
+            .or_else(|| Some(number(2)? / number(3)?))?;
+        (0.0..=1.0).contains(&fraction).then_some(fraction)
+    })
+}
+
+impl Task {
+    /// How far it has got, from 0 to 1, if its progress says.
+    #[doc(hidden)]
+    pub fn fraction_done(&self) -> Option<f64> {
+        fraction(
+            self.progress_summary
+                .as_deref()
+                .filter(|_| self.status == Status::Running)?,
+        )
+    }
+
+    /// A guess, from its pace up to its last progress, or else from its job's usual time.
+    #[doc(hidden)]
+    pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
+        let started = self.started_at.filter(|_| self.status == Status::Running)?;
+        let by_pace = |done| {
+            Duration::try_from_secs_f64(self.last_activity().since(started).as_secs_f64() / done)
+                .ok()
+        };
+        let usual = self
+            .typical_ms
+            .map(|usual| Duration::from_millis(usual.unsigned_abs()));
+        self.fraction_done()
+            .and_then(by_pace)
+            .or(usual)?
+            .checked_sub(now.since(started))
+    }
+}
+
 pub(super) fn bar(progress: &str) -> Option<String> {
-    let fraction = MEASURE
-        .as_ref()?
-        .captures_iter(progress)
-        .find_map(|found| {
-            let number = |group| {
-                found
-                    .get(group)
-                    .and_then(|number| number.as_str().replace(',', "").parse::<f64>().ok())
-            };
-            let fraction = number(1)
-                .map(|percent| percent / 100.0)
-                .or_else(|| Some(number(2)? / number(3)?))?;
-            (0.0..=1.0).contains(&fraction).then_some(fraction)
-        })?;
+    let fraction = fraction(progress)?;
     // Rounded down, so that nothing unfinished shows as 100%; the nudge undoes binary rounding, as in 0.29 * 100.
     let percent = (fraction * 100.0 + 1e-9) as usize;
     let filled = percent * CELLS / 100;

@@ -1,4 +1,4 @@
-//! Keeping all logs together within their budget. A running total is kept in a file, so that the folder is only
+//! Keeping all logs and files together within their budget. A running total is kept in a file, so that the folder is only
 //! listed when it is too large.
 
 use std::collections::HashMap;
@@ -8,14 +8,14 @@ use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
 use taskbell_commands::Ledger;
-use taskbell_core::{Error, Result, Status, TaskId};
+use taskbell_core::{Error, Registry, Result, Status, TaskId};
 
 use super::{CURRENT, Logs, OLDER};
 use crate::runtime::process::{files_in, open_private, unblock};
 
 const BUDGET: u64 = 1 << 30;
-/// Clearing goes below the budget, so that the next task does not set it off again.
-const AFTER_CLEARING: u64 = BUDGET / 10 * 9;
+/// Files that have yet to be delivered leave the logs no less than this.
+const LEAST_FOR_LOGS: u64 = BUDGET / 10;
 const TOTAL_FILE: &str = "total";
 
 struct Log {
@@ -48,12 +48,14 @@ impl Logs {
         }
     }
 
-    /// Counts the logs if they may be over the budget, and returns them, oldest first, if they are.
-    fn if_over_budget(&self) -> Vec<Log> {
-        let total = std::fs::read_to_string(self.dir.join(TOTAL_FILE))
-            .ok()
-            .and_then(|text| text.trim().parse().ok());
-        if total.is_some_and(|total: u64| total <= BUDGET) || !self.dir.exists() {
+    fn total(&self) -> Option<u64> {
+        let total = std::fs::read_to_string(self.dir.join(TOTAL_FILE));
+        total.ok()?.trim().parse().ok()
+    }
+
+    /// Counts the logs if they may be over `budget`, and returns them, oldest first, if they are.
+    fn if_over(&self, budget: u64) -> Vec<Log> {
+        if self.total().is_some_and(|total| total <= budget) || !self.dir.exists() {
             return Vec::new();
         }
         let mut logs = HashMap::new();
@@ -78,20 +80,36 @@ impl Logs {
         }
         let total = logs.values().map(|log| log.size).sum();
         let _ = self.change_total(|_| Some(total));
-        let mut logs: Vec<_> = logs.into_values().filter(|_| total > BUDGET).collect();
+        let mut logs: Vec<_> = logs.into_values().filter(|_| total > budget).collect();
         logs.sort_by_key(|log| log.written);
         logs
     }
 
-    /// Removes the oldest logs of successes, and if that is not enough of other ended tasks.
+    /// For a machine whose ledger, and so whose files, are elsewhere.
+    #[cfg(feature = "cli")]
     pub async fn keep_within_budget(&self, ledger: &dyn Ledger) -> Result<()> {
+        self.keep_within(BUDGET, ledger).await
+    }
+
+    /// Files that have been delivered go first, since the chat has them.
+    pub async fn keep_within_budget_with_files(&self, registry: &Registry) -> Result<()> {
         let logs = self.clone();
-        let logs = unblock(move || logs.if_over_budget()).await;
+        let room = BUDGET.saturating_sub(unblock(move || logs.total()).await.unwrap_or(0));
+        let files = registry.attachments().keep_within(room).await?;
+        self.keep_within(BUDGET.saturating_sub(files).max(LEAST_FOR_LOGS), registry)
+            .await
+    }
+
+    /// Removes the oldest logs of successes, and if that is not enough of other ended tasks.
+    async fn keep_within(&self, budget: u64, ledger: &dyn Ledger) -> Result<()> {
+        let logs = self.clone();
+        let logs = unblock(move || logs.if_over(budget)).await;
+        // Clearing goes below the budget, so that the next task does not set it off again.
         let mut excess = logs
             .iter()
             .map(|log| log.size)
             .sum::<u64>()
-            .saturating_sub(AFTER_CLEARING);
+            .saturating_sub(budget / 10 * 9);
         let (mut doomed, mut failures) = (Vec::new(), Vec::new());
         for log in logs {
             if excess == 0 {

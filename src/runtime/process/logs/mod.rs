@@ -19,7 +19,6 @@ use super::tail;
 const CURRENT: &str = "log";
 const OLDER: &str = "old";
 /// How much of one task's output is kept.
-#[cfg(feature = "cli")]
 const KEPT: u64 = 10 << 20;
 
 /// The folder of logs.
@@ -62,17 +61,38 @@ impl Logs {
         })
     }
 
-    /// The last few KiB as text, redacted.
-    pub fn tail(&self, task: &TaskId, is_growing: bool, redactor: &Redactor) -> Option<String> {
+    /// The last `length` bytes, and whether there were more.
+    fn read_end(&self, task: &TaskId, length: u64) -> Option<(Vec<u8>, bool)> {
         let End {
             older,
             current,
             is_cut,
-        } = self.open_end(task, tail::REACH as u64).ok()?;
+        } = self.open_end(task, length).ok()?;
         let mut end = Vec::new();
         for part in older.into_iter().chain([current]) {
-            part.take(tail::REACH as u64).read_to_end(&mut end).ok()?;
+            part.take(length).read_to_end(&mut end).ok()?;
         }
+        Some((end, is_cut))
+    }
+
+    /// All that is kept, as text, redacted.
+    pub fn whole(&self, task: &TaskId, is_growing: bool, redactor: &Redactor) -> Option<String> {
+        let (log, is_cut) = self.read_end(task, KEPT)?;
+        let log = if is_growing {
+            tail::without_unfinished_token(&log)
+        } else {
+            &log
+        };
+        Some(tail::all_readable(
+            log,
+            is_cut || self.path(task, OLDER).exists(),
+            redactor,
+        ))
+    }
+
+    /// The last few KiB as text, redacted.
+    pub fn tail(&self, task: &TaskId, is_growing: bool, redactor: &Redactor) -> Option<String> {
+        let (end, is_cut) = self.read_end(task, tail::REACH as u64)?;
         if is_growing {
             return Some(tail::readable(
                 tail::without_unfinished_token(&end),

@@ -19,6 +19,24 @@ pub struct LogWriter {
     accounted: u64,
 }
 
+#[cfg(feature = "http")]
+impl Logs {
+    /// Adds `more` to a short log, of which the last `kept` bytes stay. Some senders repeat all that they sent before.
+    pub fn extend(self, task: TaskId, more: &[u8], kept: usize) -> io::Result<()> {
+        let (mut all, _) = self.read_end(&task, kept as u64).unwrap_or_default();
+        if more.starts_with(&all) {
+            all.clear();
+        } else if !all.ends_with(b"\n") {
+            all.push(b'\n');
+        }
+        all.extend_from_slice(more);
+        self.remove(std::slice::from_ref(&task));
+        let mut log = LogWriter::new(self, task);
+        log.append(&all[all.len().saturating_sub(kept)..])
+            .and(log.close())
+    }
+}
+
 impl LogWriter {
     pub fn new(logs: Logs, task: TaskId) -> Self {
         Self {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use taskbell_core::attachment::{Gathered, LeftOut, Omission};
 use taskbell_core::sweep::Mode;
-use taskbell_core::{Finish, Result, Status};
+use taskbell_core::{Error, Finish, Result, Status};
 
 use super::{Fate, Recording, TICK, within};
 use crate::runtime::process::logs::Logs;
@@ -14,11 +15,20 @@ use crate::runtime::warn;
 
 /// The longest that a ledger which has been answering may delay the end.
 const END_PATIENCE: Duration = Duration::from_secs(10);
+/// The same for the files, which may cross a slow network. The notice does not wait for them.
+const FILES_PATIENCE: Duration = Duration::from_mins(5);
 
 impl Recording<'_> {
     /// Makes the outcome safe: first in a receipt, then in the ledger. Returns the status that the ledger now has.
     pub async fn end(&self, mut finish: Finish) -> Option<Status> {
         finish.ended_at.get_or_insert_with(|| self.now());
+        let gathered = Gathered::from_patterns(&self.attach, None).await;
+        gathered
+            .left_out
+            .iter()
+            .take(3)
+            .for_each(|file| warn(Error::from(file.clone())));
+        finish.left_out = gathered.left_out;
         let finish = finish
             .admitted(self.redactor())
             .inspect_err(|error| warn(error))
@@ -27,6 +37,7 @@ impl Recording<'_> {
             ledger: self.app.remote_name(),
             task: self.new.clone(),
             finish,
+            files: gathered.files,
         };
         let (receipts, id, copy) = (self.receipts.clone(), self.id.clone(), receipt.clone());
         let has_receipt = unblock(move || receipts.write(&id, &copy)).await.is_ok();
@@ -40,10 +51,7 @@ impl Recording<'_> {
         )
         .await;
         let fate = match &recorded {
-            Ok(_) => {
-                self.receipts.remove(&self.id).await;
-                Fate::Recorded
-            }
+            Ok(_) => self.attach(receipt).await,
             Err(error) if has_receipt => {
                 self.receipts.sync_names().await;
                 warn(format_args!(
@@ -51,18 +59,38 @@ impl Recording<'_> {
                 ));
                 // A receipt that took the last of the room may wait for days.
                 if self.app.is_remote() || self.receipts.has_room(&self.id).await {
+                    self.receipts.keep_files(&self.id, receipt).await;
                     Fate::InReceipt
                 } else {
-                    Fate::Unrecorded(receipt.finish.into())
+                    unrecorded(receipt)
                 }
             }
             Err(error) => {
                 warn(format_args!("the result could not be recorded: {error}"));
-                Fate::Unrecorded(receipt.finish.into())
+                unrecorded(receipt)
             }
         };
         self.fate.replace(Some(fate));
         recorded.ok()
+    }
+
+    /// The result is in the ledger, and its receipt stays until the files are too.
+    async fn attach(&self, receipt: Receipt) -> Fate {
+        if !receipt.files.is_empty() {
+            self.app.nudge();
+        }
+        let attaching = async { receipt.attach(self.ledger()?, &self.id).await };
+        let Err(error) = within(FILES_PATIENCE, attaching).await else {
+            self.receipts.remove(&self.id).await;
+            return Fate::Recorded;
+        };
+        warn(format_args!("the files will be attached later: {error}"));
+        self.receipts.keep_files(&self.id, receipt).await;
+        if self.app.is_remote() {
+            Fate::InReceipt
+        } else {
+            Fate::Recorded
+        }
     }
 
     async fn commit(&self, receipt: &Receipt) -> Result<Status> {
@@ -106,4 +134,17 @@ impl Recording<'_> {
             warn(error);
         }
     }
+}
+
+/// With no room for the result, there is none for its files.
+fn unrecorded(
+    Receipt {
+        mut finish, files, ..
+    }: Receipt,
+) -> Fate {
+    let lost = files
+        .into_iter()
+        .map(|file| LeftOut::new(file.name, Omission::NotKept));
+    finish.left_out.extend(lost);
+    Fate::Unrecorded(finish.into())
 }

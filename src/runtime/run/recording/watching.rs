@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
+use taskbell_core::change::{ChangeKind, Watch};
 use taskbell_core::sweep::Mode;
 use taskbell_core::{Result, Status, Task};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{Recording, TICK, calls_for_stop, within};
 use crate::runtime::lease::Lease;
@@ -14,6 +16,8 @@ use crate::runtime::process::{GRACE, Work, unblock};
 /// A job shorter than this costs no write between its start and its end.
 const SETTLING: Duration = Duration::from_millis(150);
 const REMOTE_TICK: Duration = Duration::from_secs(2);
+/// A full daemon drops its streams first, and must not have them all back at once.
+const RECONNECT: Duration = Duration::from_secs(30);
 /// A canceller commits, and then knocks. The second may not have happened when we see the first.
 const KNOCK_DELAY: Duration = Duration::from_millis(500);
 /// By then, whoever is stopping the tree from outside has finished, or has died trying.
@@ -58,7 +62,38 @@ impl Recording<'_> {
     }
 
     /// Reports `progress` and keeps the record alive. Returns when it says that the work should stop, and why.
-    pub async fn watch(&self, work: &Work, mut progress: impl FnMut() -> Option<String>) -> Status {
+    pub async fn watch(&self, work: &Work, progress: impl FnMut() -> Option<String>) -> Status {
+        let listening = async {
+            sleep(SETTLING).await;
+            loop {
+                let _ = self.knock_at_its_end().await;
+                sleep(RECONNECT).await;
+            }
+        };
+        tokio::select! {
+            status = self.keep_reporting(work, progress) => status,
+            never = listening, if self.app.is_remote() => never,
+        }
+    }
+
+    /// Nobody can knock from another machine. Without the stream, the next heartbeat finds out.
+    async fn knock_at_its_end(&self) -> Result<()> {
+        let mut watch = Watch::default();
+        (watch.after, watch.task) = (Some(0), Some(self.id.to_string()));
+        let mut changes = self.ledger()?.changes(watch).await?;
+        while let Some(change) = changes.try_next().await? {
+            if change.kind == ChangeKind::Ended {
+                self.knock.notify_one();
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep_reporting(
+        &self,
+        work: &Work,
+        mut progress: impl FnMut() -> Option<String>,
+    ) -> Status {
         let is_local = !self.app.is_remote();
         let (mut pause, mut unreported) = (SETTLING, None);
         let mut is_settled = false;

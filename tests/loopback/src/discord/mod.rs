@@ -231,14 +231,24 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refusal> {
         return Ok(message(world, id, chat, bot));
     }
     let asked = world.replied_to(chat, &call.body).or(Err(INVALID_BODY))?;
+    let mut file = call.upload.clone().filter(|file| file.field == "files[0]");
+    let described = items(&call.body["attachments"]);
+    if described.len() != file.iter().len() || described.iter().any(|it| it["id"] != 0) {
+        return Err(INVALID_BODY);
+    }
+    if let Some(file) = &mut file {
+        file.is_image = file.png_size().is_some();
+        if file.bytes.len() > 10 << 20 {
+            return Err((413, 40005, "Request entity too large"));
+        }
+    }
     let id = world.number().to_string();
     world
         .discord
         .nonces
         .extend(nonce.map(|nonce| (nonce, id.clone())));
-    world
-        .post(id.clone(), chat, bot, content, &call.body)
-        .replies_to = asked;
+    let seen = world.post(id.clone(), chat, bot, content, &call.body);
+    (seen.replies_to, seen.file) = (asked, file);
     Ok(message(world, &id, chat, bot))
 }
 

@@ -1,12 +1,13 @@
 //! Slack's Web API and response URLs.
 
 mod content;
+mod files;
 mod socket_mode;
 mod views;
 
 use std::collections::HashMap;
 
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 pub(crate) use self::socket_mode::SocketMode;
@@ -27,6 +28,8 @@ pub(crate) struct State {
     responders: HashMap<String, Responder>,
     /// The presses that can still open a modal, by their trigger ids.
     triggers: HashMap<String, views::Trigger>,
+    files: HashMap<String, files::Pending>,
+    pub lacks_file_scope: bool,
 }
 
 #[derive(Clone)]
@@ -45,24 +48,26 @@ impl Dialect for Slack {
             .authorization
             .strip_prefix("Bearer ")
             .unwrap_or_default();
-        if let Some(secret) = request.path.strip_prefix("/respond/") {
-            return Call {
-                ids: vec![secret.into()],
-                ..Call::new("response_url".into(), world.bot_with(token), request.body)
-            };
+        for (path, method) in [("/respond/", "response_url"), ("/upload/", "upload_url")] {
+            if let Some(secret) = request.path.strip_prefix(path) {
+                return Call {
+                    ids: vec![secret.into()],
+                    ..Call::new(method.into(), world.bot_with(token), request.body)
+                };
+            }
         }
         let method = request.path.strip_prefix("/api/").unwrap_or_default();
         let mut call = Call::new(method.into(), world.bot_with(token), request.body);
         call.ids
             .extend(token.starts_with(APP_TOKEN).then(|| APP_TOKEN.into()));
         call.kind = match method {
-            "chat.postMessage" => CallKind::Send,
+            "chat.postMessage" | "files.completeUploadExternal" => CallKind::Send,
             "chat.update" => CallKind::Edit,
             _ => CallKind::Other,
         };
         // A user's id stands for the DM when posting, but not when editing.
-        let channel = text_in(&call.body["channel"]);
-        let channel = if call.kind == CallKind::Send && channel.starts_with('U') {
+        let channel = text_in(call.body.get("channel_id").unwrap_or(&call.body["channel"]));
+        let channel = if method == "chat.postMessage" && channel.starts_with('U') {
             dm_with(channel).id
         } else {
             channel.into()
@@ -81,12 +86,17 @@ impl Dialect for Slack {
     fn answer(&self, world: &mut World, call: &Call) -> Response {
         let outcome = match call.bot {
             _ if call.method == "response_url" => respond(world, call),
+            _ if call.method == "upload_url" => files::receive(world, call),
             Some(bot) => answer_bot(world, bot, call),
             None => Err("invalid_auth"),
         };
+        let scopes = match world.slack.lacks_file_scope {
+            true => "chat:write,commands",
+            false => "chat:write,files:write,commands",
+        };
         outcome.map_or_else(error, |mut body| {
             body["ok"] = true.into();
-            http::json(200, body)
+            ([("x-oauth-scopes", scopes)], http::json(200, body)).into_response()
         })
     }
 
@@ -138,6 +148,8 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'sta
     let chat = call.chat.as_ref().ok_or("channel_not_found");
     match call.method.as_str() {
         "views.open" => views::open(world, bot, &call.body),
+        "files.getUploadURLExternal" => files::begin(world, call),
+        "files.completeUploadExternal" => files::share(world, bot, call),
         "auth.test" => Ok(json!({
             "user": world.bots[bot].bot.name, "user_id": bot_user(world, bot), "team": "Team", "team_id": TEAM,
             "url": format!("http://{}/", world.address),

@@ -23,7 +23,7 @@ impl Dialect for Telegram {
             .unwrap_or_default();
         let mut call = Call::new(method.to_lowercase(), world.bot_with(token), request.body);
         call.kind = match call.method.as_str() {
-            "sendmessage" => CallKind::Send,
+            "sendmessage" | "sendphoto" | "senddocument" => CallKind::Send,
             "editmessagetext" => CallKind::Edit,
             _ => CallKind::Other,
         };
@@ -61,6 +61,7 @@ impl Dialect for Telegram {
             "getmycommands" => Ok(world.bots[bot].commands.clone().into()),
             "setmycommands" => set_commands(world, bot, items(&call.body["commands"])),
             "sendmessage" => send(world, bot, call),
+            "sendphoto" | "senddocument" => send_file(world, bot, call),
             "editmessagetext" => edit(world, bot, call),
             "answercallbackquery" => answer_press(world, bot, &call.body),
             _ => return error(404, "Not Found"),
@@ -154,6 +155,33 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static st
         .post(id.clone(), chat, bot, content, &call.body)
         .replies_to = asked;
     Ok(updates::own_message(world, &id, chat, bot))
+}
+
+fn send_file(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
+    let file = (call.upload.clone()).filter(|file| call.method == format!("send{}", file.field));
+    let mut file = file.ok_or("there is no document in the request")?;
+    file.is_image = file.field == "photo";
+    match file.png_size().filter(|_| file.is_image) {
+        Some((w, h)) if w + h > 10_000 || w.max(h) > 20 * w.min(h) => {
+            return Err("PHOTO_INVALID_DIMENSIONS");
+        }
+        None if file.is_image => return Err("IMAGE_PROCESS_FAILED"),
+        _ if file.bytes.is_empty() => return Err("file must be non-empty"),
+        _ if length(text_in(&call.body["caption"])) > 1024 => {
+            return Err("message caption is too long");
+        }
+        _ => {}
+    }
+    let mut as_text = call.clone();
+    as_text.body["text"] = call.body["caption"].clone();
+    as_text.body["entities"] =
+        serde_json::from_str(text_in(&call.body["caption_entities"])).unwrap_or_default();
+    let message = send(world, bot, &as_text)?;
+    world
+        .messages
+        .entry(message["message_id"].to_string())
+        .and_modify(|seen| seen.file = Some(file));
+    Ok(message)
 }
 
 fn edit(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {

@@ -1,6 +1,9 @@
+//! Lengths of time as people write them.
+
 use std::time::Duration;
 
-use taskbell_core::{Error, Result, text};
+use super::error::{Error, Result};
+use super::text;
 
 /// A duration of at least a millisecond, like `90s`, `5m` or `1h 30m`. A unit may be in either case, except that a
 /// lone `M` is refused: it is minutes to most people and months to some programs.

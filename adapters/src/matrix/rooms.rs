@@ -1,0 +1,253 @@
+//! Which room a conversation is in, and whether the bot may write there.
+//!
+//! Matrix has no DMs, only rooms that a user lists as such. Anyone can be added to one later, so a room counts as a DM
+//! only while it is on the bot's list and holds nobody else.
+
+use std::time::Duration;
+
+use ruma::api::client::config::{get_global_account_data, set_global_account_data};
+use ruma::api::client::membership::{get_member_events, join_room_by_id};
+use ruma::api::client::profile::get_profile;
+use ruma::api::client::room::create_room;
+use ruma::api::client::state::get_state_event_for_key;
+use ruma::events::{GlobalAccountDataEventType, StateEventType};
+use ruma::{OwnedRoomId, RoomId, UserId};
+use serde::Deserialize;
+use serde_json::json;
+use taskbell_core::channel::SendError;
+use taskbell_core::route::Target;
+use tokio::time::Instant;
+
+use super::api::{field, not_matrix, raw};
+use super::state::Directs;
+use super::{Matrix, NAME};
+use crate::net::failure;
+
+/// How long the list is trusted for, since someone may edit it in a client.
+const LIST_LIFE: Duration = Duration::from_mins(1);
+
+/// A room that is known not to be encrypted, and a thread in it.
+pub(super) struct Place {
+    pub room: OwnedRoomId,
+    pub thread: Option<String>,
+}
+
+/// Who is in a room, or invited to it, besides the bot.
+#[derive(PartialEq)]
+enum Company {
+    TheUser,
+    Nobody,
+    Others,
+}
+
+impl Matrix {
+    pub(super) async fn place_of(&self, target: &Target) -> Result<Place, SendError> {
+        let wrong = || failure::wrong_platform(NAME, target);
+        let address = match target {
+            Target::Other(address) if address.platform() == self.account.platform => address,
+            _ => return Err(wrong()),
+        };
+        let room = if target.is_direct() {
+            let user = UserId::parse(address.id()).map_err(|_| wrong())?;
+            self.room_with(&user, address.thread())
+                .await
+                .map_err(failure::before_posting)?
+        } else {
+            RoomId::parse(address.id()).map_err(|_| wrong())?
+        };
+        self.require_plain(&room).await?;
+        let thread = address.thread().map(Into::into);
+        Ok(Place { room, thread })
+    }
+
+    /// A server would take plain text there, and keep what its members believe that only they can read.
+    pub(super) async fn require_plain(&self, room: &RoomId) -> Result<(), SendError> {
+        match self.is_encrypted(room).await? {
+            false => Ok(()),
+            true => Err(SendError::Permanent(
+                "the room is encrypted, and taskbell has no encryption; send to a room without it"
+                    .into(),
+            )),
+        }
+    }
+
+    pub(super) async fn is_encrypted(&self, room: &RoomId) -> Result<bool, SendError> {
+        let request = get_state_event_for_key::v3::Request::new(
+            room.into(),
+            StateEventType::RoomEncryption,
+            String::new(),
+        );
+        Ok(self.look_up(request).await?.is_some())
+    }
+
+    /// Whether `room` is the bot's DM with `user`, who has just written there. Of several, it becomes the one in use.
+    pub(super) async fn is_direct(&self, room: &RoomId, user: &UserId) -> Result<bool, SendError> {
+        let mut directs = self.directs.lock().await;
+        if !directs.asked_about.contains(room)
+            || directs.read_at.is_none_or(|at| at.elapsed() > LIST_LIFE)
+        {
+            self.read_directs(&mut directs).await?;
+            directs.asked_about.insert(room.into());
+        }
+        let listed = directs.rooms.get(user.as_str());
+        let is_listed = listed.is_some_and(|rooms| rooms.iter().any(|id| id == room.as_str()));
+        let is_in_use = listed
+            .and_then(|rooms| rooms.last())
+            .is_some_and(|id| id == room.as_str());
+        let is_direct = is_listed && self.company(room, user).await? == Company::TheUser;
+        if is_direct && !is_in_use {
+            self.list(&mut directs, user, room).await?;
+        }
+        Ok(is_direct)
+    }
+
+    /// Takes up an invitation. A DM is listed first, so that a crash cannot leave it looking like a group.
+    pub(super) async fn join(
+        &self,
+        room: &RoomId,
+        direct_with: Option<&UserId>,
+    ) -> Result<(), SendError> {
+        let mut directs = self.directs.lock().await;
+        if let Some(user) = direct_with {
+            self.list(&mut directs, user, room).await?;
+        }
+        self.call(join_room_by_id::v3::Request::new(room.into()))
+            .await
+            .map(drop)
+    }
+
+    /// The DM with `user` that was used last, and by choice one that has the `thread` and no encryption. Someone who has
+    /// left is not invited again.
+    async fn room_with(
+        &self,
+        user: &UserId,
+        thread: Option<&str>,
+    ) -> Result<OwnedRoomId, SendError> {
+        // Held throughout, or two notices would each make a room.
+        let mut directs = self.directs.lock().await;
+        self.read_directs(&mut directs).await?;
+        let listed = directs
+            .rooms
+            .get(user.as_str())
+            .cloned()
+            .unwrap_or_default();
+        let (mut unsuited, mut has_left) = (None, false);
+        for room in listed.iter().rev().flat_map(RoomId::parse) {
+            match self.company(&room, user).await? {
+                Company::TheUser if listed.len() == 1 || self.suits(&room, thread).await? => {
+                    return Ok(room);
+                }
+                Company::TheUser => unsuited = unsuited.or(Some(room)),
+                Company::Nobody => has_left = true,
+                Company::Others => {}
+            }
+        }
+        match (unsuited, has_left) {
+            (Some(room), _) => Ok(room),
+            (None, true) => Err(SendError::Permanent(format!(
+                "the DM with {user} was closed; they have to start a new one with the bot"
+            ))),
+            (None, false) => self.open_room_with(&mut directs, user).await,
+        }
+    }
+
+    async fn suits(&self, room: &RoomId, thread: Option<&str>) -> Result<bool, SendError> {
+        let has_thread = match thread {
+            Some(root) => self.event(room, root).await?.is_some(),
+            None => true,
+        };
+        Ok(has_thread && !self.is_encrypted(room).await?)
+    }
+
+    async fn open_room_with(
+        &self,
+        directs: &mut Directs,
+        user: &UserId,
+    ) -> Result<OwnedRoomId, SendError> {
+        // A server invites a user that it does not have, and keeps a room whose invitation it could not send.
+        let unknown = || {
+            SendError::Permanent(format!(
+                "the server shows no user {user}; check the id, or have them start a DM with the bot"
+            ))
+        };
+        match self
+            .look_up(get_profile::v3::Request::new(user.into()))
+            .await
+        {
+            Ok(None) => return Err(unknown()),
+            // Synapse's way to say the same.
+            Err(SendError::Permanent(why)) if why.contains("No row found") => return Err(unknown()),
+            // It keeps profiles from strangers.
+            Err(SendError::Permanent(why)) if !why.contains("Federation") => {}
+            found => drop(found?),
+        }
+        let mut request = create_room::v3::Request::new();
+        (request.invite, request.is_direct) = (vec![user.into()], true);
+        request.preset = Some(create_room::v3::RoomPreset::TrustedPrivateChat);
+        let created = self.call(request).await?;
+        let room = RoomId::parse(field(&created, "room_id")?).map_err(|_| not_matrix())?;
+        self.list(directs, user, &room).await.map(|()| room)
+    }
+
+    async fn company(&self, room: &RoomId, user: &UserId) -> Result<Company, SendError> {
+        let me = self.me().await?;
+        let members = match self
+            .call(get_member_events::v3::Request::new(room.into()))
+            .await
+        {
+            // The bot is not in it.
+            Err(SendError::Permanent(_)) => return Ok(Company::Nobody),
+            members => members?,
+        };
+        let present: Vec<_> = (members["chunk"].as_array().ok_or_else(not_matrix)?.iter())
+            .filter(|member| {
+                matches!(
+                    member["content"]["membership"].as_str(),
+                    Some("join" | "invite")
+                )
+            })
+            .map(|member| member["state_key"].as_str().unwrap_or_default())
+            .collect();
+        let pair = [me.as_str(), user.as_str()];
+        Ok(if present.iter().any(|id| !pair.contains(id)) {
+            Company::Others
+        } else if pair.iter().all(|id| present.contains(id)) {
+            Company::TheUser
+        } else {
+            Company::Nobody
+        })
+    }
+
+    async fn read_directs(&self, directs: &mut Directs) -> Result<(), SendError> {
+        let request = get_global_account_data::v3::Request::new(
+            self.me().await?.clone(),
+            GlobalAccountDataEventType::Direct,
+        );
+        let stored = self.look_up(request).await?.unwrap_or_default();
+        let entries = stored.as_object().into_iter().flatten();
+        directs.rooms = entries
+            .filter_map(|(user, rooms)| Some((user.clone(), Vec::deserialize(rooms).ok()?)))
+            .collect();
+        directs.read_at = Some(Instant::now());
+        Ok(())
+    }
+
+    async fn list(
+        &self,
+        directs: &mut Directs,
+        user: &UserId,
+        room: &RoomId,
+    ) -> Result<(), SendError> {
+        self.read_directs(directs).await?;
+        let rooms = directs.rooms.entry(user.to_string()).or_default();
+        rooms.retain(|id| id != room.as_str());
+        rooms.push(room.to_string());
+        let (me, list) = (self.me().await?.clone(), raw(&json!(directs.rooms))?);
+        let request = set_global_account_data::v3::Request::new_raw(
+            me,
+            GlobalAccountDataEventType::Direct,
+            list,
+        );
+        self.call(request).await.map(drop)
+    }
+}

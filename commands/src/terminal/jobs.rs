@@ -1,0 +1,268 @@
+//! `taskbell jobs`: what should run, and how it has gone.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::json;
+use taskbell_core::job::{Expectation, Job, JobRun, Schedule};
+use taskbell_core::route::Target;
+use taskbell_core::{AccountId, Result, Status, Timestamp, text};
+
+use super::table::{Fields, cell, status_cell};
+use super::{Change, Terminal, parse_duration, words};
+use crate::JobChange;
+
+/// How many runs `show` lists.
+const LISTED: usize = 10;
+
+/// The arguments of `jobs`.
+#[derive(Debug, clap::Args)]
+pub struct JobsArgs {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// List the jobs, those in trouble first
+    List,
+    /// Show a job and its last runs
+    Show {
+        /// The job
+        name: String,
+    },
+    /// Say when a job should run, in place of what was said before
+    Expect(Box<ExpectArgs>),
+    /// Have nobody told that a job is late or failing
+    Pause {
+        /// The job
+        name: String,
+        /// For this long, like 2h, and not until it is resumed
+        #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+        length: Option<Duration>,
+    },
+    /// End a pause
+    Resume {
+        /// The job
+        name: String,
+    },
+    /// Drop a job with its history
+    Forget {
+        /// The job
+        name: String,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+struct ExpectArgs {
+    /// The job, which need not have run yet
+    name: String,
+    /// A cron line like "0 3 * * *", or a period like 1h
+    schedule: String,
+    #[command(flatten)]
+    flags: ExpectFlags,
+    /// Where it reports
+    #[arg(long, value_name = "TARGET")]
+    to: Option<Target>,
+    /// The bot account to report through
+    #[arg(long, value_name = "ID", requires = "to")]
+    account: Option<AccountId>,
+    /// Say nothing until this many runs in a row have failed
+    #[arg(long, value_name = "N")]
+    alert_after: Option<u32>,
+    /// Say it again this often while it is late or failing
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    remind: Option<Duration>,
+    /// How long after a start ping its end must come
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// The uuid that its Healthchecks clients ping
+    #[arg(long)]
+    uuid: Option<String>,
+}
+
+/// What goes with a schedule on a command line.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ExpectFlags {
+    /// How long after its time a run may begin [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    grace: Option<Duration>,
+    /// The zone of the cron line, like Europe/Warsaw [default: this machine's]
+    #[arg(long, value_name = "ZONE", env = "CRON_TZ", hide_env_values = true)]
+    timezone: Option<String>,
+}
+
+fn millis(duration: Option<Duration>) -> Option<u64> {
+    duration.map(|duration| duration.as_millis().try_into().unwrap_or(u64::MAX))
+}
+
+impl ExpectFlags {
+    /// It carries this machine's zone, since the ledger's may be another.
+    pub fn expectation(self, schedule: String) -> Expectation {
+        let mut expectation = Expectation::default();
+        let timezone = self.timezone.filter(|zone| !zone.is_empty());
+        expectation.timezone = Some(timezone.unwrap_or_else(Schedule::local_zone));
+        (expectation.expect, expectation.grace_ms) = (Some(schedule), millis(self.grace));
+        expectation
+    }
+}
+
+impl ExpectArgs {
+    fn change(self) -> (String, JobChange) {
+        let mut all = self.flags.expectation(self.schedule);
+        (all.to, all.account_id, all.uuid) = (self.to, self.account, self.uuid);
+        (all.alert_after, all.remind_ms, all.timeout_ms) =
+            (self.alert_after, millis(self.remind), millis(self.timeout));
+        (self.name, JobChange::Declare(all.into()))
+    }
+}
+
+impl Terminal<'_> {
+    /// Runs one of the `jobs` commands. A job's name after `ping_address` is where it can be pinged.
+    pub async fn jobs(&mut self, args: JobsArgs, ping_address: Option<String>) -> Result<ExitCode> {
+        let (format, now) = (super::output::Format { json: args.json }, self.ledger.now());
+        let (name, change) = match args.command.unwrap_or(Command::List) {
+            Command::List => {
+                let (jobs, screen) = (self.ledger.jobs().await?, self.screen);
+                self.out.answer(format, &json!({ "jobs": jobs }), |_| {
+                    table(&jobs, screen, now)
+                })?;
+                return Ok(ExitCode::SUCCESS);
+            }
+            Command::Show { name } => {
+                let job = self.ledger.job(&name).await?;
+                self.out
+                    .answer(format, &job, |job| describe(job, ping_address, now))?;
+                return Ok(ExitCode::SUCCESS);
+            }
+            Command::Expect(args) => args.change(),
+            Command::Pause { name, length } => (name, JobChange::Pause(length)),
+            Command::Resume { name } => (name, JobChange::Resume),
+            Command::Forget { name } => (name, JobChange::Forget),
+        };
+        let is_gone = matches!(change, JobChange::Forget);
+        let job = self.ledger.change_job(&name, change).await?;
+        self.change = Some(Change::Written);
+        self.out.answer(format, &job, |job| {
+            match (words::excerpt(&job.name), is_gone) {
+                (name, true) => format!("Job {name}: forgotten"),
+                (name, false) => {
+                    let due = job
+                        .next_due
+                        .map(|at| format!("; a run is due {}", words::moment(at, now)));
+                    let expected = job
+                        .expectation
+                        .expect
+                        .as_ref()
+                        .map(|it| format!("; expected {}", text::quoted(it)));
+                    format!(
+                        "Job {name}: {}{}{}",
+                        state(job, now),
+                        expected.unwrap_or_default(),
+                        due.unwrap_or_default()
+                    )
+                }
+            }
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn state(job: &Job, now: Timestamp) -> String {
+    match job.paused_until {
+        Some(until) => format!("paused until {}", words::moment(until, now)),
+        None if job.flapping => format!("{}, flapping", job.state),
+        None => job.state.to_string(),
+    }
+}
+
+fn length(millis: u64) -> String {
+    text::duration(Duration::from_millis(millis))
+}
+
+/// Oldest first.
+fn glance(runs: &[JobRun]) -> String {
+    let mark = |run: &JobRun| match run.status {
+        Status::Succeeded => '✓',
+        Status::Cancelled => '-',
+        status if status.is_failure() => '✗',
+        _ => '…',
+    };
+    runs.iter().rev().map(mark).collect()
+}
+
+fn table(jobs: &[Job], screen: super::Screen, now: Timestamp) -> String {
+    if jobs.is_empty() {
+        return "No jobs. `taskbell run --job NAME --expect \"0 3 * * *\" -- COMMAND` in a crontab makes one.".into();
+    }
+    let relative = |at: Timestamp| match at > now {
+        true => format!("in {}", text::duration(at.since(now))),
+        false => format!("{} ago", text::duration(now.since(at))),
+    };
+    let row = |job: &Job| {
+        let optional = |value: Option<String>| cell(value.unwrap_or_else(|| "-".into()));
+        [
+            cell(words::excerpt(&job.name)),
+            status_cell(job.state.as_str()),
+            cell(glance(&job.runs)),
+            optional(job.last_run.as_ref().map(|run| relative(run.started_at))),
+            optional(job.next_due.map(relative)),
+            optional(job.typical_ms.map(length)),
+            optional(job.expectation.expect.clone()),
+        ]
+    };
+    screen.table(
+        [
+            "Job", "State", "Runs", "Last run", "Due", "Usually", "Expected",
+        ],
+        jobs.iter().map(row),
+    )
+}
+
+fn describe(job: &Job, ping_address: Option<String>, now: Timestamp) -> String {
+    let (mut fields, expected) = (Fields::default(), &job.expectation);
+    fields.add("Job", &job.name);
+    fields.add("State", state(job, now));
+    fields.add_if_any("Expected", expected.expect.as_ref());
+    fields.add_if_any("Time zone", expected.timezone.as_ref());
+    fields.add_if_any("Grace", expected.grace_ms.map(length));
+    fields.add_if_any("Due", job.next_due.map(|at| words::moment(at, now)));
+    fields.add_if_any(
+        "Alerts",
+        expected
+            .alert_after
+            .map(|count| format!("after {} in a row", words::counted(count, "failure"))),
+    );
+    fields.add_if_any(
+        "Reminds",
+        expected.remind_ms.map(|ms| format!("every {}", length(ms))),
+    );
+    fields.add(
+        "Route",
+        job.route.as_ref().map_or(
+            "none; set default_to, or give the job a `to`".into(),
+            words::route,
+        ),
+    );
+    fields.add_if_any("Usually", job.typical_ms.map(length));
+    fields.add_if_any("Uuid", expected.uuid.as_ref());
+    fields.add_if_any("Ping", ping_address.map(|address| address + &job.name));
+    fields.add_if_any(
+        "Runs",
+        Some(glance(&job.runs)).filter(|marks| !marks.is_empty()),
+    );
+    for run in job.runs.iter().take(LISTED) {
+        let took = run
+            .duration()
+            .map(|time| format!(" · {}", text::duration(time)));
+        let (at, id) = (run.started_at.local(), run.task_id.short());
+        fields.add(
+            "Run",
+            format!("{at} · {id} · {}{}", run.status, took.unwrap_or_default()),
+        );
+    }
+    fields.finish()
+}

@@ -1,0 +1,184 @@
+//! Sending a task's files after the message that told of it, and telling of those that do not go.
+
+use crate::model::{
+    AccountSettings, Delivery, Detail, Kind, LeftOut, Message, Result, State, Task,
+};
+use crate::rules::attaching;
+use crate::rules::wording::{self, Style};
+use crate::store::{Db, deliveries, tasks};
+
+/// More descendants than are worth looking at for files.
+const MAX_TOLD_OF: u32 = 200;
+
+/// `notice` has reached its chat, and so the files of each task that it tells of may follow.
+pub(super) fn after(db: &Db<'_>, task: &Task, notice: &Delivery) -> Result<()> {
+    if !notice.kind.tells_the_result() {
+        return Ok(());
+    }
+    files(db, task)?;
+    for other in tasks::told_by(db, &task.task_id, MAX_TOLD_OF)? {
+        files(db, &other)?;
+        tell_of_omissions(db, &other)?;
+    }
+    // An agent's own words may not have said what was left out.
+    match notice.kind {
+        Kind::Reply => tell_of_omissions(db, task),
+        _ => Ok(()),
+    }
+}
+
+/// Queues each of the task's files that has not been, once the chat has been told of the task.
+pub(super) fn files(db: &Db<'_>, task: &Task) -> Result<()> {
+    if task.attachments().is_empty() {
+        return Ok(());
+    }
+    let rows = deliveries::of_task(db, &task.task_id)?;
+    let Some(lead) = lead(db, &rows, |it| it.message_id.is_some())? else {
+        return Ok(());
+    };
+    for file in task.attachments().iter().filter(|file| file.kept) {
+        if rows.iter().all(|row| row.file.as_ref() != Some(&file.name)) {
+            queue(db, task, &lead, Some(file.name.clone()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Notes and saves files that do not go. If the notice is past naming them, they get a message of their own.
+pub(super) fn leave_out(db: &Db<'_>, task: &mut Task, files: Vec<LeftOut>) -> Result<()> {
+    let mut is_news = false;
+    for file in files {
+        is_news |= attaching::leave_out(task, file);
+    }
+    if !is_news {
+        return Ok(());
+    }
+    tasks::save_files(db, task)?;
+    let rows = deliveries::of_task(db, &task.task_id)?;
+    match lead(db, &rows, |it| it.attempts > 0)? {
+        Some(lead) => add_afterword(db, task, &lead, &rows),
+        None => Ok(()),
+    }
+}
+
+fn tell_of_omissions(db: &Db<'_>, task: &Task) -> Result<()> {
+    if task.attachments().iter().all(|it| it.left_out.is_none()) {
+        return Ok(());
+    }
+    let rows = deliveries::of_task(db, &task.task_id)?;
+    match lead(db, &rows, |it| it.message_id.is_some())? {
+        Some(lead) if !rows.iter().any(is_afterword) => queue(db, task, &lead, None),
+        _ => Ok(()),
+    }
+}
+
+/// The platform will not take the file in `row`. The chat is told why, in words.
+pub(super) fn refused(db: &Db<'_>, row: &mut Delivery) -> Result<()> {
+    let (Some(name), Some(mut task)) = (row.file.clone(), tasks::get(db, &row.task_id)?) else {
+        return Ok(());
+    };
+    if row.kind == Kind::Log {
+        (row.file, row.nonce, row.uncertain_since) = (None, None, None);
+        row.enter(State::Pending, Some(db.now));
+        return Ok(());
+    }
+    row.enter(State::Dropped, None);
+    attaching::mark_refused(&mut task, &name, row.last_error.clone());
+    tasks::save_files(db, &task)?;
+    add_afterword(db, &task, row, &deliveries::of_task(db, &task.task_id)?)
+}
+
+/// Makes the files that a platform refused owed again, for a retry. Says whether there were any.
+pub(super) fn hold_refused(db: &Db<'_>, task: &mut Task) -> Result<bool> {
+    let names = attaching::unmark_refused(task);
+    if names.is_empty() {
+        return Ok(false);
+    }
+    let has_omissions = task.attachments().iter().any(|it| it.left_out.is_some());
+    for mut row in deliveries::of_task(db, &task.task_id)? {
+        if row.kind == Kind::File && row.file.as_ref().is_some_and(|name| names.contains(name)) {
+            row.enter(State::Held, None);
+        } else if is_afterword(&row) && matches!(row.state, State::Held | State::Pending) {
+            row.message = None;
+            row.enter(
+                if has_omissions {
+                    State::Held
+                } else {
+                    State::Dropped
+                },
+                None,
+            );
+        } else {
+            continue;
+        }
+        deliveries::save(db, &mut row)?;
+    }
+    tasks::save_files(db, task).map(|()| true)
+}
+
+/// The caption of the file in `row`, or the words that stand in for files. `None` if `row` was set aside.
+pub(super) fn message_for(
+    db: &Db<'_>,
+    mut row: Delivery,
+    task: &Task,
+    account: AccountSettings,
+) -> Result<Option<(Message, Vec<Delivery>)>> {
+    // It has been redirected, or the config has changed.
+    if row.brief || account.detail != Detail::Full {
+        row.enter(State::Dropped, None);
+        deliveries::save(db, &mut row)?;
+        return deliveries::refresh_status(db, &row.task_id).map(|()| None);
+    }
+    let style = Style::new(account, db.now);
+    let message = match (&row.file, &row.last_error) {
+        (Some(name), _) => wording::caption(task, name, &style),
+        (None, Some(why)) if row.kind == Kind::Log => wording::log_refused(task, why, &style),
+        (None, _) => wording::afterword(task, &style),
+    };
+    Ok(Some((message, vec![row])))
+}
+
+/// The latest message that told a chat of the task in full, by itself or as part of an ancestor's.
+fn lead(
+    db: &Db<'_>,
+    rows: &[Delivery],
+    has_gone: fn(&Delivery) -> bool,
+) -> Result<Option<Delivery>> {
+    let tellers = rows.iter().filter_map(|row| row.told_by.as_ref());
+    let mut notices = rows.to_vec();
+    for teller in tellers {
+        notices.extend(deliveries::of_task(db, teller)?);
+    }
+    notices.retain(|it| it.kind.tells_the_result() && !it.brief && has_gone(it));
+    Ok(notices.pop())
+}
+
+fn is_afterword(row: &Delivery) -> bool {
+    row.kind == Kind::File && row.file.is_none()
+}
+
+/// One that is still to be worded will name this file too.
+fn add_afterword(db: &Db<'_>, task: &Task, lead: &Delivery, rows: &[Delivery]) -> Result<()> {
+    if rows
+        .iter()
+        .any(|row| is_afterword(row) && row.is_unwritten())
+    {
+        return Ok(());
+    }
+    queue(db, task, lead, None)
+}
+
+fn queue(db: &Db<'_>, task: &Task, lead: &Delivery, file: Option<String>) -> Result<()> {
+    let (Some(target), Some(id)) = (&lead.target, &lead.account_id) else {
+        return Ok(());
+    };
+    let account = crate::model::Account::new(target.platform(), id.clone());
+    if db.settings.account(&account).detail != Detail::Full {
+        return Ok(());
+    }
+    let mut row = deliveries::add(db, task, Kind::File)?;
+    (row.target, row.account_id, row.file) = (Some(target.clone()), Some(id.clone()), file);
+    row.enter(State::Pending, Some(db.now));
+    deliveries::save(db, &mut row)?;
+    deliveries::refresh_status(db, &task.task_id)
+}

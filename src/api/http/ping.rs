@@ -1,0 +1,152 @@
+//! The ping routes of Healthchecks. The address is the secret, and its answers are plain text, as its clients expect.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, Query, Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use taskbell_core::job::{Ping, Signal};
+use taskbell_core::{Error, TaskId};
+
+use super::context::Context;
+use super::extract::{BODY_TIME, Chunks};
+use crate::runtime::process::logs::Logs;
+use crate::runtime::process::{tail, unblock};
+
+const BODY_LIMIT: usize = 100 * 1024;
+/// Of a body that never ends, no more is read.
+const READ_LIMIT: usize = 16 << 20;
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Options {
+    /// Pairs a start with its end, where runs overlap.
+    rid: Option<String>,
+    /// `1` makes the job, if the slug is new.
+    create: Option<String>,
+}
+
+/// Its route takes the rest of a path, which OpenAPI cannot spell.
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(ping))]
+pub(super) struct Described;
+type Plain = (StatusCode, String);
+
+fn not_found() -> Plain {
+    (StatusCode::NOT_FOUND, "not found".into())
+}
+
+fn refusal(error: Error) -> Plain {
+    match error {
+        Error::NotFound(_) => not_found(),
+        Error::Invalid(why) | Error::TooLarge(why) => (StatusCode::BAD_REQUEST, why),
+        Error::Refused(why) => (StatusCode::FORBIDDEN, why),
+        error => {
+            tracing::error!("a ping failed: {error}");
+            (StatusCode::SERVICE_UNAVAILABLE, "unavailable".into())
+        }
+    }
+}
+
+/// Report a run, as to Healthchecks
+///
+/// GET and HEAD do the same, with no body.
+#[utoipa::path(post, path = "/ping/{path}", security(()),
+    params(("path" = String, Path, description = "`UUID` or `KEY/SLUG`, and then `/start`, `/fail`, `/log`, `/EXIT CODE` or nothing"), Options),
+    request_body(content = String, content_type = "text/plain", description = "Its output"),
+    responses((status = OK, body = String, description = "`OK`"), (status = CREATED, body = String, description = "`Created`")))]
+pub(super) async fn ping(
+    api: State<Arc<Context>>,
+    Path(path): Path<String>,
+    Query(options): Query<Options>,
+    request: Request,
+) -> Response {
+    let answer = take(&api, &path, options, Chunks::of(request)).await;
+    let headers = [
+        ("ping-body-limit", BODY_LIMIT.to_string()),
+        ("access-control-allow-origin", "*".into()),
+        ("cache-control", "no-store".into()),
+    ];
+    (headers, answer.unwrap_or_else(|refusal| refusal)).into_response()
+}
+
+async fn take(api: &Context, path: &str, options: Options, body: Chunks) -> Result<Plain, Plain> {
+    let (jobs, segments) = (
+        api.ledger.jobs(),
+        Vec::from_iter(path.trim_end_matches('/').split('/')),
+    );
+    let (job, rest, has_key) = match segments[..] {
+        [key, slug, ref rest @ ..] if api.ping_key.is(key) => (slug.to_owned(), rest, true),
+        [uuid, ref rest @ ..] => (
+            jobs.with_uuid(uuid)
+                .await
+                .map_err(refusal)?
+                .ok_or_else(not_found)?,
+            rest,
+            false,
+        ),
+        [] => return Err(not_found()),
+    };
+    let signal = match rest {
+        [] => Signal::Exit(0),
+        ["start"] => Signal::Start,
+        ["fail"] => Signal::Fail,
+        ["log"] => Signal::Log,
+        [code] if let Ok(code) = code.parse() => Signal::Exit(code),
+        _ => return Err((StatusCode::BAD_REQUEST, "invalid url format".into())),
+    };
+    // Output is counted apart, so that a talkative run can still report its end.
+    if !api
+        .ping_limit
+        .allows((job.clone(), signal == Signal::Log), api.ledger.now())
+    {
+        return Err((StatusCode::TOO_MANY_REQUESTS, "rate limited".into()));
+    }
+    let (mut ping, body) = (Ping::new(signal), end_of(body).await);
+    (ping.rid, ping.creates) = (
+        options.rid,
+        has_key && options.create.as_deref() == Some("1"),
+    );
+    if !body.is_empty() {
+        let (registry, body) = (api.ledger.clone(), body.clone());
+        let text = move || {
+            tail::readable(
+                &body,
+                body.len() == BODY_LIMIT,
+                &registry.settings().redactor,
+            )
+        };
+        ping.log = Some(unblock(text).await);
+    }
+    let pinged = jobs.ping(&job, ping).await.map_err(refusal)?;
+    if let Some(task) = pinged.task.filter(|_| !body.is_empty()) {
+        keep_log(Logs::new(api.ledger.state_dir()), task, body).await;
+    }
+    Ok(match pinged.is_new_job {
+        true => (StatusCode::CREATED, "Created".into()),
+        false => (StatusCode::OK, "OK".into()),
+    })
+}
+
+/// The end of a log says why its run failed. A body that stalls or breaks costs the rest of itself, and not the ping.
+async fn end_of(mut body: Chunks) -> Vec<u8> {
+    let (mut end, mut read) = (Vec::new(), 0);
+    let reading = async {
+        while read < READ_LIMIT
+            && let Some(Ok(chunk)) = body.next().await
+        {
+            read += chunk.len();
+            end.extend_from_slice(&chunk);
+            end.drain(..end.len().saturating_sub(BODY_LIMIT));
+        }
+    };
+    let _ = tokio::time::timeout(BODY_TIME, reading).await;
+    end
+}
+
+async fn keep_log(logs: Logs, task: TaskId, body: Vec<u8>) {
+    let written = unblock(move || logs.extend(task, &body, BODY_LIMIT));
+    if let Err(error) = written.await {
+        tracing::warn!("cannot keep the log of a ping: {error}");
+    }
+}

@@ -1,0 +1,96 @@
+//! Making secrets, and knowing them again.
+
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use taskbell_core::Registry;
+
+use crate::config::{Config, Paths};
+
+/// Redaction knows a token by this.
+const TOKEN_PREFIX: &str = "tb_";
+
+/// Kept as a digest, so that a comparison does not even tell the token's length.
+pub(super) struct Secret([u8; 32]);
+
+impl Secret {
+    pub fn new(token: &SecretString) -> Self {
+        Self(Sha256::digest(token.expose_secret()).into())
+    }
+
+    pub fn is(&self, offered: &str) -> bool {
+        Sha256::digest(offered).ct_eq(&self.0).into()
+    }
+}
+
+/// What the ledger knows a secret by.
+pub fn digest(secret: &str) -> String {
+    format!("{:x}", Sha256::digest(secret))
+}
+
+/// Generates a token and a ping key into the state dir, if the daemon is to listen and has none yet.
+pub fn ensure_token(config: &mut Config, paths: &Paths) -> anyhow::Result<()> {
+    let Some(server) = &config.server else {
+        return Ok(());
+    };
+    let (lacks_token, lacks_key) = (server.token.is_none(), server.ping_key.is_none());
+    let generated = |file: PathBuf, prefix, setting| {
+        let advice = || {
+            format!(
+                "cannot generate {}; remove it if it is empty, or set {setting}",
+                file.display()
+            )
+        };
+        generate(paths, &file, prefix).with_context(advice)
+    };
+    if lacks_token {
+        config.add_api_token(generated(
+            paths.api_token_file(),
+            TOKEN_PREFIX,
+            "TASKBELL_API_TOKEN",
+        )?);
+    }
+    if lacks_key {
+        config.add_ping_key(generated(paths.ping_key_file(), "tbp_", "ping_key")?);
+    }
+    Ok(())
+}
+
+/// A secret, and its digest.
+pub fn new_token() -> anyhow::Result<(String, String)> {
+    random_secret(TOKEN_PREFIX).map(|secret| (secret.clone(), digest(&secret)))
+}
+
+/// The path and query at which a browser can sign in, once.
+pub async fn new_link(registry: &Registry) -> anyhow::Result<String> {
+    let (code, digest) = new_token()?;
+    registry.tokens().create_link(digest).await?;
+    Ok(format!("/sign-in?code={code}"))
+}
+
+fn random_secret(prefix: &str) -> anyhow::Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(anyhow::Error::msg)?;
+    Ok(format!("{prefix}{}", BASE64_URL_SAFE_NO_PAD.encode(random)))
+}
+
+fn generate(paths: &Paths, path: &Path, prefix: &str) -> anyhow::Result<SecretString> {
+    let token = random_secret(prefix)?;
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&paths.state_dir)?;
+    // A temporary file is private from the start, and the name appears only once the token is whole.
+    let mut file = tempfile::NamedTempFile::new_in(&paths.state_dir)?;
+    writeln!(file, "{token}")?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)
+        .map_err(|failure| failure.error)?;
+    Ok(token.into())
+}

@@ -1,0 +1,35 @@
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::Context;
+
+use crate::api::http::new_link;
+use crate::runtime::app::App;
+use crate::runtime::remote::RemoteLedger;
+use crate::runtime::warn;
+
+pub async fn run(app: &App) -> anyhow::Result<ExitCode> {
+    writeln!(std::io::stdout(), "{}", link(app).await?)?;
+    if std::io::stdout().is_terminal() {
+        warn("that link signs one browser in, within ten minutes");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn link(app: &App) -> anyhow::Result<String> {
+    if let Some((remote, address)) = app.config.remote.as_ref().zip(app.remote_name()) {
+        return Ok(address
+            + &RemoteLedger::new(remote, Default::default())?
+                .new_link()
+                .await?);
+    }
+    anyhow::ensure!(
+        app.registry.residency().has_resident().await?,
+        "the daemon serves the page, and is not running; start it with `taskbell serve`"
+    );
+    let address = app
+        .daemon_address()
+        .await
+        .context("the daemon is not listening; set listen under [server], and restart it")?;
+    Ok(address + &new_link(&app.registry).await?)
+}

@@ -37,6 +37,13 @@ pub async fn measure() {
     let ticks = |process: &procfs::process::Process| {
         process.stat().map(|stat| stat.utime + stat.stime).unwrap()
     };
+    // A daemon first indexes the history that it has not seen.
+    for (_, process, ..) in &watched {
+        let mut seen = None;
+        while seen.replace(ticks(process)) != Some(ticks(process)) {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+        }
+    }
     let before: Vec<_> = watched
         .iter()
         .map(|(_, process, ..)| ticks(process))

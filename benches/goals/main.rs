@@ -13,14 +13,18 @@ mod active;
 mod burst;
 mod children;
 mod dump;
+mod files;
 mod goal;
 mod history;
 mod idle;
+mod jobs;
 mod latency;
+mod page;
 mod polls;
 mod reads;
 mod run;
 mod samples;
+mod stream;
 mod waiting;
 mod writes;
 
@@ -45,6 +49,10 @@ async fn main() -> ExitCode {
         ("writes", writes::measure().boxed_local()),
         ("reads", reads::measure().boxed_local()),
         ("latency", latency::measure().boxed_local()),
+        ("files", files::measure().boxed_local()),
+        ("jobs", jobs::measure().boxed_local()),
+        ("page", page::measure().boxed_local()),
+        ("stream", stream::measure().boxed_local()),
         ("idle", idle::measure().boxed_local()),
     ];
     let known: Vec<_> = benchmarks.iter().map(|(name, _)| *name).collect();

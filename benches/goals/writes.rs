@@ -25,8 +25,7 @@ fn rate_since(started: Instant) -> f64 {
 
 /// Only the columns that each step changes, 64 writes to a commit, and no reading, checking or answering.
 fn bare() -> f64 {
-    let home = Home::new("");
-    home.ok(&["tasks", "maintenance", "--apply"]);
+    let home = changed_by("");
     let ledger = rusqlite::Connection::open(home.ledger_file()).unwrap();
     ledger
         .execute_batch(
@@ -70,8 +69,19 @@ async fn rate_of_callers(one_task: impl AsyncFn()) -> f64 {
     rate_since(started)
 }
 
-async fn in_process() -> f64 {
+/// A home with an empty ledger, whose schema `sql` has changed.
+fn changed_by(sql: &str) -> Home {
     let home = Home::new("");
+    home.ok(&["tasks", "maintenance", "--apply"]);
+    rusqlite::Connection::open(home.ledger_file())
+        .unwrap()
+        .execute_batch(sql)
+        .unwrap();
+    home
+}
+
+pub async fn in_process(sql: &str) -> f64 {
+    let home = changed_by(sql);
     let registry = Registry::builder(home.path("state")).build();
     registry.file().prepare().await.unwrap();
     let new: NewTask = serde_json::from_value(new_task()).unwrap();
@@ -93,8 +103,8 @@ async fn in_process() -> f64 {
     .await
 }
 
-async fn over_http() -> f64 {
-    let home = Home::new("");
+pub async fn over_http(sql: &str) -> f64 {
+    let home = changed_by(sql);
     let _daemon = crate::serve(&home);
     let api = Api::of(&home);
     rate_of_callers(async || {
@@ -109,8 +119,8 @@ pub async fn measure() {
     let mut rates = [const { Vec::new() }; 3];
     for _ in 0..ROUNDS {
         rates[0].push(bare());
-        rates[1].push(in_process().await);
-        rates[2].push(over_http().await);
+        rates[1].push(in_process("").await);
+        rates[2].push(over_http("").await);
     }
     let medians = rates.map(|mut rounds| {
         rounds.sort_by(f64::total_cmp);

@@ -5,7 +5,6 @@ use anyhow::Context;
 
 use crate::api::http::new_link;
 use crate::runtime::app::App;
-use crate::runtime::remote::RemoteLedger;
 use crate::runtime::warn;
 
 pub async fn run(app: &App) -> anyhow::Result<ExitCode> {
@@ -18,10 +17,7 @@ pub async fn run(app: &App) -> anyhow::Result<ExitCode> {
 
 pub async fn link(app: &App) -> anyhow::Result<String> {
     if let Some((remote, address)) = app.config.remote.as_ref().zip(app.remote_name()) {
-        return Ok(address
-            + &RemoteLedger::new(remote, Default::default())?
-                .new_link()
-                .await?);
+        return Ok(address + &app.ledger_at(remote)?.new_link().await?);
     }
     anyhow::ensure!(
         app.registry.residency().has_resident().await?,

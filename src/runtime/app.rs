@@ -86,15 +86,23 @@ impl App {
         Ok(())
     }
 
+    /// The ledger at `remote`, which is this app's.
+    #[cfg(feature = "http")]
+    pub fn ledger_at(
+        &self,
+        remote: &crate::config::RemoteConfig,
+    ) -> taskbell_core::Result<RemoteLedger> {
+        let paths = self.paths.clone();
+        let reread = Arc::new(move || load_config(&paths).ok()?.remote);
+        RemoteLedger::new(remote, reread, self.config.settings.redactor.clone())
+    }
+
     /// The ledger that task commands work on.
     pub fn ledger(&self) -> anyhow::Result<Arc<dyn Ledger>> {
         match &self.config.remote {
             None => Ok(Arc::new(self.registry.clone())),
             #[cfg(feature = "http")]
-            Some(remote) => Ok(Arc::new(RemoteLedger::new(
-                remote,
-                self.config.settings.redactor.clone(),
-            )?)),
+            Some(remote) => Ok(Arc::new(self.ledger_at(remote)?)),
             #[cfg(not(feature = "http"))]
             Some(_) => anyhow::bail!(
                 "this build of taskbell lacks the http feature, which a remote ledger needs"

@@ -22,10 +22,7 @@ pub trait SessionReader: Send + Sync {
 pub fn of(app: &App) -> Result<Box<dyn SessionReader>> {
     #[cfg(feature = "http")]
     if let Some(remote) = &app.config.remote {
-        return Ok(Box::new(RemoteLedger::new(
-            remote,
-            app.config.settings.redactor.clone(),
-        )?));
+        return Ok(Box::new(app.ledger_at(remote)?));
     }
     Ok(Box::new(app.registry.clone()))
 }

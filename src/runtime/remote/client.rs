@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
-use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use taskbell_adapters::network::{Endpoint, Fault};
 use taskbell_core::{Error, Result};
 use url::Url;
 
+use super::bearer::{Bearer, Reread};
 use crate::config::RemoteConfig;
 use crate::runtime::wire::problem::{Code, Problem};
 use crate::runtime::wire::{FILE_TIME, MAX_REQUEST, Wait, request_too_large};
@@ -23,7 +23,7 @@ type Exchanged = Result<(StatusCode, Vec<u8>), Fault>;
 
 pub struct Client {
     daemon: Endpoint,
-    bearer: HeaderValue,
+    bearer: Bearer,
 }
 
 /// Any text as one segment of a path.
@@ -38,18 +38,14 @@ pub fn segment(text: &str) -> String {
 }
 
 impl Client {
-    pub fn new(config: &RemoteConfig) -> Result<Self> {
+    pub fn new(config: &RemoteConfig, reread: Reread) -> Result<Self> {
         let unusable = |fault: &dyn std::fmt::Display| {
             Error::Unavailable(format!("cannot use the remote ledger: {fault}"))
         };
         let base = config.url.clone().map_err(|fault| unusable(&fault))?;
-        let token = config.token.as_ref().map_err(|fault| unusable(fault))?;
-        let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
-            .map_err(|_| unusable(&"the token holds a control character; copy it again"))?;
-        bearer.set_sensitive(true);
         Ok(Self {
             daemon: Endpoint::new(base),
-            bearer,
+            bearer: Bearer::new(config, reread).map_err(|fault| unusable(&fault))?,
         })
     }
 
@@ -183,10 +179,22 @@ impl Client {
         path: &str,
         complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response, Fault> {
-        let request = (self.daemon.client().await?.request(method, self.url(path)))
-            .headers([(AUTHORIZATION, self.bearer.clone())].into_iter().collect())
-            .timeout(ANSWER_TIME);
-        self.daemon.send(complete(request)).await
+        let request = self.daemon.client().await?.request(method, self.url(path));
+        let request = complete(request.timeout(ANSWER_TIME));
+        let send = |request: RequestBuilder, bearer| {
+            let header = [(AUTHORIZATION, bearer)].into_iter().collect();
+            self.daemon.send(request.headers(header))
+        };
+        // A file cannot be sent twice, so its next attempt is the caller's.
+        let (again, bearer) = (request.try_clone(), self.bearer.header().await);
+        let response = send(request, bearer.clone()).await?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let Some(newer) = self.bearer.replace(&bearer, self.daemon.url()).await
+            && let Some(again) = again
+        {
+            return send(again, newer).await;
+        }
+        Ok(response)
     }
 
     /// Whatever is not the ledger's own answer, such as a proxy's 404, is `Unavailable`: the result must be kept.

@@ -1,5 +1,6 @@
 //! The ledger behind another machine's daemon.
 
+mod bearer;
 mod client;
 mod events;
 
@@ -27,6 +28,7 @@ use taskbell_core::{
 };
 use tokio::time::Instant;
 
+use self::bearer::Reread;
 use self::client::{Client, segment};
 use crate::config::RemoteConfig;
 use crate::runtime::wire::{
@@ -45,9 +47,9 @@ pub struct RemoteLedger {
 
 impl RemoteLedger {
     /// This makes no request.
-    pub fn new(config: &RemoteConfig, redactor: Redactor) -> Result<Self> {
+    pub fn new(config: &RemoteConfig, reread: Reread, redactor: Redactor) -> Result<Self> {
         Ok(Self {
-            client: Client::new(config)?,
+            client: Client::new(config, reread)?,
             redactor,
         })
     }

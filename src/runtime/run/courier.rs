@@ -12,7 +12,7 @@ use taskbell_core::sweep::Mode;
 use tokio::time::{sleep, timeout};
 
 use crate::config::RemoteConfig;
-use crate::runtime::app::{App, load_config};
+use crate::runtime::app::App;
 use crate::runtime::os::{self, Session};
 use crate::runtime::process::receipts::Receipts;
 use crate::runtime::process::{Work, open_private, unblock};
@@ -57,9 +57,6 @@ pub async fn serve(app: &App) -> anyhow::Result<()> {
                     break;
                 }
                 sleep(RETRY).await;
-                if has_new_token(app).await {
-                    return Ok(start(app)?);
-                }
             }
         }
         Ok(())
@@ -76,16 +73,6 @@ fn mark_of(remote: &RemoteConfig) -> Option<u64> {
     )
         .hash(&mut mark);
     Some(mark.finish())
-}
-
-/// Whether the config now has another token for the same ledger, as after ours was revoked.
-async fn has_new_token(app: &App) -> bool {
-    let paths = app.paths.clone();
-    let now = unblock(move || load_config(&paths).ok()?.remote).await;
-    now.zip(app.config.remote.as_ref())
-        .is_some_and(|(now, ours)| {
-            now.url == ours.url && now.token.is_ok() && mark_of(&now) != mark_of(ours)
-        })
 }
 
 /// Each ledger and token has a lock of its own, so a courier whose token is refused stands in nobody's way.

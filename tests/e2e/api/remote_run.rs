@@ -10,19 +10,25 @@ use crate::support::{Home, Ran, eventually};
 
 /// Starts a job that prints a line, waits for its stdin to close and exits 3. Returns once `home` has that line.
 fn start_job(worker: &Home, home: &Home, flags: &[&str]) -> (Child, String) {
-    let mut run =
-        worker.command(&[&["run"], flags, &["--", "sh", "-c", "echo $$; cat; exit 3"]].concat());
-    let job = run
+    (spawn_job(worker, flags), first_with_progress(home))
+}
+
+fn spawn_job(worker: &Home, flags: &[&str]) -> Child {
+    worker
+        .command(&[&["run"], flags, &["--", "sh", "-c", "echo $$; cat; exit 3"]].concat())
         .stdin(Stdio::piped())
-        .stdout(Stdio::null())
+        .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
-        .unwrap();
+        .unwrap()
+}
+
+fn first_with_progress(home: &Home) -> String {
     let task = eventually("its progress", || {
         Some(home.json(&["tasks", "list"])["tasks"][0].clone())
             .filter(|task| task["progressSummary"].is_string())
     });
-    (job, task["taskId"].as_str().unwrap().to_owned())
+    task["taskId"].as_str().unwrap().to_owned()
 }
 
 fn couriers(worker: &Home) -> usize {
@@ -115,10 +121,54 @@ async fn a_result_that_the_token_may_not_record_holds_up_no_other_and_waits_for_
     assert!(worker.ok(&["doctor"]).contains("only in a receipt: 1"));
 
     give("wide", &["worker"]);
+    home.ok(&["token", "revoke", "narrow"]);
     server.wait_for_text(&other, "first").await;
     eventually("the courier to leave", || {
         (couriers(&worker) == 0).then_some(())
     });
+}
+
+#[test]
+fn a_running_command_takes_up_the_token_that_replaced_its_own() {
+    let home = Home::new("");
+    let _daemon = home.serve();
+    let (worker, _relay) = worker_of(&home, "");
+    let give = || {
+        std::fs::write(
+            worker.path("token"),
+            holder(&home, "gpu", &["worker"]).token,
+        )
+    };
+    give().unwrap();
+    let (job, id) = start_job(&worker, &home, &[]);
+    home.ok(&["token", "revoke", "gpu"]);
+    give().unwrap();
+
+    let ran = Ran::from(job.wait_with_output().unwrap());
+    assert_eq!((ran.code, ran.stderr.as_str()), (Some(3), ""));
+    assert_eq!(home.show(&id)["status"], "failed");
+}
+
+#[test]
+fn a_token_for_another_daemon_is_not_shown_to_the_one_that_refused_the_last() {
+    let home = Home::new("");
+    let _daemon = home.serve();
+    let (worker, relay) = worker_of(&home, "");
+    std::fs::write(
+        worker.path("token"),
+        holder(&home, "gpu", &["worker"]).token,
+    )
+    .unwrap();
+    let (job, _) = start_job(&worker, &home, &[]);
+    let config = worker.read("config.toml");
+    let moved = config.replace(&relay.url, &format!("{}/elsewhere", relay.url));
+    std::fs::write(worker.path("config.toml"), moved).unwrap();
+    std::fs::write(worker.path("token"), "meant-for-elsewhere").unwrap();
+    home.ok(&["token", "revoke", "gpu"]);
+
+    let ran = Ran::from(job.wait_with_output().unwrap());
+    assert!(ran.stderr.contains("refused the token"), "{ran:?}");
+    assert!(!relay.sent().contains("meant-for-elsewhere"));
 }
 
 #[test]

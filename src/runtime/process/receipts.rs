@@ -32,27 +32,29 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    /// A result is not given up because its schedule is refused, or its parent or its flow has gone meanwhile.
-    pub async fn record(&self, ledger: &dyn Ledger) -> Result<Task> {
-        let mut task = self.task.clone();
-        loop {
-            let result = ledger.record(task.clone(), self.finish.clone()).await;
-            match result {
-                Ok(_) | Err(Error::Unavailable(_)) => return result,
-                Err(Error::Refused(_)) if task.expectation.is_some() => task.expectation = None,
-                Err(_) if task.parent_task_id.is_some() || task.parent_flow_id.is_some() => {
-                    (task.parent_task_id, task.parent_flow_id) = (None, None);
-                }
-                Err(_) => return result,
-            }
-        }
-    }
-
-    /// Follows [`Self::record`], so that the text does not wait for a file.
+    /// Follows [`Receipts::record`], so that the text does not wait for a file.
     pub async fn attach(&self, ledger: &dyn Ledger, task: &TaskId) -> Result<()> {
         attach_all(ledger, task.as_str(), &self.files)
             .await
             .map(drop)
+    }
+}
+
+/// Puts `task` to a ledger by `attempt`, and again without its schedule if that may be what was refused.
+pub async fn forgoing_schedule<T, F>(
+    mut task: NewTask,
+    complain: fn(String),
+    attempt: impl Fn(NewTask) -> F,
+) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    match attempt(task.clone()).await {
+        Err(Error::Refused(why)) if task.expectation.take().is_some() => {
+            let warning = format!("the run is recorded, but its schedule is not set: {why}");
+            attempt(task).await.inspect(|_| complain(warning))
+        }
+        answer => answer,
     }
 }
 
@@ -61,7 +63,7 @@ impl Receipt {
 pub struct Receipts {
     dir: PathBuf,
     ledger: Option<String>,
-    /// Tells of a receipt that cannot be recorded.
+    /// Tells of a receipt that cannot be recorded as it is.
     complain: fn(String),
 }
 
@@ -188,6 +190,21 @@ impl Receipts {
         waiting
     }
 
+    /// A result is not given up because its parent or its flow has gone meanwhile.
+    pub async fn record(&self, receipt: &Receipt, ledger: &dyn Ledger) -> Result<Task> {
+        let record = |task| ledger.record(task, receipt.finish.clone());
+        let mut task = receipt.task.clone();
+        loop {
+            match forgoing_schedule(task.clone(), self.complain, record).await {
+                answer @ (Ok(_) | Err(Error::Unavailable(_))) => return answer,
+                Err(_) if task.parent_task_id.is_some() || task.parent_flow_id.is_some() => {
+                    (task.parent_task_id, task.parent_flow_id) = (None, None);
+                }
+                answer => return answer,
+            }
+        }
+    }
+
     /// Records what is waiting, and returns the tasks whose end the ledger did not have.
     pub async fn replay(&self, ledger: &dyn Ledger, mode: Mode) -> Result<Vec<TaskId>> {
         self.replay_except(None, ledger, mode).await
@@ -210,7 +227,7 @@ impl Receipts {
                 Err(error) => return Err(error),
             };
             if mode == Mode::Apply {
-                match receipt.record(ledger).await {
+                match self.record(&receipt, ledger).await {
                     Ok(_) => {
                         if receipt.attach(ledger, &id).await.is_ok() {
                             self.remove(&id).await;

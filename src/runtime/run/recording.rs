@@ -25,7 +25,7 @@ use crate::runtime::app::App;
 use crate::runtime::lease::Lease;
 use crate::runtime::os::{self, Process};
 use crate::runtime::process::logs::{LogWriter, Logs};
-use crate::runtime::process::receipts::Receipts;
+use crate::runtime::process::receipts::{Receipts, forgoing_schedule};
 use crate::runtime::process::{Work, unblock};
 use crate::runtime::warn;
 
@@ -68,6 +68,11 @@ async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) ->
         ))
     };
     timeout(patience, call).await.map_err(|_| silent())?
+}
+
+async fn create(ledger: &dyn Ledger, new: NewTask) -> Result<Task> {
+    let created = forgoing_schedule(new, warn, |new| ledger.create(new));
+    Ok(created.await?.task)
 }
 
 /// Whether the work of a task with this status has to be stopped.
@@ -124,19 +129,7 @@ impl<'a> Recording<'a> {
 
     async fn create_under_parent(&mut self) -> Result<Task> {
         let ledger = self.ledger.clone()?;
-        let mut created = adopting_parent(&mut self.new, |new| ledger.create(new)).await;
-        if let Err(Error::Refused(why)) = created.clone()
-            && self.new.expectation.take().is_some()
-        {
-            created = adopting_parent(&mut self.new, |new| ledger.create(new))
-                .await
-                .inspect(|_| {
-                    warn(format_args!(
-                        "the job runs, but its schedule is not set: {why}"
-                    ))
-                });
-        }
-        let task = created?.task;
+        let task = adopting_parent(&mut self.new, |new| create(&*ledger, new)).await?;
         self.note_creation();
         Ok(task)
     }

@@ -1,5 +1,6 @@
 //! `run` on a machine whose ledger is another machine's.
 
+use std::io::Read;
 use std::process::{Child, Stdio};
 
 use taskbell_loopback::{Platform, Server};
@@ -126,6 +127,32 @@ async fn a_result_that_the_token_may_not_record_holds_up_no_other_and_waits_for_
     eventually("the courier to leave", || {
         (couriers(&worker) == 0).then_some(())
     });
+}
+
+#[test]
+fn a_schedule_that_is_refused_only_once_the_daemon_is_back_keeps_no_run_out_of_sight() {
+    let home = Home::new("");
+    let daemon = home.serve();
+    let (worker, _relay) = worker_of(&home, "");
+    std::fs::write(
+        worker.path("token"),
+        holder(&home, "gpu", &["worker"]).token,
+    )
+    .unwrap();
+    home.ok(&["jobs", "expect", "theirs", "1d"]);
+    daemon.stop();
+    let mut job = spawn_job(&worker, &["--job", "theirs", "--expect", "1h"]);
+    job.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+
+    let _daemon = home.serve();
+    assert_eq!(home.show(&first_with_progress(&home))["status"], "running");
+    let ran = Ran::from(job.wait_with_output().unwrap());
+    assert_eq!(
+        ran.stderr.matches("its schedule is not set").count(),
+        1,
+        "{ran:?}"
+    );
+    assert_eq!(home.show("theirs")["status"], "failed");
 }
 
 #[test]

@@ -246,7 +246,7 @@ async fn run_works_with_a_workers_token_and_hears_of_a_cancel_by_the_stream() {
     home.ok(&["jobs", "expect", "theirs", "1d"]);
     let ran = worker.run(&["run", "--job", "theirs", "--expect", "1h", "--", "true"]);
     assert!(
-        ran.code == Some(0) && ran.stderr.contains("its schedule is not set"),
+        ran.code == Some(0) && ran.stderr.matches("its schedule is not set").count() == 1,
         "{ran:?}"
     );
     assert_eq!(home.show("theirs")["status"], "succeeded");

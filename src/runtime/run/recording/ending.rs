@@ -100,7 +100,7 @@ impl Recording<'_> {
             .receipts
             .replay_except(Some(&self.id), ledger, Mode::Apply)
             .await;
-        Ok(receipt.record(ledger).await?.status)
+        Ok(self.receipts.record(receipt, ledger).await?.status)
     }
 
     /// Sees the notice off. A ledger that did not take the end is not waited for again.

@@ -8,7 +8,7 @@ use taskbell_core::sweep::Mode;
 use taskbell_core::{Result, Status, Task};
 use tokio::time::{sleep, timeout};
 
-use super::{Recording, TICK, calls_for_stop, within};
+use super::{Recording, TICK, calls_for_stop, create, within};
 use crate::runtime::lease::Lease;
 use crate::runtime::os::Process;
 use crate::runtime::process::{GRACE, Work, unblock};
@@ -118,7 +118,7 @@ impl Recording<'_> {
     /// What a job that lasts is worth: a record that names its child, and the results that earlier runs left behind.
     async fn settle(&self, work: &Work) -> Result<()> {
         if !self.is_created.get() {
-            self.ledger()?.create(self.new.clone()).await?;
+            create(self.ledger()?, self.new.clone()).await?;
             self.note_creation();
         }
         if work.child.is_some() && !self.app.is_remote() {

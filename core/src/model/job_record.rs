@@ -73,29 +73,10 @@ impl JobRecord {
         }
     }
 
-    /// The config wins, part by part. A zone goes with its schedule, and an account with its chat.
+    /// The config wins.
     pub fn expectation(&self) -> Expectation {
-        let [first, second] =
-            [&self.configured, &self.declared].map(|it| it.clone().unwrap_or_default());
-        let (expect, timezone) = match first.expect {
-            Some(expect) => (Some(expect), first.timezone),
-            None => (second.expect, first.timezone.or(second.timezone)),
-        };
-        let (to, account_id) = match first.to {
-            Some(to) => (Some(to), first.account_id),
-            None => (second.to, second.account_id),
-        };
-        Expectation {
-            expect,
-            timezone,
-            to,
-            account_id,
-            grace_ms: first.grace_ms.or(second.grace_ms),
-            alert_after: first.alert_after.or(second.alert_after),
-            remind_ms: first.remind_ms.or(second.remind_ms),
-            timeout_ms: first.timeout_ms.or(second.timeout_ms),
-            uuid: first.uuid.or(second.uuid),
-        }
+        let configured = self.configured.clone().unwrap_or_default();
+        configured.or(self.declared.clone().unwrap_or_default())
     }
 
     /// Its own chat, else its last run's. With neither, it reports to `default_to`.
@@ -107,6 +88,29 @@ impl JobRecord {
 }
 
 impl Expectation {
+    /// This, with `other`'s parts for those that it lacks. A zone goes with its schedule, and an account with its chat.
+    pub(crate) fn or(self, other: Self) -> Self {
+        let (expect, timezone) = match self.expect {
+            Some(expect) => (Some(expect), self.timezone),
+            None => (other.expect, self.timezone.or(other.timezone)),
+        };
+        let (to, account_id) = match self.to {
+            Some(to) => (Some(to), self.account_id),
+            None => (other.to, other.account_id),
+        };
+        Self {
+            expect,
+            timezone,
+            to,
+            account_id,
+            grace_ms: self.grace_ms.or(other.grace_ms),
+            alert_after: self.alert_after.or(other.alert_after),
+            remind_ms: self.remind_ms.or(other.remind_ms),
+            timeout_ms: self.timeout_ms.or(other.timeout_ms),
+            uuid: self.uuid.or(other.uuid),
+        }
+    }
+
     pub(crate) fn schedule(&self) -> Option<Schedule> {
         Schedule::new(self.expect.as_deref()?, self.timezone.as_deref()).ok()
     }

@@ -209,6 +209,11 @@ pub(crate) struct GoneSince {
     pub awake_millis: i64,
 }
 
+/// OpenClaw copies the run id into the source of a task that is no job.
+pub(crate) fn job_of<'a>(source_id: Option<&'a str>, run_id: Option<&str>) -> Option<&'a str> {
+    source_id.filter(|job| Some(*job) != run_id)
+}
+
 impl Task {
     /// A running task that nobody asked for, with nothing else set.
     pub(crate) fn new(
@@ -294,8 +299,7 @@ impl Task {
 
     /// The job that it is a run of.
     pub fn job(&self) -> Option<&str> {
-        // OpenClaw copies the run id into the source of a task that is no job.
-        (self.source_id.as_deref()).filter(|job| Some(*job) != self.run_id.as_deref())
+        job_of(self.source_id.as_deref(), self.run_id.as_deref())
     }
 
     /// Whether it is a run of a job that nobody is waiting for, and so one whose failure a job's settings may keep quiet.
@@ -341,6 +345,10 @@ impl Task {
     /// Its [`files`](Self::files), if any.
     pub fn attachments(&self) -> &[Attachment] {
         self.files.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn has_omissions(&self) -> bool {
+        self.attachments().iter().any(|it| it.left_out.is_some())
     }
 
     /// Whether `user` asked for it.

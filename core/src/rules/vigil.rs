@@ -59,16 +59,6 @@ pub(crate) fn redeclare(job: &mut JobRecord, now: Timestamp, change: impl FnOnce
     note_trouble(job, Some(now));
 }
 
-/// `declared`, with the parts that `news` has replaced.
-pub(crate) fn amended(declared: Option<Expectation>, news: Expectation) -> Expectation {
-    JobRecord {
-        configured: Some(news),
-        declared,
-        ..JobRecord::default()
-    }
-    .expectation()
-}
-
 /// `until` is `None` to resume. Through a pause that ends by itself, a run that was missed stays missed.
 pub(crate) fn pause(job: &mut JobRecord, until: Option<Timestamp>, now: Timestamp) {
     let missed = job

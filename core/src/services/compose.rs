@@ -153,7 +153,7 @@ fn backlog(
                 continue;
             };
             // Nor for the files that were left out.
-            if task.attachments().iter().any(|it| it.left_out.is_some()) {
+            if task.has_omissions() {
                 break;
             }
             if let Some(target) = &notice.target

@@ -4,6 +4,7 @@ use super::handle::TaskService;
 use super::{ending, job, job_run, live_card, routing};
 use crate::model::{
     Created, Error, Expectation, Finish, Flow, JobRecord, NewTask, Result, SessionKey, Task, Token,
+    job_of,
 };
 use crate::rules::audience::Audience;
 use crate::rules::{addressing, creation, flow_steps};
@@ -92,10 +93,7 @@ impl Lineage {
             .as_deref()
             .map(|flow| flows::find(db, flow))
             .transpose()?;
-        let name = new
-            .source_id
-            .as_deref()
-            .filter(|job| Some(*job) != new.run_id.as_deref());
+        let name = job_of(new.source_id.as_deref(), new.run_id.as_deref());
         let job = name.map(|name| job::get_or_new(db, name)).transpose()?;
         let of_job = || {
             job.as_ref()?

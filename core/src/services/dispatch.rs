@@ -62,7 +62,7 @@ pub(super) fn leave_out(db: &Db<'_>, task: &mut Task, files: Vec<LeftOut>) -> Re
 }
 
 fn tell_of_omissions(db: &Db<'_>, task: &Task) -> Result<()> {
-    if task.attachments().iter().all(|it| it.left_out.is_none()) {
+    if !task.has_omissions() {
         return Ok(());
     }
     let rows = deliveries::of_task(db, &task.task_id)?;
@@ -94,7 +94,7 @@ pub(super) fn hold_refused(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     if names.is_empty() {
         return Ok(false);
     }
-    let has_omissions = task.attachments().iter().any(|it| it.left_out.is_some());
+    let has_omissions = task.has_omissions();
     for mut row in deliveries::of_task(db, &task.task_id)? {
         if row.kind == Kind::File && row.file.as_ref().is_some_and(|name| names.contains(name)) {
             row.enter(State::Held, None);

@@ -19,6 +19,8 @@ record! {
     question_id, file, failed_attempts,
 }
 
+/// [`Kind::is_owed`], in SQL.
+const OWED: &str = "kind NOT IN ('card', 'stall', 'question', 'log')";
 /// The notices and files that are waiting their turn.
 const QUEUED: &str = "INDEXED BY deliveries_by_lane WHERE state = 'pending' AND kind <> 'card'";
 
@@ -75,10 +77,12 @@ pub(crate) fn posted_as(db: &Db<'_>, message: &MessageId) -> Result<Vec<Delivery
 
 /// The task's owed notices that cannot be read.
 pub(crate) fn unreadable(db: &Db<'_>, task: &TaskId) -> Result<Vec<Unreadable<i64>>> {
-    let owed = "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND kind NOT IN ('card', 'stall', 'question', 'log')
-                AND state NOT IN ('sent', 'dismissed', 'dropped')";
+    let owed = format!(
+        "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND {OWED}
+         AND state NOT IN ('sent', 'dismissed', 'dropped')"
+    );
     Ok(db
-        .rows_or_faults::<Delivery, i64>(owed, [task])?
+        .rows_or_faults::<Delivery, i64>(&owed, [task])?
         .into_iter()
         .filter_map(Result::err)
         .collect())
@@ -105,9 +109,11 @@ fn readable(db: &Db<'_>, clause: &str, params: impl Params) -> Result<Vec<Delive
         match row {
             Ok(notice) => notices.push(notice),
             Err((id, _)) => {
-                let hold = "UPDATE deliveries SET state = iif(kind IN ('card', 'stall', 'question', 'log'), 'dropped', 'held'), hold = ?2,
-                            updated_at = ?3 WHERE id = ?1 RETURNING CAST(task_id AS TEXT)";
-                for task in db.values::<TaskId>(hold, (id, Hold::Unreadable, db.now))? {
+                let hold = format!(
+                    "UPDATE deliveries SET state = iif(NOT ({OWED}), 'dropped', 'held'), hold = ?2,
+                     updated_at = ?3 WHERE id = ?1 RETURNING CAST(task_id AS TEXT)"
+                );
+                for task in db.values::<TaskId>(&hold, (id, Hold::Unreadable, db.now))? {
                     refresh_status(db, &task)?;
                 }
             }
@@ -272,11 +278,11 @@ pub(crate) fn waiting_in(
     account: &AccountId,
     only_held: bool,
 ) -> Result<u64> {
-    let sql = "SELECT count(*) FROM deliveries INDEXED BY deliveries_by_state
-               WHERE state IN ('pending', 'sending', 'held') AND (state = 'held' OR NOT ?3)
-               AND kind NOT IN ('card', 'stall', 'question', 'log') AND ifnull(account_id, 'default') = ?2
-               AND (target = ?1 OR instr(target, ?1 || ':thread:') = 1 OR instr(target, ?1 || ':topic:') = 1)";
-    db.count(sql, (chat, account, only_held))
+    let sql = format!("SELECT count(*) FROM deliveries INDEXED BY deliveries_by_state
+         WHERE state IN ('pending', 'sending', 'held') AND (state = 'held' OR NOT ?3)
+         AND {OWED} AND ifnull(account_id, 'default') = ?2
+         AND (target = ?1 OR instr(target, ?1 || ':thread:') = 1 OR instr(target, ?1 || ':topic:') = 1)");
+    db.count(&sql, (chat, account, only_held))
 }
 
 /// Whether a copy of a log is still to be sent.
@@ -298,8 +304,6 @@ pub(crate) fn cover_again(db: &Db<'_>, task: &TaskId) -> Result<()> {
     )
     .map(drop)
 }
-
-const OWED: &str = "kind NOT IN ('card', 'stall', 'question', 'log')";
 
 /// When the oldest notice that could be sent, and has not been, became owed.
 pub(crate) fn owed_since(db: &Db<'_>) -> Result<Option<Timestamp>> {

@@ -152,12 +152,12 @@ fn io_error(path: &Path, error: &std::io::Error) -> Error {
     ))
 }
 
+pub(super) fn private_folder(dir: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
 fn create_private_dir(dir: &Path) -> Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(dir)
-        .map_err(|error| io_error(dir, &error))
+    private_folder(dir).map_err(|error| io_error(dir, &error))
 }
 
 /// Opens, creating it if need be, a file whose only use is to be locked.

@@ -115,7 +115,7 @@ pub(crate) fn configured(db: &Db<'_>) -> Result<Vec<JobRecord>> {
 }
 
 pub(crate) fn late(db: &Db<'_>) -> Result<Vec<JobRecord>> {
-    db.rows("INDEXED BY jobs_late WHERE late", [])
+    db.rows(&format!("INDEXED BY {LATE}"), [])
 }
 
 /// Those that are due or have a run under way, and have not been reported for it.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
+use super::file::private_folder;
 use super::threads::blocking;
 use crate::model::{Image, LocalFile, Omission, Result, TaskId, limits};
 use crate::rules::attaching;
@@ -140,14 +141,6 @@ impl Draft {
         };
         place().or(Err(Omission::NotKept))
     }
-}
-
-fn private_folder(dir: &Path) -> io::Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(dir)
 }
 
 async fn on_disk<T: Send + 'static>(

@@ -55,11 +55,12 @@ impl State {
                 token: None,
             }));
         }
-        let token = ledger.tokens().with_digest(form, digest(secret)).await?;
+        let digest = digest(secret);
+        let token = ledger.tokens().with_digest(form, digest.clone()).await?;
         Ok(token.map(|token| Self {
             registry: ledger.held_to(&token),
             daemon,
-            token: Some(Arc::new((token, digest(secret)))),
+            token: Some(Arc::new((token, digest))),
         }))
     }
 

@@ -8,7 +8,7 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use crate::runtime::wire::problem::{self, Problem};
 
 #[derive(OpenApi)]
-#[openapi(info(title = "taskbell"),  security(("bearer" = [])), components(schemas(Problem, FlowAction)))]
+#[openapi(info(title = "taskbell"), security(("bearer" = [])), components(schemas(Problem, FlowAction)))]
 struct Frame;
 
 pub fn completed(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {

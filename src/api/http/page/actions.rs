@@ -97,10 +97,8 @@ impl Action {
             Self::Pause { id, length } => {
                 let length = length
                     .filter(|length| !length.is_empty())
-                    .map(|length| parse_duration(&length));
-                let length = length
-                    .transpose()
-                    .map_err(|why| taskbell_core::Error::Invalid(why.to_string()))?;
+                    .map(|length| parse_duration(&length))
+                    .transpose()?;
                 format!(
                     "{} is paused: nobody is told if it is late or fails.",
                     jobs.pause(&id, length).await?.name

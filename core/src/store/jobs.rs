@@ -97,7 +97,7 @@ pub(crate) fn in_room(db: &Db<'_>, room: &Target, only_late: bool) -> Result<Vec
         .transpose()?
         .is_some_and(|chat| chat.room() == *room);
     let selection = if only_late {
-        "INDEXED BY jobs_late WHERE late AND"
+        &format!("INDEXED BY {LATE} AND")
     } else {
         "WHERE"
     };

@@ -1,7 +1,6 @@
 //! Making secrets, and knowing them again.
 
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -12,6 +11,7 @@ use subtle::ConstantTimeEq;
 use taskbell_core::Registry;
 
 use crate::config::{Config, Paths};
+use crate::runtime::process::private_folder;
 
 /// Redaction knows a token by this.
 const TOKEN_PREFIX: &str = "tb_";
@@ -82,10 +82,7 @@ fn random_secret(prefix: &str) -> anyhow::Result<String> {
 
 fn generate(paths: &Paths, path: &Path, prefix: &str) -> anyhow::Result<SecretString> {
     let token = random_secret(prefix)?;
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&paths.state_dir)?;
+    private_folder(&paths.state_dir)?;
     // A temporary file is private from the start, and the name appears only once the token is whole.
     let mut file = tempfile::NamedTempFile::new_in(&paths.state_dir)?;
     writeln!(file, "{token}")?;

@@ -1,9 +1,7 @@
 //! The config that `init` writes.
 
 use std::collections::BTreeMap;
-use std::fs::DirBuilder;
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use anyhow::Context;
@@ -15,6 +13,7 @@ use tempfile::NamedTempFile;
 use url::Url;
 
 use super::Answers;
+use crate::runtime::process::private_folder;
 
 #[derive(Serialize)]
 struct File<'a> {
@@ -63,10 +62,7 @@ pub(super) fn render(
 pub(super) fn write(path: &Path, text: &str, may_replace: bool) -> anyhow::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let attempt = || -> std::io::Result<_> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
+        private_folder(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;

@@ -18,11 +18,14 @@ pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send +
     }
 }
 
+/// Makes a folder that only its owner may enter, and any that are missing above it.
+pub(crate) fn private_folder(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
 /// Opens a file that only its owner may read, creating it and its folder if need be.
 pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    path.parent()
-        .map(|dir| DirBuilder::new().recursive(true).mode(0o700).create(dir))
-        .transpose()?;
+    path.parent().map(private_folder).transpose()?;
     options.create(true).mode(0o600).open(path)
 }
 

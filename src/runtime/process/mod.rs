@@ -17,6 +17,8 @@ use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
 use taskbell_core::sweep::Mode;
 use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId, phrase};
 
+#[cfg(feature = "cli")]
+pub(crate) use self::files::private_folder;
 pub(crate) use self::files::{files_in, open_private, unblock};
 use self::logs::Logs;
 use self::receipts::Receipts;

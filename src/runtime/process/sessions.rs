@@ -82,12 +82,8 @@ impl Sessions {
     /// Makes the folder that a session has to itself.
     #[cfg(feature = "acp")]
     pub fn own_folder(&self, name: &str) -> std::io::Result<PathBuf> {
-        use std::os::unix::fs::DirBuilderExt;
         let folder = self.workspaces.join(name);
-        std::fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)?;
+        super::private_folder(&folder)?;
         Ok(folder)
     }
 

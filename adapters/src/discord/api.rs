@@ -45,20 +45,21 @@ impl Discord {
     }
 
     /// Posts `body` with one file.
-    pub(super) async fn upload<T: DeserializeOwned>(
+    pub(super) async fn upload<'a, T: DeserializeOwned>(
         &self,
         route: Route<'_>,
-        body: Body<'_>,
+        body: impl Fn(Markup) -> Body<'a>,
         file: &LocalFile,
     ) -> Result<T, SendError> {
-        let mut body = json!(body);
-        body["attachments"] = json!([{ "id": 0, "filename": file.name }]);
-        let form = Form::new()
-            .text("payload_json", body.to_string())
-            .part("files[0]", Upload::part(file).await?);
-        Ok(self
-            .exchange(LightMethod::Post, route, None, Some(form))
-            .await?)
+        let call = |mut body: Value| async move {
+            body["attachments"] = json!([{ "id": 0, "filename": file.name }]);
+            let form = Form::new()
+                .text("payload_json", body.to_string())
+                .part("files[0]", Upload::part(file).await?);
+            self.exchange(LightMethod::Post, route, None, Some(form))
+                .await
+        };
+        or_plain(|markup| json!(body(markup)), call).await
     }
 
     async fn attempt<T: DeserializeOwned>(

@@ -34,7 +34,6 @@ use url::Url;
 use self::render::Body;
 use crate::kit::Kit;
 use crate::net::answering::while_receiving;
-use crate::net::markup::Markup;
 use crate::net::{self, failure, lock, socket};
 use crate::network::{Endpoint, Fault};
 use crate::{Adapter, SetupError, Timing};
@@ -143,6 +142,15 @@ impl Discord {
     }
 }
 
+fn sent(posted: Created<serenity::model::id::MessageId>, to: &Target, channel: ChannelId) -> Sent {
+    let sent = Sent::new(MessageId::new(posted.id));
+    if to.is_direct() {
+        sent.with_alias(Target::DiscordChannel(channel.into()))
+    } else {
+        sent
+    }
+}
+
 #[async_trait]
 impl Channel for Discord {
     fn account(&self) -> &Account {
@@ -151,24 +159,10 @@ impl Channel for Discord {
 
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
         let channel_id = self.channel_of(to).await?;
-        let body = |markup| {
-            Body::new(message, markup)
-                .addressed(message.addressee())
-                .once(nonce)
-        };
-        let posted: Created<serenity::model::id::MessageId> = self
-            .show(
-                LightMethod::Post,
-                Route::ChannelMessages { channel_id },
-                body,
-            )
-            .await?;
-        let sent = Sent::new(MessageId::new(posted.id));
-        Ok(if to.is_direct() {
-            sent.with_alias(Target::DiscordChannel(channel_id.into()))
-        } else {
-            sent
-        })
+        let route = Route::ChannelMessages { channel_id };
+        let body = |markup| Body::posting(message, markup, nonce);
+        let posted = self.show(LightMethod::Post, route, body).await?;
+        Ok(sent(posted, to, channel_id))
     }
 
     async fn send_file(
@@ -178,12 +172,15 @@ impl Channel for Discord {
         caption: &Message,
         nonce: &str,
     ) -> Result<Sent, SendError> {
-        let route = Route::ChannelMessages {
-            channel_id: self.channel_of(to).await?,
-        };
-        let body = Body::new(caption, Markup::Native).once(nonce).quiet();
-        let posted: Created<String> = self.upload(route, body, file).await?;
-        Ok(Sent::new(MessageId::new(posted.id)))
+        let channel_id = self.channel_of(to).await?;
+        let route = Route::ChannelMessages { channel_id };
+        let body = |markup| Body::posting(caption, markup, nonce);
+        Ok(sent(self.upload(route, body, file).await?, to, channel_id))
+    }
+
+    /// A file is a part of an ordinary message.
+    fn fits_caption(&self, _: &Message) -> bool {
+        true
     }
 
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {

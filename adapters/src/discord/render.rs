@@ -50,17 +50,16 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Has Discord drop a second message with this nonce.
-    pub fn once(self, nonce: &'a str) -> Self {
-        Self {
-            nonce: Some(nonce),
-            enforce_nonce: true,
-            ..self
-        }
+    /// For a new message in a channel. Discord drops a second one with this nonce.
+    pub fn posting(message: &Message, markup: Markup, nonce: &'a str) -> Self {
+        let mut body = Self::new(message, markup).addressed(message.addressee());
+        (body.nonce, body.enforce_nonce) = (Some(nonce), true);
+        (body.flags).set(MessageFlags::SUPPRESS_NOTIFICATIONS, message.is_quiet());
+        body
     }
 
     /// Allows the one mention, which a reply alone would not be.
-    pub fn addressed(mut self, to: &Addressee) -> Self {
+    fn addressed(mut self, to: &Addressee) -> Self {
         let snowflake = |id: &str| id.parse::<NonZeroU64>().ok();
         if let Some(user) = to.user.as_ref().and_then(|id| snowflake(id.as_str())) {
             self.content += &format!("\n<@{user}>");
@@ -70,14 +69,6 @@ impl<'a> Body<'a> {
             .and_then(|id| snowflake(id.as_str()))
             .map(|id| json!({ "message_id": id.to_string(), "fail_if_not_exists": false }));
         self
-    }
-
-    /// Has it make no sound.
-    pub fn quiet(self) -> Self {
-        Self {
-            flags: self.flags | MessageFlags::SUPPRESS_NOTIFICATIONS,
-            ..self
-        }
     }
 
     /// Shows a follow-up to the asker alone.

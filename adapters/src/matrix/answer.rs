@@ -11,7 +11,7 @@ use taskbell_core::{MessageId, Timestamp, phrase};
 
 use super::Matrix;
 use super::post::{current_content, fresh_nonce, message_id};
-use super::render::{BUTTONS, KEYS, Voice};
+use super::render::{BUTTONS, KEYS};
 use super::rooms::Place;
 use crate::net::answering::{log_unanswered, persist};
 
@@ -93,17 +93,15 @@ impl Matrix {
         };
         let mut addressee = Addressee::default();
         addressee.reply_to = asked.filter(|_| !is_direct);
-        let (reply, nonce) = (reply.addressed(addressee), fresh_nonce());
+        let (reply, nonce) = (reply.addressed(addressee).quietly(), fresh_nonce());
         let place = Place {
             room: room.into(),
             thread: heard.thread,
         };
         persist(self.timing, || self.require_plain(room)).await?;
-        persist(self.timing, || {
-            self.post(&place, &reply, Voice::Quiet, &nonce)
-        })
-        .await
-        .map(drop)
+        persist(self.timing, || self.post(&place, &reply, &nonce))
+            .await
+            .map(drop)
     }
 
     /// The press that a reaction stands for, if it is to one of our messages.
@@ -163,7 +161,8 @@ impl Matrix {
                     handler
                         .words(&self.account)
                         .say(phrase!("matrix-encrypted")),
-                );
+                )
+                .quietly();
                 let (place, nonce) = (
                     Place {
                         room: room.clone(),
@@ -171,10 +170,7 @@ impl Matrix {
                     },
                     fresh_nonce(),
                 );
-                persist(self.timing, || {
-                    self.post(&place, &why, Voice::Quiet, &nonce)
-                })
-                .await?;
+                persist(self.timing, || self.post(&place, &why, &nonce)).await?;
             }
             Ok(())
         };

@@ -26,7 +26,6 @@ use tokio::sync::{OnceCell, watch};
 use tokio::time::Instant;
 use url::Url;
 
-use self::render::Voice;
 use crate::kit::{Input, Kit};
 use crate::net::{self, lock};
 use crate::network::{Endpoint, Fault};
@@ -120,8 +119,7 @@ impl Channel for Matrix {
     }
 
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
-        self.post(&self.place_of(to).await?, message, Voice::Aloud, nonce)
-            .await
+        self.post(&self.place_of(to).await?, message, nonce).await
     }
 
     async fn send_file(
@@ -133,6 +131,11 @@ impl Channel for Matrix {
     ) -> Result<Sent, SendError> {
         self.post_file(&self.place_of(to).await?, file, caption, nonce)
             .await
+    }
+
+    /// Since Matrix 1.10, a file's event can have all that a text's has.
+    fn fits_caption(&self, _: &Message) -> bool {
+        true
     }
 
     /// One limit covers all that a user sends, so once it has been met, edits leave it to the notices for a while.

@@ -14,7 +14,7 @@ use taskbell_core::{EventId as RandomId, MessageId};
 
 use super::Matrix;
 use super::api::{field, raw};
-use super::render::{self, Voice};
+use super::render;
 use super::rooms::Place;
 use crate::net::upload::{self, Upload};
 use crate::net::{failure, lock};
@@ -56,11 +56,27 @@ impl Matrix {
         &self,
         place: &Place,
         message: &Message,
-        voice: Voice,
+        nonce: &str,
+    ) -> Result<Sent, SendError> {
+        self.post_as(
+            render::content(message, &Value::Null),
+            place,
+            message,
+            nonce,
+        )
+        .await
+    }
+
+    /// Posts the `content` that shows `message`.
+    async fn post_as(
+        &self,
+        content: Value,
+        place: &Place,
+        message: &Message,
         nonce: &str,
     ) -> Result<Sent, SendError> {
         let asked = message.addressee().reply_to.as_ref().map(event_in);
-        let content = related(render::content(message, voice, &Value::Null), place, asked);
+        let content = related(content, place, asked);
         let event = self.put(&place.room, RoomMessage, &content, nonce).await?;
         self.offer_reactions(&place.room, &event, message, nonce)
             .await;
@@ -98,8 +114,13 @@ impl Matrix {
         let original = (original.filter(|event| event["content"]["body"].is_string()))
             .ok_or_else(|| SendError::Permanent("the message was deleted".into()))?;
         let now = current_content(&original);
-        let mut new = render::content(message, Voice::Aloud, &now[render::BUTTONS]);
-        new["msgtype"] = original["content"]["msgtype"].clone();
+        let mut new = render::content(message, &now[render::BUTTONS]);
+        // An edit replaces the whole content, so a file has to be named again.
+        for key in ["msgtype", "filename", "url", "info"] {
+            if let Some(kept) = original["content"].get(key) {
+                new[key] = kept.clone();
+            }
+        }
         if ["formatted_body", render::BUTTONS]
             .iter()
             .all(|&key| now[key] == new[key])
@@ -108,7 +129,7 @@ impl Matrix {
         }
         self.require_plain(&room).await?;
         let content = json!({
-            "msgtype": Voice::Quiet.message_type(),
+            "msgtype": render::QUIET,
             "body": format!("* {message}"),
             "m.mentions": {},
             "m.new_content": new,
@@ -146,26 +167,14 @@ impl Matrix {
                 .await
                 .map_err(failure::before_posting)?,
         };
-        let content = json!({
-            "msgtype": kind,
-            "body": caption.to_string(),
-            "filename": file.name,
-            "url": url,
-            "info": info,
-            "m.mentions": {},
-        });
-        let posted = self
-            .put(
-                &place.room,
-                RoomMessage,
-                &related(content, place, None),
-                nonce,
-            )
-            .await;
+        let mut content = render::content(caption, &Value::Null);
+        (content["msgtype"], content["info"]) = (kind.into(), info);
+        (content["filename"], content["url"]) = (json!(file.name), json!(url));
+        let posted = self.post_as(content, place, caption, nonce).await;
         if let Err(SendError::WaitEverywhere(_)) = posted {
             lock(&self.uploads).insert(nonce.into(), url);
         }
-        Ok(Sent::new(message_id(&place.room, &posted?)))
+        posted
     }
 
     /// Returns the `mxc:` address of the bytes.

@@ -15,20 +15,7 @@ pub(super) const KEYS: [&str; 25] = [
 ];
 
 /// Clients ring for text, and not for a notice, which other bots also know to leave unanswered.
-#[derive(Clone, Copy)]
-pub(super) enum Voice {
-    Aloud,
-    Quiet,
-}
-
-impl Voice {
-    pub fn message_type(self) -> &'static str {
-        match self {
-            Self::Aloud => "m.text",
-            Self::Quiet => "m.notice",
-        }
-    }
-}
+pub(super) const QUIET: &str = "m.notice";
 
 /// People react again with the key that they remember. So through the edits of a message, an action keeps the key that it
 /// had `before`, and a new one gets a key that has meant nothing yet, while there are any.
@@ -56,10 +43,11 @@ pub(super) fn keyed_buttons<'a>(
 }
 
 /// `before` is the [`BUTTONS`] of the content that this replaces, if any.
-pub(super) fn content(message: &Message, voice: Voice, before: &Value) -> Value {
+pub(super) fn content(message: &Message, before: &Value) -> Value {
     let (mut plain, mut html) = (message.to_string(), blocks(message));
+    let kind = if message.is_quiet() { QUIET } else { "m.text" };
     // With this field there, even empty, no name or `@room` in the text pings anyone.
-    let mut content = json!({ "msgtype": voice.message_type(), "m.mentions": {} });
+    let mut content = json!({ "msgtype": kind, "m.mentions": {} });
 
     let buttons = keyed_buttons(message, before);
     let legend: Vec<_> = buttons

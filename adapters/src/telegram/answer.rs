@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use taskbell_core::channel::{Channel, CommandHandler, Inbound, Reply, Request};
-use taskbell_core::message::Message;
+use taskbell_core::message::{Addressee, Message};
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::{MessageId, Timestamp, UserId, phrase, text};
 use teloxide::payloads::AnswerCallbackQuery;
@@ -72,6 +72,7 @@ impl Telegram {
             log_unanswered(&self.account, self.call::<_, IgnoredAny>(&receipt).await);
             return Some(());
         };
+        let has_file = pressed["caption"].is_string();
         let pressed = MessageId::new(pressed["message_id"].as_i64()?);
         let inbound = self.inbound(
             here.clone(),
@@ -85,11 +86,14 @@ impl Telegram {
         }
         let show = async {
             match &reply {
-                Reply::Post(message) => persist(self.timing, || self.post(&here, message, None))
-                    .await
-                    .map(drop),
-                Reply::Replace(message) => {
+                // A caption has less room than a text.
+                Reply::Replace(message) if !has_file || self.fits_caption(message) => {
                     persist(self.timing, || self.edit(&here, &pressed, message)).await
+                }
+                Reply::Post(message) | Reply::Replace(message) => {
+                    persist(self.timing, || self.post(&here, message))
+                        .await
+                        .map(drop)
                 }
                 _ => Ok(()),
             }
@@ -130,10 +134,12 @@ impl Telegram {
             Reply::Private(line) => Message::plain(line),
             _ => return Some(()),
         };
-        let quoting = (!here.is_direct()).then_some(types::MessageId(id));
+        let mut addressee = Addressee::default();
+        addressee.reply_to = (!here.is_direct()).then(|| MessageId::new(id));
+        let reply = reply.addressed(addressee);
         log_unanswered(
             &self.account,
-            persist(self.timing, || self.post(&here, &reply, quoting)).await,
+            persist(self.timing, || self.post(&here, &reply)).await,
         );
         Some(())
     }

@@ -6,6 +6,7 @@ use reqwest::RequestBuilder;
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use taskbell_core::channel::SendError;
 use taskbell_core::route::Target;
 use teloxide::requests::Payload;
@@ -62,27 +63,18 @@ impl Telegram {
         P: Payload + Serialize,
         T: DeserializeOwned,
     {
-        Ok(self.attempt(limit, payload).await?)
+        let with_body = |request: RequestBuilder| request.json(payload);
+        Ok(self.exchange(limit, P::NAME, with_body).await?)
     }
 
     /// Makes a call that shows a message.
-    pub(super) async fn show<P: Payload + Serialize + PartialEq, T: DeserializeOwned>(
+    pub(super) async fn show<T: DeserializeOwned>(
         &self,
-        payload: impl Fn(Markup) -> P,
+        method: &str,
+        fields: impl Fn(Markup) -> Value,
     ) -> Result<T, SendError> {
-        or_plain(payload, |payload| async move {
-            self.attempt(self.timing.call, &payload).await
-        })
-        .await
-    }
-
-    async fn attempt<P: Payload + Serialize, T: DeserializeOwned>(
-        &self,
-        limit: Duration,
-        payload: &P,
-    ) -> Result<T, Refusal> {
-        self.exchange(limit, P::NAME, |request| request.json(payload))
-            .await
+        let call = |fields| self.exchange(self.timing.call, method, move |it| it.json(&fields));
+        or_plain(fields, call).await
     }
 
     pub(super) async fn exchange<T: DeserializeOwned>(

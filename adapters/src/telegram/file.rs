@@ -1,15 +1,16 @@
 //! Sending a file: as a photo if Telegram takes it for one, and else as a document.
 
 use reqwest::multipart::Form;
-use serde_json::json;
+use serde_json::Value;
 use taskbell_core::MessageId;
 use taskbell_core::attachment::{Image, LocalFile};
 use taskbell_core::channel::{SendError, Sent};
 use taskbell_core::message::Message;
 use taskbell_core::route::Target;
 
-use super::{Posted, Telegram, address, render};
-use crate::net::markup::Markup;
+use super::render::{self, Field};
+use super::{Posted, Telegram, place};
+use crate::net::markup::or_plain;
 use crate::net::upload::{self, Upload};
 
 /// Telegram's limits for a photo: on its width and height together, and on how many times longer it is than wide.
@@ -48,20 +49,23 @@ impl Telegram {
         file: &LocalFile,
         caption: &Message,
     ) -> Result<Sent, SendError> {
-        let ((chat, topic), caption) = (address(to)?, render::body(caption, Markup::Plain));
-        let mut form = Form::new()
-            .text("chat_id", chat.to_string())
-            .text("caption", caption.text)
-            .text("caption_entities", json!(caption.entities).to_string())
-            // The notice before it has rung already.
-            .text("disable_notification", "true");
-        if let Some(topic) = topic {
-            form = form.text("message_thread_id", topic.0.0.to_string());
-        }
-        let form = form.part(field, Upload::part(file).await?);
-        let posted: Posted = self
-            .exchange(upload::LIMIT, method, |request| request.multipart(form))
-            .await?;
+        let place = place(to)?;
+        let fields = |markup| render::new_message(&place, caption, markup, Field::Caption);
+        let call = |fields| async move {
+            let form = form_of(fields).part(field, Upload::part(file).await?);
+            self.exchange(upload::LIMIT, method, |request| request.multipart(form))
+                .await
+        };
+        let posted: Posted = or_plain(fields, call).await?;
         Ok(Sent::new(MessageId::new(posted.message_id)))
     }
+}
+
+/// In a form, whatever is not text is written as JSON.
+fn form_of(fields: Value) -> Form {
+    let fields = fields.as_object().into_iter().flatten();
+    fields.fold(Form::new(), |form, (name, value)| {
+        let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+        form.text(name.clone(), text)
+    })
 }

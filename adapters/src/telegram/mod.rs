@@ -16,6 +16,7 @@ use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
     Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
@@ -24,11 +25,11 @@ use taskbell_core::message::Message;
 use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
 use teloxide::Bot;
-use teloxide::payloads::{EditMessageText, GetMe, SendMessage};
-use teloxide::types::{self, ChatId, ReplyParameters, ThreadId};
+use teloxide::payloads::GetMe;
 use tokio::sync::watch;
 use url::Url;
 
+use self::render::Field;
 use self::unconfirmed::Unconfirmed;
 use crate::kit::Kit;
 use crate::net::{self, failure};
@@ -106,33 +107,19 @@ impl Telegram {
         Ok(self.call::<_, Identity>(&GetMe::new()).await?.username)
     }
 
-    async fn post(
-        &self,
-        to: &Target,
-        message: &Message,
-        quoting: Option<types::MessageId>,
-    ) -> Result<Sent, SendError> {
-        let (chat, topic) = address(to)?;
-        let request = |markup| {
-            let body = render::body(message, markup).addressed(message.addressee());
-            let mut request = SendMessage::new(chat, body.text);
-            (request.parse_mode, request.entities) = (body.parse_mode, body.entities);
-            request.message_thread_id = topic;
-            request.link_preview_options = Some(render::NO_PREVIEW);
-            request.reply_markup = render::keyboard(message).map(Into::into);
-            request.reply_parameters =
-                quoting.map(|id| ReplyParameters::new(id).allow_sending_without_reply());
-            request
-        };
-        let posted: Posted = self.show(request).await?;
+    async fn post(&self, to: &Target, message: &Message) -> Result<Sent, SendError> {
+        let place = place(to)?;
+        let request = |markup| render::new_message(&place, message, markup, Field::Text);
+        let posted: Posted = self.show("SendMessage", request).await?;
         Ok(Sent::new(MessageId::new(posted.message_id)))
     }
 }
 
-fn address(target: &Target) -> Result<(ChatId, Option<ThreadId>), SendError> {
+/// The fields that say where a new message goes.
+fn place(target: &Target) -> Result<Value, SendError> {
     match *target {
         Target::Telegram { chat, topic, .. } => {
-            Ok((ChatId(chat), topic.map(|id| ThreadId(types::MessageId(id)))))
+            Ok(json!({ "chat_id": chat, "message_thread_id": topic }))
         }
         _ => Err(failure::wrong_platform(NAME, target)),
     }
@@ -156,9 +143,7 @@ impl Channel for Telegram {
     }
 
     async fn send(&self, to: &Target, message: &Message, _nonce: &str) -> Result<Sent, SendError> {
-        let asked = message.addressee().reply_to.as_ref();
-        let quoting = asked.and_then(|id| id.as_str().parse().ok());
-        self.post(to, message, quoting.map(types::MessageId)).await
+        self.post(to, message).await
     }
 
     async fn send_file(
@@ -171,21 +156,26 @@ impl Channel for Telegram {
         self.post_file(to, file, caption).await
     }
 
+    fn fits_caption(&self, message: &Message) -> bool {
+        render::fits_caption(message)
+    }
+
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
-        let id = id
-            .as_str()
-            .parse()
+        let id: i64 = (id.as_str().parse())
             .map_err(|_| SendError::Permanent(format!("{id} is not a Telegram message")))?;
-        let (chat, _) = address(at)?;
-        let request = |markup| {
-            let body = render::body(message, markup);
-            let mut request = EditMessageText::new(chat, types::MessageId(id), body.text);
-            (request.parse_mode, request.entities) = (body.parse_mode, body.entities);
-            request.link_preview_options = Some(render::NO_PREVIEW);
-            request.reply_markup = render::keyboard(message);
-            request
+        let edited = &json!({ "chat_id": place(at)?["chat_id"], "message_id": id });
+        let edit = |method, field| {
+            let request = move |markup| render::edit(edited, message, markup, field);
+            self.show::<IgnoredAny>(method, request)
         };
-        self.show::<_, IgnoredAny>(request).await.map(drop)
+        match edit("EditMessageText", Field::Text).await {
+            // An id does not say whether its message has a file.
+            Err(SendError::Permanent(why)) if why.contains("no text in the message") => {
+                edit("EditMessageCaption", Field::Caption).await
+            }
+            outcome => outcome,
+        }
+        .map(drop)
     }
 }
 

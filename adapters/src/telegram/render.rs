@@ -1,41 +1,89 @@
-//! A message as Telegram's HTML.
+//! A message as the fields of a call, with its text in Telegram's HTML. teloxide's requests lack some of those fields.
 
 use std::ops::Range;
 
+use serde_json::{Value, json};
 use taskbell_core::message::{Addressee, Block, Line, Message, Role, Span};
 use teloxide::types::{
-    InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, MessageEntity, ParseMode,
-    UserId,
+    InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity, MessageId, ParseMode,
+    ReplyParameters, UserId,
 };
 use teloxide::utils::html::escape;
 
 use super::live_words;
 use crate::net::markup::Markup;
 
-pub(super) const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
-    is_disabled: true,
-    url: None,
-    prefer_small_media: false,
-    prefer_large_media: false,
-    show_above_text: false,
-};
-
+/// The longest caption, once its markup is parsed.
+const MAX_CAPTION: usize = 1024;
 /// Telegram ignores formatting past 100 entities, and with it the code that keeps a mention from being one. The
 /// addressee takes one.
 const MAX_ENTITIES: usize = 99;
 /// A mention by id is a link, and needs a text of its own. The user's name is not known here.
 const BELL: &str = "🔔";
 
-/// The fields that say what a message shows.
-pub(super) struct Body {
-    pub text: String,
-    pub parse_mode: Option<ParseMode>,
-    pub entities: Option<Vec<MessageEntity>>,
+/// Where a message keeps its words.
+#[derive(Clone, Copy)]
+pub(super) enum Field {
+    Text,
+    /// Under a file.
+    Caption,
+}
+
+/// The fields of a call that posts `message` at `place`.
+pub(super) fn new_message(place: &Value, message: &Message, markup: Markup, field: Field) -> Value {
+    let to = message.addressee();
+    let asked = to.reply_to.as_ref().and_then(|id| id.as_str().parse().ok());
+    let reply = asked.map(|id| ReplyParameters::new(MessageId(id)).allow_sending_without_reply());
+    let mut fields = place.clone();
+    fields["reply_parameters"] = json!(reply);
+    fields["disable_notification"] = json!(message.is_quiet().then_some(true));
+    showing(fields, body(message, markup).addressed(to), message, field)
+}
+
+/// The fields of a call that makes the `edited` message show `message`.
+pub(super) fn edit(edited: &Value, message: &Message, markup: Markup, field: Field) -> Value {
+    showing(edited.clone(), body(message, markup), message, field)
+}
+
+fn showing(mut fields: Value, body: Body, message: &Message, field: Field) -> Value {
+    let (text, entities) = match field {
+        Field::Text => {
+            fields["link_preview_options"] = json!({ "is_disabled": true });
+            ("text", "entities")
+        }
+        Field::Caption => ("caption", "caption_entities"),
+    };
+    fields[text] = body.text.into();
+    fields[entities] = json!(body.entities);
+    fields["parse_mode"] = json!(body.parse_mode);
+    fields["reply_markup"] = json!(keyboard(message));
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    fields
+}
+
+pub(super) fn fits_caption(message: &Message) -> bool {
+    let html = (body(message, Markup::Native).addressed(message.addressee())).text;
+    // Text is escaped, so these signs always belong to a tag, or to an entity that stands for one unit.
+    let shown = html.split(['<', '>']).step_by(2);
+    let entities = |text: &str| {
+        let after_ampersands = text.split('&').skip(1);
+        (after_ampersands.filter_map(|rest| Some(rest.find(';')? + 1))).sum::<usize>()
+    };
+    (shown.map(|text| units(text) - entities(text))).sum::<usize>() <= MAX_CAPTION
+}
+
+/// A message's words, and how they are styled.
+struct Body {
+    text: String,
+    parse_mode: Option<ParseMode>,
+    entities: Option<Vec<MessageEntity>>,
 }
 
 impl Body {
     /// Ends it with the one mention that a message may have.
-    pub fn addressed(mut self, to: &Addressee) -> Self {
+    fn addressed(mut self, to: &Addressee) -> Self {
         let Some(id) = to.user.as_ref().and_then(|id| id.as_str().parse().ok()) else {
             return self;
         };
@@ -60,7 +108,7 @@ fn units(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
-pub(super) fn body(message: &Message, markup: Markup) -> Body {
+fn body(message: &Message, markup: Markup) -> Body {
     match markup {
         Markup::Native => Body {
             text: html(message),
@@ -113,7 +161,7 @@ fn joined(message: &Message, render: fn(&Block) -> String) -> String {
     html
 }
 
-pub(super) fn keyboard(message: &Message) -> Option<InlineKeyboardMarkup> {
+fn keyboard(message: &Message) -> Option<InlineKeyboardMarkup> {
     let rows = message.buttons().iter();
     let rows = rows.map(|row| {
         row.iter()

@@ -2,10 +2,11 @@
 
 use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{SendError, Sent};
-use taskbell_core::message::Message;
+use taskbell_core::message::{Addressee, Block, Message};
+use taskbell_core::{MessageId, UserId};
 use taskbell_loopback::{Chat, Fault, Platform, Upload};
 
-use crate::rig::{Rig, target};
+use crate::rig::{Rig, card, target};
 
 on_every_platform!(
     each_file_reaches_its_own_conversation_whole,
@@ -14,7 +15,23 @@ on_every_platform!(
     a_copy_that_is_gone_is_refused_for_good,
 );
 
+const WITH_CAPTIONS: [Platform; 3] = [Platform::Telegram, Platform::Discord, Platform::Matrix];
+
 async fn send(rig: &Rig, chat: &Chat, name: &str, bytes: &[u8]) -> Result<Sent, SendError> {
+    send_with(rig, chat, name, bytes, &Message::plain(name).quietly()).await
+}
+
+async fn send_plot(rig: &Rig, chat: &Chat, notice: &Message) -> Result<Sent, SendError> {
+    send_with(rig, chat, "plot.png", &Upload::png(800, 600), notice).await
+}
+
+async fn send_with(
+    rig: &Rig,
+    chat: &Chat,
+    name: &str,
+    bytes: &[u8],
+    caption: &Message,
+) -> Result<Sent, SendError> {
     let copy = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&copy, bytes).unwrap();
     let (file, nonce) = (
@@ -22,7 +39,7 @@ async fn send(rig: &Rig, chat: &Chat, name: &str, bytes: &[u8]) -> Result<Sent, 
         fastrand::u64(..).to_string(),
     );
     rig.adapter
-        .send_file(&target(chat), &file, &Message::plain(name), &nonce)
+        .send_file(&target(chat), &file, caption, &nonce)
         .await
 }
 
@@ -117,4 +134,138 @@ async fn a_slack_app_without_the_scope_is_told_which_and_keeps_its_token() {
         "{refused:?}"
     );
     assert!(rig.adapter.shortcomings().await[0].contains("files:write"));
+}
+
+fn addressed(message: Message, user: &str, reply_to: Option<&str>) -> Message {
+    let mut to = Addressee::default();
+    (to.user, to.reply_to) = (Some(UserId::new(user)), reply_to.map(MessageId::new));
+    message.addressed(to)
+}
+
+#[tokio::test]
+async fn a_notice_that_fits_loses_nothing_by_going_with_its_file() {
+    for platform in WITH_CAPTIONS {
+        let rig = Rig::new(platform);
+        let (thread, ann) = (
+            rig.server.thread(&rig.server.group(0), 0),
+            rig.server.user(0).id,
+        );
+        let asked = rig.server.message_by_a_person(&thread);
+        let blocks = [
+            Block::Title("Render <1>".into()),
+            Block::Output("@all done".into()),
+        ];
+        let notice = Message::new(blocks).with_buttons(card("x").buttons()[0].clone());
+        let notice = addressed(notice, &ann, Some(&asked));
+        assert!(rig.adapter.fits_caption(&notice));
+        rig.send(&thread, &notice).await.unwrap();
+        let sent = send_plot(&rig, &thread, &notice).await.unwrap();
+
+        let [alone, both] = &rig.server.messages(&thread)[..] else {
+            panic!("{platform:?}: not one message each")
+        };
+        let markup = |seen: &taskbell_loopback::Seen| {
+            let fields = ["text", "caption", "content", "formatted_body"];
+            fields.into_iter().find_map(|it| seen.raw.get(it).cloned())
+        };
+        assert_eq!(
+            (markup(both), &both.buttons),
+            (markup(alone), &alone.buttons)
+        );
+        assert_eq!(
+            (both.mentioned(), &both.replies_to),
+            (vec![ann], &Some(asked))
+        );
+        assert!(both.rings() && both.file.as_ref().unwrap().is_image);
+        assert_eq!(sent.message_id.as_str(), both.id);
+    }
+    assert!(
+        !Rig::new(Platform::Slack)
+            .adapter
+            .fits_caption(&card("done"))
+    );
+}
+
+#[tokio::test]
+async fn a_file_after_its_notice_makes_no_second_sound() {
+    for platform in [Platform::Telegram, Platform::Discord] {
+        let rig = Rig::new(platform);
+        let dm = rig.server.dm(0);
+        send(&rig, &dm, "a.txt", b"a").await.unwrap();
+        assert!(!rig.server.messages(&dm)[0].rings(), "{platform:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_caption_has_working_buttons_and_keeps_its_file_through_edits() {
+    for platform in WITH_CAPTIONS {
+        let rig = Rig::new(platform);
+        let (_link, group) = (rig.connect().await, rig.server.group(0));
+        let sent = send_plot(&rig, &group, &card("done")).await.unwrap();
+        let seen = rig.server.messages(&group).remove(0);
+        rig.server.act(seen.press("Logs"));
+        rig.server.wait_for_text(&group, "answer to (logs").await;
+        rig.server.act(seen.press("Refresh"));
+        assert_eq!(
+            rig.server.wait_for_text(&group, "refreshed").await.id,
+            seen.id
+        );
+        let (at, closed) = (target(&group), Message::plain("closed"));
+        for _ in 0..2 {
+            rig.adapter
+                .edit(&at, &sent.message_id, &closed)
+                .await
+                .unwrap();
+        }
+        let seen = rig.server.messages(&group).remove(0);
+        assert!(
+            seen.text == "closed" && seen.buttons.is_empty() && seen.file.is_some(),
+            "{seen:#?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn telegram_takes_exactly_the_captions_that_are_said_to_fit() {
+    let rig = Rig::new(Platform::Telegram);
+    let group = rig.server.group(0);
+    // The title, a line break and the mention's own line take 6, 1 and 3 units.
+    for (length, fits) in [(1014, true), (1015, false)] {
+        let blocks = [
+            Block::Title("<&>😀;".into()),
+            Block::Output("x".repeat(length)),
+        ];
+        let notice = addressed(Message::new(blocks), "700100200", None);
+        assert_eq!(rig.adapter.fits_caption(&notice), fits);
+        assert_eq!(send_plot(&rig, &group, &notice).await.is_ok(), fits);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_too_long_for_telegrams_caption_is_a_new_message() {
+    let rig = Rig::new(Platform::Telegram);
+    let (_link, group) = (rig.connect().await, rig.server.group(0));
+    send_plot(&rig, &group, &card("done")).await.unwrap();
+    let seen = rig.server.messages(&group).remove(0);
+    rig.server.act(seen.press_action("refresh at length"));
+    assert_eq!(
+        rig.server.wait_for_message(&group, 1).await.text.len(),
+        1500
+    );
+}
+
+#[tokio::test]
+async fn a_caption_whose_markup_is_refused_goes_as_plain_text() {
+    for platform in [Platform::Telegram, Platform::Discord] {
+        let rig = Rig::new(platform);
+        let (dm, notice) = (
+            rig.server.dm(0),
+            Message::new([Block::Title("done".into())]),
+        );
+        rig.server
+            .inject(Fault::Refused("can't parse entities").once());
+        send_plot(&rig, &dm, &notice).await.unwrap();
+        let seen = rig.server.messages(&dm).remove(0);
+        assert!(seen.text == "done" && seen.file.unwrap().is_image);
+    }
 }

@@ -124,6 +124,7 @@ impl CommandHandler for Script {
             "private" => return Reply::Private("Not for you.".into()),
             "silence" => return Reply::Silence,
             "refresh" => return Reply::Replace(card("refreshed")),
+            "refresh at length" => return Reply::Replace(card(&"x".repeat(1500))),
             "panic" => panic!("the script says so"),
             "block" => drop(self.gate.acquire().await),
             _ => {}

@@ -34,7 +34,8 @@ pub trait Channel: Send + Sync {
 
     /// Posts a file, as an image if it is one. It reads the bytes as it sends them, and may take up to two minutes.
     ///
-    /// `caption` is one short line. After [`SendError::Permanent`] the chat is told in words that the file was refused.
+    /// `caption` is one short, quiet line, or else a whole notice for which [`Channel::fits_caption`] holds.
+    /// After [`SendError::Permanent`] the chat is told in words that the file was refused.
     async fn send_file(
         &self,
         _to: &Target,
@@ -43,6 +44,12 @@ pub trait Channel: Send + Sync {
         _nonce: &str,
     ) -> Result<Sent, SendError> {
         Err(SendError::Permanent("this chat takes no files".into()))
+    }
+
+    /// Whether [`Channel::send_file`] can show all of `message` with a file, in one message: its formatting, buttons,
+    /// mention, reply and sound, under an id that [`Channel::edit`] takes. The mention counts, so ask once it is addressed.
+    fn fits_caption(&self, _message: &Message) -> bool {
+        false
     }
 
     /// For how long the platform drops a second message with the same nonce.

@@ -21,6 +21,8 @@ pub struct Message {
     /// Chosen at each attempt, since a notice can be sent elsewhere.
     #[serde(skip)]
     addressee: Addressee,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    quiet: bool,
 }
 
 /// A button under a message.
@@ -86,6 +88,7 @@ impl Message {
             blocks,
             buttons: Vec::new(),
             addressee: Addressee::default(),
+            quiet: false,
         }
     }
 
@@ -123,6 +126,20 @@ impl Message {
     #[must_use]
     pub fn addressed(self, addressee: Addressee) -> Self {
         Self { addressee, ..self }
+    }
+
+    /// Whether it should arrive without a sound, where the platform can do that.
+    pub fn is_quiet(&self) -> bool {
+        self.quiet
+    }
+
+    /// Sets [`Message::is_quiet`].
+    #[must_use]
+    pub fn quietly(self) -> Self {
+        Self {
+            quiet: true,
+            ..self
+        }
     }
 
     /// With one more block at its end, for which the others are cut if need be.

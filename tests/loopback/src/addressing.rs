@@ -50,6 +50,19 @@ impl World {
 }
 
 impl Seen {
+    /// Whether it was posted with a sound. Slack has no quiet message, and Matrix no quiet file.
+    pub fn rings(&self) -> bool {
+        const SUPPRESS_NOTIFICATIONS: u64 = 1 << 12;
+        match self.chat.platform {
+            Platform::Telegram => self.raw["disable_notification"] != true,
+            Platform::Discord => {
+                self.raw["flags"].as_u64().unwrap_or(0) & SUPPRESS_NOTIFICATIONS == 0
+            }
+            Platform::Matrix => self.raw["msgtype"] != "m.notice",
+            Platform::Slack => true,
+        }
+    }
+
     /// The ids of the people whom it pings by name.
     pub fn mentioned(&self) -> Vec<String> {
         let between = |text: &Value, open: &str, close: char| -> Vec<String> {
@@ -58,7 +71,10 @@ impl Seen {
                 .collect()
         };
         match self.chat.platform {
-            Platform::Telegram => between(&self.raw["text"], "<a href=\"tg://user?id=", '"'),
+            Platform::Telegram => {
+                let html = self.raw.get("text").unwrap_or(&self.raw["caption"]);
+                between(html, "<a href=\"tg://user?id=", '"')
+            }
             Platform::Matrix => (items(&self.raw["m.mentions"]["user_ids"]).iter())
                 .map(|id| text_in(id).to_owned())
                 .collect(),

@@ -50,7 +50,9 @@ pub(crate) fn afterword(task: &Task, style: &Style) -> Message {
 /// Other messages may come between a notice and its files, so each says whose it is.
 pub(crate) fn caption(task: &Task, file: &str, style: &Style) -> Message {
     let [file, title] = [file, &name(task, style)].map(|part| text::head(part, CAPTION));
-    style.message([Block::Note(format!("📎 {file} · {title}"))])
+    let caption = style.message([Block::Note(format!("📎 {file} · {title}"))]);
+    // The notice before it has rung already.
+    caption.quietly()
 }
 
 pub(crate) fn log_refused(task: &Task, why: &str, style: &Style) -> Message {

@@ -199,6 +199,8 @@ fn send(world: &mut World, bot: usize, chat: &Chat, call: &Call) -> Result<Strin
         let seen = world.own_message(&id, chat, bot).ok_or(UNKNOWN_RELATION)?;
         seen.edit(content::parse(new), new);
         seen.pings |= content::pings(body);
+        // The new content is all that a client shows.
+        seen.file.take_if(|_| new["url"].is_null());
         world
             .matrix
             .versions

@@ -3,30 +3,48 @@
 use serde_json::Value;
 
 use super::html::{self, Parsed};
-use crate::Button;
 use crate::world::{Content, items, length, text_in};
+use crate::{Button, Call};
 
 /// Formatting past this many entities is ignored.
 pub(super) const MAX_ENTITIES: usize = 100;
 
-pub(super) fn parse(body: &Value) -> Result<Content, &'static str> {
-    let source = text_in(&body["text"]);
+/// Where the call has its words.
+pub(super) fn field(call: &Call) -> &'static str {
+    match call.method.as_str() {
+        "sendmessage" | "editmessagetext" => "text",
+        _ => "caption",
+    }
+}
+
+pub(super) fn parse(call: &Call) -> Result<Content, &'static str> {
+    let (body, is_caption) = (&call.body, field(call) == "caption");
+    let source = text_in(&body[field(call)]);
+    let entities = &body[if is_caption {
+        "caption_entities"
+    } else {
+        "entities"
+    }];
     let Parsed {
         text,
         searched,
         links,
     } = match body["parse_mode"].as_str() {
-        None => with_entities(source, items(&body["entities"])).ok_or("can't parse entities")?,
+        None => with_entities(source, items(entities)).ok_or("can't parse entities")?,
         Some(mode) if mode.eq_ignore_ascii_case("html") => html::parse(source)?,
         Some(_) => return Err("unsupported parse_mode"),
     };
-    if text.trim().is_empty() {
+    if is_caption && length(&text) > 1024 {
+        return Err("message caption is too long");
+    }
+    if !is_caption && text.trim().is_empty() {
         return Err("message text is empty");
     }
     if length(&text) > 4096 || source.len() > 32_768 {
         return Err("message is too long");
     }
-    let unfurls = (searched.contains("://") || !links.is_empty())
+    let unfurls = !is_caption
+        && (searched.contains("://") || !links.is_empty())
         && body["link_preview_options"]["is_disabled"] != true;
     Ok(Content {
         text,

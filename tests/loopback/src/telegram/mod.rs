@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 pub(crate) use self::updates::{migrate, poll};
 use crate::http::{self, Dialect, Request};
 use crate::world::{Content, World, id_in, items, length, text_in};
-use crate::{Act, Call, CallKind, Fault};
+use crate::{Act, Call, CallKind, Fault, Upload};
 
 pub(crate) struct Telegram;
 
@@ -22,9 +22,20 @@ impl Dialect for Telegram {
             .and_then(|rest| rest.split_once('/'))
             .unwrap_or_default();
         let mut call = Call::new(method.to_lowercase(), world.bot_with(token), request.body);
+        // A form has only text, in which these are written as JSON.
+        for name in [
+            "caption_entities",
+            "reply_markup",
+            "reply_parameters",
+            "disable_notification",
+        ] {
+            if let Ok(value) = serde_json::from_str(text_in(&call.body[name])) {
+                call.body[name] = value;
+            }
+        }
         call.kind = match call.method.as_str() {
             "sendmessage" | "sendphoto" | "senddocument" => CallKind::Send,
-            "editmessagetext" => CallKind::Edit,
+            "editmessagetext" | "editmessagecaption" => CallKind::Edit,
             _ => CallKind::Other,
         };
         let edited = id_in(&call.body["message_id"])
@@ -60,9 +71,9 @@ impl Dialect for Telegram {
             }
             "getmycommands" => Ok(world.bots[bot].commands.clone().into()),
             "setmycommands" => set_commands(world, bot, items(&call.body["commands"])),
-            "sendmessage" => send(world, bot, call),
+            "sendmessage" => send(world, bot, call, None),
             "sendphoto" | "senddocument" => send_file(world, bot, call),
-            "editmessagetext" => edit(world, bot, call),
+            "editmessagetext" | "editmessagecaption" => edit(world, bot, call),
             "answercallbackquery" => answer_press(world, bot, &call.body),
             _ => return error(404, "Not Found"),
         };
@@ -144,16 +155,20 @@ fn set_commands(world: &mut World, bot: usize, commands: &[Value]) -> Result<Val
     Ok(true.into())
 }
 
-fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
+fn send(
+    world: &mut World,
+    bot: usize,
+    call: &Call,
+    file: Option<Upload>,
+) -> Result<Value, &'static str> {
     let chat = call.chat.as_ref().ok_or("chat not found")?;
     if chat.thread.as_deref() == Some("1") || !world.has_thread(chat) {
         return Err("message thread not found");
     }
-    let (content, id) = (content::parse(&call.body)?, world.number().to_string());
+    let (content, id) = (content::parse(call)?, world.number().to_string());
     let asked = (world.replied_to(chat, &call.body)).or(Err("message to be replied not found"))?;
-    world
-        .post(id.clone(), chat, bot, content, &call.body)
-        .replies_to = asked;
+    let seen = world.post(id.clone(), chat, bot, content, &call.body);
+    (seen.replies_to, seen.file) = (asked, file);
     Ok(updates::own_message(world, &id, chat, bot))
 }
 
@@ -167,33 +182,25 @@ fn send_file(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'stat
         }
         None if file.is_image => return Err("IMAGE_PROCESS_FAILED"),
         _ if file.bytes.is_empty() => return Err("file must be non-empty"),
-        _ if length(text_in(&call.body["caption"])) > 1024 => {
-            return Err("message caption is too long");
-        }
         _ => {}
     }
-    let mut as_text = call.clone();
-    as_text.body["text"] = call.body["caption"].clone();
-    as_text.body["entities"] =
-        serde_json::from_str(text_in(&call.body["caption_entities"])).unwrap_or_default();
-    let message = send(world, bot, &as_text)?;
-    world
-        .messages
-        .entry(message["message_id"].to_string())
-        .and_modify(|seen| seen.file = Some(file));
-    Ok(message)
+    send(world, bot, call, Some(file))
 }
 
 fn edit(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
     let chat = call.chat.as_ref().ok_or("chat not found")?;
-    let (content, id) = (
-        content::parse(&call.body)?,
-        id_in(&call.body["message_id"]).unwrap_or_default(),
-    );
+    let id = id_in(&call.body["message_id"]).unwrap_or_default();
     let seen = world
         .own_message(&id, chat, bot)
         .ok_or("message to edit not found")?;
-    if seen.raw["text"] == call.body["text"] && seen.buttons == content.buttons {
+    let field = content::field(call);
+    match (field, &seen.file) {
+        ("text", Some(_)) => return Err("there is no text in the message to edit"),
+        ("caption", None) => return Err("there is no caption in the message to edit"),
+        _ => {}
+    }
+    let content = content::parse(call)?;
+    if seen.raw[field] == call.body[field] && seen.buttons == content.buttons {
         return Err(
             "message is not modified: specified new message content and reply markup are exactly the same",
         );

@@ -132,11 +132,14 @@ pub(crate) fn migrate(world: &mut World, group: &Chat) -> Chat {
 
 pub(super) fn own_message(world: &World, id: &str, chat: &Chat, bot: usize) -> Value {
     let mut message = message(numeric(id).unsigned_abs(), chat, me(world, bot), now());
-    message["text"] = world
-        .messages
-        .get(id)
-        .map_or("deleted", |seen| &seen.text)
-        .into();
+    let seen = world.messages.get(id);
+    let text = seen.map_or("deleted", |seen| &seen.text).into();
+    if seen.is_some_and(|seen| seen.file.is_some()) {
+        message["document"] = json!({ "file_id": id, "file_unique_id": id });
+        message["caption"] = text;
+    } else {
+        message["text"] = text;
+    }
     message
 }
 

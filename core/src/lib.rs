@@ -22,7 +22,7 @@ mod model;
 pub use model::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, EventId, Finish,
     FlowId, Mention, MessageId, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind,
-    Settings, Status, Task, TaskId, TextFormat, Timestamp, UserId, Via, limits, text,
+    Settings, Status, Task, TaskId, TextFormat, Timestamp, UserId, Via, json, limits, text,
 };
 pub use registry::RegistryBuilder;
 pub use services::handle::Registry;

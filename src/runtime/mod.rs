@@ -6,6 +6,8 @@ pub mod acp;
 pub mod app;
 #[cfg(feature = "cli")]
 mod handover;
+#[cfg(any(feature = "acp", feature = "mcp"))]
+pub mod json_lines;
 #[cfg(feature = "cli")]
 pub mod launch;
 #[cfg(feature = "cli")]

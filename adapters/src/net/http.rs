@@ -54,6 +54,6 @@ pub(crate) async fn exchange(
     Ok(Answer {
         status,
         headers,
-        body: serde_json::from_str(&body.map_err(failed)?).unwrap_or_default(),
+        body: taskbell_core::json::read(body.map_err(failed)?).unwrap_or_default(),
     })
 }

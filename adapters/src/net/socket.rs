@@ -130,7 +130,7 @@ impl Socket {
             match frame {
                 Message::Text(text) => {
                     return Ok(Heard::Frame(
-                        serde_json::from_str(&text).unwrap_or_default(),
+                        taskbell_core::json::read(text).unwrap_or_default(),
                     ));
                 }
                 Message::Close(frame) => {

@@ -8,6 +8,7 @@ use crate::rig::{Rig, card, target};
 on_every_platform!(
     a_null_in_any_other_field_costs_nothing,
     an_unknown_value_in_any_other_field_costs_nothing,
+    a_very_deep_value_in_any_other_field_costs_nothing,
 );
 
 const TELEGRAM: &str = "ok result username message callback_query update_id message_id chat from id date text data \
@@ -77,4 +78,9 @@ async fn a_null_in_any_other_field_costs_nothing(platform: Platform) {
 
 async fn an_unknown_value_in_any_other_field_costs_nothing(platform: Platform) {
     everything_works_despite(platform, json!([{ "type": "hologram", "sku_id": null }])).await;
+}
+
+async fn a_very_deep_value_in_any_other_field_costs_nothing(platform: Platform) {
+    let deep = (0..130).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
+    everything_works_despite(platform, deep).await;
 }

@@ -62,7 +62,8 @@ pub struct TaskFlags {
 }
 
 pub(super) fn parse_json(text: &str) -> Result<Json> {
-    serde_json::from_str(text).map_err(|error| Error::Invalid(format!("this is not JSON: {error}")))
+    taskbell_core::json::read(text)
+        .map_err(|error| Error::Invalid(format!("this is not JSON: {error}")))
 }
 
 impl TaskFlags {

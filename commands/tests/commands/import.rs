@@ -208,6 +208,21 @@ async fn text_is_redacted_and_cut_to_the_limit() {
 }
 
 #[tokio::test]
+async fn json_that_was_cut_inside_an_emoji_is_taken() {
+    let (shell, source) = (Shell::new(), Source::new(Layout::OneFile));
+    source.flow("cut", json!({ "state_json": r#"["\ud83d"]"# }));
+    let session = r#"{"label":"\ud83d","lastChannel":"telegram","lastTo":"telegram:11"}"#;
+    let sessions = format!(r#"{{"agent:main:cut":{session}}}"#);
+    source.file("agents/main/sessions/sessions.json", sessions);
+
+    assert_eq!(shell.import(source.path()).await["routes"], taken(1, 0, 0));
+    assert_eq!(
+        shell.json(&["flow", "show", "cut"]).await["stateJson"],
+        json!(["\u{fffd}"])
+    );
+}
+
+#[tokio::test]
 async fn stored_routes_are_taken_but_never_over_our_own() {
     let (shell, source) = (Shell::new(), Source::new(Layout::OneFile));
     let route = |to: &str| json!({ "sessionId": "s", "lastChannel": "telegram", "lastTo": to });

@@ -8,6 +8,8 @@ pub const NAME: usize = 1024;
 pub const TEXT: usize = 256 * 1024;
 /// Bytes in a task's metadata, as JSON.
 pub const METADATA: usize = 16 * 1024;
+/// Arrays and objects inside one another in a caller's own JSON: metadata, and a flow's state and wait.
+pub const JSON_DEPTH: usize = 64;
 /// Levels in a tree of tasks.
 pub const DEPTH: usize = 32;
 /// Bytes in a question's text, and in its answer.

@@ -26,6 +26,7 @@ mod ids;
 mod import;
 mod job;
 mod job_record;
+pub mod json;
 pub mod limits;
 mod macros;
 mod message;

@@ -1,14 +1,13 @@
 //! The routes that OpenClaw stores for an agent's sessions.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufReader};
+use std::io;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::item::Item;
-use crate::model::{Error, LastRoute, Part, Result, Settings};
+use crate::model::{Error, LastRoute, Part, Result, Settings, json};
 
 const NEWER_STORE: &str = "routes in OpenClaw's per-agent SQLite store are not imported; \
                            a chat's route is stored again when it next sends a command";
@@ -40,7 +39,7 @@ pub(super) fn of_agent(folder: &Path, settings: &Settings) -> Vec<Item> {
 }
 
 fn sessions_in(file: &Path) -> io::Result<BTreeMap<String, Value>> {
-    Ok(serde_json::from_reader(BufReader::new(File::open(file)?))?)
+    Ok(json::read(std::fs::read(file)?)?)
 }
 
 /// Nothing, for a session that has no route: most are an agent's children.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::item::Item;
 use crate::model::limits::{NAME, TEXT};
 use crate::model::{
-    Error, Flow, Json, Origin, Part, Redactor, Result, SessionKey, Task, Timestamp,
+    Error, Flow, Json, Origin, Part, Redactor, Result, SessionKey, Task, Timestamp, json,
 };
 use crate::rules::admission;
 use crate::store::foreign::ForeignRow;
@@ -159,7 +159,7 @@ impl Fields<'_> {
 
     fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
         self.string(column)?
-            .map(|json| serde_json::from_str(&json).map_err(|error| misread(column, error)))
+            .map(|text| json::read(text).map_err(|error| misread(column, error)))
             .transpose()
     }
 }

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::attaching;
-use crate::model::limits::{METADATA, NAME, TEXT};
+use crate::model::limits::{JSON_DEPTH, METADATA, NAME, TEXT};
 use crate::model::{
     Ending, Error, Expectation, Finish, FlowStep, Json, LeftOut, NewFlow, NewTask, Origin,
-    Redactor, Result, Schedule, Settings, check_platform_id, limits, text,
+    Redactor, Result, Schedule, Settings, check_platform_id, json, limits, text,
 };
 
 /// How much of a reported log tail is searched for a cause.
@@ -96,7 +96,7 @@ impl NewTask {
             .try_for_each(|user| check_platform_id("a user", user.as_str()))?;
         self.metadata
             .iter()
-            .try_for_each(|Json(value)| limits::check("metadata", &value.to_string(), METADATA))?;
+            .try_for_each(|Json(value)| check_json("metadata", value, METADATA))?;
         Ok(Self {
             task,
             metadata: admit_json(redactor, "metadata", self.metadata)?,
@@ -170,6 +170,15 @@ impl FlowStep {
     }
 }
 
+fn check_json(what: &str, value: &Value, bytes: usize) -> Result<()> {
+    if json::is_deeper_than(value, JSON_DEPTH) {
+        return Err(Error::TooLarge(format!(
+            "the {what} is nested over the limit of {JSON_DEPTH} levels deep; flatten it"
+        )));
+    }
+    Ok(limits::check(what, &value.to_string(), bytes)?)
+}
+
 pub(crate) fn admit_json(
     redactor: &Redactor,
     what: &str,
@@ -188,7 +197,7 @@ pub(crate) fn admit_json(
     let Some(Json(mut value)) = json else {
         return Ok(None);
     };
-    limits::check(what, &value.to_string(), TEXT)?;
+    check_json(what, &value, TEXT)?;
     redact(redactor, &mut value);
     Ok(Some(Json(value)))
 }

@@ -42,7 +42,7 @@ macro_rules! as_json {
 
         impl FromSql for $name {
             fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-                serde_json::from_str(value.as_str()?).map_err(FromSqlError::other)
+                crate::model::json::read(value.as_str()?).map_err(FromSqlError::other)
             }
         }
     )+};

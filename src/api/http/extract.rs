@@ -7,7 +7,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
-use taskbell_core::text;
+use taskbell_core::{json, text};
 use tokio::io::AsyncRead;
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;
@@ -28,8 +28,10 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let json = arriving_within(BODY_TIME, receive(request)).await??;
-        axum::Json::from_bytes(if json.is_empty() { b"{}" } else { &json })
+        let body = arriving_within(BODY_TIME, receive(request)).await??;
+        let body = json::mended(if body.is_empty() { b"{}" } else { &body });
+        // Unlike serde_json's, axum's complaint names the field.
+        axum::Json::from_bytes(body.as_bytes())
             .map(|axum::Json(value)| Self(value))
             .map_err(|fault| Problem::malformed(fault.body_text()))
     }

@@ -20,6 +20,7 @@ use self::leases::Leases;
 use self::questions::Questions;
 use self::reader::SessionReader;
 use crate::runtime::app::App;
+use crate::runtime::json_lines;
 use crate::runtime::lease::Lease;
 
 struct Server {
@@ -57,7 +58,8 @@ pub async fn serve(
         origin,
         via,
     };
-    let running = server.serve(rmcp::transport::stdio()).await;
+    let (stdin, stdout) = rmcp::transport::stdio();
+    let running = server.serve((json_lines::mended(stdin), stdout)).await;
     let running = running
         .ok()
         .context("no MCP client began a session on stdin; start this command from one")?;

@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use taskbell_adapters::network::{Endpoint, Fault};
-use taskbell_core::{Error, Result};
+use taskbell_core::{Error, Result, json};
 use url::Url;
 
 use super::bearer::{Bearer, Reread};
@@ -217,9 +217,9 @@ impl Client {
             ))
         };
         if status.is_success() {
-            return Ok((status, serde_json::from_slice(&body).map_err(foreign)?));
+            return Ok((status, json::read(body).map_err(foreign)?));
         }
-        Err(serde_json::from_slice::<Problem>(&body)
+        Err(json::read::<Problem>(body)
             .map_err(foreign)?
             .into_error()
             .unwrap_or_else(|problem| match problem.code {

@@ -5,7 +5,7 @@ use std::io;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use taskbell_core::change::{Change, Watch};
-use taskbell_core::{Error, Result};
+use taskbell_core::{Error, Result, json};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, Lines};
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;
@@ -55,7 +55,7 @@ impl Reader<'_> {
         while let Ok(Ok(Some(line))) = timeout(STREAM_BEAT * 3, body.next_line()).await {
             match line.split_once(": ") {
                 Some(("id", seq)) => id = seq.parse().ok(),
-                Some(("data", json)) => data = Some(serde_json::from_str(json)),
+                Some(("data", change)) => data = Some(json::read(change)),
                 // An event counts only once it is whole.
                 _ if line.is_empty() => {
                     self.watch.after = id.or(self.watch.after);

@@ -9,6 +9,7 @@ use sha2::Sha256;
 use taskbell_adapters::network::{Endpoint, Fault};
 use taskbell_core::clock::{Clock, SystemClock};
 use taskbell_core::inbox::Answer;
+use taskbell_core::json;
 use url::Url;
 
 use super::call::{Call, Failure};
@@ -96,7 +97,7 @@ impl Call for Webhook {
                 .into());
             }
         }
-        Ok(serde_json::from_slice::<Replied>(&answer).map_or(Answer::Later, Answer::from))
+        Ok(json::read::<Replied>(answer).map_or(Answer::Later, Answer::from))
     }
 }
 

@@ -78,6 +78,18 @@ impl Client {
 }
 
 #[test]
+fn a_call_that_was_cut_inside_an_emoji_is_answered() {
+    let team = Team::new("");
+    let mut client = Client::start(&mut team.home.command(&["mcp", "--session", SESSION]));
+    let params = r#"{"name":"create_task","arguments":{"task":"count \ud83d"}}"#;
+    let call = format!(r#"{{"jsonrpc":"2.0","id":"cut","method":"tools/call","params":{params}}}"#);
+    writeln!(client.child.stdin.as_ref().unwrap(), "{call}").unwrap();
+    let answer: Value = serde_json::from_str(&client.lines.next().unwrap().unwrap()).unwrap();
+    let id = answer["result"]["structuredContent"]["taskId"].as_str();
+    assert_eq!(team.home.show(id.unwrap())["task"], "count \u{fffd}");
+}
+
+#[test]
 fn work_is_recorded_and_announced_with_no_daemon() {
     let team = Team::new("");
     let mut client = Client::start(&mut team.home.command(&["mcp", "--to", &team.thread.target()]));

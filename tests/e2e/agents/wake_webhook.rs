@@ -38,6 +38,17 @@ fn a_wake_is_signed_and_a_reply_in_its_answer_is_posted() {
     assert_eq!(team.texts(), ["In my own words."]);
 }
 
+#[test]
+fn a_reply_that_was_cut_inside_an_emoji_is_posted() {
+    let hook = Hook::open();
+    let team = Team::new(&hook.config(SECRET));
+    let _daemon = team.home.serve();
+    let id = team.finish_subagent("survey", "raw notes");
+    hook.next().answer("200 OK", r#"{"reply": "Done \ud83d"}"#);
+    team.home.wait_until(&id, "deliveryStatus", "delivered");
+    assert_eq!(team.texts(), ["Done \u{fffd}"]);
+}
+
 #[tokio::test]
 async fn the_same_event_comes_at_each_heartbeat_until_it_is_acknowledged() {
     let hook = Hook::open();

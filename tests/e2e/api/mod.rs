@@ -7,6 +7,7 @@ mod events;
 mod flows;
 mod https;
 mod metrics;
+mod odd_json;
 mod page;
 mod refusals;
 mod relay;

@@ -79,8 +79,9 @@ pub(crate) fn broken() -> Response {
 async fn altered(response: Response, alter: &Alteration) -> Response {
     let status = response.status();
     let bytes = axum::body::to_bytes(response.into_body(), usize::MAX).await;
-    let Ok(mut body) = serde_json::from_slice(&bytes.unwrap_or_default()) else {
-        return status.into_response();
+    let bytes = bytes.unwrap_or_default();
+    let Ok(mut body) = serde_json::from_slice(&bytes) else {
+        return (status, bytes).into_response();
     };
     alter(&mut body);
     json(status.as_u16(), body)

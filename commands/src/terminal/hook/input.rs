@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::Path;
 
-use serde::de::{Deserialize, Deserializer, Visitor};
+use serde::Deserialize;
 use serde_json::value::RawValue;
-use taskbell_core::{Error, Result, text};
+use taskbell_core::{Error, Result, json, text};
 
 use crate::terminal::send::unreadable;
 
@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 64 << 20;
 const TITLE: usize = 200;
 
 /// An object whose values are not decoded yet.
-#[derive(serde::Deserialize)]
+#[derive(Deserialize)]
 #[serde(transparent)]
 pub struct Fields(HashMap<String, Box<RawValue>>);
 
@@ -32,8 +32,8 @@ impl Fields {
         })
     }
 
-    pub fn parse(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(json)
+    pub fn parse(text: &str) -> serde_json::Result<Self> {
+        json::read(text)
     }
 
     pub fn get<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Option<T> {
@@ -42,7 +42,7 @@ impl Fields {
 
     /// The field, if it is a string that says something.
     pub fn text(&self, name: &str) -> Option<String> {
-        let Lossy(text) = self.get(name)?;
+        let text: String = self.get(name)?;
         Some(text::inert(&text).trim().to_owned()).filter(|text| !text.is_empty())
     }
 
@@ -60,27 +60,5 @@ impl Fields {
         let fields =
             |item: &RawValue| serde_json::from_str(item.get()).unwrap_or(Self(HashMap::new()));
         items.into_iter().map(fields).collect()
-    }
-}
-
-/// A string that may hold half a surrogate pair, as JavaScript writes one that it cut inside an emoji. serde_json
-/// refuses that as text, but takes it as bytes.
-struct Lossy(String);
-
-impl<'de> Deserialize<'de> for Lossy {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Bytes;
-        impl Visitor<'_> for Bytes {
-            type Value = Lossy;
-
-            fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                formatter.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Lossy, E> {
-                Ok(Lossy(String::from_utf8_lossy(bytes).into_owned()))
-            }
-        }
-        deserializer.deserialize_bytes(Bytes)
     }
 }

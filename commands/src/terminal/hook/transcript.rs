@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
+use taskbell_core::json;
 
 use super::input::Fields;
 
@@ -104,7 +105,7 @@ impl Calls {
             let lines = lines.unwrap_or_default();
             let mut entries = lines
                 .lines()
-                .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+                .filter_map(|line| json::read::<Value>(line).ok());
             if entries.any(|it| {
                 it["type"] == "call-started"
                     && it["name"] == tool

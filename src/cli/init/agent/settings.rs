@@ -91,7 +91,7 @@ impl JsonFile {
     ) -> anyhow::Result<Edit> {
         let name = self.path.display();
         let member = self.members.get(key).map_or("null", |member| member.get());
-        let before = serde_json::from_str::<Option<Map<String, Value>>>(member)
+        let before = taskbell_core::json::read::<Option<Map<String, Value>>>(member)
             .ok()
             .with_context(|| format!("in {name}, {key} is not an object"))?
             .unwrap_or_default();

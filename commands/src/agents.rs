@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use taskbell_core::question::NewQuestion;
-use taskbell_core::{limits, phrase};
+use taskbell_core::{Text, limits, phrase};
 
 /// A tool's input for a person to approve: its command first, then every other field that is not `already_shown`.
 pub fn describe_input(input: &Value, already_shown: impl Fn(&str) -> bool) -> String {
@@ -40,7 +40,7 @@ pub struct Offer {
 }
 
 /// A question with `offers` as its options, or listed in its text if they are too many for that.
-pub fn choice(text: &str, offers: &[Offer], takes_several: bool) -> NewQuestion {
+pub fn choice(text: impl Into<Text>, offers: &[Offer], takes_several: bool) -> NewQuestion {
     // One place is left for a way to skip.
     let fits = offers.len() < limits::OPTIONS;
     let explained = offers.iter().filter_map(|offer| match &offer.description {
@@ -48,13 +48,12 @@ pub fn choice(text: &str, offers: &[Offer], takes_several: bool) -> NewQuestion 
         None => (!fits).then(|| format!("• {}", offer.label)),
     });
     let hint = takes_several.then(|| phrase!("stored-choose-several").into());
-    let lines: Vec<String> = [text.to_owned()]
+    let lines = [text.into()]
         .into_iter()
-        .chain(explained)
-        .chain(hint)
-        .collect();
+        .chain(explained.map(Text::from))
+        .chain(hint);
     let options = offers.iter().filter(|_| fits).map(|offer| &offer.label);
-    let mut question = NewQuestion::choice(lines.join("\n"), options);
+    let mut question = NewQuestion::choice(Text::join(lines, "\n"), options);
     question.free_text = takes_several || !fits || offers.is_empty();
     question
 }

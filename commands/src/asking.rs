@@ -61,7 +61,7 @@ pub async fn ask_alone(
     let closed = ask(ledger, id.as_str(), new, give_up).await;
     if let Err(error) = &closed {
         // Its timeout ends it if this fails too.
-        let failure = Finish::with_error(Ending::Failed, error.to_string());
+        let failure = Finish::with_error(Ending::Failed, error.text());
         let _ = ledger.finish(id.as_str(), failure).await;
     }
     closed

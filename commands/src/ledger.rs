@@ -16,7 +16,9 @@ use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, QuestionI
 use taskbell_core::service;
 use taskbell_core::status::Overview;
 use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
-use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Registry, Result, Task, Timestamp};
+use taskbell_core::{
+    Error, Finish, NewTask, NotifyPolicy, Registry, Result, Task, Text, Timestamp,
+};
 
 /// A ledger, here or behind another machine's daemon. Each method is one of a [`Registry`]'s services.
 #[async_trait]
@@ -30,7 +32,7 @@ pub trait Ledger: Send + Sync {
     /// See [`service::TaskService::start`].
     async fn start(&self, lookup: &str) -> Result<Task>;
     /// See [`service::TaskService::progress`].
-    async fn progress(&self, lookup: &str, summary: String) -> Result<Task>;
+    async fn progress(&self, lookup: &str, summary: Text) -> Result<Task>;
     /// See [`service::TaskService::heartbeat`].
     async fn heartbeat(&self, lookup: &str) -> Result<Task>;
     /// See [`service::TaskService::finish`].
@@ -172,7 +174,7 @@ impl Ledger for Registry {
         self.tasks().start(lookup).await
     }
 
-    async fn progress(&self, lookup: &str, summary: String) -> Result<Task> {
+    async fn progress(&self, lookup: &str, summary: Text) -> Result<Task> {
         self.tasks().progress(lookup, summary).await
     }
 

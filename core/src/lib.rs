@@ -22,7 +22,7 @@ mod model;
 pub use model::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, EventId, Finish,
     FlowId, Mention, MessageId, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind,
-    Settings, Status, Task, TaskId, TextFormat, Timestamp, UserId, Via, json, limits, text,
+    Settings, Status, Task, TaskId, Text, TextFormat, Timestamp, UserId, Via, json, limits, text,
 };
 pub use registry::RegistryBuilder;
 pub use services::handle::Registry;
@@ -124,7 +124,7 @@ pub mod render {
     #[doc(hidden)]
     pub use crate::model::as_markdown;
     #[doc(hidden)]
-    pub use crate::model::{Argument, Phrase};
+    pub use crate::model::{Argument, Phrase, WithPhrases, with_phrases};
     pub use crate::rules::wording::{Style, details, result_page, row_text};
 }
 

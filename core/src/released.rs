@@ -31,7 +31,7 @@ moved! {
         record => record(new: NewTask, finish: Finish) -> Result<Task>;
         requester_of => requester_of(new: NewTask) -> Result<Option<SessionKey>>;
         start => start(task: impl Into<Lookup>) -> Result<Task>;
-        progress => progress(task: impl Into<Lookup>, summary: impl Into<String>) -> Result<Task>;
+        progress => progress(task: impl Into<Lookup>, summary: impl Into<crate::Text>) -> Result<Task>;
         heartbeat => heartbeat(task: impl Into<Lookup>) -> Result<Task>;
         attach => attach(task: impl Into<Lookup>, handle: Handle) -> Result<Task>;
         finish => finish(task: impl Into<Lookup>, report: Finish) -> Result<Task>;

@@ -63,7 +63,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
         let message = format!(
             "{agent} is no ACP agent; set acp = {{ command = [...] }} under [agents.{agent}]"
         );
-        return Err(Error::Invalid(message).into());
+        return Err(Error::invalid(message).into());
     };
     // Nothing else is running yet, and until signals are intercepted Ctrl-C can end the wait.
     let prompt = if args.prompt == "-" {

@@ -221,7 +221,7 @@ impl Builder {
 fn distinct(what: &str, mut names: impl Iterator<Item = String>) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
     match names.find(|name| !seen.insert(name.clone())) {
-        Some(name) => Err(Error::Invalid(format!(
+        Some(name) => Err(Error::invalid(format!(
             "the {what} name {name} is taken; give each its own"
         ))),
         None => Ok(()),

@@ -11,6 +11,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use taskbell_core::phrase;
 use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -113,9 +114,7 @@ impl Runtime for Futures {
             .ok()
             .filter(|key| key.life == self.life)
         else {
-            return Stop::not_done(
-                "recorded; nothing was stopped, because the bot has restarted since it began",
-            );
+            return Stop::not_done(phrase!("stored-stop-bot-restarted"));
         };
         let mut live = self.live.subscribe();
         let stop = live.borrow().get(&key).cloned();
@@ -126,8 +125,8 @@ impl Runtime for Futures {
         )
         .await
         {
-            Ok(_) => Stop::done("it has stopped"),
-            Err(_) => Stop::not_done("recorded; it was told to stop, and has not stopped yet"),
+            Ok(_) => Stop::done(phrase!("stored-stop-done")),
+            Err(_) => Stop::not_done(phrase!("stored-stop-not-yet")),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use taskbell_commands::asking;
 use taskbell_core::question::{NewQuestion, Question};
-use taskbell_core::{Ending, Finish, Registry, Result, TaskId};
+use taskbell_core::{Ending, Finish, Registry, Result, TaskId, phrase};
 use tokio::io::AsyncRead;
 use tokio::sync::oneshot;
 
@@ -21,7 +21,7 @@ pub(super) struct Report {
 }
 
 pub(super) fn panicked() -> Finish {
-    Finish::with_error(Ending::Failed, "It panicked.")
+    Finish::with_error(Ending::Failed, phrase!("stored-host-panicked"))
 }
 
 /// Stands for running work. If it is dropped without [`TaskHandle::finish`], by a panic or otherwise, the task fails.
@@ -134,7 +134,7 @@ impl Progress {
     pub async fn report(&self, text: impl Into<String>) -> Result<()> {
         self.registry
             .tasks()
-            .progress(&self.id, text)
+            .progress(&self.id, text.into())
             .await
             .map(drop)
     }
@@ -174,7 +174,7 @@ impl Progress {
     ///
     /// As for [`Progress::ask`].
     pub async fn confirm(&self, text: impl Into<String>) -> Result<bool> {
-        let question = self.ask(NewQuestion::confirm(text)).await?;
+        let question = self.ask(NewQuestion::confirm(text.into())).await?;
         Ok(question.answer.as_deref() == Some(NewQuestion::YES))
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::{Arc, Weak};
 
-use taskbell_core::{Error, Result, TaskId};
+use taskbell_core::{Error, Result, TaskId, phrase};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -53,7 +53,7 @@ impl QueuedTask {
     /// [`Error::Refused`] if it ended while it waited, so that the work should not be done, and
     /// [`Error::Unavailable`] if the ledger cannot be written.
     pub async fn begin(self) -> Result<TaskHandle> {
-        let ended = || Error::Refused(format!("task {} ended before it began", self.id().short()));
+        let ended = || Error::refused(phrase!("stored-host-never-began", id = self.id().short()));
         let presence = self
             .presence
             .upgrade()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskbell_core::{
-    Ending, Error, Finish, NewTask, Registry, Result, Status, Task, TaskId, limits,
+    Ending, Error, Finish, NewTask, Registry, Result, Status, Task, TaskId, limits, phrase,
 };
 use tokio::sync::oneshot;
 use tokio::time::sleep;
@@ -23,7 +23,7 @@ pub(super) async fn start(
     mut new: NewTask,
     begun: Option<CancellationToken>,
 ) -> Result<TaskHandle> {
-    let shut_down = || Error::Refused("taskbell has shut down, so it starts no task".into());
+    let shut_down = || Error::refused(phrase!("stored-host-starts-nothing"));
     let owed = futures.owe_a_record();
     if futures.shutdown.is_cancelled() {
         return Err(shut_down());
@@ -71,9 +71,9 @@ async fn create(registry: &Registry, new: NewTask) -> Result<Task> {
     if created.is_new {
         return Ok(created.task);
     }
-    Err(Error::Refused(format!(
-        "this run has a task already: {}",
-        created.task.task_id
+    Err(Error::refused(phrase!(
+        "stored-host-run-taken",
+        id = created.task.task_id.as_str()
     )))
 }
 
@@ -103,10 +103,10 @@ impl Watcher {
             biased;
             report = reported => match report {
                 Ok(Report { finish, waiter }) => (finish, Some(waiter)),
-                Err(_) => (failed("It was dropped before it finished."), None),
+                Err(_) => (failed(phrase!("stored-host-dropped")), None),
             },
             () = self.ended_elsewhere() => return,
-            () = self.futures.shutdown.cancelled() => (failed("The bot shut down before it finished."), None),
+            () = self.futures.shutdown.cancelled() => (failed(phrase!("stored-host-shut-down")), None),
             () = overdue => (Finish::timed_out(timeout), None),
         };
         self.presence.stop.cancel();
@@ -149,13 +149,8 @@ impl Watcher {
             &mut finish.cause,
             &mut finish.log_tail,
         ];
-        for text in texts
-            .into_iter()
-            .flatten()
-            .filter(|text| text.len() > limits::TEXT)
-        {
-            *text = redactor.redact(text);
-            text.truncate(text.floor_char_boundary(limits::TEXT));
+        for text in texts.into_iter().flatten() {
+            *text = redactor.fit(&*text, limits::TEXT);
         }
         finish.terminal_outcome = finish
             .terminal_outcome

@@ -40,7 +40,7 @@ pub(super) fn cancelled(Cancellation { task, stops, .. }: &Cancellation, style: 
         style.say(phrase!("cancel-title", title = task.title())),
     )];
     if let Some((own, descendants)) = stops.split_first() {
-        blocks.push(Block::Note(style.restate(&own.stop.detail)));
+        blocks.push(Block::Note(style.word(&own.stop.detail)));
         // Descendants may report to other chats, so they are only counted.
         if !descendants.is_empty() {
             let stopped = descendants

@@ -347,7 +347,7 @@ impl CommandHandler for ChatCommands {
                     tracing::error!("cannot answer in {}: {error}", inbound.conversation);
                     return Reply::Private(style.say(phrase!("chat-unavailable")));
                 }
-                Reply::Private(style.restate(&error.to_string()))
+                Reply::Private(style.word(&error.text()))
             })
     }
 

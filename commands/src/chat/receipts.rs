@@ -24,7 +24,7 @@ pub(super) async fn started(registry: &Registry, id: &TaskId, style: &Style) -> 
             Ok(Some(why)) => phrase!(
                 "start-cannot-post",
                 id = short,
-                why = style.restate(&why),
+                why = why,
                 command = style.how_to(&format!("show {short}"))
             ),
             _ => phrase!("start-done", id = short),
@@ -68,7 +68,7 @@ pub(super) async fn cancelled(
     let is_aside = inbound.needs_answer || matches!(inbound.request, Request::Button(_));
     match &done.stops[..] {
         [own, others @ ..] if is_aside || others.is_empty() => {
-            Reply::Private(style.restate(&own.stop.detail))
+            Reply::Private(style.word(&own.stop.detail))
         }
         _ => Reply::Silence,
     }

@@ -63,7 +63,7 @@ pub struct TaskFlags {
 
 pub(super) fn parse_json(text: &str) -> Result<Json> {
     taskbell_core::json::read(text)
-        .map_err(|error| Error::Invalid(format!("this is not JSON: {error}")))
+        .map_err(|error| Error::invalid(format!("this is not JSON: {error}")))
 }
 
 impl TaskFlags {
@@ -77,7 +77,7 @@ impl TaskFlags {
         new.requester_user_id = self.requester;
         new.mention = self.mention;
         new.metadata = self.metadata;
-        new.label = self.label;
+        new.label = self.label.map(Into::into);
         new.source_id = self.job;
         new.notify_policy = self.notify;
         new.via = self.via;

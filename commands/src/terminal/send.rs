@@ -5,8 +5,8 @@ use taskbell_core::attachment::Gathered;
 use taskbell_core::phrase;
 use taskbell_core::route::Origin;
 use taskbell_core::{
-    Ending, Error, Finish, NewTask, NotifyPolicy, Outcome, Result, RuntimeKind, Task, TextFormat,
-    limits,
+    Ending, Error, Finish, NewTask, NotifyPolicy, Outcome, Result, RuntimeKind, Task, Text,
+    TextFormat, limits,
 };
 
 use super::output::Format;
@@ -39,7 +39,7 @@ pub struct SendArgs {
 /// What is to be sent.
 pub(super) struct Note {
     pub title: Option<String>,
-    pub text: String,
+    pub text: Text,
     pub is_markdown: bool,
     pub status: Ending,
     pub outcome: Option<Outcome>,
@@ -72,7 +72,7 @@ impl Terminal<'_> {
         };
         let note = Note {
             title: None,
-            text,
+            text: text.into(),
             is_markdown: markdown,
             status,
             outcome: None,
@@ -85,7 +85,7 @@ impl Terminal<'_> {
         Ok(ExitCode::SUCCESS)
     }
 
-    pub(super) async fn announce(&mut self, note: Note, mut flags: TaskFlags) -> Result<Task> {
+    pub(super) async fn announce(&mut self, note: Note, flags: TaskFlags) -> Result<Task> {
         let Note {
             title,
             text,
@@ -102,15 +102,15 @@ impl Terminal<'_> {
             return Err(too_long());
         }
         let wants_silence = flags.notify == Some(NotifyPolicy::Silent);
+        let mut new = flags.new_task(RuntimeKind::Cli, text.as_str());
         // The text is the body of the notice, so it cannot be the title too.
-        if flags.label.is_none() && flags.job.is_none() {
+        if new.label.is_none() && new.source_id.is_none() {
             let label = match &self.host {
                 Some(host) => phrase!("stored-message-from", host = host),
                 None => phrase!("stored-message"),
             };
-            flags.label = title.or(Some(label.into()));
+            new.label = Some(title.map_or_else(|| label.into(), Text::from));
         }
-        let mut new = flags.new_task(RuntimeKind::Cli, &text);
         new.host.clone_from(&self.host);
         new.run_id = run_id;
         let mut end = Finish::new(status);
@@ -132,7 +132,7 @@ impl Terminal<'_> {
             && task.route.as_ref().and_then(Origin::target).is_none()
             && !wants_silence
         {
-            return Err(Error::Refused(format!(
+            return Err(Error::refused(format!(
                 "task {} is recorded, but there is nowhere to send it; name a chat with --to, or set default_to",
                 task.task_id.short()
             )));
@@ -162,7 +162,7 @@ fn read_text(stdin: impl Read) -> Result<String> {
 }
 
 fn too_long() -> Error {
-    Error::TooLarge(format!(
+    Error::too_large(format!(
         "the text is over the limit of {} KiB; shorten it",
         limits::TEXT / 1024
     ))

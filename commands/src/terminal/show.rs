@@ -49,7 +49,7 @@ impl Terminal<'_> {
                     self.out.json(&detail)?;
                 }
                 let (id, status) = (detail.task.task_id.short(), detail.task.status);
-                return Err(Error::Refused(format!(
+                return Err(Error::refused(format!(
                     "task {id} is still {status}; gave up waiting"
                 )));
             };
@@ -155,11 +155,14 @@ fn describe(
     fields.add_if_any("Error", task.error.as_ref());
     if let Some(late) = &task.late_result {
         let heading = Some(format!("{} at {}", late.status, late.ended_at.local()));
-        let lines: Vec<_> = [&heading, &late.summary, &late.error]
-            .into_iter()
-            .flatten()
-            .map(String::as_str)
-            .collect();
+        let lines: Vec<_> = [
+            heading.as_deref(),
+            late.summary.as_deref(),
+            late.error.as_deref(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         fields.add("Late news", lines.join("\n"));
     }
     fields.add_if_any("Output", task.log_tail.as_ref());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use taskbell_core::route::SessionKey;
 use taskbell_core::{
-    Ending, Error, Finish, Outcome, Result, RuntimeKind, Status, Task, TextFormat,
+    Ending, Error, Finish, Outcome, Result, RuntimeKind, Status, Task, Text, TextFormat,
 };
 
 use super::output::Format;
@@ -53,13 +53,13 @@ pub struct FinishArgs {
     status: Ending,
     /// Its result
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    summary: Option<String>,
+    summary: Option<Text>,
     /// The summary is Markdown
     #[arg(long, requires = "summary")]
     markdown: bool,
     /// What went wrong
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    error: Option<String>,
+    error: Option<Text>,
     /// It succeeded, but needs follow-up
     #[arg(long)]
     blocked: bool,
@@ -103,7 +103,7 @@ impl Terminal<'_> {
         &mut self,
         ProgressArgs { task: one, text }: ProgressArgs,
     ) -> Result<()> {
-        let task = self.ledger.progress(&one.lookup, text).await?;
+        let task = self.ledger.progress(&one.lookup, text.into()).await?;
         self.carry_on(&task, one.format)
     }
 
@@ -116,7 +116,7 @@ impl Terminal<'_> {
         if task.status.is_active() {
             return Ok(());
         }
-        Err(Error::Refused(format!(
+        Err(Error::refused(format!(
             "task {} has ended ({}); stop its work",
             task.task_id.short(),
             task.status

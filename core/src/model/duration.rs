@@ -9,7 +9,7 @@ use super::text;
 /// lone `M` is refused: it is minutes to most people and months to some programs.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let bare = text::bare(text);
-    let refusal = |why: &str| Error::Invalid(format!("{} {why}", text::quoted(text)));
+    let refusal = |why: &str| Error::invalid(format!("{} {why}", text::quoted(text)));
     let duration = humantime::parse_duration(&bare.to_lowercase())
         .ok()
         .filter(|duration| duration.as_millis() > 0)

@@ -3,6 +3,7 @@
 use super::flow::Flow;
 use super::ids::TaskId;
 use super::parse::BadInput;
+use super::words::Text;
 use crate::phrase;
 
 /// The result of a ledger operation.
@@ -14,19 +15,19 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The input makes no sense.
     #[error("{0}")]
-    Invalid(String),
+    Invalid(Text),
     /// The input is past a stated limit.
     #[error("{0}")]
-    TooLarge(String),
+    TooLarge(Text),
     /// Nothing matches the lookup.
     #[error("{0}")]
-    NotFound(String),
+    NotFound(Text),
     /// Several tasks match the lookup.
     #[error("{}", several(.0))]
     Ambiguous(Vec<TaskId>),
     /// The input is sound, but the present state does not allow it.
     #[error("{0}")]
-    Refused(String),
+    Refused(Text),
     /// The flow has moved on since the revision the caller saw. Holds the flow as it now stands.
     #[error("flow {} is now at revision {}; read it again and retry", .0.flow_id, .0.revision)]
     Conflict(Box<Flow>),
@@ -35,16 +36,49 @@ pub enum Error {
     Unavailable(String),
 }
 
-impl From<BadInput> for Error {
-    fn from(input: BadInput) -> Self {
-        match input {
-            BadInput::Invalid(why) => Self::Invalid(why),
-            BadInput::TooLarge(why) => Self::TooLarge(why),
+impl Error {
+    /// [`Error::Invalid`], from a string or any other text.
+    pub fn invalid(why: impl Into<Text>) -> Self {
+        Self::Invalid(why.into())
+    }
+
+    /// [`Error::TooLarge`], from a string or any other text.
+    pub fn too_large(why: impl Into<Text>) -> Self {
+        Self::TooLarge(why.into())
+    }
+
+    /// [`Error::NotFound`], from a string or any other text.
+    pub fn not_found(why: impl Into<Text>) -> Self {
+        Self::NotFound(why.into())
+    }
+
+    /// [`Error::Refused`], from a string or any other text.
+    pub fn refused(why: impl Into<Text>) -> Self {
+        Self::Refused(why.into())
+    }
+
+    /// Its message, for a chat to get in its own words.
+    pub fn text(&self) -> Text {
+        match self {
+            Self::Invalid(why) | Self::TooLarge(why) | Self::NotFound(why) | Self::Refused(why) => {
+                why.clone()
+            }
+            Self::Ambiguous(tasks) => several(tasks),
+            Self::Conflict(_) | Self::Unavailable(_) => self.to_string().into(),
         }
     }
 }
 
-fn several(tasks: &[TaskId]) -> String {
+impl From<BadInput> for Error {
+    fn from(input: BadInput) -> Self {
+        match input {
+            BadInput::Invalid(why) => Self::invalid(why),
+            BadInput::TooLarge(why) => Self::too_large(why),
+        }
+    }
+}
+
+fn several(tasks: &[TaskId]) -> Text {
     let ids: Vec<_> = tasks.iter().map(TaskId::as_str).collect();
     phrase!("stored-several-tasks", ids = ids.join(", ")).into()
 }

@@ -1,41 +1,21 @@
-//! A task's summary, read in its format.
+//! A task's summary, without its markup.
 
-use super::block::Block;
-use super::task::{LateResult, Task};
+use super::task::Task;
+use super::words::Text;
 
 impl Task {
-    /// Its summary, as a part of a message.
-    pub fn summary_block(&self) -> Option<Block> {
-        Some(
-            self.format
-                .unwrap_or_default()
-                .block(self.terminal_summary.as_ref()?),
-        )
-    }
-
     /// [`Task::gist`] without markup, for a line among others.
-    pub fn plain_gist(&self) -> Option<String> {
+    pub fn plain_gist(&self) -> Option<Text> {
         let gist = self.gist()?;
         let format = self
             .format
-            .filter(|_| Some(gist) == self.terminal_summary.as_deref());
-        Some(format.unwrap_or_default().plain(gist))
+            .filter(|_| Some(gist) == self.terminal_summary.as_ref());
+        Some(gist.map(|gist| format.unwrap_or_default().plain(gist)))
     }
 
     /// Removes its summary, and returns it without markup.
-    pub(crate) fn take_plain_summary(&mut self) -> Option<String> {
+    pub(crate) fn take_plain_summary(&mut self) -> Option<Text> {
         let format = self.format.take().unwrap_or_default();
-        Some(format.plain(&self.terminal_summary.take()?))
-    }
-}
-
-impl LateResult {
-    /// Its summary, as a part of a message.
-    pub fn summary_block(&self) -> Option<Block> {
-        Some(
-            self.format
-                .unwrap_or_default()
-                .block(self.summary.as_ref()?),
-        )
+        Some(self.terminal_summary.take()?.map(|it| format.plain(it)))
     }
 }

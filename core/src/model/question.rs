@@ -8,6 +8,7 @@ use super::block::Block;
 use super::clock::Timestamp;
 use super::ids::{QuestionId, TaskId, UserId};
 use super::macros::named_enum;
+use super::words::Text;
 
 named_enum! {
     /// Where a question stands. Only an open one changes.
@@ -65,7 +66,8 @@ pub struct Question {
     /// Where it stands.
     pub status: QuestionStatus,
     /// What is asked.
-    pub text: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub text: Text,
     /// The command or change that it is about.
     pub detail: Option<String>,
     /// The answers to choose from.
@@ -111,12 +113,13 @@ pub struct Question {
 /// Some of a question's answers, in the order that its asker gave them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Options(pub(crate) Vec<String>);
+#[cfg_attr(feature = "openapi", schema(value_type = Vec<String>))]
+pub struct Options(pub(crate) Vec<Text>);
 
 impl Deref for Options {
-    type Target = [String];
+    type Target = [Text];
 
-    fn deref(&self) -> &[String] {
+    fn deref(&self) -> &[Text] {
         &self.0
     }
 }
@@ -147,7 +150,8 @@ pub struct WaitingOn {
     /// The question's id.
     pub question_id: QuestionId,
     /// What is asked.
-    pub text: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub text: Text,
     /// The answers that are offered.
     pub options: Vec<String>,
     /// When it was asked.
@@ -163,12 +167,21 @@ impl Question {
     }
 
     /// The options that can be chosen, each with its index.
-    pub fn offered(&self) -> impl Iterator<Item = (u8, &str)> {
+    pub fn offered(&self) -> impl Iterator<Item = (u8, &Text)> {
         let only_denials = self.permission && self.withheld.is_some();
         (0..)
             .zip(self.options.iter())
             .filter(move |(_, option)| !only_denials || self.denials.contains(option))
-            .map(|(index, option)| (index, option.as_str()))
+    }
+
+    /// Its answer, as the option that was chosen if one was.
+    pub(crate) fn chosen(&self) -> Option<Text> {
+        let option = self
+            .option_index
+            .and_then(|at| self.options.get(usize::from(at)));
+        option
+            .cloned()
+            .or_else(|| self.answer.as_ref().map(Text::from))
     }
 
     /// Whether every message before the one with the buttons has been confirmed.
@@ -180,7 +193,10 @@ impl Question {
         WaitingOn {
             question_id: self.question_id.clone(),
             text: self.text.clone(),
-            options: self.offered().map(|(_, option)| option.into()).collect(),
+            options: self
+                .offered()
+                .map(|(_, option)| option.to_string())
+                .collect(),
             asked_at: self.asked_at,
             expires_at: self.expires_at,
         }

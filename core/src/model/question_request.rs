@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::clock::millis;
 use super::ids::{QuestionId, TaskId};
 use super::question::{Question, Withheld};
+use super::words::{Text, with_phrases};
 
 /// A question to ask.
 #[serde_with::skip_serializing_none]
@@ -16,10 +17,11 @@ use super::question::{Question, Withheld};
 #[non_exhaustive]
 pub struct NewQuestion {
     /// What is asked.
-    pub text: String,
+    #[serde(serialize_with = "with_phrases")]
+    pub text: Text,
     /// The answers to choose from, at most 10. With none, any text is an answer.
-    #[serde(default)]
-    pub options: Vec<String>,
+    #[serde(default, serialize_with = "with_phrases")]
+    pub options: Vec<Text>,
     /// Takes any text as an answer, besides the options.
     #[serde(default)]
     pub free_text: bool,
@@ -32,7 +34,8 @@ pub struct NewQuestion {
     pub permission: bool,
     /// The options that grant nothing. A request for permission needs at least one.
     #[serde(default)]
-    pub denials: Vec<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<String>))]
+    pub denials: Vec<Text>,
     /// Says that the detail is not whole, because the caller has cut or redacted it.
     pub withheld: Option<Withheld>,
     /// Its id, for a caller that may repeat the request. Asking again returns the same question.
@@ -53,7 +56,7 @@ impl NewQuestion {
     pub const NO: &str = "no";
 
     /// A question that any text answers.
-    pub fn new(text: impl Into<String>) -> Self {
+    pub fn new(text: impl Into<Text>) -> Self {
         Self {
             text: text.into(),
             ..Self::default()
@@ -61,7 +64,7 @@ impl NewQuestion {
     }
 
     /// A question that one of `options` answers.
-    pub fn choice(text: impl Into<String>, options: impl IntoIterator<Item: Into<String>>) -> Self {
+    pub fn choice(text: impl Into<Text>, options: impl IntoIterator<Item: Into<Text>>) -> Self {
         Self {
             options: options.into_iter().map(Into::into).collect(),
             ..Self::new(text)
@@ -69,18 +72,18 @@ impl NewQuestion {
     }
 
     /// A question that is answered [`Self::YES`] or [`Self::NO`].
-    pub fn confirm(text: impl Into<String>) -> Self {
+    pub fn confirm(text: impl Into<Text>) -> Self {
         Self::choice(text, [Self::YES, Self::NO])
     }
 
     /// A request for permission to do `detail`. Its options are `grants`, and then `denials`.
     pub fn permission(
-        text: impl Into<String>,
+        text: impl Into<Text>,
         detail: impl Into<String>,
-        grants: impl IntoIterator<Item: Into<String>>,
-        denials: impl IntoIterator<Item: Into<String>>,
+        grants: impl IntoIterator<Item: Into<Text>>,
+        denials: impl IntoIterator<Item: Into<Text>>,
     ) -> Self {
-        let denials: Vec<String> = denials.into_iter().map(Into::into).collect();
+        let denials: Vec<Text> = denials.into_iter().map(Into::into).collect();
         let options = grants.into_iter().map(Into::into).chain(denials.clone());
         Self {
             detail: Some(detail.into()),

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use self::fields::MARK;
 use super::text;
+use super::words::Text;
 
 /// A shorter "secret" would match ordinary words.
 const MIN_SECRET_LEN: usize = 8;
@@ -53,15 +54,14 @@ impl Redactor {
     }
 
     /// `text` redacted, and then cut to at most `limit` bytes, for when there is nobody to ask for a shorter one.
-    pub fn fit(&self, text: &str, limit: usize) -> String {
+    pub fn fit(&self, text: impl Into<Text>, limit: usize) -> Text {
         /// For the ellipsis, and for a second redaction, which may complete a mark that the cut has split.
         const SPARE: usize = 32;
-        let mut text = self.redact(text);
-        if text.len() > limit {
-            text.truncate(text.floor_char_boundary(limit.saturating_sub(SPARE)));
-            text.push('…');
+        let text = text.into().map(|text| self.redact(text));
+        if text.len() <= limit {
+            return text;
         }
-        text
+        Text::join([text.part(0..limit.saturating_sub(SPARE)), "…".into()], "")
     }
 
     /// Whether redaction hides something that could change what `text` means: a path, a plain word, or shell syntax.

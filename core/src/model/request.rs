@@ -14,6 +14,7 @@ use super::requester::Mention;
 use super::session_key::SessionKey;
 use super::states::{Ending, NotifyPolicy, Outcome, RuntimeKind, Status, Via};
 use super::text_format::TextFormat;
+use super::words::{Text, with_phrases};
 use super::work::Handle;
 use crate::phrase;
 
@@ -31,7 +32,8 @@ pub struct NewTask {
     /// Its id, for a caller that needs one before the ledger answers. Creating it again returns the same task.
     pub task_id: Option<TaskId>,
     /// Its name, for people.
-    pub label: Option<String>,
+    #[serde(serialize_with = "with_phrases")]
+    pub label: Option<Text>,
     /// The program's name. It titles a task with no label or job, so that arguments never reach a chat.
     pub program: Option<String>,
     /// The caller's own finer kind.
@@ -126,13 +128,16 @@ pub struct Finish {
     /// How it ended.
     pub status: Ending,
     /// Its result.
-    pub summary: Option<String>,
+    #[serde(serialize_with = "with_phrases")]
+    pub summary: Option<Text>,
     /// How the summary is written: `text`, the default, or `markdown`.
     pub format: Option<TextFormat>,
     /// What went wrong.
-    pub error: Option<String>,
+    #[serde(serialize_with = "with_phrases")]
+    pub error: Option<Text>,
     /// The line that explains a failure. Without it, one is looked for in the exit code and the log tail.
-    pub cause: Option<String>,
+    #[serde(serialize_with = "with_phrases")]
+    pub cause: Option<Text>,
     /// `blocked`, for a success that needs follow-up.
     pub terminal_outcome: Option<Outcome>,
     /// The command's exit code.
@@ -140,7 +145,8 @@ pub struct Finish {
     /// When it ended, if not now.
     pub ended_at: Option<Timestamp>,
     /// The last lines of its output.
-    pub log_tail: Option<String>,
+    #[serde(serialize_with = "with_phrases")]
+    pub log_tail: Option<Text>,
     /// How many lines of that the notice of a success should show.
     pub tail_lines: Option<u16>,
     /// Files that should have gone with the result and cannot, for its notice to name.
@@ -167,7 +173,7 @@ impl Finish {
     }
 
     /// A success with this result.
-    pub fn succeeded(summary: impl Into<String>) -> Self {
+    pub fn succeeded(summary: impl Into<Text>) -> Self {
         Self {
             summary: Some(summary.into()),
             ..Self::new(Ending::Succeeded)
@@ -184,7 +190,7 @@ impl Finish {
     }
 
     /// An ending with this error.
-    pub fn with_error(status: Ending, error: impl Into<String>) -> Self {
+    pub fn with_error(status: Ending, error: impl Into<Text>) -> Self {
         Self {
             error: Some(error.into()),
             ..Self::new(status)

@@ -33,7 +33,7 @@ impl Schedule {
         limits::check("schedule", expect, limits::NAME)?;
         let expect = text::bare(expect);
         let refused =
-            |why: &str| Error::Invalid(format!("{} is not a schedule: {why}", quoted(&expect)));
+            |why: &str| Error::invalid(format!("{} is not a schedule: {why}", quoted(&expect)));
         let is_cron = expect.contains(['*', '@']) || expect.split_whitespace().count() >= 5;
         let rhythm = match parse_duration(&expect) {
             _ if is_cron => Rhythm::Cron(Cron::parse(&expect).map_err(|why| refused(&why))?),
@@ -96,7 +96,7 @@ fn zone_named(name: &str) -> Result<TimeZone> {
     };
     let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
     zone.or_else(offset).ok_or_else(|| {
-        Error::Invalid(format!(
+        Error::invalid(format!(
             "{} is not a time zone; write one like Europe/Warsaw or UTC",
             quoted(name)
         ))

@@ -17,6 +17,7 @@ use super::states::{DeliveryStatus, NotifyPolicy, Outcome, RuntimeKind, ScopeKin
 use super::target::Target;
 use super::text;
 use super::text_format::TextFormat;
+use super::words::Text;
 use super::work::Handle;
 
 /// How much of a prompt stands in for a title.
@@ -76,7 +77,8 @@ pub struct Task {
     /// The caller's own id for this run.
     pub run_id: Option<String>,
     /// Its name, for people.
-    pub label: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub label: Option<Text>,
     /// The name of the program that it runs.
     pub program: Option<String>,
     /// The prompt or the command line.
@@ -98,15 +100,19 @@ pub struct Task {
     /// When it may be pruned.
     pub cleanup_after: Option<Timestamp>,
     /// What went wrong.
-    pub error: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub error: Option<Text>,
     /// The one line that explains a failure, with its file and line if it has them.
-    pub cause: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub cause: Option<Text>,
     /// Who cancelled it, as they are called. It proves nothing.
     pub cancelled_by: Option<String>,
     /// Its last progress.
-    pub progress_summary: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub progress_summary: Option<Text>,
     /// Its result.
-    pub terminal_summary: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub terminal_summary: Option<Text>,
     /// How its result is written, if that was said.
     pub format: Option<TextFormat>,
     /// Whether a success needs follow-up.
@@ -126,7 +132,8 @@ pub struct Task {
     /// How long its job's runs usually took when it began, in milliseconds.
     pub typical_ms: Option<i64>,
     /// The last lines of its output.
-    pub log_tail: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub log_tail: Option<Text>,
     /// How many lines of that the notice of a success shows. Without it, a success shows none.
     pub tail_lines: Option<u16>,
     /// The result that arrived after it was called lost, or wrongly timed out.
@@ -180,11 +187,13 @@ pub struct LateResult {
     /// When it ended.
     pub ended_at: Timestamp,
     /// Its result.
-    pub summary: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub summary: Option<Text>,
     /// How its result is written, if that was said.
     pub format: Option<TextFormat>,
     /// What went wrong.
-    pub error: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub error: Option<Text>,
 }
 
 /// What gives evidence that a task is alive.
@@ -282,18 +291,14 @@ impl Task {
     }
 
     /// What chats call it: the label, else the job, else the program, else the start of the prompt.
-    pub fn title(&self) -> String {
-        match self
-            .label
-            .as_deref()
-            .or(self.job())
-            .or(self.program.as_deref())
-        {
-            Some(name) => text::one_line(name),
-            None => text::head(
-                &text::one_line(&self.task[..self.task.floor_char_boundary(1024)]),
-                PROMPT_TITLE,
-            ),
+    pub fn title(&self) -> Text {
+        match (&self.label, self.job().or(self.program.as_deref())) {
+            (Some(label), _) => label.map(text::one_line),
+            (None, Some(name)) => text::one_line(name).into(),
+            (None, None) => {
+                let start = &self.task[..self.task.floor_char_boundary(1024)];
+                text::head(&text::one_line(start), PROMPT_TITLE).into()
+            }
         }
     }
 
@@ -312,15 +317,15 @@ impl Task {
     }
 
     /// The one piece of text that says most about it as it stands.
-    pub fn gist(&self) -> Option<&str> {
-        let (summary, error) = (self.terminal_summary.as_deref(), self.error.as_deref());
+    pub fn gist(&self) -> Option<&Text> {
+        let (summary, error) = (self.terminal_summary.as_ref(), self.error.as_ref());
         match self.status {
             Status::Queued | Status::Running => match &self.waiting_on {
                 Some(question) => Some(&question.text),
-                None => self.progress_summary.as_deref(),
+                None => self.progress_summary.as_ref(),
             },
             Status::Succeeded => summary.or(error),
-            _ => self.cause.as_deref().or(error).or(summary),
+            _ => self.cause.as_ref().or(error).or(summary),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::block::Block;
 use super::macros::named_enum;
+use super::words::Text;
 
 named_enum! {
     /// How a summary or a reply is written. An error, progress and output are always plain text.
@@ -34,9 +35,9 @@ impl TextFormat {
 }
 
 /// Markdown that shows `sentences` as they are, for putting before what an agent wrote. Each line starts with a word.
-pub fn as_markdown(sentences: &str) -> String {
+pub fn as_markdown(sentences: &Text) -> Text {
     // Programs read a summary too, so there is no backslash where none is needed.
-    if TextFormat::Markdown.plain(sentences) == sentences {
+    if *sentences == TextFormat::Markdown.plain(sentences) {
         return sentences.into();
     }
     let escaped = |c: char| {
@@ -46,7 +47,7 @@ pub fn as_markdown(sentences: &str) -> String {
             .into_iter()
             .chain([c])
     };
-    sentences.chars().flat_map(escaped).collect()
+    sentences.map(|piece| piece.chars().flat_map(escaped).collect())
 }
 
 #[cfg(test)]
@@ -56,12 +57,12 @@ mod tests {
     #[test]
     fn sentences_are_escaped_only_if_they_would_be_read_as_markup() {
         assert_eq!(
-            as_markdown("Refused: rm my_file *.o"),
+            as_markdown(&"Refused: rm my_file *.o".into()),
             "Refused: rm my_file *.o"
         );
         let sentences = "Refused: cat `ls` __init__.py [a](b) &amp; \\*\nFailed: a*b*c";
         assert_eq!(
-            TextFormat::Markdown.plain(&as_markdown(sentences)),
+            TextFormat::Markdown.plain(&as_markdown(&sentences.into())),
             sentences
         );
     }

@@ -3,22 +3,22 @@
 //! The words are Fluent messages in `core/words/<language>/`, in the files that [`catalogue`] lists. Code names one
 //! with `phrase!("board-more", count = 3)`, and [`Words::say`] words it for an account.
 //!
-//! Some sentences are needed as text before anyone knows who will read them: a task's error, or a refusal. Their keys
-//! start with `stored-`. Such a phrase becomes English by `.into()` or `.to_string()`, as records and JSON hold it, and
-//! [`Words::restate`] puts it into the reader's words on its way to a chat.
+//! Some sentences are needed before anyone knows who will read them: a task's error, or a refusal. Their keys start
+//! with `stored-`. Such a phrase becomes a [`Text`], which keeps its key and arguments beside its English, and
+//! [`Words::word`] words that on its way to a chat. No text is ever read to find out whether it is ours.
 
 mod catalogue;
 mod phrase;
-mod restate;
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use fluent_bundle::{FluentArgs, FluentValue};
+use fluent_bundle::FluentArgs;
 
 use self::catalogue::Catalogue;
-pub use self::phrase::{Argument, Phrase};
+pub(crate) use self::phrase::Phrases;
+pub use self::phrase::{Argument, Phrase, Text, WithPhrases, with_phrases};
 use super::error::{Error, Result};
 use super::text;
 
@@ -48,7 +48,7 @@ impl Words {
                 language,
                 own: None,
             }),
-            None => Err(Error::Invalid(format!(
+            None => Err(Error::invalid(format!(
                 "there are no words in the language {}; choose from: {}",
                 text::quoted(language),
                 catalogue::ALL.map(|known| known.tag).join(", ")
@@ -62,61 +62,26 @@ impl Words {
     pub fn replace(&mut self, fluent: &str) -> Vec<Error> {
         let (own, faults) = self.language.overridden_by(fluent);
         self.own = Some(Arc::new(own));
-        faults.into_iter().map(Error::Invalid).collect()
+        faults.into_iter().map(Error::invalid).collect()
     }
 
     /// The phrase in these words.
     #[doc(hidden)]
     pub fn say(&self, phrase: Phrase) -> String {
-        let values = phrase.arguments.into_iter().map(|(name, argument)| {
-            let value = match argument {
-                Argument::Text(text) => FluentValue::from(text),
-                Argument::Number(number) => number.into(),
-                Argument::Phrase(phrase) => self.say(phrase).into(),
-            };
-            (name, value)
-        });
-        self.format(phrase.key, &values.collect())
+        let said = phrase.said(&|key, arguments| self.format(key, arguments));
+        debug_assert!(said.is_some(), "cannot say {phrase:?}");
+        said.unwrap_or_else(|| phrase.key.into())
     }
 
-    /// `text`, with each line that is a stored sentence put into these words.
-    #[doc(hidden)]
-    pub fn restate(&self, text: &str) -> String {
-        self.restate_among(text, &[""])
+    /// `text`, with those of its sentences that are taskbell's put into these words.
+    pub fn word(&self, text: &Text) -> String {
+        text.said(&|key, arguments| self.format(key, arguments))
     }
 
-    /// The same for text that is mostly someone else's, and could say "Allow" or "stopped 3 processes" by chance.
-    /// Only sentences are looked for whose key, after `stored-`, starts with one of `families`.
-    pub(crate) fn restate_among(&self, text: &str, families: &[&str]) -> String {
-        if self.own.is_none() && self.language.tag == catalogue::ENGLISH.tag {
-            return text.to_owned();
-        }
-        let lines = text.split('\n').map(|line| {
-            // An agent's log marks so what the agent is doing.
-            let (mark, sentence) = line
-                .strip_prefix("› ")
-                .map_or(("", line), |rest| ("› ", rest));
-            restate::recognise(sentence, families, |part| self.restate(part)).map_or_else(
-                || line.to_owned(),
-                |phrase| format!("{mark}{}", self.say(phrase)),
-            )
-        });
-        lines.collect::<Vec<_>>().join("\n")
-    }
-
-    fn format(&self, key: &str, arguments: &FluentArgs<'_>) -> String {
-        let mut bundles = self
-            .own
-            .as_deref()
-            .into_iter()
-            .chain([self.language.bundle()]);
-        let said = bundles.find_map(|bundle| {
-            let (pattern, mut faults) = (bundle.get_message(key)?.value()?, Vec::new());
-            let said = bundle.format_pattern(pattern, Some(arguments), &mut faults);
-            faults.is_empty().then(|| said.into_owned())
-        });
-        debug_assert!(said.is_some(), "cannot say {key} with {arguments:?}");
-        said.unwrap_or_else(|| key.to_owned())
+    fn format(&self, key: &str, arguments: &FluentArgs<'_>) -> Option<String> {
+        let own = self.own.as_ref();
+        own.and_then(|own| catalogue::format(own, key, arguments))
+            .or_else(|| self.language.format(key, arguments))
     }
 }
 
@@ -129,16 +94,3 @@ impl fmt::Debug for Words {
 // A bundle changes only its cache of plural rules.
 impl UnwindSafe for Words {}
 impl RefUnwindSafe for Words {}
-
-/// In English.
-impl fmt::Display for Phrase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Words::default().say(self.clone()))
-    }
-}
-
-impl From<Phrase> for String {
-    fn from(phrase: Phrase) -> Self {
-        Words::default().say(phrase)
-    }
-}

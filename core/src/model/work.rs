@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::words::Text;
+
 /// Names a piece of work in terms that its [`Runtime`](crate::runtime::Runtime) understands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -43,12 +45,13 @@ pub struct Stop {
     /// Whether work was running and is now known to have stopped.
     pub stopped: bool,
     /// A phrase for the person who asked, like `stopped 3 processes`.
-    pub detail: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub detail: Text,
 }
 
 impl Stop {
     /// The work has stopped.
-    pub fn done(detail: impl Into<String>) -> Self {
+    pub fn done(detail: impl Into<Text>) -> Self {
         Self {
             stopped: true,
             detail: detail.into(),
@@ -56,7 +59,7 @@ impl Stop {
     }
 
     /// Nothing is known to have stopped.
-    pub fn not_done(detail: impl Into<String>) -> Self {
+    pub fn not_done(detail: impl Into<Text>) -> Self {
         Self {
             stopped: false,
             detail: detail.into(),

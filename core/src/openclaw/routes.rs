@@ -45,7 +45,7 @@ fn sessions_in(file: &Path) -> io::Result<BTreeMap<String, Value>> {
 /// Nothing, for a session that has no route: most are an agent's children.
 fn route(key: &str, entry: Value, settings: &Settings) -> Result<Option<Item>> {
     let last: LastRoute =
-        serde_json::from_value(entry).map_err(|error| Error::Invalid(error.to_string()))?;
+        serde_json::from_value(entry).map_err(|error| Error::invalid(error.to_string()))?;
     settings
         .admit_origin(last.into())?
         .if_any()

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::item::Item;
 use crate::model::limits::{NAME, TEXT};
 use crate::model::{
-    Error, Flow, Json, Origin, Part, Redactor, Result, SessionKey, Task, Timestamp, json,
+    Error, Flow, Json, Origin, Part, Redactor, Result, SessionKey, Task, Text, Timestamp, json,
 };
 use crate::rules::admission;
 use crate::store::foreign::ForeignRow;
@@ -36,7 +36,7 @@ impl Fields<'_> {
         decode: impl FnOnce(Option<Origin>) -> Result<Item>,
     ) -> Vec<Item> {
         let skipped = |kind, error: Error| {
-            let id = self.text(id, NAME).ok().flatten().unwrap_or_default();
+            let id: String = self.text(id, NAME).ok().flatten().unwrap_or_default();
             Item::skipped(kind, id, self.redactor.redact(&error.to_string()))
         };
         let (origin, fault) = match self.json::<Option<Origin>>("requester_origin_json") {
@@ -126,7 +126,7 @@ impl Fields<'_> {
     }
 
     fn required<T>(&self, column: &str, read: fn(&Self, &str) -> Result<Option<T>>) -> Result<T> {
-        read(self, column)?.ok_or_else(|| Error::Invalid(format!("it has no {column}")))
+        read(self, column)?.ok_or_else(|| Error::invalid(format!("it has no {column}")))
     }
 
     fn string(&self, column: &str) -> Result<Option<String>> {
@@ -151,10 +151,10 @@ impl Fields<'_> {
     }
 
     /// Redacted, and cut to our limit: history cannot be asked to shorten itself.
-    fn text(&self, column: &str, limit: usize) -> Result<Option<String>> {
+    fn text<T: From<Text>>(&self, column: &str, limit: usize) -> Result<Option<T>> {
         Ok(self
             .string(column)?
-            .map(|text| self.redactor.fit(&text, limit)))
+            .map(|text| self.redactor.fit(text, limit).into()))
     }
 
     fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
@@ -165,5 +165,5 @@ impl Fields<'_> {
 }
 
 fn misread(column: &str, error: impl std::fmt::Display) -> Error {
-    Error::Invalid(format!("its {column} cannot be read: {error}"))
+    Error::invalid(format!("its {column} cannot be read: {error}"))
 }

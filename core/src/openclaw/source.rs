@@ -57,7 +57,7 @@ pub(crate) fn read(dir: &Path, settings: &Settings, sender: Sender<Vec<Item>>) -
     }
     let agents = agents_in(dir)?;
     if databases.is_empty() && agents.is_empty() {
-        return Err(Error::NotFound(format!(
+        return Err(Error::not_found(format!(
             "{} holds no OpenClaw ledger; name OpenClaw's state dir",
             dir.display()
         )));

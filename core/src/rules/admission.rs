@@ -6,7 +6,7 @@ use super::attaching;
 use crate::model::limits::{JSON_DEPTH, METADATA, NAME, TEXT};
 use crate::model::{
     Ending, Error, Expectation, Finish, FlowStep, Json, LeftOut, NewFlow, NewTask, Origin,
-    Redactor, Result, Schedule, Settings, check_platform_id, json, limits, text,
+    Redactor, Result, Schedule, Settings, Text, check_platform_id, json, limits, text,
 };
 
 /// How much of a reported log tail is searched for a cause.
@@ -14,10 +14,15 @@ const LOG_TAIL: usize = 32 * 1024;
 
 impl Redactor {
     /// The gate for text entering the ledger: refused if too long, dropped if blank, and redacted.
-    pub fn admit(&self, what: &str, text: Option<String>, limit: usize) -> Result<Option<String>> {
-        let Some(text) = text else { return Ok(None) };
+    pub fn admit<T>(&self, what: &str, text: Option<T>, limit: usize) -> Result<Option<T>>
+    where
+        T: Into<Text> + From<Text>,
+    {
+        let Some(text) = text.map(T::into) else {
+            return Ok(None);
+        };
         limits::check(what, &text, limit)?;
-        Ok((!text.trim().is_empty()).then(|| self.redact(&text)))
+        Ok((!text.trim().is_empty()).then(|| text.map(|text| self.redact(text)).into()))
     }
 
     /// A name is cut and not refused, since no file may keep a result out.
@@ -133,7 +138,7 @@ impl Finish {
             cause: redactor.admit("cause", self.cause, TEXT)?,
             log_tail: redactor
                 .admit("log tail", self.log_tail, TEXT)?
-                .map(|tail| text::tail(&tail, LOG_TAIL)),
+                .map(|tail| tail.tail(LOG_TAIL)),
             left_out: redactor.admit_files(self.left_out),
             ..self
         })
@@ -172,7 +177,7 @@ impl FlowStep {
 
 fn check_json(what: &str, value: &Value, bytes: usize) -> Result<()> {
     if json::is_deeper_than(value, JSON_DEPTH) {
-        return Err(Error::TooLarge(format!(
+        return Err(Error::too_large(format!(
             "the {what} is nested over the limit of {JSON_DEPTH} levels deep; flatten it"
         )));
     }

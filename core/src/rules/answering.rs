@@ -47,11 +47,11 @@ pub(crate) fn accept(
         Choice::Text(text) => is_same(option, text),
     });
     let (text, option_index) = match (chosen, choice) {
-        (Some((index, option)), _) => (option.to_owned(), Some(index)),
+        (Some((index, option)), _) => (option.to_string(), Some(index)),
         (None, Choice::Text(text)) if question.free_text => (free_text(text, redactor)?, None),
         (None, _) => return Err(Rejection::NotOffered),
     };
-    if is_shown || question.denials.contains(&text) {
+    if is_shown || question.denials.iter().any(|denial| *denial == text) {
         Ok(Accepted { text, option_index })
     } else {
         Err(Rejection::NotShown)
@@ -144,8 +144,8 @@ pub(crate) fn ending(question: &Question) -> Finish {
         _ => Ending::Cancelled,
     };
     Finish {
-        summary: question.answer.clone(),
-        error: question.error.clone(),
+        summary: question.chosen(),
+        error: question.error.clone().map(Into::into),
         ..Finish::new(status)
     }
 }

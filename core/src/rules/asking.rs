@@ -2,7 +2,7 @@
 
 use crate::model::{
     AccountSettings, Asker, Error, NewQuestion, Options, Pages, Question, QuestionId,
-    QuestionStatus, Redactor, Result, TaskId, Timestamp, Withheld, limits, text,
+    QuestionStatus, Redactor, Result, TaskId, Text, Timestamp, Withheld, limits, text,
 };
 
 /// The most that a detail may weigh and still be shown whole: about eight messages.
@@ -15,12 +15,12 @@ impl NewQuestion {
     pub fn admitted(self, redactor: &Redactor) -> Result<Self> {
         self.check_sizes()?;
         let shown = |text: &str| redactor.redact(&visible(text));
-        let labels = |options: &[String]| -> Vec<String> {
-            let label = |option: &String| text::one_line(&shown(option));
+        let labels = |options: &[Text]| -> Vec<Text> {
+            let label = |option: &Text| option.map(|it| text::one_line(&shown(it)));
             options.iter().map(label).collect()
         };
         let mut admitted = Self {
-            text: redactor.fit(&visible(self.text.trim()), limits::QUESTION),
+            text: redactor.fit(self.text.map(|it| visible(it.trim())), limits::QUESTION),
             options: labels(&self.options),
             denials: labels(&self.denials),
             free_text: self.free_text || self.options.is_empty(),
@@ -51,7 +51,7 @@ impl NewQuestion {
         limits::check("question", &self.text, limits::QUESTION)?;
         limits::check("question", &visible(&self.text), limits::QUESTION)?;
         if self.options.len().max(self.denials.len()) > limits::OPTIONS {
-            return Err(Error::TooLarge(format!(
+            return Err(Error::too_large(format!(
                 "a question holds at most {} options; offer fewer",
                 limits::OPTIONS
             )));
@@ -61,14 +61,14 @@ impl NewQuestion {
     }
 
     fn check_sense(&self) -> Result<()> {
-        let is_repeated = |(at, option): (usize, &String)| {
+        let is_repeated = |(at, option): (usize, &Text)| {
             let mut earlier = self.options[..at].iter();
             earlier.any(|other| is_same(other, option))
         };
         let is_option = |denial| self.options.contains(denial);
         let fault = if self.text.is_empty() {
             "the question is empty; say what is asked"
-        } else if self.options.iter().any(String::is_empty) {
+        } else if self.options.iter().any(|option| option.is_empty()) {
             "an option is empty; give each one a word"
         } else if self.options.iter().enumerate().any(is_repeated) {
             "two options read the same; make each one different"

@@ -126,9 +126,9 @@ impl From<LeftOut> for Error {
         let why = super::wording::omission(file.reason);
         let line = format!("{} is left out: {why}", text::quoted(&file.name));
         match file.reason {
-            Omission::TooLarge | Omission::TooMany => Self::TooLarge(line),
+            Omission::TooLarge | Omission::TooMany => Self::too_large(line),
             Omission::NotKept => Self::Unavailable(line),
-            _ => Self::Invalid(line),
+            _ => Self::invalid(line),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A cron task speaks for its descendants: one notice, after they have ended.
 
 use super::wording;
-use crate::model::{DeliveryStatus, Outcome, RuntimeKind, Status, Task, limits};
+use crate::model::{DeliveryStatus, Outcome, RuntimeKind, Status, Task, Text, limits};
 
 /// Whether `cron` may speak for `descendant`.
 pub(crate) fn speaks_for(cron: &Task, descendant: &Task) -> bool {
@@ -44,9 +44,7 @@ pub(crate) fn take_in(cron: &mut Task, mut descendants: Vec<Task>) {
         cron.terminal_outcome = Some(Outcome::Blocked);
     }
     descendants.sort_by_key(|other| (!other.needs_attention(), other.ended_at));
-    let mut lines: Vec<String> = descendants.iter().map(wording::outcome_line).collect();
+    let mut lines: Vec<Text> = descendants.iter().map(wording::outcome_line).collect();
     lines.extend(cron.take_plain_summary());
-    let mut summary = lines.join("\n");
-    summary.truncate(summary.floor_char_boundary(limits::TEXT));
-    cron.terminal_summary = Some(summary);
+    cron.terminal_summary = Some(Text::join(lines, "\n").part(0..limits::TEXT));
 }

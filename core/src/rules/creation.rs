@@ -93,7 +93,7 @@ pub(crate) fn check_depth(ancestors: usize) -> Result<()> {
     if ancestors < limits::DEPTH {
         return Ok(());
     }
-    Err(Error::TooLarge(format!(
+    Err(Error::too_large(format!(
         "a tree of tasks may be {} deep; start this one without a parent",
         limits::DEPTH
     )))

@@ -47,7 +47,11 @@ pub(crate) fn reflecting(flow: Flow, task: &Task) -> Flow {
         status,
         notify_policy: task.notify_policy,
         blocked_task_id: task.is_blocked().then(|| task.task_id.clone()),
-        blocked_summary: task.terminal_summary.clone().filter(|_| task.is_blocked()),
+        blocked_summary: task
+            .terminal_summary
+            .as_deref()
+            .map(String::from)
+            .filter(|_| task.is_blocked()),
         updated_at: task.ended_at.unwrap_or(task.last_activity()),
         ended_at: task.ended_at,
         ..flow
@@ -61,7 +65,7 @@ pub(crate) fn check_open(flow: &Flow) -> Result<()> {
         SyncMode::Managed if flow.cancel_requested_at.is_some() => "is being cancelled".into(),
         SyncMode::Managed => return Ok(()),
     };
-    Err(Error::Refused(format!(
+    Err(Error::refused(format!(
         "flow {} {why}; create a new flow",
         flow.flow_id.short()
     )))
@@ -81,7 +85,7 @@ pub(crate) fn mirror_for(task: &mut Task) -> Option<Flow> {
     };
     let flow = new(
         SyncMode::TaskMirrored,
-        task.title(),
+        task.title().into(),
         audience,
         task.created_at,
     );
@@ -134,7 +138,7 @@ pub(crate) fn check_step(flow: &Flow, step: &FlowStep) -> Result<()> {
 pub(crate) fn ask_to_cancel(mut flow: Flow, now: Timestamp) -> Result<Flow> {
     if flow.has_ended() {
         let (id, status) = (flow.flow_id.short(), flow.status);
-        return Err(Error::Refused(format!(
+        return Err(Error::refused(format!(
             "flow {id} has already ended ({status}); nothing was changed"
         )));
     }

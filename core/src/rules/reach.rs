@@ -51,7 +51,7 @@ impl Token {
             return Ok(());
         }
         let allowed = Vec::from_iter(allowed.iter().map(Target::to_string)).join(", ");
-        Err(Error::Refused(format!(
+        Err(Error::refused(format!(
             "the token {} may report only to {allowed}",
             self.name
         )))
@@ -91,7 +91,7 @@ impl Token {
     }
 
     fn not_its_session(&self, key: &SessionKey) -> Error {
-        Error::Refused(format!(
+        Error::refused(format!(
             "the token {} may not use the session {key}",
             self.name
         ))

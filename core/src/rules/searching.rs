@@ -9,13 +9,13 @@ const REACH: usize = 300;
 
 /// What a task is found by.
 pub(crate) fn words_of(task: &Task) -> String {
-    let names = [&task.label, &task.source_id, &task.run_id, &task.host];
-    let outcome = [&task.cause, &task.error, &task.terminal_summary];
-    let texts = names
+    let names = [&task.source_id, &task.run_id, &task.host].map(Option::as_deref);
+    let outcome = [&task.cause, &task.error, &task.terminal_summary].map(Option::as_deref);
+    let texts = [task.label.as_deref()]
         .into_iter()
-        .chain(outcome)
-        .flatten()
-        .chain([&task.task]);
+        .chain(names)
+        .chain(outcome);
+    let texts = texts.flatten().chain([task.task.as_str()]);
     Vec::from_iter(texts.map(|text| &text[..text.floor_char_boundary(REACH)]))
         .join("\n")
         .to_lowercase()

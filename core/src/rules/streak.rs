@@ -45,8 +45,13 @@ pub(crate) fn note_cause(seen: &mut String, task: &Task) -> bool {
         task.log_tail.as_deref().unwrap_or_default().trim_end(),
         lines,
     );
-    let why = wording::why_it_failed(task).into_iter();
-    let shapes = Vec::from_iter(why.chain(last_words.lines()).map(shape));
+    let why = wording::why_it_failed(task);
+    let shapes = Vec::from_iter(
+        why.as_deref()
+            .into_iter()
+            .chain(last_words.lines())
+            .map(shape),
+    );
     let cause = format!("[{}]", shapes.join("|"));
     if seen.lines().any(|other| other == cause) {
         return false;

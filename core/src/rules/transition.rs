@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::cause;
 use crate::model::{
-    Backing, Ending, Error, Finish, Handle, LateResult, Result, Status, Task, Timestamp, text,
+    Backing, Ending, Error, Finish, Handle, LateResult, Result, Status, Task, Text, Timestamp,
 };
 use crate::phrase;
 
@@ -49,7 +49,7 @@ pub(crate) fn start(task: &mut Task, now: Timestamp) {
 }
 
 /// Says whether the progress differs from the last.
-pub(crate) fn progress(task: &mut Task, summary: String, now: Timestamp) -> bool {
+pub(crate) fn progress(task: &mut Task, summary: Text, now: Timestamp) -> bool {
     task.last_event_at = Some(not_before_start(task, now));
     renew(task, now);
     task.progress_summary.replace(summary) != task.progress_summary
@@ -100,7 +100,7 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
     task.exit_code = report.exit_code;
     task.tail_lines = report.tail_lines.filter(|&lines| lines > 0);
     if let Some(tail) = &report.log_tail {
-        task.log_tail = Some(text::tail(tail, LOG_TAIL));
+        task.log_tail = Some(tail.tail(LOG_TAIL));
     }
     if effect == Effect::Late {
         task.late_result = Some(LateResult {

@@ -44,9 +44,9 @@ impl QuestionService<'_> {
                     let why =
                         wording::rejection(&question, rejection, &Style::unrestricted(db.now));
                     match rejection {
-                        Rejection::Late => Error::Refused(why),
-                        Rejection::TooLong => Error::TooLarge(why),
-                        _ => Error::Invalid(why),
+                        Rejection::Late => Error::refused(why),
+                        Rejection::TooLong => Error::too_large(why),
+                        _ => Error::invalid(why),
                     }
                 })?;
             conclude(db, question, Closing::Answered(accepted, None))
@@ -130,7 +130,7 @@ fn find(db: &Db<'_>, lookup: &Lookup) -> Result<Question> {
         return Ok(question);
     }
     let nothing = || {
-        Error::NotFound(format!(
+        Error::not_found(format!(
             "no question matches {}; name a question, or a task that has asked one",
             text::quoted(&lookup.text)
         ))

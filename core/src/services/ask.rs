@@ -87,7 +87,7 @@ fn open(db: &Db<'_>, mut task: Task, question: &Question) -> Result<()> {
     routing::refill(db, &mut task)?;
     check_chat(db, &task)?;
     if questions::open_of(db, &task.task_id)?.len() >= limits::OPEN_QUESTIONS {
-        return Err(Error::Refused(format!(
+        return Err(Error::refused(format!(
             "task {} has {} open questions, which is the limit; wait for an answer first",
             task.task_id.short(),
             limits::OPEN_QUESTIONS
@@ -131,5 +131,5 @@ fn check_chat(db: &Db<'_>, task: &Task) -> Result<()> {
 }
 
 fn unanswerable(why: &str) -> Error {
-    Error::Refused(format!("nobody could answer: {why}"))
+    Error::refused(format!("nobody could answer: {why}"))
 }

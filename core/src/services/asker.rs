@@ -56,7 +56,7 @@ pub(super) async fn close(registry: &Registry, id: QuestionId, how: Closing) -> 
 }
 
 pub(super) fn load(db: &Db<'_>, id: &QuestionId) -> Result<Question> {
-    questions::get(db, id)?.ok_or_else(|| Error::NotFound(format!("there is no question {id}")))
+    questions::get(db, id)?.ok_or_else(|| Error::not_found(format!("there is no question {id}")))
 }
 
 async fn is_gone(registry: &Registry, question: &Question) -> Result<bool> {

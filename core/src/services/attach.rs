@@ -70,7 +70,7 @@ impl AttachmentService<'_> {
         let mut kept = task.attachments().iter().filter(|file| file.kept);
         let file = kept.find(|file| file.name == name).ok_or_else(|| {
             let (id, name) = (task.task_id.short(), text::quoted(name));
-            Error::NotFound(format!("task {id} has no file {name}; see its files"))
+            Error::not_found(format!("task {id} has no file {name}; see its files"))
         })?;
         Ok(LocalFile {
             image: file.image.clone(),

@@ -68,7 +68,7 @@ impl TaskService<'_> {
                 return Some(log);
             }
         }
-        task.log_tail.clone()
+        task.log_tail.clone().map(String::from)
     }
 
     /// The last of a task's output, redacted: from its runtime's log, else as it was reported.
@@ -78,6 +78,6 @@ impl TaskService<'_> {
                 return Some(self.0.settings().redactor.redact(&tail));
             }
         }
-        task.log_tail.clone()
+        task.log_tail.clone().map(String::from)
     }
 }

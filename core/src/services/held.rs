@@ -75,7 +75,7 @@ fn act(
 }
 
 fn refused(task: &Task, why: &str) -> Error {
-    Error::Refused(format!("task {} {why}", task.task_id.short()))
+    Error::refused(format!("task {} {why}", task.task_id.short()))
 }
 
 fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {

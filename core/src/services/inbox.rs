@@ -91,7 +91,7 @@ fn acknowledge(
     format: Option<TextFormat>,
 ) -> Result<()> {
     let missing = || {
-        Error::NotFound(format!(
+        Error::not_found(format!(
             "there is no event {id}; it may have been pruned with its task"
         ))
     };

@@ -80,7 +80,7 @@ impl JobService<'_> {
         let settings = self.0.settings();
         let name = settings
             .redactor
-            .admit("job", Some(name.into()), limits::NAME)?;
+            .admit("job", Some(name.to_owned()), limits::NAME)?;
         let name = name.ok_or_else(|| Error::Invalid("the job's name is empty".into()))?;
         expectation.check()?;
         expectation
@@ -119,7 +119,7 @@ impl JobService<'_> {
             let job = named(db, &name)?;
             if job.configured.is_some() {
                 let name = text::quoted(&name);
-                return Err(Error::Refused(format!(
+                return Err(Error::refused(format!(
                     "the job {name} is in the config; take it out there, and restart any daemon"
                 )));
             }
@@ -213,7 +213,7 @@ pub(super) fn check_uuid(db: &Db<'_>, job: &JobRecord) -> Result<()> {
         .flatten()
         .filter(|holder| *holder != job.name)
     {
-        Some(other) => Err(Error::Refused(format!(
+        Some(other) => Err(Error::refused(format!(
             "the job {} has that uuid already",
             text::quoted(&other)
         ))),

@@ -19,7 +19,7 @@ pub(super) fn began(
     let is_its_own = task.made_by.is_none() || task.made_by == job.made_by;
     let declared = expectation.map(|news| news.or(job.declared.clone().unwrap_or_default()));
     if !is_its_own && declared.is_some() && declared != job.declared {
-        return Err(Error::Refused(format!(
+        return Err(Error::refused(format!(
             "the job {} is not this token's to change; use `taskbell jobs expect` on the daemon's machine",
             text::quoted(&job.name)
         )));

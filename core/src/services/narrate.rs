@@ -22,7 +22,7 @@ pub(super) fn notice(db: &Db<'_>, task: &Task, notice: &Delivery, style: Style) 
     // A cron task has its descendants in its summary.
     if is_result && task.status.is_called_off() && task.runtime != RuntimeKind::Cron {
         let others = tasks::told_by(db, &task.task_id, MAX_NAMED)?;
-        background.also_cancelled = others.iter().map(Task::title).collect();
+        background.also_cancelled = others.iter().map(|it| style.word(&it.title())).collect();
     }
     let style = style.naming_hosts_if(job_runs::ran_elsewhere(db, task)?);
     let message = wording::notice(task, notice.kind, &background, &style);

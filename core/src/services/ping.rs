@@ -6,7 +6,7 @@ use super::handle::JobService;
 use super::{create, ending, job};
 use crate::model::{
     Ending, Error, Expectation, Finish, JobRecord, NewTask, NotifyPolicy, PING, Ping, Pinged,
-    Result, RuntimeKind, Signal, Task, limits, text,
+    Result, RuntimeKind, Signal, Task, Text, limits,
 };
 use crate::phrase;
 use crate::rules::{history, vigil};
@@ -39,7 +39,7 @@ impl JobService<'_> {
         let (name, rid) = (name.to_owned(), rid.unwrap_or_default());
         limits::check("rid", &rid, limits::NAME)?;
         let report = Finish {
-            log_tail: log,
+            log_tail: log.map(Text::from),
             ..report_of(signal)
         }
         .admitted(&self.0.settings().redactor)?;
@@ -100,12 +100,12 @@ fn provision(db: &Db<'_>, name: &str, creates: bool) -> Result<JobRecord> {
         return Err(job::unknown(name));
     }
     if !is_slug || name.is_empty() {
-        return Err(Error::Invalid(format!(
+        return Err(Error::invalid(format!(
             "a slug is up to {MAX_SLUG} letters, digits, dots, - and _"
         )));
     }
     if jobs::made_by_pings(db)? >= limits::PINGED_JOBS {
-        return Err(Error::Refused(format!(
+        return Err(Error::refused(format!(
             "pings have made {} jobs, and may make no more",
             limits::PINGED_JOBS
         )));
@@ -138,8 +138,8 @@ fn begin(db: &Db<'_>, job: &JobRecord) -> Result<Task> {
 
 fn add_output(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
     if let Some(more) = report.log_tail {
-        let all = Vec::from_iter(task.log_tail.take().into_iter().chain([more])).join("\n");
-        (task.log_tail, task.last_event_at) = (Some(text::tail(&all, LOG_TAIL)), Some(db.now));
+        let all = Text::join(task.log_tail.take().into_iter().chain([more]), "\n");
+        (task.log_tail, task.last_event_at) = (Some(all.tail(LOG_TAIL)), Some(db.now));
         tasks::save_state(db, &task)?;
     }
     Ok(task)

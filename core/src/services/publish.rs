@@ -13,7 +13,7 @@ use crate::store::{Db, deliveries, tasks};
 pub(super) fn bulletin(db: &Db<'_>, bulletin: Bulletin, route: Origin) -> Result<()> {
     let english = wording::worded(&bulletin, db.now, &Style::unrestricted(db.now));
     let new = NewTask {
-        label: Some(english.title.clone()),
+        label: Some(english.title.as_str().into()),
         task_kind: Some(bulletin.kind().into()),
         notify_policy: Some(NotifyPolicy::DoneOnly),
         via: Some(Via::Direct),

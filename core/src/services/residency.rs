@@ -37,7 +37,7 @@ impl ResidencyService<'_> {
             sleep(RETRY_INTERVAL).await;
         }
         let dir = self.0.state_dir().display();
-        Err(Error::Refused(format!(
+        Err(Error::refused(format!(
             "another taskbell daemon is already running on {dir}; stop it, or use another state dir"
         )))
     }

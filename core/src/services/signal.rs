@@ -2,7 +2,9 @@
 
 use super::handle::TaskService;
 use super::{announce, ending, live_card};
-use crate::model::{Error, Finish, Handle, Lookup, NotifyPolicy, Result, Status, Task, limits};
+use crate::model::{
+    Error, Finish, Handle, Lookup, NotifyPolicy, Result, Status, Task, Text, limits,
+};
 use crate::rules::{owing, transition};
 use crate::store::{Db, task_search, tasks};
 
@@ -21,11 +23,7 @@ impl TaskService<'_> {
     }
 
     /// Records progress, which is activity and renews a lease.
-    pub async fn progress(
-        self,
-        task: impl Into<Lookup>,
-        summary: impl Into<String>,
-    ) -> Result<Task> {
+    pub async fn progress(self, task: impl Into<Lookup>, summary: impl Into<Text>) -> Result<Task> {
         let summary =
             self.0
                 .settings()

@@ -37,7 +37,7 @@ impl TokenService<'_> {
             .try_for_each(|to| self.0.settings().check(&Origin::new(to, None)))?;
         let created = self.0.store().write(move |db| {
             if tokens::named(db, &name)?.is_some() {
-                return Err(Error::Refused(format!(
+                return Err(Error::refused(format!(
                     "there is a token named {name}; revoke it first, or choose another name"
                 )));
             }
@@ -93,7 +93,7 @@ impl TokenService<'_> {
     pub async fn revoke(self, name: TokenName) -> Result<Token> {
         let revoked = self.0.store().write(move |db| {
             let unknown = || {
-                Error::NotFound(format!(
+                Error::not_found(format!(
                     "there is no token named {name}; see `taskbell token list`"
                 ))
             };

@@ -31,7 +31,7 @@ impl FileService<'_> {
     pub async fn backup(self, to: &Path) -> Result<()> {
         let folder = Self::files_beside(to);
         let cannot_write = |why: &dyn std::fmt::Display| {
-            Error::Refused(format!(
+            Error::refused(format!(
                 "cannot write {}: {why}; name a new file",
                 folder.display()
             ))

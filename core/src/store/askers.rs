@@ -29,7 +29,7 @@ impl Store {
             if taken(file.try_lock())? {
                 return Ok(AskerLock { path, _file: file });
             }
-            Err(Error::Refused(format!(
+            Err(Error::refused(format!(
                 "question {question} is being asked already; wait for it instead"
             )))
         })

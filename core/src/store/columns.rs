@@ -1,7 +1,8 @@
 //! How each type is kept in a column.
 
-use rusqlite::ToSql;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Row, ToSql};
+use serde_json::{Value, json};
 
 use crate::model::Parse;
 use crate::model::{
@@ -9,9 +10,10 @@ use crate::model::{
     ChatKind, Children, Code, DeliveryStatus, Detail, DmScope, Ending, EventId, EventKind,
     Expectation, FailedAttempts, Flap, FlowAction, FlowId, FlowStatus, GoneSince, Handle, Hold,
     Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Options, Origin,
-    Outcome, Pages, Part, Platform, QuestionId, QuestionStatus, RuntimeKind, ScopeKind, SessionKey,
-    Severity, State, Status, Subject, SyncMode, Target, Targets, TaskId, TextFormat, Timestamp,
-    TokenForm, TokenName, TokenScope, UserId, Via, WaitingOn, WatchedRun, Withdrawal, Withheld,
+    Outcome, Pages, Part, Phrases, Platform, QuestionId, QuestionStatus, RuntimeKind, ScopeKind,
+    SessionKey, Severity, State, Status, Subject, SyncMode, Target, Targets, TaskId, Text,
+    TextFormat, Timestamp, TokenForm, TokenName, TokenScope, UserId, Via, WaitingOn, WatchedRun,
+    WithPhrases, Withdrawal, Withheld,
 };
 
 macro_rules! as_text {
@@ -32,10 +34,13 @@ macro_rules! as_text {
 }
 
 macro_rules! as_json {
-    ($($name:ty),+) => {$(
+    ($($name:ty),+) => {
+        as_json!($($name),+ => std::convert::identity);
+    };
+    ($($name:ty),+ => $written:expr) => {$(
         impl ToSql for $name {
             fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
-                let json = serde_json::to_string(self);
+                let json = serde_json::to_string(&$written(self));
                 json.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?.into_sql(slot)
             }
         }
@@ -57,11 +62,76 @@ as_text!(QuestionId, QuestionStatus, Withdrawal, Withheld => Self::parse);
 as_json!(Expectation, Flap, WatchedRun);
 as_json!(FailedAttempts, Targets);
 as_text!(ChangeKind, TokenForm, TokenName => Self::parse);
-as_json!(Asker, Attachments, Bulletin, Options, Pages, WaitingOn);
+as_json!(Asker, Attachments, Bulletin, Pages);
 as_text!(Platform => Self::parse_any);
-as_json!(
-    Origin, Handle, Backing, GoneSince, Children, LateResult, Message, Json
-);
+as_json!(Origin, Handle, Backing, GoneSince, Children, Message, Json);
+as_json!(LateResult, Options, WaitingOn => WithPhrases::with_phrases);
+
+impl WithPhrases for LateResult {
+    fn with_phrases(&self) -> Value {
+        let mut written = json!(self);
+        written["summary"] = self.summary.with_phrases();
+        written["error"] = self.error.with_phrases();
+        written
+    }
+}
+
+impl WithPhrases for Options {
+    fn with_phrases(&self) -> Value {
+        self.0.with_phrases()
+    }
+}
+
+impl WithPhrases for WaitingOn {
+    fn with_phrases(&self) -> Value {
+        let mut written = json!(self);
+        written["text"] = self.text.with_phrases();
+        written
+    }
+}
+
+/// Text is kept as its English, which any reader of the file can use, with its phrases in the next column.
+pub(super) trait TwoColumns: Sized {
+    fn read(row: &Row<'_>, first: usize) -> rusqlite::Result<Self>;
+    fn second(&self) -> &Phrases;
+}
+
+impl TwoColumns for Text {
+    fn read(row: &Row<'_>, first: usize) -> rusqlite::Result<Self> {
+        let english = row.get(first)?;
+        Ok(match row.get(first + 1) {
+            Ok(Some(Json(phrases))) => Self::restored(english, &phrases),
+            _ => Self::from(english),
+        })
+    }
+
+    fn second(&self) -> &Phrases {
+        self.phrases()
+    }
+}
+
+impl TwoColumns for Option<Text> {
+    fn read(row: &Row<'_>, first: usize) -> rusqlite::Result<Self> {
+        let is_there = row.get_ref(first)? != ValueRef::Null;
+        is_there.then(|| Text::read(row, first)).transpose()
+    }
+
+    fn second(&self) -> &Phrases {
+        self.as_ref().map_or(Phrases::NONE, Text::phrases)
+    }
+}
+
+impl ToSql for Text {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        self.as_str().to_sql(slot)
+    }
+}
+
+impl ToSql for Phrases {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        (!self.is_empty()).then(|| Json(json!(self))).to_sql(slot)
+    }
+}
 
 impl ToSql for Target {
     fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {

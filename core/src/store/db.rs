@@ -17,23 +17,35 @@ pub(super) trait Record: Sized {
     fn values(&self) -> Vec<&dyn ToSql>;
 }
 
+/// The fields after `texts` are [`Text`](crate::model::Text). Each has a second column, for its phrases.
 macro_rules! record {
-    ($name:ident in $table:literal: $first:ident $(, $rest:ident)* $(,)?) => {
+    ($name:ident in $table:literal: $first:ident $(, $rest:ident)* $(,)? $(; texts: $($text:ident),+ $(,)?)?) => {
         impl $crate::store::db::Record for $name {
-            const COLUMNS: &str = concat!(stringify!($first) $(, ", ", stringify!($rest))*);
+            const COLUMNS: &str = concat!(
+                stringify!($first) $(, ", ", stringify!($rest))*
+                $($(, ", ", stringify!($text), ", ", stringify!($text), "_phrases")+)?
+            );
             const TABLE: &str = $table;
             const INSERT: &str = concat!(
-                "INSERT INTO ", $table, " (", stringify!($first) $(, ", ", stringify!($rest))*,
-                ") VALUES (:", stringify!($first) $(, ", :", stringify!($rest))*, ")"
+                "INSERT INTO ", $table, " (", stringify!($first) $(, ", ", stringify!($rest))*
+                $($(, ", ", stringify!($text), ", ", stringify!($text), "_phrases")+)?,
+                ") VALUES (:", stringify!($first) $(, ", :", stringify!($rest))*
+                $($(, ", :", stringify!($text), ", :", stringify!($text), "_phrases")+)?, ")"
             );
 
             fn decode(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
                 let mut column = 0;
-                Ok(Self { $first: row.get(column)? $(, $rest: row.get({ column += 1; column })?)* })
+                Ok(Self {
+                    $first: row.get(column)? $(, $rest: row.get({ column += 1; column })?)*
+                    $($(, $text: $crate::store::columns::TwoColumns::read(row, { column += 2; column - 1 })?)+)?
+                })
             }
 
             fn values(&self) -> Vec<&dyn rusqlite::ToSql> {
-                vec![&self.$first $(, &self.$rest)*]
+                vec![
+                    &self.$first $(, &self.$rest)*
+                    $($(, &self.$text, $crate::store::columns::TwoColumns::second(&self.$text))+)?
+                ]
             }
         }
     };
@@ -41,10 +53,18 @@ macro_rules! record {
 
 /// Saves the named fields of a record, in the row that has its key.
 macro_rules! update {
-    ($db:expr, $record:ident in $table:literal by $key:ident: $first:ident $(, $rest:ident)* $(,)?) => {
+    ($db:expr, $record:ident in $table:literal by $key:ident: $first:ident $(, $rest:ident)* $(,)? $(; texts: $($text:ident),+)?) => {
         $db.execute(
-            concat!("UPDATE ", $table, " SET ", stringify!($first), " = ?" $(, ", ", stringify!($rest), " = ?")*, " WHERE ", stringify!($key), " = ?"),
-            rusqlite::params![$record.$first $(, $record.$rest)*, $record.$key],
+            concat!(
+                "UPDATE ", $table, " SET ", stringify!($first), " = ?" $(, ", ", stringify!($rest), " = ?")*
+                $($(, ", ", stringify!($text), " = ?, ", stringify!($text), "_phrases = ?")+)?,
+                " WHERE ", stringify!($key), " = ?"
+            ),
+            rusqlite::params![
+                $record.$first $(, $record.$rest)*
+                $($(, $record.$text, $crate::store::columns::TwoColumns::second(&$record.$text))+)?,
+                $record.$key
+            ],
         )
         .map(drop)
     };

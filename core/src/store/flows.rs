@@ -55,7 +55,7 @@ pub(crate) fn find(db: &Db<'_>, lookup: &str) -> Result<Flow> {
         found.retain(|flow| db.sees_flow(flow));
         if found.len() > 1 {
             let ids: Vec<_> = found.iter().map(|flow| flow.flow_id.as_str()).collect();
-            return Err(Error::Refused(format!(
+            return Err(Error::refused(format!(
                 "several flows match; name one of: {}",
                 ids.join(", ")
             )));
@@ -64,7 +64,7 @@ pub(crate) fn find(db: &Db<'_>, lookup: &str) -> Result<Flow> {
             return current(db, flow);
         }
     }
-    Err(Error::NotFound(format!(
+    Err(Error::not_found(format!(
         "no flow matches {}; list the flows to see their ids",
         quoted(lookup)
     )))

@@ -26,7 +26,7 @@ pub(crate) fn closed_sweep(
         let (id, before) = (run.task_id, tally.runs);
         let goes_on = tally.count(Run {
             is_untold: run.delivery_status == DeliveryStatus::Pending && !told.contains(&id),
-            label: run.label,
+            label: run.label.map(String::from),
             status: run.status,
             created_at: run.created_at,
             ended_at: run.ended_at,

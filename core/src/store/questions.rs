@@ -6,7 +6,8 @@ use crate::model::{Delivery, Question, QuestionId, Result, TaskId};
 record! {
     Question in "questions": question_id, task_id, status, asked_at, expires_at, closed_at, asker, ends_task, permission,
     free_text, withheld, option_index, answered_by, answered_by_name, reason, error, pages_sent, options,
-    denials, answer, text, detail, pages,
+    denials, answer, detail, pages;
+    texts: text,
 }
 
 pub(crate) fn insert(db: &Db<'_>, question: &Question) -> Result<()> {

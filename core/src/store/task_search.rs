@@ -207,7 +207,7 @@ pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -
             + optional
                 .into_iter()
                 .flatten()
-                .map(String::len)
+                .map(|text| text.len())
                 .sum::<usize>();
         last = Some(Cursor {
             created_at: task.created_at,

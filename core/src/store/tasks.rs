@@ -15,8 +15,9 @@ record! {
     child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, status, delivery_status,
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
-    program, label, task, error, progress_summary, terminal_summary, log_tail, late_result, cause, children, tail_lines,
-    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by,
+    program, task, late_result, children, tail_lines,
+    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by;
+    texts: label, error, cause, progress_summary, terminal_summary, log_tail,
 }
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -56,7 +57,7 @@ pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
 
 /// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
 pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
-    update!(db, task in "task_runs" by task_id: last_event_at, progress_summary, backing, gone_since, stall_warned)
+    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned; texts: progress_summary)
 }
 
 pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -91,7 +92,8 @@ pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     update!(db, task in "task_runs" by task_id:
         status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
-        exit_code, tail_lines, error, cause, terminal_summary, format, log_tail, late_result, cancelled_by, dismissed, backing, gone_since)
+        exit_code, tail_lines, format, late_result, cancelled_by, dismissed, backing, gone_since;
+        texts: error, cause, terminal_summary, log_tail)
 }
 
 /// Does nothing while the task is active.

@@ -46,7 +46,7 @@ impl Store {
         blocking(move || {
             let reader = Reader::connect(&from)?;
             let missing = || {
-                Error::NotFound(format!(
+                Error::not_found(format!(
                     "there is no ledger at {}; check the state dir",
                     from.display()
                 ))
@@ -60,7 +60,7 @@ impl Store {
                 .ok_or_else(|| Error::Invalid("give the backup a UTF-8 file name".into()))?;
 
             let cannot_write =
-                |error| Error::Refused(format!("cannot write {name}: {error}; name a new file"));
+                |error| Error::refused(format!("cannot write {name}: {error}; name a new file"));
             let copy = File::options()
                 .write(true)
                 .create_new(true)

@@ -63,7 +63,7 @@ async fn the_cause_is_redacted_and_leads_while_the_error_stays() {
         "fatal: refused password=madeup123\nbye",
     )
     .await;
-    assert_eq!(task.gist(), Some("fatal: refused password=[redacted]"));
+    assert_eq!(task.gist().unwrap(), "fatal: refused password=[redacted]");
     assert_eq!(task.error.as_deref(), Some("It exited with code 1."));
 }
 

@@ -141,7 +141,7 @@ async fn found(world: &World, words: &str) -> Vec<String> {
         .search(words, Filter::default())
         .await
         .unwrap();
-    page.tasks.iter().map(Task::title).collect()
+    page.tasks.iter().map(|task| task.title().into()).collect()
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ async fn counts(world: &World, id: &TaskId) -> Option<[u64; 4]> {
 }
 
 /// Read two at a time, so that the cursor is tried too.
-async fn titles(world: &World, mut filter: Filter) -> Vec<String> {
+async fn titles(world: &World, mut filter: Filter) -> Vec<Text> {
     let mut titles = Vec::new();
     filter.limit = Some(2);
     loop {

@@ -1,6 +1,5 @@
 //! Markdown in summaries and replies. The channel here reads only `Block::text`, as a released one does.
 
-use taskbell_core::message::Block;
 use taskbell_core::*;
 
 use crate::world::*;
@@ -73,8 +72,9 @@ async fn a_summary_keeps_its_source_and_the_board_shows_it_without_markup() {
         .finish(&id, Finish::succeeded(source).in_markdown())
         .await
         .unwrap();
-    let summary = world.task(&id).await.summary_block();
-    assert_eq!(summary, Some(Block::Markdown(source.into())));
+    let task = world.task(&id).await;
+    assert_eq!(task.terminal_summary.unwrap(), source);
+    assert_eq!(task.format, Some(TextFormat::Markdown));
     assert_has(&world.board_in(GROUP).await, "Fixed two bugs");
 }
 

@@ -50,6 +50,7 @@ stored-agent-queued = Waiting for an earlier prompt in this conversation
 stored-agent-afresh = The agent had stopped and cannot load its session, so it starts afresh
 stored-agent-never-asks = The agent has no mode that is known to ask for permission; see taskbell doctor
 stored-agent-chat-unreachable = The chat could not be asked: { $why }
+stored-part-no-config = the config cannot be read
 stored-agent-waiting = Waiting up to { $patience } for: { $things }
 stored-agent-granted = Permission granted: { $action }
 stored-agent-denied = Permission refused: { $action }

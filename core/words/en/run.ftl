@@ -55,3 +55,15 @@ stored-stop-restarted = nothing was left running, since the machine has restarte
 stored-stop-out-of-reach = recorded; it runs on another machine or in another container, out of reach
 stored-stop-unknown-process = recorded; nothing was stopped, because its process is not known
 stored-stop-agent = told the agent to cancel, and it has stopped
+stored-stop-done = it has stopped
+stored-stop-not-yet = recorded; it was told to stop, and has not stopped yet
+stored-stop-bot-restarted = recorded; nothing was stopped, because the bot has restarted since it began
+
+## Work inside a host bot
+
+stored-host-panicked = It panicked.
+stored-host-dropped = It was dropped before it finished.
+stored-host-shut-down = The bot shut down before it finished.
+stored-host-starts-nothing = taskbell has shut down, so it starts no task
+stored-host-run-taken = this run has a task already: { $id }
+stored-host-never-began = task { $id } ended before it began

@@ -53,6 +53,7 @@ stored-agent-queued = Czeka na wcześniejsze polecenie w tej rozmowie
 stored-agent-afresh = Agent był zatrzymany i nie może wczytać swojej sesji, więc zaczyna od nowa
 stored-agent-never-asks = Agent nie ma trybu, o którym wiadomo, że pyta o zgodę; zobacz taskbell doctor
 stored-agent-chat-unreachable = Nie udało się zapytać na czacie: { $why }
+stored-part-no-config = nie da się odczytać konfiguracji
 stored-agent-waiting = Czeka najwyżej { $patience } na: { $things }
 stored-agent-granted = Udzielono zgody: { $action }
 stored-agent-denied = Odmówiono zgody: { $action }

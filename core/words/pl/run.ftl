@@ -47,3 +47,13 @@ stored-stop-restarted = nic już nie działało, bo maszynę uruchomiono ponowni
 stored-stop-out-of-reach = zapisano; działa na innej maszynie albo w innym kontenerze, poza zasięgiem
 stored-stop-unknown-process = zapisano; niczego nie zatrzymano, bo jego proces nie jest znany
 stored-stop-agent = kazano agentowi przerwać i się zatrzymał
+stored-stop-done = zatrzymało się
+stored-stop-not-yet = zapisano; dostało polecenie zatrzymania, ale jeszcze działa
+stored-stop-bot-restarted = zapisano; niczego nie zatrzymano, bo bot został w międzyczasie uruchomiony ponownie
+
+stored-host-panicked = Przerwał je błąd krytyczny (panic).
+stored-host-dropped = Zostało porzucone przed końcem.
+stored-host-shut-down = Bot wyłączył się, zanim się zakończyło.
+stored-host-starts-nothing = taskbell został wyłączony, więc nie uruchamia zadań
+stored-host-run-taken = to uruchomienie ma już zadanie: { $id }
+stored-host-never-began = zadanie { $id } zakończyło się, zanim ruszyło

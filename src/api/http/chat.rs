@@ -101,7 +101,7 @@ impl ChatCommand {
             .iter()
             .all(|known| known.account != account)
         {
-            return Err(Error::NotFound(format!(
+            return Err(Error::not_found(format!(
                 "there is no account {account}; add it to the config, with its allow list"
             )));
         }

@@ -53,7 +53,7 @@ pub async fn get_file(api: State, Path(file): Path<FileInPath>) -> Result<Respon
     let task = api.registry.tasks().get(file.lookup.as_str()).await?.task;
     let file = api.registry.attachments().find(&task, &file.name)?;
     let bytes = tokio::fs::File::open(&file.path).await.map_err(|error| {
-        Error::NotFound(format!("the copy of that file cannot be read: {error}"))
+        Error::not_found(format!("the copy of that file cannot be read: {error}"))
     })?;
     // A browser shows a picture, saves anything else, and runs neither.
     let disposition = if file.image.is_some() {

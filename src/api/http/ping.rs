@@ -39,8 +39,8 @@ fn not_found() -> Plain {
 fn refusal(error: Error) -> Plain {
     match error {
         Error::NotFound(_) => not_found(),
-        Error::Invalid(why) | Error::TooLarge(why) => (StatusCode::BAD_REQUEST, why),
-        Error::Refused(why) => (StatusCode::FORBIDDEN, why),
+        Error::Invalid(why) | Error::TooLarge(why) => (StatusCode::BAD_REQUEST, why.into()),
+        Error::Refused(why) => (StatusCode::FORBIDDEN, why.into()),
         error => {
             tracing::error!("a ping failed: {error}");
             (StatusCode::SERVICE_UNAVAILABLE, "unavailable".into())

@@ -81,7 +81,7 @@ impl Questions {
             mut closed,
             give_up,
         } = found.ok_or_else(|| {
-            Error::NotFound(format!(
+            Error::not_found(format!(
                 "you have asked no question {}; pass the questionId that ask_user gave",
                 text::quoted(id)
             ))

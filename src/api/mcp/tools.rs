@@ -134,7 +134,7 @@ impl Server {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn create_task(&self, Parameters(create): Parameters<arguments::Create>) -> Answer {
         let mut new = NewTask::new(create.runtime.unwrap_or(RuntimeKind::Subagent), create.task);
-        (new.label, new.run_id) = (create.label, create.run_id);
+        (new.label, new.run_id) = (create.label.map(Into::into), create.run_id);
         (new.requester_session_key, new.requester_origin) =
             (Some(self.session.clone()), Some(self.origin.clone()));
         (new.notify_policy, new.via) = (
@@ -162,7 +162,7 @@ impl Server {
     ) -> Answer {
         let task = self
             .ledger
-            .progress(&self.own(&progress.id).await?, progress.summary)
+            .progress(&self.own(&progress.id).await?, progress.summary.into())
             .await?;
         self.leases.hold(&task);
         self.app.nudge();
@@ -178,7 +178,8 @@ impl Server {
     async fn finish_task(&self, Parameters(finish): Parameters<arguments::Finish>) -> Answer {
         let id = self.own(&finish.id).await?;
         let mut report = Finish::new(finish.status);
-        (report.summary, report.error) = (finish.summary, finish.error);
+        (report.summary, report.error) =
+            (finish.summary.map(Into::into), finish.error.map(Into::into));
         report.format = finish.format;
         report.terminal_outcome = finish.blocked.then_some(Outcome::Blocked);
         let gathered = super::fence::gather(&self.app, &finish.attach).await;

@@ -17,7 +17,7 @@ use crate::config;
 pub fn platform_named(name: &str) -> Result<Platform, Error> {
     let mut platforms = kit::all().into_iter().map(|kit| kit.platform);
     let named = platforms.find(|platform| platform.as_str().eq_ignore_ascii_case(name.trim()));
-    named.ok_or_else(|| Error::Invalid(format!("name a platform: {}", platforms_in_words())))
+    named.ok_or_else(|| Error::invalid(format!("name a platform: {}", platforms_in_words())))
 }
 
 fn platforms_in_words() -> String {
@@ -72,7 +72,7 @@ fn server(
     } else {
         "https://"
     };
-    let advice = || Error::Invalid(format!("name the bot's server with --{name}, {source}"));
+    let advice = || Error::invalid(format!("name the bot's server with --{name}, {source}"));
     Ok(format!("{scheme}{given}").parse().map_err(|_| advice())?)
 }
 
@@ -84,7 +84,7 @@ fn given_platform(wishes: &Wishes) -> Result<Option<Platform>, Error> {
         (_, Some(Platform::Console)) => Err(Error::Invalid(
             "the console needs no set-up; run `taskbell serve --console`".into(),
         )),
-        (Some(named), Some(of_target)) if named != of_target => Err(Error::Invalid(format!(
+        (Some(named), Some(of_target)) if named != of_target => Err(Error::invalid(format!(
             "--to is on {of_target}, not on {named}; leave one of them out"
         ))),
         (named, of_target) => Ok(named.or(of_target)),
@@ -128,11 +128,11 @@ fn secret(input: &Input, piped: &mut Lines<impl BufRead>) -> anyhow::Result<Secr
     };
     let given = given.with_context(|| format!("cannot read the {what}"))?;
     if text::bare(&given).is_empty() {
-        bail!(Error::Invalid(format!(
+        bail!(Error::invalid(format!(
             "no {what} was given; paste it, pipe it in, or set {variable}"
         )));
     }
-    Ok(config::secret_in(&given, what, place).map_err(Error::Invalid)?)
+    Ok(config::secret_in(&given, what, place).map_err(Error::invalid)?)
 }
 
 fn line(prompt: &str) -> std::io::Result<String> {

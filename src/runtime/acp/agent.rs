@@ -5,7 +5,7 @@ use std::io;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use taskbell_core::{phrase, text};
+use taskbell_core::{Text, phrase, text};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -47,7 +47,7 @@ pub fn command_of(config: &AcpConfig) -> io::Result<Command> {
 
 impl Agent {
     /// It gets a session of its own, so that Ctrl-C reaches it as a cancel and not as a signal.
-    pub fn start(mut command: Command) -> Result<(Self, Pipes), String> {
+    pub fn start(mut command: Command) -> Result<(Self, Pipes), Text> {
         let program = text::quoted(&command.get_program().to_string_lossy());
         let place = if command.get_current_dir().is_some_and(|dir| !dir.is_dir()) {
             "cwd"
@@ -80,7 +80,7 @@ impl Agent {
                 error = error.to_string(),
                 place = place.to_string()
             )
-            .to_string()
+            .into()
         })
     }
 
@@ -132,13 +132,11 @@ impl Agent {
             // Its last words on stderr usually say why.
             let _ = timeout(LAST_WORDS, diagnostics).await;
             Update::Unexplained(match self.reap() {
-                Some(status) => {
-                    phrase!("stored-agent-exited", status = status.to_string()).to_string()
-                }
-                None => fault.to_string(),
+                Some(status) => phrase!("stored-agent-exited", status = status.to_string()).into(),
+                None => fault.text(),
             })
         } else {
-            Update::failed(fault.to_string())
+            Update::failed(fault.text())
         };
         Some((connection.take_turn()?, end))
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use agent_client_protocol::v1::schema::{Meta, ToolCall, ToolCallId, ToolCallStatus, ToolKind};
 use serde::Deserialize;
 use serde_json::json;
-use taskbell_core::phrase;
+use taskbell_core::{Text, phrase};
 
 use crate::runtime::os::Process;
 use crate::runtime::process::unblock;
@@ -69,7 +69,7 @@ pub struct Background {
     may_follow_up: bool,
     is_in_a_turn: bool,
     /// What has failed since the agent answered.
-    failed: Vec<String>,
+    failed: Vec<Text>,
 }
 
 impl Background {
@@ -92,7 +92,7 @@ impl Background {
             }
             ToolCallStatus::Failed => self
                 .failed
-                .extend(self.commands.remove(&call).map(|(title, _)| title)),
+                .extend(self.commands.remove(&call).map(|(title, _)| title.into())),
             _ => drop(self.commands.remove(&call)),
         }
     }
@@ -105,7 +105,8 @@ impl Background {
                 self.may_follow_up |= !self.tasks.is_empty();
             }
             ClaudeEvent::TaskNotification { status, summary } => {
-                self.failed.extend((status == "failed").then_some(summary));
+                self.failed
+                    .extend((status == "failed").then(|| summary.into()));
             }
             ClaudeEvent::SessionStateChanged { state } => self.is_in_a_turn = state != "idle",
         }
@@ -116,16 +117,16 @@ impl Background {
         self.failed.clear();
     }
 
-    pub fn running(&self) -> Vec<String> {
+    pub fn running(&self) -> Vec<Text> {
         let begun = self.commands.values().filter(|(_, has_begun)| *has_begun);
         begun
             .map(|(title, _)| title)
             .chain(&self.tasks)
-            .cloned()
+            .map(Text::from)
             .collect()
     }
 
-    pub fn failed(&self) -> &[String] {
+    pub fn failed(&self) -> &[Text] {
         &self.failed
     }
 
@@ -151,7 +152,7 @@ impl Orphans {
     }
 
     /// Names them for a person, if there are any. They are not waited for, since many are daemons.
-    pub async fn lingering(&self) -> Option<String> {
+    pub async fn lingering(&self) -> Option<Text> {
         let count = async || {
             let children = unblock(Process::own_children).await;
             children
@@ -166,7 +167,7 @@ impl Orphans {
         match count().await {
             0 => None,
             1 => Some(phrase!("stored-part-detached-one").into()),
-            many => Some(phrase!("stored-part-detached", count = many).to_string()),
+            many => Some(phrase!("stored-part-detached", count = many).into()),
         }
     }
 }

@@ -8,8 +8,8 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::{Error, RequestCancellation};
 use taskbell_commands::asking;
-use taskbell_core::phrase;
 use taskbell_core::question::{NewQuestion, Question, QuestionStatus, Withdrawal};
+use taskbell_core::{Text, phrase};
 
 use super::current::Current;
 use super::form::{self, Field};
@@ -137,7 +137,7 @@ impl Chat<'_> {
         }
         let mut content = std::collections::BTreeMap::new();
         for (index, field) in fields.iter().enumerate() {
-            let mut preface = (index == 0).then(|| request.message.clone());
+            let mut preface = (index == 0).then(|| Text::from(&request.message));
             content.extend(loop {
                 match field.read(&self.ask(field.question(preface)).await?) {
                     Ok(entry) => break entry,
@@ -154,15 +154,17 @@ impl Chat<'_> {
 
     async fn ask(&self, new: NewQuestion) -> Result<Question, Unanswered> {
         let Turn { prompt, cancel, .. } = self.turn;
-        let unreachable = |why: &dyn std::fmt::Display| {
+        let unreachable = |why: Text| {
             self.turn.report(Update::Activity(
-                phrase!("stored-agent-chat-unreachable", why = why.to_string()).into(),
+                phrase!("stored-agent-chat-unreachable", why = why).into(),
             ));
             Unanswered::Unreachable
         };
         let (app, task) = (self.app.zip(prompt.task.as_ref()))
-            .ok_or_else(|| unreachable(&"the config cannot be read"))?;
-        let ledger = app.ledger().map_err(|error| unreachable(&error))?;
+            .ok_or_else(|| unreachable(phrase!("stored-part-no-config").into()))?;
+        let ledger = app
+            .ledger()
+            .map_err(|error| unreachable(error.to_string().into()))?;
         let give_up = async {
             app.nudge();
             tokio::select! {
@@ -178,12 +180,12 @@ impl Chat<'_> {
         )
         .await;
         app.nudge();
-        let question = closed.map_err(|error| unreachable(&error))?;
+        let question = closed.map_err(|error| unreachable(error.text()))?;
         match (question.status, &question.error) {
             _ if cancel.is_cancelled() => Err(Unanswered::CalledOff),
             (QuestionStatus::Answered, _) => Ok(question),
             (QuestionStatus::Expired, _) => Err(Unanswered::Expired),
-            (_, Some(why)) => Err(unreachable(why)),
+            (_, Some(why)) => Err(unreachable(why.into())),
             _ => Err(Unanswered::CalledOff),
         }
     }

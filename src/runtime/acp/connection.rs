@@ -17,7 +17,7 @@ use agent_client_protocol::{
 };
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
-use taskbell_core::{Ending, phrase, text};
+use taskbell_core::{Ending, Text, phrase};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
@@ -235,7 +235,7 @@ impl<'a> Connection<'a> {
     }
 
     /// Returns what is unfinished when the wait is over.
-    async fn wait_for_background(&self, turn: &Turn) -> Vec<String> {
+    async fn wait_for_background(&self, turn: &Turn) -> Vec<Text> {
         let running = || {
             self.current
                 .with(|course| course.background.running())
@@ -246,7 +246,6 @@ impl<'a> Connection<'a> {
             return work;
         }
         if !work.is_empty() {
-            let patience = text::duration(patience);
             turn.report(Update::Activity(
                 phrase!(
                     "stored-agent-waiting",

@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{Error, ErrorCode};
 use serde_json::Value;
 use taskbell_commands::terminal::error_in_words;
-use taskbell_core::{Ending, limits, phrase, text};
+use taskbell_core::{Ending, Text, limits, phrase};
 
 use super::background::{Background, ClaudeMessage};
 use super::{Fault, Turn, Update, fault, permission};
@@ -24,7 +24,7 @@ pub struct Course {
     pub background: Background,
     /// The calls under way, where a request for permission is to be shown. It may leave out what they said.
     calls: HashMap<ToolCallId, ToolCall>,
-    refused: Vec<String>,
+    refused: Vec<Text>,
     /// What the agent has said of a failure that its stop reason does not show.
     failure: Option<String>,
     is_answered: bool,
@@ -59,7 +59,8 @@ impl Course {
             }
             SessionUpdate::ToolCall(call) => {
                 self.background.call_made(&call);
-                self.turn.report(Update::Activity(call.title.clone()));
+                self.turn
+                    .report(Update::Activity(call.title.clone().into()));
                 if self.turn.prompt.asks_permission {
                     self.calls.insert(call.tool_call_id.clone(), call);
                 }
@@ -123,12 +124,7 @@ impl Course {
             .then(|| self.turn.clone())
     }
 
-    pub fn decided(
-        &mut self,
-        request: &RequestPermissionRequest,
-        action: String,
-        is_granted: bool,
-    ) {
+    pub fn decided(&mut self, request: &RequestPermissionRequest, action: Text, is_granted: bool) {
         let verdict = if is_granted {
             phrase!("stored-agent-granted", action = &action)
         } else {
@@ -162,7 +158,7 @@ impl Course {
             Ok(StopReason::MaxTurnRequests) => phrase!("stored-agent-out-of-requests").into(),
             Ok(_) => phrase!("stored-agent-unknown-stop").into(),
             Err(error) if error.code == ErrorCode::AUTH_REQUIRED => {
-                Fault::NotSignedIn(fault::cause(&error)).to_string()
+                Fault::NotSignedIn(fault::cause(&error).map(Text::from)).text()
             }
             Err(error) => return Some(failure(fault::cause(&error))),
         };
@@ -170,12 +166,12 @@ impl Course {
     }
 
     /// The end of a turn that went well up to its answer, and has left `unfinished` work.
-    pub fn conclude(&self, unfinished: &[String]) -> Update {
+    pub fn conclude(&self, unfinished: &[Text]) -> Update {
         if let Some(failed) = self.failed() {
             return failed;
         }
-        let some = |things: &[String]| (!things.is_empty()).then(|| listed(things));
-        let fate = |things: String| {
+        let some = |things: &[Text]| (!things.is_empty()).then(|| listed(things));
+        let fate = |things: Text| {
             if self.turn.prompt.keeps_agent {
                 phrase!("stored-agent-work-running", things = things)
             } else {
@@ -188,11 +184,11 @@ impl Course {
                 .map(|things| phrase!("stored-agent-work-failed", things = things)),
             some(unfinished).map(fate),
         ];
-        let caveats: Vec<_> = caveats.into_iter().flatten().map(String::from).collect();
+        let caveats = Text::join(caveats.into_iter().flatten(), "\n");
         if caveats.is_empty() {
             Update::End(Ending::Succeeded, None)
         } else {
-            Update::Blocked(caveats.join("\n"))
+            Update::Blocked(caveats)
         }
     }
 
@@ -204,26 +200,18 @@ impl Course {
 
 fn failure(cause: Option<String>) -> Update {
     match cause {
-        Some(cause) => Update::failed(phrase!("stored-agent-error", cause = cause).to_string()),
+        Some(cause) => Update::failed(phrase!("stored-agent-error", cause = cause)),
         None => Update::Unexplained(phrase!("stored-agent-error-unexplained").into()),
     }
 }
 
 /// The first few `things`, on one line.
-pub fn listed(things: &[String]) -> String {
-    let shown: Vec<_> = things
-        .iter()
-        .take(LISTED)
-        .map(|thing| text::excerpt(thing, ITEM))
-        .collect();
-    match things.len() - shown.len() {
-        0 => shown.join("; "),
-        more => phrase!(
-            "stored-part-more-things",
-            things = shown.join("; "),
-            count = more
-        )
-        .into(),
+pub fn listed(things: &[Text]) -> Text {
+    let shown = things.iter().take(LISTED).map(|thing| thing.excerpt(ITEM));
+    let shown = Text::join(shown, "; ");
+    match things.len().saturating_sub(LISTED) {
+        0 => shown,
+        more => phrase!("stored-part-more-things", things = shown, count = more).into(),
     }
 }
 
@@ -233,7 +221,7 @@ fn codex_status(meta: &Meta) -> Option<&str> {
         .and_then(Value::as_str)
 }
 
-fn current_step(plan: &Plan) -> Option<String> {
+fn current_step(plan: &Plan) -> Option<Text> {
     let is_done = |status: &PlanEntryStatus| *status == PlanEntryStatus::Completed;
     let step = plan.entries.iter().find(|entry| !is_done(&entry.status))?;
     let done = plan

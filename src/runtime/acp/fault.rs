@@ -5,51 +5,62 @@ use std::time::Duration;
 use agent_client_protocol::{Error, ErrorCode, is_incoming_transport_closed};
 use serde_json::Value;
 use taskbell_commands::terminal::error_in_words;
-use taskbell_core::{phrase, text};
+use taskbell_core::{Text, phrase, text};
 
 /// Why an agent can take no more turns.
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.text())]
 pub enum Fault {
-    #[error("{}", phrase!("stored-agent-closed"))]
     Closed,
-    #[error("{}", phrase!("stored-agent-ignored-cancel"))]
     IgnoredCancel,
-    #[error("{}", phrase!("stored-agent-no-session", why = .0))]
-    NoSession(String),
-    #[error("{}", signed_out(.0.as_deref()))]
-    NotSignedIn(Option<String>),
-    #[error("{}", phrase!("stored-cannot-load"))]
+    NoSession(Text),
+    NotSignedIn(Option<Text>),
     CannotLoad,
-    #[error("{}", phrase!("stored-agent-unknown-mode", mode = text::quoted(wanted), remedy = offered))]
-    UnknownMode { wanted: String, offered: String },
-    #[error("{}", phrase!("stored-agent-mode-refused", mode = text::quoted(mode), why = why))]
-    ModeRefused { mode: String, why: String },
-}
-
-fn signed_out(why: Option<&str>) -> String {
-    match why {
-        Some(why) => phrase!(
-            "stored-agent-signed-out-because",
-            why = why.trim_end_matches('.')
-        )
-        .into(),
-        None => phrase!("stored-agent-signed-out").into(),
-    }
+    UnknownMode { wanted: String, offered: Text },
+    ModeRefused { mode: String, why: Text },
 }
 
 impl Fault {
+    pub(super) fn text(&self) -> Text {
+        Text::from(match self {
+            Self::Closed => phrase!("stored-agent-closed"),
+            Self::IgnoredCancel => phrase!("stored-agent-ignored-cancel"),
+            Self::NoSession(why) => phrase!("stored-agent-no-session", why = why),
+            Self::NotSignedIn(None) => phrase!("stored-agent-signed-out"),
+            Self::NotSignedIn(Some(why)) => phrase!(
+                "stored-agent-signed-out-because",
+                why = why.map(|why| why.trim_end_matches('.').into())
+            ),
+            Self::CannotLoad => phrase!("stored-cannot-load"),
+            Self::UnknownMode { wanted, offered } => phrase!(
+                "stored-agent-unknown-mode",
+                mode = text::quoted(wanted),
+                remedy = offered
+            ),
+            Self::ModeRefused { mode, why } => phrase!(
+                "stored-agent-mode-refused",
+                mode = text::quoted(mode),
+                why = why
+            ),
+        })
+    }
+
     pub(super) fn silent_for(patience: Duration) -> Self {
-        Self::NoSession(phrase!("stored-part-silent", patience = text::duration(patience)).into())
+        Self::NoSession(phrase!("stored-part-silent", patience = patience).into())
     }
 
     /// The fault behind a request's `error`. If the agent itself refused, `refusal` makes one of its words.
-    pub(super) fn of(error: &Error, refusal: impl FnOnce(String) -> Self) -> Self {
+    pub(super) fn of(error: &Error, refusal: impl FnOnce(Text) -> Self) -> Self {
         if is_incoming_transport_closed(error) {
             Self::Closed
         } else if error.code == ErrorCode::AUTH_REQUIRED {
-            Self::NotSignedIn(cause(error))
+            Self::NotSignedIn(cause(error).map(Text::from))
         } else {
-            refusal(cause(error).unwrap_or_else(|| error.code.to_string()))
+            refusal(
+                cause(error)
+                    .unwrap_or_else(|| error.code.to_string())
+                    .into(),
+            )
         }
     }
 }

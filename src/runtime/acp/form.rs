@@ -3,9 +3,9 @@
 use agent_client_protocol::v1::schema::{ElicitationContentValue as Content, ElicitationSchema};
 use serde_json::{Value, json};
 use taskbell_commands::agents::{self, Offer};
-use taskbell_core::phrase;
 use taskbell_core::question::{NewQuestion, Question};
 use taskbell_core::render::Phrase;
+use taskbell_core::{Text, phrase};
 
 /// Claude and Codex follow a choice with a field of its name and one of these endings, for an answer in one's own words.
 const OWN_WORDS: [&str; 2] = ["_custom", "_note"];
@@ -95,17 +95,14 @@ impl Field {
         })
     }
 
-    pub fn question(&self, preface: Option<String>) -> NewQuestion {
+    pub fn question(&self, preface: Option<Text>) -> NewQuestion {
         let said = ["title", "description"].map(|key| self.schema[key].as_str());
         let name = said.iter().all(Option::is_none).then_some(&*self.name);
-        let lines: Vec<_> = [preface.as_deref(), name]
-            .into_iter()
-            .chain(said)
-            .flatten()
-            .collect();
+        let lines = name.into_iter().chain(said.into_iter().flatten());
+        let text = Text::join(preface.into_iter().chain(lines.map(Text::from)), "\n");
         let mut new = match self.kind {
-            Kind::Boolean => NewQuestion::confirm(lines.join("\n")),
-            kind => agents::choice(&lines.join("\n"), &self.offers, kind == Kind::Array),
+            Kind::Boolean => NewQuestion::confirm(text),
+            kind => agents::choice(text, &self.offers, kind == Kind::Array),
         };
         new.free_text |= self.own_words.is_some();
         if !self.is_required && self.kind != Kind::Boolean {

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use taskbell_commands::terminal::ACP_SESSION_VAR;
-use taskbell_core::Ending;
 use taskbell_core::phrase;
+use taskbell_core::{Ending, Text};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Semaphore;
@@ -137,11 +137,11 @@ async fn keep_agent(
             }
         }
     };
-    let cut_short = |reason: io::Result<String>| {
+    let cut_short = |reason: io::Result<Text>| {
         Some((
             connection.take_turn()?,
             Update::failed(reason.unwrap_or_else(|error| {
-                phrase!("stored-agent-session-failed", error = error.to_string()).to_string()
+                phrase!("stored-agent-session-failed", error = error.to_string()).into()
             })),
         ))
     };

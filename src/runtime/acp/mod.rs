@@ -25,7 +25,8 @@ mod transcript;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use taskbell_core::{Ending, TaskId};
+use taskbell_core::render::with_phrases;
+use taskbell_core::{Ending, TaskId, Text};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
@@ -62,15 +63,18 @@ enum Update {
     /// The next piece of a message, and the message's id if it has one.
     Text(String, Option<String>),
     /// Something that the agent is doing, in a line.
-    Activity(String),
+    Activity(#[serde(serialize_with = "with_phrases")] Text),
     /// What it wrote on stderr.
     Diagnostics(String),
     /// How the turn ended, and why if not well.
-    End(Ending, Option<String>),
+    End(
+        Ending,
+        #[serde(serialize_with = "with_phrases")] Option<Text>,
+    ),
     /// It has answered, but the work is not all done, for these reasons.
-    Blocked(String),
+    Blocked(#[serde(serialize_with = "with_phrases")] Text),
     /// It has failed, and only its stderr may say why.
-    Unexplained(String),
+    Unexplained(#[serde(serialize_with = "with_phrases")] Text),
 }
 
 impl Update {
@@ -81,7 +85,7 @@ impl Update {
         )
     }
 
-    fn failed(error: impl Into<String>) -> Self {
+    fn failed(error: impl Into<Text>) -> Self {
         Self::End(Ending::Failed, Some(error.into()))
     }
 }
@@ -100,7 +104,7 @@ impl Turn {
         let _ = self.updates.send(update);
     }
 
-    fn fail(&self, error: impl Into<String>) {
+    fn fail(&self, error: impl Into<Text>) {
         self.report(Update::failed(error));
     }
 }

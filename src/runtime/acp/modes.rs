@@ -82,7 +82,7 @@ impl Modes {
                 offered: if self.ids.is_empty() {
                     phrase!("stored-agent-no-modes").into()
                 } else {
-                    phrase!("stored-agent-modes", modes = self.ids.join(", ")).to_string()
+                    phrase!("stored-agent-modes", modes = self.ids.join(", ")).into()
                 },
             }),
             None if grants_permissions => Ok(None),

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use taskbell_core::phrase;
+use taskbell_core::{Text, phrase};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::timeout;
 
@@ -93,16 +93,14 @@ async fn start<'a>(
     mut command: Command,
     sessions: &Sessions,
     session: &OpenSession,
-) -> Result<(Agent, (Pipes, Connection<'a>)), String> {
+) -> Result<(Agent, (Pipes, Connection<'a>)), Text> {
     let cwd = match command.get_current_dir() {
         Some(cwd) => cwd.to_owned(),
         None => {
             let (sessions, name) = (sessions.clone(), session.name.clone());
             unblock(move || sessions.own_folder(&name))
                 .await
-                .map_err(|error| {
-                    phrase!("stored-agent-no-folder", error = error.to_string()).to_string()
-                })?
+                .map_err(|error| phrase!("stored-agent-no-folder", error = error.to_string()))?
         }
     };
     command.current_dir(&cwd);

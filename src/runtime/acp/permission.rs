@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
 use similar::TextDiff;
 use taskbell_commands::agents::describe_input;
 use taskbell_core::question::NewQuestion;
-use taskbell_core::{limits, phrase, text};
+use taskbell_core::{Text, limits, phrase, text};
 
 /// Past this, a change is shown as a coarser one, which is no less true.
 const DIFF_TIME: std::time::Duration = std::time::Duration::from_millis(100);
@@ -41,19 +41,19 @@ pub fn decide(request: &RequestPermissionRequest, may_grant: bool) -> Decision {
 }
 
 /// What is asked for, in a line.
-pub fn action(request: &RequestPermissionRequest) -> String {
+pub fn action(request: &RequestPermissionRequest) -> Text {
     let call = &request.tool_call.fields;
-    let unnamed = phrase!("stored-part-unnamed-call").to_string();
-    let title = call.title.as_deref().unwrap_or(&unnamed);
+    let title = (call.title.as_ref())
+        .map_or_else(|| phrase!("stored-part-unnamed-call").into(), Text::from);
     // Codex's title for an edit names no file.
     let unnamed: Vec<_> = (call.locations.iter().flatten())
         .filter_map(|location| location.path.file_name()?.to_str())
         .filter(|name| !title.contains(name))
         .collect();
     if unnamed.is_empty() {
-        title.into()
+        title
     } else {
-        format!("{title} ({})", unnamed.join(", "))
+        Text::join([title, format!("({})", unnamed.join(", ")).into()], " ")
     }
 }
 
@@ -68,10 +68,10 @@ pub fn question(request: &RequestPermissionRequest) -> (NewQuestion, Vec<Decisio
     };
     let label = |option: &PermissionOption| match option.kind {
         AllowOnce if of_kind(AllowOnce).count() == 1 => phrase!("stored-option-allow").into(),
-        _ => text::one_line(&option.name),
+        _ => Text::from(text::one_line(&option.name)),
     };
-    let deny = String::from(phrase!("stored-option-deny"));
-    let (mut grants, mut decisions) = (Vec::<String>::new(), Vec::new());
+    let deny = Text::from(phrase!("stored-option-deny"));
+    let (mut grants, mut decisions) = (Vec::<Text>::new(), Vec::new());
     for option in of_kind(AllowOnce).chain(of_kind(AllowAlways)) {
         let label = label(option);
         let is_taken = (grants.iter().chain([&deny]))

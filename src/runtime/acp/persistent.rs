@@ -46,13 +46,10 @@ pub async fn ask(app: &App, session: OpenSession, agent: Command, turn: Turn) {
         .await
     };
     if let Err(error) = asking.await {
-        turn.fail(
-            phrase!(
-                "stored-agent-session-unreachable",
-                error = error.to_string()
-            )
-            .to_string(),
-        );
+        turn.fail(phrase!(
+            "stored-agent-session-unreachable",
+            error = error.to_string()
+        ));
     }
 }
 

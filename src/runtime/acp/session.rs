@@ -120,7 +120,7 @@ async fn sign_in(agent: &ConnectionTo<Agent>, method: String) -> Result<(), Faul
             "stored-part-sign-in-unfinished",
             method = method.to_string()
         )
-        .to_string(),
+        .into(),
     ));
     let request = agent.send_request(AuthenticateRequest::new(method));
     let answer = timeout(SIGN_IN_PATIENCE, request.block_task())

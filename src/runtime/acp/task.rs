@@ -141,8 +141,12 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
         updates,
         cancel: CancellationToken::new(),
     };
-    let story = Output::new(None);
-    let transcript = Transcript::new(Output::new(Some(recording.log())), story.clone(), speech);
+    let story = Output::new(None, recording.redactor());
+    let transcript = Transcript::new(
+        Output::new(Some(recording.log()), recording.redactor()),
+        story.clone(),
+        speech,
+    );
     let wrapper = Wrapper {
         app,
         recording: &recording,
@@ -197,8 +201,7 @@ impl Wrapper<'_> {
         } = self;
         let redactor = recording.redactor().clone();
         let mut following = pin!(unblock(move || transcript.follow(heard, &redactor)));
-        let mut ended_in_ledger =
-            pin!(recording.watch(work, || story.progress(recording.redactor())));
+        let mut ended_in_ledger = pin!(recording.watch(work, || story.progress()));
         let mut overdue = pin!(recording.overdue());
         let mut reason = None;
         let finish = loop {

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use taskbell_commands::terminal::error_in_words;
 use taskbell_core::render::as_markdown;
-use taskbell_core::{Ending, Finish, Outcome, Redactor, limits, phrase, text};
+use taskbell_core::{Ending, Finish, Outcome, Redactor, Text, limits, phrase, text};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
@@ -48,19 +48,17 @@ impl Transcript {
                 Some(Update::Text(text, id)) => self.hear(text, id),
                 Some(Update::Activity(activity)) => {
                     self.end_message();
-                    self.note(&format!("› {}\n", text::one_line(&activity)));
+                    let line = Text::join(["›".into(), activity.map(text::one_line)], " ");
+                    self.log.append_line(&line);
+                    self.story.append_line(&line);
                 }
                 Some(Update::Diagnostics(line)) => self.log.append(line.as_bytes()),
                 Some(Update::End(Ending::Succeeded, _)) => {
                     break Finish::succeeded(self.message.trim()).in_markdown();
                 }
                 Some(Update::Blocked(reasons)) => {
-                    let mut finish = Finish::succeeded(format!(
-                        "{}\n\n{}",
-                        as_markdown(&reasons),
-                        self.message.trim()
-                    ))
-                    .in_markdown();
+                    let parts = [as_markdown(&reasons), self.message.trim().into()];
+                    let mut finish = Finish::succeeded(Text::join(parts, "\n\n")).in_markdown();
                     finish.terminal_outcome = Some(Outcome::Blocked);
                     break finish;
                 }
@@ -88,23 +86,23 @@ impl Transcript {
             .into_iter()
             .flatten()
         {
-            *text = redactor.fit(text.trim(), limits::TEXT);
+            *text = redactor.fit(text.map(|it| it.trim().into()), limits::TEXT);
         }
         finish.log_tail = Some(if is_explained && finish.status != Ending::Succeeded {
             self.lead_up_to(finish.error.as_deref().unwrap_or_default(), redactor)
         } else {
-            self.log.tail(redactor)
+            self.log.tail()
         });
         finish
     }
 
     /// What a notice shows below an `error` that says it all: no stderr, and not that error again, which some agents
     /// also give as their last message.
-    fn lead_up_to(&self, error: &str, redactor: &Redactor) -> String {
-        let story = self.story.tail(redactor);
+    fn lead_up_to(&self, error: &str, redactor: &Redactor) -> Text {
+        let story = self.story.tail();
         let last = redactor.redact(self.message.trim());
         match story.trim_end().strip_suffix(&last) {
-            Some(before) if error.contains(&error_in_words(&last)) => before.to_owned(),
+            Some(before) if error.contains(&error_in_words(&last)) => story.part(0..before.len()),
             _ => story,
         }
     }
@@ -138,14 +136,10 @@ impl Transcript {
             .chars()
             .last()
             .map_or(self.is_mid_line, |last| last != '\n');
-        self.note(&text);
-        // With nobody reading our stdout, the task still runs to its end.
-        let _ = self.speech.send(text);
-    }
-
-    fn note(&self, text: &str) {
         self.log.append(text.as_bytes());
         self.story.append(text.as_bytes());
+        // With nobody reading our stdout, the task still runs to its end.
+        let _ = self.speech.send(text);
     }
 }
 

@@ -67,7 +67,7 @@ pub fn process_handle(pid: u32) -> Result<Handle> {
 /// The process that someone gave the pid of, if a task may stand for it.
 pub(crate) fn named(pid: u32) -> Result<os::Process> {
     let missing = || {
-        Error::NotFound(format!(
+        Error::not_found(format!(
             "no process {pid} is running on this machine; check the pid"
         ))
     };
@@ -76,7 +76,7 @@ pub(crate) fn named(pid: u32) -> Result<os::Process> {
         .and_then(os::Process::find)
         .ok_or_else(missing)?;
     if pid == 1 || pid == std::process::id() {
-        return Err(Error::Refused(format!(
+        return Err(Error::refused(format!(
             "process {pid} is not a task's to stop; name one that the task started"
         )));
     }
@@ -126,7 +126,7 @@ impl Runtime for ProcessRuntime {
             task.status.is_active(),
         );
         let redactor = self.redactor.clone();
-        unblock(move || logs.tail(&id, is_growing, &redactor)).await
+        unblock(move || logs.tail(&id, is_growing, &redactor).map(String::from)).await
     }
 
     async fn whole_log(&self, task: &Task) -> Option<String> {

@@ -1,6 +1,6 @@
 //! The end of some output, as text.
 
-use taskbell_core::{Redactor, phrase, text};
+use taskbell_core::{Redactor, Text, phrase, text};
 
 use super::screen;
 
@@ -13,12 +13,12 @@ const LINES: usize = 500;
 const TOKEN_LENGTH: std::ops::Range<usize> = 16..WINDOW / 4;
 
 /// What there is to show from the `start` of output whose end has nothing [`readable`].
-pub fn last_resort(start: &[u8], is_cut: bool, redactor: &Redactor) -> String {
+pub fn last_resort(start: &[u8], is_cut: bool, redactor: &Redactor) -> Text {
     let shown = readable(without_unfinished_token(start), is_cut, redactor);
     if shown.is_empty() && !start.trim_ascii().is_empty() {
         phrase!("stored-output-not-text").into()
     } else {
-        shown
+        shown.into()
     }
 }
 

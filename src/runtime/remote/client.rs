@@ -243,7 +243,7 @@ async fn whole(response: Response) -> Exchanged {
 }
 
 fn encode(body: &impl Serialize) -> Result<Vec<u8>> {
-    let json = serde_json::to_vec(body).map_err(|error| Error::Invalid(error.to_string()))?;
+    let json = serde_json::to_vec(body).map_err(|error| Error::invalid(error.to_string()))?;
     if json.len() > MAX_REQUEST {
         return Err(request_too_large());
     }

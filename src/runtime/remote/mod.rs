@@ -24,7 +24,7 @@ use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, QuestionI
 use taskbell_core::status::Overview;
 use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
 use taskbell_core::{
-    Error, Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Timestamp, limits,
+    Error, Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Text, Timestamp, limits,
 };
 use tokio::time::Instant;
 
@@ -124,7 +124,7 @@ impl Ledger for RemoteLedger {
         self.client.post(&(task(lookup) + "/start"), &()).await
     }
 
-    async fn progress(&self, lookup: &str, summary: String) -> Result<Task> {
+    async fn progress(&self, lookup: &str, summary: Text) -> Result<Task> {
         let summary = self
             .redactor
             .admit("progress", Some(summary), limits::TEXT)?

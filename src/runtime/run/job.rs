@@ -15,7 +15,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use nix::sys::signal::Signal;
-use taskbell_core::{Ending, Finish, Redactor, Status, phrase, text};
+use taskbell_core::{Ending, Finish, Redactor, Status, Text, phrase, text};
 use tokio::task::JoinSet;
 
 use super::exit::Exit;
@@ -71,7 +71,8 @@ impl Job {
         }
         recording.introduce(&mut command);
         let memory = MemoryWatch::start();
-        let output = Output::new(Some(recording.log())).picking(telling.picker);
+        let output =
+            Output::new(Some(recording.log()), recording.redactor()).picking(telling.picker);
         let mut job = match Self::start(command, output) {
             Ok(job) => job,
             Err(error) => {
@@ -95,14 +96,14 @@ impl Job {
             _ => conclude(status),
         };
         finish.cause = finish.cause.or_else(|| memory.explain(exit.code()));
-        let mut tail = job.output.tail(recording.redactor());
+        let mut tail = job.output.tail();
         if tail.is_empty() && finish.status != Ending::Succeeded {
             // The log reaches further back than memory does.
             tail = recording.logged_tail(false).await.unwrap_or_default();
         }
         if finish.status == Ending::Succeeded {
-            let picked = job.output.picked(recording.redactor());
-            finish.summary = picked.or_else(|| summary::last_line(&tail));
+            let picked = job.output.picked();
+            finish.summary = picked.or_else(|| summary::last_line(&tail)).map(Text::from);
             finish.tail_lines = telling.tail_lines;
         }
         (finish.log_tail, finish.exit_code, finish.ended_at) =
@@ -187,8 +188,7 @@ impl Job {
         recording: &Recording<'_>,
         signals: &Signals,
     ) -> io::Result<(ExitStatus, Option<Status>)> {
-        let mut ended_in_ledger =
-            pin!(recording.watch(work, || self.output.progress(recording.redactor())));
+        let mut ended_in_ledger = pin!(recording.watch(work, || self.output.progress()));
         let mut overdue = pin!(recording.overdue());
         let (mut stopping, mut reason) = (pin!(Fuse::terminated()), None);
         let status = loop {
@@ -238,12 +238,12 @@ fn not_started(words: &[OsString], redactor: &Redactor, error: &io::Error) -> (E
         .map(Path::new)
         .is_some_and(|path| path.components().count() > 1 && path.exists());
     let (code, cause) = match (&mistake, error.kind()) {
-        (Some(mistake), _) => (NOT_FOUND, mistake.cause.to_string()),
+        (Some(mistake), _) => (NOT_FOUND, Text::from(mistake.cause.clone())),
         (None, ErrorKind::NotFound) if is_path => {
             (NOT_FOUND, phrase!("stored-run-no-interpreter").into())
         }
         (None, ErrorKind::NotFound) => (NOT_FOUND, phrase!("stored-run-not-found").into()),
-        (None, _) => (NOT_RUNNABLE, error.to_string()),
+        (None, _) => (NOT_RUNNABLE, error.to_string().into()),
     };
     let program = text::quoted(&redactor.redact(&words::program(words)));
     let error = phrase!("stored-cannot-run", program = program, why = cause);

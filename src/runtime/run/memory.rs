@@ -1,6 +1,6 @@
 //! What can be said of a job that was killed outright, which is how the kernel answers a lack of memory.
 
-use taskbell_core::phrase;
+use taskbell_core::{Text, phrase};
 
 use crate::runtime::os::usage;
 
@@ -17,14 +17,14 @@ impl MemoryWatch {
     }
 
     /// The cause of an exit with `code`, if that stands for a kill.
-    pub fn explain(&self, code: u8) -> Option<String> {
+    pub fn explain(&self, code: u8) -> Option<Text> {
         (code == KILLED).then(|| cause(self.0.zip(usage::memory_kills()), usage::peak_memory()))
     }
 }
 
 /// The count is the whole cgroup's, so a rise proves nothing about this job. Nor does a steady count, since the job
 /// may have run in a container.
-fn cause(kills: Option<(u64, u64)>, peak_bytes: u64) -> String {
+fn cause(kills: Option<(u64, u64)>, peak_bytes: u64) -> Text {
     let peak = match peak_bytes as f64 / MIB {
         mib @ ..1024.0 => format!("{mib:.0} MiB"),
         mib => format!("{:.1} GiB", mib / 1024.0),

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use taskbell_core::Redactor;
+use taskbell_core::{Redactor, Text};
 
-use super::summary::{SummaryPicker, last_line};
+use super::summary::{LINE, SummaryPicker, last_line};
 use crate::runtime::process::logs::LogWriter;
-use crate::runtime::process::tail::{self, REACH};
+use crate::runtime::process::tail::{self, REACH, WINDOW};
 use crate::runtime::warn;
 
 /// Clones share one output.
@@ -15,18 +15,36 @@ use crate::runtime::warn;
 pub struct Output(Arc<Mutex<Kept>>);
 
 struct Kept {
+    redactor: Redactor,
     log: Option<LogWriter>,
     picker: Option<SummaryPicker>,
+    /// The end of what came up to the last line that taskbell wrote, as text, so that such lines keep their phrases.
+    earlier: Text,
+    /// What came since.
     end: VecDeque<u8>,
     is_cut: bool,
     has_news: bool,
 }
 
+impl Kept {
+    fn tail(&mut self) -> Text {
+        let end = tail::readable(self.end.make_contiguous(), self.is_cut, &self.redactor);
+        self.after_earlier(end.into())
+    }
+
+    fn after_earlier(&self, more: Text) -> Text {
+        let parts = [self.earlier.clone(), more];
+        Text::join(parts.into_iter().filter(|part| !part.is_empty()), "\n")
+    }
+}
+
 impl Output {
-    pub fn new(log: Option<LogWriter>) -> Self {
+    pub fn new(log: Option<LogWriter>, redactor: &Redactor) -> Self {
         Self(Arc::new(Mutex::new(Kept {
+            redactor: redactor.clone(),
             log,
             picker: None,
+            earlier: Text::default(),
             end: VecDeque::new(),
             is_cut: false,
             has_news: false,
@@ -39,8 +57,9 @@ impl Output {
     }
 
     /// What the picker has found, if there is one.
-    pub fn picked(&self, redactor: &Redactor) -> Option<String> {
-        self.kept().picker.take()?.finish(redactor)
+    pub fn picked(&self) -> Option<String> {
+        let mut kept = self.kept();
+        kept.picker.take()?.finish(&kept.redactor)
     }
 
     fn kept(&self) -> MutexGuard<'_, Kept> {
@@ -67,6 +86,17 @@ impl Output {
         }
     }
 
+    /// Appends a line that taskbell has written.
+    pub fn append_line(&self, line: &Text) {
+        let before = self.tail();
+        self.append(format!("{line}\n").as_bytes());
+        let mut kept = self.kept();
+        let line = line.map(|it| kept.redactor.redact(it)).excerpt(LINE);
+        kept.earlier = before.tail(WINDOW);
+        kept.earlier = kept.after_earlier(line);
+        (kept.end, kept.is_cut) = (VecDeque::new(), false);
+    }
+
     /// Closes the log.
     pub fn close(&self) {
         let log = self.kept().log.take();
@@ -76,23 +106,19 @@ impl Output {
     }
 
     /// The last line, if anything was printed since the last call.
-    pub fn progress(&self, redactor: &Redactor) -> Option<String> {
-        let (end, is_cut) = {
-            let mut kept = self.kept();
-            std::mem::take(&mut kept.has_news)
-                .then(|| (Vec::from(kept.end.clone()), kept.is_cut))?
-        };
-        last_line(&tail::readable(
-            tail::without_unfinished_token(&end),
-            is_cut,
-            redactor,
-        ))
+    pub fn progress(&self) -> Option<Text> {
+        let mut kept = self.kept();
+        std::mem::take(&mut kept.has_news).then_some(())?;
+        let (end, is_cut) = (Vec::from(kept.end.clone()), kept.is_cut);
+        let (own, redactor) = (kept.earlier.last_line(), kept.redactor.clone());
+        // Drawing it takes a while, and the job must not wait for that.
+        drop(kept);
+        let end = tail::readable(tail::without_unfinished_token(&end), is_cut, &redactor);
+        last_line(&end).map(Text::from).or(own)
     }
 
     /// The end of the output, redacted.
-    pub fn tail(&self, redactor: &Redactor) -> String {
-        let mut kept = self.kept();
-        let is_cut = kept.is_cut;
-        tail::readable(kept.end.make_contiguous(), is_cut, redactor)
+    pub fn tail(&self) -> Text {
+        self.kept().tail()
     }
 }

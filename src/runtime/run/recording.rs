@@ -15,7 +15,7 @@ use std::time::Duration;
 use taskbell_commands::Ledger;
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
 use taskbell_core::{
-    Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Timestamp, text,
+    Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Text, Timestamp, text,
 };
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -112,7 +112,7 @@ impl<'a> Recording<'a> {
                 recording.fate.replace(Some(Fate::Recorded));
                 recording.hand_over().await;
                 let reason = task.error.unwrap_or_default();
-                return Err(Error::Refused(format!(
+                return Err(Error::refused(format!(
                     "task {} is cancelled, and nothing was started. {reason}",
                     task.task_id.short()
                 )));
@@ -175,7 +175,7 @@ impl<'a> Recording<'a> {
     }
 
     /// The end of the log, as a chat would get it.
-    pub async fn logged_tail(&self, is_growing: bool) -> Option<String> {
+    pub async fn logged_tail(&self, is_growing: bool) -> Option<Text> {
         let logs = Logs::new(&self.app.paths.state_dir);
         let (id, redactor) = (self.id.clone(), self.redactor().clone());
         unblock(move || logs.tail(&id, is_growing, &redactor)).await

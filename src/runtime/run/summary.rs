@@ -9,7 +9,7 @@ use crate::runtime::warn;
 const LONGEST_LINE: usize = 64 * 1024;
 
 /// The most [`text::weight`] in a line of progress or a summary.
-const LINE: usize = 1000;
+pub const LINE: usize = 1000;
 
 /// The last line of `tail` that says anything.
 pub fn last_line(tail: &str) -> Option<String> {

@@ -23,7 +23,7 @@ pub fn describe(flags: TaskFlags, command: &[OsString], redactor: &Redactor) -> 
     let redacted: Vec<_> = words.iter().map(|word| redactor.redact(word)).collect();
     let mut new = flags.new_task(
         RuntimeKind::Cli,
-        redactor.fit(&typed(&redacted), COMMAND_LINE),
+        redactor.fit(typed(&redacted), COMMAND_LINE),
     );
     let program = program(command);
     // If the first word is more than a program, the others are not simply its arguments.
@@ -31,7 +31,7 @@ pub fn describe(flags: TaskFlags, command: &[OsString], redactor: &Redactor) -> 
         .split_first()
         .filter(|(first, _)| Path::new(first).ends_with(&program) && !is_assignment(first));
     let title = title(program, arguments.map_or(&[], |(_, rest)| rest));
-    new.program = Some(redactor.fit(&title, limits::NAME));
+    new.program = Some(redactor.fit(&title, limits::NAME).into());
     new
 }
 

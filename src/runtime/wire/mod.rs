@@ -11,7 +11,8 @@ use taskbell_core::attachment::LeftOut;
 use taskbell_core::job::Job;
 use taskbell_core::outbox::Redirect;
 use taskbell_core::question::Withdrawal;
-use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task};
+use taskbell_core::render::with_phrases;
+use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task, Text};
 use utoipa::{IntoParams, ToSchema};
 
 pub const MAX_REQUEST: usize = 1 << 20;
@@ -24,7 +25,7 @@ pub const FILE_TIME: Duration = Duration::from_mins(2);
 pub const STREAM_BEAT: Duration = Duration::from_secs(15);
 
 pub fn request_too_large() -> Error {
-    Error::TooLarge(format!(
+    Error::too_large(format!(
         "the request is over the limit of {} MiB; shorten it",
         MAX_REQUEST >> 20
     ))
@@ -54,7 +55,7 @@ impl Wait {
             return Ok(Duration::ZERO);
         }
         let patience = parse_duration(wait)
-            .map_err(|why| Error::Invalid(format!("wait takes a time like 30s, but {why}")))?;
+            .map_err(|why| Error::invalid(format!("wait takes a time like 30s, but {why}")))?;
         Ok(patience.min(MAX_WAIT))
     }
 }
@@ -71,7 +72,8 @@ pub struct EndedTask {
 #[serde(deny_unknown_fields)]
 pub struct Progress {
     /// What the work has got to.
-    pub summary: String,
+    #[serde(serialize_with = "with_phrases")]
+    pub summary: Text,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -129,22 +129,22 @@ impl Problem {
                 code: Code::Invalid,
                 detail,
                 ..
-            } => Error::Invalid(detail),
+            } => Error::invalid(detail),
             Self {
                 code: Code::TooLarge,
                 detail,
                 ..
-            } => Error::TooLarge(detail),
+            } => Error::too_large(detail),
             Self {
                 code: Code::NotFound,
                 detail,
                 ..
-            } => Error::NotFound(detail),
+            } => Error::not_found(detail),
             Self {
                 code: Code::Refused,
                 detail,
                 ..
-            } => Error::Refused(detail),
+            } => Error::refused(detail),
             Self {
                 code: Code::Ambiguous,
                 candidates,

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use taskbell_core::render::as_markdown;
-use taskbell_core::{phrase, text};
+use taskbell_core::{Text, phrase};
 
 use super::input::Fields;
 use super::transcript::failed_last_turn;
@@ -15,10 +15,10 @@ const TASK_NAME: usize = 200;
 /// How things stand with an agent, and the words that say so.
 #[derive(Hash)]
 pub enum News {
-    Finished(String),
-    Failed(String),
+    Finished(Text),
+    Failed(Text),
     /// It has stopped talking, but its work is not done.
-    Unfinished(String),
+    Unfinished(Text),
 }
 
 pub struct Event {
@@ -41,7 +41,7 @@ impl Event {
                     turn: last.id.or_else(|| input.text("prompt_id")),
                 });
             }
-            Some("Notification") => News::Unfinished(input.text("message")?),
+            Some("Notification") => News::Unfinished(input.text("message")?.into()),
             Some(_) => input.text(MESSAGE).map(|_| stop(input))?,
         };
         let turn = input.text("turn_id").or_else(|| input.text("prompt_id"));
@@ -60,7 +60,7 @@ impl Event {
 fn stop(input: &Fields) -> News {
     let message = input
         .text(MESSAGE)
-        .unwrap_or_else(|| phrase!("stored-agent-no-message").into());
+        .map_or_else(|| phrase!("stored-agent-no-message").into(), Text::from);
     let has_ended = |task: &Fields| {
         matches!(
             task.text("status").as_deref(),
@@ -69,10 +69,8 @@ fn stop(input: &Fields) -> News {
     };
     let name = |task: &Fields| {
         let name = task.text("description").or_else(|| task.text("type"));
-        text::excerpt(
-            &name.unwrap_or_else(|| phrase!("stored-part-unnamed-task").into()),
-            TASK_NAME,
-        )
+        name.map_or_else(|| phrase!("stored-part-unnamed-task").into(), Text::from)
+            .excerpt(TASK_NAME)
     };
     let tasks = input.list("background_tasks");
     let running: Vec<_> = tasks
@@ -83,8 +81,11 @@ fn stop(input: &Fields) -> News {
     if running.is_empty() {
         News::Finished(message)
     } else {
-        let caveat = phrase!("stored-agent-work-running", things = running.join("; ")).to_string();
-        News::Unfinished(format!("{}\n\n{message}", as_markdown(&caveat)))
+        let caveat = phrase!(
+            "stored-agent-work-running",
+            things = Text::join(running, "; ")
+        );
+        News::Unfinished(Text::join([as_markdown(&caveat.into()), message], "\n\n"))
     }
 }
 
@@ -100,7 +101,7 @@ fn failed(causes: impl IntoIterator<Item = Option<String>>) -> News {
         .flatten()
         .map(|cause| error_in_words(&cause));
     News::Failed(match causes.find(|cause| !cause.is_empty()) {
-        Some(cause) => phrase!("stored-agent-error", cause = cause).to_string(),
+        Some(cause) => phrase!("stored-agent-error", cause = cause).into(),
         None => phrase!("stored-agent-error-unexplained").into(),
     })
 }

@@ -28,7 +28,7 @@ impl Fields {
     pub fn read(stdin: impl Read) -> Result<Self> {
         let json = text::read(stdin, MAX_BYTES).map_err(unreadable)?;
         Self::parse(&json).map_err(|error| {
-            Error::Invalid(format!("a hook needs its agent's JSON on stdin: {error}"))
+            Error::invalid(format!("a hook needs its agent's JSON on stdin: {error}"))
         })
     }
 

@@ -107,7 +107,7 @@ fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
     Some(Note {
         files: Default::default(),
         title: input.folder(),
-        text: Redactor::default().fit(&text, limits::TEXT),
+        text: Redactor::default().fit(text, limits::TEXT),
         is_markdown,
         status,
         outcome,

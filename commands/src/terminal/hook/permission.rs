@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use taskbell_core::question::{NewQuestion, Withdrawal};
-use taskbell_core::{Result, limits, phrase};
+use taskbell_core::{Result, Text, limits, phrase};
 
 use super::input::Fields;
 use super::transcript::Calls;
@@ -99,7 +99,7 @@ impl Terminal<'_> {
         wait: Duration,
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<Option<Value>> {
-        let mut grants: Vec<(String, Value)> = vec![(
+        let mut grants: Vec<(Text, Value)> = vec![(
             phrase!("stored-option-allow").into(),
             json!({ "behavior": "allow" }),
         )];
@@ -174,12 +174,12 @@ impl Terminal<'_> {
 
 /// The option for a `suggestion` that can be said in words, and its decision. Whatever settings file Claude Code would
 /// keep it in, a press in a chat holds only for the session.
-fn for_this_session(suggestion: &Value) -> Option<(String, Value)> {
+fn for_this_session(suggestion: &Value) -> Option<(Text, Value)> {
     let listed = |field: &str, name: fn(&Value) -> Option<String>| {
         let names: Option<Vec<_>> = suggestion[field].as_array()?.iter().map(name).collect();
         Some(names?.join(", "))
     };
-    let label: String = match suggestion["type"].as_str()? {
+    let label: Text = match suggestion["type"].as_str()? {
         "setMode" if suggestion["mode"] == "acceptEdits" => phrase!("stored-option-allow-edits"),
         "addRules" if suggestion["behavior"] == "allow" => {
             phrase!("stored-option-allow-rules", rules = listed("rules", rule)?)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
-use fluent_bundle::FluentResource;
+use fluent_bundle::{FluentArgs, FluentResource};
 use fluent_syntax::ast::{Entry, Expression, InlineExpression, Pattern, PatternElement};
 use fluent_syntax::{parser, serializer};
 
@@ -12,7 +12,7 @@ pub(super) type Bundle = fluent_bundle::concurrent::FluentBundle<FluentResource>
 /// One language's words, parsed when they are first needed.
 pub(super) struct Catalogue {
     pub tag: &'static str,
-    pub source: &'static str,
+    source: &'static str,
     bundle: OnceLock<Bundle>,
 }
 
@@ -41,7 +41,17 @@ static POLISH: Catalogue = catalogue!("pl");
 pub(super) static ALL: [&Catalogue; 2] = [&ENGLISH, &POLISH];
 
 impl Catalogue {
-    pub fn bundle(&self) -> &Bundle {
+    pub fn format(&self, key: &str, arguments: &FluentArgs<'_>) -> Option<String> {
+        format(self.bundle(), key, arguments)
+    }
+
+    /// Whether it has the message `key`, and `names`, in order, are exactly that message's arguments.
+    pub fn takes<'a>(&self, key: &str, names: impl Iterator<Item = &'a str>) -> bool {
+        let pattern = self.bundle().get_message(key).and_then(|it| it.value());
+        pattern.is_some_and(|pattern| names.eq(arguments(pattern)))
+    }
+
+    fn bundle(&self) -> &Bundle {
         self.bundle
             .get_or_init(|| self.bundle_of(self.source.into()))
     }
@@ -87,8 +97,15 @@ impl Catalogue {
     }
 }
 
+/// `None` if the bundle lacks the message, or the message lacks an argument.
+pub(super) fn format(bundle: &Bundle, key: &str, arguments: &FluentArgs<'_>) -> Option<String> {
+    let (pattern, mut faults) = (bundle.get_message(key)?.value()?, Vec::new());
+    let said = bundle.format_pattern(pattern, Some(arguments), &mut faults);
+    faults.is_empty().then(|| said.into_owned())
+}
+
 /// The messages of a Fluent file, by key.
-pub(super) fn messages(source: &str) -> BTreeMap<&str, Pattern<&str>> {
+fn messages(source: &str) -> BTreeMap<&str, Pattern<&str>> {
     let resource = parser::parse_runtime(source).unwrap_or_else(|(sound, _)| sound);
     let message = |entry| match entry {
         Entry::Message(message) => Some((message.id.name, message.value?)),

@@ -3,18 +3,18 @@
 mod finders;
 mod output;
 
-use crate::model::{Ending, Finish, Phrase, RuntimeKind, text};
+use crate::model::{Ending, Finish, Phrase, RuntimeKind, Text};
 use crate::phrase;
 
 /// The cause of the ending in `report`. Work that was stopped has none: its last error is not why it ended.
-pub(crate) fn of(report: &Finish, runtime: RuntimeKind) -> Option<String> {
+pub(crate) fn of(report: &Finish, runtime: RuntimeKind) -> Option<Text> {
     if report.status != Ending::Failed {
         return None;
     }
     let given = report
         .cause
         .as_ref()
-        .map(|cause| text::excerpt(cause, output::LENGTH));
+        .map(|cause| cause.excerpt(output::LENGTH));
     // An agent's transcript quotes the errors of whatever it worked on.
     let tail = report
         .log_tail
@@ -22,7 +22,7 @@ pub(crate) fn of(report: &Finish, runtime: RuntimeKind) -> Option<String> {
         .filter(|_| runtime != RuntimeKind::Acp);
     given
         .or_else(|| sudden_death(report.exit_code?).map(Into::into))
-        .or_else(|| output::explain(tail?))
+        .or_else(|| output::explain(tail?).map(Into::into))
         .or_else(|| other_signal(report.exit_code?).map(Into::into))
 }
 

@@ -1,6 +1,6 @@
 //! A task in brief, while it runs.
 
-use super::phrases::{PROGRESS, brood, facts, headline, report, runtime, standing, usual_time};
+use super::phrases::{PROGRESS, brood, facts, headline, runtime, standing, usual_time};
 use super::style::Style;
 use super::{buttons, progress};
 use crate::model::{Block, Message, Task, text};
@@ -28,7 +28,7 @@ pub(crate) fn card(task: &Task, style: &Style) -> Message {
         && task.status.is_active()
         && style.is_detailed()
     {
-        let progress = report(&text::excerpt(progress, PROGRESS), task, style);
+        let progress = text::excerpt(&style.word(progress), PROGRESS);
         blocks.extend(progress::bar(&progress).map(Block::Text));
         blocks.push(Block::Text(progress));
     }

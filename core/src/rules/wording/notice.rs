@@ -9,7 +9,8 @@ use super::phrases::{
 use super::style::Style;
 use super::{bulletin, buttons, digest, files, question};
 use crate::model::{
-    Block, Button, Kind, LateResult, Message, Phrase, Status, Task, Timestamp, text,
+    Block, Button, Kind, LateResult, Message, Phrase, Status, Task, Text, TextFormat, Timestamp,
+    text,
 };
 use crate::phrase;
 use crate::rules::sweeps::Tally;
@@ -82,7 +83,7 @@ pub fn details(task: &Task, style: &Style) -> Message {
 #[doc(hidden)]
 pub fn result_page(task: &Task, page: usize, style: &Style) -> Option<Message> {
     let prose = match &task.late_result {
-        Some(late) => late_prose(task, late, style),
+        Some(late) => late_prose(late, style),
         None => prose(task, style),
     };
     let mut pages = prose.iter().flat_map(|block| style.split(block));
@@ -135,11 +136,7 @@ fn compose(
         (_, Some(late)) => {
             let (status, was) = (status_word(late.status), status_word(task.status));
             let news = phrase!("notice-late-result", status = status, was = was);
-            (
-                icon_of(late.status),
-                Some(news),
-                late_prose(task, late, style),
-            )
+            (icon_of(late.status), Some(news), late_prose(late, style))
         }
         (Kind::Stall, _) => {
             let news = phrase!(
@@ -214,35 +211,30 @@ fn turn(task: &Task, kind: Kind, background: &Background) -> Option<Phrase> {
 }
 
 fn prose(task: &Task, style: &Style) -> Vec<Block> {
-    let why = task
-        .cause
-        .as_deref()
-        .into_iter()
-        .chain(phrases::error(task));
-    let summary = task.summary_block().map(|it| restated(it, task, style));
-    why.map(|sentence| Block::Text(style.restate(sentence)))
+    let why = task.cause.iter().chain(phrases::error(task));
+    worded(why, task.terminal_summary.as_ref(), task.format, style)
+}
+
+fn late_prose(late: &LateResult, style: &Style) -> Vec<Block> {
+    worded(late.error.iter(), late.summary.as_ref(), late.format, style)
+}
+
+fn worded<'a>(
+    why: impl Iterator<Item = &'a Text>,
+    summary: Option<&Text>,
+    format: Option<TextFormat>,
+    style: &Style,
+) -> Vec<Block> {
+    let summary = summary.map(|it| format.unwrap_or_default().block(style.word(it)));
+    why.map(|it| Block::Text(style.word(it)))
         .chain(summary)
         .collect()
-}
-
-fn late_prose(task: &Task, late: &LateResult, style: &Style) -> Vec<Block> {
-    let error = late.error.iter().map(|it| Block::Text(style.restate(it)));
-    let summary = late.summary_block().map(|it| restated(it, task, style));
-    error.chain(summary).collect()
-}
-
-fn restated(summary: Block, task: &Task, style: &Style) -> Block {
-    match summary {
-        Block::Text(text) => Block::Text(phrases::report(&text, task, style)),
-        Block::Markdown(text) => Block::Markdown(phrases::report(&text, task, style)),
-        other => other,
-    }
 }
 
 /// What an ended task has to show. Progress is never passed off as a result.
 fn result(task: &Task, style: &Style) -> Vec<Block> {
     let mut blocks = prose(task, style);
-    match &task.log_tail {
+    match &task.log_tail.as_ref().map(|it| style.word(it)) {
         Some(output) if task.status == Status::Succeeded => {
             let Some(lines) = task.tail_lines else {
                 return blocks;

@@ -2,7 +2,7 @@
 
 use super::bulletin;
 use super::style::Style;
-use crate::model::{Children, Phrase, RuntimeKind, Status, Task, text};
+use crate::model::{Children, Phrase, RuntimeKind, Status, Task, Text, text};
 use crate::phrase;
 
 /// The most [`text::weight`] in a line of progress.
@@ -45,35 +45,19 @@ pub(super) fn title(task: &Task, style: &Style) -> String {
     if let Some(own) = &task.bulletin {
         return bulletin::worded(own, task.created_at, style).title;
     }
-    let ours = match &task.host {
-        Some(host) => [
-            phrase!("stored-message-from", host = host),
-            phrase!("stored-question-title-from", host = host),
-        ],
-        None => [phrase!("stored-message"), phrase!("stored-question-title")],
-    };
-    let title = task.title();
-    let found = ours.into_iter().find(|it| it.to_string() == title);
-    found.map_or(title, |it| style.say(it))
-}
-
-/// A summary or progress. It is the work's own, but for the lines that taskbell writes in its name.
-pub(super) fn report(text: &str, task: &Task, style: &Style) -> String {
-    let ours: &[_] = match task.runtime {
-        RuntimeKind::Acp => &["agent-", "plan-"],
-        _ => &["agent-", "outcome-", "output-", "pid-"],
-    };
-    style.restate_among(text, ours)
+    style.word(&task.title())
 }
 
 fn name_within(task: &Task, budget: usize, style: &Style) -> String {
     let title = text::head(&title(task, style), budget);
-    match task.host.as_ref().filter(|_| style.names_host_of(task)) {
-        Some(host) if !title.split(' ').any(|word| word == host) => style.say(phrase!(
-            "on-host",
-            title = title,
-            host = text::excerpt(host, HOST)
-        )),
+    style.word(&named(title.into(), task, style.names_host_of(task)))
+}
+
+fn named(title: Text, task: &Task, names_host: bool) -> Text {
+    match task.host.as_ref().filter(|_| names_host) {
+        Some(host) if !title.split(' ').any(|word| word == host) => {
+            phrase!("on-host", title = title, host = text::excerpt(host, HOST)).into()
+        }
         _ => title,
     }
 }
@@ -153,10 +137,10 @@ pub(super) fn runtime(task: &Task) -> Option<Phrase> {
 }
 
 /// Its error, unless that only spells out the exit code or the cause.
-pub(super) fn error(task: &Task) -> Option<&str> {
+pub(super) fn error(task: &Task) -> Option<&Text> {
     let exit = task
         .exit_code
-        .map(|code| String::from(phrase!("stored-exit-code", code = code)));
+        .map(|code| Text::from(phrase!("stored-exit-code", code = code)));
     let cause = task.cause.as_deref().unwrap_or_default();
     // Like `(SIGKILL)`.
     let names_its_signal = |error: &str| {
@@ -166,26 +150,24 @@ pub(super) fn error(task: &Task) -> Option<&str> {
     };
     let is_news = task.error != exit && task.error != task.cause;
     task.error
-        .as_deref()
+        .as_ref()
         .filter(|error| is_news && !names_its_signal(error))
 }
 
 /// What best tells one failure from another.
-pub(crate) fn why_it_failed(task: &Task) -> Option<&str> {
-    let last_line = || task.log_tail.as_deref()?.trim_end().lines().next_back();
-    task.cause
-        .as_deref()
-        .or_else(|| error(task))
-        .or_else(last_line)
+pub(crate) fn why_it_failed(task: &Task) -> Option<Text> {
+    let said = task.cause.as_ref().or_else(|| error(task));
+    said.cloned()
+        .or_else(|| task.log_tail.as_ref()?.last_line())
 }
 
 /// What a row says of the task, as it is stored: why it failed, or else its gist.
 #[doc(hidden)]
-pub fn row_text(task: &Task) -> Option<String> {
+pub fn row_text(task: &Task) -> Option<Text> {
     let failure = Some(task)
         .filter(|task| task.status.is_failure())
         .and_then(why_it_failed);
-    failure.map(String::from).or_else(|| task.plain_gist())
+    failure.or_else(|| task.plain_gist())
 }
 
 /// The task's gist. Progress stands in for that of a failure, but is never passed off as a result.
@@ -197,34 +179,35 @@ pub(super) fn gist(task: &Task, style: &Style) -> Option<String> {
                 .join(" "),
         );
     }
-    let restate = |gist: String| {
-        if [task.cause.as_ref(), task.error.as_ref()].contains(&Some(&gist)) {
-            style.restate(&gist)
-        } else {
-            report(&gist, task, style)
-        }
-    };
-    let last_progress = || last_progress(task, style).filter(|_| task.status != Status::Succeeded);
-    row_text(task).map(restate).or_else(last_progress)
+    row_text(task)
+        .or_else(|| progress_of_failure(task))
+        .map(|gist| style.word(&gist))
+}
+
+fn progress_of_failure(task: &Task) -> Option<Text> {
+    let progress = progress(task).filter(|_| task.status != Status::Succeeded);
+    progress.map(Text::from)
+}
+
+fn progress(task: &Task) -> Option<Phrase> {
+    let progress = task.progress_summary.as_ref()?.excerpt(PROGRESS);
+    Some(phrase!("last-progress", progress = progress))
 }
 
 pub(super) fn last_progress(task: &Task, style: &Style) -> Option<String> {
-    let progress = text::excerpt(task.progress_summary.as_ref()?, PROGRESS);
-    Some(style.say(phrase!(
-        "last-progress",
-        progress = report(&progress, task, style)
-    )))
+    progress(task).map(|progress| style.say(progress))
 }
 
 /// A descendant's part in its cron ancestor's summary, which is stored.
-pub(crate) fn outcome_line(task: &Task) -> String {
-    let style = Style::unrestricted(task.last_activity());
-    let name = name(task, &style);
-    String::from(match (task.status, gist(task, &style)) {
+pub(crate) fn outcome_line(task: &Task) -> Text {
+    let name = named(task.title().excerpt(NAME), task, task.source_id.is_some());
+    let gist = row_text(task).or_else(|| progress_of_failure(task));
+    let marked = |rest| Text::join([icon(task).into(), rest], " ");
+    Text::from(match (task.status, gist) {
         (Status::Queued, _) => phrase!("stored-outcome-queued", name = name),
         (Status::Running, _) => phrase!("stored-outcome-running", name = name),
-        (_, None) => return format!("{} {name}", icon(task)),
-        (Status::Succeeded, Some(gist)) => return format!("{} {name}: {gist}", icon(task)),
+        (_, None) => return marked(name),
+        (Status::Succeeded, Some(gist)) => return marked(Text::join([name, gist], ": ")),
         (Status::Failed, Some(gist)) => phrase!("stored-outcome-failed", name = name, gist = gist),
         (Status::TimedOut, Some(gist)) => {
             phrase!("stored-outcome-timed-out", name = name, gist = gist)

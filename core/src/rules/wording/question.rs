@@ -4,7 +4,8 @@ use super::phrases::title;
 use super::style::Style;
 use crate::model::{
     Block, Button, Choice, Message, NewQuestion, Pages, Phrase, Question, QuestionId,
-    QuestionStatus, Rejection, Task, Timestamp, WaitingOn, Withdrawal, Withheld, limits, text,
+    QuestionStatus, Rejection, Task, Text, Timestamp, WaitingOn, Withdrawal, Withheld, limits,
+    text,
 };
 use crate::phrase;
 use crate::rules::asking::is_same;
@@ -16,8 +17,6 @@ const OPTION_IN_BUTTON: usize = 32;
 const OPTIONS_IN_A_ROW: usize = 3;
 const BUTTON_ROWS: usize = 5;
 const ANSWER: usize = 120;
-/// The stored sentences that taskbell adds to an agent's question.
-const AROUND_A_QUESTION: &[&str] = &["agent-asks", "answer-misfit", "choose-several"];
 
 fn frame(style: &Style) -> usize {
     FRAME.min(style.room() / 2)
@@ -29,7 +28,7 @@ pub(crate) fn question_pages(question: &Question, style: &Style) -> Pages {
     let asked = if is_hidden && question.permission {
         style.say(phrase!("question-asks-permission"))
     } else {
-        style.restate_among(&question.text, AROUND_A_QUESTION)
+        style.word(&question.text)
     };
     let detail = question.detail.clone().filter(|_| !is_hidden);
     let options = lists_options(question, style).then(|| labels(question, style).join("\n"));
@@ -103,7 +102,7 @@ pub(crate) fn question(question: &Question, task: &Task, style: &Style) -> Messa
 
 /// What a task's details say of the question that it waits on.
 pub(super) fn reminder(question: &WaitingOn, style: &Style) -> Vec<Block> {
-    let asked = style.restate_among(&question.text, AROUND_A_QUESTION);
+    let asked = style.word(&question.text);
     let asked = style
         .is_detailed()
         .then(|| Block::Text(text::excerpt(&asked, FRAME)));
@@ -126,8 +125,8 @@ fn icon(question: &Question) -> &'static str {
 }
 
 fn outcome(question: &Question, style: &Style) -> Phrase {
-    let answer = question.answer.as_deref().unwrap_or_default();
-    let answer = text::excerpt(&label(question, answer, style), ANSWER);
+    let answer = question.chosen().unwrap_or_default();
+    let answer = text::excerpt(&label(question, &answer, style), ANSWER);
     match (question.status, question.reason) {
         (QuestionStatus::Answered, _) => {
             match (&question.answered_by, &question.answered_by_name) {
@@ -215,16 +214,13 @@ fn labels(question: &Question, style: &Style) -> Vec<String> {
     question.offered().map(numbered).collect()
 }
 
-/// The options of a confirmation and those that we give an agent's request are our words. Any others are the asker's.
-fn label(question: &Question, option: &str, style: &Style) -> String {
-    match option {
-        _ if question.permission => style.restate_among(option, &["option-"]),
-        _ if *question.options != [NewQuestion::YES, NewQuestion::NO] => {
-            style.restate_among(option, &["option-skip"])
-        }
-        NewQuestion::YES => style.say(phrase!("question-yes")),
-        NewQuestion::NO => style.say(phrase!("question-no")),
-        _ => option.into(),
+/// A confirmation is answered `yes` or `no` on every surface, and a chat sees those two in its own words.
+fn label(question: &Question, option: &Text, style: &Style) -> String {
+    let confirms = !question.permission && *question.options == [NewQuestion::YES, NewQuestion::NO];
+    match option.as_str() {
+        NewQuestion::YES if confirms => style.say(phrase!("question-yes")),
+        NewQuestion::NO if confirms => style.say(phrase!("question-no")),
+        _ => style.word(option),
     }
 }
 

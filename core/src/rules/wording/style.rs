@@ -2,7 +2,7 @@
 
 use crate::model::{
     Account, AccountId, AccountSettings, Block, Button, Capabilities, Detail, Message, Phrase,
-    Platform, Task, TaskId, Timestamp,
+    Platform, Task, TaskId, Text, Timestamp,
 };
 
 /// Every id that we make is this long, and leaves a button's action within its 64 bytes.
@@ -45,10 +45,9 @@ impl Style {
         self.account.words.say(phrase)
     }
 
-    /// Text that may hold stored sentences, in the account's words.
-    #[doc(hidden)]
-    pub fn restate(&self, text: &str) -> String {
-        self.account.words.restate(text)
+    /// `text`, with taskbell's sentences in the account's words.
+    pub fn word(&self, text: &Text) -> String {
+        self.account.words.word(text)
     }
 
     /// What a reader would type to run `action`.
@@ -74,11 +73,6 @@ impl Style {
 
     pub(crate) fn hears_commands(&self) -> bool {
         self.account.command.is_some()
-    }
-
-    /// See [`Words::restate_among`](crate::model::Words::restate_among).
-    pub(crate) fn restate_among(&self, text: &str, families: &[&str]) -> String {
-        self.account.words.restate_among(text, families)
     }
 
     /// For a job that runs on several machines, whose notices would otherwise look alike.

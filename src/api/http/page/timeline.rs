@@ -77,7 +77,7 @@ impl Choice {
         match self.span.as_str() {
             "" => Ok(Duration::MAX),
             span => parse_duration(span)
-                .map_err(|why| Error::Invalid(format!("span takes a time like 6h, but {why}"))),
+                .map_err(|why| Error::invalid(format!("span takes a time like 6h, but {why}"))),
         }
     }
 

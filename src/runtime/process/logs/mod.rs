@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use taskbell_core::{Redactor, TaskId};
+use taskbell_core::{Redactor, TaskId, Text};
 
 #[cfg(feature = "cli")]
 pub use self::{reader::LogReader, writer::LogWriter};
@@ -91,18 +91,16 @@ impl Logs {
     }
 
     /// The last few KiB as text, redacted.
-    pub fn tail(&self, task: &TaskId, is_growing: bool, redactor: &Redactor) -> Option<String> {
+    pub fn tail(&self, task: &TaskId, is_growing: bool, redactor: &Redactor) -> Option<Text> {
         let (end, is_cut) = self.read_end(task, tail::REACH as u64)?;
         if is_growing {
-            return Some(tail::readable(
-                tail::without_unfinished_token(&end),
-                is_cut,
-                redactor,
-            ));
+            return Some(
+                tail::readable(tail::without_unfinished_token(&end), is_cut, redactor).into(),
+            );
         }
         let shown = tail::readable(&end, is_cut, redactor);
         if !shown.is_empty() {
-            return Some(shown);
+            return Some(shown.into());
         }
         let (mut start, log) = (Vec::new(), File::open(self.path(task, CURRENT)).ok()?);
         log.take(tail::WINDOW as u64).read_to_end(&mut start).ok()?;

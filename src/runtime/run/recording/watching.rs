@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use taskbell_core::change::{ChangeKind, Watch};
 use taskbell_core::sweep::Mode;
-use taskbell_core::{Result, Status, Task};
+use taskbell_core::{Result, Status, Task, Text};
 use tokio::time::{sleep, timeout};
 
 use super::{Recording, TICK, calls_for_stop, create, within};
@@ -62,7 +62,7 @@ impl Recording<'_> {
     }
 
     /// Reports `progress` and keeps the record alive. Returns when it says that the work should stop, and why.
-    pub async fn watch(&self, work: &Work, progress: impl FnMut() -> Option<String>) -> Status {
+    pub async fn watch(&self, work: &Work, progress: impl FnMut() -> Option<Text>) -> Status {
         let listening = async {
             sleep(SETTLING).await;
             loop {
@@ -92,7 +92,7 @@ impl Recording<'_> {
     async fn keep_reporting(
         &self,
         work: &Work,
-        mut progress: impl FnMut() -> Option<String>,
+        mut progress: impl FnMut() -> Option<Text>,
     ) -> Status {
         let is_local = !self.app.is_remote();
         let (mut pause, mut unreported) = (SETTLING, None);
@@ -140,7 +140,7 @@ impl Recording<'_> {
     }
 
     /// Returns the task as it stands.
-    async fn report(&self, progress: Option<String>) -> Result<Task> {
+    async fn report(&self, progress: Option<Text>) -> Result<Task> {
         let (ledger, id) = (self.ledger()?, self.id.as_str());
         let now = self.now();
         let is_due = now.since(self.renewed_at.get()) >= Lease::of(self.app).renewal_interval();

@@ -242,7 +242,7 @@ async fn another_machines_file_waits_out_an_outage_as_it_was() {
 #[test]
 fn a_slack_app_without_the_scope_gets_its_text_and_the_doctor_names_it() {
     let server = Server::start(Platform::Slack);
-    server.withhold_file_scope();
+    server.withhold_scope("files:write");
     let (home, group) = (Home::on(&server, ""), server.group(0));
     std::fs::write(home.path("a.txt"), "a").unwrap();
     let id = home.ok(&[

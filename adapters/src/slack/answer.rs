@@ -383,7 +383,10 @@ impl Slack {
         };
         let response = |markup| {
             let fields = [("response_type", Some("ephemeral")), thread];
-            let mut response = render::body(message, markup, Links::Plain, fields);
+            let mut response = match replace {
+                true => render::replacement(message, markup, fields),
+                false => render::body(message, markup, Links::Plain, fields),
+            };
             response["replace_original"] = replace.into();
             response
         };

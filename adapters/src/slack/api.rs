@@ -164,8 +164,20 @@ fn complaint(answer: &Answer, secret: &str, token_remedy: &str) -> Option<Refusa
         .filter(|_| answer.body["ok"] != true);
     let error = match (answer.status, code) {
         (429, _) => SendError::Wait(failure::pause(answer.retry_after())),
-        (_, Some(code @ ("invalid_blocks" | "invalid_blocks_format" | "msg_blocks_too_long"))) => {
+        (
+            _,
+            Some(
+                code @ ("invalid_blocks"
+                | "invalid_blocks_format"
+                | "msg_blocks_too_long"
+                | "block_mismatch"),
+            ),
+        ) => {
             return Some(Refusal::Markup(format!("Slack says {code}")));
+        }
+        (200..300, Some("missing_scope")) => {
+            let needed = answer.body["needed"].as_str().unwrap_or_default();
+            missing_scope(&failure::quote(needed, &[secret]), token_remedy)
         }
         (200..300, Some(code)) => refusal(&failure::quote(code, &[secret]), token_remedy),
         (200..300, None) => return None,
@@ -174,13 +186,42 @@ fn complaint(answer: &Answer, secret: &str, token_remedy: &str) -> Option<Refusa
     Some(error.into())
 }
 
+/// Only an app that can post nothing, or open no socket, has a bad token. Any other scope costs the one call.
+fn missing_scope(needed: &str, token_remedy: &str) -> SendError {
+    let is_vital = |scope: &str| {
+        matches!(
+            scope.trim(),
+            "chat:write" | "chat:write:bot" | "connections:write"
+        )
+    };
+    match needed {
+        _ if needed.split(',').any(is_vital) => SendError::BadCredentials(format!(
+            "Slack says missing_scope ({needed}); {token_remedy}"
+        )),
+        "" => SendError::Permanent(format!("Slack says missing_scope; {token_remedy}")),
+        _ => SendError::Permanent(format!("Slack says missing_scope: {}", lacking(needed))),
+    }
+}
+
+pub(super) fn lacking(scope: &str) -> String {
+    format!(
+        "the Slack app lacks the {scope} scope; add it under OAuth & Permissions, and install the app again"
+    )
+}
+
 fn refusal(code: &str, token_remedy: &str) -> SendError {
     let said = format!("Slack says {code}");
     let remedy = match code {
         "ratelimited" | "rate_limited" | "message_limit_exceeded" => {
             return SendError::Wait(failure::pause(None));
         }
-        "service_unavailable" | "request_timeout" | "team_added_to_org" | "org_login_required" => {
+        "service_unavailable"
+        | "request_timeout"
+        | "team_added_to_org"
+        | "org_login_required"
+        | "update_failed"
+        | "external_channel_migrating"
+        | "streaming_state_conflict" => {
             return SendError::Transient(said);
         }
         // Slack documents that these may follow a partial success.
@@ -190,7 +231,6 @@ fn refusal(code: &str, token_remedy: &str) -> SendError {
         | "token_revoked"
         | "token_expired"
         | "account_inactive"
-        | "missing_scope"
         | "not_allowed_token_type" => {
             return SendError::BadCredentials(format!("{said}; {token_remedy}"));
         }

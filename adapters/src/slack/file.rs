@@ -11,13 +11,17 @@ use taskbell_core::message::Message;
 use taskbell_core::route::Target;
 use url::Url;
 
+use super::api::lacking;
 use super::{NAME, Slack};
 use crate::net::upload::{self, Upload};
 use crate::net::{failure, http, lock};
 use crate::network::Endpoint;
 
-const SCOPE: &str = "files:write";
-const NO_SCOPE: &str = "the Slack app lacks the files:write scope; add it under OAuth & Permissions, and install the app again";
+/// The scopes that only files need, and which files.
+const SCOPES: [(&str, &str); 2] = [
+    ("files:write", "no file can be sent"),
+    ("im:write", "files may not reach a DM"),
+];
 
 #[derive(Deserialize)]
 struct Ticket {
@@ -46,11 +50,16 @@ impl Slack {
     }
 
     /// Why files cannot be sent, if the token shows that.
-    pub(super) async fn lack_of_scope(&self) -> Option<String> {
+    pub(super) async fn lack_of_scopes(&self) -> Option<Vec<String>> {
         let answer = self.post_form("auth.test", &[]).await.ok()?;
-        let mut scopes = answer.header("x-oauth-scopes")?.split(',');
-        (!scopes.any(|scope| scope.trim() == SCOPE))
-            .then(|| format!("no file can be sent: {NO_SCOPE}"))
+        let granted = answer.header("x-oauth-scopes")?;
+        let lacks = |scope| granted.split(',').all(|granted| granted.trim() != scope);
+        let lacked = SCOPES.into_iter().filter(|(scope, _)| lacks(*scope));
+        Some(
+            lacked
+                .map(|(scope, loss)| format!("{loss}: {}", lacking(scope)))
+                .collect(),
+        )
     }
 
     /// The channel and thread. Here a user's id does not stand for their DM.
@@ -84,10 +93,6 @@ impl Slack {
         let answer = self
             .post_form("files.getUploadURLExternal", &fields)
             .await?;
-        // The token is good for everything else.
-        if answer.body["error"] == "missing_scope" {
-            return Err(SendError::Permanent(NO_SCOPE.into()));
-        }
         let Ticket {
             upload_url,
             file_id,

@@ -149,14 +149,8 @@ impl Slack {
     }
 
     async fn update(&self, channel: &str, ts: &str, message: &Message) -> Result<(), SendError> {
-        let request = |markup| {
-            render::body(
-                message,
-                markup,
-                Links::Plain,
-                [("channel", Some(channel)), ("ts", Some(ts))],
-            )
-        };
+        let fields = [("channel", Some(channel)), ("ts", Some(ts))];
+        let request = |markup| render::replacement(message, markup, fields);
         self.display::<IgnoredAny>("chat.update", request)
             .await
             .map(drop)
@@ -236,7 +230,7 @@ impl Adapter for Slack {
     }
 
     async fn shortcomings(&self) -> Vec<String> {
-        self.lack_of_scope().await.into_iter().collect()
+        self.lack_of_scopes().await.unwrap_or_default()
     }
 
     async fn probe_api(&self) -> Result<(), Fault> {

@@ -56,6 +56,20 @@ pub(super) fn body<const N: usize>(
     body
 }
 
+/// As [`body`], in the place of a message. Slack lets nothing but rich text replace rich text, so it is that even when plain.
+pub(super) fn replacement<const N: usize>(
+    message: &Message,
+    markup: Markup,
+    fields: [(&str, Option<&str>); N],
+) -> Value {
+    let mut body = body(message, markup, Links::Plain, fields);
+    if let Markup::Plain = markup {
+        let text = section(vec![words(&message.to_string())]);
+        body["blocks"][0] = container("rich_text", vec![text]);
+    }
+    body
+}
+
 fn text_block(block: &Block, links: Links) -> Value {
     let elements = match block {
         Block::Note(note) => return container("context", vec![plain_text(note)]),
@@ -248,7 +262,13 @@ pub(super) fn as_typed(delivered: &str) -> String {
             .filter(|_| part.starts_with("http") || part.starts_with("mailto:"))
         {
             Some((link, rest)) => {
-                typed.extend([link.split_once('|').map_or(link, |(_, label)| label), rest])
+                typed += &match link.split_once('|') {
+                    // Slack made the link, of a name or an address that was typed.
+                    Some((address, label)) if address.ends_with(label) => label.into(),
+                    Some((address, label)) => format!("[{label}]({address})"),
+                    None => link.to_owned(),
+                };
+                typed += rest;
             }
             None => typed.extend(["<", part]),
         }

@@ -127,7 +127,7 @@ async fn a_picture_that_telegram_will_not_show_goes_as_a_document() {
 async fn a_slack_app_without_the_scope_is_told_which_and_keeps_its_token() {
     let rig = Rig::new(Platform::Slack);
     assert!(rig.adapter.shortcomings().await.is_empty());
-    rig.server.withhold_file_scope();
+    rig.server.withhold_scope("files:write");
     let refused = send(&rig, &rig.server.group(0), "a.txt", b"a").await;
     assert!(
         matches!(&refused, Err(SendError::Permanent(why)) if why.contains("files:write")),
@@ -268,4 +268,16 @@ async fn a_caption_whose_markup_is_refused_goes_as_plain_text() {
         let seen = rig.server.messages(&dm).remove(0);
         assert!(seen.text == "done" && seen.file.unwrap().is_image);
     }
+}
+
+#[tokio::test]
+async fn a_slack_app_that_cannot_look_up_a_dm_loses_that_file_alone() {
+    let rig = Rig::new(Platform::Slack);
+    rig.server.withhold_scope("im:write");
+    let refused = send(&rig, &rig.server.dm(0), "a.txt", b"a").await;
+    assert!(
+        matches!(&refused, Err(SendError::Permanent(why)) if why.contains("im:write")),
+        "{refused:?}"
+    );
+    assert!(rig.adapter.shortcomings().await[0].contains("im:write"));
 }

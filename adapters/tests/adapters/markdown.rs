@@ -201,7 +201,7 @@ async fn refused_markup_goes_as_plain_text(platform: Platform) {
         );
         let raw = seen.raw.to_string();
         assert!(
-            ["parse_mode", "rich_text", "**"]
+            ["parse_mode", "\"style\":{", "**"]
                 .iter()
                 .all(|markup| !raw.contains(markup)),
             "{raw}"

@@ -255,3 +255,67 @@ async fn an_independent_emulator_takes_posts_threads_and_edits() {
         "{nowhere:?}"
     );
 }
+
+#[tokio::test]
+async fn an_edit_that_slack_cannot_make_just_now_is_tried_again() {
+    let rig = Rig::new(Slack);
+    let (group, message) = (rig.server.group(0), Message::plain("running"));
+    let id = rig.send(&group, &message).await.unwrap().message_id;
+    for code in ["update_failed", "external_channel_migrating"] {
+        rig.server.inject(Fault::Refused(code).once());
+        let edited = rig.adapter.edit(&target(&group), &id, &message).await;
+        assert!(matches!(edited, Err(SendError::Transient(_))), "{edited:?}");
+    }
+}
+
+#[tokio::test]
+async fn rich_text_can_be_replaced_by_the_plain_fallback_and_by_a_lone_note() {
+    let rig = Rig::new(Slack);
+    let group = rig.server.group(0);
+    let id = rig
+        .send(&group, &Message::plain("running"))
+        .await
+        .unwrap()
+        .message_id;
+    rig.server.inject(Fault::Refused("invalid_blocks").once());
+    for block in [
+        Block::Title("a <b> & *c*".into()),
+        Block::Note("closed".into()),
+    ] {
+        let message = Message::new([block]);
+        rig.adapter
+            .edit(&target(&group), &id, &message)
+            .await
+            .unwrap();
+        assert_eq!(rig.server.messages(&group)[0].text, message.to_string());
+    }
+}
+
+#[tokio::test]
+async fn only_an_app_that_can_post_nothing_has_a_bad_token() {
+    let rig = Rig::new(Slack);
+    rig.server.withhold_scope("chat:write");
+    let sent = rig
+        .send(&rig.server.group(0), &Message::plain("done"))
+        .await;
+    assert!(
+        matches!(sent, Err(SendError::BadCredentials(_))),
+        "{sent:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_link_that_was_given_a_label_keeps_its_address() {
+    let rig = Rig::new(Slack);
+    let (_link, dm) = (rig.connect().await, rig.server.dm(0));
+    rig.server.alter_payloads(|event| {
+        if let Some(text) = event.pointer_mut("/payload/text") {
+            *text = "ask a <https://example.org/7|this> on <http://example.org|example.org>".into();
+        }
+    });
+    rig.server.act(dm.command(""));
+    assert_eq!(
+        rig.script.wait_for(0).await.request,
+        Request::Tasks("ask a [this](https://example.org/7) on example.org".into())
+    );
+}

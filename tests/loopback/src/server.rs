@@ -200,9 +200,9 @@ impl Server {
             .push(json!({ key: name, "description": "Another program's" }));
     }
 
-    /// Makes the Slack app one that was installed without `files:write`.
-    pub fn withhold_file_scope(&self) {
-        self.shared.look().slack.lacks_file_scope = true;
+    /// Makes the Slack app one that was installed without `chat:write`, `files:write` or `im:write`.
+    pub fn withhold_scope(&self, scope: &'static str) {
+        self.shared.look().slack.withheld_scopes.push(scope);
     }
 
     /// Sets how many of its day's logins each Discord bot has left.

@@ -13,9 +13,6 @@ pub(super) struct Pending {
 }
 
 pub(super) fn begin(world: &mut World, call: &Call) -> Result<Value, &'static str> {
-    if world.slack.lacks_file_scope {
-        return Err("missing_scope");
-    }
     // This method takes a form and no JSON, and so its numbers are text.
     let length = text_in(&call.body["length"])
         .parse()

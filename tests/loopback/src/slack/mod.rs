@@ -12,13 +12,19 @@ use serde_json::{Value, json};
 
 pub(crate) use self::socket_mode::SocketMode;
 use crate::http::{self, Dialect, Request};
-use crate::world::{World, length, text_in};
+use crate::world::{World, items, length, text_in};
 use crate::{Act, Call, CallKind, Chat, Fault, Platform, User};
 
 const TEAM: &str = "T0000001";
 /// Marks, among a call's ids, that its token was an app token.
 const APP_TOKEN: &str = "xapp";
 const RESPONSES_PER_URL: usize = 5;
+/// Each scope, and a method that needs it.
+const SCOPES: [(&str, &str); 3] = [
+    ("chat:write", "chat.postMessage"),
+    ("files:write", "files.getUploadURLExternal"),
+    ("im:write", "conversations.open"),
+];
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -29,7 +35,7 @@ pub(crate) struct State {
     /// The presses that can still open a modal, by their trigger ids.
     triggers: HashMap<String, views::Trigger>,
     files: HashMap<String, files::Pending>,
-    pub lacks_file_scope: bool,
+    pub withheld_scopes: Vec<&'static str>,
 }
 
 #[derive(Clone)]
@@ -84,15 +90,20 @@ impl Dialect for Slack {
     }
 
     fn answer(&self, world: &mut World, call: &Call) -> Response {
+        let (withheld, granted): (Vec<_>, Vec<_>) = (SCOPES.into_iter())
+            .partition(|(scope, _)| world.slack.withheld_scopes.contains(scope));
+        let scopes = Vec::from_iter(granted.into_iter().map(|(scope, _)| scope)).join(",");
+        if let Some((needed, _)) = withheld.iter().find(|(_, method)| *method == call.method) {
+            return http::json(
+                200,
+                json!({ "ok": false, "error": "missing_scope", "needed": needed, "provided": scopes }),
+            );
+        }
         let outcome = match call.bot {
             _ if call.method == "response_url" => respond(world, call),
             _ if call.method == "upload_url" => files::receive(world, call),
             Some(bot) => answer_bot(world, bot, call),
             None => Err("invalid_auth"),
-        };
-        let scopes = match world.slack.lacks_file_scope {
-            true => "chat:write,commands",
-            false => "chat:write,files:write,commands",
         };
         outcome.map_or_else(error, |mut body| {
             body["ok"] = true.into();
@@ -185,11 +196,19 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'sta
             let seen = world
                 .own_message(&message_id(&chat.id, ts), chat, bot)
                 .filter(|seen| !seen.private);
-            seen.ok_or("message_not_found")?.edit(content, &call.body);
+            let seen = seen.ok_or("message_not_found")?;
+            if has_rich_text(&seen.raw) && !has_rich_text(&call.body) {
+                return Err("block_mismatch");
+            }
+            seen.edit(content, &call.body);
             Ok(json!({ "channel": chat.id, "ts": ts, "message": { "text": call.body["text"] } }))
         }
         _ => Err("unknown_method"),
     }
+}
+
+fn has_rich_text(body: &Value) -> bool {
+    (items(&body["blocks"]).iter()).any(|block| block["type"] == "rich_text")
 }
 
 /// Returns the new message's `ts`.

@@ -378,7 +378,12 @@ async fn whoever_starts_work_where_the_bot_cannot_post_is_told_and_can_fetch_the
         for command in ["run slow", "run quick"] {
             let told = answer(&server, &closed, closed.command(command)).await;
             assert!(told.private && told.text.contains(remedy), "{told:?}");
-            hint = told.text.rsplit("/tasks ").next().unwrap().into();
+            // Discord keeps a pasted command's words only under their field's name.
+            let lead = match platform {
+                Platform::Discord => "/tasks args:",
+                _ => "/tasks ",
+            };
+            hint = told.text.rsplit_once(lead).unwrap().1.into();
         }
         home.wait_until(hint.trim_start_matches("show "), "status", "succeeded");
         let shown = answer(&server, &closed, closed.command(&hint)).await.text;

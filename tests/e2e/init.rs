@@ -88,7 +88,12 @@ impl<'a> Init<'a> {
                 .split_inclusive('\n')
                 .filter(|line| line.contains(PAIRING_LINE))
                 .nth(index)?;
-            Some(line.strip_suffix('\n')?.rsplit(' ').next()?.to_owned())
+            Some(
+                line.strip_suffix('\n')?
+                    .rsplit([' ', ':'])
+                    .next()?
+                    .to_owned(),
+            )
         })
     }
 

@@ -1,7 +1,7 @@
 //! From Discord's interactions to requests, and from replies back to the channel.
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serenity::builder::{CreateInteractionResponse, CreateInteractionResponseMessage};
 use serenity::http::{LightMethod, Route};
@@ -14,8 +14,9 @@ use taskbell_core::message::{Button, Message};
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::{Timestamp, UserId, phrase};
 
+use super::Discord;
+use super::form::{self, Layout};
 use super::render::{BUTTON_PREFIX, Body};
-use super::{Discord, form};
 use crate::net::answering::{log_unanswered, persist};
 use crate::net::markup::Markup;
 
@@ -149,10 +150,17 @@ impl Discord {
                     .words(&self.account)
                     .say(phrase!("command-not-available")),
             };
-            // "Thinking" is public, and a follow-up would take its place, so it has to go first.
-            self.persist(LightMethod::Delete, asked.original(), None)
+            // "Thinking" is public, and the first follow-up would take its place. Discord does not promise one after
+            // it is deleted, so it is filled in first, and goes last.
+            let filler = Message::plain("…");
+            let filler = |markup| Body::new(&filler, markup);
+            self.reply(LightMethod::Patch, asked.original(), filler)
                 .await?;
-            self.whisper(&asked, line).await
+            let whispered = self.whisper(&asked, line).await;
+            whispered.and(
+                self.persist(LightMethod::Delete, asked.original(), None)
+                    .await,
+            )
         };
         log_unanswered(&self.account, answer.await);
     }
@@ -164,6 +172,7 @@ impl Discord {
             asked!(press),
             &press.data.custom_id,
             &json!(press.message),
+            Layout::ActionRow,
         )
         .await;
     }
@@ -181,11 +190,12 @@ impl Discord {
         asked: Asked<'_>,
         button: &str,
         message: &Value,
+        layout: Layout,
     ) {
         let Some(action) = button.strip_prefix(BUTTON_PREFIX) else {
             return;
         };
-        let answered = match form::modal(message).filter(|_| action == Button::REPLY) {
+        let answered = match form::modal(message, layout).filter(|_| action == Button::REPLY) {
             Some(modal) => self.acknowledge(&asked, modal).await,
             None => {
                 self.pass_on(handler, &asked, Request::Button(action.into()))
@@ -263,7 +273,7 @@ impl Discord {
     async fn acknowledge(
         &self,
         asked: &Asked<'_>,
-        response: CreateInteractionResponse,
+        response: impl Serialize,
     ) -> Result<(), SendError> {
         let route = Route::InteractionResponse {
             interaction_id: asked.id,

@@ -1,7 +1,8 @@
 //! Our slash commands, added beside whatever else the application has.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use serenity::builder::{CreateCommand, CreateCommandOption};
 use serenity::http::{LightMethod, Route};
@@ -11,9 +12,13 @@ use taskbell_core::channel::{CommandHandler, SendError};
 use taskbell_core::phrase;
 use taskbell_core::render::Words;
 
-use super::Discord;
 use super::answer::Asked;
+use super::form::Layout;
+use super::{Created, Discord, FIELD};
 use crate::net::menu;
+
+/// The other types are entries in menus, whose names are their own.
+const SLASH_COMMAND: u64 = 1;
 
 #[derive(Deserialize)]
 struct Application {
@@ -48,6 +53,9 @@ impl Discord {
         let is_taken = |name: &str, ours| {
             existing.iter().any(|command| {
                 command["name"] == name
+                    && command["type"]
+                        .as_u64()
+                        .is_none_or(|kind| kind == SLASH_COMMAND)
                     && !menu::is_ours(command["description"].as_str().unwrap_or_default(), ours)
             })
         };
@@ -60,7 +68,7 @@ impl Discord {
         // One optional string: with subcommands, Discord would not offer the bare command.
         let args = CreateCommandOption::new(
             CommandOptionType::String,
-            "args",
+            FIELD,
             menu::describe(words, &phrase!("slash-arguments")),
         );
         let mut ours = vec![(
@@ -77,13 +85,14 @@ impl Discord {
                 CreateCommand::new("status").description(menu::describe(words, &status)),
             ));
         }
-        let mut names = Vec::new();
+        let mut names = HashMap::new();
         for (name, command) in ours {
             let command =
                 command.contexts(vec![InteractionContext::Guild, InteractionContext::BotDm]);
-            self.call::<IgnoredAny>(LightMethod::Post, route, Some(&json!(command)))
+            let created: Created<String> = self
+                .call(LightMethod::Post, route, Some(&json!(command)))
                 .await?;
-            names.push(name);
+            names.insert(created.id, name);
         }
         self.commands.get_or_init(|| names);
         Ok(())
@@ -99,14 +108,17 @@ impl Discord {
                 .and_then(Value::as_str)
                 .unwrap_or_default()
         };
-        let name = text("/data/name");
-        let is_ours = self.commands.get().is_some_and(|ours| ours.contains(&name));
+        // One server's command, or a menu's, can have the same name as ours.
+        let ours = self
+            .commands
+            .get()
+            .and_then(|ours| ours.get(text("/data/id")));
         match InteractionType::deserialize(&interaction["type"]) {
-            Ok(InteractionType::Command) if is_ours => {
-                let args = if name == "status" {
-                    name
-                } else {
-                    text("/data/options/0/value")
+            Ok(InteractionType::Command) => {
+                let args = match ours {
+                    Some(&"status") => "status",
+                    Some(_) => text("/data/options/0/value"),
+                    None => return,
                 };
                 self.answer_tasks(handler, asked, args).await;
             }
@@ -116,6 +128,7 @@ impl Discord {
                     asked,
                     text("/data/custom_id"),
                     &interaction["message"],
+                    Layout::Label,
                 )
                 .await
             }

@@ -174,13 +174,10 @@ impl Discord {
 
     fn closed(&self, socket: &Socket, code: u16) -> SendError {
         use close_codes::*;
+        // A normal close ends the session only when it is the bot that sends it, so a socket is just dropped.
         if matches!(
             code,
-            1000 | 1001
-                | NOT_AUTHENTICATED
-                | AUTHENTICATION_FAILED
-                | INVALID_SEQUENCE
-                | SESSION_TIMEOUT..
+            NOT_AUTHENTICATED | AUTHENTICATION_FAILED | INVALID_SEQUENCE | SESSION_TIMEOUT..
         ) {
             self.forget_session();
         }

@@ -39,6 +39,8 @@ use crate::network::{Endpoint, Fault};
 use crate::{Adapter, SetupError, Timing};
 
 const NAME: &str = "Discord";
+/// The option of `/tasks` that takes whatever follows it.
+const FIELD: &str = "args";
 
 /// Discord promises only "a few minutes".
 const NONCE_WINDOW: Duration = Duration::from_secs(120);
@@ -52,7 +54,7 @@ const NEEDED: Permissions = Permissions::VIEW_CHANNEL
 pub(crate) fn kit(mut kit: Kit) -> Kit {
     kit.token.source = "from the Bot page of the Developer Portal";
     // A bot with no intent sees commands, but no messages.
-    kit.pairing_prefix = "/tasks ";
+    kit.pairing_prefix = "/tasks args:";
     kit.build = Some(|it| Ok(Arc::new(Discord::new(it.id, it.token, it.url)?)));
     kit
 }
@@ -64,8 +66,8 @@ pub struct Discord {
     api: Endpoint,
     timing: Timing,
     dm_channels: Mutex<HashMap<NonZeroU64, ChannelId>>,
-    /// The names of the commands that are ours, once they are registered.
-    commands: OnceLock<Vec<&'static str>>,
+    /// The names of the commands that are ours, by id, once they are registered.
+    commands: OnceLock<HashMap<String, &'static str>>,
     gateway: Mutex<session::State>,
 }
 
@@ -207,6 +209,7 @@ impl Channel for Discord {
         // No second then holds more than Discord's 50 requests.
         can.account_pace = Pace::new(10, Duration::from_millis(25));
         can.files = true;
+        can.command_field = Some(FIELD);
         can
     }
 

@@ -18,6 +18,9 @@ pub(super) const BUTTON_PREFIX: &str = "taskbell:";
 /// A zero-width space. It keeps markers apart where a backslash cannot, as in code.
 const BREAK: char = '\u{200b}';
 
+/// What can be markup anywhere in a line.
+const MARKUP: &str = "\\*_~|`[]<>#@";
+
 /// The body of every send, edit and reply, so that none can forget to turn mentions and embeds off.
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
@@ -160,7 +163,8 @@ fn styled(span: &Span, starts_line: bool) -> String {
         return span.text.clone();
     };
     let mut markup = match span.web_link() {
-        Some(link) => format!("[{}](<{link}>)", escaped(words, false)),
+        Some(link) if is_inert_label(words) => format!("[{words}](<{link}>)"),
+        Some(link) => format!("{} (<{link}>)", escaped(words, starts_line)),
         None if span.code => code(words),
         None => literal_from(words, starts_line),
     };
@@ -170,6 +174,20 @@ fn styled(span: &Span, starts_line: bool) -> String {
         }
     }
     format!("{before}{markup}{after}")
+}
+
+/// In a link's label markup still works, but a backslash is shown, and so cannot turn it off.
+fn is_inert_label(words: &str) -> bool {
+    let is_inside_a_word = |at: usize| {
+        let is_letter = |c: char| c.is_ascii_alphanumeric();
+        words[..at].ends_with(is_letter) && words[at + 1..].starts_with(is_letter)
+    };
+    words.char_indices().all(|(at, c)| match c {
+        '_' => is_inside_a_word(at),
+        '#' => at > 0,
+        ':' => !words[at + 1..].starts_with(|next: char| !next.is_whitespace()),
+        _ => !MARKUP.contains(c),
+    })
 }
 
 fn code(code: &str) -> String {
@@ -203,10 +221,9 @@ fn escaped(words: &str, starts_line: bool) -> String {
     let mut could_start_a_list = starts_line;
     for (at, c) in words.char_indices() {
         let is_markup = match c {
-            '\\' | '*' | '_' | '~' | '|' | '`' | '[' | ']' | '<' | '>' | '#' | '@' => true,
             '-' | '+' | '.' => could_start_a_list,
             ':' => words[at + 1..].starts_with(|next: char| !next.is_whitespace()),
-            _ => false,
+            _ => MARKUP.contains(c),
         };
         escaped.extend(is_markup.then_some('\\'));
         escaped.push(c);

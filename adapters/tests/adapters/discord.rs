@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use taskbell_core::channel::{AccountState, SendError};
-use taskbell_core::message::Message;
+use taskbell_core::channel::{AccountState, Request, SendError};
+use taskbell_core::message::{Block, Button, Message};
 use taskbell_loopback::Fault;
 use taskbell_loopback::Platform::Discord;
 
-use crate::rig::{Rig, target};
+use crate::rig::{Rig, eventually, target};
 
 #[tokio::test]
 async fn commands_are_added_to_those_of_other_programs_once() {
@@ -171,4 +171,74 @@ async fn no_gateway_is_dialled_until_the_api_names_one() {
             .contains("HTTP 503")
     );
     assert_eq!(rig.server.sockets_opened(), 0);
+}
+
+#[tokio::test]
+async fn a_servers_own_command_of_the_same_name_is_left_to_its_program() {
+    let rig = Rig::new(Discord);
+    let (_link, group) = (rig.connect().await, rig.server.group(0));
+    let mut foreign = rig.server.act(group.command("ours"));
+    rig.server.wait_for_text(&group, "(ours)").await;
+    let interaction = &mut foreign.payload["d"];
+    (interaction["data"]["id"], interaction["data"]["guild_id"]) =
+        ("77".into(), "600000000".into());
+    rig.server.repeat(&foreign);
+    rig.server.act(group.command("next"));
+    rig.server.wait_for_text(&group, "(next)").await;
+    let callbacks = rig
+        .calls()
+        .into_iter()
+        .filter(|call| call.method.ends_with("/callback"));
+    assert_eq!(callbacks.count(), 2);
+}
+
+#[tokio::test]
+async fn a_private_reply_is_sent_while_the_original_stands_and_is_all_that_stays() {
+    let rig = Rig::new(Discord);
+    let (_link, group) = (rig.connect().await, rig.server.group(0));
+    rig.server.act(group.command("private"));
+    assert!(
+        rig.server
+            .wait_for_text(&group, "Not for you")
+            .await
+            .private
+    );
+    eventually("the placeholder goes", || rig.server.thinking() == 0).await;
+    assert_eq!(rig.server.message_count(), 1);
+}
+
+#[tokio::test]
+async fn a_links_label_shows_no_backslash_and_loses_no_sign() {
+    let rig = Rig::new(Discord);
+    let group = rig.server.group(0);
+    for (label, shown) in [
+        ("my_file.txt", "my_file.txt"),
+        ("PR #7: done", "PR #7: done"),
+        (r"a \* b", "a * b (https://example.org/7)"),
+        (r"\_\_init\_\_", "__init__ (https://example.org/7)"),
+        ("@everyone", "@everyone (https://example.org/7)"),
+    ] {
+        let link = Block::Markdown(format!("[{label}](https://example.org/7)"));
+        rig.send(&group, &Message::new([link])).await.unwrap();
+        assert_eq!(rig.server.messages(&group).pop().unwrap().text, shown);
+    }
+}
+
+#[tokio::test]
+async fn a_form_has_its_input_under_a_label() {
+    let rig = Rig::new(Discord);
+    let (_link, group) = (rig.connect().await, rig.server.group(0));
+    let question = Message::plain("Which?").with_buttons([Button::new("Write", Button::REPLY)]);
+    let to = rig.send(&group, &question).await.unwrap().message_id;
+    rig.server
+        .act(rig.server.messages(&group)[0].press("Write"));
+    rig.server
+        .act(rig.server.wait_for_form(0).await.submit("main"));
+    let text = "main".into();
+    assert_eq!(
+        rig.script.wait_for(0).await.request,
+        Request::Reply { to, text }
+    );
+    let opening = rig.calls().into_iter().find(|call| call.body["type"] == 9);
+    assert_eq!(opening.unwrap().body["data"]["components"][0]["type"], 18);
 }

@@ -70,13 +70,15 @@ async fn discord_logs_in_anew_only_when_its_session_is_over() {
         (rig.server.logins(), rig.server.sockets_opened())
     };
     let farewells = [
+        Farewell::Close(1000),
+        Farewell::Close(1001),
         Farewell::Close(UNKNOWN_ERROR),
         Farewell::Close(SESSION_TIMED_OUT),
         Farewell::Revoke,
     ];
     assert_eq!(
         futures_util::future::join_all(farewells.map(logins_after)).await,
-        [(1, 2), (2, 2), (2, 2)]
+        [(1, 2), (1, 2), (1, 2), (2, 2), (2, 2)]
     );
 }
 

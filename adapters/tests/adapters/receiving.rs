@@ -6,7 +6,7 @@ use taskbell_core::channel::{AccountState, Request};
 use taskbell_core::clock::{Clock, SystemClock};
 use taskbell_loopback::{Fault, Platform};
 
-use crate::rig::{Rig, Supervised, adapter, card, eager, target};
+use crate::rig::{Rig, Supervised, adapter, card, eager, eventually, target};
 
 on_every_platform!(
     a_command_is_answered_where_it_was_given,
@@ -155,7 +155,7 @@ async fn a_private_reply_stays_private_where_it_can(platform: Platform) {
             ("Not for you.", platform.has_sockets())
         );
     }
-    assert_eq!(rig.server.thinking(), 0);
+    eventually("no placeholder is left", || rig.server.thinking() == 0).await;
 }
 
 async fn silence_shows_the_channel_nothing(platform: Platform) {
@@ -169,7 +169,8 @@ async fn silence_shows_the_channel_nothing(platform: Platform) {
         rig.server.wait_for_text(&group, "not available").await;
     }
     assert!(rig.server.all_messages().iter().all(|seen| seen.private));
-    assert_eq!((rig.script.heard().len(), rig.server.thinking()), (1, 0));
+    eventually("no placeholder is left", || rig.server.thinking() == 0).await;
+    assert_eq!(rig.script.heard().len(), 1);
 }
 
 async fn unknown_events_are_skipped(platform: Platform) {

@@ -44,6 +44,8 @@ pub struct Capabilities {
     pub hears_replies: bool,
     /// Whether [`Channel::send_file`](crate::channel::Channel::send_file) works.
     pub files: bool,
+    /// The name that a slash command's words must be given, as in `/tasks args:status`, to survive being pasted.
+    pub command_field: Option<&'static str>,
 }
 
 impl Default for Capabilities {
@@ -58,6 +60,7 @@ impl Default for Capabilities {
             buttons: true,
             hears_replies: false,
             files: false,
+            command_field: None,
         }
     }
 }

@@ -237,9 +237,12 @@ impl AccountSettings {
 
     /// What a reader in this account's chats would type to run `action`.
     pub(crate) fn how_to(&self, action: &str) -> String {
-        format!(
-            "{} {action}",
-            self.command.as_deref().unwrap_or("taskbell tasks")
-        )
+        let command = self.command.as_deref().unwrap_or("taskbell tasks");
+        match self.capabilities.command_field {
+            Some(field) if command.starts_with('/') && !action.is_empty() => {
+                format!("{command} {field}:{action}")
+            }
+            _ => format!("{command} {action}"),
+        }
     }
 }

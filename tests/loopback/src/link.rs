@@ -63,6 +63,8 @@ pub(crate) trait Protocol: Send {
     fn hear(&mut self, world: &mut World, frame: &Value) -> Response;
     fn wrap(&mut self, world: &mut World, event: &Event) -> Value;
     fn take_leave(&mut self, world: &mut World, farewell: Farewell) -> Response;
+    /// The bot has sent a close frame with this code, of its own accord or in answer.
+    fn closed(&mut self, _: &mut World, _code: u16) {}
 }
 
 pub(crate) enum Response {
@@ -124,11 +126,9 @@ impl Link {
                     code,
                     reason: "".into(),
                 };
-                return socket
-                    .send(Message::Close(Some(close)))
-                    .await
-                    .ok()
-                    .and(None);
+                self.shared
+                    .change(|world| world.links.states.insert(self.number, LinkState::Abandoned));
+                return socket.send(Message::Close(Some(close))).await.ok();
             }
         };
         socket.send(Message::text(frame.to_string())).await.ok()
@@ -162,6 +162,10 @@ impl Link {
             frame = socket.recv(), if state != LinkState::Silent => Some(match frame?.ok()? {
                 Message::Text(text) if state != LinkState::Abandoned => {
                     self.shared.change(|world| protocol.hear(world, &serde_json::from_str(&text).unwrap_or_default()))
+                }
+                Message::Close(Some(close)) => {
+                    self.shared.change(|world| protocol.closed(world, close.code));
+                    Response::Nothing
                 }
                 _ => Response::Nothing,
             }),

@@ -46,6 +46,11 @@ fn shown(source: &str) -> String {
         let escaped = after
             .get(..1)
             .filter(|next| first == '\\' && next.starts_with(|c: char| c.is_ascii_punctuation()));
+        if let Some((label, next)) = masked_link(rest) {
+            text.extend(shown_label(label));
+            rest = next;
+            continue;
+        }
         let (piece, next) = match (first, enclosed(rest), escaped) {
             (_, Some(enclosed), _) => enclosed,
             (_, _, Some(literal)) => (literal, &after[1..]),
@@ -70,7 +75,24 @@ fn shown(source: &str) -> String {
     text.replace('\u{200b}', "")
 }
 
-/// What is shown of the code, the time or the end of a link that `text` starts with, and the text after it.
+/// The label of the link that `text` starts with, and the text after that link.
+fn masked_link(text: &str) -> Option<(&str, &str)> {
+    let (label, rest) = text.strip_prefix('[')?.split_once("](<http")?;
+    let (address, next) = rest.split_once(">)")?;
+    (!address.contains([' ', '<', '(', ')'])).then_some((label, next))
+}
+
+/// In a label a backslash escapes nothing, and is shown. An underscore inside a word is no marker.
+fn shown_label(label: &str) -> impl Iterator<Item = char> {
+    let is_letter = |c: char| c.is_ascii_alphanumeric();
+    let is_shown = move |&(at, c): &(usize, char)| match c {
+        '_' => label[..at].ends_with(is_letter) && label[at + 1..].starts_with(is_letter),
+        _ => !"*~|`[]<>".contains(c),
+    };
+    label.char_indices().filter(is_shown).map(|(_, c)| c)
+}
+
+/// What is shown of the code or the time that `text` starts with, and the text after it.
 fn enclosed(text: &str) -> Option<(&str, &str)> {
     let between = |open: &str, close: &str| text.strip_prefix(open)?.split_once(close);
     if let Some((block, next)) = between("```", "```") {
@@ -87,12 +109,9 @@ fn enclosed(text: &str) -> Option<(&str, &str)> {
         ));
     }
     let time = || between("<t:", ":f>").filter(|(seconds, _)| seconds.parse::<i64>().is_ok());
-    let address =
-        || between("](<http", ">)").filter(|(rest, _)| !rest.contains([' ', '<', '(', ')']));
     (between("`` ", " ``").filter(|(code, _)| !code.contains("``")))
         .or_else(|| between("`", "`"))
         .or_else(time)
-        .or_else(|| address().map(|(_, next)| ("", next)))
 }
 
 fn is_emoji_name(after_colon: &str) -> bool {

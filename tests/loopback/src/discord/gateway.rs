@@ -45,6 +45,10 @@ impl Gateway {
         json!({ "op": DISPATCH, "s": *seq, "t": kind, "d": data })
     }
 
+    fn end_session(&self, world: &mut World) {
+        (world.discord.sessions).retain(|id, _| Some(id) != self.session.as_ref());
+    }
+
     fn identify(&mut self, world: &mut World, bot: usize, identify: &Value) -> Response {
         if world.discord.logins_left() == 0 {
             return Response::Close(AUTHENTICATION_FAILED);
@@ -109,14 +113,17 @@ impl Protocol for Gateway {
         self.dispatch(world, &event.payload["t"], &event.payload["d"])
     }
 
+    fn closed(&mut self, world: &mut World, code: u16) {
+        if matches!(code, 1000 | 1001) {
+            self.end_session(world);
+        }
+    }
+
     fn take_leave(&mut self, world: &mut World, farewell: Farewell) -> Response {
         match farewell {
             Farewell::Reconnect => Response::Say(json!({ "op": RECONNECT, "d": null })),
             Farewell::Revoke => {
-                world
-                    .discord
-                    .sessions
-                    .retain(|id, _| Some(id) != self.session.as_ref());
+                self.end_session(world);
                 Response::Say(json!({ "op": INVALID_SESSION, "d": false }))
             }
             Farewell::Close(code) => Response::Close(code),

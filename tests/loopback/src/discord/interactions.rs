@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{INVALID_BODY, Refusal, UNKNOWN_MESSAGE, content, me, message, person};
+use super::{INVALID_BODY, Refusal, UNKNOWN_MESSAGE, command_id, content, me, message, person};
 use crate::act::Deed;
 use crate::world::{World, length, text_in};
 use crate::{Act, Call, Chat, Form, User};
 
 const DEADLINE: Duration = Duration::from_secs(3);
+const LABEL: u64 = 18;
 const EPHEMERAL: u64 = 1 << 6;
 /// The first moment of 2015, from which Discord's ids count.
 const EPOCH: Duration = Duration::from_secs(1_420_070_400);
@@ -27,14 +28,20 @@ pub(super) struct Interaction {
 #[derive(Clone, PartialEq)]
 enum Original {
     Unacknowledged,
-    Thinking { private: bool },
+    Thinking {
+        private: bool,
+    },
+    /// It has been filled in with an ellipsis, and so still tells people nothing.
+    Blank,
     Message(String),
     Deleted,
+    /// It was deleted before it was ever written. Nothing is promised of a follow-up then.
+    Withdrawn,
 }
 
 impl Interaction {
     pub fn is_thinking(&self) -> bool {
-        matches!(self.original, Original::Thinking { .. })
+        matches!(self.original, Original::Thinking { .. } | Original::Blank)
     }
 
     fn post(&self, world: &mut World, body: &Value, private: bool) -> Result<String, Refusal> {
@@ -84,6 +91,15 @@ impl Interaction {
         let verb = call.method.split(' ').next().unwrap_or_default();
         match (verb, self.original.clone()) {
             (_, Original::Unacknowledged) => Err((404, 10015, "Unknown Webhook")),
+            (_, Original::Withdrawn) => Err(UNKNOWN_MESSAGE),
+            ("DELETE", Original::Thinking { .. }) => {
+                self.original = Original::Withdrawn;
+                Ok(None)
+            }
+            ("PATCH", Original::Thinking { .. }) if call.body["content"] == "…" => {
+                self.original = Original::Blank;
+                Ok(Some(world.number().to_string()))
+            }
             // The first follow-up takes the placeholder's place, and is as public as that was.
             ("PATCH" | "POST", Original::Thinking { private }) => {
                 let id = self.post(world, &call.body, private)?;
@@ -101,7 +117,7 @@ impl Interaction {
                     .edit(content::parse(&call.body)?, &call.body);
                 Ok(Some(id))
             }
-            ("DELETE", original @ (Original::Message(_) | Original::Thinking { .. })) => {
+            ("DELETE", original @ (Original::Message(_) | Original::Blank)) => {
                 if let Original::Message(id) = original {
                     world.delete(&id);
                 }
@@ -113,13 +129,21 @@ impl Interaction {
     }
 }
 
+/// A label holds the input, or else an action row does, which is deprecated.
+fn input_of(modal: &Value) -> (&Value, &Value) {
+    match &modal["components"][0] {
+        label if label["type"] == LABEL => (&label["component"], &label["label"]),
+        row => (&row["components"][0], &row["components"][0]["label"]),
+    }
+}
+
 fn is_modal(data: &Value) -> bool {
-    let input = &data["components"][0]["components"][0];
+    let (input, label) = input_of(data);
     let fits = |text: &Value, most| (1..=most).contains(&length(text_in(text)));
     fits(&data["title"], 45)
         && fits(&data["custom_id"], 100)
         && input["type"] == 4
-        && fits(&input["label"], 45)
+        && fits(label, 45)
         && fits(&input["custom_id"], 100)
 }
 
@@ -163,8 +187,12 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
             form,
             text,
         } => {
-            let input = &form["components"][0]["components"][0];
-            let row = json!({ "type": 1, "components": [{ "type": 4, "custom_id": input["custom_id"], "value": text }] });
+            let input =
+                json!({ "type": 4, "custom_id": input_of(form).0["custom_id"], "value": text });
+            let row = match form["components"][0]["type"] == LABEL {
+                true => json!({ "type": LABEL, "id": 1, "component": input }),
+                false => json!({ "type": 1, "components": [input] }),
+            };
             (
                 5,
                 json!({ "custom_id": form["custom_id"], "components": [row] }),
@@ -176,7 +204,7 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
                 (!args.is_empty()).then(|| json!({ "name": "args", "type": 3, "value": args }));
             (
                 2,
-                json!({ "id": "1", "name": name, "type": 1, "options": option.as_slice() }),
+                json!({ "id": command_id(name), "name": name, "type": 1, "options": option.as_slice() }),
                 None,
             )
         }

@@ -5,6 +5,7 @@ mod gateway;
 mod interactions;
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use axum::response::Response;
 use serde_json::{Value, json};
@@ -187,6 +188,13 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refus
     }
 }
 
+/// A global command keeps its id when it is registered again.
+fn command_id(name: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    hasher.finish().to_string()
+}
+
 fn upsert_command(world: &mut World, bot: usize, command: &Value) -> Result<Value, Refusal> {
     let is_valid = |part: &Value| {
         let name = text_in(&part["name"]);
@@ -198,7 +206,7 @@ fn upsert_command(world: &mut World, bot: usize, command: &Value) -> Result<Valu
     if !is_valid(command) || !items(&command["options"]).iter().all(is_valid) {
         return Err(INVALID_BODY);
     }
-    let (mut stored, id) = (command.clone(), world.number().to_string());
+    let (mut stored, id) = (command.clone(), command_id(text_in(&command["name"])));
     for (field, value) in [
         ("id", json!(id)),
         ("version", json!(id)),

@@ -6,13 +6,14 @@ use ruma::{RoomId, UserId};
 use serde_json::Value;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Addressee, Button, Message};
+use taskbell_core::render::Phrase;
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::{MessageId, Timestamp, phrase};
 
 use super::Matrix;
 use super::post::{current_content, fresh_nonce, message_id};
 use super::render::{BUTTONS, KEYS};
-use super::rooms::Place;
+use super::rooms::{Place, conversation};
 use crate::net::answering::{log_unanswered, persist};
 
 /// What an event asks, and where.
@@ -44,7 +45,8 @@ impl Matrix {
     }
 
     /// For a host with a sync loop of its own: answers an event of the room with this id, if it is `!tasks`, a reaction
-    /// that stands for a button, or a reply to a question. Pass on every `m.room.message` and `m.reaction`.
+    /// that stands for a button, or a reply to a question. Pass on every `m.room.message`, `m.reaction` and
+    /// `m.room.tombstone`.
     pub async fn answer_event(&self, handler: &dyn CommandHandler, room: &str, event: &Value) {
         if let Some((room, sender)) = RoomId::parse(room).ok().zip(sender_of(event)) {
             log_unanswered(
@@ -65,6 +67,7 @@ impl Matrix {
             _ if sender == self.me().await? => None,
             Some("m.room.message") => said(room, event),
             Some("m.reaction") => persist(self.timing, || self.pressed(room, event)).await?,
+            Some("m.room.tombstone") => return self.move_on_from(room).await,
             _ => None,
         };
         let Some((heard, id)) = heard.zip(event["event_id"].as_str()) else {
@@ -77,6 +80,10 @@ impl Matrix {
         };
         let asked = heard.pressed.is_none().then(|| MessageId::new(id));
         let mut inbound = self.inbound(here, sender, id, heard.request);
+        if !is_direct {
+            let former = persist(self.timing, || self.predecessor(room)).await?;
+            inbound.alias = former.and_then(|room| conversation(&room, None, None));
+        }
         inbound.message_id.clone_from(&asked);
         inbound.sent_at = event["origin_server_ts"]
             .as_i64()
@@ -102,6 +109,14 @@ impl Matrix {
         persist(self.timing, || self.post(&place, &reply, &nonce))
             .await
             .map(drop)
+    }
+
+    /// Joins the room that replaces `room`, so as to hear commands there. A private one first has to invite the bot.
+    async fn move_on_from(&self, room: &RoomId) -> Result<(), SendError> {
+        match persist(self.timing, || self.follow_upgrades(room)).await {
+            Ok(_) | Err(SendError::Permanent(_)) => Ok(()),
+            Err(why) => Err(why),
+        }
     }
 
     /// The press that a reaction stands for, if it is to one of our messages.
@@ -155,26 +170,41 @@ impl Matrix {
         }
         let joining = async {
             persist(self.timing, || self.join(&room, direct_with)).await?;
-            if self.is_encrypted(&room).await? {
-                // Nothing else would tell them why it stays silent.
-                let why = Message::plain(
-                    handler
-                        .words(&self.account)
-                        .say(phrase!("matrix-encrypted")),
-                )
-                .quietly();
-                let (place, nonce) = (
-                    Place {
-                        room: room.clone(),
-                        thread: None,
-                    },
-                    fresh_nonce(),
-                );
-                persist(self.timing, || self.post(&place, &why, &nonce)).await?;
+            if !self.is_encrypted(&room).await? {
+                return Ok(());
             }
-            Ok(())
+            // Some clients encrypt every DM that they start, so the bot starts one itself.
+            let plain = match direct_with {
+                Some(user) => Some(persist(self.timing, || self.plain_room_with(user)).await),
+                None => None,
+            };
+            // Nothing else would tell them why it stays silent.
+            if let Some(Ok(plain)) = &plain {
+                self.tell(handler, plain, phrase!("matrix-write-here"))
+                    .await?;
+                return self
+                    .tell(handler, &room, phrase!("matrix-encrypted-dm"))
+                    .await;
+            }
+            self.tell(handler, &room, phrase!("matrix-encrypted"))
+                .await?;
+            plain.transpose().map(drop)
         };
         log_unanswered(&self.account, joining.await);
+    }
+
+    async fn tell(
+        &self,
+        handler: &dyn CommandHandler,
+        room: &RoomId,
+        phrase: Phrase,
+    ) -> Result<(), SendError> {
+        let message = Message::plain(handler.words(&self.account).say(phrase)).quietly();
+        let (room, thread, nonce) = (room.into(), None, fresh_nonce());
+        let place = Place { room, thread };
+        persist(self.timing, || self.post(&place, &message, &nonce))
+            .await
+            .map(drop)
     }
 
     fn inbound(&self, here: Target, sender: &UserId, event_id: &str, request: Request) -> Inbound {
@@ -196,18 +226,6 @@ fn thread_of(event: &Value) -> Option<String> {
         .as_str()
         .filter(|_| relation["rel_type"] == "m.thread");
     root.map(Into::into)
-}
-
-fn conversation(
-    room: &RoomId,
-    direct_with: Option<&UserId>,
-    thread: Option<&str>,
-) -> Option<Target> {
-    let chat = direct_with.map_or_else(|| format!("room:{room}"), |user| format!("user:{user}"));
-    let thread = thread
-        .map(|root| format!(":thread:{root}"))
-        .unwrap_or_default();
-    format!("matrix:{chat}{thread}").parse().ok()
 }
 
 /// Neither a bot's notice nor an edit asks for anything.

@@ -6,10 +6,12 @@ use std::time::Duration;
 use reqwest::RequestBuilder;
 use ruma::api::auth_scheme::{AuthScheme, SendAccessToken};
 use ruma::api::client::account::whoami;
+use ruma::api::client::state::get_state_event_for_key;
 use ruma::api::path_builder::VersionHistory;
 use ruma::api::{MatrixVersion, OutgoingRequest, OutgoingRequestExt, SupportedVersions};
+use ruma::events::StateEventType;
 use ruma::serde::Raw;
-use ruma::{OwnedUserId, UserId};
+use ruma::{OwnedUserId, RoomId, UserId};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use taskbell_core::channel::SendError;
@@ -76,6 +78,16 @@ impl Matrix {
             }
         };
         found.await.map_err(failure::before_posting)
+    }
+
+    /// The content of the room's one state event of this kind, if it has that.
+    pub(super) async fn state(
+        &self,
+        room: &RoomId,
+        kind: StateEventType,
+    ) -> Result<Option<Value>, SendError> {
+        let request = get_state_event_for_key::v3::Request::new(room.into(), kind, String::new());
+        self.look_up(request).await
     }
 
     pub(super) async fn who_am_i(&self) -> Result<OwnedUserId, SendError> {

@@ -7,13 +7,14 @@ mod render;
 mod rooms;
 mod state;
 mod sync;
+mod upgrades;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use ruma::{EventId, OwnedUserId, RoomId, UserId};
+use ruma::{EventId, OwnedRoomId, OwnedUserId, RoomId, UserId};
 use secrecy::{ExposeSecret, SecretString};
 use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
@@ -81,6 +82,7 @@ pub struct Matrix {
     user: OnceCell<OwnedUserId>,
     directs: tokio::sync::Mutex<state::Directs>,
     progress: Mutex<state::Progress>,
+    creations: Mutex<HashMap<OwnedRoomId, serde_json::Value>>,
     /// The addresses of uploads whose messages have yet to be taken, by nonce.
     uploads: Mutex<HashMap<String, String>>,
     /// When the server last said that the bot sends too much.
@@ -100,6 +102,7 @@ impl Matrix {
             user: OnceCell::new(),
             directs: Default::default(),
             progress: Mutex::default(),
+            creations: Mutex::default(),
             uploads: Mutex::default(),
             limited_at: Mutex::default(),
         })

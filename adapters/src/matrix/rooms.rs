@@ -9,7 +9,6 @@ use ruma::api::client::config::{get_global_account_data, set_global_account_data
 use ruma::api::client::membership::{get_member_events, join_room_by_id};
 use ruma::api::client::profile::get_profile;
 use ruma::api::client::room::create_room;
-use ruma::api::client::state::get_state_event_for_key;
 use ruma::events::{GlobalAccountDataEventType, StateEventType};
 use ruma::{OwnedRoomId, RoomId, UserId};
 use serde::Deserialize;
@@ -26,10 +25,40 @@ use crate::net::failure;
 /// How long the list is trusted for, since someone may edit it in a client.
 const LIST_LIFE: Duration = Duration::from_mins(1);
 
+/// Marks, in what a room was created with, the DMs that the bot opened.
+const OPENED_BY_US: &str = "org.taskbell.direct";
+
+/// The conversation in `room`, or if that is a DM, with its user.
+pub(super) fn conversation(
+    room: &RoomId,
+    direct_with: Option<&UserId>,
+    thread: Option<&str>,
+) -> Option<Target> {
+    let chat = direct_with.map_or_else(|| format!("room:{room}"), |user| format!("user:{user}"));
+    let thread = thread
+        .map(|root| format!(":thread:{root}"))
+        .unwrap_or_default();
+    format!("matrix:{chat}{thread}").parse().ok()
+}
+
 /// A room that is known not to be encrypted, and a thread in it.
 pub(super) struct Place {
     pub room: OwnedRoomId,
     pub thread: Option<String>,
+}
+
+/// What someone's DMs with the bot come to.
+enum Dms {
+    Usable(OwnedRoomId),
+    /// They left one, or encryption came to one that the bot opened. Another would likely fare no better.
+    Refused(SendError),
+    None,
+}
+
+fn encrypted() -> SendError {
+    SendError::Permanent(
+        "the room is encrypted, and taskbell has no encryption; send to a room without it".into(),
+    )
 }
 
 /// Who is in a room, or invited to it, besides the bot.
@@ -53,10 +82,24 @@ impl Matrix {
                 .await
                 .map_err(failure::before_posting)?
         } else {
-            RoomId::parse(address.id()).map_err(|_| wrong())?
+            let room = RoomId::parse(address.id()).map_err(|_| wrong())?;
+            let now = self.follow_upgrades(&room).await?;
+            if now != room {
+                return Err(SendError::Moved(
+                    conversation(&now, None, None).ok_or_else(wrong)?,
+                ));
+            }
+            self.require_plain(&room).await?;
+            room
         };
-        self.require_plain(&room).await?;
-        let thread = address.thread().map(Into::into);
+        let mut thread: Option<String> = address.thread().map(Into::into);
+        // An upgrade leaves threads behind.
+        if let Some(root) = &thread
+            && self.claimed_predecessor(&room).await?.is_some()
+            && self.event(&room, root).await?.is_none()
+        {
+            thread = None;
+        }
         Ok(Place { room, thread })
     }
 
@@ -64,20 +107,15 @@ impl Matrix {
     pub(super) async fn require_plain(&self, room: &RoomId) -> Result<(), SendError> {
         match self.is_encrypted(room).await? {
             false => Ok(()),
-            true => Err(SendError::Permanent(
-                "the room is encrypted, and taskbell has no encryption; send to a room without it"
-                    .into(),
-            )),
+            true => Err(encrypted()),
         }
     }
 
     pub(super) async fn is_encrypted(&self, room: &RoomId) -> Result<bool, SendError> {
-        let request = get_state_event_for_key::v3::Request::new(
-            room.into(),
-            StateEventType::RoomEncryption,
-            String::new(),
-        );
-        Ok(self.look_up(request).await?.is_some())
+        Ok(self
+            .state(room, StateEventType::RoomEncryption)
+            .await?
+            .is_some())
     }
 
     /// Whether `room` is the bot's DM with `user`, who has just written there. Of several, it becomes the one in use.
@@ -116,8 +154,7 @@ impl Matrix {
             .map(drop)
     }
 
-    /// The DM with `user` that was used last, and by choice one that has the `thread` and no encryption. Someone who has
-    /// left is not invited again.
+    /// The DM with `user` to send in. Someone who has left is not invited again.
     async fn room_with(
         &self,
         user: &UserId,
@@ -125,38 +162,71 @@ impl Matrix {
     ) -> Result<OwnedRoomId, SendError> {
         // Held throughout, or two notices would each make a room.
         let mut directs = self.directs.lock().await;
-        self.read_directs(&mut directs).await?;
+        match self.dms_with(&mut directs, user, thread).await? {
+            Dms::Usable(room) => Ok(room),
+            Dms::Refused(why) => Err(why),
+            Dms::None => self.open_room_with(&mut directs, user).await,
+        }
+    }
+
+    /// A DM without encryption, for a `user` who has just asked for one, and so is invited whatever became of others.
+    pub(super) async fn plain_room_with(&self, user: &UserId) -> Result<OwnedRoomId, SendError> {
+        let mut directs = self.directs.lock().await;
+        match self.dms_with(&mut directs, user, None).await? {
+            Dms::Usable(room) => Ok(room),
+            Dms::Refused(_) | Dms::None => self.open_room_with(&mut directs, user).await,
+        }
+    }
+
+    /// Of those without encryption, the one that was used last, and by choice one that has the `thread`.
+    async fn dms_with(
+        &self,
+        directs: &mut Directs,
+        user: &UserId,
+        thread: Option<&str>,
+    ) -> Result<Dms, SendError> {
+        self.read_directs(directs).await?;
         let listed = directs
             .rooms
             .get(user.as_str())
             .cloned()
             .unwrap_or_default();
-        let (mut unsuited, mut has_left) = (None, false);
+        let (mut threadless, mut refusal) = (None, None);
         for room in listed.iter().rev().flat_map(RoomId::parse) {
+            let (room, is_dead) = match self.follow_upgrades(&room).await {
+                Err(SendError::Permanent(_)) => (room, true),
+                now => (now?, false),
+            };
             match self.company(&room, user).await? {
-                Company::TheUser if listed.len() == 1 || self.suits(&room, thread).await? => {
-                    return Ok(room);
+                Company::TheUser if !is_dead => {}
+                Company::TheUser | Company::Others => continue,
+                Company::Nobody => {
+                    refusal = Some(SendError::Permanent(format!(
+                        "the DM with {user} was closed; they have to start a new one with the bot"
+                    )));
+                    continue;
                 }
-                Company::TheUser => unsuited = unsuited.or(Some(room)),
-                Company::Nobody => has_left = true,
-                Company::Others => {}
+            }
+            if self.is_encrypted(&room).await? {
+                if self.creation(&room).await?[OPENED_BY_US] == true {
+                    refusal = Some(encrypted());
+                }
+                continue;
+            }
+            if !listed.iter().any(|id| id == room.as_str()) {
+                self.list(directs, user, &room).await?;
+            }
+            match thread.filter(|_| listed.len() > 1) {
+                Some(root) if self.event(&room, root).await?.is_none() => {
+                    threadless = threadless.or(Some(room))
+                }
+                _ => return Ok(Dms::Usable(room)),
             }
         }
-        match (unsuited, has_left) {
-            (Some(room), _) => Ok(room),
-            (None, true) => Err(SendError::Permanent(format!(
-                "the DM with {user} was closed; they have to start a new one with the bot"
-            ))),
-            (None, false) => self.open_room_with(&mut directs, user).await,
-        }
-    }
-
-    async fn suits(&self, room: &RoomId, thread: Option<&str>) -> Result<bool, SendError> {
-        let has_thread = match thread {
-            Some(root) => self.event(room, root).await?.is_some(),
-            None => true,
-        };
-        Ok(has_thread && !self.is_encrypted(room).await?)
+        Ok(threadless
+            .map(Dms::Usable)
+            .or(refusal.map(Dms::Refused))
+            .unwrap_or(Dms::None))
     }
 
     async fn open_room_with(
@@ -184,9 +254,12 @@ impl Matrix {
         let mut request = create_room::v3::Request::new();
         (request.invite, request.is_direct) = (vec![user.into()], true);
         request.preset = Some(create_room::v3::RoomPreset::TrustedPrivateChat);
+        request.creation_content = Some(raw(&json!({ OPENED_BY_US: true }))?);
         let created = self.call(request).await?;
         let room = RoomId::parse(field(&created, "room_id")?).map_err(|_| not_matrix())?;
-        self.list(directs, user, &room).await.map(|()| room)
+        self.list(directs, user, &room).await?;
+        // A server can be set to encrypt every new room.
+        self.require_plain(&room).await.map(|()| room)
     }
 
     async fn company(&self, room: &RoomId, user: &UserId) -> Result<Company, SendError> {

@@ -5,6 +5,8 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use ruma::RoomId;
+use ruma::api::client::message::get_message_events;
 use ruma::api::client::sync::sync_events::v3 as sync_events;
 use ruma::presence::PresenceState;
 
@@ -20,8 +22,16 @@ use crate::net::answering::while_receiving;
 use crate::net::lock;
 use crate::supervise::report;
 
-/// How many of a room's events are caught up on after an absence.
-const BACKLOG: u32 = 200;
+/// The most events that Synapse puts in one sync of a room, whatever it is asked for.
+const PAGE: u32 = 100;
+/// How many more pages of a room are caught up on after an absence.
+const BACKLOG_PAGES: usize = 50;
+const KINDS: [&str; 4] = [
+    "m.room.message",
+    "m.reaction",
+    "m.room.member",
+    "m.room.tombstone",
+];
 
 enum News {
     Invitation { room: String, event: Value },
@@ -74,7 +84,7 @@ impl Matrix {
         // The first sync does not wait, so that health is soon known.
         let mut wait = Duration::ZERO;
         loop {
-            let batch = match self.sync(Some(&position.since), wait).await {
+            let mut batch = match self.sync(Some(&position.since), wait).await {
                 // The server does not know the position, as after it was restored from a backup.
                 Err(SendError::Permanent(why)) => {
                     self.start(None, &queue, handler).await?;
@@ -82,12 +92,65 @@ impl Matrix {
                 }
                 batch => batch?,
             };
+            self.fill_gaps(&mut batch, &position).await?;
             position.since = field(&batch, "next_batch")?.into();
             let news = invitations(&batch, me).chain(events(&batch, me, position.first_start));
             self.pass_on(news, &position, &queue);
             report(health, Health::new(AccountState::Connected));
             wait = self.timing.heartbeat.max(Duration::from_secs(1));
         }
+    }
+
+    /// Puts before each timeline that the server cut short what it left out.
+    async fn fill_gaps(&self, batch: &mut Value, position: &Position) -> Result<(), SendError> {
+        let rooms = batch
+            .pointer_mut("/rooms/join")
+            .and_then(Value::as_object_mut);
+        for (id, room) in rooms.into_iter().flatten() {
+            let Some(timeline) = room.get_mut("timeline").filter(|it| it["limited"] == true) else {
+                continue;
+            };
+            let Some((room, from)) = RoomId::parse(id).ok().zip(timeline["prev_batch"].as_str())
+            else {
+                continue;
+            };
+            match self.missed(&room, from.into(), position).await {
+                Err(SendError::Permanent(why)) => {
+                    tracing::warn!(account = %self.account, %room, "cannot read what was written meanwhile: {why}");
+                }
+                missed => {
+                    let newest = timeline["events"].as_array().into_iter().flatten().cloned();
+                    timeline["events"] = missed?.into_iter().rev().chain(newest).collect();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The room's events between `position` and the token `from`, newest first.
+    async fn missed(
+        &self,
+        room: &RoomId,
+        mut from: String,
+        position: &Position,
+    ) -> Result<Vec<Value>, SendError> {
+        let mut missed = Vec::new();
+        for _ in 0..BACKLOG_PAGES {
+            let mut request = get_message_events::v3::Request::backward(room.into());
+            (request.from, request.to) = (Some(from), Some(position.since.clone()));
+            request.limit = PAGE.into();
+            request.filter.types = Some(KINDS.map(Into::into).into());
+            request.filter.not_senders = vec![self.me().await?.clone()];
+            let page = self.call(request).await?;
+            let chunk = page["chunk"].as_array().map_or(&[][..], Vec::as_slice);
+            missed.extend_from_slice(chunk);
+            match page["end"].as_str() {
+                Some(end) if page["start"] != end => from = end.into(),
+                _ => return Ok(missed),
+            }
+        }
+        tracing::warn!(account = %self.account, %room, "too much was written meanwhile, so the oldest of it is not answered");
+        Ok(missed)
     }
 
     async fn stored_position(
@@ -146,8 +209,8 @@ impl Matrix {
     async fn sync(&self, since: Option<&str>, wait: Duration) -> Result<Value, SendError> {
         let nothing = json!({ "not_types": ["*"] });
         let timeline = json!({
-            "limit": since.map_or(1, |_| BACKLOG),
-            "types": ["m.room.message", "m.reaction", "m.room.member"],
+            "limit": since.map_or(1, |_| PAGE),
+            "types": KINDS,
             "not_senders": [self.me().await?],
         });
         let room = json!({ "timeline": timeline, "state": nothing, "ephemeral": nothing, "account_data": nothing });

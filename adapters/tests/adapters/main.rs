@@ -36,6 +36,7 @@ mod files;
 mod gallery;
 mod loopback;
 mod markdown;
+mod matrix;
 mod receiving;
 mod reconnecting;
 mod rendering;

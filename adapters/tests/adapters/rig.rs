@@ -131,6 +131,10 @@ impl CommandHandler for Script {
         }
         Reply::Post(card(&format!("answer to ({args})")))
     }
+
+    async fn welcomes(&self, _: &Inbound) -> bool {
+        true
+    }
 }
 
 pub struct Rig {

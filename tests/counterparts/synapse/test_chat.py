@@ -33,6 +33,70 @@ def test_init_pairs_in_a_dm_and_the_doctor_is_content(server, home, register):
     ann.wait_for(dm, bot, "first job")
 
 
+def test_init_pairs_though_the_client_encrypts_its_dms(server, home, register):
+    bot, ann = register(server, "bell", "ann")
+    home.env["MATRIX_ACCESS_TOKEN"] = bot.token
+    init = home.start("init", "matrix", "--homeserver", server.url)
+    code = next(line for line in init.stdout if line.startswith("To pair")).split()[-1]
+    encrypted = ann.room_with(bot, is_direct=True, initial_state=ENCRYPTED)
+    ann.wait_for(encrypted, bot, "I have invited you")
+    plain = ann.accept_invitation()
+    ann.wait_for(plain, bot, "Write to me here")
+    ann.say(plain, code)
+    assert init.wait(60) == 0
+    ann.wait_for(plain, bot, "This is a test")
+    assert len(ann.history(encrypted, bot)) == 1
+
+
+def test_tasks_follow_their_room_through_an_upgrade(home, cast):
+    bot, ann, _ = cast
+    home.serve()
+    old = ann.room_with(bot)
+    root = ann.say(old, "a topic")
+    places = [f"matrix:room:{old}", f"matrix:room:{old}:thread:{root}"]
+    tasks = [home.ok("tasks", "create", "--task", f"work {number}", "--to", to) for number, to in enumerate(places)]
+    new = ann.upgrade(old)
+    ann.do(ann.client.room_invite(new, bot.id))
+    eventually("the bot to join", lambda: bot.id in ann.members(new))
+    ann.say(new, "!tasks")
+    ann.wait_for(new, bot, "work 0")
+    for number, task in enumerate(tasks):
+        home.ok("tasks", "finish", task, "--status", "succeeded", "--summary", f"result {number}")
+        ann.wait_for(new, bot, f"result {number}")
+    assert ann.history(old, bot) == []
+
+
+def test_a_notice_waits_for_an_invitation_to_the_upgraded_room_and_needs_no_daemon(home, cast):
+    bot, ann, _ = cast
+    old = ann.open_room(bot)
+    bot.do(bot.client.join(old))
+    new = ann.upgrade(old)
+    task = home.start("send", "--to", f"matrix:room:{old}", "the payroll ran").communicate()[0].strip()
+    assert f"{new}; invite the bot" in home.held(task)
+    ann.do(ann.client.room_invite(new, bot.id))
+    home.ok("tasks", "retry", task)
+    ann.wait_for(new, bot, "the payroll ran")
+    assert ann.history(old, bot) == []
+
+
+def test_a_command_under_a_long_backlog_is_answered_once(home, cast):
+    bot, ann, _ = cast
+    daemon = home.serve()
+    room = ann.room_with(bot)
+    ann.say(room, "!tasks id")
+    ann.wait_for(room, bot, "--to")
+    daemon.terminate()
+    daemon.wait()
+    ann.say(room, "!tasks help")
+    for number in range(230):
+        ann.say(room, f"chatter {number}")
+    home.serve()
+    ann.wait_for(room, bot, "!tasks cancel")
+    ann.say(room, "!tasks")
+    eventually("the board", lambda: len(ann.history(room, bot)) >= 3)
+    assert len(ann.history(room, bot)) == 3
+
+
 def test_each_conversation_has_its_own_board_or_only_counts(home, cast):
     bot, ann, _ = cast
     home.serve()
@@ -142,17 +206,13 @@ def test_a_strangers_invitation_is_not_taken_up(home, cast):
 def test_a_dm_is_opened_once_and_is_none_once_a_third_person_is_in_it(home, cast):
     bot, ann, bob = cast
 
-    def accept():
-        (room,) = ann.do(ann.client.sync()).rooms.invite
-        return ann.do(ann.client.join(room)).room_id
-
     for text in ["first", "second"]:
         home.ok("send", "--to", f"matrix:user:{ann.id}", text)
-    dm = accept()
+    dm = ann.accept_invitation()
     assert len(ann.history(dm, bot)) == 2
     ann.do(ann.client.room_invite(dm, bob.id))
     home.ok("send", "--to", f"matrix:user:{ann.id}", "for your eyes")
-    ann.wait_for(accept(), bot, "for your eyes")
+    ann.wait_for(ann.accept_invitation(), bot, "for your eyes")
     assert len(ann.history(dm, bot)) == 2
 
 

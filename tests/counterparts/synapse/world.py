@@ -93,6 +93,16 @@ class Person:
         eventually("the bot to join", lambda: bot.id in self.members(room))
         return room
 
+    def accept_invitation(self):
+        (room,) = self.do(self.client.sync()).rooms.invite
+        return self.do(self.client.join(room)).room_id
+
+    def upgrade(self, room):
+        """By the server's own call, which matrix-nio lacks. Returns the new room."""
+        path, body = f"/_matrix/client/v3/rooms/{room}/upgrade", json.dumps({"new_version": "11"})
+        answer = LOOP.run_until_complete(self.client.send("POST", path, body, {"Authorization": f"Bearer {self.token}"}))
+        return LOOP.run_until_complete(answer.json())["replacement_room"]
+
     def members(self, room):
         return [member.user_id for member in self.do(self.client.joined_members(room)).members]
 

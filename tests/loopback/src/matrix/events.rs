@@ -8,11 +8,14 @@ use serde_json::{Value, json};
 
 use super::content::ACTIONS;
 use super::{bot_id, message_id};
-use crate::Act;
 use crate::act::Deed;
 use crate::http;
 use crate::link::{Link, LinkState};
 use crate::world::{Shared, World, text_in};
+use crate::{Act, Call};
+
+/// Synapse puts no more of a room in one sync, whatever the filter asks for.
+const MAX_TIMELINE: usize = 100;
 
 /// The first sync finds the rooms empty, so whatever a test has done by then comes just after it.
 pub(crate) async fn sync(shared: &Arc<Shared>, bot: usize, request: &Value) -> Response {
@@ -46,15 +49,47 @@ pub(crate) async fn sync(shared: &Arc<Shared>, bot: usize, request: &Value) -> R
     }
 }
 
-/// One event at a time, so that those of different rooms keep their order.
+/// One event at a time, so that those of different rooms keep their order. Of a longer run in one room than a timeline
+/// holds, only the newest come.
 fn batch(world: &mut World, bot: usize) -> Option<Response> {
-    let event = world.bots[bot].queue.front()?.clone();
-    world.mark_sent(event.number);
-    let rooms = json!({ text_in(&event.payload["room_id"]): { "timeline": { "events": [event.payload] } } });
+    let queue = &world.bots[bot].queue;
+    let room = queue.front()?.payload["room_id"].clone();
+    let run = queue
+        .iter()
+        .take_while(|event| event.payload["room_id"] == room)
+        .count();
+    let is_limited = run > MAX_TIMELINE;
+    let shown = if is_limited {
+        run - MAX_TIMELINE..run
+    } else {
+        0..1
+    };
+    let shown = Vec::from_iter(queue.range(shown).cloned());
+    shown.iter().for_each(|event| world.mark_sent(event.number));
+    let events = Vec::from_iter(shown.iter().map(|event| &event.payload));
+    let rooms = if events[0]["content"]["membership"] == "invite" {
+        json!({ "invite": { text_in(&room): { "invite_state": { "events": events } } } })
+    } else {
+        let timeline = json!({ "events": events, "limited": is_limited, "prev_batch": shown[0].number.to_string() });
+        json!({ "join": { text_in(&room): { "timeline": timeline } } })
+    };
+    let next = shown.last()?.number.to_string();
     Some(http::json(
         200,
-        json!({ "next_batch": event.number.to_string(), "rooms": { "join": rooms } }),
+        json!({ "next_batch": next, "rooms": rooms }),
     ))
+}
+
+/// One page of a room's events before the token `from` and after `to`, newest first.
+pub(super) fn earlier(world: &World, bot: usize, call: &Call) -> Value {
+    let [from, to, limit] =
+        ["from", "to", "limit"].map(|name| text_in(&call.body[name]).parse().unwrap_or(0));
+    let between = (world.bots[bot].queue.iter().rev()).filter(|event| {
+        (to + 1..from).contains(&event.number) && event.payload["room_id"] == *call.ids[0]
+    });
+    let page = Vec::from_iter(between.zip(0..limit).map(|(event, _)| event));
+    let chunk = Vec::from_iter(page.iter().map(|event| &event.payload));
+    json!({ "chunk": chunk, "start": from.to_string(), "end": page.last().map(|event| event.number.to_string()) })
 }
 
 pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {

@@ -1,14 +1,16 @@
-//! Matrix's client API. Every bot has joined every room, and no room is encrypted; the tests on Synapse do the rest.
+//! Matrix's client API. Every bot has joined every room that a test opens; the tests on Synapse do the rest.
 
 mod content;
 mod events;
+mod rooms;
 
 use std::collections::HashMap;
 
 use axum::response::Response;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 pub(crate) use self::events::sync;
+use self::rooms::Rooms;
 use crate::http::{self, Dialect, Request};
 use crate::world::{World, text_in};
 use crate::{Act, Call, CallKind, Chat, Fault, Upload, upload};
@@ -28,6 +30,7 @@ pub(crate) struct State {
     /// Each message's content, and then that of each of its edits.
     versions: HashMap<String, Vec<Value>>,
     media: HashMap<String, Upload>,
+    rooms: Rooms,
 }
 
 pub(crate) fn user_id(name: impl std::fmt::Display) -> String {
@@ -137,13 +140,7 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refus
         "GET account/whoami" => {
             Ok(json!({ "user_id": bot_id(world, bot), "device_id": "LOOPBACK" }))
         }
-        "GET user/*/account_data/m.direct" => {
-            let chats = world.rooms.values().map(|room| &room.chat);
-            let directs = chats.filter_map(|chat| Some((chat.user.clone()?.id, json!([chat.id]))));
-            Ok(Map::from_iter(directs).into())
-        }
-        "GET profile/*" => Err(NOT_FOUND),
-        "GET rooms/*/state/m.room.encryption/" => chat.and(Err(NOT_FOUND)),
+        "GET rooms/*/messages" => Ok(events::earlier(world, bot, call)),
         "GET rooms/*/members" => {
             let members = chat?
                 .user
@@ -178,7 +175,7 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refus
             world.matrix.transactions.insert(transaction, event.clone());
             Ok(json!({ "event_id": event }))
         }
-        _ => Err((404, "M_UNRECOGNIZED", "Unrecognized request")),
+        _ => rooms::answer(world, call),
     }
 }
 

@@ -62,6 +62,10 @@ impl CommandHandler for Taskbell {
         self.commands.handle(inbound).await
     }
 
+    async fn owns_button(&self, press: &Inbound) -> bool {
+        self.commands.owns_button(press).await
+    }
+
     fn words(&self, account: &Account) -> Words {
         self.commands.words(account)
     }

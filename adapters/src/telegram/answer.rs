@@ -7,13 +7,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use taskbell_core::channel::{Channel, CommandHandler, Inbound, Reply, Request};
-use taskbell_core::message::{Addressee, Message};
+use taskbell_core::message::{Addressee, Button, Message};
+use taskbell_core::render::Words;
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::{MessageId, Timestamp, UserId, phrase, text};
 use teloxide::payloads::AnswerCallbackQuery;
 use teloxide::types::{self, CallbackQuery, CallbackQueryId};
 
-use super::Telegram;
+use super::{Telegram, form};
 use crate::net::answering::{log_unanswered, persist};
 
 /// The longest answer to a button press that Telegram shows.
@@ -43,18 +44,34 @@ impl Telegram {
         self.answer(
             handler,
             &json!(message),
-            Request::Text(message.text().unwrap_or_default().into()),
+            Request::Text(
+                message
+                    .text()
+                    .or(message.caption())
+                    .unwrap_or_default()
+                    .into(),
+            ),
         )
         .await;
     }
 
-    /// Answers a press of one of taskbell's buttons. Telegram leaves no room to mark them, so a host with buttons
-    /// of its own passes the presses that it does not recognise.
-    pub async fn answer_button(&self, handler: &dyn CommandHandler, press: &CallbackQuery) {
-        self.answer_press(handler, &json!(press)).await;
+    /// Answers a press of one of taskbell's buttons, and says whether it was one. Any other is left for the host to answer.
+    pub async fn answer_button(&self, handler: &dyn CommandHandler, press: &CallbackQuery) -> bool {
+        let press = json!(press);
+        let is_ours = match self.press_in(&press) {
+            Some(inbound) => asks_for_text(&press) || handler.owns_button(&inbound).await,
+            None => false,
+        };
+        is_ours && self.answer_press(handler, &press).await.is_some()
     }
 
     /// `None` here and below means that the event lacks something that an answer needs.
+    fn press_in(&self, press: &Value) -> Option<Inbound> {
+        let (id, action) = (press["id"].as_str()?, press["data"].as_str()?);
+        let request = Request::Button(action.into());
+        self.inbound(conversation(&press["message"])?, press, id.into(), request)
+    }
+
     pub(super) async fn answer_press(
         &self,
         handler: &dyn CommandHandler,
@@ -62,25 +79,23 @@ impl Telegram {
     ) -> Option<()> {
         let (id, pressed) = (press["id"].as_str()?, &press["message"]);
         let mut receipt = AnswerCallbackQuery::new(CallbackQueryId(id.into()));
+        let words = handler.words(&self.account);
         // A message that Telegram no longer shows us has no date, and does not say which topic it is in.
-        let here = conversation(pressed).filter(|_| pressed["date"].as_u64() > Some(0));
-        let Some((here, action)) = here.zip(press["data"].as_str()) else {
-            receipt.text = Some(text::head(
-                &handler.words(&self.account).say(phrase!("button-too-old")),
-                MAX_ALERT,
-            ));
+        let inbound = self
+            .press_in(press)
+            .filter(|_| pressed["date"].as_u64() > Some(0));
+        let Some(inbound) = inbound else {
+            receipt.text = Some(text::head(&words.say(phrase!("button-too-old")), MAX_ALERT));
             log_unanswered(&self.account, self.call::<_, IgnoredAny>(&receipt).await);
             return Some(());
         };
+        let here = inbound.conversation.clone();
+        let reply = match asks_for_text(press) {
+            true => self.ask_in_a_dm(press, &words).await?,
+            false => handler.handle(inbound).await,
+        };
         let has_file = pressed["caption"].is_string();
         let pressed = MessageId::new(pressed["message_id"].as_i64()?);
-        let inbound = self.inbound(
-            here.clone(),
-            press,
-            id.into(),
-            Request::Button(action.into()),
-        )?;
-        let reply = handler.handle(inbound).await;
         if let Reply::Private(line) = &reply {
             receipt.text = Some(text::head(&text::one_line(line), MAX_ALERT));
         }
@@ -101,6 +116,18 @@ impl Telegram {
         let (received, shown) = tokio::join!(self.call::<_, IgnoredAny>(&receipt), show);
         log_unanswered(&self.account, shown.and(received));
         Some(())
+    }
+
+    async fn ask_in_a_dm(&self, press: &Value, words: &Words) -> Option<Reply> {
+        let lead = words.say(phrase!("channel-reply-here"));
+        let prompt = form::prompt(press["from"]["id"].as_i64()?, &press["message"], &lead)?;
+        let asking = || self.show::<IgnoredAny>("SendMessage", |_| prompt.clone());
+        Some(Reply::Private(words.say(
+            match persist(self.timing, asking).await {
+                Ok(_) => phrase!("channel-reply-in-dm"),
+                Err(_) => phrase!("channel-reply-needs-dm"),
+            },
+        )))
     }
 
     pub(super) async fn answer(
@@ -128,6 +155,12 @@ impl Telegram {
             ));
         }
         let here = inbound.conversation.clone();
+        if let Request::Reply { to, .. } = &mut inbound.request
+            && let Some(post) = form::post_behind(&message["reply_to_message"])
+        {
+            (inbound.conversation, *to) = post;
+            (inbound.message_id, inbound.needs_answer) = (None, true);
+        }
         let reply = match handler.handle(inbound).await {
             Reply::Post(reply) | Reply::Replace(reply) => reply,
             // Telegram has no way to answer one member of a group.
@@ -162,7 +195,9 @@ impl Telegram {
         event_id: String,
         request: Request,
     ) -> Option<Inbound> {
-        let user = UserId::new(event["from"]["id"].as_u64()?);
+        // A message in the name of a chat has a made-up user.
+        let sender = event.get("sender_chat").filter(|chat| !chat.is_null());
+        let user = UserId::new(sender.unwrap_or(&event["from"])["id"].as_i64()?);
         let mut inbound = Inbound::new(self.account.clone(), here, user, event_id, request);
         inbound.user_name = event["from"]["first_name"].as_str().map(Into::into);
         inbound.needs_answer = false;
@@ -170,11 +205,18 @@ impl Telegram {
     }
 }
 
+fn asks_for_text(press: &Value) -> bool {
+    press["data"] == Button::REPLY && press["message"]["chat"]["type"] == "channel"
+}
+
 fn conversation(message: &Value) -> Option<Target> {
-    Some(Target::telegram(
-        message["chat"]["id"].as_i64()?,
-        topic(message),
-    ))
+    let chat = message["chat"]["id"].as_i64()?;
+    Some(
+        match message["direct_messages_topic"]["topic_id"].as_i64() {
+            Some(topic) => Target::telegram_direct_topic(chat, topic),
+            None => Target::telegram(chat, topic(message)),
+        },
+    )
 }
 
 /// A reply chain in an ordinary supergroup has a thread id too, but is not a topic.

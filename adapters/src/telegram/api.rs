@@ -24,6 +24,10 @@ const REMEDIES: &[(&str, &str)] = &[
     ),
     ("thread not found", "the topic is gone, so send to another"),
     ("topic_deleted", "the topic is gone, so send to another"),
+    (
+        "direct messages topic must",
+        "name one person's topic, as in telegram:<chat id>:direct-topic:<user id>",
+    ),
     ("topic_closed", "reopen the topic"),
     ("blocked", "unblock the bot"),
     (

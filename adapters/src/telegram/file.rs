@@ -2,14 +2,13 @@
 
 use reqwest::multipart::Form;
 use serde_json::Value;
-use taskbell_core::MessageId;
 use taskbell_core::attachment::{Image, LocalFile};
 use taskbell_core::channel::{SendError, Sent};
 use taskbell_core::message::Message;
 use taskbell_core::route::Target;
 
 use super::render::{self, Field};
-use super::{Posted, Telegram, place};
+use super::{Telegram, place};
 use crate::net::markup::or_plain;
 use crate::net::upload::{self, Upload};
 
@@ -56,8 +55,8 @@ impl Telegram {
             self.exchange(upload::LIMIT, method, |request| request.multipart(form))
                 .await
         };
-        let posted: Posted = or_plain(fields, call).await?;
-        Ok(Sent::new(MessageId::new(posted.message_id)))
+        let posted = or_plain(fields, call).await?;
+        Ok(self.confirm(posted, to, caption).await)
     }
 }
 

@@ -3,6 +3,7 @@
 mod answer;
 mod api;
 mod file;
+mod form;
 mod live_words;
 mod poll;
 mod render;
@@ -32,6 +33,7 @@ use url::Url;
 use self::render::Field;
 use self::unconfirmed::Unconfirmed;
 use crate::kit::Kit;
+use crate::net::answering::persist;
 use crate::net::{self, failure};
 use crate::network::{Endpoint, Fault};
 use crate::{Adapter, SetupError, Timing};
@@ -58,6 +60,8 @@ pub struct Telegram {
 #[derive(Deserialize)]
 struct Posted {
     message_id: i64,
+    #[serde(default)]
+    chat: Value,
 }
 
 #[derive(Deserialize)]
@@ -110,17 +114,34 @@ impl Telegram {
     async fn post(&self, to: &Target, message: &Message) -> Result<Sent, SendError> {
         let place = place(to)?;
         let request = |markup| render::new_message(&place, message, markup, Field::Text);
-        let posted: Posted = self.show("SendMessage", request).await?;
-        Ok(Sent::new(MessageId::new(posted.message_id)))
+        let posted = self.show("SendMessage", request).await?;
+        Ok(self.confirm(posted, to, message).await)
+    }
+
+    /// A chat's id does not say that it is a channel, where nobody can reply in person. Only a message there does.
+    async fn confirm(&self, posted: Posted, to: &Target, message: &Message) -> Sent {
+        let id = MessageId::new(posted.message_id);
+        if posted.chat["type"] == "channel"
+            && let Some(message) = message.with_reply_button()
+            && let Err(why) = persist(self.timing, || self.edit(to, &id, &message)).await
+        {
+            tracing::warn!(account = %self.account, "could not add the button that takes a reply: {why}");
+        }
+        Sent::new(id)
     }
 }
 
 /// The fields that say where a new message goes.
 fn place(target: &Target) -> Result<Value, SendError> {
     match *target {
-        Target::Telegram { chat, topic, .. } => {
-            Ok(json!({ "chat_id": chat, "message_thread_id": topic }))
-        }
+        Target::Telegram {
+            chat,
+            topic,
+            direct_topic,
+            ..
+        } => Ok(
+            json!({ "chat_id": chat, "message_thread_id": topic, "direct_messages_topic_id": direct_topic }),
+        ),
         _ => Err(failure::wrong_platform(NAME, target)),
     }
 }

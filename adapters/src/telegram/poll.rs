@@ -29,8 +29,9 @@ use crate::net::answering::while_receiving;
 use crate::net::{lock, menu};
 use crate::supervise::report;
 
-/// While an update is being handled every poll returns it at once, so newer ones are looked for this often.
-const BUSY_POLL: Duration = Duration::from_millis(100);
+/// While an update is being handled every poll returns it at once, so newer ones are looked for this often. Asked for
+/// the same offset again within half a second, Telegram would return that one update and no other.
+const BUSY_POLL: Duration = Duration::from_millis(600);
 
 /// Notes when the handler is done with one update.
 struct Watched<'a> {
@@ -182,7 +183,7 @@ impl Telegram {
 }
 
 fn request_in(message: &Value, username: &str) -> Option<Request> {
-    let Some(text) = message["text"].as_str() else {
+    let Some(text) = message["text"].as_str().or(message["caption"].as_str()) else {
         let has_moved =
             message["migrate_to_chat_id"].is_i64() || message["migrate_from_chat_id"].is_i64();
         return has_moved.then(|| Request::Text(String::new()));

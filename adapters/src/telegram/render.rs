@@ -104,7 +104,7 @@ impl Body {
 }
 
 /// Telegram places entities in UTF-16.
-fn units(text: &str) -> usize {
+pub(super) fn units(text: &str) -> usize {
     text.encode_utf16().count()
 }
 

@@ -22,17 +22,19 @@ async fn a_teloxide_host_keeps_its_own_polling() {
     let (topic, script) = (server.thread(&server.group(0), 0), Script::new());
 
     server.act(topic.command_named("jobs", "all"));
-    let UpdateKind::Message(message) = bot.get_updates().await.unwrap().remove(0).kind else {
+    let update = bot.get_updates().await.unwrap().remove(0);
+    let next = bot.get_updates().offset(update.id.as_offset());
+    let UpdateKind::Message(message) = update.kind else {
         panic!("not a message")
     };
     telegram.answer_command(&*script, &message, "all").await;
     assert_eq!(server.messages(&topic)[0].text, "answer to (all)");
 
     server.act(server.messages(&topic)[0].press("Refresh"));
-    let UpdateKind::CallbackQuery(press) = bot.get_updates().await.unwrap().remove(1).kind else {
+    let UpdateKind::CallbackQuery(press) = next.await.unwrap().remove(0).kind else {
         panic!("not a press")
     };
-    telegram.answer_button(&*script, &press).await;
+    assert!(telegram.answer_button(&*script, &press).await);
     assert_eq!(server.messages(&topic)[0].text, "refreshed");
     assert_eq!(
         server

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use taskbell_core::channel::{AccountState, Request, SendError};
 use taskbell_core::message::{Block, Message};
 use taskbell_loopback::Fault;
@@ -225,4 +226,105 @@ async fn what_only_looks_like_an_address_is_set_in_code() {
             .unwrap();
         assert_eq!(rig.server.messages(&dm)[number].raw["text"], html);
     }
+}
+
+#[tokio::test]
+async fn a_slow_command_does_not_hide_the_next_from_the_poll() {
+    let rig = Rig::new(Telegram);
+    let (_link, slow, quick) = (rig.connect().await, rig.server.group(0), rig.server.dm(0));
+    rig.server.act(slow.command("block"));
+    rig.script.wait_for(0).await;
+    for number in 0..2 {
+        rig.server.act(quick.command(""));
+        rig.server.wait_for_message(&quick, number).await;
+    }
+    assert!(rig.server.messages(&slow).is_empty());
+}
+
+#[tokio::test]
+async fn a_caption_is_heard_as_text_is() {
+    let rig = Rig::new(Telegram);
+    let (_link, group) = (rig.connect().await, rig.server.group(0));
+    let to = rig
+        .send(&group, &Message::plain("Which?"))
+        .await
+        .unwrap()
+        .message_id;
+    let photo = json!({ "text": null, "caption": "this one", "photo": [] });
+    rig.server
+        .act(rig.server.messages(&group)[0].reply("").with_fields(photo));
+    let text = "this one".into();
+    assert_eq!(
+        rig.script.wait_for(0).await.request,
+        Request::Reply { to, text }
+    );
+}
+
+#[tokio::test]
+async fn each_persons_direct_messages_to_a_channel_are_a_conversation() {
+    let rig = Rig::new(Telegram);
+    let _link = rig.connect().await;
+    // A user's id may need more than 32 bits.
+    let topic = rig.server.direct_topic(&rig.server.user(7_000_000_000));
+    rig.server.act(topic.command(""));
+    rig.server
+        .act(rig.server.wait_for_message(&topic, 0).await.press("Logs"));
+    rig.server.wait_for_text(&topic, "answer to (logs").await;
+    assert!(
+        rig.script
+            .heard()
+            .iter()
+            .all(|it| it.conversation == target(&topic))
+    );
+
+    let refused = rig
+        .adapter
+        .send(&target(&topic).chat(), &Message::plain("done"), "1")
+        .await;
+    assert!(
+        matches!(&refused, Err(SendError::Permanent(why)) if why.contains(":direct-topic:")),
+        "{refused:?}"
+    );
+}
+
+#[tokio::test]
+async fn text_for_a_post_in_a_channel_is_asked_for_in_a_dm() {
+    let rig = Rig::new(Telegram);
+    let (_link, channel, group) = (
+        rig.connect().await,
+        rig.server.channel(),
+        rig.server.group(0),
+    );
+    let hint = Block::Note("Reply to this.".into());
+    let question =
+        Message::new([Block::Text("Which?".into()), hint.clone()]).awaiting_reply(hint, "Write");
+    rig.send(&group, &question).await.unwrap();
+    assert!(rig.server.messages(&group)[0].buttons.is_empty());
+    let to = rig.send(&channel, &question).await.unwrap().message_id;
+    let post = rig.server.messages(&channel).remove(0);
+    assert_eq!(post.text, "Which?");
+
+    rig.server.act(post.press("Write"));
+    rig.server.wait_for_text(&channel, "press Start").await;
+    let dm = rig.server.dm(0);
+    rig.server.act(post.press("Write"));
+    rig.server
+        .act(rig.server.wait_for_text(&dm, "Which?").await.reply("main"));
+    let heard = rig.script.wait_for(0).await;
+    assert_eq!(
+        (heard.conversation, heard.user.as_str()),
+        (target(&channel), &*rig.server.user(0).id)
+    );
+    let text = "main".into();
+    assert_eq!(heard.request, Request::Reply { to, text });
+}
+
+#[tokio::test]
+async fn whoever_writes_in_the_name_of_a_chat_is_nobody() {
+    let rig = Rig::new(Telegram);
+    let (_link, group) = (rig.connect().await, rig.server.group(0));
+    let fields = json!({ "sender_chat": { "id": -1_001_000_000_007_i64, "type": "channel" } });
+    rig.server.act(group.command("").with_fields(fields));
+    let heard = rig.script.wait_for(0).await;
+    assert!(heard.account.platform.is_nobody(&heard.user));
 }

@@ -224,6 +224,11 @@ pub trait CommandHandler: Send + Sync {
     /// Checks access and answers.
     async fn handle(&self, inbound: Inbound) -> Reply;
 
+    /// Whether `press` is of a button that it made. A bot that has buttons of its own asks this where none is marked.
+    async fn owns_button(&self, _press: &Inbound) -> bool {
+        true
+    }
+
     /// The words for what an adapter of `account` says by itself, such as its menu of commands.
     fn words(&self, _account: &Account) -> Words {
         Words::default()

@@ -23,6 +23,9 @@ pub struct Message {
     addressee: Addressee,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     quiet: bool,
+    /// The note that asks for a reply, and the button that can take its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reply_hint: Option<(Block, Button)>,
 }
 
 /// A button under a message.
@@ -89,6 +92,7 @@ impl Message {
             buttons: Vec::new(),
             addressee: Addressee::default(),
             quiet: false,
+            reply_hint: None,
         }
     }
 
@@ -140,6 +144,24 @@ impl Message {
             quiet: true,
             ..self
         }
+    }
+
+    /// Says that its block `hint` asks for a reply, which a [`Button::REPLY`] with this label could ask for too.
+    #[must_use]
+    pub fn awaiting_reply(self, hint: Block, label: &str) -> Self {
+        Self {
+            reply_hint: Some((hint.cleaned(), Button::new(label, Button::REPLY))),
+            ..self
+        }
+    }
+
+    /// If it asks for a reply, the same for a conversation in which none is heard: with a further row for that button.
+    pub fn with_reply_button(&self) -> Option<Self> {
+        let mut message = self.clone();
+        let (hint, button) = message.reply_hint.take()?;
+        message.blocks.retain(|block| *block != hint);
+        message.buttons.push(vec![button]);
+        Some(message)
     }
 
     /// With one more block at its end, for which the others are cut if need be.

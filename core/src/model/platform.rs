@@ -6,13 +6,23 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::ids::AccountId;
+use super::ids::{AccountId, UserId};
 use super::macros::{one_of, shown_as_str};
 use super::parse::{BadInput, Parse};
 
 const MAX_NAME: usize = 32;
 /// Names that are read from text are kept for good, so that a [`Platform`] can be copied. This bounds them.
 const MAX_NAMES: usize = 4096;
+
+/// The users that Telegram puts in the place of a sender: its own service, an anonymous admin, someone who posts as a
+/// channel, replies from a group that one is not in, and its spam filter. Every chat has the same ones.
+const TELEGRAMS_STAND_INS: [i64; 5] = [
+    777_000,
+    1_087_968_824,
+    136_817_688,
+    1_271_266_957,
+    5_434_988_373,
+];
 
 /// A place where people chat. Any adapter can bring another, with [`Platform::named`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,6 +59,17 @@ impl Platform {
             Self::Console => "console",
             Self::Other(name) => name,
         }
+    }
+
+    /// Whether `user` is no one person here, but an id that anybody can appear under, or a chat's. It has no rights.
+    pub fn is_nobody(self, user: &UserId) -> bool {
+        let number = user
+            .as_str()
+            .rsplit(':')
+            .next()
+            .and_then(|id| id.trim().parse::<i64>().ok());
+        self == Self::Telegram
+            && number.is_some_and(|id| id <= 0 || TELEGRAMS_STAND_INS.contains(&id))
     }
 
     /// Any well-formed name, since a ledger may be read by a program that lacks the adapter.

@@ -5,7 +5,7 @@ use super::limits;
 use super::macros::{named_enum, string_id};
 use super::parse::{BadInput, Parse};
 use super::platform::Platform;
-use super::target::Target;
+use super::target::{DIRECT_TOPIC, Target};
 use super::text::quoted;
 
 named_enum! {
@@ -55,7 +55,10 @@ impl SessionKey {
             Target::Telegram { chat, .. } if target.is_direct() => {
                 (direct(chat), format!("thread:{chat}"))
             }
-            Target::Telegram { chat, .. } => (format!("telegram:group:{chat}"), "topic".into()),
+            Target::Telegram { chat, .. } => (
+                format!("telegram:group:{chat}"),
+                target.thread_kind().into(),
+            ),
             Target::DiscordUser(user) => (direct(user), String::new()),
             Target::SlackUser { user, .. } => (direct(user), "thread".into()),
             Target::DiscordChannel(_) | Target::SlackChannel { .. } => {
@@ -130,6 +133,7 @@ impl SessionKey {
         let target = match rest {
             [] => chat,
             ["topic" | "thread", thread] => chat.in_thread(thread)?,
+            [DIRECT_TOPIC, topic] => chat.in_direct_topic(topic)?,
             ["thread", same_chat, thread] if *same_chat == id => chat.in_thread(thread)?,
             _ => return None,
         };

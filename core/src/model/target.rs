@@ -8,6 +8,7 @@ use super::platform::Platform;
 
 /// Telegram's "General" topic, which is the group itself and must not be named in a send.
 const GENERAL_TOPIC: i32 = 1;
+pub(super) const DIRECT_TOPIC: &str = "direct-topic";
 
 /// A conversation: a chat, and a thread or topic in it. It parses from and prints as the value of `--to`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,6 +22,8 @@ pub enum Target {
         chat: i64,
         /// Never the General topic.
         topic: Option<i32>,
+        /// In the chat that holds a channel's direct messages, those of one person. There is then no `topic`.
+        direct_topic: Option<i64>,
     },
     /// A Discord channel or thread. The id is never zero.
     DiscordChannel(std::num::NonZeroU64),
@@ -52,6 +55,16 @@ impl Target {
         Self::Telegram {
             chat,
             topic: topic.filter(|&topic| topic != GENERAL_TOPIC),
+            direct_topic: None,
+        }
+    }
+
+    /// One person's topic among a Telegram channel's direct messages, which the channel's admins read too.
+    pub fn telegram_direct_topic(chat: i64, topic: i64) -> Self {
+        Self::Telegram {
+            chat,
+            topic: None,
+            direct_topic: Some(topic),
         }
     }
 
@@ -82,7 +95,11 @@ impl Target {
     pub fn chat(&self) -> Self {
         let mut chat = self.clone();
         match &mut chat {
-            Self::Telegram { topic, .. } => *topic = None,
+            Self::Telegram {
+                topic,
+                direct_topic,
+                ..
+            } => (*topic, *direct_topic) = (None, None),
             Self::Other(address) => address.leave_thread(),
             Self::SlackChannel { thread, .. } | Self::SlackUser { thread, .. } => *thread = None,
             Self::DiscordChannel(_) | Self::DiscordUser(_) | Self::Console => {}
@@ -104,10 +121,26 @@ impl Target {
         matches!(self, Self::Telegram { .. })
     }
 
+    /// The word before [`Self::thread`] in the target's name.
+    pub(crate) fn thread_kind(&self) -> &'static str {
+        match self {
+            Self::Telegram {
+                direct_topic: Some(_),
+                ..
+            } => DIRECT_TOPIC,
+            Self::Telegram { .. } => "topic",
+            _ => "thread",
+        }
+    }
+
     /// The thread or topic within the chat.
     pub(crate) fn thread(&self) -> Option<String> {
         match self {
-            Self::Telegram { topic, .. } => topic.map(|topic| topic.to_string()),
+            Self::Telegram {
+                topic,
+                direct_topic,
+                ..
+            } => (topic.map(i64::from).or(*direct_topic)).map(|topic| topic.to_string()),
             Self::Other(address) => address.thread().map(Into::into),
             Self::SlackChannel { thread, .. } | Self::SlackUser { thread, .. } => thread.clone(),
             Self::DiscordChannel(_) | Self::DiscordUser(_) | Self::Console => None,
@@ -120,6 +153,19 @@ impl Target {
             .filter(|thread| thread.room() == *self)
     }
 
+    /// That person's topic, if this can be the chat of a channel's direct messages.
+    pub(crate) fn in_direct_topic(&self, id: &str) -> Option<Self> {
+        match (self, id.parse().ok()?) {
+            (
+                &Self::Telegram {
+                    chat: chat @ ..0, ..
+                },
+                topic @ 1..,
+            ) => Some(Self::telegram_direct_topic(chat, topic)),
+            _ => None,
+        }
+    }
+
     /// That thread of this chat, if it is a well-formed thread for the platform.
     pub(crate) fn in_thread(&self, id: &str) -> Option<Self> {
         let ts = || {
@@ -128,6 +174,10 @@ impl Target {
                 .map(|_| id.to_owned())
         };
         Some(match self.clone() {
+            Self::Telegram {
+                direct_topic: Some(_),
+                ..
+            } => self.in_direct_topic(id)?,
             Self::Telegram { chat, .. } => {
                 Self::telegram(chat, Some(id.parse().ok().filter(|&topic| topic > 0)?))
             }

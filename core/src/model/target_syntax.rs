@@ -6,7 +6,7 @@ use super::address::Address;
 use super::error::Result;
 use super::parse::{BadInput, Parse};
 use super::platform::Platform;
-use super::target::Target;
+use super::target::{DIRECT_TOPIC, Target};
 use super::text::quoted;
 
 /// What to write on the platforms with typed variants.
@@ -70,6 +70,9 @@ impl Target {
             {
                 Self::from_parts(platform, chat)?.in_thread(id)
             }
+            (Telegram, [chat @ .., DIRECT_TOPIC, id]) if chat.len() <= 2 => {
+                Self::from_parts(platform, chat)?.in_direct_topic(id)
+            }
             (Telegram, [id] | ["group", id]) => id
                 .parse()
                 .ok()
@@ -120,7 +123,7 @@ impl fmt::Display for Target {
                 address.id()
             ),
         }?;
-        let kind = if self.has_topics() { "topic" } else { "thread" };
+        let kind = self.thread_kind();
         self.thread()
             .map_or(Ok(()), |thread| write!(f, ":{kind}:{thread}"))
     }
@@ -141,6 +144,10 @@ mod tests {
         for (written, canonical) in [
             ("tg:group:-100123:topic:5", "telegram:-100123:topic:5"),
             ("Telegram:-100123:topic:1", "telegram:-100123"),
+            (
+                "tg:-100123:direct-topic:7001002003",
+                "telegram:-100123:direct-topic:7001002003",
+            ),
             ("discord:42", "discord:channel:42"),
             ("discord:user:42", "discord:user:42"),
             (
@@ -165,6 +172,8 @@ mod tests {
             "telegram:@name",
             "telegram:1:topic:x",
             "telegram:1:topic:2:topic:3",
+            "telegram:1:direct-topic:2",
+            "telegram:-1:topic:2:direct-topic:3",
             "discord:channel:0",
             "slack:channel",
             "slack:channel:#general",

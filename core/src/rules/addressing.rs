@@ -2,6 +2,12 @@
 
 use crate::model::{AccountSettings, Kind, Mention, MessageId, Target, Task, UserId};
 
+/// An id that is nobody's makes no requester.
+pub(crate) fn drop_nobody(task: &mut Task) {
+    let asked = asked_in(task).or_else(|| task.route.as_ref()?.target());
+    (task.requester_user_id).take_if(|user| asked.is_some_and(|it| it.platform().is_nobody(user)));
+}
+
 /// What a task starts in its own conversation was asked for by the same person.
 pub(crate) fn inherit(task: &mut Task, parent: &Task) {
     if task.requester_user_id.is_none() && task.conversation == parent.conversation {
@@ -24,8 +30,9 @@ pub(crate) fn pinged<'a>(
     };
     // A notice can be redirected, and on another platform the id would be somebody else's.
     let is_same_platform = asked_in(task).is_none_or(|asked| asked.platform() == target.platform());
-    (task.requester_user_id.as_ref()).filter(|_| {
+    (task.requester_user_id.as_ref()).filter(|user| {
         is_wanted
+            && !target.platform().is_nobody(user)
             && (kind.tells_the_result() || kind == Kind::Question)
             && !target.is_direct()
             && is_same_platform

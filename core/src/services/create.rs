@@ -159,6 +159,7 @@ pub(super) fn create(db: &Db<'_>, mut new: NewTask) -> Result<Created> {
     let expectation = new.expectation.take();
     let mut task = creation::assemble(new, audience, db.now);
     task.made_by = db.maker();
+    addressing::drop_nobody(&mut task);
     if let Some(task) = tasks::same_run(db, &task)? {
         return Ok(Created::new(task, false));
     }

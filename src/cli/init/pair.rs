@@ -76,7 +76,8 @@ pub(super) async fn by_code(
             Some((inbound, reply)) = requests.recv() => {
                 let (Request::Text(said) | Request::Tasks(said)) = &inbound.request else { continue };
                 let is_recent = inbound.sent_at.is_none_or(|at| SystemClock.now().since(at) < MAX_AGE_TO_ANSWER);
-                match (said.to_uppercase().contains(&code), inbound.conversation.is_direct()) {
+                let is_private = inbound.conversation.is_direct() && !platform.is_nobody(&inbound.user);
+                match (said.to_uppercase().contains(&code), is_private) {
                     (true, true) => {
                         let _ = reply.send(Reply::Post(Message::plain("Paired.")));
                         break inbound;

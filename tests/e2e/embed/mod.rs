@@ -61,10 +61,18 @@ impl Rig {
             .unwrap()
     }
 
-    /// Does `act`, a command, and has the host poll for it and pass it on.
-    async fn ask(&self, bell: &Taskbell, act: Act) {
+    /// Does `act`, and has the host poll for it and confirm it.
+    async fn poll_for(&self, act: Act) -> Update {
         self.server.act(act);
         let update = self.bot.get_updates().await.unwrap().pop().unwrap();
+        let confirming = self.bot.get_updates().offset(update.id.as_offset());
+        confirming.await.unwrap();
+        update
+    }
+
+    /// Does `act`, a command, and has the host pass it on.
+    async fn ask(&self, bell: &Taskbell, act: Act) {
+        let update = self.poll_for(act).await;
         let UpdateKind::Message(message) = update.kind else {
             panic!("not a message")
         };

@@ -39,6 +39,7 @@ pub struct Act {
     pub(crate) bot: usize,
     pub(crate) id: Option<u32>,
     pub(crate) at: SystemTime,
+    pub(crate) telegram_fields: Option<Value>,
 }
 
 impl Act {
@@ -54,6 +55,7 @@ impl Act {
             bot: 0,
             id: None,
             at: SystemTime::now(),
+            telegram_fields: None,
         }
     }
 
@@ -93,6 +95,14 @@ impl Act {
     pub fn aged(self, age: Duration) -> Self {
         Self {
             at: self.at - age,
+            ..self
+        }
+    }
+
+    /// Sets these fields of a Telegram message, such as its `entities`, its `caption` or its `sender_chat`.
+    pub fn with_fields(self, fields: Value) -> Self {
+        Self {
+            telegram_fields: Some(fields),
             ..self
         }
     }

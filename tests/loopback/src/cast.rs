@@ -164,7 +164,9 @@ impl Chat {
         }
         let parts: Vec<&str> = target.split(':').collect();
         let (chat, thread) = match parts.as_slice() {
-            [chat @ .., "topic" | "thread", thread] => (chat, Some(thread.to_string())),
+            [chat @ .., "topic" | "direct-topic" | "thread", thread] => {
+                (chat, Some(thread.to_string()))
+            }
             chat => (chat, None),
         };
         let chat = match chat {
@@ -183,6 +185,9 @@ impl Chat {
     pub fn target(&self) -> String {
         let name = self.platform.name();
         let (chat, kind) = match (self.platform, &self.user) {
+            (Platform::Telegram, _) if telegram::is_monoforum(self) => {
+                (format!("{name}:{}", self.id), "direct-topic")
+            }
             (Platform::Telegram, _) => (format!("{name}:{}", self.id), "topic"),
             (_, Some(user)) => (format!("{name}:user:{}", user.id), "thread"),
             (Platform::Matrix, None) => (format!("{name}:room:{}", self.id), "thread"),

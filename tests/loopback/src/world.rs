@@ -130,6 +130,8 @@ pub(crate) struct BotState {
     /// Events that wait for a socket, or on Telegram for confirmation.
     pub queue: VecDeque<Event>,
     pub commands: Vec<Value>,
+    /// The offset of its last Telegram poll, and when that came.
+    pub last_poll: Option<(u64, Instant)>,
 }
 
 pub(crate) type Alteration = Arc<dyn Fn(&mut Value) + Send + Sync>;
@@ -170,6 +172,7 @@ impl World {
             bot: Bot::new(platform, number),
             queue: VecDeque::new(),
             commands: Vec::new(),
+            last_poll: None,
         };
         Self {
             platform,

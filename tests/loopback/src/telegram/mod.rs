@@ -7,7 +7,7 @@ mod updates;
 use axum::response::Response;
 use serde_json::{Value, json};
 
-pub(crate) use self::updates::{migrate, poll};
+pub(crate) use self::updates::{is_monoforum, migrate, poll};
 use crate::http::{self, Dialect, Request};
 use crate::world::{Content, World, id_in, items, length, text_in};
 use crate::{Act, Call, CallKind, Fault, Upload};
@@ -40,8 +40,12 @@ impl Dialect for Telegram {
         };
         let edited = id_in(&call.body["message_id"])
             .and_then(|id| world.messages.get(&id)?.chat.thread.clone());
-        let thread = id_in(&call.body["message_thread_id"]).or(edited);
-        call.chat = id_in(&call.body["chat_id"]).and_then(|id| world.chat(&id, thread));
+        let chat = id_in(&call.body["chat_id"]).and_then(|id| world.chat(&id, None));
+        let field = match chat.as_ref().is_some_and(is_monoforum) {
+            true => "direct_messages_topic_id",
+            false => "message_thread_id",
+        };
+        call.chat = chat.map(|chat| chat.in_thread(id_in(&call.body[field]).or(edited)));
         call
     }
 
@@ -162,6 +166,9 @@ fn send(
     file: Option<Upload>,
 ) -> Result<Value, &'static str> {
     let chat = call.chat.as_ref().ok_or("chat not found")?;
+    if is_monoforum(chat) && chat.thread.is_none() {
+        return Err("channel direct messages topic must be specified");
+    }
     if chat.thread.as_deref() == Some("1") || !world.has_thread(chat) {
         return Err("message thread not found");
     }

@@ -1,7 +1,7 @@
 //! Telegram's updates, and the long poll that delivers them.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use axum::response::Response;
 use serde_json::{Value, json};
@@ -11,28 +11,37 @@ use crate::act::Deed;
 use crate::http::{self, Dialect};
 use crate::link::{Link, LinkState};
 use crate::world::{Shared, World};
-use crate::{Act, Chat, Fault, Platform, User};
+use crate::{Act, Chat, Fault, Platform, Server, User};
 
 const LONGEST_POLL: u64 = 50;
 const BATCH: usize = 100;
+/// A poll that repeats the last one's offset sooner than this gets one update only.
+const HASTY: Duration = Duration::from_millis(500);
 /// Supergroups have ids below this.
 const LAST_BASIC_GROUP: i64 = -1_000_000_000_000;
+/// How the ids of this server's channels start, and those of the chats that hold their direct messages.
+const CHANNELS: &str = "-1002";
+const MONOFORUMS: &str = "-207";
 
 pub(crate) async fn poll(shared: &Arc<Shared>, bot: usize, request: &Value) -> Response {
     let wait = Duration::from_secs(request["timeout"].as_u64().unwrap_or(0).min(LONGEST_POLL));
-    let ready = shared.change(|world| {
+    let (ready, limit) = shared.change(|world| {
         world
             .links
             .replace(|state| state == LinkState::Live(bot), LinkState::Superseded);
-        confirm(world, bot, request["offset"].as_u64().unwrap_or(0));
-        batch(world, bot)
+        let offset = request["offset"].as_u64().unwrap_or(0);
+        confirm(world, bot, offset);
+        let last = world.bots[bot].last_poll.replace((offset, Instant::now()));
+        let is_hasty = last.is_some_and(|(before, at)| before == offset && at.elapsed() < HASTY);
+        let limit = if is_hasty { 1 } else { BATCH };
+        (batch(world, bot, limit), limit)
     });
     if ready.is_some() || wait.is_zero() {
         return ok(ready.unwrap_or_default().into());
     }
     let link = Link::open(shared, LinkState::Live(bot));
     let outcome = shared.until(|world| match link.state(world) {
-        LinkState::Live(_) => batch(world, bot).map(|batch| ok(batch.into())),
+        LinkState::Live(_) => batch(world, bot, limit).map(|batch| ok(batch.into())),
         LinkState::Superseded => Some(Telegram.refuse(Fault::Conflict)),
         LinkState::Dropped => Some(http::broken()),
         _ => None,
@@ -62,8 +71,8 @@ fn confirm(world: &mut World, bot: usize, offset: u64) {
     }
 }
 
-fn batch(world: &mut World, bot: usize) -> Option<Vec<Value>> {
-    let events: Vec<_> = world.bots[bot].queue.iter().take(BATCH).cloned().collect();
+fn batch(world: &mut World, bot: usize, limit: usize) -> Option<Vec<Value>> {
+    let events: Vec<_> = world.bots[bot].queue.iter().take(limit).cloned().collect();
     let update = |mut event: crate::Event| {
         world.mark_sent(event.number);
         event.payload["update_id"] = event.number.into();
@@ -102,7 +111,42 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
         let length = text.split(' ').next().map(crate::world::length);
         message["entities"] = json!([{ "type": "bot_command", "offset": 0, "length": length }]);
     }
+    if let Some(Value::Object(fields)) = &act.telegram_fields {
+        message
+            .as_object_mut()
+            .into_iter()
+            .for_each(|it| it.extend(fields.clone()));
+    }
+    if is_channel(&act.chat) {
+        // Nothing says which admin wrote it.
+        (message["from"], message["sender_chat"]) = (Value::Null, message["chat"].clone());
+        return json!({ "channel_post": message });
+    }
     json!({ "message": message })
+}
+
+fn is_channel(chat: &Chat) -> bool {
+    chat.id.starts_with(CHANNELS)
+}
+
+/// Whether `chat` holds the direct messages of a channel.
+pub(crate) fn is_monoforum(chat: &Chat) -> bool {
+    chat.id.starts_with(MONOFORUMS)
+}
+
+impl Server {
+    /// Opens a Telegram channel.
+    pub fn channel(&self) -> Chat {
+        self.chat(&format!("telegram:{CHANNELS}000000000"))
+    }
+
+    /// Opens this person's topic among the direct messages of a Telegram channel.
+    pub fn direct_topic(&self, user: &User) -> Chat {
+        self.chat(&format!(
+            "telegram:{MONOFORUMS}0000000000:direct-topic:{}",
+            user.id
+        ))
+    }
 }
 
 pub(crate) fn migrate(world: &mut World, group: &Chat) -> Chat {
@@ -139,6 +183,9 @@ pub(super) fn own_message(world: &World, id: &str, chat: &Chat, bot: usize) -> V
         message["caption"] = text;
     } else {
         message["text"] = text;
+        if let Some(entities) = seen.and_then(|seen| seen.raw.get("entities")) {
+            message["entities"] = entities.clone();
+        }
     }
     message
 }
@@ -147,11 +194,17 @@ fn message(id: u64, chat: &Chat, from: Value, date: Duration) -> Value {
     let about = match numeric(&chat.id) {
         id @ 0.. => json!({ "id": id, "type": "private", "first_name": "Ada" }),
         id @ LAST_BASIC_GROUP.. => json!({ "id": id, "type": "group", "title": "Team" }),
+        id if is_channel(chat) => json!({ "id": id, "type": "channel", "title": "News" }),
+        id if is_monoforum(chat) => {
+            json!({ "id": id, "type": "supergroup", "title": "News", "is_direct_messages": true })
+        }
         id => json!({ "id": id, "type": "supergroup", "title": "Team", "is_forum": true }),
     };
     let mut message =
         json!({ "message_id": id, "from": from, "chat": about, "date": date.as_secs() });
-    if let Some(thread) = &chat.thread {
+    if let Some(topic) = chat.thread.as_ref().filter(|_| is_monoforum(chat)) {
+        message["direct_messages_topic"] = json!({ "topic_id": numeric(topic) });
+    } else if let Some(thread) = &chat.thread {
         message["message_thread_id"] = numeric(thread).into();
         message["is_topic_message"] = true.into();
     }

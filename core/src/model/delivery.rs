@@ -78,6 +78,40 @@ named_enum! {
 }
 
 named_enum! {
+    /// Which of its conversation's queues a notice waits in. Where they share a pace, they are served in this order.
+    #[derive(Default)]
+    pub(crate) enum Track as "track" {
+        /// Results, questions and warnings.
+        #[default]
+        Notices = "notices",
+        Files = "files",
+        /// Files that have failed for so long that the others pass them.
+        Stragglers = "stragglers",
+        FirstCards = "first_cards",
+        /// The edits that close cards.
+        LastEdits = "last_edits",
+        Edits = "edits",
+    }
+}
+
+impl Track {
+    /// The one that a new notice starts in.
+    pub(crate) fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Card => Self::FirstCards,
+            Kind::File | Kind::Log => Self::Files,
+            _ => Self::Notices,
+        }
+    }
+
+    /// Whether its next message waits for one of `other` that is on its way to the same conversation. New text keeps
+    /// its order, and no text waits for an upload or an edit.
+    pub(crate) fn waits_for(self, other: Self) -> bool {
+        self == other || matches!(other, Self::Notices | Self::FirstCards)
+    }
+}
+
+named_enum! {
     /// Why a notice is held.
     pub(crate) enum Hold as "hold" {
         Refused = "refused",
@@ -102,7 +136,7 @@ pub struct Delivery {
     pub kind: Kind,
     /// The question that it puts.
     pub question_id: Option<QuestionId>,
-    /// The name of the file that it sends.
+    /// The name of the file that it sends, or that it is the caption of.
     pub file: Option<String>,
     /// Where it stands.
     pub state: State,
@@ -127,6 +161,11 @@ pub struct Delivery {
     pub uncertain_since: Option<Timestamp>,
     /// Its last attempts that failed, oldest first.
     pub failed_attempts: Option<FailedAttempts>,
+    #[serde(skip)]
+    pub(crate) track: Track,
+    /// How often a sender has crashed while it worked on this.
+    #[serde(skip)]
+    pub(crate) crashes: u32,
     #[serde(skip)]
     pub(crate) failing_since: Option<Timestamp>,
     /// It counts as failed, though it is still being tried.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Capabilities, Delivery, Kind, NotifyPolicy, State, Task, Timestamp};
+use crate::model::{Capabilities, Delivery, Kind, NotifyPolicy, State, Task, Timestamp, Track};
 
 /// Progress that comes faster than this is coalesced.
 const MIN_EDIT_INTERVAL: Duration = Duration::from_secs(3);
@@ -21,13 +21,24 @@ pub(crate) fn outdate(card: &mut Delivery, task: &Task, now: Timestamp) -> bool 
     } else {
         now
     };
+    let was_on = std::mem::replace(&mut card.track, track_of(card.message_id.is_some(), task));
     match card.state {
-        State::Sending => card.outdated = true,
-        State::Pending if card.failing_since.is_some() || card.due(now) <= soonest => return false,
+        State::Sending => (card.outdated, card.track) = (true, was_on),
+        State::Pending if card.failing_since.is_some() || card.due(now) <= soonest => {
+            return card.track != was_on;
+        }
         State::Pending | State::Sent => card.enter(State::Pending, Some(soonest)),
         _ => return false,
     }
     true
+}
+
+fn track_of(is_posted: bool, task: &Task) -> Track {
+    match (is_posted, task.status.is_active()) {
+        (false, _) => Track::FirstCards,
+        (true, true) => Track::Edits,
+        (true, false) => Track::LastEdits,
+    }
 }
 
 /// After a card was posted or edited: when it is due again, if ever.
@@ -38,6 +49,7 @@ pub(crate) fn schedule_next(card: &mut Delivery, task: &Task, now: Timestamp) {
         (false, true) => MIN_TICK.max(task.elapsed(now) / 10),
         (false, false) => return card.enter(State::Sent, None),
     };
+    card.track = track_of(true, task);
     card.enter(State::Pending, Some(now + delay));
 }
 

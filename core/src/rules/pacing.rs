@@ -1,13 +1,13 @@
 //! Staying inside a platform's rate limits, with a leaky bucket for each chat and one for the account.
 
-use crate::model::{Bucket, Capabilities, Pace, Target, Timestamp};
+use crate::model::{Bucket, Capabilities, Pace, Target, Timestamp, Track};
 
-/// When a message may pass `bucket`. A card or a file `gives_way`, and leaves the burst to the notices.
-pub(crate) fn opens_at(bucket: &Bucket, pace: Pace, gives_way: bool) -> Timestamp {
-    let burst = if gives_way {
-        0
-    } else {
-        pace.burst.saturating_sub(1)
+/// When a message may pass `bucket`. A file leaves the last of a burst to the notices, and a card all of it.
+pub(crate) fn opens_at(bucket: &Bucket, pace: Pace, track: Track) -> Timestamp {
+    let burst = match track {
+        Track::Notices => pace.burst.saturating_sub(1),
+        Track::Files => pace.burst.saturating_sub(2),
+        _ => 0,
     };
     (bucket.drained_at - pace.interval.saturating_mul(burst))
         .max(bucket.paused_until)
@@ -36,7 +36,7 @@ mod tests {
     fn a_burst_goes_at_once_and_the_rest_one_by_one() {
         let (mut bucket, pace) = (Bucket::default(), Pace::new(3, Duration::from_secs(2)));
         let sent_at = [(); 5].map(|()| {
-            let now = opens_at(&bucket, pace, false);
+            let now = opens_at(&bucket, pace, Track::Notices);
             pass(&mut bucket, pace, now);
             now.as_millis()
         });

@@ -45,7 +45,7 @@ pub(crate) fn is_brief(task: &Task) -> bool {
     is_for_a_group(task) && task.runtime.is_agent() && task.via != Some(Via::Direct)
 }
 
-/// Whether cards and warnings, which are not worth an agent's turn, may go straight to the chat.
+/// Whether a warning, which is not worth an agent's turn, may go straight to the chat.
 pub(crate) fn may_post_unasked(task: &Task) -> bool {
     task.conversation.is_some() && task.via != Some(Via::Session)
 }
@@ -80,7 +80,7 @@ pub(crate) fn readdress(notice: &mut Delivery, task: &Task, now: Timestamp) {
         notice.nonce = None;
         notice.message = notice.message.take().filter(|_| notice.kind == Kind::Reply);
         notice.brief |= is_brief(task);
-        (notice.escalated, notice.failing_since) = (false, None);
+        (notice.escalated, notice.failing_since, notice.crashes) = (false, None, 0);
     }
 }
 

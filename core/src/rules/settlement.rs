@@ -14,8 +14,13 @@ const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 const MAX_REASON: usize = 500;
 
+/// Once may have been chance.
+const MAX_CRASHES: u32 = 2;
+
 /// One call to a platform.
 pub(crate) struct Attempt {
+    /// The row of the notice, or of the first that the message stands for.
+    pub notice: i64,
     pub account: Account,
     pub target: Target,
     pub message: Message,
@@ -48,6 +53,24 @@ pub(crate) fn may_repeat(notice: &Delivery, nonce_window: Duration, now: Timesta
 /// The attempt that was under way may have been posted. A notice's `due_at` is then when it began.
 pub(crate) fn doubt(notice: &mut Delivery) {
     notice.uncertain_since = notice.uncertain_since.or(notice.due_at);
+}
+
+/// A notice has one try as the caption of its file. After that the text goes alone, and the file follows it. Says
+/// whether it had one.
+pub(crate) fn part_from_file(notice: &mut Delivery) -> bool {
+    notice.kind.tells_the_result() && notice.file.take().is_some()
+}
+
+/// A sender died while it worked on the notice.
+pub(crate) fn crashed_on(notice: &mut Delivery, now: Timestamp) {
+    notice.crashes += 1;
+    if notice.crashes >= MAX_CRASHES {
+        let reason = "taskbell crashed twice while it worked on this notice; please report that";
+        notice.park(Hold::Refused, reason.into());
+    } else if notice.state == State::Pending {
+        // By itself, so that a second crash is blamed on no other notice.
+        notice.due_at = Some(now + backoff::back_off(MIN_BACKOFF, MAX_BACKOFF, 2));
+    }
 }
 
 pub(crate) fn confirm(notice: &mut Delivery, sent: &Sent) {
@@ -106,7 +129,9 @@ impl<'a> Setback<'a> {
     /// `current` is the attempt's target under the name that the ledger now has for its chat.
     pub fn apply(&self, notice: &mut Delivery, current: &Target) {
         notice.note_failure(self.now, self.reason.clone());
+        let had_a_file = part_from_file(notice);
         let due = match self.error {
+            SendError::Permanent(_) if had_a_file => self.now,
             SendError::Permanent(_) => return notice.park(Hold::Refused, self.reason.clone()),
             SendError::Moved(_) => {
                 (notice.target, notice.message_id) = (Some(current.clone()), None);
@@ -149,15 +174,19 @@ impl<'a> Setback<'a> {
         true
     }
 
+    pub fn has_lasted(&self, time: Duration) -> bool {
+        self.now.since(self.failing_since) >= time
+    }
+
     /// After a refused token, all of the account's notices. After `escalate_after` of any other trouble, those that
-    /// have waited that long in the conversation.
+    /// have waited that long in the conversation. One file's trouble says nothing of the rest.
     pub fn escalation(&self, escalate_after: Duration) -> Option<Escalation<'a>> {
         match self.error {
             SendError::BadCredentials(_) => Some(Escalation {
                 only_in: None,
                 made_by: self.now,
             }),
-            _ if self.now.since(self.failing_since) < escalate_after => None,
+            _ if !self.has_lasted(escalate_after) || self.attempt.file.is_some() => None,
             _ => Some(Escalation {
                 only_in: Some(&self.attempt.target),
                 made_by: self.now - escalate_after,

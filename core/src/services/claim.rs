@@ -1,18 +1,18 @@
 //! Choosing what to send now, and marking it as under way. The cost follows what is due, and not what is waiting.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::sync::Arc;
 
-use super::{address, compose, settle, take_up};
+use super::{address, compose, dispatch, settle, take_up};
 use crate::model::{
-    Account, AccountSettings, AgentId, Bucket, Capabilities, Delivery, Hold, Pace, Platform,
-    Result, State, Target, TaskId, Timestamp,
+    Account, AccountSettings, AgentId, Bucket, Channel, Delivery, Hold, Pace, Platform, Result,
+    State, Target, TaskId, Timestamp, Track,
 };
 use crate::phrase;
 use crate::rules::settlement::Attempt;
 use crate::rules::{pacing, settlement};
 use crate::store::deliveries::Head;
-use crate::store::lanes::Track;
+use crate::store::locks::SenderLock;
 use crate::store::{Db, buckets, deliveries, lanes, tasks};
 
 /// Keeps the transaction short; the rest are looked at straight after.
@@ -23,21 +23,13 @@ const NONCE_LEN: usize = 24;
 /// What the sender that is claiming can do.
 #[derive(Clone)]
 pub(super) struct Reach {
-    /// The accounts that it has channels for, by their names.
-    pub outlets: HashMap<String, Outlet>,
+    /// Its channels, by their accounts' names.
+    pub channels: HashMap<String, Arc<dyn Channel>>,
     pub attached: HashSet<AgentId>,
     /// A resident sender's accounts are all there are. A passing command may merely lack a token.
     pub is_resident: bool,
     /// The task whose notice goes before other conversations'.
     pub first: Option<TaskId>,
-}
-
-/// What a channel has said of itself.
-#[derive(Clone)]
-pub(super) struct Outlet {
-    pub account: Account,
-    pub can: Capabilities,
-    pub nonce_window: Duration,
 }
 
 #[derive(Default)]
@@ -48,13 +40,20 @@ pub(super) struct Claimed {
 }
 
 impl Claimed {
+    pub fn again_at(at: Timestamp) -> Self {
+        Self {
+            attempts: Vec::new(),
+            next_due: Some(at),
+        }
+    }
+
     fn due_again(&mut self, at: Timestamp) {
         self.next_due = Some(self.next_due.map_or(at, |earlier| earlier.min(at)));
     }
 }
 
-pub(super) fn due(db: &Db<'_>, reach: &Reach) -> Result<Claimed> {
-    take_up::due(db, &reach.attached)?;
+pub(super) fn due(db: &Db<'_>, reach: &Reach, lock: &SenderLock) -> Result<Claimed> {
+    take_up::due(db, &reach.attached, lock)?;
     if lanes::accounts(db)?
         .iter()
         .any(|account| account.ends_with('.'))
@@ -75,10 +74,10 @@ pub(super) fn due(db: &Db<'_>, reach: &Reach) -> Result<Claimed> {
         next_due: deliveries::next_to_take_up(db)?,
     };
     for account in lanes::accounts(db)? {
-        let outlet = reach.outlets.get(&account);
-        if outlet.is_some() || reach.is_resident {
-            for track in [Track::Notices, Track::Files, Track::Cards] {
-                serve_account(db, &account, outlet, track, &mut claimed)?;
+        let channel = reach.channels.get(&account).map(Arc::as_ref);
+        if channel.is_some() || reach.is_resident {
+            for &track in Track::ALL {
+                serve_account(db, &account, channel, track, lock, &mut claimed)?;
             }
         }
     }
@@ -89,49 +88,60 @@ pub(super) fn due(db: &Db<'_>, reach: &Reach) -> Result<Claimed> {
 fn serve_account(
     db: &Db<'_>,
     account: &str,
-    outlet: Option<&Outlet>,
+    channel: Option<&dyn Channel>,
     track: Track,
+    lock: &SenderLock,
     claimed: &mut Claimed,
 ) -> Result<()> {
+    let mut has_the_turn = None;
     for _ in 0..LANES_AT_ONCE {
-        let Some((lane, mut due)) = lanes::next(db, account, track)? else {
-            return Ok(());
+        let lane = match has_the_turn.take() {
+            Some(lane) => lane,
+            None => match lanes::next(db, account, track)? {
+                Some((lane, due)) if due <= db.now => lane,
+                later => {
+                    later
+                        .into_iter()
+                        .for_each(|(_, due)| claimed.due_again(due));
+                    return Ok(());
+                }
+            },
         };
-        if due <= db.now {
-            let head = match deliveries::head(db, &lane)? {
-                Head::Notice(head) => *head,
-                Head::Busy => {
-                    lanes::put_off(db, &lane, None)?;
-                    continue;
-                }
-                Head::Empty => {
-                    lanes::remove(db, &lane)?;
-                    continue;
-                }
-            };
-            let Some((outlet, target)) = outlet.zip(head.target.clone()) else {
-                let reason = missing_account(&head);
-                settle::give_up(db, head, Hold::NoAccount, reason)?;
-                continue;
-            };
-            let mut gate = Gate::load(db, outlet, &target)?;
-            let gives_way = track != Track::Notices;
-            let lane_opens = head.due(db.now).max(gate.chat_opens_at(gives_way));
-            if lane_opens > db.now {
-                lanes::put_off(db, &lane, Some(lane_opens))?;
+        let head = match deliveries::head(db, &lane)? {
+            Head::Notice(head) => *head,
+            Head::Busy => {
+                lanes::put_off(db, &lane, None)?;
                 continue;
             }
-            due = gate.account_opens_at(gives_way);
-            if due <= db.now {
-                if let Some(attempt) = begin(db, outlet, target, head)? {
-                    gate.pass(db)?;
-                    claimed.attempts.push(attempt);
-                }
+            Head::Empty => {
+                lanes::remove(db, &lane)?;
                 continue;
             }
+        };
+        let Some((channel, target)) = channel.zip(head.target.clone()) else {
+            let reason = missing_account(&head);
+            settle::give_up(db, head, Hold::NoAccount, reason)?;
+            continue;
+        };
+        let mut gate = Gate::load(db, channel, &target)?;
+        let lane_opens = head.due(db.now).max(gate.chat_opens_at(track));
+        if lane_opens > db.now {
+            lanes::put_off(db, &lane, Some(lane_opens))?;
+            continue;
         }
-        claimed.due_again(due);
-        return Ok(());
+        let account_opens = gate.account_opens_at(track);
+        if account_opens > db.now {
+            claimed.due_again(account_opens);
+            return Ok(());
+        }
+        has_the_turn = lanes::ahead_of(db, &lane, &target.chat())?;
+        if has_the_turn.is_none()
+            && let Some(attempt) = lock.working_on(head.id, || begin(db, channel, target, head))?
+        {
+            gate.pass(db)?;
+            lanes::mark_served(db, &lane)?;
+            claimed.attempts.push(attempt);
+        }
     }
     claimed.due_again(db.now);
     Ok(())
@@ -144,22 +154,23 @@ struct Gate {
 }
 
 impl Gate {
-    fn load(db: &Db<'_>, Outlet { account, can, .. }: &Outlet, chat: &Target) -> Result<Self> {
+    fn load(db: &Db<'_>, channel: &dyn Channel, chat: &Target) -> Result<Self> {
+        let (account, can) = (channel.account(), channel.capabilities());
         Ok(Self {
             chat: (
                 buckets::get(db, account, Some(chat))?,
-                pacing::of_chat(chat, can),
+                pacing::of_chat(chat, &can),
             ),
             account: (buckets::get(db, account, None)?, can.account_pace),
         })
     }
 
-    fn chat_opens_at(&self, gives_way: bool) -> Timestamp {
-        pacing::opens_at(&self.chat.0, self.chat.1, gives_way)
+    fn chat_opens_at(&self, track: Track) -> Timestamp {
+        pacing::opens_at(&self.chat.0, self.chat.1, track)
     }
 
-    fn account_opens_at(&self, gives_way: bool) -> Timestamp {
-        pacing::opens_at(&self.account.0, self.account.1, gives_way)
+    fn account_opens_at(&self, track: Track) -> Timestamp {
+        pacing::opens_at(&self.account.0, self.account.1, track)
     }
 
     fn pass(&mut self, db: &Db<'_>) -> Result<()> {
@@ -172,40 +183,54 @@ impl Gate {
 }
 
 /// Fixes the words and the nonce of the message that `head` goes out in. `None` if `head` was set aside.
-fn begin(db: &Db<'_>, outlet: &Outlet, target: Target, head: Delivery) -> Result<Option<Attempt>> {
-    let edits = head.message_id.clone();
-    let file = compose::file_in(db, &head)?;
-    let may_repeat = settlement::may_repeat(&head, outlet.nonce_window, db.now);
+fn begin(
+    db: &Db<'_>,
+    channel: &dyn Channel,
+    target: Target,
+    head: Delivery,
+) -> Result<Option<Attempt>> {
+    let (id, edits, is_upload) = (head.id, head.message_id.clone(), head.file.is_some());
+    let may_repeat = settlement::may_repeat(&head, channel.nonce_window(), db.now);
     let nonce = head.nonce.clone().unwrap_or_else(|| {
         std::iter::repeat_with(fastrand::alphanumeric)
             .take(NONCE_LEN)
             .collect()
     });
     let account = AccountSettings {
-        capabilities: outlet.can,
-        ..db.settings.account(&outlet.account)
+        capabilities: channel.capabilities(),
+        ..db.settings.account(channel.account())
     };
-    let Some((message, notices)) = compose::message_for(db, head, account.clone())? else {
+    let Some((words, mut notices)) = compose::message_for(db, head, account.clone())? else {
         return Ok(None);
     };
-    let message = message.addressed(address::addressee(db, &notices, &target, &account)?);
+    let addressee = address::addressee(db, &notices, &target, &account)?;
+    let mut message = words.clone().addressed(addressee);
+    if may_repeat {
+        message = message.marked_as_repeat(&account.words.say(phrase!("notice-repeat")));
+    }
+    let mut file = None;
+    if let [notice] = &mut notices[..] {
+        if let Some(name) = dispatch::sole_file(db, notice, &account)?
+            && channel.fits_caption(&message)
+        {
+            notice.file = Some(name);
+        }
+        file = compose::file_in(db, notice)?;
+    }
     for mut notice in notices {
         notice.enter(State::Sending, Some(db.now));
         notice.attempts += 1;
         notice.nonce = Some(nonce.clone());
-        notice.message = Some(message.clone()).filter(|_| notice.kind.is_owed());
+        notice.message = Some(words.clone()).filter(|_| notice.kind.is_owed());
         deliveries::save(db, &mut notice)?;
     }
     Ok(Some(Attempt {
-        account: outlet.account.clone(),
+        notice: id,
+        waits_alone: (edits.is_some() || is_upload) && account.capabilities.limits_edits_apart,
+        account: account.account,
         target,
-        message: if may_repeat {
-            message.marked_as_repeat(&account.words.say(phrase!("notice-repeat")))
-        } else {
-            message
-        },
+        message,
         nonce,
-        waits_alone: (edits.is_some() || file.is_some()) && outlet.can.limits_edits_apart,
         edits,
         file,
     }))

@@ -1,7 +1,7 @@
 //! Sending a task's files after the message that told of it, and telling of those that do not go.
 
 use crate::model::{
-    AccountSettings, Delivery, Detail, Kind, LeftOut, Message, Result, State, Task,
+    AccountSettings, Delivery, Detail, Kind, LeftOut, Message, Result, State, Task, Track,
 };
 use crate::rules::attaching;
 use crate::rules::wording::{self, Style};
@@ -27,6 +27,29 @@ pub(super) fn after(db: &Db<'_>, task: &Task, notice: &Delivery) -> Result<()> {
     }
 }
 
+/// The task's only file, if `notice` is about to be tried for the first time and could bring it along.
+pub(super) fn sole_file(
+    db: &Db<'_>,
+    notice: &Delivery,
+    account: &AccountSettings,
+) -> Result<Option<String>> {
+    let is_in_full = !notice.brief && account.detail == Detail::Full;
+    if !(notice.kind.tells_the_result() && notice.attempts == 0 && is_in_full) {
+        return Ok(None);
+    }
+    let task = tasks::get(db, &notice.task_id)?;
+    let mut kept = task.iter().flat_map(Task::attachments).filter(|it| it.kept);
+    let (Some(file), None) = (kept.next(), kept.next()) else {
+        return Ok(None);
+    };
+    let rows = deliveries::of_task(db, &notice.task_id)?;
+    Ok(Some(file.name.clone()).filter(|name| !has_row(&rows, name)))
+}
+
+fn has_row(rows: &[Delivery], file: &str) -> bool {
+    rows.iter().any(|row| row.file.as_deref() == Some(file))
+}
+
 /// Queues each of the task's files that has not been, once the chat has been told of the task.
 pub(super) fn files(db: &Db<'_>, task: &Task) -> Result<()> {
     if task.attachments().is_empty() {
@@ -37,7 +60,7 @@ pub(super) fn files(db: &Db<'_>, task: &Task) -> Result<()> {
         return Ok(());
     };
     for file in task.attachments().iter().filter(|file| file.kept) {
-        if rows.iter().all(|row| row.file.as_ref() != Some(&file.name)) {
+        if !has_row(&rows, &file.name) {
             queue(db, task, &lead, Some(file.name.clone()))?;
         }
     }
@@ -88,6 +111,21 @@ pub(super) fn refused(db: &Db<'_>, row: &mut Delivery) -> Result<()> {
     add_afterword(db, &task, row, &deliveries::of_task(db, &task.task_id)?)
 }
 
+/// The file in `row` has failed for too long to hold up others. It goes on being tried, and the chat is told so.
+pub(super) fn let_others_pass(db: &Db<'_>, row: &mut Delivery) -> Result<()> {
+    if row.kind == Kind::Log {
+        return refused(db, row);
+    }
+    row.escalated = true;
+    let is_news = std::mem::replace(&mut row.track, Track::Stragglers) != Track::Stragglers;
+    match tasks::get(db, &row.task_id)? {
+        Some(task) if is_news => {
+            add_afterword(db, &task, row, &deliveries::of_task(db, &task.task_id)?)
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Makes the files that a platform refused owed again, for a retry. Says whether there were any.
 pub(super) fn hold_refused(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     let names = attaching::unmark_refused(task);
@@ -123,8 +161,11 @@ pub(super) fn message_for(
     task: &Task,
     account: AccountSettings,
 ) -> Result<Option<(Message, Vec<Delivery>)>> {
-    // It has been redirected, or the config has changed.
-    if row.brief || account.detail != Detail::Full {
+    let mut stragglers = deliveries::of_task(db, &task.task_id)?;
+    stragglers.retain(|it| it.track == Track::Stragglers && it.is_outstanding());
+    let is_overtaken = is_afterword(&row) && stragglers.is_empty() && !task.has_omissions();
+    // Or it has been redirected, or the config has changed.
+    if is_overtaken || row.brief || account.detail != Detail::Full {
         row.enter(State::Dropped, None);
         deliveries::save(db, &mut row)?;
         return deliveries::refresh_status(db, &row.task_id).map(|()| None);
@@ -133,7 +174,7 @@ pub(super) fn message_for(
     let message = match (&row.file, &row.last_error) {
         (Some(name), _) => wording::caption(task, name, &style),
         (None, Some(why)) if row.kind == Kind::Log => wording::log_refused(task, why, &style),
-        (None, _) => wording::afterword(task, &style),
+        (None, _) => wording::afterword(task, &stragglers, &style),
     };
     Ok(Some((message, vec![row])))
 }

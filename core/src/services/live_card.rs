@@ -6,7 +6,7 @@ use crate::store::{Db, deliveries};
 
 /// Makes the task's card due, if it should have one.
 pub(super) fn refresh(db: &Db<'_>, task: &Task) -> Result<()> {
-    if !card::is_live(task) || !plan::may_post_unasked(task) || outdate(db, task)? {
+    if !card::is_live(task) || task.conversation.is_none() || outdate(db, task)? {
         return Ok(());
     }
     let mut card = deliveries::add(db, task, Kind::Card)?;

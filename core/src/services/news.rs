@@ -10,12 +10,16 @@ pub(super) fn queue(db: &Db<'_>, task: &Task, delivery: &Delivery, kind: EventKi
     let Some(owner) = &task.owner_key else {
         return Ok(());
     };
-    let notice = narrate::notice(db, task, delivery, Style::unrestricted(db.now))?;
+    // Wording it may be what crashed the sender.
+    let notice = match delivery.crashes {
+        1.. if kind == EventKind::Undelivered => format!("task {}", task.task_id.short()),
+        _ => narrate::notice(db, task, delivery, Style::unrestricted(db.now))?.to_string(),
+    };
     let text = match (kind, &delivery.last_error) {
         (EventKind::Undelivered, Some(reason)) => {
             format!("This could not be sent to its chat ({reason}):\n{notice}")
         }
-        _ => notice.to_string(),
+        _ => notice,
     };
     events::insert(
         db,

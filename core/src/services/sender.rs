@@ -1,6 +1,8 @@
 //! The loop that claims notices, has the channels send them, and settles the answers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -9,10 +11,10 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::claim::{Outlet, Reach};
+use super::claim::{Claimed, Reach};
 use super::handle::Registry;
 use super::{claim, residency, settle};
-use crate::model::{Account, Channel, LocalFile, Result, SendError, Sent, TaskId, Timestamp};
+use crate::model::{Channel, LocalFile, Result, SendError, Sent, TaskId, Timestamp};
 use crate::rules::settlement::Attempt;
 use crate::store::locks::SenderLock;
 use crate::store::shelf::Shelf;
@@ -31,10 +33,11 @@ const MAX_SLEEP: Duration = residency::BEAT_INTERVAL;
 /// Drains the outbox, each conversation in order and independently of the rest.
 pub struct Sender {
     registry: Registry,
-    channels: HashMap<Account, Arc<dyn Channel>>,
     reach: Reach,
     /// `None` until it has taken over from the last sender.
     last_claim: Option<Timestamp>,
+    /// Whether its last claim succeeded. One that did not may have panicked on a notice.
+    is_steady: bool,
     under_way: JoinSet<()>,
     /// Whether it has just begun to send a file.
     has_begun_upload: bool,
@@ -47,7 +50,7 @@ pub struct Sender {
 struct Turn(Arc<Tenure>);
 
 struct Tenure {
-    _lock: SenderLock,
+    lock: SenderLock,
     /// How many answers the ledger has refused and not yet taken.
     unrecorded: AtomicUsize,
 }
@@ -56,13 +59,10 @@ impl Turn {
     async fn write<T: Send + 'static>(
         &self,
         registry: &Registry,
-        operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+        operation: impl FnOnce(&Db<'_>, &SenderLock) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let lock = Arc::clone(&self.0);
-        let in_turn = move |db: &Db<'_>| {
-            let _held = lock;
-            operation(db)
-        };
+        let tenure = Arc::clone(&self.0);
+        let in_turn = move |db: &Db<'_>| operation(db, &tenure.lock);
         registry.store().write(in_turn).await
     }
 }
@@ -95,34 +95,21 @@ impl Sender {
         is_resident: bool,
         first: Option<TaskId>,
     ) -> Self {
-        let outlet = |channel: &Arc<dyn Channel>| {
-            let account = channel.account().clone();
-            (
-                account.to_string(),
-                Outlet {
-                    account,
-                    can: channel.capabilities(),
-                    nonce_window: channel.nonce_window(),
-                },
-            )
-        };
+        let named = |channel: Arc<dyn Channel>| (channel.account().to_string(), channel);
         Self {
             registry: registry.clone(),
             reach: Reach {
-                outlets: channels.iter().map(outlet).collect(),
+                channels: channels.into_iter().map(named).collect(),
                 attached: HashSet::new(),
                 is_resident,
                 first,
             },
-            channels: channels
-                .into_iter()
-                .map(|channel| (channel.account().clone(), channel))
-                .collect(),
             last_claim: None,
+            is_steady: false,
             under_way: JoinSet::new(),
             has_begun_upload: false,
             turn: Turn(Arc::new(Tenure {
-                _lock: lock,
+                lock,
                 unrecorded: AtomicUsize::new(0),
             })),
         }
@@ -201,20 +188,27 @@ impl Sender {
         if reach.is_resident {
             reach.attached = self.registry.presence().attached(self.registry.now());
         }
-        let claim = self.turn.write(&self.registry, move |db| {
+        let was_steady = std::mem::take(&mut self.is_steady);
+        let claim = self.turn.write(&self.registry, move |db, lock| {
             match last_claim {
                 None => settle::take_over(db, reach.is_resident)?,
                 // The clock has stepped back, so lanes were put off for too long.
                 Some(last) if db.now < last => lanes::reconsider(db)?,
                 Some(_) => {}
             }
-            Ok((claim::due(db, &reach)?, db.now))
+            let crashed_on = (!was_steady).then(|| lock.take_unfinished());
+            match crashed_on.filter(|notices| !notices.is_empty()) {
+                // That must be committed before they are tried again.
+                Some(notices) => settle::crashes(db, &notices).map(|()| Claimed::again_at(db.now)),
+                None => claim::due(db, &reach, lock),
+            }
+            .map(|claimed| (claimed, db.now))
         });
         let (claimed, now) = claim.await?;
-        self.last_claim = Some(now);
+        (self.last_claim, self.is_steady) = (Some(now), true);
         for attempt in claimed.attempts {
             self.has_begun_upload |= attempt.file.is_some();
-            if let Some(channel) = self.channels.get(&attempt.account) {
+            if let Some(channel) = self.reach.channels.get(&attempt.account.to_string()) {
                 self.under_way.spawn(make(
                     self.registry.clone(),
                     self.turn.clone(),
@@ -287,7 +281,18 @@ async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt
     // A task of its own, so that a channel that panics costs one attempt and not its conversation.
     let mut calling = JoinSet::new();
     let shelf = Shelf::in_state_dir(registry.state_dir());
-    calling.spawn(call(channel, Arc::clone(&attempt), shelf));
+    let (call, tenure) = (call(channel, Arc::clone(&attempt), shelf), turn.clone());
+    let notice = attempt.notice;
+    calling.spawn(async move {
+        let mut call = pin!(call);
+        poll_fn(|context| {
+            tenure
+                .0
+                .lock
+                .working_on(notice, || call.as_mut().poll(context))
+        })
+        .await
+    });
     let answer = timeout(CALL_LIMIT, calling.join_next())
         .await
         .ok()
@@ -311,7 +316,9 @@ async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt
     loop {
         let (attempt, outcome) = (Arc::clone(&attempt), outcome.clone());
         match turn
-            .write(&registry, move |db| settle::answer(db, &attempt, &outcome))
+            .write(&registry, move |db, _| {
+                settle::answer(db, &attempt, &outcome)
+            })
             .await
         {
             Ok(()) => break,

@@ -13,6 +13,7 @@ use crate::store::{Db, aliases, buckets, deliveries, events, health, lanes, ques
 pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
     for mut notice in deliveries::under_way(db, None)? {
         settlement::doubt(&mut notice);
+        settlement::part_from_file(&mut notice);
         notice.enter(State::Pending, Some(db.now));
         follow_redirect(db, &mut notice)?;
         deliveries::save(db, &mut notice)?;
@@ -24,6 +25,18 @@ pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
         for mut held in deliveries::held_for_account(db)? {
             held.enter(State::Pending, Some(db.now));
             save(db, held)?;
+        }
+    }
+    Ok(())
+}
+
+/// Notes that a sender died while it worked on these notices.
+pub(super) fn crashes(db: &Db<'_>, notices: &[i64]) -> Result<()> {
+    let is_unsent = |it: &Delivery| it.state == State::Pending || it.is_outstanding();
+    for &id in notices {
+        if let Some(mut notice) = deliveries::get(db, id)?.filter(is_unsent) {
+            settlement::crashed_on(&mut notice, db.now);
+            save(db, notice)?;
         }
     }
     Ok(())
@@ -103,6 +116,8 @@ fn fail(db: &Db<'_>, attempt: &Attempt, error: &SendError) -> Result<Option<Heal
         follow_redirect(db, &mut notice)?;
         if notice.hold == Some(Hold::Refused) {
             dispatch::refused(db, &mut notice)?;
+        } else if notice.file.is_some() && setback.has_lasted(db.settings.escalate_after) {
+            dispatch::let_others_pass(db, &mut notice)?;
         }
         save(db, notice)?;
     }

@@ -6,20 +6,21 @@ use super::{announce, news, routing};
 use crate::model::{AgentId, Delivery, EventKind, Hold, Result, State, Task};
 use crate::rules::plan::Plan;
 use crate::rules::{audience, plan};
+use crate::store::locks::SenderLock;
 use crate::store::{Db, deliveries, sessions, tasks};
 
 /// Keeps the transaction short; the rest is taken up straight after.
 const AT_ONCE: u32 = 200;
 
 /// Routes new notices, and moves on those whose wait for relatives or for the agent is over.
-pub(super) fn due(db: &Db<'_>, attached: &HashSet<AgentId>) -> Result<()> {
+pub(super) fn due(db: &Db<'_>, attached: &HashSet<AgentId>, lock: &SenderLock) -> Result<()> {
     for state in deliveries::TIMED.into_iter().chain([State::New]) {
         for listed in deliveries::to_take_up(db, state, AT_ONCE)? {
             // An earlier one's notice may have taken it in.
             if let Some(notice) =
                 deliveries::get(db, listed.id)?.filter(|notice| notice.state == state)
             {
-                move_on(db, notice, attached)?;
+                lock.working_on(notice.id, || move_on(db, notice, attached))?;
             }
         }
     }

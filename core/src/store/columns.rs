@@ -12,8 +12,8 @@ use crate::model::{
     Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Options, Origin,
     Outcome, Pages, Part, Phrases, Platform, QuestionId, QuestionStatus, RuntimeKind, ScopeKind,
     SessionKey, Severity, State, Status, Subject, SyncMode, Target, Targets, TaskId, Text,
-    TextFormat, Timestamp, TokenForm, TokenName, TokenScope, UserId, Via, WaitingOn, WatchedRun,
-    WithPhrases, Withdrawal, Withheld,
+    TextFormat, Timestamp, TokenForm, TokenName, TokenScope, Track, UserId, Via, WaitingOn,
+    WatchedRun, WithPhrases, Withdrawal, Withheld,
 };
 
 macro_rules! as_text {
@@ -56,7 +56,7 @@ macro_rules! as_json {
 // An id that the ledger already holds is read back unchecked.
 as_text!(TaskId, FlowId, EventId, AccountId, AgentId, UserId, MessageId, SessionKey => |text| Ok(Self(text.into())));
 as_text!(RuntimeKind, Status, Ending, Outcome, NotifyPolicy, DeliveryStatus, ScopeKind, Via => Self::parse);
-as_text!(SyncMode, FlowStatus, FlowAction, Kind, State, Hold, EventKind, AccountState => Self::parse);
+as_text!(SyncMode, FlowStatus, FlowAction, Kind, State, Track, Hold, EventKind, AccountState => Self::parse);
 as_text!(DmScope, ChatKind, Detail, Severity, Subject, Code, Mode, Part, Mention, TextFormat => Self::parse);
 as_text!(QuestionId, QuestionStatus, Withdrawal, Withheld => Self::parse);
 as_json!(Expectation, Flap, WatchedRun);

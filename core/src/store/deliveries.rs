@@ -4,11 +4,11 @@ use rusqlite::Params;
 use rusqlite::params;
 
 use super::db::{Db, Unreadable, record, update};
-use super::lanes::{Lane, Track};
+use super::lanes::Lane;
 use super::tasks;
 use crate::model::{
     Account, AccountId, Delivery, DeliveryStatus, Depth, Hold, Kind, MessageId, Question, Result,
-    State, Target, Task, TaskId, Timestamp,
+    State, Target, Task, TaskId, Timestamp, Track,
 };
 use crate::rules::owing;
 use crate::rules::settlement::Escalation;
@@ -16,7 +16,7 @@ use crate::rules::settlement::Escalation;
 record! {
     Delivery in "deliveries": id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at,
     message_id, last_error, uncertain_since, failing_since, escalated, brief, outdated, hold, failures, told_by, nonce, message,
-    question_id, file, failed_attempts,
+    question_id, file, failed_attempts, track, crashes,
 }
 
 /// [`Kind::is_owed`], in SQL.
@@ -26,8 +26,8 @@ const QUEUED: &str = "INDEXED BY deliveries_by_lane WHERE state = 'pending' AND 
 
 /// Adds a notice that no sender has taken up.
 pub(crate) fn add(db: &Db<'_>, task: &Task, kind: Kind) -> Result<Delivery> {
-    let sql = "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at) VALUES (?1, ?2, 'new', ?3, ?3)";
-    db.execute(sql, params![task.task_id, kind, db.now])?;
+    let sql = "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at, track) VALUES (?1, ?2, 'new', ?3, ?3, ?4)";
+    db.execute(sql, params![task.task_id, kind, db.now, Track::of(kind)])?;
     db.wakes.work();
     get(db, db.connection.last_insert_rowid())?
         .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
@@ -41,7 +41,7 @@ pub(crate) fn save(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
     notice.updated_at = db.now;
     update!(db, notice in "deliveries" by id:
         state, target, account_id, attempts, updated_at, due_at, message_id, last_error, uncertain_since, failing_since,
-        escalated, brief, outdated, hold, failures, told_by, nonce, message, question_id, file, failed_attempts)
+        escalated, brief, outdated, hold, failures, told_by, nonce, message, question_id, file, failed_attempts, track, crashes)
 }
 
 pub(crate) fn delete(db: &Db<'_>, id: i64) -> Result<()> {
@@ -195,39 +195,40 @@ pub(crate) fn hurry(db: &Db<'_>) -> Result<()> {
 /// What is next in a lane.
 pub(crate) enum Head {
     Notice(Box<Delivery>),
-    /// An attempt is under way there. Cards and files also wait for notices, and nothing but a file waits for a file.
+    /// It waits for an attempt that is under way in its conversation, or for the notices that are queued there.
     Busy,
     Empty,
 }
 
 pub(crate) fn head(db: &Db<'_>, lane: &Lane) -> Result<Head> {
-    const HERE: &str = "target IS nullif(?1, '') AND account_id IS nullif(?2, '')";
-    let here = (&lane.target, lane.account_id());
-    let any = |rows: &str| db.exists(&format!("SELECT 1 FROM deliveries {rows} AND {HERE}"), here);
-    let notices = format!("{QUEUED} AND track = 0");
-    let under_way = match lane.track {
-        Track::Files => "INDEXED BY deliveries_by_state WHERE state = 'sending'",
-        _ => "INDEXED BY deliveries_by_state WHERE state = 'sending' AND track <> 2",
+    const HERE: &str = "target IS nullif(?1, '') AND account_id IS nullif(?2, '') AND track = ?3";
+    let here = |track| (&lane.target, lane.account_id(), track);
+    let any = |rows: &str, track| {
+        let sql = format!("SELECT 1 FROM deliveries {rows} AND {HERE}");
+        db.exists(&sql, here(track))
     };
-    if any(under_way)? || lane.track != Track::Notices && any(&notices)? {
+    for &other in Track::ALL.iter().filter(|it| lane.track.waits_for(**it)) {
+        if any(
+            "INDEXED BY deliveries_by_state WHERE state = 'sending'",
+            other,
+        )? {
+            return Ok(Head::Busy);
+        }
+    }
+    if lane.track != Track::Notices && any(QUEUED, Track::Notices)? {
         return Ok(Head::Busy);
     }
     let (rows, order) = match lane.track {
-        Track::Notices => (notices, "id"),
-        Track::Cards => (
-            "INDEXED BY cards_by_lane WHERE state = 'pending' AND kind = 'card'".into(),
+        Track::Notices | Track::Files => (QUEUED, "id"),
+        Track::Stragglers => (QUEUED, "due_at"),
+        Track::FirstCards | Track::LastEdits | Track::Edits => (
+            "INDEXED BY cards_by_lane WHERE state = 'pending' AND kind = 'card'",
             "due_at",
         ),
-        Track::Files => (format!("{QUEUED} AND track = 2"), "id"),
     };
-    while any(&rows)? {
-        if let Some(notice) = readable(
-            db,
-            &format!("{rows} AND {HERE} ORDER BY {order} LIMIT 1"),
-            here,
-        )?
-        .pop()
-        {
+    let first = format!("{rows} AND {HERE} ORDER BY {order} LIMIT 1");
+    while any(rows, lane.track)? {
+        if let Some(notice) = readable(db, &first, here(lane.track))?.pop() {
             return Ok(Head::Notice(Box::new(notice)));
         }
     }
@@ -236,19 +237,26 @@ pub(crate) fn head(db: &Db<'_>, lane: &Lane) -> Result<Head> {
 
 /// The first `limit` notices of the lane that `head` leads.
 pub(crate) fn queued_with(db: &Db<'_>, head: &Delivery, limit: u32) -> Result<Vec<Delivery>> {
-    let clause =
-        format!("{QUEUED} AND target = ?1 AND account_id = ?2 AND track = 0 ORDER BY id LIMIT ?3");
+    let clause = format!(
+        "{QUEUED} AND target = ?1 AND account_id = ?2 AND track = 'notices' ORDER BY id LIMIT ?3"
+    );
     db.rows(&clause, params![head.target, head.account_id, limit])
 }
 
 /// `head`, and the others that its message stands for.
 pub(crate) fn sharing_message(db: &Db<'_>, head: &Delivery) -> Result<Vec<Delivery>> {
     let clause = format!(
-        "{QUEUED} AND target = ?1 AND account_id = ?2 AND track = 0 AND (nonce = ?3 OR id = ?4)"
+        "{QUEUED} AND target = ?1 AND account_id = ?2 AND track = ?5 AND (nonce = ?3 OR id = ?4)"
     );
     db.rows(
         &clause,
-        params![head.target, head.account_id, head.nonce, head.id],
+        params![
+            head.target,
+            head.account_id,
+            head.nonce,
+            head.id,
+            head.track
+        ],
     )
 }
 

@@ -33,6 +33,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0013_tokens.sql"),
     include_str!("../../migrations/0014_page.sql"),
     include_str!("../../migrations/0015_phrases.sql"),
+    include_str!("../../migrations/0016_turns.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -161,10 +162,11 @@ fn create_private_dir(dir: &Path) -> Result<()> {
     private_folder(dir).map_err(|error| io_error(dir, &error))
 }
 
-/// Opens, creating it if need be, a file whose only use is to be locked.
+/// Opens, creating it if need be, a file that is there to be locked.
 pub(super) fn lock_file(path: &Path) -> Result<File> {
     path.parent().map(create_private_dir).transpose()?;
     File::options()
+        .read(true)
         .write(true)
         .create(true)
         .truncate(false)

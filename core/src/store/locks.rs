@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::fs::TryLockError;
 use std::io::Write;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,15 +22,48 @@ pub struct ResidentLock {
     _file: File,
 }
 
-/// Held by the one process that is sending.
+/// Held by the one process that is sending. Its file names the notices that our code is working on at this instant,
+/// since a crash takes back whatever the ledger was told.
 #[derive(Debug)]
 pub struct SenderLock {
-    _file: Option<File>,
+    file: Option<File>,
 }
+
+/// How many notices the sender's file can name at once.
+const MARKS: usize = 32;
+const MARK: usize = size_of::<i64>();
 
 impl SenderLock {
     /// For a ledger that no other process can reach.
-    pub(crate) const UNSHARED: Self = Self { _file: None };
+    pub(crate) const UNSHARED: Self = Self { file: None };
+
+    /// Does `work`, which never waits, with the notice named in the file. The marks are not synced, so they cost no
+    /// more than a copy in memory, and still outlive the process.
+    pub(crate) fn working_on<T>(&self, notice: i64, work: impl FnOnce() -> T) -> T {
+        let place = notice.unsigned_abs() % MARKS as u64 * MARK as u64;
+        self.write(&notice.to_le_bytes(), place);
+        let done = work();
+        self.write(&[0; MARK], place);
+        done
+    }
+
+    /// The notices whose work never returned. They are named only once.
+    pub(crate) fn take_unfinished(&self) -> Vec<i64> {
+        let mut marks = [[0; MARK]; MARKS];
+        if let Some(file) = &self.file {
+            let _ = file.read_at(marks.as_flattened_mut(), 0);
+        }
+        self.write(&[0; MARK * MARKS], 0);
+        let notices = marks.into_iter().map(i64::from_le_bytes);
+        notices.filter(|&notice| notice != 0).collect()
+    }
+
+    /// A mark that cannot be written must not stop a notice.
+    fn write(&self, bytes: &[u8], place: u64) {
+        if let Some(file) = &self.file {
+            let _ = file.write_all_at(bytes, place);
+        }
+    }
 }
 
 /// What the resident lock's file holds.
@@ -75,7 +109,7 @@ impl Store {
         Ok(self
             .try_lock(SENDER_LOCK)
             .await?
-            .map(|file| SenderLock { _file: Some(file) }))
+            .map(|file| SenderLock { file: Some(file) }))
     }
 
     /// It takes the lock for an instant to find out.

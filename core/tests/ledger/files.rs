@@ -73,12 +73,10 @@ async fn the_chat_is_told_what_was_left_out_and_what_was_refused() {
     let mut finish = Finish::succeeded("done");
     finish.left_out = vec![LeftOut::new("plot.png", Omission::Missing)];
     world.tasks().finish(&id, finish).await.unwrap();
-    assert_has(
-        &world.send().await[0].text,
-        "Left out: plot.png (not found)",
-    );
-    world.fail_next(SendError::Permanent("no right to attach".into()));
-    let calls = world.send_for(10).await;
+    world.fail_file("a.txt", SendError::Permanent("no right to attach".into()));
+    let mut calls = world.send_for(10).await;
+    assert_has(&calls.remove(0).text, "Left out: plot.png (not found)");
+    world.heal();
     assert_eq!(outline(&calls), [(DM, "a.txt"), (DM, "text")]);
     assert_has(&calls[1].text, "a.txt (no right to attach)");
     assert_eq!(world.delivery(&id).await, DeliveryStatus::Delivered);

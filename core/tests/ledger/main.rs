@@ -41,4 +41,5 @@ mod sweeper;
 mod tasks;
 mod tokens;
 mod trees;
+mod turns;
 mod unreadable;

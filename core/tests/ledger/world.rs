@@ -52,7 +52,9 @@ pub struct Call {
 struct Wire {
     calls: Vec<Call>,
     failures: VecDeque<SendError>,
-    dead_chats: Vec<(String, SendError)>,
+    /// Chats, and names of files, that always fail.
+    dead: Vec<(String, SendError)>,
+    has_captions: bool,
 }
 
 struct ScriptedChannel {
@@ -61,12 +63,18 @@ struct ScriptedChannel {
 }
 
 impl ScriptedChannel {
-    fn call(&self, to: &Target, message: &Message, nonce: Option<&str>) -> Result<Sent, SendError> {
+    fn call(
+        &self,
+        to: &Target,
+        message: &Message,
+        nonce: Option<&str>,
+        file: Option<&LocalFile>,
+    ) -> Result<Sent, SendError> {
         let (mut wire, to) = (self.wire.lock().unwrap(), to.to_string());
         let dead = wire
-            .dead_chats
+            .dead
             .iter()
-            .find(|(chat, _)| *chat == to)
+            .find(|(name, _)| *name == to || file.is_some_and(|file| file.name == *name))
             .map(|(_, error)| error.clone());
         let failure = dead.or_else(|| wire.failures.pop_front());
         let (account, text, nonce) = (
@@ -84,7 +92,12 @@ impl ScriptedChannel {
                 .collect(),
             nonce,
             succeeded: failure.is_none(),
-            file: None,
+            file: file.map(|file| {
+                (
+                    file.name.clone(),
+                    std::fs::read_to_string(&file.path).unwrap(),
+                )
+            }),
         });
         failure.map_or(Ok(Sent::new(MessageId::new(wire.calls.len()))), Err)
     }
@@ -97,7 +110,7 @@ impl Channel for ScriptedChannel {
     }
 
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
-        self.call(to, message, Some(nonce))
+        self.call(to, message, Some(nonce), None)
     }
 
     async fn send_file(
@@ -107,15 +120,15 @@ impl Channel for ScriptedChannel {
         caption: &Message,
         nonce: &str,
     ) -> Result<Sent, SendError> {
-        let sent = self.call(to, caption, Some(nonce));
-        let content = std::fs::read_to_string(&file.path).unwrap();
-        self.wire.lock().unwrap().calls.last_mut().unwrap().file =
-            Some((file.name.clone(), content));
-        sent
+        self.call(to, caption, Some(nonce), Some(file))
+    }
+
+    fn fits_caption(&self, _: &Message) -> bool {
+        self.wire.lock().unwrap().has_captions
     }
 
     async fn edit(&self, at: &Target, _: &MessageId, message: &Message) -> Result<(), SendError> {
-        self.call(at, message, None).map(drop)
+        self.call(at, message, None, None).map(drop)
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -256,15 +269,19 @@ impl World {
     }
 
     pub fn fail_chat(&self, chat: &str, error: SendError) {
-        self.wire
-            .lock()
-            .unwrap()
-            .dead_chats
-            .push((chat.into(), error));
+        self.wire.lock().unwrap().dead.push((chat.into(), error));
+    }
+
+    pub fn fail_file(&self, name: &str, error: SendError) {
+        self.fail_chat(name, error);
+    }
+
+    pub fn allow_captions(&self) {
+        self.wire.lock().unwrap().has_captions = true;
     }
 
     pub fn heal(&self) {
-        self.wire.lock().unwrap().dead_chats.clear();
+        self.wire.lock().unwrap().dead.clear();
     }
 
     pub async fn add(&self, new: NewTask) -> TaskId {

@@ -102,6 +102,7 @@ button-run-again = Run again
 ## Files
 
 files-left-out = Left out: { $names } ({ $why })
+file-delayed = Not sent yet, and still being tried: { $name } ({ $why })
 file-omission = { $reason ->
         [missing] not found
         [not_a_file] not a regular file

@@ -136,6 +136,7 @@ button-run-again = Uruchom ponownie
 ## Files
 
 files-left-out = Pominięto: { $names } ({ $why })
+file-delayed = Jeszcze nie wysłano, próby trwają: { $name } ({ $why })
 file-omission = { $reason ->
         [missing] nie znaleziono
         [not_a_file] to nie jest zwykły plik

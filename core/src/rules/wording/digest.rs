@@ -13,6 +13,7 @@ pub(crate) fn is_digestible(notice: &Delivery) -> bool {
     matches!(notice.kind, Kind::Result | Kind::Recovery)
         && notice.is_unwritten()
         && notice.uncertain_since.is_none()
+        && notice.crashes == 0
 }
 
 const TITLE: usize = 80;

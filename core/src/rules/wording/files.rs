@@ -2,7 +2,7 @@
 
 use super::phrases::name;
 use super::style::Style;
-use crate::model::{Block, Message, Omission, Phrase, Task, limits, text};
+use crate::model::{Block, Delivery, Message, Omission, Phrase, Task, limits, text};
 use crate::phrase;
 
 /// A caption has far less room than a message.
@@ -41,10 +41,15 @@ pub(super) fn left_out(task: &Task, style: &Style) -> Option<Block> {
     (!lines.is_empty()).then(|| Block::Text(lines.join("\n")))
 }
 
-/// For files that turned out to be left out after the notice had gone.
-pub(crate) fn afterword(task: &Task, style: &Style) -> Message {
+/// For files that turned out to be left out after the notice had gone, and for the `stragglers` that keep failing.
+pub(crate) fn afterword(task: &Task, stragglers: &[Delivery], style: &Style) -> Message {
     let title = Block::Title(format!("📎 {}", name(task, style)));
-    style.message([title].into_iter().chain(left_out(task, style)))
+    let late = stragglers.iter().filter_map(|row| {
+        let (name, why) = (row.file.as_ref()?, row.last_error.as_ref()?);
+        let late = phrase!("file-delayed", name = name, why = why);
+        Some(Block::Text(style.say(late)))
+    });
+    style.message([title].into_iter().chain(left_out(task, style)).chain(late))
 }
 
 /// Other messages may come between a notice and its files, so each says whose it is.

@@ -56,12 +56,16 @@ named_enum! {
     pub enum State as "state of a notice" {
         /// No sender has taken it up yet.
         New = "new",
-        /// It waits for a cron task's descendants.
+        /// It waits for the descendants that its task speaks for.
         Draining = "draining",
-        /// A cron ancestor's notice is to include it.
+        /// An ancestor's notice is to include it.
         Covered = "covered",
         /// It waits for the agent.
         Session = "session",
+        /// The agent has passed over it in silence, and is to answer for it when its last sibling ends.
+        PassedOver = "passed_over",
+        /// It is part of another task's message, which is on its way.
+        Included = "included",
         /// It waits for its turn, or for another attempt.
         Pending = "pending",
         /// An attempt is under way.
@@ -182,7 +186,7 @@ pub struct Delivery {
     /// How many runs failed before this recovery.
     #[serde(skip)]
     pub(crate) failures: Option<u32>,
-    /// The ancestor whose notice includes it.
+    /// The ancestor or sibling whose message stands for it, or is to.
     #[serde(skip)]
     pub(crate) told_by: Option<TaskId>,
     #[serde(skip)]
@@ -227,6 +231,16 @@ impl Delivery {
         (self.state, self.due_at, self.hold) = (state, due_at, None);
     }
 
+    /// Leaves it to the message about `teller`.
+    pub(crate) fn leave_to(&mut self, teller: &TaskId, state: State) {
+        self.enter(state, None);
+        self.last_error = Some(format!(
+            "it is part of the notice for task {}",
+            teller.short()
+        ));
+        self.told_by = Some(teller.clone());
+    }
+
     /// Stops trying. Only a notice that is owed stays in view.
     pub(crate) fn park(&mut self, hold: Hold, reason: String) {
         self.enter(
@@ -260,10 +274,10 @@ impl Delivery {
             State::Held if self.hold == Some(Hold::NoRoute) => (4, DeliveryStatus::ParentMissing),
             State::Held => (5, DeliveryStatus::Failed),
             State::Pending | State::Sending if self.escalated => (5, DeliveryStatus::Failed),
-            State::New | State::Draining | State::Pending | State::Sending => {
+            State::New | State::Draining | State::Included | State::Pending | State::Sending => {
                 (3, DeliveryStatus::Pending)
             }
-            State::Session => (2, DeliveryStatus::SessionQueued),
+            State::Session | State::PassedOver => (2, DeliveryStatus::SessionQueued),
             State::Dismissed => (1, DeliveryStatus::Dismissed),
             State::Sent => (1, DeliveryStatus::Delivered),
             State::Covered | State::Dropped => return None,

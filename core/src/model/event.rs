@@ -39,10 +39,14 @@ pub struct Event {
     pub text: String,
     /// The task as it now stands, uncut.
     pub task: Task,
-    /// How many of the task's siblings are still to be heard of: those that are active, and those whose result waits
-    /// behind this event. They are its parent's other children, or else its session's other tasks.
+    /// How many of the task's siblings the agent has yet to be given. They are its parent's other children, or else
+    /// the tasks that answer the same message. Only the last says 0, and it is the same each time the event is offered.
     #[serde(default)]
     pub remaining: u64,
+    /// The other tasks that an answer to this event stands for: the descendants that it gathers and, if it is the last
+    /// of its siblings, those that have had no reply. There are 200 at most, and any that did not succeed come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<Task>,
 }
 
 /// An event as the ledger keeps it.
@@ -57,6 +61,12 @@ pub(crate) struct StoredEvent {
     pub wake_at: Timestamp,
     pub acknowledged_at: Option<Timestamp>,
     pub text: String,
+    /// Only a result has its task's.
+    pub sibling_key: Option<String>,
+    /// Fixed when the event is first given out.
+    pub remaining: Option<i64>,
+    /// The reply, or nothing but an empty text for silence.
+    pub answer: Option<String>,
 }
 
 /// Wakes an agent with an event. A session has one wake at a time. A wake that fails, or outlasts `handoff_deadline`, comes again at the next heartbeat.
@@ -72,7 +82,7 @@ pub trait InboxHandler: Send + Sync {
     }
 }
 
-/// Wakes an agent with every event that waits for one session and one chat, 20 at most.
+/// Wakes an agent with the events that wait for one session and that one reply can answer, 20 at most.
 #[async_trait]
 pub trait BatchHandler: Send + Sync {
     /// Gives the agent one turn for these events, oldest first. Its answer stands for them all.

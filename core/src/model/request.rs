@@ -70,6 +70,8 @@ pub struct NewTask {
     pub notify_policy: Option<NotifyPolicy>,
     /// Overrides the first step of delivery.
     pub via: Option<Via>,
+    /// Whether it speaks for its descendants, in one notice once they have all ended. By default only a `cron` task does.
+    pub gather: Option<bool>,
     /// `queued`, or by default `running`.
     pub status: Option<Status>,
     /// When it began, if it is recorded late.
@@ -109,6 +111,7 @@ impl NewTask {
             requester_origin: None,
             notify_policy: None,
             via: None,
+            gather: None,
             status: None,
             created_at: None,
             timeout_ms: None,
@@ -152,6 +155,9 @@ pub struct Finish {
     /// Files that should have gone with the result and cannot, for its notice to name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
+    /// Its one file is about to be attached. The notice waits up to three seconds for it, so that they can go together.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub file_follows: bool,
 }
 
 impl Finish {
@@ -169,6 +175,7 @@ impl Finish {
             log_tail: None,
             tail_lines: None,
             left_out: Vec::new(),
+            file_follows: false,
         }
     }
 

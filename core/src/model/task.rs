@@ -8,7 +8,7 @@ use super::attachment::{Attachment, Attachments};
 use super::bulletin::Bulletin;
 use super::clock::Timestamp;
 use super::flow::Json;
-use super::ids::{AccountId, AgentId, FlowId, TaskId, TokenName, UserId};
+use super::ids::{AccountId, AgentId, FlowId, MessageId, TaskId, TokenName, UserId};
 use super::origin::Origin;
 use super::question::WaitingOn;
 use super::requester::Mention;
@@ -123,6 +123,8 @@ pub struct Task {
     pub route: Option<Origin>,
     /// Overrides the first step of delivery.
     pub via: Option<Via>,
+    /// Whether it speaks for its descendants, if that was said. A `cron` task does unless told otherwise.
+    pub gather: Option<bool>,
     /// The command's exit code.
     pub exit_code: Option<i32>,
     /// The machine that it ran on.
@@ -146,6 +148,9 @@ pub struct Task {
     pub made_by: Option<TokenName>,
     #[serde(skip)]
     pub(crate) bulletin: Option<Bulletin>,
+    /// What it shares with the tasks that one answer is owed for.
+    #[serde(skip)]
+    pub(crate) sibling_key: Option<String>,
     #[serde(skip)]
     pub(crate) conversation: Option<Target>,
     #[serde(skip)]
@@ -270,6 +275,8 @@ impl Task {
             requester_origin: None,
             route: None,
             via: None,
+            gather: None,
+            sibling_key: None,
             exit_code: None,
             host: None,
             timeout_ms: None,
@@ -336,6 +343,11 @@ impl Task {
             .since(self.started_at.unwrap_or(self.created_at))
     }
 
+    /// Whether it speaks for its descendants.
+    pub(crate) fn gathers(&self) -> bool {
+        self.gather.unwrap_or(self.runtime == RuntimeKind::Cron)
+    }
+
     /// Whether it ended but needs follow-up.
     pub fn is_blocked(&self) -> bool {
         self.terminal_outcome == Some(Outcome::Blocked)
@@ -384,6 +396,10 @@ impl Task {
         self.status.is_failure() || self.is_blocked()
     }
 
+    pub(crate) fn went_well(&self) -> bool {
+        self.status == Status::Succeeded && !self.is_blocked()
+    }
+
     pub(crate) fn last_activity(&self) -> Timestamp {
         self.last_event_at
             .or(self.started_at)
@@ -401,6 +417,11 @@ impl Task {
     /// Imported tasks owe no notice, whatever their delivery status says.
     pub(crate) fn is_undelivered(&self) -> bool {
         !self.imported && !self.status.is_active() && self.delivery_status.is_outstanding()
+    }
+
+    /// The message that asked for it.
+    pub(crate) fn asked_by_message(&self) -> Option<&MessageId> {
+        self.requester_origin.as_ref()?.reply_to_id.as_ref()
     }
 
     /// The bot account of its route.

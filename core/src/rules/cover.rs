@@ -1,18 +1,18 @@
-//! A cron task speaks for its descendants: one notice, after they have ended.
+//! A task that gathers speaks for its descendants: one notice, after they have ended.
 
 use super::wording;
-use crate::model::{DeliveryStatus, Outcome, RuntimeKind, Status, Task, Text, limits};
+use crate::model::{DeliveryStatus, Outcome, Status, Task, Text, limits};
 
-/// Whether `cron` may speak for `descendant`.
-pub(crate) fn speaks_for(cron: &Task, descendant: &Task) -> bool {
-    cron.runtime == RuntimeKind::Cron && have_one_audience(cron, descendant)
+/// Whether `ancestor` may speak for `descendant`.
+pub(crate) fn speaks_for(ancestor: &Task, descendant: &Task) -> bool {
+    ancestor.gathers() && have_one_audience(ancestor, descendant)
 }
 
-/// Whether the notice of an ancestor that was called off also tells of this task, which is cancelled with it. A cron
-/// task has others' results to tell, and so does not leave it at that.
+/// Whether the notice of an ancestor that was called off also tells of this task, which is cancelled with it. One that
+/// gathers has others' results to tell, and so does not leave it at that.
 pub(crate) fn cancels_aloud(ancestor: &Task, descendant: &Task) -> bool {
     ancestor.delivery_status == DeliveryStatus::Pending
-        && descendant.runtime != RuntimeKind::Cron
+        && !descendant.gathers()
         && have_one_audience(ancestor, descendant)
 }
 
@@ -22,29 +22,31 @@ fn have_one_audience(one: &Task, other: &Task) -> bool {
         && (one.conversation.is_some() || one.owner_key == other.owner_key)
 }
 
-/// Whether a descendant that owes no notice is in the cron task's all the same, which has waited for it.
-pub(crate) fn was_waited_for(cron: &Task, descendant: &Task) -> bool {
+/// Whether a descendant that owes no notice is in its ancestor's all the same, which has waited for it.
+pub(crate) fn was_waited_for(ancestor: &Task, descendant: &Task) -> bool {
     descendant
         .ended_at
-        .is_none_or(|end| Some(end) >= cron.ended_at)
+        .is_none_or(|end| Some(end) >= ancestor.ended_at)
 }
 
 /// What it said while its descendants were at work was not its result.
-pub(crate) fn demote_summary(cron: &mut Task) {
-    cron.progress_summary = cron.take_plain_summary().or(cron.progress_summary.take());
+pub(crate) fn demote_summary(ancestor: &mut Task) {
+    ancestor.progress_summary = ancestor
+        .take_plain_summary()
+        .or(ancestor.progress_summary.take());
 }
 
 /// Puts the descendants' output into the task's own summary, so that the notice and `show` agree. If one needs
 /// attention, so does the task, even in a notice with no details.
-pub(crate) fn take_in(cron: &mut Task, mut descendants: Vec<Task>) {
+pub(crate) fn take_in(ancestor: &mut Task, mut descendants: Vec<Task>) {
     if descendants.is_empty() {
         return;
     }
-    if cron.status == Status::Succeeded && descendants.iter().any(Task::needs_attention) {
-        cron.terminal_outcome = Some(Outcome::Blocked);
+    if ancestor.status == Status::Succeeded && descendants.iter().any(Task::needs_attention) {
+        ancestor.terminal_outcome = Some(Outcome::Blocked);
     }
     descendants.sort_by_key(|other| (!other.needs_attention(), other.ended_at));
     let mut lines: Vec<Text> = descendants.iter().map(wording::outcome_line).collect();
-    lines.extend(cron.take_plain_summary());
-    cron.terminal_summary = Some(Text::join(lines, "\n").part(0..limits::TEXT));
+    lines.extend(ancestor.take_plain_summary());
+    ancestor.terminal_summary = Some(Text::join(lines, "\n").part(0..limits::TEXT));
 }

@@ -57,6 +57,7 @@ pub(crate) fn assemble(new: NewTask, audience: Audience, now: Timestamp) -> Task
         started_at: (status == Status::Running).then_some(created_at),
         requester_origin: new.requester_origin,
         via: new.via.or(audience.via),
+        gather: new.gather,
         host: new.host,
         timeout_ms: new
             .timeout_ms

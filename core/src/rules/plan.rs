@@ -1,6 +1,8 @@
 //! Whether a notice goes to the chat or to the agent.
 
-use crate::model::{Delivery, Hold, Kind, RuntimeKind, State, Task, Timestamp, Via};
+use crate::model::{
+    Delivery, Hold, Kind, MessageId, RuntimeKind, State, Task, Timestamp, UserId, Via,
+};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Plan {
@@ -32,6 +34,25 @@ pub(crate) fn first_step(task: &Task, attached: bool, session_open: bool) -> Pla
         None if attached && !asked_in_dm => Plan::HandOff,
         None => Plan::Direct,
     }
+}
+
+/// What a new task shares with its siblings: one person asked for them together, and one reply can reach them all.
+/// A task that no agent would be given has none.
+pub(crate) fn sibling_key(task: &Task, parent: Option<&Task>) -> Option<String> {
+    let message = task.asked_by_message();
+    let own = message.filter(|_| message != parent.and_then(Task::asked_by_message));
+    if parent.is_none() && own.is_none() || first_step(task, true, true) == Plan::Direct {
+        return None;
+    }
+    let user = task.requester_user_id.as_ref().map(UserId::as_str);
+    let parts = [
+        parent.map(|parent| parent.task_id.to_string()),
+        own.map(MessageId::as_str).or(user).map(String::from),
+        Some(task.owner_key.as_ref()?.to_string()),
+        task.conversation.as_ref().map(ToString::to_string),
+        task.account_id().map(ToString::to_string),
+    ];
+    Some(parts.map(Option::unwrap_or_default).join(" "))
 }
 
 pub(crate) fn is_for_a_group(task: &Task) -> bool {

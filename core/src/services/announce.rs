@@ -93,17 +93,14 @@ pub(super) fn release(db: &Db<'_>, mut task: Task, notice: &Delivery) -> Result<
     tasks::save_state(db, &task)
 }
 
-/// Releases each ancestor's notice that was waiting for this task alone.
-pub(super) fn release_ancestors(db: &Db<'_>, task: &Task) -> Result<()> {
-    for ancestor in tasks::ancestors(db, task)? {
-        if cover::speaks_for(&ancestor, task)
-            && let Some(notice) = deliveries::of_task_in(db, &ancestor.task_id, State::Draining)?
-            && !drain::must_wait(db, &ancestor)?
-        {
-            release(db, ancestor, &notice)?;
+/// Releases the notice of a task that gathers, if it has nothing more to wait for. Says whether it did.
+pub(super) fn release_if_drained(db: &Db<'_>, task: &Task) -> Result<bool> {
+    match deliveries::of_task_in(db, &task.task_id, State::Draining)? {
+        Some(notice) if !drain::must_wait(db, task)? => {
+            release(db, task.clone(), &notice).map(|()| true)
         }
+        _ => Ok(false),
     }
-    Ok(())
 }
 
 pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {

@@ -8,11 +8,11 @@ use crate::model::{
     AccountId, Error, Kind, LeftOut, LocalFile, Lookup, Omission, Result, State, Target, Task, text,
 };
 use crate::rules::attaching;
-use crate::store::shelf::Shelf;
-use crate::store::{deliveries, task_search, tasks};
+use crate::store::shelf::{Draft, Shelf};
+use crate::store::{Db, deliveries, task_search, tasks};
 
 impl AttachmentService<'_> {
-    /// Keeps a copy of `bytes` under `name`. It goes to the chat after the task's notice, or at once if that has gone.
+    /// Keeps a copy of `bytes` under `name`. It goes to the chat with or after the task's notice, or at once if that has gone.
     /// The same name again replaces the copy, and is not sent again.
     ///
     /// # Errors
@@ -33,24 +33,16 @@ impl AttachmentService<'_> {
         };
         let added = store.write(move |db| {
             let mut task = task_search::find(db, &(&task.task_id).into())?;
-            let placed = drafted.and_then(|draft| {
-                // Only under the write lock is it known that the task has room, and has not been pruned.
-                attaching::check_room(&task, &name)?;
-                let facts = (draft.size, draft.image.clone());
-                draft.place_at(&shelf.path(&task.task_id, &name))?;
-                Ok(facts)
-            });
-            match placed {
-                Ok((size, image)) => {
-                    attaching::keep(&mut task, name, size, image);
-                    tasks::save_files(db, &task)?;
-                    dispatch::files(db, &task).map(|()| Ok(task))
-                }
-                Err(reason) => {
-                    let file = LeftOut::new(name, reason);
-                    dispatch::leave_out(db, &mut task, vec![file.clone()]).map(|()| Err(file))
-                }
-            }
+            let kept = match drafted {
+                Ok(draft) => keep(db, &mut task, &name, draft)?,
+                Err(reason) => Err(reason),
+            };
+            deliveries::put_off_new(db, &task.task_id, None)?;
+            let Err(reason) = kept else {
+                return Ok(Ok(task));
+            };
+            let file = LeftOut::new(name, reason);
+            dispatch::leave_out(db, &mut task, vec![file.clone()]).map(|()| Err(file))
         });
         Ok(added.await??)
     }
@@ -135,4 +127,23 @@ impl AttachmentService<'_> {
     fn shelf(self) -> Shelf {
         Shelf::in_state_dir(self.0.state_dir())
     }
+}
+
+/// Makes `draft` one of the task's files. Only under the write lock is it known that the task has room, and has not
+/// been pruned.
+pub(super) fn keep(
+    db: &Db<'_>,
+    task: &mut Task,
+    name: &str,
+    draft: Draft,
+) -> Result<Result<(), Omission>> {
+    let (size, image) = (draft.size, draft.image.clone());
+    let path = draft.shelf.path(&task.task_id, name);
+    let placed = attaching::check_room(task, name).and_then(|()| draft.place_at(&path));
+    if placed.is_ok() {
+        attaching::keep(task, name.into(), size, image);
+        tasks::save_files(db, task)?;
+        dispatch::files(db, task)?;
+    }
+    Ok(placed)
 }

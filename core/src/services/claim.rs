@@ -25,7 +25,7 @@ const NONCE_LEN: usize = 24;
 pub(super) struct Reach {
     /// Its channels, by their accounts' names.
     pub channels: HashMap<String, Arc<dyn Channel>>,
-    pub attached: HashSet<AgentId>,
+    pub listening: HashSet<AgentId>,
     /// A resident sender's accounts are all there are. A passing command may merely lack a token.
     pub is_resident: bool,
     /// The task whose notice goes before other conversations'.
@@ -53,7 +53,7 @@ impl Claimed {
 }
 
 pub(super) fn due(db: &Db<'_>, reach: &Reach, lock: &SenderLock) -> Result<Claimed> {
-    take_up::due(db, &reach.attached, lock)?;
+    take_up::due(db, reach.is_resident.then_some(&reach.listening), lock)?;
     if lanes::accounts(db)?
         .iter()
         .any(|account| account.ends_with('.'))

@@ -145,7 +145,7 @@ fn backlog(
             .into_iter()
             .take_while(wording::is_digestible)
         {
-            // A digest's one line has no room for the results that a cron task speaks for.
+            // A digest's one line has no room for the results that a task speaks for.
             if deliveries::tells_of_others(db, &notice.task_id)? {
                 break;
             }

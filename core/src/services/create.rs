@@ -7,7 +7,7 @@ use crate::model::{
     job_of,
 };
 use crate::rules::audience::Audience;
-use crate::rules::{addressing, creation, flow_steps};
+use crate::rules::{addressing, creation, flow_steps, plan};
 use crate::store::{Db, flows, sessions, task_search, tasks};
 
 impl TaskService<'_> {
@@ -166,11 +166,12 @@ pub(super) fn create(db: &Db<'_>, mut new: NewTask) -> Result<Created> {
     if let Some(token) = db.token {
         check_reach(db, token, &task, expectation.as_ref())?;
     }
-    if let Some(parent) = parent {
-        check_depth(db, &parent)?;
-        addressing::inherit(&mut task, &parent);
-        task.parent_task_id = Some(parent.task_id);
+    if let Some(parent) = &parent {
+        check_depth(db, parent)?;
+        addressing::inherit(&mut task, parent);
+        task.parent_task_id = Some(parent.task_id.clone());
     }
+    task.sibling_key = plan::sibling_key(&task, parent.as_ref());
     if let Some(flow) = flow {
         flow_steps::check_open(&flow)?;
         task.parent_flow_id = Some(flow.flow_id);

@@ -5,7 +5,7 @@ use crate::model::{
 };
 use crate::rules::attaching;
 use crate::rules::wording::{self, Style};
-use crate::store::{Db, deliveries, tasks};
+use crate::store::{Db, deliveries, siblings, tasks};
 
 /// More descendants than are worth looking at for files.
 const MAX_TOLD_OF: u32 = 200;
@@ -16,7 +16,9 @@ pub(super) fn after(db: &Db<'_>, task: &Task, notice: &Delivery) -> Result<()> {
         return Ok(());
     }
     files(db, task)?;
-    for other in tasks::told_by(db, &task.task_id, MAX_TOLD_OF)? {
+    let descendants = tasks::told_by(db, &task.task_id, MAX_TOLD_OF)?;
+    let siblings = siblings::told_with(db, &task.task_id, &[State::Sent])?;
+    for other in descendants.into_iter().chain(siblings) {
         files(db, &other)?;
         tell_of_omissions(db, &other)?;
     }
@@ -179,7 +181,7 @@ pub(super) fn message_for(
     Ok(Some((message, vec![row])))
 }
 
-/// The latest message that told a chat of the task in full, by itself or as part of an ancestor's.
+/// The latest message that told a chat of the task in full, by itself or as part of another's.
 fn lead(
     db: &Db<'_>,
     rows: &[Delivery],

@@ -1,20 +1,20 @@
-//! Gathering the results of a cron task's descendants into its one notice.
+//! Gathering the results of a task's descendants into its one notice.
 
-use crate::model::{Delivery, Kind, Result, RuntimeKind, State, Task};
+use crate::model::{Delivery, Kind, Result, State, Task};
 use crate::rules::{cover, owing};
 use crate::store::{Db, deliveries, tasks};
 
-fn spoken_for(db: &Db<'_>, cron: &Task) -> Result<Vec<Task>> {
-    let mut descendants = if cron.runtime == RuntimeKind::Cron {
-        tasks::descendants(db, cron)?
+pub(super) fn spoken_for(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
+    let mut descendants = if task.gathers() {
+        tasks::descendants(db, task)?
     } else {
         Vec::new()
     };
-    descendants.retain(|descendant| cover::speaks_for(cron, descendant));
+    descendants.retain(|descendant| cover::speaks_for(task, descendant));
     Ok(descendants)
 }
 
-/// Whether a cron ancestor has a notice to come that will include this task's result.
+/// Whether an ancestor has a notice to come that will include this task's result.
 fn is_covered(db: &Db<'_>, task: &Task) -> Result<bool> {
     for ancestor in tasks::ancestors(db, task)? {
         if cover::speaks_for(&ancestor, task)
@@ -28,7 +28,7 @@ fn is_covered(db: &Db<'_>, task: &Task) -> Result<bool> {
     Ok(false)
 }
 
-/// Leaves the task's result to a cron ancestor, but not past the deadline. Says whether there is one to take it.
+/// Leaves the task's result to an ancestor, but not past the deadline. Says whether there is one to take it.
 pub(super) fn leave_to_ancestor(db: &Db<'_>, task: &Task) -> Result<bool> {
     if !is_covered(db, task)? {
         return Ok(false);
@@ -43,7 +43,7 @@ pub(super) fn leave_to_ancestor(db: &Db<'_>, task: &Task) -> Result<bool> {
     Ok(true)
 }
 
-/// A cron task that has been made silent gives back the results that it was to speak for.
+/// A task that has been made silent gives back the results that it was to speak for.
 pub(super) fn disown(db: &Db<'_>, task: &Task) -> Result<()> {
     for descendant in spoken_for(db, task)? {
         if let Some(mut notice) = deliveries::of_task_in(db, &descendant.task_id, State::Covered)?
@@ -59,7 +59,7 @@ pub(super) fn disown(db: &Db<'_>, task: &Task) -> Result<()> {
 }
 
 pub(super) fn must_wait(db: &Db<'_>, task: &Task) -> Result<bool> {
-    Ok(task.runtime == RuntimeKind::Cron
+    Ok(task.gathers()
         && tasks::has_active_descendant(db, &task.task_id, |descendant| {
             cover::speaks_for(task, descendant)
         })?)
@@ -88,9 +88,6 @@ pub(super) fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
 
 /// Drops `notice`, since the ancestor's says the same.
 pub(super) fn hand_to(db: &Db<'_>, notice: &mut Delivery, ancestor: &Task) -> Result<()> {
-    let id = &ancestor.task_id;
-    notice.enter(State::Dropped, None);
-    notice.last_error = Some(format!("it is part of the notice for task {}", id.short()));
-    notice.told_by = Some(id.clone());
+    notice.leave_to(&ancestor.task_id, State::Dropped);
     deliveries::save(db, notice)
 }

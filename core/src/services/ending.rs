@@ -1,10 +1,15 @@
 //! Ending a task, and all that follows from that in the same commit.
 
-use super::{announce, close_question, dispatch, job_run};
+use std::time::Duration;
+
+use super::{announce, close_question, dispatch, job_run, siblings};
 use crate::model::{Backing, Ending, Finish, FlowId, Result, RuntimeKind, Task};
 use crate::rules::transition::Effect;
 use crate::rules::{flow_steps, transition};
-use crate::store::{Db, flows, resources, sessions, tasks};
+use crate::store::{Db, deliveries, flows, resources, sessions, tasks};
+
+/// See [`Finish::file_follows`].
+const FILE_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) struct Ended {
     pub task: Task,
@@ -14,8 +19,11 @@ pub(super) struct Ended {
 
 pub(super) fn finish(db: &Db<'_>, mut task: Task, mut report: Finish) -> Result<Ended> {
     dispatch::leave_out(db, &mut task, std::mem::take(&mut report.left_out))?;
-    let was = task.status;
+    let (was, file_follows) = (task.status, report.file_follows);
     let task = finish_one(db, task, report, None)?;
+    if file_follows {
+        deliveries::put_off_new(db, &task.task_id, Some(db.now + FILE_WAIT))?;
+    }
     if task.status == was || !task.status.is_called_off() {
         return Ok(Ended {
             task,
@@ -103,7 +111,8 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
 }
 
 fn after_end(db: &Db<'_>, task: &Task) -> Result<()> {
-    announce::release_ancestors(db, task)?;
+    release_ancestors(db, task)?;
+    siblings::review(db, task)?;
     if let Some(flow) = &task.parent_flow_id {
         conclude_cancels(db, Some(flow))?;
     }
@@ -112,5 +121,18 @@ fn after_end(db: &Db<'_>, task: &Task) -> Result<()> {
             resources::release(db, key)
         }
         _ => Ok(()),
+    }
+}
+
+/// Releases each ancestor's notice that has been waiting for the last of its descendants.
+fn release_ancestors(db: &Db<'_>, task: &Task) -> Result<()> {
+    let ancestors = tasks::ancestors(db, task)?;
+    ancestors.iter().try_for_each(|it| release(db, it))
+}
+
+fn release(db: &Db<'_>, task: &Task) -> Result<()> {
+    match task.gathers() && announce::release_if_drained(db, task)? {
+        true => siblings::review(db, task),
+        false => Ok(()),
     }
 }

@@ -1,7 +1,7 @@
 //! What an operator can do about a notice that has not gone.
 
 use super::handle::OutboxService;
-use super::{dispatch, outage, routing};
+use super::{dispatch, outage, routing, siblings};
 use crate::model::{
     Delivery, DeliveryStatus, Depth, Error, Kind, Lookup, Origin, Redirect, Result, Selection,
     State, Task,
@@ -68,6 +68,8 @@ fn act(
     let changed = tasks.into_iter().map(|task| {
         let id = Lookup::from(&task.task_id);
         action(task.clone())?;
+        siblings::settle(db, &task.task_id)?;
+        siblings::review(db, &task)?;
         outage::forget_if_cleared(db, &task)?;
         task_search::find(db, &id)
     });

@@ -50,6 +50,7 @@ mod chat;
 mod inbox;
 mod news;
 mod presence;
+mod siblings;
 pub(crate) mod waker;
 
 // The whole.

@@ -34,6 +34,12 @@ pub(super) fn queue(db: &Db<'_>, task: &Task, delivery: &Delivery, kind: EventKi
             wake_at: Timestamp::default(),
             acknowledged_at: None,
             text,
+            sibling_key: task
+                .sibling_key
+                .clone()
+                .filter(|_| kind == EventKind::Result),
+            remaining: None,
+            answer: None,
         },
     )
 }

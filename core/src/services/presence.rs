@@ -1,37 +1,27 @@
-//! Which agents this process can expect to answer. It is not stored: a passing command has none.
+//! Which agents this process is listening for. It is not stored: a passing command has none.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use crate::model::{AgentId, Clock, Timestamp};
+use crate::model::AgentId;
 use crate::store::threads::locked;
 
-/// An agent that has read its inbox is expected back for this long.
-const LINGER: Duration = Duration::from_mins(2);
-
+/// How many wakers and waiting readers each agent has.
 #[derive(Default)]
-pub(super) struct Presence(Arc<Mutex<HashMap<AgentId, Seen>>>);
-
-#[derive(Default)]
-struct Seen {
-    listeners: usize,
-    left_at: Timestamp,
-}
+pub(super) struct Presence(Arc<Mutex<HashMap<AgentId, usize>>>);
 
 impl Presence {
-    pub fn attached(&self, now: Timestamp) -> HashSet<AgentId> {
+    pub fn listening(&self) -> HashSet<AgentId> {
         let mut agents = locked(&self.0);
-        agents.retain(|_, seen| seen.listeners > 0 || now.since(seen.left_at) < LINGER);
+        agents.retain(|_, listeners| *listeners > 0);
         agents.keys().cloned().collect()
     }
 
-    pub fn attach(&self, agent: AgentId, clock: Arc<dyn Clock>) -> Listening {
-        locked(&self.0).entry(agent.clone()).or_default().listeners += 1;
+    pub fn attach(&self, agent: AgentId) -> Listening {
+        *locked(&self.0).entry(agent.clone()).or_default() += 1;
         Listening {
             presence: Self(Arc::clone(&self.0)),
             agent,
-            clock,
         }
     }
 }
@@ -40,14 +30,12 @@ impl Presence {
 pub(super) struct Listening {
     presence: Presence,
     pub agent: AgentId,
-    clock: Arc<dyn Clock>,
 }
 
 impl Drop for Listening {
     fn drop(&mut self) {
-        if let Some(seen) = locked(&self.presence.0).get_mut(&self.agent) {
-            seen.listeners -= 1;
-            seen.left_at = self.clock.now();
+        if let Some(listeners) = locked(&self.presence.0).get_mut(&self.agent) {
+            *listeners -= 1;
         }
     }
 }

@@ -100,7 +100,7 @@ impl Sender {
             registry: registry.clone(),
             reach: Reach {
                 channels: channels.into_iter().map(named).collect(),
-                attached: HashSet::new(),
+                listening: HashSet::new(),
                 is_resident,
                 first,
             },
@@ -186,7 +186,7 @@ impl Sender {
         while self.under_way.try_join_next().is_some() {}
         let (mut reach, last_claim) = (self.reach.clone(), self.last_claim);
         if reach.is_resident {
-            reach.attached = self.registry.presence().attached(self.registry.now());
+            reach.listening = self.registry.presence().listening();
         }
         let was_steady = std::mem::take(&mut self.is_steady);
         let claim = self.turn.write(&self.registry, move |db, lock| {

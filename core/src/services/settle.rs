@@ -1,6 +1,6 @@
 //! Recording what a platform answered.
 
-use super::{announce, conclude_question, dispatch, news, outage, routing};
+use super::{announce, conclude_question, dispatch, news, outage, routing, siblings};
 use crate::model::{
     AccountState, Delivery, EventKind, Health, Hold, Kind, Result, SendError, Sent, State,
 };
@@ -86,6 +86,7 @@ fn confirm(db: &Db<'_>, attempt: &Attempt, sent: &Sent) -> Result<()> {
             None => {}
         }
         save(db, notice.clone())?;
+        siblings::settle(db, &notice.task_id)?;
         task.iter()
             .try_for_each(|task| dispatch::after(db, task, &notice))?;
     }

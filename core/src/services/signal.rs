@@ -1,7 +1,7 @@
 //! What a runtime or an operator tells the ledger about a task. A signal that changes nothing is not an error.
 
 use super::handle::TaskService;
-use super::{announce, ending, live_card};
+use super::{announce, ending, live_card, siblings};
 use crate::model::{
     Error, Finish, Handle, Lookup, NotifyPolicy, Result, Status, Task, Text, limits,
 };
@@ -85,6 +85,7 @@ impl TaskService<'_> {
                 task.delivery_status = owing::status_while_active(&task);
                 tasks::save_state(db, &task)?;
                 live_card::refresh(db, &task)?;
+                siblings::review(db, &task)?;
                 Ok(task)
             })
             .await

@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 use super::handle::{InboxService, Registry};
 use super::inbox::{HIDDEN_FOR, MAX_EVENTS};
 use super::presence::Listening;
+use super::siblings;
 use crate::model::{AgentId, Answer, Event, InboxHandler, Result, SessionKey, Timestamp};
 use crate::store::{Db, events};
 
@@ -36,9 +37,7 @@ impl Waker {
     ) -> Self {
         Self {
             registry: registry.clone(),
-            listening: registry
-                .presence()
-                .attach(agent, Arc::clone(registry.store().clock())),
+            listening: registry.presence().attach(agent),
             handler,
             heartbeat,
         }
@@ -98,6 +97,7 @@ fn claim(
         let Some(events) = events::next_wake(db, agent, &busy, at_once, hidden_until)? else {
             return Ok((turns, events::next_wake_due(db, agent, &busy)?));
         };
+        let events = siblings::give(db, events)?;
         if let Some(session) = events.first().map(|event| event.session_key.clone()) {
             busy.push(session.clone());
             turns.push((session, events));

@@ -26,8 +26,17 @@ const QUEUED: &str = "INDEXED BY deliveries_by_lane WHERE state = 'pending' AND 
 
 /// Adds a notice that no sender has taken up.
 pub(crate) fn add(db: &Db<'_>, task: &Task, kind: Kind) -> Result<Delivery> {
-    let sql = "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at, track) VALUES (?1, ?2, 'new', ?3, ?3, ?4)";
-    db.execute(sql, params![task.task_id, kind, db.now, Track::of(kind)])?;
+    let sql =
+        "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at, track, sibling_key)
+               VALUES (?1, ?2, 'new', ?3, ?3, ?4, ?5)";
+    let siblings = task
+        .sibling_key
+        .as_ref()
+        .filter(|_| kind.tells_the_result());
+    db.execute(
+        sql,
+        params![task.task_id, kind, db.now, Track::of(kind), siblings],
+    )?;
     db.wakes.work();
     get(db, db.connection.last_insert_rowid())?
         .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
@@ -123,15 +132,20 @@ fn readable(db: &Db<'_>, clause: &str, params: impl Params) -> Result<Vec<Delive
 }
 
 /// The states that end at a deadline.
-pub(crate) const TIMED: [State; 3] = [State::Draining, State::Covered, State::Session];
+pub(crate) const TIMED: [State; 4] = [
+    State::Draining,
+    State::Covered,
+    State::Session,
+    State::PassedOver,
+];
 
 /// Up to `limit` notices that are new, or whose deadline in another state has passed.
 pub(crate) fn to_take_up(db: &Db<'_>, state: State, limit: u32) -> Result<Vec<Delivery>> {
     match state {
         State::New => readable(
             db,
-            "WHERE state = 'new' ORDER BY due_at, id LIMIT ?1",
-            [limit],
+            "WHERE state = 'new' AND ifnull(due_at, ?1) <= ?1 ORDER BY due_at, id LIMIT ?2",
+            (db.now, limit),
         ),
         _ => readable(
             db,
@@ -141,12 +155,22 @@ pub(crate) fn to_take_up(db: &Db<'_>, state: State, limit: u32) -> Result<Vec<De
     }
 }
 
+/// Keeps the task's new notices from being taken up before `until`, or with `None` no longer.
+pub(crate) fn put_off_new(db: &Db<'_>, task: &TaskId, until: Option<Timestamp>) -> Result<()> {
+    let sql = "UPDATE deliveries INDEXED BY deliveries_by_task SET due_at = ?2 WHERE task_id = ?1 AND state = 'new'";
+    db.wakes.work();
+    db.execute(sql, (task, until)).map(drop)
+}
+
 /// When [`to_take_up`] next has something.
 pub(crate) fn next_to_take_up(db: &Db<'_>) -> Result<Option<Timestamp>> {
     let mut next = db
-        .exists("SELECT 1 FROM deliveries WHERE state = 'new'", [])?
+        .exists(
+            "SELECT 1 FROM deliveries WHERE state = 'new' AND due_at IS NULL",
+            [],
+        )?
         .then_some(db.now);
-    for state in TIMED {
+    for state in TIMED.into_iter().chain([State::New]) {
         let due = db.value(
             "SELECT CAST(min(due_at) AS INTEGER) FROM deliveries WHERE state = ?1",
             [state],
@@ -307,7 +331,7 @@ pub(crate) fn tells_of_others(db: &Db<'_>, task: &TaskId) -> Result<bool> {
 /// Makes the results that the task's notice includes wait for it again.
 pub(crate) fn cover_again(db: &Db<'_>, task: &TaskId) -> Result<()> {
     db.execute(
-        "UPDATE deliveries SET state = 'covered', due_at = ?2 WHERE told_by = ?1",
+        "UPDATE deliveries SET state = 'covered', due_at = ?2 WHERE told_by = ?1 AND state = 'dropped'",
         (task, db.now),
     )
     .map(drop)
@@ -315,7 +339,7 @@ pub(crate) fn cover_again(db: &Db<'_>, task: &TaskId) -> Result<()> {
 
 /// When the oldest notice that could be sent, and has not been, became owed.
 pub(crate) fn owed_since(db: &Db<'_>) -> Result<Option<Timestamp>> {
-    db.value(&format!("SELECT min(created_at) FROM deliveries WHERE state IN ('new', 'pending', 'sending', 'session', 'held') AND {OWED}"), [])
+    db.value(&format!("SELECT min(created_at) FROM deliveries WHERE state IN ('new', 'pending', 'sending', 'session', 'passed_over', 'included', 'held') AND {OWED}"), [])
 }
 
 pub(crate) fn depth(db: &Db<'_>) -> Result<Depth> {
@@ -327,8 +351,9 @@ pub(crate) fn depth(db: &Db<'_>) -> Result<Depth> {
         )
     };
     Ok(Depth {
-        pending: count("'new', 'draining', 'pending', 'sending'")? + db.count(overdue, [db.now])?,
-        session_queued: count("'session'")?,
+        pending: count("'new', 'draining', 'included', 'pending', 'sending'")?
+            + db.count(overdue, [db.now])?,
+        session_queued: count("'session', 'passed_over'")?,
         held: count("'held'")?,
     })
 }

@@ -2,16 +2,14 @@
 
 use rusqlite::params;
 
-use super::db::{Db, Unreadable, record};
-use super::tasks;
+use super::db::{Db, Unreadable, record, update};
 use crate::model::{
-    AgentId, Delivery, Event, EventId, EventKind, Result, SessionKey, StoredEvent, Task, TaskId,
-    Timestamp,
+    AgentId, Delivery, EventId, EventKind, Result, SessionKey, StoredEvent, TaskId, Timestamp,
 };
 
 record! {
     StoredEvent in "inbox_events": event_id, task_id, delivery_id, kind, agent_id, session_key, hidden_until, wake_at,
-    acknowledged_at, text,
+    acknowledged_at, text, sibling_key, remaining, answer,
 }
 
 pub(crate) fn insert(db: &Db<'_>, event: &StoredEvent) -> Result<()> {
@@ -41,7 +39,7 @@ pub(crate) fn hand_out(
     agent: &AgentId,
     limit: u32,
     until: Timestamp,
-) -> Result<Vec<Event>> {
+) -> Result<Vec<StoredEvent>> {
     let clause = format!("WHERE {OPEN} AND hidden_until <= ?2 ORDER BY hidden_until, seq LIMIT ?3");
     hide(
         db,
@@ -52,16 +50,16 @@ pub(crate) fn hand_out(
 }
 
 /// The events for one wake of a session that is not `busy`: the first that is due, and up to `limit` in all that one
-/// reply can answer, since their tasks report to the same chat. `None` if nothing is due.
+/// reply can answer, since one person asked for them together, in one chat. `None` if nothing is due.
 pub(crate) fn next_wake(
     db: &Db<'_>,
     agent: &AgentId,
     busy: &[SessionKey],
     limit: u32,
     until: Timestamp,
-) -> Result<Option<Vec<Event>>> {
+) -> Result<Option<Vec<StoredEvent>>> {
     let due = format!("{OPEN} AND {NOT_BUSY} AND {WAKE_DUE} <= ?3");
-    let route = "(SELECT json_array(conversation, route ->> 'accountId') FROM task_runs WHERE task_id = inbox_events.task_id)";
+    let route = "(SELECT json_array(conversation, route ->> 'accountId', sibling_key, requester_user_id) FROM task_runs WHERE task_id = inbox_events.task_id)";
     let clause = format!(
         "WHERE {due} AND (session_key, {route}) IS
          (SELECT session_key, {route} FROM inbox_events WHERE {due} ORDER BY wake_at, seq LIMIT 1)
@@ -78,9 +76,8 @@ fn hide(
     rows: Vec<Result<StoredEvent, Unreadable<String>>>,
     until: Timestamp,
     is_wake: bool,
-) -> Result<Vec<Event>> {
-    let mut events = Vec::new();
-    for row in rows {
+) -> Result<Vec<StoredEvent>> {
+    for row in &rows {
         // One that cannot be read is hidden like the rest, so that it keeps none of them out.
         let id = row
             .as_ref()
@@ -88,41 +85,24 @@ fn hide(
         let hide =
             "UPDATE inbox_events SET hidden_until = ?2, waking = waking OR ?3 WHERE event_id = ?1";
         db.execute(hide, (id, until, is_wake))?;
-        if let Ok(event) = row
-            && let Some(task) = tasks::get(db, &event.task_id)?
-        {
-            let remaining = tasks::active_siblings(db, &task)? + results_behind(db, &event, &task)?;
-            events.push(Event {
-                id: event.event_id,
-                kind: event.kind,
-                session_key: event.session_key,
-                text: event.text,
-                remaining,
-                task,
-            });
-        }
     }
-    Ok(events)
+    Ok(rows.into_iter().flatten().collect())
 }
 
-/// How many results of the task's siblings wait in the inbox behind `event`. The limit bounds the cost of a wake.
-fn results_behind(db: &Db<'_>, event: &StoredEvent, task: &Task) -> Result<u64> {
-    let sql = format!(
-        "SELECT count(*) FROM (SELECT 1 FROM inbox_events AS behind INDEXED BY inbox_open
-         WHERE {OPEN} AND seq > (SELECT seq FROM inbox_events WHERE event_id = ?2) AND session_key = ?3 AND kind = 'result'
-         AND task_id <> ?5 AND (SELECT parent_task_id FROM task_runs WHERE task_id = behind.task_id) IS ?4 LIMIT 1000)"
-    );
-    let (agent, session) = (&event.agent_id, &event.session_key);
-    db.count(
-        &sql,
-        (
-            agent,
-            &event.event_id,
-            session,
-            &task.parent_task_id,
-            &task.task_id,
-        ),
-    )
+pub(crate) fn save_remaining(db: &Db<'_>, event: &StoredEvent) -> Result<()> {
+    update!(db, event in "inbox_events" by event_id: remaining)
+}
+
+/// Notes that the agent looks into its inbox. A second's precision spares most looks a commit.
+pub(crate) fn note_reader(db: &Db<'_>, agent: &AgentId) -> Result<()> {
+    let sql = "INSERT INTO inbox_readers VALUES (?1, ?2)
+               ON CONFLICT DO UPDATE SET read_at = ?2 WHERE abs(read_at - ?2) >= 1000";
+    db.execute(sql, (agent, db.now)).map(drop)
+}
+
+pub(crate) fn has_read_after(db: &Db<'_>, agent: &AgentId, time: Timestamp) -> Result<bool> {
+    let sql = "SELECT 1 FROM inbox_readers WHERE agent_id = ?1 AND read_at > ?2";
+    db.exists(sql, (agent, time))
 }
 
 /// When [`hand_out`] next has something.
@@ -156,12 +136,10 @@ pub(crate) fn end_wakes(db: &Db<'_>) -> Result<()> {
     db.execute(sql, []).map(drop)
 }
 
-pub(crate) fn acknowledge(db: &Db<'_>, id: &EventId) -> Result<()> {
-    db.execute(
-        "UPDATE inbox_events SET acknowledged_at = ?2 WHERE event_id = ?1",
-        (id, db.now),
-    )
-    .map(drop)
+pub(crate) fn acknowledge(db: &Db<'_>, id: &EventId, reply: Option<&str>) -> Result<()> {
+    let sql = "UPDATE inbox_events SET acknowledged_at = ?2, answer = ?3 WHERE event_id = ?1";
+    db.execute(sql, (id, db.now, reply.unwrap_or_default()))
+        .map(drop)
 }
 
 /// Takes back the news about `delivery`, which is no longer true.

@@ -19,6 +19,7 @@ pub(crate) mod positions;
 pub(crate) mod questions;
 pub(crate) mod resources;
 pub(crate) mod sessions;
+pub(crate) mod siblings;
 pub(crate) mod streaks;
 pub(crate) mod task_search;
 pub(crate) mod task_words;

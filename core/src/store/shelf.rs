@@ -24,6 +24,7 @@ pub(crate) struct Shelf(PathBuf);
 /// A whole copy that is on disk, and goes again unless it is put in its place.
 pub(crate) struct Draft {
     file: NamedTempFile,
+    pub shelf: Shelf,
     pub size: u64,
     pub image: Option<Image>,
 }
@@ -64,10 +65,16 @@ impl Shelf {
         }
         attaching::check_size(size)?;
         writer.flush().await.map_err(no_room)?;
+        let shelf = self.clone();
         on_disk(move || {
             file.as_file().sync_all()?;
             let image = LocalFile::new("", file.path()).examined().image;
-            Ok(Draft { file, size, image })
+            Ok(Draft {
+                file,
+                shelf,
+                size,
+                image,
+            })
         })
         .await
         .map_err(no_room)

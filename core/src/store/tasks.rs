@@ -16,7 +16,7 @@ record! {
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
     program, task, late_result, children, tail_lines,
-    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by;
+    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by, gather, sibling_key;
     texts: label, error, cause, progress_summary, terminal_summary, log_tail,
 }
 
@@ -145,25 +145,10 @@ pub(crate) fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
     Ok(descendants)
 }
 
-/// The first `limit` tasks whose results are part of this one's notice.
+/// The first `limit` descendants whose results are part of this one's notice.
 pub(crate) fn told_by(db: &Db<'_>, teller: &TaskId, limit: u32) -> Result<Vec<Task>> {
-    let clause = "WHERE task_id IN (SELECT task_id FROM deliveries WHERE told_by = ?1 LIMIT ?2) ORDER BY seq";
+    let clause = "WHERE task_id IN (SELECT task_id FROM deliveries WHERE told_by = ?1 AND state = 'dropped' LIMIT ?2) ORDER BY seq";
     db.rows(clause, (teller, limit))
-}
-
-/// How many others are active under the task's parent, or with no parent in its owner's session.
-pub(crate) fn active_siblings(db: &Db<'_>, task: &Task) -> Result<u64> {
-    let Some(parent) = &task.parent_task_id else {
-        let sql = "SELECT count(*) FROM task_runs INDEXED BY board_by_owner WHERE owner_room = ?1
-                   AND board_rank >= 9000000000000000001 AND active AND owner_key = ?2 AND parent_task_id IS NULL AND task_id <> ?3";
-        let owner = task.owner_key.as_ref();
-        return db.count(
-            sql,
-            params![owner.map(SessionKey::room), owner, task.task_id],
-        );
-    };
-    let sql = "SELECT count(*) FROM task_runs INDEXED BY tasks_by_parent WHERE parent_task_id = ?1 AND active = 1 AND task_id <> ?2";
-    db.count(sql, [parent, &task.task_id])
 }
 
 /// Whether an active descendant is `wanted`. Active children are tried first, so a wide tree costs little.

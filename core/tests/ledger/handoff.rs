@@ -59,12 +59,22 @@ async fn a_dm_is_told_directly_and_in_full_even_with_an_agent_attached() {
 async fn a_group_with_an_agent_attached_gets_the_agents_reply_once() {
     let (mut world, id, event) = handed_off().await;
     assert_has(&event.text, "the result");
-    for reply in ["Here is what I found.", "Said twice."] {
+    let say = async |reply: Option<&str>| {
         world
-            .acknowledge(event.id.clone(), Some(reply.into()))
+            .acknowledge(event.id.clone(), reply.map(String::from))
             .await
-            .unwrap();
+    };
+    for reply in [
+        Some("Here is what I found."),
+        Some("Here is what I found."),
+        None,
+    ] {
+        say(reply).await.unwrap();
     }
+    assert!(matches!(
+        say(Some("Something else.")).await,
+        Err(Error::Refused(_))
+    ));
     let sent = only(world.send().await);
     assert_eq!(
         (sent.to.as_str(), sent.text.as_str()),
@@ -217,6 +227,49 @@ async fn a_long_reply_is_split_and_loses_no_word() {
         .collect();
     assert!(parts.len() > 1);
     assert_eq!(parts.join(" "), reply);
+}
+
+#[tokio::test]
+async fn a_very_long_reply_is_its_start_and_a_file_and_holds_up_no_failure() {
+    let reply = "A line of the report.\n".repeat(11_000);
+    for (chat, has_files) in [(GROUP, true), ("slack:channel:C01", false)] {
+        let mut world = with_agent().await;
+        world
+            .done(task(Subagent, "research").by(GROUP_KEY).to(chat))
+            .await;
+        world.send().await;
+        let event = only(world.inbox().await);
+        world
+            .acknowledge(event.id, Some(reply.clone()))
+            .await
+            .unwrap();
+        let mut calls = world.send().await;
+        world
+            .fail(&world.add(job("deploy", chat)).await, "no disk")
+            .await;
+        assert_has(&world.send().await[0].text, "no disk");
+        calls.extend(world.send_for(150).await);
+        assert!(calls[0].text.starts_with("A line of the report."));
+        if has_files {
+            assert_has(&calls[0].text, "All of it follows as reply.txt");
+            let (name, content) = only(calls.split_off(1)).file.unwrap();
+            assert!(name == "reply.txt" && content.trim() == reply.trim());
+        } else {
+            let lines = calls
+                .iter()
+                .map(|call| call.text.matches("report.").count());
+            assert_eq!(lines.sum::<usize>(), 11_000);
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_agent_that_has_just_read_its_inbox_is_still_attached_after_a_restart() {
+    let mut world = with_agent().await;
+    world.restart();
+    world.done(asked_in_group(Subagent)).await;
+    assert_none(world.send().await);
+    only(world.inbox().await);
 }
 
 /// Reports each wake, and never acknowledges.

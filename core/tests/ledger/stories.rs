@@ -296,7 +296,8 @@ async fn fan_in(
     for (index, chat) in chats.iter().enumerate() {
         let new = task(RuntimeKind::Subagent, "part")
             .by("agent:main:main")
-            .to(chat);
+            .to(chat)
+            .asked_by(41);
         let id = world
             .add(new.with(|new| new.via = Some(Via::Session)))
             .await;

@@ -18,6 +18,7 @@ use taskbell_core::sweep::{Mode, Sweep};
 use taskbell_core::task::Scope;
 use taskbell_core::*;
 use tempfile::TempDir;
+use tokio::sync::oneshot;
 
 pub const DM: &str = "telegram:700";
 pub const OTHER_DM: &str = "telegram:800";
@@ -55,6 +56,8 @@ struct Wire {
     /// Chats, and names of files, that always fail.
     dead: Vec<(String, SendError)>,
     has_captions: bool,
+    /// Is told of the next message, which is posted but never confirmed.
+    last_words: Option<oneshot::Sender<()>>,
 }
 
 struct ScriptedChannel {
@@ -110,7 +113,12 @@ impl Channel for ScriptedChannel {
     }
 
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
-        self.call(to, message, Some(nonce), None)
+        let sent = self.call(to, message, Some(nonce), None);
+        let last_words = self.wire.lock().unwrap().last_words.take();
+        if last_words.is_some_and(|listener| listener.send(()).is_ok()) {
+            std::future::pending().await
+        }
+        sent
     }
 
     async fn send_file(
@@ -136,6 +144,7 @@ impl Channel for ScriptedChannel {
         if self.account.platform.as_str() != "telegram" {
             can.group_pace = can.direct_pace;
         }
+        can.files = true;
         can.limits_edits_apart = self.account.platform.as_str() == "slack";
         can
     }
@@ -154,6 +163,7 @@ pub fn account(name: &str) -> AccountSettings {
     let mut settings =
         AccountSettings::new(Account::new(platform.parse().unwrap(), id.parse().unwrap()));
     settings.command = Some("/tasks".into());
+    settings.capabilities.files = platform != "slack";
     settings
 }
 
@@ -238,7 +248,13 @@ impl World {
     /// Lets the resident sender do what is due, and returns the calls that it made.
     pub async fn send(&mut self) -> Vec<Call> {
         if self.sender.is_none() {
-            let lock = self.try_become_sender().await.unwrap().unwrap();
+            // The sends of a sender that was dropped let go of its lock a moment later.
+            let lock = loop {
+                match self.try_become_sender().await.unwrap() {
+                    Some(lock) => break lock,
+                    None => tokio::task::yield_now().await,
+                }
+            };
             self.sender = Some(Sender::resident(&self.registry, lock, self.channels()));
         }
         self.sender
@@ -248,6 +264,20 @@ impl World {
             .await
             .unwrap();
         std::mem::take(&mut self.wire.lock().unwrap().calls)
+    }
+
+    /// As [`Self::send`], but the process is killed: between a message and its confirmation, if any is due.
+    pub async fn send_and_die(&mut self) -> Vec<Call> {
+        let (listener, posted) = oneshot::channel();
+        self.wire.lock().unwrap().last_words = Some(listener);
+        let mut calls = tokio::select! {
+            calls = self.send() => calls,
+            _ = posted => Vec::new(),
+        };
+        self.restart();
+        self.residency().start_afresh().await.unwrap();
+        calls.append(&mut self.wire.lock().unwrap().calls);
+        calls
     }
 
     pub async fn send_after(&mut self, wait: Duration) -> Vec<Call> {
@@ -394,6 +424,18 @@ pub trait Describe: Sized {
 
     fn under(self, parent: &TaskId) -> Self {
         self.with(|new| new.parent_task_id = Some(parent.to_string()))
+    }
+
+    /// Asked for by this user's message of the same number, in the chat that `to` has named.
+    fn asked_by(self, user: u64) -> Self {
+        self.with(|new| {
+            new.requester_user_id = Some(UserId::new(user));
+            new.requester_origin.as_mut().unwrap().reply_to_id = Some(MessageId::new(user));
+        })
+    }
+
+    fn gathering(self) -> Self {
+        self.with(|new| new.gather = Some(true))
     }
 
     fn of_job(self, job: &str) -> Self {

@@ -43,7 +43,7 @@ hint-logs = Output:
 hint-read = Cut to fit. All of it:
 hint-show = Details of one:
 
-## A descendant's line in the notice of a cron task
+## A descendant's line in the notice of a task that gathers
 
 stored-outcome-queued = 🕓 { $name }: still queued
 stored-outcome-running = ⏳ { $name }: still running
@@ -65,6 +65,9 @@ digest-title-with-trouble = { $count ->
 digest-alerts = Alerts: { $count }
 digest-runs = { $count } runs, the last { $last }
 digest-runs-with-failures = { $count } runs, { $failed } failed, the last { $last }
+roundup-title = { $succeeded } of { $count } tasks succeeded
+roundup-to-come = { $count } more still to come
+reply-in-file = Cut to fit. All of it follows as { $name }.
 sweep-total = 🏁 { $job }: { $runs } runs in { $time }, { $succeeded } succeeded
 
 ## The board

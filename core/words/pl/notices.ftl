@@ -83,6 +83,9 @@ digest-runs-with-failures = { $count } { $count ->
         [few] uruchomienia
        *[many] uruchomień
     }, nieudane: { $failed }, ostatnie: { $last }
+roundup-title = Udane zadania: { $succeeded } z { $count }
+roundup-to-come = Jeszcze w toku: { $count }
+reply-in-file = Skrócono. Całość jest w pliku { $name }.
 sweep-total = 🏁 { $job }: { $runs } { $runs ->
         [few] uruchomienia
        *[many] uruchomień

@@ -69,6 +69,48 @@ pub(crate) fn digest(entries: &[Entry<'_>], style: &Style) -> (Message, HashSet<
     )
 }
 
+/// One message for siblings that their agent did not answer for: how many succeeded, and which did not.
+pub(crate) fn roundup(ended: &[&Task], at_work: u64, style: &Style) -> Message {
+    let succeeded = ended.iter().filter(|task| task.went_well()).count();
+    let icon = match (ended.len() - succeeded, at_work) {
+        (0, 0) => "✅",
+        (0, _) => "⏳",
+        _ => "❌",
+    };
+    let heading = phrase!("roundup-title", succeeded = succeeded, count = ended.len());
+    let mut named = ended.to_vec();
+    named.retain(|task| style.is_detailed() || !task.went_well());
+    named.sort_by_key(|task| (task.went_well(), !task.needs_attention()));
+    let to_come = (at_work > 0).then(|| phrase!("roundup-to-come", count = at_work));
+    let blocks = [
+        Some(Block::Title(format!("{icon} {}", style.say(heading)))),
+        list(&named, style),
+        to_come.map(|it| Block::Note(style.say(it))),
+    ];
+    style.message(blocks.into_iter().flatten())
+}
+
+/// A line for each task. If those do not fit, their titles alone, and then a count of the rest.
+pub(super) fn list(tasks: &[&Task], style: &Style) -> Option<Block> {
+    let room = style.room().saturating_sub(FRAME);
+    let fitting = |line: &dyn Fn(&Task) -> String| {
+        let mut used = 0;
+        let lines = tasks.iter().map(|task| line(task));
+        Vec::from_iter(lines.take_while(|line| {
+            used += text::weight(line) + 1;
+            used <= room
+        }))
+    };
+    let mut lines = fitting(&|task| line(&[(task, false)], style));
+    if lines.len() < tasks.len() {
+        lines = fitting(&|task| headline(task, TITLE, style));
+    }
+    if let count @ 1.. = tasks.len() - lines.len() {
+        lines.push(style.say(phrase!("board-more", count = count, plus = "")));
+    }
+    (!lines.is_empty()).then(|| Block::Text(lines.join("\n")))
+}
+
 /// The line that closes a sweep.
 pub(crate) fn total(tally: &Tally, style: &Style) -> Block {
     let job = text::excerpt(&tally.job, TITLE);

@@ -17,7 +17,7 @@ mod style;
 pub(crate) use bulletin::worded;
 pub(crate) use card::card;
 pub(crate) use continuation::continuable;
-pub(crate) use digest::{digest, is_digestible, total};
+pub(crate) use digest::{digest, is_digestible, roundup, total};
 pub(crate) use files::{afterword, caption, log_refused, omission};
 pub(crate) use notice::{Background, dated, notice};
 pub use notice::{details, result_page};

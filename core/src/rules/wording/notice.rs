@@ -27,6 +27,8 @@ pub(crate) struct Background {
     pub failures: Option<u32>,
     /// The titles of the descendants that were cancelled with it, and get no notice of their own.
     pub also_cancelled: Vec<String>,
+    /// The descendants that need attention, where its summary cannot be shown to name them.
+    pub troubled: Vec<Task>,
     /// The sweep that it closes.
     pub sweep: Option<Tally>,
 }
@@ -159,6 +161,7 @@ fn compose(
     blocks.extend(news.map(|news| Block::Text(style.say(news))));
     blocks.extend(body.into_iter().filter(|_| style.is_detailed()));
     blocks.extend(files::left_out(task, style).filter(|_| style.is_detailed() && kind.is_owed()));
+    blocks.extend(digest::list(&Vec::from_iter(&background.troubled), style));
     if !background.also_cancelled.is_empty() {
         let titles = text::excerpt(&background.also_cancelled.join(", "), ALSO_CANCELLED);
         blocks.push(Block::Text(

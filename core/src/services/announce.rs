@@ -17,7 +17,7 @@ pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) ->
     if !owing::is_announced(task) {
         return drain::disown(db, task);
     }
-    if drain::leave_to_ancestor(db, task)? {
+    if drain::leave_to_ancestor(db, task, called_off)? {
         return Ok(());
     }
     if let Some(ancestor) = called_off.filter(|ancestor| cover::cancels_aloud(ancestor, task)) {
@@ -113,7 +113,7 @@ pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
         .rfind(is_own)
     {
         // Nobody was told of the success, so the failure is plain news.
-        None if owing::is_announced(task) && !drain::leave_to_ancestor(db, task)? => {
+        None if owing::is_announced(task) && !drain::leave_to_ancestor(db, task, None)? => {
             return conclude(db, task);
         }
         None => return Ok(()),

@@ -1,13 +1,27 @@
 //! Cancelling: first in the ledger, and then in the world.
 
-use super::ending;
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+
+use super::ending::{self, Cancelled};
 use super::handle::{Registry, TaskService};
-use crate::model::{Backing, Cancellation, Lookup, Result, Stop, StoppedTask, Task, text};
+use crate::model::{
+    Backing, Cancellation, Error, Lookup, Result, Stop, StoppedTask, Task, TaskId, text,
+};
 use crate::phrase;
 use crate::rules::transition;
-use crate::store::task_search;
+use crate::store::{task_search, to_cancel};
 
 const WHO: usize = 80;
+
+/// A long cancel works for this long at a time, and then rests for as long as a command may take to ask for the write
+/// lock again.
+const STRETCH: Duration = Duration::from_millis(250);
+const REST: Duration = Duration::from_millis(110);
+/// A cancel that has got no further for this long has lost its process.
+const ABANDONED_AFTER: Duration = Duration::from_secs(30);
 
 impl TaskService<'_> {
     /// Commits `cancelled` for the task and its active descendants, and then stops their work.
@@ -32,30 +46,94 @@ impl TaskService<'_> {
             Ok((task_search::find(db, &id)?, cancelled))
         });
         let (task, cancelled) = commit.await?;
-        Ok(Cancellation {
-            task,
-            stops: stop_all(self.0, &cancelled).await,
-        })
+        let goes_on = cancelled.rest.is_some();
+        let stops = stop_all(self.0, cancelled).await?;
+        let task = self.as_it_stands_if(goes_on, task).await?;
+        Ok(Cancellation { task, stops })
+    }
+
+    /// The task that a report has ended, once any descendants that it takes along have ended too. Whatever runs those
+    /// learns of that by itself.
+    pub(super) async fn concluded(self, (task, cancelled): (Task, Cancelled)) -> Result<Task> {
+        let goes_on = cancelled.rest.is_some();
+        see_through(self.0, cancelled, drop).await?;
+        self.as_it_stands_if(goes_on, task).await
+    }
+
+    async fn as_it_stands_if(self, has_changed: bool, task: Task) -> Result<Task> {
+        if !has_changed {
+            return Ok(task);
+        }
+        let id = Lookup::from(&task.task_id);
+        self.0
+            .store()
+            .read(move |db| task_search::find(db, &id))
+            .await
     }
 }
 
-/// Stops the work of these ended tasks, all at once. It carries on even if the caller goes away.
-pub(super) async fn stop_all(registry: &Registry, tasks: &[Task]) -> Vec<StoppedTask> {
-    let stopping: Vec<_> = tasks
-        .iter()
-        .map(|task| tokio::spawn(stop(registry.clone(), task.clone())))
-        .collect();
-    let mut stops = Vec::new();
-    for (task, stop) in tasks.iter().zip(stopping) {
-        let stop = stop.await.unwrap_or_else(|error| {
-            Stop::not_done(phrase!("stored-stop-failed", error = error.to_string()))
-        });
-        stops.push(StoppedTask {
-            task_id: task.task_id.clone(),
-            stop,
-        });
+/// Commits the rest of a cancel, and gives `take` each task that it ends.
+async fn see_through(
+    registry: &Registry,
+    mut cancelled: Cancelled,
+    mut take: impl FnMut(Task),
+) -> Result<()> {
+    let mut rested_at = Instant::now();
+    loop {
+        cancelled.tasks.into_iter().for_each(&mut take);
+        let Some(run) = cancelled.rest else {
+            return Ok(());
+        };
+        if rested_at.elapsed() >= STRETCH {
+            sleep(REST).await;
+            rested_at = Instant::now();
+        }
+        cancelled = (registry
+            .store()
+            .write(move |db| ending::cancel_some(db, run)))
+        .await?;
     }
-    stops
+}
+
+/// Sees a cancel through, and stops each task's work as soon as it has ended. It begins at once, and carries on
+/// even if the caller goes away.
+pub(super) fn stop_all(
+    registry: &Registry,
+    cancelled: Cancelled,
+) -> impl Future<Output = Result<Vec<StoppedTask>>> + use<> {
+    let registry = registry.clone();
+    let all = tokio::spawn(async move {
+        let mut stopping: Vec<(TaskId, JoinHandle<Stop>)> = Vec::new();
+        let begin = |task: Task| {
+            stopping.push((
+                task.task_id.clone(),
+                tokio::spawn(stop(registry.clone(), task)),
+            ))
+        };
+        let committed = see_through(&registry, cancelled, begin).await;
+        let mut stops = Vec::new();
+        for (task_id, stop) in stopping {
+            let stop = stop.await.unwrap_or_else(|error| {
+                Stop::not_done(phrase!("stored-stop-failed", error = error.to_string()))
+            });
+            stops.push(StoppedTask { task_id, stop });
+        }
+        committed.map(|()| stops)
+    });
+    let cut_short = |error| Error::Unavailable(format!("the cancel was cut short: {error}"));
+    async move { all.await.map_err(cut_short)? }
+}
+
+/// Takes up the cancels whose process died before it had reached every task.
+pub(super) async fn resume_abandoned(registry: &Registry) -> Result<()> {
+    let store = registry.store();
+    while let rest @ Some(_) =
+        (store.read(|db| to_cancel::waiting_since(db, db.now - ABANDONED_AFTER))).await?
+    {
+        let tasks = Vec::new();
+        stop_all(registry, Cancelled { tasks, rest }).await?;
+    }
+    Ok(())
 }
 
 async fn stop(registry: Registry, task: Task) -> Stop {

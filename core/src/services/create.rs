@@ -35,10 +35,9 @@ impl TaskService<'_> {
             self.admit(new)?,
             finish.admitted(&self.0.settings().redactor)?,
         );
-        self.0
-            .store()
-            .write(|db| Ok(ending::finish(db, create(db, new)?.task, finish)?.task))
-            .await
+        let store = self.0.store();
+        let ended = store.write(|db| ending::finish(db, create(db, new)?.task, finish));
+        self.concluded(ended.await?).await
     }
 
     /// The requester session that [`Self::create`] would give the task. This writes nothing.

@@ -29,7 +29,11 @@ fn is_covered(db: &Db<'_>, task: &Task) -> Result<bool> {
 }
 
 /// Leaves the task's result to an ancestor, but not past the deadline. Says whether there is one to take it.
-pub(super) fn leave_to_ancestor(db: &Db<'_>, task: &Task) -> Result<bool> {
+pub(super) fn leave_to_ancestor(
+    db: &Db<'_>,
+    task: &Task,
+    called_off: Option<&Task>,
+) -> Result<bool> {
     if !is_covered(db, task)? {
         return Ok(false);
     }
@@ -37,7 +41,12 @@ pub(super) fn leave_to_ancestor(db: &Db<'_>, task: &Task) -> Result<bool> {
         && deliveries::of_task_in(db, &task.task_id, State::Covered)?.is_none()
     {
         let mut notice = deliveries::add(db, task, Kind::Result)?;
-        notice.enter(State::Covered, Some(db.now + db.settings.drain_deadline));
+        match called_off.filter(|it| cover::speaks_for(it, task) && cover::cancels_aloud(it, task))
+        {
+            // At once, since a whole tree's would be too many for the commit that releases the ancestor's notice.
+            Some(ancestor) => notice.leave_to(&ancestor.task_id, State::Dropped),
+            None => notice.enter(State::Covered, Some(db.now + db.settings.drain_deadline)),
+        }
         deliveries::save(db, &mut notice)?;
     }
     Ok(true)
@@ -73,7 +82,10 @@ pub(super) fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
             .into_iter()
             .rfind(|notice| notice.kind.tells_the_result())
         {
-            Some(mut notice) if notice.state == State::Covered => {
+            Some(mut notice)
+                if notice.state == State::Covered
+                    || notice.told_by.as_ref() == Some(&task.task_id) =>
+            {
                 is_owed = true;
                 hand_to(db, &mut notice, task)?;
                 adopted.push(other);

@@ -1,4 +1,4 @@
-//! Ending a task, and all that follows from that in the same commit.
+//! Ending a task, and all that follows from that: in the same commit, or for a large tree in the next ones.
 
 use std::time::Duration;
 
@@ -6,47 +6,118 @@ use super::{announce, close_question, dispatch, job_run, siblings};
 use crate::model::{Backing, Ending, Finish, FlowId, Result, RuntimeKind, Task};
 use crate::rules::transition::Effect;
 use crate::rules::{flow_steps, transition};
+use crate::store::to_cancel::{self, Root, Run, Visit};
 use crate::store::{Db, deliveries, flows, resources, sessions, tasks};
 
 /// See [`Finish::file_follows`].
 const FILE_WAIT: Duration = Duration::from_secs(3);
+/// How many tasks a cancel visits in one commit.
+const AT_ONCE: usize = 200;
 
-pub(super) struct Ended {
-    pub task: Task,
-    /// The descendants that were cancelled with it.
-    pub cancelled: Vec<Task>,
+/// How far a cancel has got in this commit.
+#[derive(Default)]
+pub(super) struct Cancelled {
+    pub tasks: Vec<Task>,
+    /// What to go on with. If nobody does, the sweeper will.
+    pub rest: Option<Run>,
 }
 
-pub(super) fn finish(db: &Db<'_>, mut task: Task, mut report: Finish) -> Result<Ended> {
+/// Returns the task, and the descendants that were cancelled with it.
+pub(super) fn finish(db: &Db<'_>, mut task: Task, mut report: Finish) -> Result<(Task, Cancelled)> {
     dispatch::leave_out(db, &mut task, std::mem::take(&mut report.left_out))?;
     let (was, file_follows) = (task.status, report.file_follows);
     let task = finish_one(db, task, report, None)?;
+    release_ancestors(db, &task)?;
     if file_follows {
         deliveries::put_off_new(db, &task.task_id, Some(db.now + FILE_WAIT))?;
     }
-    if task.status == was || !task.status.is_called_off() {
-        return Ok(Ended {
-            task,
-            cancelled: Vec::new(),
-        });
+    let run = Run::new();
+    if task.status == was || !task.status.is_called_off() || !take_along(db, run, &task, true)? {
+        return Ok((task, Cancelled::default()));
     }
-    let cancelled = cancel_descendants(db, &task, Some(&task))?;
+    let cancelled = cancel_some(db, run)?;
     // The last of them may have released its notice.
-    Ok(Ended {
-        task: tasks::get(db, &task.task_id)?.unwrap_or(task),
-        cancelled,
+    Ok((tasks::get(db, &task.task_id)?.unwrap_or(task), cancelled))
+}
+
+/// Begins to end whichever of the task and its descendants are active.
+pub(super) fn cancel_tree(db: &Db<'_>, task: Task) -> Result<Cancelled> {
+    let run = Run::new();
+    let own = cancel_root(db, run, task)?;
+    let mut cancelled = cancel_some(db, run)?;
+    cancelled.tasks.splice(..0, own);
+    Ok(cancelled)
+}
+
+/// The same for each task of a flow.
+pub(super) fn cancel_flow(db: &Db<'_>, flow: &FlowId) -> Result<Cancelled> {
+    let run = Run::new();
+    to_cancel::add_flow(db, run, flow)?;
+    cancel_some(db, run)
+}
+
+pub(super) fn cancel_some(db: &Db<'_>, run: Run) -> Result<Cancelled> {
+    let (mut ended, mut last_root) = (Vec::new(), None::<(Root, Task)>);
+    for _ in 0..AT_ONCE {
+        let Some((place, visit)) = to_cancel::take(db, run)? else {
+            return Ok(Cancelled {
+                tasks: ended,
+                rest: None,
+            });
+        };
+        let Some(task) = tasks::at(db, place)? else {
+            continue;
+        };
+        match visit {
+            Visit::Own if db.sees(&task) => ended.extend(cancel_root(db, run, task)?),
+            Visit::Own => {}
+            Visit::Descendant { root, depth } => {
+                to_cancel::add_children(db, run, &task, root, depth)?;
+                if last_root.as_ref().is_none_or(|(last, _)| *last != root) {
+                    last_root = tasks::at(db, root.place)?.map(|task| (root, task));
+                }
+                if let Some((_, ancestor)) = last_root.as_ref().filter(|_| task.status.is_active())
+                {
+                    let (report, teller) = (transition::cancelled_with(ancestor), Some(ancestor));
+                    ended.push(cancel_one(
+                        db,
+                        task,
+                        report,
+                        teller.filter(|_| root.is_told),
+                    )?);
+                }
+            }
+            Visit::Return => {
+                deliveries::put_off_new(db, &task.task_id, None)?;
+                release(db, &task)?;
+                release_ancestors(db, &task)?;
+            }
+        }
+    }
+    Ok(Cancelled {
+        tasks: ended,
+        rest: Some(run),
     })
 }
 
-/// Ends whichever of the task and its descendants are active, and returns those.
-pub(super) fn cancel_tree(db: &Db<'_>, task: Task) -> Result<Vec<Task>> {
-    let own = task
-        .status
-        .is_active()
-        .then(|| cancel_one(db, task.clone(), Finish::new(Ending::Cancelled), None))
-        .transpose()?;
-    let descendants = cancel_descendants(db, &task, own.as_ref())?;
-    Ok(own.into_iter().chain(descendants).collect())
+/// Returns the task if it was still active.
+fn cancel_root(db: &Db<'_>, run: Run, task: Task) -> Result<Option<Task>> {
+    if !task.status.is_active() {
+        return take_along(db, run, &task, false).map(|_| None);
+    }
+    let task = cancel_one(db, task, Finish::new(Ending::Cancelled), None)?;
+    release_ancestors(db, &task)?;
+    take_along(db, run, &task, true).map(|_| Some(task))
+}
+
+/// Queues the task's descendants, and says whether it has any. If it `is_told`, its notice waits for them.
+fn take_along(db: &Db<'_>, run: Run, task: &Task, is_told: bool) -> Result<bool> {
+    let root = to_cancel::root(db, &task.task_id, is_told)?;
+    let has_children = to_cancel::add_children(db, run, task, root, 0)?;
+    if has_children && is_told {
+        deliveries::put_off_new(db, &task.task_id, Some(db.now + db.settings.drain_deadline))?;
+    }
+    Ok(has_children)
 }
 
 /// Cancels a new task if one above it has been called off.
@@ -68,16 +139,7 @@ pub(super) fn conclude_cancels(db: &Db<'_>, only: Option<&FlowId>) -> Result<()>
         .try_for_each(|flow| flows::save(db, &flow_steps::cancelled(flow, db.now)))
 }
 
-/// `teller` is the task as it now stands, if it has ended in this commit.
-fn cancel_descendants(db: &Db<'_>, task: &Task, teller: Option<&Task>) -> Result<Vec<Task>> {
-    let active = tasks::descendants(db, task)?
-        .into_iter()
-        .filter(|descendant| descendant.status.is_active());
-    active
-        .map(|descendant| cancel_one(db, descendant, transition::cancelled_with(task), teller))
-        .collect()
-}
-
+/// `teller` is an ancestor that has just ended, and whose notice is still to be written.
 fn cancel_one(db: &Db<'_>, task: Task, report: Finish, teller: Option<&Task>) -> Result<Task> {
     let task = finish_one(db, task, report, teller)?;
     if let (Some(Backing::ChildSession), Some(key)) = (&task.backing, &task.child_session_key)
@@ -111,7 +173,6 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
 }
 
 fn after_end(db: &Db<'_>, task: &Task) -> Result<()> {
-    release_ancestors(db, task)?;
     siblings::review(db, task)?;
     if let Some(flow) = &task.parent_flow_id {
         conclude_cancels(db, Some(flow))?;

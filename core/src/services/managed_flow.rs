@@ -7,7 +7,7 @@ use crate::model::{
     NewFlow, Result, SyncMode, Token,
 };
 use crate::rules::flow_steps;
-use crate::store::{flows, task_search, tasks};
+use crate::store::{flows, task_search};
 
 impl FlowService<'_> {
     /// Creates a managed flow, running at revision 0.
@@ -76,24 +76,14 @@ impl FlowService<'_> {
         let commit = self.0.store().write(move |db| {
             let flow = flow_steps::ask_to_cancel(flows::find(db, &lookup)?, db.now)?;
             flows::save(db, &flow)?;
-            let mut cancelled = Vec::new();
-            for listed in tasks::of_flow(db, &flow.flow_id)? {
-                // Read afresh: it may have gone already, as the descendant of another.
-                if let Some(task) = tasks::get(db, &listed.task_id)?.filter(|task| db.sees(task)) {
-                    cancelled.extend(ending::cancel_tree(db, task)?);
-                }
-            }
+            let cancelled = ending::cancel_flow(db, &flow.flow_id)?;
             ending::conclude_cancels(db, Some(&flow.flow_id))?;
-            Ok((
-                flows::detail(db, flows::find(db, flow.flow_id.as_str())?)?,
-                cancelled,
-            ))
+            Ok((flow.flow_id, cancelled))
         });
-        let (flow, cancelled) = commit.await?;
-        Ok(FlowCancellation {
-            flow,
-            stops: cancel::stop_all(self.0, &cancelled).await,
-        })
+        let (id, cancelled) = commit.await?;
+        let stops = cancel::stop_all(self.0, cancelled).await?;
+        let flow = self.get(id.as_str()).await?;
+        Ok(FlowCancellation { flow, stops })
     }
 
     /// The flow named by its id, its owner's key (the newest) or a unique prefix of its id.

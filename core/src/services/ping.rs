@@ -147,5 +147,5 @@ fn add_output(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
 
 fn end(db: &Db<'_>, task: Task, mut report: Finish) -> Result<Task> {
     report.log_tail = report.log_tail.or_else(|| task.log_tail.clone());
-    Ok(ending::finish(db, task, report)?.task)
+    Ok(ending::finish(db, task, report)?.0)
 }

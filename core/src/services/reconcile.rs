@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::ending::Ended;
+use super::ending::Cancelled;
 use super::handle::Registry;
 use super::{announce, cancel, ending};
 use crate::model::{
@@ -51,15 +51,17 @@ pub(super) async fn tasks(
                     .push(StaleTask::new(&task, liveness, ends, now.wall));
             }
             if mode == Mode::Apply && verdict != Verdict::Keep {
-                timed_out.extend(
-                    store
-                        .write(move |db| apply(db, &task, verdict, now))
-                        .await?,
-                );
+                let applied = store.write(move |db| apply(db, &task, verdict, now));
+                timed_out.extend(applied.await?);
             }
         }
     }
-    cancel::stop_all(registry, &timed_out).await;
+    let stopping = timed_out
+        .into_iter()
+        .map(|it| cancel::stop_all(registry, it));
+    for stopped in Vec::from_iter(stopping) {
+        stopped.await?;
+    }
     Ok(())
 }
 
@@ -94,12 +96,12 @@ async fn probe(registry: &Registry, task: &Task, on_record: Liveness) -> Livenes
 }
 
 /// Carries out a verdict, and returns the tasks whose work should now be stopped.
-fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<Vec<Task>> {
+fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<Option<Cancelled>> {
     // A task that has changed since it was observed has given a sign of life, and waits for the next sweep.
     let still_applies =
         |task: &Task| task.status.is_active() && (verdict == Verdict::TimeOut || task == observed);
     let Some(mut task) = tasks::get(db, &observed.task_id)?.filter(still_applies) else {
-        return Ok(Vec::new());
+        return Ok(None);
     };
     match verdict {
         Verdict::Keep => {}
@@ -108,19 +110,16 @@ fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<
         Verdict::WarnOfStall => announce::stall(db, &mut task)?,
         Verdict::TimeOut => {
             let limit = Duration::from_millis(task.timeout_ms.unwrap_or(0).unsigned_abs());
-            let Ended {
-                task,
-                mut cancelled,
-            } = ending::finish(db, task, Finish::timed_out(limit))?;
-            cancelled.push(task);
-            return Ok(cancelled);
+            let (task, mut cancelled) = ending::finish(db, task, Finish::timed_out(limit))?;
+            cancelled.tasks.push(task);
+            return Ok(Some(cancelled));
         }
         Verdict::Lose => {
             let report = verdict::lost(&task);
-            return ending::finish(db, task, report).map(|_| Vec::new());
+            return ending::finish(db, task, report).map(|_| None);
         }
     }
-    tasks::save_activity(db, &task).map(|()| Vec::new())
+    tasks::save_activity(db, &task).map(|()| None)
 }
 
 /// Ends the flows that were asked to cancel and have no active task left.

@@ -67,10 +67,10 @@ impl TaskService<'_> {
     /// timed out takes its active descendants with it.
     pub async fn finish(self, task: impl Into<Lookup>, report: Finish) -> Result<Task> {
         let (task, report) = (task.into(), report.admitted(&self.0.settings().redactor)?);
-        self.0
-            .store()
-            .write(move |db| Ok(ending::finish(db, task_search::find(db, &task)?, report)?.task))
-            .await
+        let store = self.0.store();
+        let ended =
+            store.write(move |db| ending::finish(db, task_search::find(db, &task)?, report));
+        self.concluded(ended.await?).await
     }
 
     /// Changes what is announced about a task that has not ended.

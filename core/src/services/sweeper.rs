@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::handle::SweepService;
 use super::prune::Extent;
-use super::{asker, audit, cleanup, job_watch, prune, reconcile};
+use super::{asker, audit, cancel, cleanup, job_watch, prune, reconcile};
 use crate::model::{Diagnostics, Maintenance, Mode, Result, Sweep};
 use crate::store::tasks;
 
@@ -102,6 +102,7 @@ impl SweepService<'_> {
         // After the receipts, which may hold the very runs that seem to be missing.
         sweep.late_jobs = job_watch::sweep(self.0, mode).await?;
         if mode == Mode::Apply {
+            cancel::resume_abandoned(self.0).await?;
             asker::close_abandoned(self.0).await?;
             cleanup::run(self.0).await?;
         }

@@ -35,6 +35,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0015_phrases.sql"),
     include_str!("../../migrations/0016_turns.sql"),
     include_str!("../../migrations/0017_siblings.sql"),
+    include_str!("../../migrations/0018_cancels.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -24,6 +24,7 @@ pub(crate) mod streaks;
 pub(crate) mod task_search;
 pub(crate) mod task_words;
 pub(crate) mod tasks;
+pub(crate) mod to_cancel;
 pub(crate) mod tokens;
 
 pub(crate) mod askers;

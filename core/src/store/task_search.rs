@@ -303,7 +303,7 @@ pub(crate) fn under_way_at(
 pub(crate) fn at(db: &Db<'_>, places: impl IntoIterator<Item = i64>) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for seq in places {
-        tasks.extend(db.rows("WHERE seq = ?1", [seq])?);
+        tasks.extend(super::tasks::at(db, seq)?);
     }
     tasks.retain(|task| db.sees(task));
     Ok(tasks)

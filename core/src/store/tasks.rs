@@ -29,6 +29,11 @@ pub(crate) fn get(db: &Db<'_>, id: &TaskId) -> Result<Option<Task>> {
     Ok(db.rows("WHERE task_id = ?1", [id])?.pop())
 }
 
+/// By its `seq`.
+pub(crate) fn at(db: &Db<'_>, place: i64) -> Result<Option<Task>> {
+    Ok(db.rows("WHERE seq = ?1", [place])?.pop())
+}
+
 pub(crate) fn exists(db: &Db<'_>, id: &TaskId) -> Result<bool> {
     db.exists("SELECT 1 FROM task_runs WHERE task_id = ?1", [id])
 }
@@ -129,18 +134,18 @@ pub(crate) fn ancestors(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
     Ok(ancestors)
 }
 
-/// Parents before their children.
+/// Oldest first. Of those that were cancelled with it, there are only as many as a notice could name.
 pub(crate) fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
-    let mut seen = HashSet::from([task.task_id.clone()]);
-    let mut unvisited = vec![task.task_id.clone()];
-    let mut descendants = Vec::new();
-    while let Some(parent) = unvisited.pop() {
-        for child in db.rows::<Task>("WHERE parent_task_id = ?1 ORDER BY seq", [parent])? {
-            if seen.insert(child.task_id.clone()) {
-                unvisited.push(child.task_id.clone());
-                descendants.push(child);
-            }
-        }
+    const WENT_WITH_IT: &str = "ifnull(status = 'cancelled' AND ended_at >= ?2, 0)";
+    let below = "INDEXED BY children_by_age WHERE task_id <> ?1 AND parent_task_id IN (
+                 WITH RECURSIVE parents (id) AS (SELECT ?1 UNION SELECT task_id FROM parents
+                     JOIN task_runs INDEXED BY children_by_age ON parent_task_id = id WHERE children NOT NULL)
+                 SELECT id FROM parents)";
+    let called_off_at = task.ended_at.filter(|_| task.status.is_called_off());
+    let key = (&task.task_id, called_off_at);
+    let mut descendants = db.rows(&format!("{below} AND NOT {WENT_WITH_IT} ORDER BY seq"), key)?;
+    if called_off_at.is_some() {
+        descendants.extend(db.rows(&format!("{below} AND {WENT_WITH_IT} LIMIT 200"), key)?);
     }
     Ok(descendants)
 }

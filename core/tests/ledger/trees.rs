@@ -34,6 +34,54 @@ async fn a_cancelled_or_timed_out_task_takes_its_descendants_with_it_even_later_
     }
 }
 
+/// A root with 300 children, each of which has a child: more than one commit cancels.
+async fn large_tree(world: &World, root: NewTask) -> TaskId {
+    let root = world.add(root).await;
+    let under = |parent: &TaskId| {
+        let (registry, new) = (world.registry.clone(), task(Subagent, "part").under(parent));
+        async move { registry.tasks().create(new).await.unwrap().task.task_id }
+    };
+    let children = tokio::task::JoinSet::from_iter((0..300).map(|_| under(&root)))
+        .join_all()
+        .await;
+    tokio::task::JoinSet::from_iter(children.iter().map(under))
+        .join_all()
+        .await;
+    root
+}
+
+async fn active(world: &World) -> u64 {
+    world.health().overview().await.unwrap().tasks.active
+}
+
+#[tokio::test]
+async fn a_large_tree_is_cancelled_whole_with_one_notice() {
+    for root in [job("root", DM), job("root", DM).gathering()] {
+        let mut world = World::new();
+        let root = large_tree(&world, root).await;
+        let cancelled = world.tasks().cancel(&root).await.unwrap();
+        assert_eq!((cancelled.stops.len(), active(&world).await), (601, 0));
+        assert_has(&only(world.send_for(5).await).text, "300 cancelled");
+        assert_none(world.send_after(mins(20)).await);
+    }
+}
+
+#[tokio::test]
+async fn a_cancel_that_was_cut_short_is_finished_by_the_sweeper_before_its_notice_goes() {
+    let mut world = World::new();
+    let root = large_tree(&world, job("root", DM)).await;
+    let cut_short = "CREATE TRIGGER cut_short BEFORE DELETE ON to_cancel WHEN old.step = 2 BEGIN SELECT raise(ABORT, 'killed'); END";
+    world.sql().execute_batch(cut_short).unwrap();
+    world.tasks().cancel(&root).await.unwrap_err();
+    world.sql().execute_batch("DROP TRIGGER cut_short").unwrap();
+    world.restart();
+    assert_eq!(active(&world).await, 400);
+    assert_none(world.send().await);
+    world.sweep_after(mins(1)).await;
+    assert_eq!(active(&world).await, 0);
+    assert_has(&only(world.send_for(5).await).text, "300 cancelled");
+}
+
 #[tokio::test]
 async fn a_failed_task_stops_nothing() {
     let world = World::new();

@@ -163,6 +163,9 @@ pub struct Task {
     pub(crate) dismissed: bool,
     #[serde(skip)]
     pub(crate) imported: bool,
+    /// The last that is known of it comes from a restored backup.
+    #[serde(skip)]
+    pub(crate) restored: bool,
 }
 
 /// How a task's own children stand. Those that were cancelled count only towards the total.
@@ -294,6 +297,7 @@ impl Task {
             stall_warned: false,
             dismissed: false,
             imported: false,
+            restored: false,
         }
     }
 

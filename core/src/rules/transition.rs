@@ -55,7 +55,19 @@ pub(crate) fn progress(task: &mut Task, summary: Text, now: Timestamp) -> bool {
     task.progress_summary.replace(summary) != task.progress_summary
 }
 
+/// Gives the task a lease, or one of another length.
+pub(crate) fn lease(task: &mut Task, millis: u64, now: Timestamp) {
+    let (until, handle) = (now + Duration::from_millis(millis), task.handle().cloned());
+    task.backing = Some(Backing::Lease {
+        millis,
+        until,
+        handle,
+    });
+    task.gone_since = None;
+}
+
 pub(crate) fn renew(task: &mut Task, now: Timestamp) {
+    task.restored = false;
     if let Some(Backing::Lease { millis, until, .. }) = &mut task.backing {
         *until = now + Duration::from_millis(*millis);
         task.gone_since = None;
@@ -112,6 +124,8 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
         });
     } else {
         task.status = status;
+        // These two are our guesses, and the others the work's own word.
+        task.restored &= matches!(status, Status::Lost | Status::TimedOut);
         task.cause = cause::of(&report, task.runtime);
         task.ended_at = Some(ended_at);
         task.terminal_outcome = report.terminal_outcome;

@@ -86,7 +86,7 @@ fn has_stalled(task: &Task, now: Timestamp, settings: &Settings) -> bool {
 /// The evidence that the ledger itself holds. Only its runtime can speak for any other backing.
 pub(crate) fn on_record(task: &Task, is_session_closed: bool, now: Timestamp) -> Liveness {
     let is_gone = match task.backing {
-        Some(Backing::Lease { until, .. }) => until <= now,
+        Some(Backing::Lease { until, .. }) if task.status == Status::Running => until <= now,
         Some(Backing::ChildSession) => is_session_closed,
         _ => return Liveness::Unknown,
     };

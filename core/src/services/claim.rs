@@ -8,7 +8,6 @@ use crate::model::{
     Account, AccountSettings, AgentId, Bucket, Channel, Delivery, Hold, Pace, Platform, Result,
     State, Target, TaskId, Timestamp, Track,
 };
-use crate::phrase;
 use crate::rules::settlement::Attempt;
 use crate::rules::{pacing, settlement};
 use crate::store::deliveries::Head;
@@ -205,8 +204,8 @@ fn begin(
     };
     let addressee = address::addressee(db, &notices, &target, &account)?;
     let mut message = words.clone().addressed(addressee);
-    if may_repeat {
-        message = message.marked_as_repeat(&account.words.say(phrase!("notice-repeat")));
+    if let Some(caveat) = compose::caveat(db, &notices, may_repeat)? {
+        message = message.marked_as_repeat(&account.words.say(caveat));
     }
     let mut file = None;
     if let [notice] = &mut notices[..] {

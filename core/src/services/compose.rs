@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::{dispatch, narrate, settle, show_question};
-use crate::model::{AccountSettings, Delivery, Hold, Kind, Message, Result, State, Task};
+use crate::model::{AccountSettings, Delivery, Hold, Kind, Message, Phrase, Result, State, Task};
+use crate::phrase;
 use crate::rules::settlement::Enclosure;
 use crate::rules::wording::{self, Style};
 use crate::rules::{addressing, card};
@@ -70,6 +71,23 @@ pub(super) fn message_for(
         )
     };
     Ok(Some((message, vec![head])))
+}
+
+/// Why the message that stands for `notices` may not be news.
+pub(super) fn caveat(
+    db: &Db<'_>,
+    notices: &[Delivery],
+    may_repeat: bool,
+) -> Result<Option<Phrase>> {
+    for notice in notices
+        .iter()
+        .filter(|it| it.message_id.is_none() && it.kind != Kind::Log)
+    {
+        if tasks::is_restored(db, &notice.task_id)? {
+            return Ok(Some(phrase!("notice-restored")));
+        }
+    }
+    Ok(may_repeat.then(|| phrase!("notice-repeat")))
 }
 
 /// The file that `row` sends, if it sends one.

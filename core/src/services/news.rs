@@ -2,6 +2,7 @@
 
 use super::narrate;
 use crate::model::{Delivery, EventId, EventKind, Result, StoredEvent, Task, Timestamp};
+use crate::phrase;
 use crate::rules::wording::Style;
 use crate::store::{Db, events};
 
@@ -19,6 +20,7 @@ pub(super) fn queue(db: &Db<'_>, task: &Task, delivery: &Delivery, kind: EventKi
         (EventKind::Undelivered, Some(reason)) => {
             format!("This could not be sent to its chat ({reason}):\n{notice}")
         }
+        _ if task.restored => format!("{notice}\n{}", phrase!("notice-restored")),
         _ => notice,
     };
     events::insert(

@@ -9,9 +9,25 @@ use crate::rules::{owing, transition};
 use crate::store::{Db, task_search, tasks};
 
 impl TaskService<'_> {
-    /// Moves a queued task to running.
+    /// Moves a queued task to running. Its lease, if it was created with one, begins now.
     pub async fn start(self, task: impl Into<Lookup>) -> Result<Task> {
-        self.while_active(task.into(), |db, task| {
+        self.start_with_lease(task, None).await
+    }
+
+    /// As [`Self::start`], with a lease of this many milliseconds in place of any that it had.
+    pub async fn start_with_lease(
+        self,
+        task: impl Into<Lookup>,
+        lease_ms: Option<u64>,
+    ) -> Result<Task> {
+        if lease_ms == Some(0) {
+            return Err(Error::invalid("a lease must be longer than zero"));
+        }
+        self.while_active(task.into(), move |db, task| {
+            if let Some(millis) = lease_ms {
+                transition::lease(task, millis, db.now);
+                tasks::save_activity(db, task)?;
+            }
             if task.status != Status::Queued {
                 return Ok(());
             }

@@ -36,9 +36,13 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0016_turns.sql"),
     include_str!("../../migrations/0017_siblings.sql"),
     include_str!("../../migrations/0018_cancels.sql"),
+    include_str!("../../migrations/0019_restored.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Whatever a backup has yet to tell may have been told, or have ended, since it was taken.
+const MARK_AS_RESTORED: &str = "UPDATE task_runs SET restored = 1 WHERE active OR undelivered
+                                OR task_id IN (SELECT task_id FROM deliveries WHERE state = 'covered')";
 const CACHED_STATEMENTS: usize = 256;
 
 /// A connection to the ledger's file.
@@ -234,10 +238,14 @@ pub(super) fn connect_writer(path: &Path) -> Result<Open> {
     path.parent().map(create_private_dir).transpose()?;
     let (connection, format) = connect(path, OpenFlags::SQLITE_OPEN_CREATE)?;
     // A restored backup has our format, but is not in WAL mode.
-    let journal: String = connection.query_row("PRAGMA journal_mode", [], |row| row.get(0))?;
-    if format < MIGRATIONS.len() || journal != "wal" {
+    if format < MIGRATIONS.len() || !is_in_wal_mode(&connection)? {
         // SQLite's busy handler does not cover the switch to WAL, so first users take turns.
         let _turn = take_turn(path)?;
+        let format = format_of(&connection, path)?;
+        if format > 0 && !is_in_wal_mode(&connection)? {
+            migrate(&connection, format)?;
+            connection.execute_batch(MARK_AS_RESTORED)?;
+        }
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         migrate(&connection, format_of(&connection, path)?)?;
     }
@@ -250,6 +258,11 @@ pub(super) fn connect_writer(path: &Path) -> Result<Open> {
         connection,
         identity: Identity::of(path),
     })
+}
+
+fn is_in_wal_mode(connection: &Connection) -> Result<bool> {
+    let journal: String = connection.query_row("PRAGMA journal_mode", [], |row| row.get(0))?;
+    Ok(journal == "wal")
 }
 
 fn empty_ledger() -> Result<Connection> {

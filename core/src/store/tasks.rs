@@ -16,7 +16,7 @@ record! {
     notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
     via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
     program, task, late_result, children, tail_lines,
-    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by, gather, sibling_key;
+    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by, gather, sibling_key, restored;
     texts: label, error, cause, progress_summary, terminal_summary, log_tail,
 }
 
@@ -36,6 +36,13 @@ pub(crate) fn at(db: &Db<'_>, place: i64) -> Result<Option<Task>> {
 
 pub(crate) fn exists(db: &Db<'_>, id: &TaskId) -> Result<bool> {
     db.exists("SELECT 1 FROM task_runs WHERE task_id = ?1", [id])
+}
+
+pub(crate) fn is_restored(db: &Db<'_>, id: &TaskId) -> Result<bool> {
+    db.exists(
+        "SELECT 1 FROM task_runs WHERE task_id = ?1 AND restored",
+        [id],
+    )
 }
 
 /// Fails if the way to the newest row is damaged, which a query that reads only indexes would not notice.
@@ -62,7 +69,7 @@ pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
 
 /// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
 pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
-    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned; texts: progress_summary)
+    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored; texts: progress_summary)
 }
 
 pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -97,7 +104,7 @@ pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     update!(db, task in "task_runs" by task_id:
         status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
-        exit_code, tail_lines, format, late_result, cancelled_by, dismissed, backing, gone_since;
+        exit_code, tail_lines, format, late_result, cancelled_by, dismissed, backing, gone_since, restored;
         texts: error, cause, terminal_summary, log_tail)
 }
 

@@ -10,11 +10,32 @@ use crate::world::*;
 /// Written by the first version at [`START`], with one task in each state that has rows of its own.
 const FORMAT_1: &[u8] = include_bytes!("fixtures/format-1.sqlite");
 
-fn untouched_format_1() -> World {
+/// Written by the daemon of `cbee6d9`, which stopped at [`FORMAT_14_AT`] with work of every kind under way.
+const FORMAT_14: &[u8] = include_bytes!("fixtures/format-14.sqlite");
+const FORMAT_14_AT: Timestamp = Timestamp::from_millis(1_798_705_912_000);
+
+fn opening(ledger: &[u8]) -> World {
     let world = World::new();
     std::fs::create_dir(world.dir.path().join("tasks")).unwrap();
-    std::fs::write(world.dir.path().join("tasks/runs.sqlite"), FORMAT_1).unwrap();
+    std::fs::write(world.dir.path().join("tasks/runs.sqlite"), ledger).unwrap();
     world
+}
+
+fn untouched_format_1() -> World {
+    opening(FORMAT_1)
+}
+
+async fn format_14() -> World {
+    let world = opening(FORMAT_14);
+    world.clock.jump_to(FORMAT_14_AT);
+    world.file().prepare().await.unwrap();
+    world
+}
+
+async fn titled(world: &World, title: &str) -> Task {
+    let mut tasks = world.tasks().list(Filter::default()).await.unwrap().tasks;
+    tasks.retain(|task| task.title().to_string() == title);
+    only(tasks)
 }
 
 async fn format_1() -> World {
@@ -24,7 +45,7 @@ async fn format_1() -> World {
 }
 
 #[tokio::test]
-async fn format_1_migrates_to_the_schema_of_a_new_ledger() {
+async fn each_format_migrates_to_the_schema_of_a_new_ledger() {
     let schema = |world: &World| {
         let sql = "SELECT group_concat(sql, ';' ORDER BY name) FROM sqlite_schema";
         world
@@ -34,10 +55,12 @@ async fn format_1_migrates_to_the_schema_of_a_new_ledger() {
     };
     let new = World::new();
     new.prepare().await.unwrap();
-    assert!(
-        schema(&format_1().await) == schema(&new),
-        "a released migration was edited; append one instead"
-    );
+    for old in [format_1().await, format_14().await] {
+        assert!(
+            schema(&old) == schema(&new),
+            "a released migration was edited; append one instead"
+        );
+    }
 }
 
 #[tokio::test]
@@ -153,4 +176,99 @@ async fn a_parent_in_format_1_gets_its_counts() {
         json!(tasks[0].children),
         json!({"total": 6, "active": 1, "succeeded": 4, "failed": 1})
     );
+}
+
+#[tokio::test]
+async fn format_14_keeps_its_records() {
+    let world = format_14().await;
+    assert_eq!(world.health().overview().await.unwrap().tasks.total, 14);
+    let failed = json!(titled(&world, "Zażółć 📊").await);
+    assert_eq!(
+        (
+            &failed["cause"],
+            &failed["metadata"],
+            &failed["deliveryStatus"]
+        ),
+        (
+            &json!("KeyError: 'dir' (train.py:5)"),
+            &json!({"seed": 7}),
+            &json!("delivered")
+        )
+    );
+    assert_eq!(
+        json!(titled(&world, "asks").await)["waitingOn"]["text"],
+        "Deploy?"
+    );
+    assert_eq!(
+        json!(titled(&world, "cancelled").await)["cancelledBy"],
+        "Ann"
+    );
+    assert_eq!(
+        json!(world.jobs().get("backup").await.unwrap())["expectation"]["expect"],
+        "0 3 * * *"
+    );
+    assert_eq!(
+        only(world.tokens().list().await.unwrap()).name.as_str(),
+        "worker-1"
+    );
+    assert_none(world.findings().await);
+}
+
+#[tokio::test]
+async fn format_14_carries_on_where_it_left_off() {
+    let mut world = format_14().await;
+    let plot = titled(&world, "plot").await.task_id;
+    let folder = world.dir.path().join(format!("tasks/files/{plot}"));
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join("loss.txt"), "0.1").unwrap();
+    for title in ["weather", "card"] {
+        world
+            .succeed(&titled(&world, title).await.task_id, "done")
+            .await;
+    }
+    let sibling = task(Subagent, "source 4").to(GROUP).asked_by(41);
+    world
+        .done(sibling.with(|new| new.via = Some(Via::Session)))
+        .await;
+
+    let calls = world.send_for(5).await;
+    let in_chat = |chat: &str| Vec::from_iter(calls.iter().filter(|call| call.to == chat));
+    assert_eq!(
+        only(in_chat("telegram:701")).file,
+        Some(("loss.txt".into(), "0.1".into()))
+    );
+    assert_eq!(
+        Vec::from_iter(in_chat("telegram:702").iter().map(|it| it.nonce.is_some())),
+        [true, false]
+    );
+    assert_has(&only(in_chat("telegram:704")).text, "news: three stories");
+    assert_has(&only(in_chat(OTHER_DM)).text, "the result");
+    let remaining = world.inbox().await.into_iter().map(|event| event.remaining);
+    assert_eq!(Vec::from_iter(remaining), [3, 2, 1]);
+}
+
+#[tokio::test]
+async fn what_a_restored_backup_has_yet_to_tell_says_where_it_comes_from() {
+    let world = World::new();
+    world.done(job("unsent", DM)).await;
+    world
+        .add(job("leased", DM).with(|new| new.lease_ms = Some(1000)))
+        .await;
+    let alive = world.add(job("alive", DM)).await;
+    let backup = world.dir.path().join("backup.sqlite");
+    world.file().backup(&backup).await.unwrap();
+
+    let mut world = opening(&std::fs::read(backup).unwrap());
+    world.sweep_after(mins(1)).await;
+    world.sweep_after(mins(6)).await;
+    let calls = world.send().await;
+    assert_eq!(calls.len(), 2);
+    assert!(
+        calls
+            .iter()
+            .all(|call| call.text.contains("restored backup")),
+        "{calls:?}"
+    );
+    world.succeed(&alive, "done").await;
+    assert_lacks(&only(world.send_for(3).await).text, "restored");
 }

@@ -308,3 +308,25 @@ async fn a_lease_decides_only_where_the_runtime_cannot_tell() {
         assert_eq!(world.task(&id).await.status, status);
     }
 }
+
+#[tokio::test]
+async fn a_lease_runs_only_once_its_task_does() {
+    for (at_creation, at_start) in [
+        (Some(60_000), None),
+        (None, Some(60_000)),
+        (Some(9_000_000), Some(60_000)),
+    ] {
+        let world = World::new();
+        let queued =
+            |new: &mut NewTask| (new.status, new.lease_ms) = (Some(Status::Queued), at_creation);
+        let id = world.add(job("render", DM).with(queued)).await;
+        let after_a_while = async || {
+            world.sweep_after(mins(2)).await;
+            world.sweep_after(mins(6)).await;
+            world.task(&id).await.status
+        };
+        assert_eq!(after_a_while().await, Status::Queued);
+        world.tasks().start_with_lease(&id, at_start).await.unwrap();
+        assert_eq!(after_a_while().await, Status::Lost);
+    }
+}

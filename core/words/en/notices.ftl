@@ -36,6 +36,7 @@ notice-stalled = It may be stalled: no progress for { $time }.
 notice-also-cancelled = Also cancelled: { $titles }
 notice-cut = Cut to fit.
 notice-repeat = This may be a repeat: the first attempt was not confirmed.
+notice-restored = From a restored backup: it may be a repeat, or out of date.
 notice-unrecorded = ⚠️ This result could not be recorded; the disk may be full. A later notice may repeat it, or call the task lost.
 ended-at = Ended
 first-ended-at = The first ended

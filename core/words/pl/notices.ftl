@@ -50,6 +50,7 @@ notice-stalled = Mogło utknąć: brak postępu od { $time }
 notice-also-cancelled = Anulowano też: { $titles }
 notice-cut = Skrócono.
 notice-repeat = To może być powtórka: pierwszej próby nie potwierdzono.
+notice-restored = Z przywróconej kopii zapasowej: może być powtórzone lub nieaktualne.
 notice-unrecorded = ⚠️ Nie udało się zapisać tego wyniku; dysk może być pełny. Późniejsze powiadomienie może go powtórzyć albo uznać zadanie za zaginione.
 ended-at = Koniec:
 first-ended-at = Koniec pierwszego:

@@ -11,6 +11,7 @@ mod support;
 
 mod active;
 mod burst;
+mod cancel;
 mod children;
 mod dump;
 mod files;
@@ -25,6 +26,7 @@ mod reads;
 mod run;
 mod samples;
 mod stream;
+mod topics;
 mod waiting;
 mod writes;
 
@@ -39,6 +41,8 @@ use crate::support::{Daemon, Home};
 async fn main() -> ExitCode {
     let mut benchmarks = vec![
         ("children", children::measure().boxed_local()),
+        ("cancel", cancel::measure().boxed_local()),
+        ("topics", topics::measure().boxed_local()),
         ("waiting", waiting::measure().boxed_local()),
         ("polls", polls::measure().boxed_local()),
         ("active", async { active::measure() }.boxed_local()),

@@ -1,6 +1,6 @@
-"""A parent agent: gives a group's question to a subagent, is woken when it ends, and replies in that thread.
+"""A parent agent: gives each of a group's questions to a subagent, and replies once, when the last has ended.
 
-Usage: TASKBELL_URL=... TASKBELL_API_TOKEN=... python3 parent_agent.py TARGET QUESTION
+Usage: TASKBELL_URL=... TASKBELL_API_TOKEN=... python3 parent_agent.py TARGET QUESTION...
 """
 
 import json
@@ -18,25 +18,38 @@ def call(method: str, path: str, body: object = None) -> Any:
         return json.load(reply)
 
 
-def subagent(task_id: str, question: str) -> None:
+def subagent(task: Any) -> None:
     """Stands in for a model: it counts the words."""
-    call("POST", f"tasks/{task_id}/finish", {"status": "succeeded", "summary": f"{len(question.split())} words"})
+    summary = f"{len(task['task'].split())} words"
+    call("POST", f"tasks/{task['taskId']}/finish", {"status": "succeeded", "summary": summary})
 
 
-def main(target: str, question: str) -> None:
-    # `via` sends the result to this agent first, even before its first read of the inbox.
-    new = {"runtime": "subagent", "task": question, "requesterOrigin": {"to": target}, "via": "session"}
-    task = call("POST", "tasks", new)
-    threading.Thread(target=subagent, args=(task["taskId"], question)).start()
+def report(task: Any) -> str:
+    return f"My subagent reports: {task.get('terminalSummary') or task.get('error') or task['status']}."
+
+
+def main(target: str, questions: list[str]) -> None:
+    # One parent makes the tasks siblings. In a bot, the `replyToId` of the person's message does that too.
+    # `via` sends their results to this agent first, even before its first read of the inbox.
+    ask = {"runtime": "subagent", "task": "Answer", "requesterOrigin": {"to": target}, "via": "session"}
+    parent = call("POST", "tasks", ask | {"notifyPolicy": "silent"})
+    child = {"runtime": "subagent", "parentTaskId": parent["taskId"]}
+    for task in [call("POST", "tasks", child | {"task": question}) for question in questions]:
+        threading.Thread(target=subagent, args=(task,)).start()
+    call("POST", f"tasks/{parent['taskId']}/finish", {"status": "succeeded"})
     while True:
-        for event in call("GET", f"agents/{task['agentId']}/inbox?wait=30s")["events"]:
-            if event["task"]["taskId"] == task["taskId"]:
-                result = event["task"].get("terminalSummary", "no result")
-                call("POST", f"inbox/{event['id']}/ack", {"reply": f"My subagent reports: {result}."})
-                return
+        for event in call("GET", f"agents/{parent['agentId']}/inbox?wait=30s")["events"]:
+            if event["task"].get("parentTaskId") != parent["taskId"]:
+                continue
+            if event["remaining"] > 0:
+                call("POST", f"inbox/{event['id']}/ack")
+                continue
+            reply = "\n".join(map(report, [*event.get("results", []), event["task"]]))
+            call("POST", f"inbox/{event['id']}/ack", {"reply": reply})
+            return
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) < 3:
         sys.exit(__doc__)
-    main(*sys.argv[1:])
+    main(sys.argv[1], sys.argv[2:])

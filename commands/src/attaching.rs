@@ -27,7 +27,15 @@ pub async fn attach_all(
         };
         match attached {
             Ok(task) => latest = Some(task),
-            Err(error @ Error::Unavailable(_)) => return Err(error),
+            // With no room for the copy, the ledger has named the file to the chat instead.
+            Err(error @ Error::Unavailable(_)) => {
+                let known = ledger.get(task).await?.task;
+                let mut files = known.attachments().iter();
+                if !files.any(|it| it.name == *name && it.left_out == Some(Omission::NotKept)) {
+                    return Err(error);
+                }
+                latest = Some(known);
+            }
             Err(error) => tracing::warn!("{error}"),
         }
     }

@@ -29,8 +29,8 @@ pub trait Ledger: Send + Sync {
     async fn create(&self, new: NewTask) -> Result<Created>;
     /// See [`service::TaskService::record`].
     async fn record(&self, new: NewTask, finish: Finish) -> Result<Task>;
-    /// See [`service::TaskService::start`].
-    async fn start(&self, lookup: &str) -> Result<Task>;
+    /// See [`service::TaskService::start_with_lease`].
+    async fn start(&self, lookup: &str, lease_ms: Option<u64>) -> Result<Task>;
     /// See [`service::TaskService::progress`].
     async fn progress(&self, lookup: &str, summary: Text) -> Result<Task>;
     /// See [`service::TaskService::heartbeat`].
@@ -170,8 +170,8 @@ impl Ledger for Registry {
         self.tasks().record(new, finish).await
     }
 
-    async fn start(&self, lookup: &str) -> Result<Task> {
-        self.tasks().start(lookup).await
+    async fn start(&self, lookup: &str, lease_ms: Option<u64>) -> Result<Task> {
+        self.tasks().start_with_lease(lookup, lease_ms).await
     }
 
     async fn progress(&self, lookup: &str, summary: Text) -> Result<Task> {

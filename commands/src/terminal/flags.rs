@@ -38,6 +38,9 @@ pub struct TaskFlags {
     /// Tell the chat (direct) or its agent (session) first
     #[arg(long)]
     pub via: Option<Via>,
+    /// Speak for the tasks that it starts, in one notice once they have all ended
+    #[arg(long, hide_short_help = true)]
+    pub gather: bool,
     /// How long it may run, like 90s or 2h
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
@@ -81,6 +84,7 @@ impl TaskFlags {
         new.source_id = self.job;
         new.notify_policy = self.notify;
         new.via = self.via;
+        new.gather = self.gather.then_some(true);
         new.timeout_ms = self
             .timeout
             .map(|timeout| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX));

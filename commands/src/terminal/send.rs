@@ -122,7 +122,7 @@ impl Terminal<'_> {
         }
         end.format = is_markdown.then_some(TextFormat::Markdown);
         end.terminal_outcome = outcome;
-        end.left_out = files.left_out;
+        files.add_to(&mut end);
         let ledger = self.ledger;
         let task =
             adopting_parent(&mut new, |new| ledger.record(announced(new), end.clone())).await?;

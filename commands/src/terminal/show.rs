@@ -142,6 +142,7 @@ fn describe(
             .map(words::route),
     );
     fields.add_if_any("Via", task.via);
+    fields.add_if_any("Gather", task.gather);
     fields.add("Delivery", task.delivery_status);
     deliveries
         .iter()

@@ -23,7 +23,7 @@ pub enum TasksCommand {
     /// Record work that something else runs, and print its id
     Create(Box<work::CreateArgs>),
     /// Move a queued task to running; exit 1 if it has ended
-    Start(show::OneTask),
+    Start(work::StartArgs),
     /// Renew a task's lease; exit 1 if it has ended
     Heartbeat(show::OneTask),
     /// Record a task's progress; exit 1 if it has ended

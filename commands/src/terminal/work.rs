@@ -25,14 +25,35 @@ pub struct CreateArgs {
     /// It has not started yet
     #[arg(long)]
     queued: bool,
-    /// It counts as gone when this long passes with no heartbeat or progress
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    lease: Option<Duration>,
+    #[command(flatten)]
+    lease: Lease,
     /// The session that it runs in
     #[arg(long, value_name = "KEY")]
     child: Option<SessionKey>,
     #[command(flatten)]
     format: Format,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct StartArgs {
+    #[command(flatten)]
+    task: OneTask,
+    #[command(flatten)]
+    lease: Lease,
+}
+
+#[derive(Debug, clap::Args)]
+struct Lease {
+    /// Once it runs, it counts as gone when this long passes with no heartbeat or progress
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    lease: Option<Duration>,
+}
+
+impl Lease {
+    fn millis(&self) -> Option<u64> {
+        self.lease
+            .map(|lease| u64::try_from(lease.as_millis()).unwrap_or(u64::MAX))
+    }
 }
 
 #[derive(Debug, clap::Args)]
@@ -76,9 +97,7 @@ impl Terminal<'_> {
         new.host.clone_from(&self.host);
         new.run_id = args.run_id;
         new.status = args.queued.then_some(Status::Queued);
-        new.lease_ms = args
-            .lease
-            .map(|lease| u64::try_from(lease.as_millis()).unwrap_or(u64::MAX));
+        new.lease_ms = args.lease.millis();
         new.child_session_key = args.child;
         let ledger = self.ledger;
         let task = adopting_parent(&mut new, |new| ledger.create(new))
@@ -89,9 +108,9 @@ impl Terminal<'_> {
             .answer(args.format, &task, |task| task.task_id.to_string())
     }
 
-    pub(super) async fn start(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
-        let task = self.ledger.start(&lookup).await?;
-        self.carry_on(&task, format)
+    pub(super) async fn start(&mut self, StartArgs { task: one, lease }: StartArgs) -> Result<()> {
+        let task = self.ledger.start(&one.lookup, lease.millis()).await?;
+        self.carry_on(&task, one.format)
     }
 
     pub(super) async fn heartbeat(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
@@ -130,7 +149,7 @@ impl Terminal<'_> {
         report.format = args.markdown.then_some(TextFormat::Markdown);
         report.terminal_outcome = args.blocked.then_some(Outcome::Blocked);
         let gathered = args.files.gather().await;
-        report.left_out = gathered.left_out;
+        gathered.add_to(&mut report);
         let task = self.ledger.finish(&args.task.lookup, report).await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
         let task = self.attach(task, &gathered.files).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
-use crate::model::{LeftOut, LocalFile, Omission, limits};
+use crate::model::{Finish, LeftOut, LocalFile, Omission, limits};
 use crate::rules::attaching;
 
 /// A glob over a huge tree, or a mount that hangs, delays the notice no longer than this.
@@ -23,7 +23,7 @@ pub type Fence = std::sync::Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 pub struct Gathered {
     /// The files to attach, each with a name of its own.
     pub files: Vec<LocalFile>,
-    /// What cannot be attached, for [`Finish::left_out`](crate::Finish::left_out).
+    /// What cannot be attached.
     pub left_out: Vec<LeftOut>,
 }
 
@@ -58,6 +58,12 @@ impl Gathered {
             gathered.left_out.extend(for_the_rest.map(left_out));
         }
         gathered
+    }
+
+    /// Tells the report that these go with what is left out, and whether to wait for a single file.
+    pub fn add_to(&self, report: &mut Finish) {
+        report.left_out.clone_from(&self.left_out);
+        report.file_follows = self.files.len() == 1;
     }
 
     /// Fails with the reason for a file that is left out and not named, as any is once `most` have been.

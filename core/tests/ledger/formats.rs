@@ -34,7 +34,7 @@ async fn format_14() -> World {
 
 async fn titled(world: &World, title: &str) -> Task {
     let mut tasks = world.tasks().list(Filter::default()).await.unwrap().tasks;
-    tasks.retain(|task| task.title().to_string() == title);
+    tasks.retain(|task| *task.title() == *title);
     only(tasks)
 }
 

@@ -55,7 +55,7 @@ async fn read_inbox(
 
 /// Acknowledge an event
 ///
-/// Only the first acknowledgement counts, so it is safe to repeat.
+/// It is safe to repeat. A second acknowledgement with another reply gets a 409.
 #[utoipa::path(post, path = "/v1/inbox/{id}/ack", params(("id" = String, Path, description = "The event")),
     request_body = Option<Acknowledgement>,
     responses((status = OK, body = Acknowledged, description = "The event is handled")))]

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 use super::context::{Reply, Routes, State, despite_hang_up};
 use super::extract::{Body, Path, Query};
 use crate::runtime::wire::problem::Problem;
-use crate::runtime::wire::{EndedTask, PolicyChange, Progress, Wait};
+use crate::runtime::wire::{EndedTask, PolicyChange, Progress, Start, Wait};
 
 pub fn routes() -> Routes {
     Routes::default()
@@ -94,10 +94,15 @@ async fn get_task(
 }
 
 /// Move a queued task to running
-#[utoipa::path(post, path = "/v1/tasks/{lookup}/start", params(InPath),
+#[utoipa::path(post, path = "/v1/tasks/{lookup}/start", params(InPath), request_body = Option<Start>,
     responses((status = OK, body = Task, description = "The task")))]
-async fn start_task(api: State, Path(task): Path<InPath>) -> Reply<Task> {
-    Ok(Json(api.registry.tasks().start(task).await?))
+async fn start_task(api: State, Path(task): Path<InPath>, Body(start): Body<Start>) -> Reply<Task> {
+    Ok(Json(
+        api.registry
+            .tasks()
+            .start_with_lease(task, start.lease_ms)
+            .await?,
+    ))
 }
 
 /// Report progress, which also renews a lease

@@ -57,6 +57,8 @@ pub struct Create {
     pub notify_policy: Option<NotifyPolicy>,
     /// The id of the task that this is part of.
     pub parent_id: Option<String>,
+    /// It speaks for the tasks that are part of it: the chat gets one notice, once they have all ended.
+    pub gather: Option<bool>,
     /// It ends timed_out if it is still running after this many seconds.
     pub timeout_seconds: Option<u32>,
     /// For work that outlives you: it is lost if no progress or heartbeat comes for this many seconds. Without it, the

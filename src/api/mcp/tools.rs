@@ -144,6 +144,7 @@ impl Server {
         let millis = |seconds: u32| u64::from(seconds) * 1000;
         new.timeout_ms = create.timeout_seconds.map(millis);
         new.lease_ms = create.lease_seconds.map(millis);
+        new.gather = create.gather;
         self.leases.grant(&mut new);
         if let Some(parent) = create.parent_id {
             new.parent_task_id = Some(self.own(&parent).await?);
@@ -183,7 +184,7 @@ impl Server {
         report.format = finish.format;
         report.terminal_outcome = finish.blocked.then_some(Outcome::Blocked);
         let gathered = super::fence::gather(&self.app, &finish.attach).await;
-        report.left_out = gathered.left_out;
+        gathered.add_to(&mut report);
         let task = self.ledger.finish(&id, report).await?;
         let attached = attach_all(&*self.ledger, &id, &gathered.files).await;
         self.app.hand_over(Some(&task.task_id)).await;

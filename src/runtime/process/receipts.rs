@@ -105,24 +105,41 @@ impl Receipts {
         write().inspect_err(|_| drop(std::fs::remove_file(&draft)))
     }
 
-    /// Has a receipt that must wait keep copies of its files, which the job's next run may overwrite.
+    /// Has a receipt that must wait keep copies of its files, which the job's next run may overwrite. One that would
+    /// leave the ledger no room is left out, and the notice names it.
     #[cfg(feature = "cli")]
     pub async fn keep_files(&self, task: &TaskId, mut receipt: Receipt) {
+        use taskbell_core::attachment::{LeftOut, Omission};
+
         if receipt.files.is_empty() {
             return;
         }
-        let (receipts, task) = (self.clone(), task.clone());
-        let kept = unblock(move || {
-            for file in &mut receipt.files {
-                let path = receipts.path(&task).with_extension(FILES).join(&file.name);
-                let mut copy = super::open_private(&path, std::fs::File::options().write(true))?;
-                std::io::copy(&mut std::fs::File::open(&file.path)?, &mut copy)?;
+        for mut file in std::mem::take(&mut receipt.files) {
+            let path = self.path(task).with_extension(FILES).join(&file.name);
+            let (from, to) = (file.path.clone(), path.clone());
+            let copied = unblock(move || {
+                let mut copy = super::open_private(&to, std::fs::File::options().write(true))?;
+                std::io::copy(&mut std::fs::File::open(from)?, &mut copy)?;
                 copy.sync_all()?;
-                file.path = std::path::absolute(path)?;
+                std::path::absolute(to)
+            });
+            match copied.await {
+                Ok(copy) if self.has_room(task).await => {
+                    file.path = copy;
+                    receipt.files.push(file);
+                }
+                _ => {
+                    let _ = tokio::fs::remove_file(path).await;
+                    receipt
+                        .finish
+                        .left_out
+                        .push(LeftOut::new(file.name, Omission::NotKept));
+                }
             }
-            receipts.write(&task, &receipt)
-        });
-        if let Err(error) = kept.await {
+        }
+        receipt.finish.file_follows = receipt.files.len() == 1;
+        let (receipts, task) = (self.clone(), task.clone());
+        if let Err(error) = unblock(move || receipts.write(&task, &receipt)).await {
             tracing::warn!("the files stay where they are until the result is recorded: {error}");
         }
     }

@@ -120,8 +120,10 @@ impl Ledger for RemoteLedger {
         Ok(self.client.post_surely("results", &ended).await?.1)
     }
 
-    async fn start(&self, lookup: &str) -> Result<Task> {
-        self.client.post(&(task(lookup) + "/start"), &()).await
+    async fn start(&self, lookup: &str, lease_ms: Option<u64>) -> Result<Task> {
+        self.client
+            .post(&(task(lookup) + "/start"), &super::wire::Start { lease_ms })
+            .await
     }
 
     async fn progress(&self, lookup: &str, summary: Text) -> Result<Task> {

@@ -40,13 +40,17 @@ fn the_example_agent_replies_in_the_thread() {
         "examples/parent_agent.py",
         &team.thread.target(),
         "how long is this?",
+        "and how about this?",
     ]));
     let id = team.home.json(&["tasks", "list"])["tasks"][0]["taskId"]
         .as_str()
         .unwrap()
         .to_owned();
     team.home.wait_until(&id, "deliveryStatus", "delivered");
-    assert_eq!(team.texts(), ["My subagent reports: 4 words."]);
+    assert_eq!(
+        team.texts(),
+        [["My subagent reports: 4 words."; 2].join("\n")]
+    );
 }
 
 #[tokio::test]

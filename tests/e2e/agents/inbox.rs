@@ -42,9 +42,13 @@ async fn the_agents_reply_is_posted_once_in_place_of_the_notice() {
         "a read hides the event from others"
     );
 
-    for reply in ["Here is the answer.", "Said again."] {
-        api.post(&ack(&event), json!({ "reply": reply })).await.ok();
+    let say = async |reply| api.post(&ack(&event), json!({ "reply": reply })).await;
+    for _ in 0..2 {
+        say("Here is the answer.").await.ok();
     }
+    say("Something else.")
+        .await
+        .problem(409, "refused", "not posted");
     team.home
         .wait_until(task_id(&event), "deliveryStatus", "delivered");
     assert_eq!(team.texts(), ["Here is the answer."]);

@@ -2,6 +2,7 @@
 
 mod counterparts;
 mod formats;
+mod group;
 mod hook;
 mod inbox;
 mod init;

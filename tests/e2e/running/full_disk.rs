@@ -10,7 +10,7 @@ const CAVEAT: &str = "could not be recorded";
 const FAIL: &str = "echo the cause; exit 3";
 
 /// Runs `script` where no file can grow past this many blocks.
-fn run_within(blocks: u8, home: &Home, flags: &[&str], script: &str) -> Ran {
+fn run_within(blocks: u16, home: &Home, flags: &[&str], script: &str) -> Ran {
     let mut shell = home.program("sh");
     shell.args([
         "-c",
@@ -118,5 +118,46 @@ fn the_accounts_detail_and_the_jobs_policy_hold() {
         notice.text.contains(CAVEAT) && !notice.text.contains("the cause"),
         "{}",
         notice.text
+    );
+}
+
+#[test]
+fn a_file_that_does_not_fit_is_named_and_leaves_no_part_of_itself_behind() {
+    let server = Server::start(Platform::Telegram);
+    let (home, dm) = (Home::on(&server, ""), server.dm(0));
+    std::fs::write(home.path("large.bin"), vec![7; 9 << 20]).unwrap();
+    std::fs::write(home.path("small.txt"), "fits").unwrap();
+    let flags = [
+        "--to",
+        &dm.target(),
+        "--attach",
+        "large.bin",
+        "--attach",
+        "small.txt",
+    ];
+    let ran = run_within(6000, &home, &flags, "true");
+    assert_eq!(ran.code, Some(0), "{ran:?}");
+    let messages = server.messages(&dm);
+    assert!(
+        messages[0]
+            .text
+            .contains("large.bin (no copy could be made"),
+        "{messages:?}"
+    );
+    assert!(
+        messages[1].file.is_some() && messages[1].text.contains("small.txt"),
+        "{messages:?}"
+    );
+    let large = home
+        .program("find")
+        .args(["state", "-size", "+2000k"])
+        .output()
+        .unwrap();
+    assert_eq!(Ran::from(large).stdout, "");
+    assert_eq!(
+        std::fs::read_dir(home.path("state/tasks/receipts"))
+            .unwrap()
+            .count(),
+        0
     );
 }

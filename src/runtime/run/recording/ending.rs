@@ -15,7 +15,7 @@ use crate::runtime::warn;
 
 /// The longest that a ledger which has been answering may delay the end.
 const END_PATIENCE: Duration = Duration::from_secs(10);
-/// The same for the files, which may cross a slow network. The notice does not wait for them.
+/// The same for the files, which may cross a slow network. The notice does not wait that long.
 const FILES_PATIENCE: Duration = Duration::from_mins(5);
 
 impl Recording<'_> {
@@ -28,7 +28,7 @@ impl Recording<'_> {
             .iter()
             .take(3)
             .for_each(|file| warn(Error::from(file.clone())));
-        finish.left_out = gathered.left_out;
+        gathered.add_to(&mut finish);
         let finish = finish
             .admitted(self.redactor())
             .inspect_err(|error| warn(error))
@@ -146,5 +146,6 @@ fn unrecorded(
         .into_iter()
         .map(|file| LeftOut::new(file.name, Omission::NotKept));
     finish.left_out.extend(lost);
+    finish.file_follows = false;
     Fate::Unrecorded(finish.into())
 }

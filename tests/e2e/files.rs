@@ -139,7 +139,7 @@ fn send_finish_and_a_configured_job_attach_too_and_a_backup_has_the_copies() {
         "a.txt",
     ]);
     home.ok(&["run", "--job", "report", "--", "true"]);
-    assert_eq!(names(&server.messages(&dm)), ["text", "a.txt"].repeat(3));
+    assert_eq!(names(&server.messages(&dm)), ["a.txt"; 3]);
     assert_eq!(
         home.show(&sent)["files"],
         json!([{ "name": "a.txt", "size": 5, "kept": true }])
@@ -182,7 +182,7 @@ async fn a_file_goes_in_and_out_over_http_and_is_never_served_as_a_page() {
             .contains("huge (over 10 MiB)")
     );
     assert_eq!(
-        server.wait_for_message(&dm, 1).await.file.unwrap().bytes,
+        server.wait_for_message(&dm, 0).await.file.unwrap().bytes,
         "<script>"
     );
 
@@ -226,7 +226,7 @@ async fn another_machines_file_waits_out_an_outage_as_it_was() {
     };
     run("first");
     assert_eq!(
-        server.wait_for_message(&dm, 1).await.file.unwrap().bytes,
+        server.wait_for_message(&dm, 0).await.file.unwrap().bytes,
         "first"
     );
     daemon.stop();
@@ -234,7 +234,7 @@ async fn another_machines_file_waits_out_an_outage_as_it_was() {
     std::fs::write(worker.path("out.txt"), "overwritten").unwrap();
     let _daemon = home.serve();
     assert_eq!(
-        server.wait_for_message(&dm, 3).await.file.unwrap().bytes,
+        server.wait_for_message(&dm, 1).await.file.unwrap().bytes,
         "second"
     );
 }

@@ -1,11 +1,23 @@
 //! A task that gathers speaks for its descendants: one notice, after they have ended.
 
-use super::wording;
-use crate::model::{DeliveryStatus, Outcome, Status, Task, Text, limits};
+use super::{owing, wording};
+use crate::model::{DeliveryStatus, NotifyPolicy, Outcome, Status, Task, Text, limits};
 
 /// Whether `ancestor` may speak for `descendant`.
 pub(crate) fn speaks_for(ancestor: &Task, descendant: &Task) -> bool {
     ancestor.gathers() && have_one_audience(ancestor, descendant)
+}
+
+/// Whoever asks a task to gather wants to hear of its descendants, even of those that would be silent by default.
+pub(crate) fn follow_gatherer(new: &mut Task, ancestors: &[Task]) {
+    let was_asked_to = |it: &&Task| it.gather == Some(true) && speaks_for(it, new);
+    if let Some(gatherer) = ancestors.iter().find(was_asked_to) {
+        new.notify_policy = match gatherer.notify_policy {
+            NotifyPolicy::StateChanges => NotifyPolicy::DoneOnly,
+            policy => policy,
+        };
+        new.delivery_status = owing::status_while_active(new);
+    }
 }
 
 /// Whether the notice of an ancestor that was called off also tells of this task, which is cancelled with it. One that

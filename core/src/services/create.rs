@@ -3,11 +3,11 @@
 use super::handle::TaskService;
 use super::{ending, job, job_run, live_card, routing};
 use crate::model::{
-    Created, Error, Expectation, Finish, Flow, JobRecord, NewTask, Result, SessionKey, Task, Token,
-    job_of,
+    Created, Error, Expectation, Finish, Flow, JobRecord, NewTask, NotifyPolicy, Result,
+    SessionKey, Task, Token, job_of,
 };
 use crate::rules::audience::Audience;
-use crate::rules::{addressing, creation, flow_steps, plan};
+use crate::rules::{addressing, cover, creation, flow_steps, plan};
 use crate::store::{Db, flows, sessions, task_search, tasks};
 
 impl TaskService<'_> {
@@ -155,7 +155,7 @@ pub(super) fn create(db: &Db<'_>, mut new: NewTask) -> Result<Created> {
         job,
         audience,
     } = Lineage::of(db, &new)?;
-    let expectation = new.expectation.take();
+    let (expectation, has_own_policy) = (new.expectation.take(), new.notify_policy.is_some());
     let mut task = creation::assemble(new, audience, db.now);
     task.made_by = db.maker();
     addressing::drop_nobody(&mut task);
@@ -169,6 +169,10 @@ pub(super) fn create(db: &Db<'_>, mut new: NewTask) -> Result<Created> {
         check_depth(db, parent)?;
         addressing::inherit(&mut task, parent);
         task.parent_task_id = Some(parent.task_id.clone());
+        if !has_own_policy && task.notify_policy == NotifyPolicy::Silent {
+            let ancestors = tasks::ancestors(db, &task)?;
+            cover::follow_gatherer(&mut task, &ancestors);
+        }
     }
     task.sibling_key = plan::sibling_key(&task, parent.as_ref());
     if let Some(flow) = flow {

@@ -74,8 +74,7 @@ impl InboxService<'_> {
     ) -> Result<()> {
         let redactor = &self.0.settings().redactor;
         let text = redactor.admit("reply", reply, limits::TEXT)?;
-        let is_long = |text: &&String| text.chars().count() > LONG_REPLY;
-        let draft = match text.as_ref().filter(is_long) {
+        let draft = match text.as_ref().filter(|text| is_long(text)) {
             Some(text) => Shelf::in_state_dir(self.0.state_dir())
                 .draft(text.as_bytes())
                 .await
@@ -97,6 +96,10 @@ struct Reply {
     format: Option<TextFormat>,
     /// A long one as a file.
     draft: Option<Draft>,
+}
+
+fn is_long(reply: &str) -> bool {
+    reply.trim().chars().count() > LONG_REPLY
 }
 
 fn acknowledge(db: &Db<'_>, ids: &[EventId], reply: Option<Reply>) -> Result<()> {
@@ -200,7 +203,7 @@ fn post(db: &Db<'_>, task: &mut Task, agent: &AgentId, reply: Reply) -> Result<(
     let style = account.map_or_else(|| Style::unrestricted(db.now), |it| Style::new(it, db.now));
     let usual = db.settings.reply_formats.get(agent).copied();
     let format = reply.format.or(usual).unwrap_or_default();
-    let is_long = reply.text.chars().count() > LONG_REPLY;
+    let is_long = is_long(&reply.text);
     let mut parts = style.split(&format.block(reply.text));
     if let Some(draft) = reply.draft.filter(|_| takes_files) {
         let name = match format {

@@ -7,7 +7,7 @@ use crate::model::{
 };
 use crate::rules::wording::{self, Style};
 use crate::rules::{creation, transition};
-use crate::store::{Db, deliveries, tasks};
+use crate::store::{Db, deliveries, jobs, tasks};
 
 /// With no chat in `route`, it goes to `default_to`, or is held in view.
 pub(super) fn bulletin(db: &Db<'_>, bulletin: Bulletin, route: Origin) -> Result<()> {
@@ -31,6 +31,9 @@ pub(super) fn bulletin(db: &Db<'_>, bulletin: Bulletin, route: Origin) -> Result
     };
     transition::end(&mut task, report, db.now, db.settings.retention);
     task.delivery_status = DeliveryStatus::Pending;
+    if let Some(Bulletin::Late { job, .. } | Bulletin::Failing { job, .. }) = &task.bulletin {
+        task.restored = jobs::is_restored(db, job)?;
+    }
     tasks::insert(db, &task)?;
     deliveries::add(db, &task, Kind::Result).map(drop)
 }

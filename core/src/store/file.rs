@@ -42,7 +42,8 @@ const MIGRATIONS: &[&str] = &[
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Whatever a backup has yet to tell may have been told, or have ended, since it was taken.
 const MARK_AS_RESTORED: &str = "UPDATE task_runs SET restored = 1 WHERE active OR undelivered
-                                OR task_id IN (SELECT task_id FROM deliveries WHERE state = 'covered')";
+                                OR task_id IN (SELECT task_id FROM deliveries WHERE state = 'covered');
+                                UPDATE jobs SET restored_runs = runs";
 const CACHED_STATEMENTS: usize = 256;
 
 /// A connection to the ledger's file.

@@ -41,6 +41,14 @@ pub(crate) fn save(db: &Db<'_>, job: &mut JobRecord) -> Result<()> {
     save_standing(db, job)
 }
 
+/// Whether its last run is known only from a restored backup.
+pub(crate) fn is_restored(db: &Db<'_>, name: &str) -> Result<bool> {
+    db.exists(
+        "SELECT 1 FROM jobs WHERE name = ?1 AND restored_runs = runs",
+        [name],
+    )
+}
+
 /// Saves what changes with each run.
 pub(crate) fn save_standing(db: &Db<'_>, job: &mut JobRecord) -> Result<()> {
     job.wake_at = vigil::wake_at(job);

@@ -272,3 +272,22 @@ async fn what_a_restored_backup_has_yet_to_tell_says_where_it_comes_from() {
     world.succeed(&alive, "done").await;
     assert_lacks(&only(world.send_for(3).await).text, "restored");
 }
+
+#[tokio::test]
+async fn a_job_that_a_restored_backup_has_not_seen_run_is_late_with_the_same_caveat() {
+    let world = format_14().await;
+    let backup = world.dir.path().join("backup.sqlite");
+    world.file().backup(&backup).await.unwrap();
+    let mut world = opening(&std::fs::read(backup).unwrap());
+    world.clock.jump_to(FORMAT_14_AT + mins(24 * 60));
+    world
+        .sql()
+        .execute_batch("DELETE FROM deliveries; DELETE FROM task_runs")
+        .unwrap();
+    world.sweeper().sweep(sweep::Mode::Apply).await.unwrap();
+    let late = only(world.send().await).text;
+    assert!(
+        late.contains("backup") && late.contains("restored backup"),
+        "{late}"
+    );
+}

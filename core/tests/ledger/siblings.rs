@@ -342,3 +342,20 @@ async fn a_cron_task_can_be_told_not_to_gather() {
     world.done(job("step", DM).under(&cron)).await;
     assert_has(&only(world.send().await).text, "step");
 }
+
+#[tokio::test]
+async fn a_command_that_gathers_tells_of_the_commands_that_it_waited_for() {
+    let mut world = World::new();
+    let script = world.add(job("release", DM).gathering()).await;
+    let step = world
+        .add(task(RuntimeKind::Cli, "upload").under(&script))
+        .await;
+    world.fail(&step, "no route").await;
+    assert_none(world.send_after(secs(5)).await);
+    world.succeed(&script, "done").await;
+    let told = only(world.send().await).text;
+    assert!(
+        told.starts_with("🚧 release\n❌ upload: failed. no route"),
+        "{told}"
+    );
+}

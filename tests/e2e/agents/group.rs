@@ -5,7 +5,7 @@ use taskbell_loopback::{Chat, Platform, Seen, Server};
 
 use crate::support::{Api, Daemon, Home};
 
-const PEOPLE: [(&str, &str); 2] = [("Ann", "41"), ("Bob", "42")];
+const PEOPLE: [&str; 2] = ["Ann", "Bob"];
 const INBOX: &str = "/v1/agents/main/inbox";
 
 struct Group {
@@ -13,6 +13,8 @@ struct Group {
     home: Home,
     api: Api,
     topic: Chat,
+    /// The id of each person's message.
+    asks: [String; 2],
     /// The people's tasks in turn, each with its title.
     tasks: Vec<(String, String)>,
     _daemon: Daemon,
@@ -27,9 +29,13 @@ impl Group {
         );
         let (_daemon, api) = (home.serve(), Api::of(&home));
         api.get(INBOX).await.ok();
+        let asks = [1, 2].map(|user| {
+            let asked = server.act(topic.say("Look into it, please").by(&server.user(user)));
+            asked.payload["message"]["message_id"].to_string()
+        });
         let mut tasks = Vec::new();
         for number in 1..=5 {
-            for (name, message) in PEOPLE {
+            for (name, message) in PEOPLE.iter().zip(&asks) {
                 let title = format!("{name}'s source {number}");
                 let origin = json!({ "to": topic.target(), "replyToId": message });
                 let session = "agent:main:telegram:group:team";
@@ -42,6 +48,7 @@ impl Group {
             home,
             api,
             topic,
+            asks,
             tasks,
             _daemon,
         }
@@ -86,8 +93,8 @@ impl Group {
             println!("In reply to {replies_to:?}:\n{text}");
         }
         assert_eq!(messages.len(), 2);
-        PEOPLE.map(|(_, message)| {
-            let is_theirs = |seen: &&Seen| seen.replies_to.as_deref() == Some(message);
+        self.asks.each_ref().map(|message| {
+            let is_theirs = |seen: &&Seen| seen.replies_to.as_ref() == Some(message);
             messages.iter().find(is_theirs).unwrap().text.clone()
         })
     }
@@ -112,8 +119,7 @@ fn reply_to(event: &Value) -> String {
 async fn each_person_gets_one_reply_to_their_own_message() {
     let group = Group::ask("").await;
     tokio::join!(group.end(0..10), group.serve(10));
-    let expected =
-        PEOPLE.map(|(name, _)| format!("4 sources answered; {name}'s source 2 did not."));
+    let expected = PEOPLE.map(|name| format!("4 sources answered; {name}'s source 2 did not."));
     assert_eq!(group.answers(), expected);
 }
 
@@ -122,7 +128,7 @@ async fn if_the_agent_is_killed_halfway_each_still_gets_one_true_message() {
     let group = Group::ask("[delivery]\nhandoff_deadline = \"2s\"").await;
     tokio::join!(group.end(0..5), group.serve(5));
     group.end(5..10).await;
-    for (answer, (name, _)) in group.answers().iter().zip(PEOPLE) {
+    for (answer, name) in group.answers().iter().zip(PEOPLE) {
         let start = format!("❌ 4 of 5 tasks succeeded\n❌ {name}'s source 2 · failed");
         assert!(
             answer.starts_with(&start) && answer.lines().count() == 2,

@@ -137,17 +137,14 @@ fn a_file_that_does_not_fit_is_named_and_leaves_no_part_of_itself_behind() {
     ];
     let ran = run_within(6000, &home, &flags, "true");
     assert_eq!(ran.code, Some(0), "{ran:?}");
-    let messages = server.messages(&dm);
+    let [notice] = &server.messages(&dm)[..] else {
+        panic!("wanted one notice")
+    };
     assert!(
-        messages[0]
-            .text
-            .contains("large.bin (no copy could be made"),
-        "{messages:?}"
+        notice.text.contains("large.bin (no copy could be made"),
+        "{notice:?}"
     );
-    assert!(
-        messages[1].file.is_some() && messages[1].text.contains("small.txt"),
-        "{messages:?}"
-    );
+    assert_eq!(notice.file.as_ref().unwrap().name, "small.txt");
     let large = home
         .program("find")
         .args(["state", "-size", "+2000k"])

@@ -150,7 +150,7 @@ impl Watcher {
             &mut finish.log_tail,
         ];
         for text in texts.into_iter().flatten() {
-            *text = redactor.fit(&*text, limits::TEXT);
+            *text = text.map(|it| redactor.redact(it)).part(0..limits::TEXT);
         }
         finish.terminal_outcome = finish
             .terminal_outcome

@@ -4,27 +4,24 @@ use std::time::Duration;
 
 use super::error::{Error, Result};
 use super::text;
+use crate::phrase;
 
 /// A duration of at least a millisecond, like `90s`, `5m` or `1h 30m`. A unit may be in either case, except that a
 /// lone `M` is refused: it is minutes to most people and months to some programs.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let bare = text::bare(text);
-    let refusal = |why: &str| Error::invalid(format!("{} {why}", text::quoted(text)));
     let duration = humantime::parse_duration(&bare.to_lowercase())
         .ok()
         .filter(|duration| duration.as_millis() > 0)
-        .ok_or_else(|| {
-            refusal(
-                "is not a duration; write a number above zero and a unit, like 90s, 5m, 2h or 7d",
-            )
-        })?;
+        .ok_or_else(|| Error::invalid(phrase!("stored-no-duration", text = text::quoted(text))))?;
     if bare
         .split(|c: char| !c.is_alphabetic())
         .any(|unit| unit == "M")
     {
-        return Err(refusal(
-            "is ambiguous; write m for minutes, or months for months",
-        ));
+        return Err(Error::invalid(phrase!(
+            "stored-ambiguous-duration",
+            text = text::quoted(text)
+        )));
     }
     Ok(duration)
 }

@@ -3,7 +3,7 @@
 use super::flow::Flow;
 use super::ids::TaskId;
 use super::parse::BadInput;
-use super::words::Text;
+use super::phrase::Text;
 use crate::phrase;
 
 /// The result of a ledger operation.

@@ -1,7 +1,7 @@
 //! A task's summary, without its markup.
 
+use super::phrase::Text;
 use super::task::Task;
-use super::words::Text;
 
 impl Task {
     /// [`Task::gist`] without markup, for a line among others.

@@ -9,6 +9,7 @@ mod block;
 mod board;
 mod bulletin;
 mod capabilities;
+mod catalogue;
 mod change;
 mod channel;
 pub(crate) mod clock;
@@ -32,6 +33,7 @@ mod macros;
 mod message;
 mod origin;
 mod parse;
+mod phrase;
 mod platform;
 mod query;
 mod question;
@@ -60,9 +62,9 @@ mod work;
 pub use self::{
     address::*, answers::*, attachment::*, attention::*, block::*, board::*, capabilities::*,
     change::*, channel::*, clock::*, delivery::*, duration::*, error::*, event::*, finding::*,
-    flow::*, flow_request::*, ids::*, import::*, job::*, message::*, origin::*, platform::*,
-    query::*, question::*, question_request::*, redact::*, request::*, requester::*, rich::*,
-    schedule::*, session::*, session_key::*, settings::*, states::*, status::*, summary::*,
-    sweep::*, target::*, task::*, text_format::*, token::*, words::*, work::*,
+    flow::*, flow_request::*, ids::*, import::*, job::*, message::*, origin::*, phrase::*,
+    platform::*, query::*, question::*, question_request::*, redact::*, request::*, requester::*,
+    rich::*, schedule::*, session::*, session_key::*, settings::*, states::*, status::*,
+    summary::*, sweep::*, target::*, task::*, text_format::*, token::*, words::*, work::*,
 };
 pub(crate) use self::{bulletin::*, job_record::*, parse::*};

@@ -8,7 +8,7 @@ use super::block::Block;
 use super::clock::Timestamp;
 use super::ids::{QuestionId, TaskId, UserId};
 use super::macros::named_enum;
-use super::words::Text;
+use super::phrase::Text;
 
 named_enum! {
     /// Where a question stands. Only an open one changes.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::clock::millis;
 use super::ids::{QuestionId, TaskId};
+use super::phrase::{Text, with_phrases};
 use super::question::{Question, Withheld};
-use super::words::{Text, with_phrases};
 
 /// A question to ask.
 #[serde_with::skip_serializing_none]

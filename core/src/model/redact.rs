@@ -9,8 +9,9 @@ use std::fmt;
 use std::ops::Range;
 
 use self::fields::MARK;
+pub use self::stream::Held;
+use super::phrase::Text;
 use super::text;
-use super::words::Text;
 
 /// A shorter "secret" would match ordinary words.
 const MIN_SECRET_LEN: usize = 8;

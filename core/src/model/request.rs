@@ -10,11 +10,11 @@ use super::flow::Json;
 use super::ids::{AgentId, TaskId, UserId};
 use super::job::Expectation;
 use super::origin::Origin;
+use super::phrase::{Text, with_phrases};
 use super::requester::Mention;
 use super::session_key::SessionKey;
 use super::states::{Ending, NotifyPolicy, Outcome, RuntimeKind, Status, Via};
 use super::text_format::TextFormat;
-use super::words::{Text, with_phrases};
 use super::work::Handle;
 use crate::phrase;
 

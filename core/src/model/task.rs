@@ -10,6 +10,7 @@ use super::clock::Timestamp;
 use super::flow::Json;
 use super::ids::{AccountId, AgentId, FlowId, MessageId, TaskId, TokenName, UserId};
 use super::origin::Origin;
+use super::phrase::Text;
 use super::question::WaitingOn;
 use super::requester::Mention;
 use super::session_key::{SessionKey, empty_when_none, none_when_empty};
@@ -17,7 +18,6 @@ use super::states::{DeliveryStatus, NotifyPolicy, Outcome, RuntimeKind, ScopeKin
 use super::target::Target;
 use super::text;
 use super::text_format::TextFormat;
-use super::words::Text;
 use super::work::Handle;
 
 /// How much of a prompt stands in for a title.

@@ -2,7 +2,7 @@
 
 use super::block::Block;
 use super::macros::named_enum;
-use super::words::Text;
+use super::phrase::Text;
 
 named_enum! {
     /// How a summary or a reply is written. An error, progress and output are always plain text.

@@ -7,19 +7,15 @@
 //! with `stored-`. Such a phrase becomes a [`Text`], which keeps its key and arguments beside its English, and
 //! [`Words::word`] words that on its way to a chat. No text is ever read to find out whether it is ours.
 
-mod catalogue;
-mod phrase;
-
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use fluent_bundle::FluentArgs;
 
-use self::catalogue::Catalogue;
-pub(crate) use self::phrase::Phrases;
-pub use self::phrase::{Argument, Phrase, Text, WithPhrases, with_phrases};
+use super::catalogue::{self, Catalogue};
 use super::error::{Error, Result};
+use super::phrase::{Phrase, Text};
 use super::text;
 
 /// The words of an account's chats: a language, and any wording of one's own. The default is English.

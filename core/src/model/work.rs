@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::words::Text;
+use super::phrase::Text;
 
 /// Names a piece of work in terms that its [`Runtime`](crate::runtime::Runtime) understands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

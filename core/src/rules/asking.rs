@@ -1,9 +1,10 @@
 //! What may be asked, and the form in which it is kept and shown.
 
 use crate::model::{
-    AccountSettings, Asker, Error, NewQuestion, Options, Pages, Question, QuestionId,
+    AccountSettings, Asker, Error, NewQuestion, Options, Pages, Phrase, Question, QuestionId,
     QuestionStatus, Redactor, Result, TaskId, Text, Timestamp, Withheld, limits, text,
 };
+use crate::phrase;
 
 /// The most that a detail may weigh and still be shown whole: about eight messages.
 const MAX_DETAIL: usize = 12_000;
@@ -137,9 +138,10 @@ pub(crate) fn open(new: NewQuestion, task_id: TaskId, asker: Asker, now: Timesta
 }
 
 /// Why an answer given in the account's chats would not be heard, if so.
-pub(crate) fn deafness(settings: &AccountSettings) -> Option<String> {
+pub(crate) fn deafness(settings: &AccountSettings) -> Option<Phrase> {
     let account = &settings.account;
-    settings.command.is_none().then(|| {
-        format!("the account {account} only sends; list who may answer in its `allow`, and let it receive")
-    })
+    settings
+        .command
+        .is_none()
+        .then(|| phrase!("stored-part-only-sends", account = account.to_string()))
 }

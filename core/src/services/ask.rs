@@ -8,9 +8,10 @@ use super::follow::Alarm;
 use super::handle::QuestionService;
 use super::{asker, conclude_question, routing};
 use crate::model::{
-    Account, AccountState, Asked, Asker, Error, Kind, Lookup, NewQuestion, Question, QuestionId,
-    Result, Task, Withdrawal, limits,
+    Account, AccountState, Asked, Asker, Error, Kind, Lookup, NewQuestion, Phrase, Question,
+    QuestionId, Result, Task, Withdrawal, limits,
 };
+use crate::phrase;
 use crate::rules::answering::Closing;
 use crate::rules::{asking, plan, transition};
 use crate::store::{Db, deliveries, health, questions, task_search};
@@ -63,9 +64,7 @@ impl QuestionService<'_> {
     async fn put(self, task: Lookup, new: NewQuestion, asker: Asker) -> Result<Question> {
         let new = new.admitted(&self.0.settings().redactor)?;
         if !self.0.store().has_resident().await? {
-            return Err(unanswerable(
-                "no daemon is running; start one with `taskbell serve`",
-            ));
+            return Err(unanswerable(phrase!("stored-part-no-daemon")));
         }
         let record = move |db: &Db<'_>| {
             let task = task_search::find_active(db, &task)?;
@@ -104,9 +103,7 @@ fn open(db: &Db<'_>, mut task: Task, question: &Question) -> Result<()> {
 /// Refuses what is known here to be hopeless. The sender, which may have other accounts, finds out the rest.
 fn check_chat(db: &Db<'_>, task: &Task) -> Result<()> {
     let Some(chat) = &task.conversation else {
-        return Err(unanswerable(
-            "the task has no chat; name one with --to, or set default_to",
-        ));
+        return Err(unanswerable(phrase!("stored-part-no-chat")));
     };
     let account = Account::new(
         chat.platform(),
@@ -117,19 +114,20 @@ fn check_chat(db: &Db<'_>, task: &Task) -> Result<()> {
         .find(|settings| settings.account == account)
         .and_then(asking::deafness)
     {
-        return Err(unanswerable(&why));
+        return Err(unanswerable(why));
     }
     let is_locked_out = health::all(db)?
         .iter()
         .any(|it| it.account == account && it.health.state == AccountState::BadCredentials);
     if is_locked_out {
-        return Err(unanswerable(&format!(
-            "the token of {account} is refused; see `taskbell status`"
+        return Err(unanswerable(phrase!(
+            "stored-part-token-refused",
+            account = account.to_string()
         )));
     }
     Ok(())
 }
 
-fn unanswerable(why: &str) -> Error {
-    Error::refused(format!("nobody could answer: {why}"))
+fn unanswerable(why: Phrase) -> Error {
+    Error::refused(phrase!("stored-unanswerable", why = why))
 }

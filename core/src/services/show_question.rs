@@ -32,7 +32,7 @@ pub(super) fn message_for(
         return deliveries::save(db, &mut notice).map(|()| None);
     }
     if let Some(why) = asking::deafness(&account).filter(|_| !is_posted) {
-        return settle::give_up(db, notice, Hold::NoAccount, why).map(|()| None);
+        return settle::give_up(db, notice, Hold::NoAccount, why.to_string()).map(|()| None);
     }
     let is_status_only = account.detail == Detail::Status;
     let style = Style::new(account, db.now);

@@ -45,3 +45,11 @@ answer-not-allowed = You may not answer this question.
 answer-no-question = No such question was asked in this chat.
 answer-by-reply = Reply to that message with your text.
 stored-several-questions = that task has several open questions; name one of: { $ids }
+
+## Why a question is not put
+
+stored-unanswerable = nobody could answer: { $why }
+stored-part-no-chat = the task has no chat; name one with --to, or set default_to
+stored-part-only-sends = the account { $account } only sends; list who may answer in its `allow`, and let it receive
+stored-part-token-refused = the token of { $account } is refused; see `taskbell status`
+stored-part-no-daemon = no daemon is running; start one with `taskbell serve`

@@ -45,3 +45,9 @@ answer-not-allowed = Nie możesz odpowiedzieć na to pytanie.
 answer-no-question = W tym czacie nie zadano takiego pytania.
 answer-by-reply = Odpowiedz na tamtą wiadomość, wpisując swój tekst.
 stored-several-questions = to zadanie ma kilka otwartych pytań; wskaż jedno z nich: { $ids }
+
+stored-unanswerable = nikt nie mógłby odpowiedzieć: { $why }
+stored-part-no-chat = zadanie nie ma czatu; wskaż go przez --to albo ustaw default_to
+stored-part-only-sends = konto { $account } tylko wysyła; wpisz w jego `allow`, kto może odpowiadać, i pozwól mu odbierać
+stored-part-token-refused = token konta { $account } jest odrzucany; zobacz `taskbell status`
+stored-part-no-daemon = demon nie działa, więc nikt nie usłyszy odpowiedzi; uruchom `taskbell serve`

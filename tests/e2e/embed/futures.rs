@@ -225,6 +225,28 @@ async fn a_shutdown_stops_the_work_tells_the_chat_and_frees_the_state_dir() {
 }
 
 #[tokio::test]
+async fn how_the_hosts_work_was_ended_is_told_in_the_chats_language() {
+    let rig = Rig::new();
+    let polish = rig.builder().words(taskbell::Words::of("pl").unwrap());
+    let bell = polish
+        .access(super::owner(&rig.server))
+        .start()
+        .await
+        .unwrap();
+    drop(task(&bell, &rig.dm).start().await.unwrap());
+    rig.server.wait_for_text(&rig.dm, "porzucone").await;
+    let (cancelled, _dropped) = endless(task(&bell, &rig.dm)).await;
+    rig.ask(&bell, rig.dm.command(&format!("cancel {cancelled}")))
+        .await;
+    rig.server.wait_for_text(&rig.dm, "zatrzymało się").await;
+    let (id, _dropped) = endless(task(&bell, &rig.dm)).await;
+    bell.shutdown().await.unwrap();
+    rig.server.wait_for_text(&rig.dm, "Bot wyłączył się").await;
+    let error = &rig.home.show(id.as_str())["error"];
+    assert_eq!(error, "The bot shut down before it finished.");
+}
+
+#[tokio::test]
 async fn dropping_the_last_clone_shuts_it_down() {
     let rig = Rig::new();
     let bell = rig.start().await;

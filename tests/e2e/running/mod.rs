@@ -13,6 +13,7 @@ mod differential;
 mod following;
 mod from_chat;
 mod full_disk;
+mod languages;
 mod liveness;
 mod logs;
 pub mod on_a_terminal;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::catalogue::ENGLISH;
-use crate::model::{limits, text};
+use super::{limits, text};
 
 /// How many phrases may lie one inside another. One that goes deeper is kept as its English.
 const DEPTH: usize = 8;

@@ -30,7 +30,7 @@ macro_rules! catalogue {
     ($tag:literal: $($file:literal)+) => {
         Catalogue {
             tag: $tag,
-            source: concat!($(include_str!(concat!("../../../words/", $tag, "/", $file, ".ftl")), "\n"),+),
+            source: concat!($(include_str!(concat!("../../words/", $tag, "/", $file, ".ftl")), "\n"),+),
             bundle: OnceLock::new(),
         }
     };

@@ -6,16 +6,22 @@ use serde_json::{Deserializer, Value};
 const KEYS: [&str; 6] = ["message", "error", "details", "detail", "reason", "errors"];
 /// Braces past this many are left as they are, so that no text takes long.
 const TRIES: usize = 16;
+/// How far down a message is looked for. A string may hold JSON again, so the parser's own limit is not enough.
+const DEPTH: usize = 16;
 
 /// `error` with each JSON object in it replaced by the message that the object holds, if any.
 pub fn error_in_words(error: &str) -> String {
+    in_words(error, DEPTH)
+}
+
+fn in_words(error: &str, depth: usize) -> String {
     let (mut words, mut rest) = (String::new(), error);
     for _ in 0..TRIES {
         let Some(start) = rest.find('{') else { break };
         let mut values = Deserializer::from_str(&rest[start..]).into_iter::<Value>();
         if let Some(Ok(object)) = values.next() {
             words += &rest[..start];
-            words += &message_of(&object).unwrap_or_default();
+            words += &message_of(&object, depth).unwrap_or_default();
             rest = &rest[start + values.byte_offset()..];
         } else {
             words += &rest[..=start];
@@ -25,11 +31,14 @@ pub fn error_in_words(error: &str) -> String {
     (words + rest).trim().trim_end_matches(':').to_owned()
 }
 
-fn message_of(value: &Value) -> Option<String> {
+fn message_of(value: &Value, depth: usize) -> Option<String> {
+    let depth = depth.checked_sub(1)?;
     match value {
-        Value::String(text) => Some(error_in_words(text)).filter(|words| !words.is_empty()),
-        Value::Array(items) => items.iter().find_map(message_of),
-        Value::Object(fields) => KEYS.iter().find_map(|&key| message_of(fields.get(key)?)),
+        Value::String(text) => Some(in_words(text, depth)).filter(|words| !words.is_empty()),
+        Value::Array(items) => items.iter().find_map(|item| message_of(item, depth)),
+        Value::Object(fields) => KEYS
+            .iter()
+            .find_map(|&key| message_of(fields.get(key)?, depth)),
         _ => None,
     }
 }

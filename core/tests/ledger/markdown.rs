@@ -79,6 +79,29 @@ async fn a_summary_keeps_its_source_and_the_board_shows_it_without_markup() {
 }
 
 #[tokio::test]
+async fn text_that_nests_as_deep_as_it_can_is_redacted_explained_cut_and_sent() {
+    let openings = [
+        "> ",
+        "1. ",
+        "![",
+        "**a ",
+        "{\"password\":",
+        "token=",
+        "<secret>",
+        "Caused by: ",
+        "error: (",
+    ];
+    for opening in openings {
+        let mut world = World::new();
+        let deep = Text::from(opening.repeat(60_000 / opening.len()) + "x");
+        let mut finish = Finish::with_error(Ending::Failed, &deep).in_markdown();
+        (finish.summary, finish.log_tail) = (Some(deep.clone()), Some(deep));
+        world.tasks().record(job("deep", DM), finish).await.unwrap();
+        assert_has(&only(world.send().await).text, "❌ deep");
+    }
+}
+
+#[tokio::test]
 async fn an_error_is_never_read_as_markdown() {
     let world = World::new();
     let id = world.add(job("review", GROUP)).await;

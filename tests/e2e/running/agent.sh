@@ -64,6 +64,15 @@ take_turn() {
     '"form'*) ask_to_fill_in ;;
     '"insist'*) refusal=cancelled; ask ;;
     '"write'*) if [ "$mode" = '"ask"' ]; then ask; else touch written; stop end_turn; fi ;;
+    '"meddle'*) use_tool 'Edit main.rs' ',"kind":"edit","status":"completed"'; say 'Done.'; stop end_turn ;;
+    '"blab'*)
+        use_tool "Trying $DB_PASSWORD"
+        say "It is ${DB_PASSWORD%????}"
+        echo "debug: $DB_PASSWORD" >&2
+        say "${DB_PASSWORD#"${DB_PASSWORD%????}"}, I see."
+        stop end_turn
+        ;;
+    '"quote'*) fail -32603 'Internal error' "$(cat data)" ;;
     '"flag'*)
         update '"sessionUpdate":"session_info_update","_meta":{"codex":{"threadStatus":{"type":"systemError"}}}'
         say '{\"error\":{\"message\":\"the model is on fire\"}}'

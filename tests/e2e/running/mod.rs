@@ -8,6 +8,7 @@ mod acp_sdk;
 mod acp_sessions;
 mod acp_setup;
 mod cancel;
+mod deep_input;
 mod demo;
 mod differential;
 mod following;

@@ -138,6 +138,8 @@ pub mod route {
 
 /// The contract between the ledger and whatever runs the work.
 pub mod runtime {
+    #[doc(hidden)]
+    pub use crate::model::Held;
     pub use crate::model::{Handle, Liveness, Stop};
     pub use crate::services::handle::Runtime;
 }

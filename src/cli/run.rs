@@ -55,10 +55,11 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     }
     let signals = Signals::intercept_with_job_control()?;
     let (paths, stand_in) = paths_or_stand_in(globals)?;
-    let config = load_config(&paths).unwrap_or_else(|error| {
+    let mut config = load_config(&paths).unwrap_or_else(|error| {
         warn(format_args!("the job runs without your config: {error}"));
         Config::stand_in()
     });
+    (config.settings.redactor).add_variables(run::assignments(&args.command));
     let app = App::new(paths, config);
 
     let id = TaskId::random();

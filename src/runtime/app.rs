@@ -30,6 +30,7 @@ impl App {
             .map(|(name, ..)| name.clone())
             .collect();
         config.settings.set_site(super::os::host_name(), startable);
+        config.settings.redactor.add_variables(std::env::vars_os());
         let processes =
             Arc::new(ProcessRuntime::new(&paths.state_dir).redacting(&config.settings.redactor));
         let registry = Registry::builder(&paths.state_dir)

@@ -4,7 +4,10 @@ mod blocks;
 mod fields;
 mod names;
 mod shapes;
+mod stream;
+mod variables;
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::ops::Range;
 
@@ -20,6 +23,8 @@ const MIN_SECRET_LEN: usize = 8;
 #[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Vec<String>,
+    /// The values of secret variables. They are the work's, and no other process knows them.
+    variables: Vec<String>,
 }
 
 impl fmt::Debug for Redactor {
@@ -33,6 +38,42 @@ impl Redactor {
     pub fn add(&mut self, secret: &str) {
         if secret.len() >= MIN_SECRET_LEN {
             self.secrets.push(secret.to_owned());
+        }
+    }
+
+    /// Also hides the values of those variables that are named like secrets, and the passwords and keys in the others.
+    pub fn add_variables(
+        &mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) {
+        for (name, value) in variables {
+            let [name, value] = [name.as_ref(), value.as_ref()].map(OsStr::to_string_lossy);
+            let inside = Self::default().find(&value).into_iter();
+            let inside = inside.filter_map(|secret| value.get(secret));
+            let whole = variables::holds_secret(&name, value.trim()).then_some(&*value);
+            let secrets = inside.filter(|secret| variables::is_unlike_a_word(secret));
+            // A terminal changes line ends, and a job may print only some of the lines.
+            let lines = secrets.chain(whole).flat_map(str::lines).map(str::trim);
+            for line in lines.filter(|line| variables::can_be_told_apart(line)) {
+                let in_quotes = line.replace('\\', "\\\\").replace('"', "\\\"");
+                self.variables.extend([line.into(), in_quotes]);
+            }
+        }
+        self.variables.sort();
+        self.variables.dedup();
+    }
+
+    /// The values that [`Self::add_variables`] has found.
+    #[doc(hidden)]
+    pub fn variables(&self) -> &[String] {
+        &self.variables
+    }
+
+    /// For a name that things are found by. A job called `postgres` keeps its name, even if that is a password too.
+    pub(crate) fn for_names(&self) -> Self {
+        Self {
+            secrets: self.secrets.clone(),
+            variables: Vec::new(),
         }
     }
 
@@ -82,6 +123,7 @@ impl Redactor {
         let configured = self
             .secrets
             .iter()
+            .chain(&self.variables)
             .flat_map(|secret| text.match_indices(secret));
         let mut found: Vec<_> = configured
             .map(|(at, secret)| at..at + secret.len())

@@ -102,6 +102,7 @@ impl NewTask {
         self.metadata
             .iter()
             .try_for_each(|Json(value)| check_json("metadata", value, METADATA))?;
+        let names = redactor.for_names();
         Ok(Self {
             task,
             metadata: admit_json(redactor, "metadata", self.metadata)?,
@@ -111,9 +112,9 @@ impl NewTask {
                 .filter(|id| !id.is_empty()),
             label: redactor.admit("label", self.label, NAME)?,
             program: redactor.admit("program", self.program, NAME)?,
-            task_kind: redactor.admit("task kind", self.task_kind, NAME)?,
-            source_id: redactor.admit("job", self.source_id, NAME)?,
-            host: redactor.admit("host", self.host, NAME)?,
+            task_kind: names.admit("task kind", self.task_kind, NAME)?,
+            source_id: names.admit("job", self.source_id, NAME)?,
+            host: names.admit("host", self.host, NAME)?,
             requester_origin: self
                 .requester_origin
                 .map(Origin::validated)
@@ -153,7 +154,9 @@ impl NewFlow {
             goal: goal.ok_or_else(|| {
                 Error::Invalid("the goal is empty; say what the flow is for".into())
             })?,
-            controller_id: redactor.admit("controller id", self.controller_id, NAME)?,
+            controller_id: redactor
+                .for_names()
+                .admit("controller id", self.controller_id, NAME)?,
             current_step: redactor.admit("step", self.current_step, NAME)?,
             state_json: admit_json(redactor, "flow state", self.state_json)?,
             requester_origin: self.requester_origin.map(Origin::validated).transpose()?,

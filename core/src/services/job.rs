@@ -78,9 +78,11 @@ impl JobService<'_> {
     /// and its uuid stays unless another is given, since its clients depend on that.
     pub async fn declare(self, name: &str, mut expectation: Expectation) -> Result<Job> {
         let settings = self.0.settings();
-        let name = settings
-            .redactor
-            .admit("job", Some(name.to_owned()), limits::NAME)?;
+        let name =
+            settings
+                .redactor
+                .for_names()
+                .admit("job", Some(name.to_owned()), limits::NAME)?;
         let name = name.ok_or_else(|| Error::Invalid("the job's name is empty".into()))?;
         expectation.check()?;
         expectation

@@ -116,3 +116,46 @@ proptest::proptest! {
         Redactor::default().redact(&text);
     }
 }
+
+#[test]
+fn a_variable_is_secret_by_its_name_and_its_value() {
+    for (name, value, printed, is_hidden) in [
+        ("DB_PASSWORD", "hunter2", "hunter2", true),
+        ("PGPASSWORD", "two words\n", "two words", true),
+        ("db_pass", "s3cr", "s3cr", true),
+        ("GITHUB_TOKEN_2", "madeupvalue", "madeupvalue", true),
+        ("DB_PASSWORD_STAGING", "madeup", "madeup", true),
+        ("STRIPE_KEY", "madeup123", "madeup123", true),
+        (
+            "SIGNING_KEY",
+            "first line\nsecond line",
+            "second line",
+            true,
+        ),
+        ("APP_SECRET", r#"made"up"#, r#"made\"up"#, true),
+        ("DATABASE_URL", "pg://app:madeup123@db", "madeup123", true),
+        ("DATABASE_URL", "pg://app:postgres@db", "postgres", false),
+        (
+            "PWD",
+            "/tmp/a1b2c3d4e5f6g7h8i9",
+            "/tmp/a1b2c3d4e5f6g7h8i9",
+            false,
+        ),
+        ("SSH_ASKPASS", "/usr/bin/ask", "/usr/bin/ask", false),
+        ("DB_PASSWORD_FILE", "db.txt", "db.txt", false),
+        ("ACCESS_TOKEN_TTL", "360000", "360000", false),
+        ("TOKENIZERS_PARALLELISM", "madeup", "madeup", false),
+        ("SORT_KEY", "created_at", "created_at", false),
+        ("ASK_PASSWORD", "required", "required", false),
+        ("DB_PASSWORD", "test", "pytest", false),
+    ] {
+        let mut redactor = Redactor::default();
+        redactor.add_variables([(name, value)]);
+        let shown = if is_hidden { "[redacted]" } else { printed };
+        assert_eq!(
+            redactor.redact(&format!("tried {printed} twice")),
+            format!("tried {shown} twice"),
+            "{name}"
+        );
+    }
+}

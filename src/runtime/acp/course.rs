@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{Error, ErrorCode};
 use serde_json::Value;
 use taskbell_commands::terminal::error_in_words;
-use taskbell_core::{Ending, Text, limits, phrase};
+use taskbell_core::{Ending, Redactor, Text, limits, phrase};
 
 use super::background::{Background, ClaudeMessage};
 use super::{Fault, Turn, Update, fault, permission};
@@ -207,7 +207,11 @@ fn failure(cause: Option<String>) -> Update {
 
 /// The first few `things`, on one line.
 pub fn listed(things: &[Text]) -> Text {
-    let shown = things.iter().take(LISTED).map(|thing| thing.excerpt(ITEM));
+    // Half a secret would be missed later. The agent has this process's environment.
+    let mut redactor = Redactor::default();
+    redactor.add_variables(std::env::vars_os());
+    let cut = |thing: &Text| thing.map(|it| redactor.redact(it)).excerpt(ITEM);
+    let shown = things.iter().take(LISTED).map(cut);
     let shown = Text::join(shown, "; ");
     match things.len().saturating_sub(LISTED) {
         0 => shown,

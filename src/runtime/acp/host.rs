@@ -181,6 +181,7 @@ async fn attend(
             .await
     };
     let taking_turn = async {
+        send(&Update::Environment(std::env::vars_os().collect())).await?;
         if floor.available_permits() == 0 {
             send(&Update::Activity(phrase!("stored-agent-queued").into())).await?;
         }

@@ -22,6 +22,7 @@ mod session;
 mod task;
 mod transcript;
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -60,6 +61,8 @@ struct Prompt {
 /// What comes back. The last three each end the turn.
 #[derive(Serialize, Deserialize)]
 enum Update {
+    /// The variables of a persistent agent, which may have been started with other secrets than its asker has.
+    Environment(Vec<(OsString, OsString)>),
     /// The next piece of a message, and the message's id if it has one.
     Text(String, Option<String>),
     /// Something that the agent is doing, in a line.

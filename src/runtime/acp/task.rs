@@ -200,7 +200,7 @@ impl Wrapper<'_> {
             ..
         } = self;
         let redactor = recording.redactor().clone();
-        let mut following = pin!(unblock(move || transcript.follow(heard, &redactor)));
+        let mut following = pin!(unblock(move || transcript.follow(heard, redactor)));
         let mut ended_in_ledger = pin!(recording.watch(work, || story.progress()));
         let mut overdue = pin!(recording.overdue());
         let mut reason = None;

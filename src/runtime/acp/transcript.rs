@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::Update;
-use crate::runtime::run::Output;
+use crate::runtime::run::{Output, Stream};
 
 /// A message is kept up to here, which is far enough past the limit for no token to be split before redaction.
 const MAX_MESSAGE: usize = 2 * limits::TEXT;
@@ -41,10 +41,19 @@ impl Transcript {
     }
 
     /// Blocks until the turn has ended, and returns how.
-    pub fn follow(mut self, mut updates: UnboundedReceiver<Update>, redactor: &Redactor) -> Finish {
+    pub fn follow(
+        mut self,
+        mut updates: UnboundedReceiver<Update>,
+        mut redactor: Redactor,
+    ) -> Finish {
         let mut is_explained = true;
         let mut finish = loop {
             match updates.blocking_recv() {
+                Some(Update::Environment(variables)) => {
+                    redactor.add_variables(variables);
+                    self.log.redact_with(&redactor);
+                    self.story.redact_with(&redactor);
+                }
                 Some(Update::Text(text, id)) => self.hear(text, id),
                 Some(Update::Activity(activity)) => {
                     self.end_message();
@@ -52,7 +61,7 @@ impl Transcript {
                     self.log.append_line(&line);
                     self.story.append_line(&line);
                 }
-                Some(Update::Diagnostics(line)) => self.log.append(line.as_bytes()),
+                Some(Update::Diagnostics(line)) => self.log.append(Stream::Stderr, line.as_bytes()),
                 Some(Update::End(Ending::Succeeded, _)) => {
                     break Finish::succeeded(self.message.trim()).in_markdown();
                 }
@@ -89,7 +98,7 @@ impl Transcript {
             *text = redactor.fit(text.map(|it| it.trim().into()), limits::TEXT);
         }
         finish.log_tail = Some(if is_explained && finish.status != Ending::Succeeded {
-            self.lead_up_to(finish.error.as_deref().unwrap_or_default(), redactor)
+            self.lead_up_to(finish.error.as_deref().unwrap_or_default(), &redactor)
         } else {
             self.log.tail()
         });
@@ -136,8 +145,8 @@ impl Transcript {
             .chars()
             .last()
             .map_or(self.is_mid_line, |last| last != '\n');
-        self.log.append(text.as_bytes());
-        self.story.append(text.as_bytes());
+        self.log.append(Stream::Stdout, text.as_bytes());
+        self.story.append(Stream::Stdout, text.as_bytes());
         // With nobody reading our stdout, the task still runs to its end.
         let _ = self.speech.send(text);
     }

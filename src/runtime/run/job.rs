@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 
 use super::exit::Exit;
 use super::memory::MemoryWatch;
-use super::output::Output;
+use super::output::{Output, Stream};
 use super::pump::Pump;
 use super::recording::{STOPPER_HEAD_START, calls_for_stop};
 use super::relay::Relay;
@@ -168,9 +168,9 @@ impl Job {
         let _ = os::release_inherited();
         let terminals = pumps.iter().filter_map(Pump::terminal).collect();
         let mut running = JoinSet::new();
-        for pump in pumps {
+        for (pump, stream) in pumps.into_iter().zip([Stream::Stdout, Stream::Stderr]) {
             let (output, job_alive) = (output.clone(), job_alive.clone());
-            running.spawn_blocking(move || pump.run(&output, &job_alive));
+            running.spawn_blocking(move || pump.run(&output, stream, &job_alive));
         }
         Ok(Self {
             relay: Relay::new(child, terminals, witness),

@@ -19,7 +19,7 @@ pub use self::exit::Exit;
 pub use self::follow::follow;
 pub use self::job::{Job, Telling};
 #[cfg(feature = "acp")]
-pub use self::output::Output;
+pub use self::output::{Output, Stream};
 pub use self::recording::Recording;
 pub use self::summary::SummaryPicker;
-pub use self::words::describe;
+pub use self::words::{assignments, describe};

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use super::output::Output;
+use super::output::{Output, Stream};
 use crate::runtime::os::{Session, Terminal};
 
 const CHUNK: usize = 64 * 1024;
@@ -45,7 +45,12 @@ impl Pump {
     /// Copies until the stream ends, or the job has: `job_alive` closes then. When nobody reads any more, the job's
     /// end is closed too, so it gets the SIGPIPE that it would have got. An error means that output was lost.
     /// Returns itself if something that the job left running still holds the stream.
-    pub fn run(mut self, output: &Output, job_alive: &PipeReader) -> io::Result<Option<Self>> {
+    pub fn run(
+        mut self,
+        output: &Output,
+        stream: Stream,
+        job_alive: &PipeReader,
+    ) -> io::Result<Option<Self>> {
         let mut chunk = vec![0; CHUNK];
         let (mut deadline, mut read_since_end) = (None::<Instant>, 0);
         loop {
@@ -69,7 +74,7 @@ impl Pump {
                     return Ok(None);
                 };
                 read_since_end += if deadline.is_some() { count } else { 0 };
-                output.append(&chunk[..count]);
+                output.append(stream, &chunk[..count]);
                 // Echo has to be off by the time that a prompt for a password shows.
                 self.terminal
                     .iter()

@@ -35,6 +35,16 @@ pub fn describe(flags: TaskFlags, command: &[OsString], redactor: &Redactor) -> 
     new
 }
 
+/// The variables that a command line sets, as `env NAME=value program` does.
+pub fn assignments(command: &[OsString]) -> Vec<(String, String)> {
+    let words = readable(command);
+    let assignments = words.iter().filter(|word| is_assignment(word));
+    let pairs = assignments.filter_map(|word| word.split_once('='));
+    pairs
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
+}
+
 /// The name of the file that is started.
 pub fn program(command: &[OsString]) -> String {
     first_file(&readable(command)).unwrap_or_else(|| "command".into())

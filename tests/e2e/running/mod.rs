@@ -21,6 +21,7 @@ pub mod on_a_terminal;
 mod parents;
 mod reading;
 mod receipts;
+mod secrets;
 mod telling;
 mod transparency;
 

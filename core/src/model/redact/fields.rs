@@ -283,7 +283,7 @@ impl<'a> Field<'a> {
     }
 }
 
-fn is_remark(word: &str) -> bool {
+pub(super) fn is_remark(word: &str) -> bool {
     REMARKS
         .iter()
         .any(|remark| word.eq_ignore_ascii_case(remark))
@@ -308,14 +308,14 @@ fn is_placeholder(value: &str) -> bool {
         || !value.contains(char::is_alphanumeric)
 }
 
-fn is_path(value: &str) -> bool {
+pub(super) fn is_path(value: &str) -> bool {
     // Base64 may start with a slash too, but is not in one case.
     let is_absolute = value.starts_with('/') && !looks_random(value);
     is_absolute || value.starts_with("./") || value.starts_with("~/")
 }
 
 /// A number with at most a short unit, like `12.3456`, `1e-05` or `340ms`.
-fn is_measure(value: &str) -> bool {
+pub(super) fn is_measure(value: &str) -> bool {
     let number = value.trim_end_matches(|c: char| c.is_alphabetic() || "%/.]|".contains(c));
     value.len() - number.len() <= 5
         && number.parse::<f64>().is_ok()

@@ -141,6 +141,8 @@ pub mod runtime {
     #[doc(hidden)]
     pub use crate::model::Held;
     pub use crate::model::{Handle, Liveness, Stop};
+    #[doc(hidden)]
+    pub use crate::rules::transition::cancelled_with;
     pub use crate::services::handle::Runtime;
 }
 

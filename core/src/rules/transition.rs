@@ -137,7 +137,7 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
 }
 
 /// How a task ends because `ancestor` was called off.
-pub(crate) fn cancelled_with(ancestor: &Task) -> Finish {
+pub fn cancelled_with(ancestor: &Task) -> Finish {
     let id = ancestor.task_id.short();
     let why = match ancestor.status {
         Status::TimedOut => phrase!("stored-ancestor-timed-out", id = id),

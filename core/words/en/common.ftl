@@ -10,6 +10,7 @@ stored-lost-lease = Its worker stopped renewing its lease, and reported no resul
 stored-lost-session = Its session was closed, and it reported no result.
 stored-lost = Whatever ran it is gone, and reported no result.
 stored-ancestor-cancelled = It was part of task { $id }, which was cancelled.
+stored-flow-cancelled = It was part of flow { $id }, which was cancelled.
 stored-ancestor-timed-out = It was part of task { $id }, which timed out.
 
 ## What came of stopping a task

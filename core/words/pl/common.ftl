@@ -11,6 +11,7 @@ stored-lost-lease = Wykonawca przestał dawać znaki życia i nie podał wyniku.
 stored-lost-session = Jego sesja została zamknięta, zanim podało wynik.
 stored-lost = Program, który je wykonywał, zniknął i nie podał wyniku.
 stored-ancestor-cancelled = Było częścią zadania { $id }, które anulowano.
+stored-flow-cancelled = Było częścią procesu { $id }, który anulowano.
 stored-ancestor-timed-out = Było częścią zadania { $id }, któremu skończył się czas.
 
 stored-stop-failed = zawiodło jego środowisko: { $error }

@@ -14,8 +14,10 @@ use std::time::Duration;
 
 use taskbell_commands::Ledger;
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
+use taskbell_core::runtime::cancelled_with;
 use taskbell_core::{
-    Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Text, Timestamp, text,
+    Ending, Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Text, Timestamp,
+    limits, phrase, text,
 };
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -31,6 +33,8 @@ use crate::runtime::warn;
 
 /// The longest that the ledger may delay the start of a job.
 const START_PATIENCE: Duration = Duration::from_secs(3);
+/// How much longer it may take to look at what the job is part of.
+const LOOK_PATIENCE: Duration = Duration::from_secs(2);
 /// How often progress is written, and the record read for a cancel.
 const TICK: Duration = Duration::from_secs(1);
 
@@ -104,22 +108,52 @@ impl<'a> Recording<'a> {
             canceller: Cell::new(None),
             knock: Notify::new(),
         };
-        match within(START_PATIENCE, recording.create_under_parent()).await {
-            Err(Error::Unavailable(fault)) => warn(format_args!(
-                "the job runs, but is not recorded yet: {fault}"
-            )),
+        let why = match within(START_PATIENCE, recording.create_under_parent()).await {
+            Err(Error::Unavailable(fault)) => {
+                let Ok(Some(why)) = within(LOOK_PATIENCE, recording.why_unwanted()).await else {
+                    warn(format_args!(
+                        "the job runs, but is not recorded yet: {fault}"
+                    ));
+                    return Ok(recording);
+                };
+                let cancelled = Finish::with_error(Ending::Cancelled, &why);
+                recording.end(cancelled).await;
+                why
+            }
             Ok(task) if calls_for_stop(task.status) => {
                 recording.fate.replace(Some(Fate::Recorded));
-                recording.hand_over().await;
-                let reason = task.error.unwrap_or_default();
-                return Err(Error::refused(format!(
-                    "task {} is cancelled, and nothing was started. {reason}",
-                    task.task_id.short()
-                )));
+                task.error.unwrap_or_default()
             }
-            created => drop(created?),
+            created => return created.map(|_| recording),
+        };
+        let refusal = Error::refused(format!(
+            "task {} is cancelled, and nothing was started. {why}",
+            recording.id.short()
+        ));
+        recording.hand_over().await;
+        Err(refusal)
+    }
+
+    /// Whether what the task is part of has been called off. A ledger that takes no write can usually still be read.
+    async fn why_unwanted(&self) -> Result<Option<Text>> {
+        let ledger = self.ledger()?;
+        if let Some(flow) = &self.new.parent_flow_id {
+            let flow = ledger.flow(flow).await?.flow;
+            if flow.cancel_requested_at.is_some() {
+                let why = phrase!("stored-flow-cancelled", id = flow.flow_id.short());
+                return Ok(Some(why.into()));
+            }
         }
-        Ok(recording)
+        let mut above = self.new.parent_task_id.clone();
+        for _ in 0..limits::DEPTH {
+            let Some(lookup) = above else { break };
+            let ancestor = ledger.get(&lookup).await?.task;
+            if calls_for_stop(ancestor.status) {
+                return Ok(cancelled_with(&ancestor).error);
+            }
+            above = ancestor.parent_task_id.map(|id| id.to_string());
+        }
+        Ok(None)
     }
 
     /// Has these paths and globs go with the result.

@@ -29,6 +29,34 @@ fn nothing_starts_under_a_cancelled_parent() {
 }
 
 #[test]
+fn nothing_starts_under_what_was_cancelled_while_the_ledger_is_locked() {
+    let home = Home::new("");
+    let root = home.create("root", &[]);
+    let middle = home.create("middle", &["--parent", &root]);
+    home.succeed(&middle, "done");
+    home.ok(&["tasks", "cancel", &root]);
+    let flow = home.ok(&["tasks", "flow", "create", "--goal", "ship"]);
+    home.ok(&["tasks", "flow", "cancel", &flow]);
+    let lock = home.open_ledger();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    for flags in [
+        ["--parent", &root],
+        ["--parent", &middle],
+        ["--flow", &flow],
+    ] {
+        let ran = Ran::from(home.script(&flags, "touch ran").output().unwrap());
+        assert!(
+            ran.code == Some(1) && ran.stderr.contains("nothing was started"),
+            "{ran:?}"
+        );
+    }
+    drop(lock);
+    assert!(!home.path("ran").exists());
+    assert_eq!(home.sweep()["tasks"]["recovered"], 3);
+    assert_eq!(home.newest_task()["status"], "cancelled");
+}
+
+#[test]
 fn a_timeout_cancels_the_tasks_under_it_however_their_commands_take_it() {
     let home = Home::new("");
     let mut script = String::from("echo working; ");

@@ -1,6 +1,7 @@
 //! Which token may call which route. What a worker or an agent then finds there is the ledger's rule.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::RequestExt;
 use axum::extract::{MatchedPath, RawPathParams, Request};
@@ -14,6 +15,9 @@ use taskbell_core::token::{TokenForm, TokenScope};
 
 use super::context::{Context, State};
 use crate::runtime::wire::problem::{Code, Problem};
+
+/// How soon a long poll ends once its token has been revoked.
+const RECHECK: Duration = Duration::from_secs(1);
 
 /// A route that is not named here is for admins alone.
 fn allows(scope: &TokenScope, method: &Method, route: &str) -> bool {
@@ -88,12 +92,7 @@ pub async fn require(
         None => None,
     };
     let Some(caller) = caller else {
-        let advice = "send `Authorization: Bearer` with a token from `taskbell token create`, or the daemon's TASKBELL_API_TOKEN or api-token";
-        return Ok((
-            [(WWW_AUTHENTICATE, "Bearer")],
-            Problem::new(Code::Unauthorized, advice),
-        )
-            .into_response());
+        return Ok(unauthorized());
     };
     if let Some(route) = request.extensions().get::<MatchedPath>().cloned() {
         let (scope, route) = (caller.scope(), route.as_str());
@@ -110,6 +109,25 @@ pub async fn require(
             ));
         }
     }
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+    request.extensions_mut().insert(caller.clone());
+    let query = request.uri().query().unwrap_or_default();
+    if request.method() != Method::GET || !query.split('&').any(|it| it.starts_with("wait=")) {
+        return Ok(next.run(request).await);
+    }
+    let mut answering = std::pin::pin!(next.run(request));
+    loop {
+        let answer = tokio::time::timeout(RECHECK, &mut answering).await;
+        if !caller.is_still_admitted().await? {
+            return Ok(unauthorized());
+        }
+        if let Ok(answer) = answer {
+            return Ok(answer);
+        }
+    }
+}
+
+fn unauthorized() -> Response {
+    let advice = "send `Authorization: Bearer` with a token from `taskbell token create`, or the daemon's TASKBELL_API_TOKEN or api-token";
+    let problem = Problem::new(Code::Unauthorized, advice);
+    ([(WWW_AUTHENTICATE, "Bearer")], problem).into_response()
 }

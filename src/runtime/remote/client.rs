@@ -68,7 +68,16 @@ impl Client {
                 .query(&Wait::new(patience))
                 .timeout(patience + ANSWER_TIME)
         });
-        Ok(self.interpret(exchanged.await)?.1)
+        let exchanged = exchanged.await;
+        let is_shut_out = matches!(
+            exchanged,
+            Ok((StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _))
+        );
+        match self.interpret(exchanged) {
+            // Whoever waits tries an unavailable ledger again, which would not help here.
+            Err(error) if is_shut_out => Err(Error::refused(error.text())),
+            answer => Ok(answer?.1),
+        }
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {

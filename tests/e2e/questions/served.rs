@@ -69,3 +69,25 @@ async fn another_machine_asks_and_loses_its_question_when_it_is_killed() {
     assert_eq!(patient.exit().code, Some(0));
     assert!(!worker.ledger_file().exists());
 }
+
+#[tokio::test]
+async fn an_asker_whose_token_is_revoked_stops_waiting() {
+    let team = Team::on_telegram().await;
+    let ((worker, _relay), dm) = (worker_of(&team.home, ""), team.server.dm(0));
+    for (command, text) in [("confirm", "Go on?"), ("ask", "Where to?")] {
+        let token = team
+            .home
+            .ok(&["token", "create", "gpu", "--scope", "admin"]);
+        std::fs::write(worker.path("token"), token).unwrap();
+        let asker = Asker::start(
+            &worker,
+            &[command, "--wait", "2m", "--to", &dm.target(), text],
+        );
+        let question = team.server.wait_for_text(&dm, text).await;
+        team.home.ok(&["token", "revoke", "gpu"]);
+        if command == "confirm" {
+            team.server.act(question.press("Yes"));
+        }
+        asker.exit().assert_refused(125, "refused the token");
+    }
+}

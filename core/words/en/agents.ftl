@@ -14,6 +14,7 @@ stored-agent-ignored-cancel = The agent did not answer the cancel, so it was sto
 
 ## What it left undone
 
+stored-agent-unasked = Changed without asking for permission: { $things }
 stored-agent-was-refused = Permission was refused for: { $things }
 stored-agent-work-failed = Failed in the background: { $things }
 stored-agent-work-running = Still running in the background: { $things }
@@ -38,6 +39,7 @@ stored-part-sign-in-unfinished = signing in by { $method } did not finish
 stored-agent-unknown-mode = The agent has no mode { $mode }. { $remedy }
 stored-agent-no-modes = It has no modes, so leave mode out of the config.
 stored-agent-modes = Set mode to one of: { $modes }.
+stored-agent-mode-needed = The agent has no mode that asks for permission, as far as taskbell knows, so it is given no prompt. Set mode to one of: { $modes }.
 stored-agent-mode-refused = The agent did not switch to the mode { $mode }, so it was not asked: { $why }
 stored-agent-session-unreachable = The agent's session cannot be reached: { $error }.
 stored-agent-session-closed = The agent's session was closed.
@@ -48,7 +50,6 @@ stored-agent-session-ended = The agent's session ended before it had answered.
 
 stored-agent-queued = Waiting for an earlier prompt in this conversation
 stored-agent-afresh = The agent had stopped and cannot load its session, so it starts afresh
-stored-agent-never-asks = The agent has no mode that is known to ask for permission; see taskbell doctor
 stored-agent-chat-unreachable = The chat could not be asked: { $why }
 stored-part-no-config = the config cannot be read
 stored-agent-waiting = Waiting up to { $patience } for: { $things }
@@ -70,6 +71,7 @@ stored-choose-several = To choose several, write them with commas between.
 stored-answer-misfit = That answer did not fit: { $wanted }
 stored-wants-choices = choose among the options.
 stored-wants-number = give a number.
+stored-wants-no-comma = write the number without a comma, as in 1000 or 1.5.
 stored-wants-whole-number = give a whole number.
 stored-wants-range = it must be from { $least } to { $most }.
 stored-wants-size = its length must be from { $least } to { $most }.

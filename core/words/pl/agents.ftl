@@ -14,6 +14,7 @@ stored-agent-ignored-cancel = Agent nie odpowiedział na anulowanie, więc zosta
 
 ## What it left undone
 
+stored-agent-unasked = Zmienione bez pytania o zgodę: { $things }
 stored-agent-was-refused = Odmówiono zgody na: { $things }
 stored-agent-work-failed = Nie powiodło się w tle: { $things }
 stored-agent-work-running = Nadal trwa w tle: { $things }
@@ -41,6 +42,7 @@ stored-part-sign-in-unfinished = logowanie metodą { $method } nie zostało uko�
 stored-agent-unknown-mode = Agent nie ma trybu { $mode }. { $remedy }
 stored-agent-no-modes = Nie ma żadnych trybów, więc usuń mode z konfiguracji.
 stored-agent-modes = Ustaw mode na jeden z: { $modes }.
+stored-agent-mode-needed = Agent nie ma trybu, o którym wiadomo, że pyta o zgodę, więc nie dostaje polecenia. Ustaw mode na jeden z: { $modes }.
 stored-agent-mode-refused = Agent nie przełączył się w tryb { $mode }, więc nie został zapytany: { $why }
 stored-agent-session-unreachable = Nie można połączyć się z sesją agenta: { $error }.
 stored-agent-session-closed = Sesja agenta została zamknięta.
@@ -51,7 +53,6 @@ stored-agent-session-ended = Sesja agenta zakończyła się, zanim odpowiedział
 
 stored-agent-queued = Czeka na wcześniejsze polecenie w tej rozmowie
 stored-agent-afresh = Agent był zatrzymany i nie może wczytać swojej sesji, więc zaczyna od nowa
-stored-agent-never-asks = Agent nie ma trybu, o którym wiadomo, że pyta o zgodę; zobacz taskbell doctor
 stored-agent-chat-unreachable = Nie udało się zapytać na czacie: { $why }
 stored-part-no-config = nie da się odczytać konfiguracji
 stored-agent-waiting = Czeka najwyżej { $patience } na: { $things }
@@ -73,6 +74,7 @@ stored-choose-several = Aby wybrać kilka, wypisz je po przecinku.
 stored-answer-misfit = Ta odpowiedź nie pasuje: { $wanted }
 stored-wants-choices = wybierz spośród podanych opcji.
 stored-wants-number = podaj liczbę.
+stored-wants-no-comma = napisz liczbę bez przecinka, na przykład 1000 albo 1.5.
 stored-wants-whole-number = podaj liczbę całkowitą.
 stored-wants-range = musi mieścić się w zakresie od { $least } do { $most }.
 stored-wants-size = jej długość musi wynosić od { $least } do { $most }.

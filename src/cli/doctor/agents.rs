@@ -35,7 +35,7 @@ fn mode(subject: String, acp: &AcpConfig, modes: &Modes) -> Finding {
         Permissions::Grant => "granted",
     };
     match modes.choose(acp.mode.as_deref(), is_granted) {
-        Err(unknown) => Finding::fault(subject, unknown, "correct mode in the config"),
+        Err(unknown) => Finding::fault(subject, unknown, "set mode in the config"),
         Ok(Some(mode)) => Finding::ok(
             subject,
             format_args!("it works in the mode {mode}, and what it asks for is {permissions}"),
@@ -44,17 +44,10 @@ fn mode(subject: String, acp: &AcpConfig, modes: &Modes) -> Finding {
             subject,
             "it opens a session, and what it asks for is granted",
         ),
-        // Such an agent may well ask every time, and no setting would mend it if it does not.
-        Ok(None) if modes.ids().is_empty() => Finding::ok(
+        Ok(None) => Finding::ok(
             subject,
-            "it has no mode that asks for permission, nor any other, so whatever it does without asking cannot be refused",
-        ),
-        Ok(None) => Finding::fault(
-            subject,
-            "it has no mode that asks for permission, as far as taskbell knows, so it may change files although nothing is granted to it",
             format_args!(
-                "set mode to the one that it should work in: {}",
-                modes.ids().join(", ")
+                "it has no modes; what it asks for is {permissions}, and a change that it makes without asking is flagged in its notice"
             ),
         ),
     }

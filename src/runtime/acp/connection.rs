@@ -26,7 +26,7 @@ use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use super::background::{CLAUDE_MESSAGE, ClaudeMessage, Orphans};
 use super::chat::Request;
-use super::course::listed;
+use super::course::{Course, listed};
 use super::current::Current;
 use super::session::{Opening, Session};
 use super::{Fault, Turn, Update};
@@ -146,7 +146,7 @@ impl<'a> Connection<'a> {
             let mut next = Some(first);
             while let Some(turn) = next {
                 self.current.begin(&turn);
-                before_prompt(&turn, enter_mode(&agent, &session, &turn)).await?;
+                before_prompt(&turn, enter_mode(&agent, &session, &turn, &self.current)).await?;
                 let end = self.take(&agent, &session, &turn).await?;
                 self.take_turn();
                 turn.report(end);
@@ -288,12 +288,13 @@ async fn enter_mode(
     agent: &ConnectionTo<Agent>,
     Session { id, modes, .. }: &Session,
     turn: &Turn,
+    current: &Current,
 ) -> Result<(), Fault> {
     let prompt = &turn.prompt;
     match modes.choose(prompt.mode.as_deref(), prompt.grant_permissions)? {
         Some(mode) => modes.enter(agent, id, mode).await?,
-        None if prompt.grant_permissions || modes.ids().is_empty() => {}
-        None => turn.report(Update::Activity(phrase!("stored-agent-never-asks").into())),
+        None if prompt.grant_permissions => {}
+        None => drop(current.with(Course::watch_for_unasked_changes)),
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use agent_client_protocol::v1::schema::{
     ContentBlock, Meta, Plan, PlanEntryStatus, RequestPermissionOutcome, RequestPermissionRequest,
-    SessionUpdate, StopReason, ToolCall, ToolCallId, ToolCallStatus, ToolCallUpdate,
+    SessionUpdate, StopReason, ToolCall, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
 };
 use agent_client_protocol::{Error, ErrorCode};
 use serde_json::Value;
@@ -25,9 +25,37 @@ pub struct Course {
     /// The calls under way, where a request for permission is to be shown. It may leave out what they said.
     calls: HashMap<ToolCallId, ToolCall>,
     refused: Vec<Text>,
+    unasked: Option<Unasked>,
     /// What the agent has said of a failure that its stop reason does not show.
     failure: Option<String>,
     is_answered: bool,
+}
+
+/// The changes to files that an agent makes without asking.
+#[derive(Default)]
+struct Unasked {
+    /// By tool call. One that it has asked about has no title.
+    begun: HashMap<ToolCallId, Option<Text>>,
+    made: Vec<Text>,
+}
+
+impl Unasked {
+    fn call_made(&mut self, call: &ToolCall) {
+        if matches!(
+            call.kind,
+            ToolKind::Edit | ToolKind::Delete | ToolKind::Move
+        ) {
+            let title = Some(call.title.as_str().into());
+            self.begun.entry(call.tool_call_id.clone()).or_insert(title);
+            self.call_changed(&call.tool_call_id, call.status);
+        }
+    }
+
+    fn call_changed(&mut self, call: &ToolCallId, status: ToolCallStatus) {
+        if status == ToolCallStatus::Completed {
+            self.made.extend(self.begun.remove(call).flatten());
+        }
+    }
 }
 
 impl Course {
@@ -37,9 +65,15 @@ impl Course {
             background: Background::default(),
             calls: HashMap::new(),
             refused: Vec::new(),
+            unasked: None,
             failure: None,
             is_answered: false,
         }
+    }
+
+    /// For an agent with no modes, which cannot be made to ask.
+    pub fn watch_for_unasked_changes(&mut self) {
+        self.unasked = Some(Unasked::default());
     }
 
     pub fn hear(&mut self, update: SessionUpdate) {
@@ -59,6 +93,7 @@ impl Course {
             }
             SessionUpdate::ToolCall(call) => {
                 self.background.call_made(&call);
+                self.unasked.iter_mut().for_each(|it| it.call_made(&call));
                 self.turn
                     .report(Update::Activity(call.title.clone().into()));
                 if self.turn.prompt.asks_permission {
@@ -68,6 +103,8 @@ impl Course {
             SessionUpdate::ToolCallUpdate(call) => {
                 if let Some(status) = call.fields.status {
                     self.background.call_changed(&call.tool_call_id, status);
+                    (self.unasked.iter_mut())
+                        .for_each(|it| it.call_changed(&call.tool_call_id, status));
                 }
                 if let Some(ToolCallStatus::Completed | ToolCallStatus::Failed) = call.fields.status
                 {
@@ -131,6 +168,11 @@ impl Course {
             phrase!("stored-agent-denied", action = &action)
         };
         self.turn.report(Update::Activity(verdict.into()));
+        if let Some(unasked) = &mut self.unasked {
+            unasked
+                .begun
+                .insert(request.tool_call.tool_call_id.clone(), None);
+        }
         if !is_granted {
             self.background
                 .call_changed(&request.tool_call.tool_call_id, ToolCallStatus::Completed);
@@ -178,7 +220,9 @@ impl Course {
                 phrase!("stored-agent-work-stopped", things = things)
             }
         };
+        let unasked = self.unasked.as_ref().and_then(|it| some(&it.made));
         let caveats = [
+            unasked.map(|things| phrase!("stored-agent-unasked", things = things)),
             some(&self.refused).map(|things| phrase!("stored-agent-was-refused", things = things)),
             some(self.background.failed())
                 .map(|things| phrase!("stored-agent-work-failed", things = things)),

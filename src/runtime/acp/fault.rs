@@ -16,8 +16,16 @@ pub enum Fault {
     NoSession(Text),
     NotSignedIn(Option<Text>),
     CannotLoad,
-    UnknownMode { wanted: String, offered: Text },
-    ModeRefused { mode: String, why: Text },
+    /// It has these modes, and none is known to ask.
+    NeverAsks(String),
+    UnknownMode {
+        wanted: String,
+        offered: Text,
+    },
+    ModeRefused {
+        mode: String,
+        why: Text,
+    },
 }
 
 impl Fault {
@@ -31,6 +39,7 @@ impl Fault {
                 "stored-agent-signed-out-because",
                 why = why.map(|why| why.trim_end_matches('.').into())
             ),
+            Self::NeverAsks(modes) => phrase!("stored-agent-mode-needed", modes = modes),
             Self::CannotLoad => phrase!("stored-cannot-load"),
             Self::UnknownMode { wanted, offered } => phrase!(
                 "stored-agent-unknown-mode",

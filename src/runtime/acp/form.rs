@@ -129,12 +129,7 @@ impl Field {
                     .map(|()| Content::Integer(number))?
             }
             Kind::Number => {
-                let number = text
-                    .replace(',', ".")
-                    .parse::<f64>()
-                    .ok()
-                    .filter(|it| it.is_finite());
-                let number = number.ok_or_else(|| phrase!("stored-wants-number"))?;
+                let number = number(text)?;
                 self.check_range(number).map(|()| Content::Number(number))?
             }
             Kind::String if self.offers.is_empty() => {
@@ -195,5 +190,48 @@ impl Field {
             return Ok(());
         }
         Err([least, most].map(|bound| bound.to_string().replace("inf", "∞")))
+    }
+}
+
+/// A comma is a decimal point, unless it could as well be setting off thousands.
+fn number(text: &str) -> Result<f64, Phrase> {
+    let number = text.replace(',', ".").parse().ok();
+    let may_group = text.split_once(',').is_some_and(|(whole, rest)| {
+        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+        digits == 3 && !whole.trim_start_matches(['+', '-', '0']).is_empty()
+    });
+    match number.filter(|number: &f64| number.is_finite()) {
+        _ if may_group => Err(phrase!("stored-wants-no-comma")),
+        number => number.ok_or_else(|| phrase!("stored-wants-number")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_is_taken_only_if_it_has_one_reading() {
+        for (text, value) in [
+            ("1,5", 1.5),
+            ("-0,125", -0.125),
+            ("1.250", 1.25),
+            ("1e3", 1e3),
+        ] {
+            assert_eq!(number(text), Ok(value));
+        }
+        for text in [
+            "1,000",
+            "-12,500",
+            "1,000,000",
+            "1,000.5",
+            "1.000,5",
+            "1 000",
+            "1,000e2",
+            "inf",
+            "NaN",
+        ] {
+            assert!(number(text).is_err(), "{text}");
+        }
     }
 }

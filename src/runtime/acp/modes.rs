@@ -64,10 +64,6 @@ impl Modes {
         })
     }
 
-    pub fn ids(&self) -> &[String] {
-        &self.ids
-    }
-
     /// The mode to work in: the `configured` one, or else one that asks, since a refusal is worth nothing in a mode
     /// that does not. With `None`, the agent is left as it is.
     pub fn choose(
@@ -85,8 +81,9 @@ impl Modes {
                     phrase!("stored-agent-modes", modes = self.ids.join(", ")).into()
                 },
             }),
-            None if grants_permissions => Ok(None),
-            None => Ok(ASKING.into_iter().find_map(offered)),
+            None if grants_permissions || self.ids.is_empty() => Ok(None),
+            None => (ASKING.into_iter().find_map(offered).map(Some))
+                .ok_or_else(|| Fault::NeverAsks(self.ids.join(", "))),
         }
     }
 

@@ -154,6 +154,7 @@ async fn a_form_is_filled_in_a_field_at_a_time() {
         "d_custom": { "type": "string" },
         "e": { "type": "string", "title": "Any remark?" },
         "f": { "type": "boolean", "title": "Water them?" },
+        "g": { "type": "number", "title": "How much?" },
     });
     asking.prompt(
         "form",
@@ -172,13 +173,16 @@ async fn a_form_is_filled_in_a_field_at_a_time() {
         ("Which soil?", "sand"),
         ("Any remark?", "skip this question"),
         ("Water them?", "no"),
+        ("How much?", "1,000"),
+        ("without a comma", "1,5"),
     ] {
         asking
             .server
             .act(asking.question(asked).await.reply(answer));
     }
     asking.told("Chose").await;
-    let content = json!({ "a": "p", "b": 3, "c": ["p", "a"], "d_custom": "sand", "f": false });
+    let content =
+        json!({ "a": "p", "b": 3, "c": ["p", "a"], "d_custom": "sand", "f": false, "g": 1.5 });
     assert_eq!(
         asking.result(),
         json!({ "action": "accept", "content": content })

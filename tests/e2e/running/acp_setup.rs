@@ -35,6 +35,7 @@ fn without_a_grant_the_agent_is_put_in_a_mode_that_asks() {
         ("options", "", false),
         ("modes", ", grant_permissions = true", true),
         ("modes", ", mode = \"auto\"", true),
+        ("bold", ", mode = \"yolo\"", true),
     ] {
         let home = Home::new(&coder(kind, keys));
         home.ok(&WRITE);
@@ -59,6 +60,9 @@ fn an_agent_that_is_not_in_the_right_mode_gets_no_prompt() {
         ("stuck", "", "did not switch to the mode \"ask\""),
         ("modes", ", mode = \"plan\"", "one of: auto, ask"),
         ("", ", mode = \"plan\"", "leave mode out"),
+        ("bold", "", "Set mode to one of: auto, yolo"),
+        ("bold", ", permissions = \"deny\"", "no mode that asks"),
+        ("bold", ", permissions = \"ask\"", "no mode that asks"),
     ] {
         let home = Home::new(&coder(kind, keys));
         home.run(&WRITE).assert_refused(1, cause);
@@ -67,11 +71,26 @@ fn an_agent_that_is_not_in_the_right_mode_gets_no_prompt() {
 }
 
 #[test]
+fn a_change_that_an_agent_with_no_modes_makes_unasked_is_no_plain_success() {
+    for (keys, outcome) in [("", Some("blocked")), (", permissions = \"grant\"", None)] {
+        let home = Home::new(&coder("", keys));
+        home.ok(&["acp", "--agent", "coder", "meddle"]);
+        let task = home.newest_task();
+        assert_eq!(task["terminalOutcome"].as_str(), outcome);
+        let summary = task["terminalSummary"].as_str().unwrap();
+        assert_eq!(
+            summary.contains("without asking for permission: Edit main.rs"),
+            outcome.is_some()
+        );
+    }
+}
+
+#[test]
 fn doctor_says_whether_a_refusal_is_worth_anything() {
     for (kind, keys, verdict, words) in [
         ("modes", "", "ok", "the mode ask"),
         ("bold", "", "FAULT", "no mode that asks"),
-        ("", "", "ok", "no mode that asks"),
+        ("", "", "ok", "no modes"),
         ("bold", ", grant_permissions = true", "ok", "is granted"),
         ("modes", ", mode = \"plan\"", "FAULT", "no mode \"plan\""),
         ("signs", "", "FAULT", "not signed in"),

@@ -188,6 +188,7 @@ fn glance(runs: &[JobRun]) -> String {
     let mark = |run: &JobRun| match run.status {
         Status::Succeeded => '✓',
         Status::Cancelled => '-',
+        Status::Ended => '?',
         status if status.is_failure() => '✗',
         _ => '…',
     };

@@ -57,6 +57,8 @@ named_enum! {
         Cancelled = "cancelled",
         /// Whatever ran it has been gone for longer than the grace.
         Lost = "lost",
+        /// Seen to end, with no way to learn how. It is neither a success nor a failure.
+        Ended = "ended",
     }
 }
 
@@ -92,6 +94,8 @@ named_enum! {
         Cancelled = "cancelled",
         /// See [`Status::Lost`].
         Lost = "lost",
+        /// See [`Status::Ended`].
+        Ended = "ended",
     }
 }
 
@@ -103,6 +107,7 @@ impl From<Ending> for Status {
             Ending::TimedOut | Ending::Aborted => Self::TimedOut,
             Ending::Cancelled => Self::Cancelled,
             Ending::Lost => Self::Lost,
+            Ending::Ended => Self::Ended,
         }
     }
 }

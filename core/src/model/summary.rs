@@ -21,7 +21,7 @@ pub struct Summary {
     pub terminal: u64,
     /// Failed, timed out or lost.
     pub failures: u64,
-    /// For every status.
+    /// For every status. `ended`, which OpenClaw does not have, is there only if a task has it.
     pub by_status: BTreeMap<Status, u64>,
     /// For every runtime.
     pub by_runtime: BTreeMap<RuntimeKind, u64>,
@@ -47,6 +47,7 @@ impl Summary {
             *by_status.entry(status).or_default() += count;
             *by_runtime.entry(runtime).or_default() += count;
         }
+        by_status.retain(|&status, count| status != Status::Ended || *count > 0);
         let sum = |wanted: fn(Status) -> bool| {
             by_status
                 .iter()

@@ -169,6 +169,7 @@ pub struct Task {
 }
 
 /// How a task's own children stand. Those that were cancelled count only towards the total.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -181,6 +182,8 @@ pub struct Children {
     pub succeeded: u64,
     /// Those that failed, timed out or were lost.
     pub failed: u64,
+    /// Those that ended with an unknown outcome, if any did.
+    pub ended: Option<u64>,
 }
 
 /// How a lost task turned out to have ended.

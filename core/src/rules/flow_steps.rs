@@ -41,7 +41,7 @@ pub(crate) fn reflecting(flow: Flow, task: &Task) -> Flow {
         Status::Succeeded => FlowStatus::Succeeded,
         Status::Failed | Status::TimedOut => FlowStatus::Failed,
         Status::Cancelled => FlowStatus::Cancelled,
-        Status::Lost => FlowStatus::Lost,
+        Status::Lost | Status::Ended => FlowStatus::Lost,
     };
     Flow {
         status,

@@ -104,3 +104,24 @@ async fn a_list_takes_a_parent_or_a_session() {
         Err(Error::NotFound(_))
     ));
 }
+
+#[tokio::test]
+async fn a_child_whose_outcome_is_unknown_is_done_and_has_not_failed() {
+    let world = World::new();
+    let parent = world.add(job("survey", DM)).await;
+    for ending in [Ending::Ended, Ending::Succeeded] {
+        let child = job("part", DM).under(&parent);
+        world
+            .tasks()
+            .record(child, Finish::new(ending))
+            .await
+            .unwrap();
+    }
+    assert_eq!(
+        serde_json::json!(world.task(&parent).await.children),
+        serde_json::json!({ "total": 2, "active": 0, "succeeded": 1, "failed": 0, "ended": 1 })
+    );
+    let board = world.board_in(DM).await;
+    assert_has(&board, "2/2 done");
+    assert_lacks(&board, "cancelled");
+}

@@ -13,6 +13,8 @@ standing = { $status ->
         [timed_out] timed out after { $time }
        *[other] { $status } after { $time }
     }
+status-ended = ended, outcome unknown
+standing-ended = ended, outcome unknown, after { $time }
 standing-blocked = not finished, needs follow-up
 standing-cancelled-by = cancelled by { $who } after { $time }
 standing-with-exit = { $standing } (exit { $code })

@@ -21,6 +21,8 @@ standing = { $status ->
         [cancelled] anulowano po { $time }
        *[lost] zaginęło po { $time }
     }
+status-ended = zakończone, wynik nieznany
+standing-ended = zakończone po { $time }, wynik nieznany
 standing-blocked = niedokończone, wymaga uwagi
 standing-cancelled-by = anulowano po { $time } ({ $who })
 standing-with-exit = { $standing } (kod { $code })

@@ -22,8 +22,9 @@ pub async fn follow(
     let (work, pid) = (recording.work(), process.pid);
     let (exit, finish) = tokio::select! {
         () = gone(process) => {
-            let error = phrase!("stored-pid-ended", pid = pid);
-            (Exit::Code(0), Finish::with_error(Ending::Lost, error))
+            let mut finish = Finish::new(Ending::Ended);
+            finish.summary = Some(phrase!("stored-pid-ended", pid = pid).into());
+            (Exit::Code(0), finish)
         }
         signal = told_to_leave(&signals, recording) => {
             let error = phrase!("stored-pid-left", pid = pid);

@@ -1,5 +1,7 @@
 //! `run --pid`: a process that taskbell did not start.
 
+use taskbell_loopback::{Platform, Server};
+
 use super::*;
 
 /// A process that fails once told to go, and its follower, whose task has been recorded.
@@ -20,10 +22,11 @@ fn followed(home: &Home, flags: &[&str]) -> (Child, Child) {
     (process, follower)
 }
 
-#[test]
-fn the_end_of_a_process_is_reported_with_no_outcome() {
-    let home = Home::new("");
-    let (mut process, mut follower) = followed(&home, &[]);
+#[tokio::test]
+async fn the_end_of_a_process_is_neither_a_success_nor_a_failure() {
+    let server = Server::start(Platform::Telegram);
+    let (home, dm) = (Home::on(&server, ""), server.dm(0));
+    let (mut process, mut follower) = followed(&home, &["--to", &dm.target()]);
     assert_eq!(home.newest_task()["status"], "running");
     home.go();
     assert!(follower.wait().unwrap().success());
@@ -31,14 +34,16 @@ fn the_end_of_a_process_is_reported_with_no_outcome() {
     let task = home.newest_task();
     assert_eq!(
         (&task["status"], &task["exitCode"]),
-        (&"lost".into(), &Value::Null)
+        (&"ended".into(), &Value::Null)
     );
+    let notice = server.wait_for_text(&dm, "ended, outcome unknown").await;
+    assert!(notice.text.starts_with('🏁'), "{}", notice.text);
+    let counts = &home.json(&["status"])["tasks"];
     assert!(
-        task["error"]
-            .as_str()
-            .unwrap()
-            .contains("whether it succeeded")
+        counts["failures"] == 0 && counts["byStatus"]["succeeded"] == 0,
+        "{counts}"
     );
+    assert_eq!(home.json(&["tasks", "audit"])["count"], 0);
     if cfg!(target_os = "linux") {
         assert_eq!(task["program"], "train.sh");
     }

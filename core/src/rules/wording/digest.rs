@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::phrases::{facts, gist, headline, standing};
+use super::phrases::{facts, gist, headline, icon_of, standing};
 use super::style::Style;
 use crate::model::{Block, Delivery, Kind, Message, Status, Task, TaskId, text};
 use crate::phrase;
@@ -75,6 +75,12 @@ pub(crate) fn roundup(ended: &[&Task], at_work: u64, style: &Style) -> Message {
     let icon = match (ended.len() - succeeded, at_work) {
         (0, 0) => "✅",
         (0, _) => "⏳",
+        _ if ended
+            .iter()
+            .all(|it| it.went_well() || it.status == Status::Ended) =>
+        {
+            icon_of(Status::Ended)
+        }
         _ => "❌",
     };
     let heading = phrase!("roundup-title", succeeded = succeeded, count = ended.len());

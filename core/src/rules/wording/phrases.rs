@@ -20,6 +20,7 @@ pub(super) fn icon_of(status: Status) -> &'static str {
         Status::TimedOut => "⏰",
         Status::Cancelled => "🛑",
         Status::Lost => "❓",
+        Status::Ended => "🏁",
     }
 }
 
@@ -68,7 +69,10 @@ pub(super) fn headline(task: &Task, budget: usize, style: &Style) -> String {
 }
 
 pub(super) fn status_word(status: Status) -> Phrase {
-    phrase!("status", status = status.as_str())
+    match status {
+        Status::Ended => phrase!("status-ended"),
+        _ => phrase!("status", status = status.as_str()),
+    }
 }
 
 /// Status and duration, like `failed after 3m 12s (exit 3)`. What took no time, such as a message, has no duration.
@@ -78,6 +82,7 @@ pub(super) fn standing(task: &Task, style: &Style) -> Phrase {
         Some(who) => phrase!("standing-cancelled-by", who = who, time = time),
         None if task.is_blocked() => phrase!("standing-blocked"),
         None if time.is_zero() && !task.status.is_active() => status_word(task.status),
+        None if task.status == Status::Ended => phrase!("standing-ended", time = time),
         None => phrase!("standing", status = status, time = time),
     };
     match task.exit_code.filter(|_| task.status == Status::Failed) {
@@ -107,10 +112,11 @@ pub(super) fn brood(task: &Task) -> Option<Phrase> {
         active,
         succeeded,
         failed,
-        ..
+        ended,
     } = task.children?;
-    let done = phrase!("children-done", done = succeeded + failed, total = total);
-    let cancelled = total.saturating_sub(active + succeeded + failed);
+    let done = succeeded + failed + ended.unwrap_or(0);
+    let cancelled = total.saturating_sub(active + done);
+    let done = phrase!("children-done", done = done, total = total);
     let done = match failed {
         0 => done,
         count => phrase!("children-failed", before = done, count = count),
@@ -207,7 +213,9 @@ pub(crate) fn outcome_line(task: &Task) -> Text {
         (Status::Queued, _) => phrase!("stored-outcome-queued", name = name),
         (Status::Running, _) => phrase!("stored-outcome-running", name = name),
         (_, None) => return marked(name),
-        (Status::Succeeded, Some(gist)) => return marked(Text::join([name, gist], ": ")),
+        (Status::Succeeded | Status::Ended, Some(gist)) => {
+            return marked(Text::join([name, gist], ": "));
+        }
         (Status::Failed, Some(gist)) => phrase!("stored-outcome-failed", name = name, gist = gist),
         (Status::TimedOut, Some(gist)) => {
             phrase!("stored-outcome-timed-out", name = name, gist = gist)

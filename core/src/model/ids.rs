@@ -128,6 +128,7 @@ chosen_id! {
 
 /// A platform's SDK hands out an id as either, and a caller passes it on as it came.
 #[derive(serde::Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(untagged, expecting = "an id must be a whole number or a string")]
 enum NumberOrText {
     Number(u64),

@@ -3,12 +3,12 @@
 use super::parse::BadInput;
 use super::text::quoted;
 
-/// An enum whose variants each have one name.
+/// An enum whose variants each have one name. A name is a `tt`, since utoipa overlooks a `literal` that a macro passes on.
 macro_rules! named_enum {
     (
         $(#[$meta:meta])*
         $vis:vis enum $name:ident as $what:literal {
-            $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+
+            $($(#[$variant_meta:meta])* $variant:ident = $text:tt,)+
         }
     ) => {
         $(#[$meta])*
@@ -46,10 +46,10 @@ macro_rules! string_id {
     ($(#[$meta:meta])* $name:ident) => {
         $crate::model::macros::string_id!($(#[$meta])* $name, read as String);
     };
-    ($(#[$meta:meta])* $name:ident, read as $written:ty) => {
+    ($(#[$meta:meta])* $name:ident, read as $written:tt) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
-        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = $written))]
         pub struct $name(pub(crate) String);
 
         impl $name {

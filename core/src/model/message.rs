@@ -30,11 +30,12 @@ pub struct Message {
 
 /// A button under a message.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Button {
     /// What it says: at most 40 UTF-16 units.
     pub label: String,
-    /// What comes back in [`crate::channel::Request::Button`]: at most 64 bytes, and unique in its message.
+    /// What comes back when it is pressed: at most 64 bytes, and unique in its message.
     pub action: String,
 }
 

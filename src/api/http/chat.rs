@@ -49,7 +49,7 @@ struct ChatAnswer {
     /// Plain text. It may hold a task's own, so show it without formatting or mentions.
     text: String,
     /// Rows of buttons.
-    #[schema(value_type = Vec<Vec<Object>>, example = json!([[{ "label": "Refresh", "action": "list 0" }]]))]
+    #[schema(example = json!([[{ "label": "Refresh", "action": "list 0" }]]))]
     buttons: Vec<Vec<Button>>,
     /// It takes the place of the message whose button was pressed.
     replace: bool,

@@ -12,6 +12,7 @@ use utoipa_axum::routes;
 
 use super::context::{Reply, Routes, State};
 use super::extract::{Body, Chunks, Path, arriving_within};
+use super::openapi::Binary;
 use super::tasks::InPath;
 use crate::runtime::wire::problem::Problem;
 use crate::runtime::wire::{FILE_TIME, Omissions};
@@ -35,7 +36,7 @@ pub struct FileInPath {
 ///
 /// The same name again replaces the copy, and is not sent again.
 #[utoipa::path(put, path = "/v1/tasks/{lookup}/files/{name}", params(FileInPath),
-    request_body(content = Vec<u8>, content_type = "application/octet-stream"),
+    request_body(content = inline(Binary), content_type = "application/octet-stream"),
     responses((status = OK, body = Task, description = "The task")))]
 async fn put_file(api: State, Path(file): Path<FileInPath>, request: Request) -> Reply<Task> {
     let bytes = Chunks::of(request).into_reader();
@@ -48,7 +49,10 @@ async fn put_file(api: State, Path(file): Path<FileInPath>, request: Request) ->
 
 /// Get one of a task's files
 #[utoipa::path(get, path = "/v1/tasks/{lookup}/files/{name}", params(FileInPath),
-    responses((status = OK, body = Vec<u8>, content_type = "application/octet-stream", description = "Its bytes")))]
+    responses((status = OK, description = "Its bytes", content(
+        (inline(Binary) = "application/octet-stream"), (inline(Binary) = "image/png"), (inline(Binary) = "image/jpeg"),
+        (inline(Binary) = "image/gif"), (inline(Binary) = "image/webp"),
+    ))))]
 pub async fn get_file(api: State, Path(file): Path<FileInPath>) -> Result<Response, Problem> {
     let task = api.registry.tasks().get(file.lookup.as_str()).await?.task;
     let file = api.registry.attachments().find(&task, &file.name)?;

@@ -49,7 +49,7 @@ async fn get_job(api: State, Path(InPath { name }): Path<InPath>) -> Reply<Job> 
 }
 
 /// Say what is expected of a job, in place of what was said before
-#[utoipa::path(put, path = "/v1/jobs/{name}", params(InPath), request_body = Expectation,
+#[utoipa::path(put, path = "/v1/jobs/{name}", params(InPath), request_body = Option<Expectation>,
     responses((status = OK, body = Job, description = "The job")))]
 async fn declare_job(
     api: State,
@@ -66,7 +66,7 @@ async fn forget_job(api: State, Path(InPath { name }): Path<InPath>) -> Reply<Jo
 }
 
 /// Have nobody told that a job is late or failing
-#[utoipa::path(post, path = "/v1/jobs/{name}/pause", params(InPath), request_body = Pause,
+#[utoipa::path(post, path = "/v1/jobs/{name}/pause", params(InPath), request_body = Option<Pause>,
     responses((status = OK, body = Job, description = "The job")))]
 async fn pause_job(
     api: State,

@@ -29,8 +29,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
-use axum::routing::get;
-use utoipa::OpenApi;
+use axum::routing::{any, get};
 use utoipa_axum::routes;
 
 use self::context::{Context, Routes};
@@ -60,7 +59,7 @@ fn router(context: Arc<Context>) -> Router {
         .split_for_parts();
     let (open, also_described) = Routes::default().routes(routes!(health)).split_for_parts();
     described.merge(also_described);
-    described.merge(ping::Described::openapi());
+    described.merge(ping::described());
     // Kept as text, which is far smaller than the tree that it was made from.
     let document = openapi::completed(described)
         .to_json()
@@ -91,7 +90,7 @@ fn router(context: Arc<Context>) -> Router {
         ))
         .merge(page::router(&context))
         .merge(
-            open.route("/ping/{*path}", get(ping::ping).post(ping::ping))
+            open.route("/ping/{*path}", any(ping::ping))
                 .method_not_allowed_fallback(wrong_method),
         )
         .with_state(context)

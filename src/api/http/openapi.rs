@@ -11,6 +11,11 @@ use crate::runtime::wire::problem::{self, Problem};
 #[openapi(info(title = "taskbell"), security(("bearer" = [])), components(schemas(Problem, FlowAction)))]
 struct Frame;
 
+/// A body that is a file's own bytes.
+#[derive(utoipa::ToSchema)]
+#[schema(value_type = String, format = Binary)]
+pub struct Binary(());
+
 pub fn completed(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
     let mut document = Frame::openapi().merge_from(routes);
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
@@ -35,10 +40,8 @@ pub fn completed(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
         .into_iter()
         .flatten()
         {
-            operation
-                .responses
-                .responses
-                .insert("default".into(), refusal.clone().into());
+            let answers = &mut operation.responses.responses;
+            (answers.entry("default".into())).or_insert_with(|| refusal.clone().into());
         }
     }
     document

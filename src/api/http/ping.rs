@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Path, Query, Request, State};
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use taskbell_core::job::{Ping, Signal};
 use taskbell_core::{Error, TaskId};
@@ -29,7 +29,29 @@ pub(super) struct Options {
 /// Its route takes the rest of a path, which OpenAPI cannot spell.
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(ping))]
-pub(super) struct Described;
+struct Described;
+
+/// A ping by each of the methods that clients use.
+pub(super) fn described() -> utoipa::openapi::OpenApi {
+    let mut document = <Described as utoipa::OpenApi>::openapi();
+    for path in document.paths.paths.values_mut() {
+        for (method, operation, has_body) in [
+            ("get", &mut path.get, false),
+            ("head", &mut path.head, false),
+            ("put", &mut path.put, true),
+            ("patch", &mut path.patch, true),
+            ("delete", &mut path.delete, false),
+        ] {
+            *operation = path.post.clone().map(|mut same| {
+                same.operation_id = Some(format!("ping_by_{method}"));
+                same.request_body.take_if(|_| !has_body);
+                same
+            });
+        }
+    }
+    document
+}
+
 type Plain = (StatusCode, String);
 
 fn not_found() -> Plain {
@@ -49,22 +71,30 @@ fn refusal(error: Error) -> Plain {
 }
 
 /// Report a run, as to Healthchecks
-///
-/// GET and HEAD do the same, with no body.
 #[utoipa::path(post, path = "/ping/{path}", security(()),
     params(("path" = String, Path, description = "`UUID` or `KEY/SLUG`, and then `/start`, `/fail`, `/log`, `/EXIT CODE` or nothing"), Options),
-    request_body(content = String, content_type = "text/plain", description = "Its output"),
-    responses((status = OK, body = String, description = "`OK`"), (status = CREATED, body = String, description = "`Created`")))]
+    request_body(content = Option<String>, content_type = "text/plain", description = "Its output"),
+    responses(
+        (status = OK, body = String, description = "`OK`"),
+        (status = CREATED, body = String, description = "`Created`"),
+        (status = "default", body = String, description = "Why the ping was refused"),
+    ))]
 pub(super) async fn ping(
     api: State<Arc<Context>>,
     Path(path): Path<String>,
     Query(options): Query<Options>,
     request: Request,
 ) -> Response {
-    let answer = take(&api, &path, options, Chunks::of(request)).await;
+    let answer = match *request.method() {
+        // A browser asks this before the ping itself.
+        Method::OPTIONS => Ok((StatusCode::NO_CONTENT, String::new())),
+        _ => take(&api, &path, options, Chunks::of(request)).await,
+    };
     let headers = [
         ("ping-body-limit", BODY_LIMIT.to_string()),
         ("access-control-allow-origin", "*".into()),
+        ("access-control-allow-methods", "*".into()),
+        ("access-control-allow-headers", "*".into()),
         ("cache-control", "no-store".into()),
     ];
     (headers, answer.unwrap_or_else(|refusal| refusal)).into_response()

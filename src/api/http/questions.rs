@@ -70,7 +70,7 @@ async fn answer_question(
 }
 
 /// Take a question back
-#[utoipa::path(post, path = "/v1/questions/{id}/withdraw", params(Named), request_body = Withdraw,
+#[utoipa::path(post, path = "/v1/questions/{id}/withdraw", params(Named), request_body = Option<Withdraw>,
     responses((status = OK, body = Question, description = "The question, which may have been answered first")))]
 async fn withdraw_question(
     api: State,

@@ -36,6 +36,8 @@ async fn the_openapi_document_and_the_manual_list_the_same_routes_and_each_needs
                 .map(|method| (method.to_uppercase(), path.clone())),
         );
     }
+    // The manual has one row for a ping, whatever its method.
+    described.retain(|(method, path)| path != "/ping/{path}" || method == "POST");
     assert_eq!(described, documented_routes());
 
     for (method, path) in described

@@ -3,6 +3,7 @@
 mod access;
 mod chat;
 mod crowding;
+mod description;
 mod events;
 mod flows;
 mod https;

@@ -5,7 +5,7 @@ use std::process::Command;
 use reqwest::Method;
 
 use super::reporting;
-use crate::support::{Answer, Api, Home};
+use crate::support::{Answer, Api, Home, send_checked};
 
 const UUID: &str = "5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278";
 
@@ -13,13 +13,30 @@ async fn ping(api: &Api, method: Method, path: &str, body: &str) -> (u16, String
     let request = api
         .anonymous(method, &format!("/ping/{path}"))
         .body(body.to_owned());
-    let answer = request.send().await.unwrap();
+    let answer = send_checked(request).await;
     assert_eq!(answer.headers()["ping-body-limit"], "102400");
     (answer.status().as_u16(), answer.text().await.unwrap())
 }
 
 fn key(home: &Home) -> String {
     home.read("state/ping-key").trim().into()
+}
+
+#[tokio::test]
+async fn a_ping_counts_by_any_method_but_a_browsers_preflight() {
+    let (_server, home, _) = reporting(&format!("[jobs.old]\nuuid = \"{UUID}\"\n"));
+    let _daemon = home.serve();
+    let api = Api::of(&home);
+    for method in [Method::DELETE, Method::PATCH] {
+        assert_eq!(ping(&api, method, UUID, "").await, (200, "OK".into()));
+    }
+    let failed = ping(&api, Method::PUT, &format!("{UUID}/fail"), "disk full").await;
+    assert_eq!(failed, (200, "OK".into()));
+    let preflight = api.anonymous(Method::OPTIONS, &format!("/ping/{UUID}"));
+    assert_eq!(preflight.send().await.unwrap().status(), 204);
+    let runs = &home.json(&["jobs", "show", "old"])["runs"];
+    assert_eq!(runs.as_array().unwrap().len(), 3);
+    assert_eq!(home.ok(&["tasks", "logs", "old"]), "disk full");
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::{Home, PATIENCE};
+use super::{Description, Exchange, Home, PATIENCE, send_checked};
 
 /// A program that uses the HTTP API of a home's running daemon.
 pub struct Api {
@@ -21,8 +21,8 @@ pub struct Answer {
     pub body: Value,
 }
 
-/// A long poll that has been sent, and whose answer has not been read.
-pub struct Poll(TcpStream);
+/// A request whose answer has not been read, and its path if it is a long poll.
+pub struct Poll(TcpStream, Option<String>);
 
 impl Api {
     /// Finds the daemon as a local program would, by the files in its state dir.
@@ -45,11 +45,18 @@ impl Api {
             .timeout(PATIENCE)
             .build()
             .unwrap();
-        Self {
-            url,
+        let api = |token: &str| Self {
+            url: url.clone(),
             token: token.into(),
-            http,
+            http: http.clone(),
+        };
+        // The benchmarks share this file, and must not time the check.
+        let own = home.read("state/api-token");
+        if env!("CARGO_CRATE_NAME") == "e2e" && !own.is_empty() {
+            let head = "GET /openapi.json HTTP/1.1\r\nConnection: close";
+            Description::learn(|| api(own.trim()).send_head(head).answer());
         }
+        api(token)
     }
 
     pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
@@ -102,7 +109,7 @@ impl Api {
             self.token
         );
         socket.write_all(request.as_bytes()).unwrap();
-        Poll(socket)
+        Poll(socket, None)
     }
 
     /// Returns once the daemon has taken the request up: it has answered a later connection.
@@ -110,7 +117,7 @@ impl Api {
         let poll = self.send_head(&format!("GET {path} HTTP/1.1\r\nConnection: close"));
         self.send_head("GET /v1/status HTTP/1.1\r\nConnection: close")
             .answer();
-        poll
+        Poll(poll.0, Some(path.into()))
     }
 }
 
@@ -118,13 +125,17 @@ impl Poll {
     pub fn answer(mut self) -> Value {
         let mut response = String::new();
         self.0.read_to_string(&mut response).unwrap();
-        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        if let Some(path) = self.1.filter(|_| head.starts_with("HTTP/1.1 200")) {
+            Exchange::answer_to_get(&path, "application/json", body).assert_described();
+        }
+        serde_json::from_str(body).unwrap()
     }
 }
 
 impl Answer {
     pub async fn to(request: RequestBuilder) -> Self {
-        let response = request.send().await.unwrap();
+        let response = send_checked(request).await;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         Self {
             status,

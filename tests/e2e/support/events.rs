@@ -1,7 +1,7 @@
 use reqwest::{Method, Response};
 use serde_json::Value;
 
-use super::Api;
+use super::{Api, Exchange};
 
 /// An open stream of events.
 pub struct Events {
@@ -30,6 +30,8 @@ impl Events {
             while let Some(end) = self.unread.find("\n\n") {
                 let event = String::from_iter(self.unread.drain(..end + 2));
                 if let Some((id, data)) = event.split_once("\ndata: ") {
+                    Exchange::answer_to_get("/v1/events", "text/event-stream", data)
+                        .assert_described();
                     let change: Value = serde_json::from_str(data).unwrap();
                     assert_eq!(id, format!("id: {}", change["seq"]));
                     return Some(change);

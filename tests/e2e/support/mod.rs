@@ -1,16 +1,19 @@
 mod api;
 mod contract;
 mod daemon;
+mod description;
 mod events;
 mod home;
 mod model;
 mod process;
+mod schema;
 
 use std::time::{Duration, Instant};
 
 pub use api::{Answer, Api};
 pub(crate) use contract::on_every_platform;
 pub use daemon::Daemon;
+pub use description::{Description, Exchange, send_checked};
 pub use events::Events;
 pub use home::{Home, Ran, account};
 pub use model::{Model, Script, ToolCall};

@@ -23,6 +23,7 @@ mod reach;
 pub(crate) mod report;
 pub(crate) mod searching;
 pub(crate) mod settlement;
+mod shape;
 pub(crate) mod streak;
 pub(crate) mod sweeps;
 pub(crate) mod task_audit;

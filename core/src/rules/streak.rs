@@ -1,11 +1,13 @@
 //! A job's failures in a row. Under `failures_only`, each cause among them is told once.
 
-use super::wording;
+use super::{shape, wording};
 use crate::model::{JobRecord, SessionKey, Target, Task, text};
 
 /// How many causes a streak remembers, and how much of each.
 const CAUSES: usize = 16;
-const CAUSE: usize = 200;
+const CAUSE: usize = 400;
+/// How much of a line is read.
+const LINE: usize = 4000;
 
 /// Names the streak of a job's runs on one host for one audience. A job with a schedule is one job wherever it runs.
 pub(crate) struct Streak<'a> {
@@ -46,6 +48,8 @@ pub(crate) fn note_cause(seen: &mut String, task: &Task) -> bool {
         lines,
     );
     let why = wording::why_it_failed(task);
+    // Cut last, or a longer number would move the cut.
+    let shape = |line| text::head(&shape::of(&text::head(line, LINE)), CAUSE);
     let shapes = Vec::from_iter(
         why.as_deref()
             .into_iter()
@@ -59,38 +63,4 @@ pub(crate) fn note_cause(seen: &mut String, task: &Task) -> bool {
     let is_new = !seen.is_empty();
     *seen = text::last_lines(format!("{seen}\n{cause}").trim_start(), CAUSES);
     is_new
-}
-
-/// `cause` without what differs from run to run: numbers, ids, and the words of a date.
-fn shape(cause: &str) -> String {
-    const OF_DATES: &str = "mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec am pm \
-        monday tuesday wednesday thursday friday saturday sunday january february march april june july august \
-        september october november december";
-    let cause = text::excerpt(cause, CAUSE).to_lowercase();
-    let is_steady = |word: &&str| {
-        let is_hex = word.chars().all(|c| c.is_ascii_hexdigit());
-        !is_hex
-            && !word.contains(char::is_numeric)
-            && !OF_DATES.split(' ').any(|other| other == *word)
-    };
-    Vec::from_iter(
-        cause
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(is_steady),
-    )
-    .join(" ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::shape;
-
-    #[test]
-    fn numbers_times_and_ids_do_not_make_a_cause_new() {
-        assert_eq!(
-            shape("Sat Dec 26 03:00:01 UTC 2026 pid 41: req 9f3a-beef timed out after 30.5s"),
-            shape("Sun Jan  3 13:10:59 UTC 2027 pid 7: req ab12-0c1d timed out after 2s")
-        );
-        assert_ne!(shape("net blip"), shape("DISK FULL"));
-    }
 }

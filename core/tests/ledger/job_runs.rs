@@ -252,3 +252,25 @@ async fn a_missed_run_is_still_missed_when_a_short_pause_ends_unless_it_has_run(
         assert_eq!(world.state().await == JobState::Late, !has_run);
     }
 }
+
+#[tokio::test]
+async fn another_code_or_host_is_a_new_cause_but_another_time_count_or_id_is_not() {
+    let mut world = Watched::new(None).await;
+    for (output, is_told) in [
+        ("03:00:07 error: 503", true),
+        ("04:00:01 error: 503", false),
+        ("05:00:02 error: 401", true),
+        ("cannot reach db1 after 3 tries, req 9f3a01bc", true),
+        ("cannot reach db1 after 12 tries, req 77e0d2aa", false),
+        ("cannot reach s3 after 3 tries, req 9f3a01bc", true),
+    ] {
+        let mut failure = Finish::with_error(Ending::Failed, "exit code 1");
+        failure.log_tail = Some(output.into());
+        world.tasks().record(backup(), failure).await.unwrap();
+        assert_eq!(
+            world.live(mins(1)).await.len(),
+            usize::from(is_told),
+            "{output}"
+        );
+    }
+}

@@ -110,14 +110,11 @@ impl Config {
             let line = at.map(|at| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1);
             error(line, text::one_line(&Redactor::default().redact(&fault)))
         };
-        let (tables, warnings) = syntax::parse(&text).map_err(located)?;
+        let tables = syntax::parse(&text).map_err(located)?;
         let mut config =
             Self::resolve(tables, file.parent().unwrap_or(Path::new("."))).map_err(located)?;
         // A command that was not shown the config must not have the ledger forget what that expects.
         config.settings.jobs.take_if(|_| !file.exists());
-        config
-            .warnings
-            .extend(warnings.into_iter().map(|fault| located(fault).to_string()));
         Ok(config)
     }
 

@@ -9,12 +9,10 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::Fault;
 use super::file::{Accounts, File};
-use super::values::duration_warning;
 
 const NOT_UTF8: &str = "save the file as UTF-8";
 
-/// The file, and warnings about what it may not mean.
-pub(super) fn parse(text: &str) -> Result<(File, Vec<Fault>), Fault> {
+pub(super) fn parse(text: &str) -> Result<File, Fault> {
     let place = |error: &toml::de::Error| error.span().map(|span| span.start);
     let mut table = DeTable::parse(text).map_err(|error| {
         let blemish = place(&error).and_then(|at| blemish_near(text, at));
@@ -23,9 +21,7 @@ pub(super) fn parse(text: &str) -> Result<(File, Vec<Fault>), Fault> {
             blemish.unwrap_or_else(|| error.message().to_owned()),
         )
     })?;
-    let mut warnings = Vec::new();
-    tidy(table.get_mut(), &mut warnings)?;
-    warnings.sort_by_key(|Fault(at, _)| *at);
+    tidy(table.get_mut())?;
     let misfit = |error: toml::de::Error| Fault(place(&error), without_value(error.message()));
     let (mut accounts, mut names) = (BTreeMap::new(), String::new());
     for Kit { platform, .. } in kit::all() {
@@ -45,25 +41,24 @@ pub(super) fn parse(text: &str) -> Result<(File, Vec<Fault>), Fault> {
             )
         })?;
     file.accounts = accounts;
-    Ok((file, warnings))
+    Ok(file)
 }
 
 /// Takes what nobody can see out of each value. The words of a list, such as a command, stay as they are.
-fn tidy(table: &mut DeTable<'_>, warnings: &mut Vec<Fault>) -> Result<(), Fault> {
+fn tidy(table: &mut DeTable<'_>) -> Result<(), Fault> {
     for (key, value) in table.iter_mut() {
         let at = Some(value.span().start);
         if is_garbled(key.get_ref()) || holds_garbled(value.get_ref()) {
             return Err(Fault(at, format!("it holds a stray byte; {NOT_UTF8}")));
         }
         match value.get_mut() {
-            DeValue::Table(inner) => tidy(inner, warnings)?,
+            DeValue::Table(inner) => tidy(inner)?,
             DeValue::String(string) => {
                 let visible = string.replace(text::is_invisible, "");
                 // Other scripts need their joiners, as in the name of a folder.
                 if visible.trim().is_ascii() {
                     *string = visible.trim().to_owned().into();
                 }
-                warnings.extend(duration_warning(string).map(|warning| Fault(at, warning)));
             }
             _ => {}
         }

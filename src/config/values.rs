@@ -13,23 +13,7 @@ pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Dur
         toml::Value::String(text) => text,
         other => other.to_string(),
     };
-    let duration = parse_duration(&text).or_else(|why| in_months(&text).ok_or(why));
-    duration.map(Some).map_err(Error::custom)
-}
-
-/// What a duration with the unit `M` means in a config, where refusing it would stop a daemon that has been running.
-fn in_months(text: &str) -> Option<Duration> {
-    humantime::parse_duration(text)
-        .ok()
-        .filter(|duration| text.contains('M') && !duration.is_zero())
-}
-
-pub(super) fn duration_warning(text: &str) -> Option<String> {
-    let meaning = text::duration(in_months(text)?);
-    let why = parse_duration(text).err()?;
-    Some(format!(
-        "M is taken as months, which makes {meaning}, but {why}"
-    ))
+    parse_duration(&text).map(Some).map_err(Error::custom)
 }
 
 /// Whether `entry` can match a user.

@@ -92,25 +92,29 @@ fn a_blemish_that_breaks_the_config_is_named() {
 }
 
 #[test]
-fn a_capital_m_is_refused_in_a_flag_and_kept_with_a_warning_in_a_config() {
-    let home = Home::new("[tasks]\nretention = \"1M\"");
-    home.run(&["run", "--timeout", "30M", "--", "true"])
+fn a_capital_m_is_refused_in_a_flag_and_wherever_the_config_has_a_duration() {
+    Home::new("")
+        .run(&["run", "--timeout", "30M", "--", "true"])
         .assert_refused(2, "ambiguous");
-    let id = home.create("a", &["--notify", "silent"]);
-    home.succeed(&id, "done");
-    let task = home.show(&id);
-    let kept = task["cleanupAfter"].as_i64().unwrap() - task["endedAt"].as_i64().unwrap();
-    assert_eq!(kept / 86_400_000, 30);
-
-    let warning = "line 2: M is taken as months, which makes 30d 10h";
-    let report = doctor(&home);
-    assert!(
-        report
-            .lines()
-            .any(|line| line.starts_with("warn") && line.contains(warning)),
-        "{report}"
-    );
-    assert!(home.serve().log().contains(warning));
+    let tasks = "retention lost_grace sweep_interval stale_queued stale_running recent";
+    for (table, keys) in [
+        ("[tasks]", tasks),
+        (
+            "[delivery]",
+            "escalate_after handoff_deadline drain_deadline",
+        ),
+        ("[jobs.backup]", "grace remind timeout expect"),
+        ("[agents.main]", "heartbeat"),
+        (
+            "[agents.main.acp]\ncommand = [\"x\"]",
+            "answer_wait background_wait",
+        ),
+    ] {
+        for key in keys.split(' ') {
+            let home = Home::new(&format!("{table}\n{key} = \"30M\""));
+            home.run(&["status"]).assert_refused(1, "ambiguous");
+        }
+    }
 }
 
 #[test]

@@ -30,13 +30,48 @@ async fn the_check_passes_the_true_description_and_finds_each_kind_of_lie() {
 
     let (schemas, route) = ("/components/schemas", "/paths/~1v1~1tasks");
     for (place, key, lie, fault) in [
-        (format!("{schemas}/RuntimeKind"), "enum", Some(json!(["Cli"])), "Cli"),
-        (format!("{schemas}/Timestamp"), "type", Some(json!("string")), "createdAt"),
-        (format!("{schemas}/Task"), "required", Some(json!(["colour"])), "colour"),
-        (format!("{schemas}/Task/properties"), "status", None, "status"),
-        (format!("{schemas}/NewTask/properties"), "requesterUserId", Some(json!({ "type": "string" })), "requesterUserId"),
-        (format!("{route}/post/responses"), "201", None, "never answers 201"),
-        (format!("{route}/get"), "parameters", None, "no parameter limit"),
+        (
+            format!("{schemas}/RuntimeKind"),
+            "enum",
+            Some(json!(["Cli"])),
+            "Cli",
+        ),
+        (
+            format!("{schemas}/Timestamp"),
+            "type",
+            Some(json!("string")),
+            "createdAt",
+        ),
+        (
+            format!("{schemas}/Task"),
+            "required",
+            Some(json!(["colour"])),
+            "colour",
+        ),
+        (
+            format!("{schemas}/Task/properties"),
+            "status",
+            None,
+            "status",
+        ),
+        (
+            format!("{schemas}/NewTask/properties"),
+            "requesterUserId",
+            Some(json!({ "type": "string" })),
+            "requesterUserId",
+        ),
+        (
+            format!("{route}/post/responses"),
+            "201",
+            None,
+            "never answers 201",
+        ),
+        (
+            format!("{route}/get"),
+            "parameters",
+            None,
+            "no parameter limit",
+        ),
         (route.into(), "get", None, "no such operation"),
     ] {
         let mut wrong = document.clone();

@@ -128,11 +128,16 @@ impl Description {
         fitting.min_by_key(|(_, named)| named.len())
     }
 
-    fn check_parameters(&self, operation: &str, given: Vec<(String, String)>) -> Result<(), String> {
+    fn check_parameters(
+        &self,
+        operation: &str,
+        given: Vec<(String, String)>,
+    ) -> Result<(), String> {
         let list = format!("{operation}/parameters");
         let described = self.at(&list).as_array().cloned().unwrap_or_default();
         let is_given = |it: &&Value| given.iter().any(|(name, _)| it["name"] == *name);
-        if let Some(missing) = (described.iter()).find(|it| it["required"] == true && !is_given(it)) {
+        if let Some(missing) = (described.iter()).find(|it| it["required"] == true && !is_given(it))
+        {
             return Err(format!("the parameter {} is required", missing["name"]));
         }
         given.iter().try_for_each(|(name, text)| {

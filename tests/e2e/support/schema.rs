@@ -15,16 +15,28 @@ pub fn validate(document: &Value, schema: &Value, value: &Value) -> Result<(), S
 }
 
 /// Checks all but that `value` has no other fields than these. With `None`, it may have any.
-fn fields_listed<'a>(document: &'a Value, schema: &'a Value, value: &Value) -> Result<Option<Vec<&'a str>>, String> {
+fn fields_listed<'a>(
+    document: &'a Value,
+    schema: &'a Value,
+    value: &Value,
+) -> Result<Option<Vec<&'a str>>, String> {
     let mut listed: Option<Vec<_>> = None;
-    let inner = |name: &str, schema, value| validate(document, schema, value).map_err(|fault| format!("{name}: {fault}"));
+    let inner = |name: &str, schema, value| {
+        validate(document, schema, value).map_err(|fault| format!("{name}: {fault}"))
+    };
     let fields = || value.as_object().into_iter().flatten();
     for (keyword, rule) in schema.as_object().expect("a schema") {
-        let rules = rule.as_array().map_or(std::slice::from_ref(rule), Vec::as_slice);
+        let rules = rule
+            .as_array()
+            .map_or(std::slice::from_ref(rule), Vec::as_slice);
         let mut parts = Vec::new();
         let holds = match keyword.as_str() {
             "$ref" => {
-                parts.push(document.pointer(&rule.as_str().unwrap()[1..]).expect("a known schema"));
+                parts.push(
+                    document
+                        .pointer(&rule.as_str().unwrap()[1..])
+                        .expect("a known schema"),
+                );
                 true
             }
             "allOf" => {
@@ -32,7 +44,9 @@ fn fields_listed<'a>(document: &'a Value, schema: &'a Value, value: &Value) -> R
                 true
             }
             "oneOf" => {
-                let verdicts = rules.iter().map(|one| (one, fields_listed(document, one, value)));
+                let verdicts = rules
+                    .iter()
+                    .map(|one| (one, fields_listed(document, one, value)));
                 let (fitting, others): (Vec<_>, Vec<_>) = verdicts.partition(|(_, it)| it.is_ok());
                 if fitting.is_empty() {
                     let faults = others.into_iter().filter_map(|(_, it)| it.err());
@@ -43,7 +57,9 @@ fn fields_listed<'a>(document: &'a Value, schema: &'a Value, value: &Value) -> R
             }
             "properties" => {
                 let described = rule.as_object().unwrap();
-                listed.get_or_insert_default().extend(described.keys().map(String::as_str));
+                listed
+                    .get_or_insert_default()
+                    .extend(described.keys().map(String::as_str));
                 for (name, field) in fields().filter(|(name, _)| described.contains_key(*name)) {
                     inner(name, &rule[name], field)?;
                 }
@@ -53,23 +69,44 @@ fn fields_listed<'a>(document: &'a Value, schema: &'a Value, value: &Value) -> R
                 fields().try_for_each(|(name, field)| inner(name, rule, field))?;
                 true
             }
-            "additionalProperties" => fields().all(|(name, _)| rule == true || schema["properties"].get(name).is_some()),
-            "propertyNames" => fields().all(|(name, _)| validate(document, rule, &name.as_str().into()).is_ok()),
+            "additionalProperties" => {
+                fields().all(|(name, _)| rule == true || schema["properties"].get(name).is_some())
+            }
+            "propertyNames" => {
+                fields().all(|(name, _)| validate(document, rule, &name.as_str().into()).is_ok())
+            }
             "items" => {
                 let mut items = value.as_array().into_iter().flatten();
                 items.try_for_each(|item| inner("an item", rule, item))?;
                 true
             }
-            "required" => !value.is_object() || rules.iter().all(|name| value.get(name.as_str().unwrap()).is_some()),
-            "type" => rules.iter().any(|name| is_of_type(value, name.as_str().unwrap())),
+            "required" => {
+                !value.is_object()
+                    || rules
+                        .iter()
+                        .all(|name| value.get(name.as_str().unwrap()).is_some())
+            }
+            "type" => rules
+                .iter()
+                .any(|name| is_of_type(value, name.as_str().unwrap())),
             "enum" => rules.contains(value),
-            "minimum" => value.as_f64().is_none_or(|number| Some(number) >= rule.as_f64()),
-            "format" => rule != "int32" || value.as_i64().is_none_or(|number| i32::try_from(number).is_ok()),
+            "minimum" => value
+                .as_f64()
+                .is_none_or(|number| Some(number) >= rule.as_f64()),
+            "format" => {
+                rule != "int32"
+                    || value
+                        .as_i64()
+                        .is_none_or(|number| i32::try_from(number).is_ok())
+            }
             "description" | "default" | "example" | "examples" => true,
             other => panic!("teach the tests what {other} means in a schema"),
         };
         if !holds {
-            return Err(format!("{:.200} breaks {keyword}: {rule}", value.to_string()));
+            return Err(format!(
+                "{:.200} breaks {keyword}: {rule}",
+                value.to_string()
+            ));
         }
         for part in parts {
             if let Some(more) = fields_listed(document, part, value)? {

@@ -21,7 +21,7 @@ pub const BODY_TIME: Duration = Duration::from_secs(20);
 /// How long the rest of a refused body is read, and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
-/// A JSON body, whatever its content type. An empty one is `{}`.
+/// A JSON body, whatever its content type. An empty one, or `null`, is `{}`.
 pub struct Body<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
@@ -29,7 +29,10 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let body = arriving_within(BODY_TIME, receive(request)).await??;
-        let body = json::mended(if body.is_empty() { b"{}" } else { &body });
+        let body = json::mended(match body.trim_ascii() {
+            b"" | b"null" => b"{}",
+            _ => &body,
+        });
         // Unlike serde_json's, axum's complaint names the field.
         axum::Json::from_bytes(body.as_bytes())
             .map(|axum::Json(value)| Self(value))

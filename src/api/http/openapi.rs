@@ -2,8 +2,9 @@
 
 use taskbell_core::flow::FlowAction;
 use utoipa::OpenApi;
+use utoipa::openapi::schema::SchemaType;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, ObjectBuilder, Ref, ResponseBuilder, Type};
 
 use crate::runtime::wire::problem::{self, Problem};
 
@@ -19,10 +20,20 @@ pub struct Binary(());
 pub fn completed(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
     let mut document = Frame::openapi().merge_from(routes);
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document
-        .components
-        .get_or_insert_default()
-        .add_security_scheme("bearer", bearer);
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("bearer", bearer);
+    // An optional field is exactly one of its type and null, so the type must not take null too.
+    let not_null = [
+        Type::Object,
+        Type::Array,
+        Type::String,
+        Type::Number,
+        Type::Boolean,
+    ];
+    let any = ObjectBuilder::new()
+        .schema_type(SchemaType::from_iter(not_null))
+        .description(Some("Any JSON of the caller's own"));
+    components.schemas.insert("Json".into(), any.into());
     let refusal = ResponseBuilder::new()
         .description("Why the request was refused")
         .content(

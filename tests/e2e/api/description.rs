@@ -10,7 +10,7 @@ async fn the_check_passes_the_true_description_and_finds_each_kind_of_lie() {
     let home = Home::new("");
     let (_daemon, api) = start(&home);
     let document = api.get("/openapi.json").await.ok();
-    let new = json!({ "runtime": "cli", "task": "x", "requesterUserId": 7 });
+    let new = json!({ "runtime": "cli", "task": "x", "requesterUserId": 7, "metadata": null });
     let created = api.post("/v1/tasks", new.clone()).await.body.to_string();
     let listed = api.get("/v1/tasks?limit=1").await.ok().to_string();
     let exchanges = [
@@ -105,4 +105,13 @@ async fn a_generated_client_gets_real_enum_values_typed_buttons_and_binary_files
         let pointer = reference.split('"').next().unwrap();
         assert!(document.pointer(pointer).is_some(), "{pointer}");
     }
+}
+
+#[tokio::test]
+async fn a_body_that_is_described_as_optional_may_be_null() {
+    let home = Home::new("");
+    let (_daemon, api) = start(&home);
+    home.ok(&["jobs", "expect", "backup", "1d"]);
+    let paused = api.post("/v1/jobs/backup/pause", Value::Null).await.ok();
+    assert_eq!(paused["state"], "paused");
 }

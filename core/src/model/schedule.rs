@@ -1,5 +1,6 @@
 //! When a job's runs are due.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::tz::{Offset, TimeZone};
@@ -13,10 +14,10 @@ use super::text::{self, quoted};
 
 const LONGEST_PERIOD: Duration = Duration::from_hours(3660 * 24);
 
-/// A cron line in a time zone, or a period.
+/// Cron lines in a time zone, or periods. A run is due whenever one of them says so.
 #[derive(Clone, Debug)]
 pub struct Schedule {
-    rhythm: Rhythm,
+    rhythms: Vec<Rhythm>,
     zone: TimeZone,
 }
 
@@ -26,29 +27,57 @@ enum Rhythm {
     Period(Duration),
 }
 
-impl Schedule {
-    /// `expect` is like `0 3 * * *`, `@daily` or `1h`. `timezone` is like `Europe/Warsaw` or `+02:00`, and by default
-    /// this machine's.
-    pub fn new(expect: &str, timezone: Option<&str>) -> Result<Self> {
-        limits::check("schedule", expect, limits::NAME)?;
+impl Rhythm {
+    fn parse(expect: &str) -> Result<Self> {
         let expect = text::bare(expect);
         let refused =
             |why: &str| Error::invalid(format!("{} is not a schedule: {why}", quoted(&expect)));
         let is_cron = expect.contains(['*', '@']) || expect.split_whitespace().count() >= 5;
-        let rhythm = match parse_duration(&expect) {
-            _ if is_cron => Rhythm::Cron(Cron::parse(&expect).map_err(|why| refused(&why))?),
+        match parse_duration(&expect) {
+            _ if is_cron => Cron::parse(&expect)
+                .map(Self::Cron)
+                .map_err(|why| refused(&why)),
             Ok(period) if period > LONGEST_PERIOD => {
-                return Err(refused("a period may be ten years at most"));
+                Err(refused("a period may be ten years at most"))
             }
-            Ok(period) if period.as_secs() > 0 => Rhythm::Period(period),
-            _ => {
-                return Err(refused(
-                    "write a cron line like \"0 3 * * *\", or a period like 30m or 1d",
-                ));
+            Ok(period) if period.as_secs() > 0 => Ok(Self::Period(period)),
+            Err(ambiguous) if parse_duration(&expect.to_lowercase()).is_ok() => Err(ambiguous),
+            _ => Err(refused(
+                "write a cron line like \"0 3 * * *\", or a period like 30m or 1d",
+            )),
+        }
+    }
+
+    fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+        match self {
+            Self::Period(period) => Some(after + *period),
+            Self::Cron(cron) => {
+                let after = jiff::Timestamp::from_millisecond(after.as_millis()).ok()?;
+                Some(Timestamp::from_millis(
+                    cron.next_after(after, zone)?.as_millisecond(),
+                ))
             }
-        };
+        }
+    }
+}
+
+impl Schedule {
+    /// `expect` is like `0 3 * * *`, `@daily` or `1h`, or several of those [joined](Self::joined). `timezone` is like
+    /// `Europe/Warsaw` or `+02:00`, and by default this machine's.
+    pub fn new(expect: &str, timezone: Option<&str>) -> Result<Self> {
+        limits::check("schedule", expect, limits::NAME)?;
+        let rhythms = Result::from_iter(Self::lines(&text::bare(expect)).map(Rhythm::parse))?;
         let zone = timezone.map_or_else(|| Ok(TimeZone::system()), zone_named)?;
-        Ok(Self { rhythm, zone })
+        Ok(Self { rhythms, zone })
+    }
+
+    /// Several schedules as one, which is the same in whatever order they are given.
+    pub fn joined(lines: impl IntoIterator<Item = String>) -> String {
+        Vec::from_iter(BTreeSet::from_iter(lines)).join("; ")
+    }
+
+    pub(crate) fn lines(expect: &str) -> impl Iterator<Item = &str> {
+        expect.split(';').map(str::trim)
     }
 
     /// This machine's zone, as another machine could be told it: by name, or failing that by its present offset.
@@ -58,22 +87,16 @@ impl Schedule {
 
     /// The first time that a run is due after one at `after`.
     pub fn next_after(&self, after: Timestamp) -> Option<Timestamp> {
-        match &self.rhythm {
-            Rhythm::Period(period) => Some(after + *period),
-            Rhythm::Cron(cron) => {
-                let next = cron.next_after(
-                    jiff::Timestamp::from_millisecond(after.as_millis()).ok()?,
-                    &self.zone,
-                );
-                Some(Timestamp::from_millis(next?.as_millisecond()))
-            }
-        }
+        let rhythms = self.rhythms.iter();
+        rhythms
+            .filter_map(|it| it.next_after(after, &self.zone))
+            .min()
     }
 
     pub(crate) fn period(&self) -> Option<Duration> {
-        match self.rhythm {
-            Rhythm::Period(period) => Some(period),
-            Rhythm::Cron(_) => None,
+        match self.rhythms[..] {
+            [Rhythm::Period(period)] => Some(period),
+            _ => None,
         }
     }
 

@@ -478,3 +478,41 @@ async fn a_job_run_with_a_broken_config_is_announced_by_a_process_with_a_sound_o
     let _daemon = home.serve();
     server.wait_for_text(&dm, "backup").await;
 }
+
+#[tokio::test]
+async fn a_matrix_session_key_is_a_route_before_anyone_has_written_there() {
+    let server = Server::start(Platform::Matrix);
+    let (home, room) = (Home::on(&server, ""), server.group(0));
+    let key = room
+        .target()
+        .replace("matrix:room:", "agent:main:matrix:channel:");
+    home.succeed(&home.create("survey", &["--session", &key]), "all done");
+    server.wait_for_text(&room, "all done").await;
+
+    for (key, to, thread) in [
+        ("channel:!abc:example.org", "room:!abc:example.org", None),
+        (
+            "channel:!^ab^c:example.org:8448",
+            "room:!AbC:example.org:8448",
+            None,
+        ),
+        (
+            "channel:!AbC:example.org:thread:$Xy",
+            "room:!AbC:example.org",
+            Some("$Xy"),
+        ),
+        ("direct:@ann:example.org", "user:@ann:example.org", None),
+        (
+            "default:direct:@ann:example.org",
+            "user:@ann:example.org",
+            None,
+        ),
+    ] {
+        let id = home.create("x", &["--session", &format!("agent:main:matrix:{key}")]);
+        let route = &home.show(&id)["route"];
+        assert_eq!(
+            (route["to"].as_str(), route["threadId"].as_str()),
+            (Some(to), thread)
+        );
+    }
+}

@@ -99,4 +99,12 @@ impl Syntax {
             accepts,
         }
     }
+
+    /// The address of `chat`, an id and perhaps its thread, as whichever kind of chat this platform has.
+    pub(super) fn address_of(&self, is_direct: bool, chat: &str) -> Option<Address> {
+        let (direct, others) = KINDS.split_at(1);
+        (if is_direct { direct } else { others }.iter())
+            .filter_map(|kind| Address::on(self.platform, &format!("{kind}:{chat}")))
+            .find(self.accepts)
+    }
 }

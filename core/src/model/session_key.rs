@@ -1,5 +1,6 @@
 //! Naming a session, as OpenClaw does.
 
+use super::address::Syntax;
 use super::ids::{AccountId, AgentId};
 use super::limits;
 use super::macros::{named_enum, string_id};
@@ -111,18 +112,21 @@ impl SessionKey {
         self.chat_kind() != ChatKind::Unknown && !matches!(self.rest()[..], ["direct" | "dm", ..])
     }
 
-    /// The conversation that the key spells out, with its account if it names that too.
-    pub(crate) fn conversation(&self) -> Option<(Target, Option<AccountId>)> {
+    /// The conversation that the key spells out, with its account if it names that too. `others` are the platforms
+    /// that have an address syntax of their own.
+    pub(crate) fn conversation(&self, others: &[Syntax]) -> Option<(Target, Option<AccountId>)> {
         let parts = Some(self.rest()).filter(|_| self.names_one_conversation())?;
-        let platform: Platform = parts.first()?.parse().ok()?;
-        let (account, is_direct, id, rest) = match parts[1..] {
-            ["direct" | "dm", id, ref rest @ ..] => (None, true, id, rest),
-            ["group" | "channel", id, ref rest @ ..] => (None, false, id, rest),
-            [account, "direct" | "dm", id, ref rest @ ..] => {
-                (Some(account.parse().ok()?), true, id, rest)
-            }
+        let (account, is_direct, chat) = match parts.get(1..)? {
+            ["direct" | "dm", chat @ ..] => (None, true, chat),
+            ["group" | "channel", chat @ ..] => (None, false, chat),
+            [account, "direct" | "dm", chat @ ..] => (Some(account.parse().ok()?), true, chat),
             _ => return None,
         };
+        if let Some(syntax) = others.iter().find(|it| it.platform.as_str() == parts[0]) {
+            let address = syntax.address_of(is_direct, &case_restored(&chat.join(":")))?;
+            return Some((Target::Other(address), account));
+        }
+        let (platform, (&id, rest)) = (parts[0].parse().ok()?, chat.split_first()?);
         let chat = match platform {
             Platform::Console => Target::Console,
             Platform::Discord | Platform::Slack if is_direct => {
@@ -156,7 +160,12 @@ impl SessionKey {
 impl Parse for SessionKey {
     fn parse(text: &str) -> Result<Self, BadInput> {
         limits::check("session key", text, limits::NAME)?;
-        let key = text.trim().to_lowercase();
+        // A room's id may be pasted as its platform shows it. In lower case it would be another room's.
+        let key = match text.trim().split_once(":!") {
+            Some((start, room)) if !room.contains('^') => format!("{start}:!{}", case_kept(room)),
+            _ => text.trim().into(),
+        };
+        let key = key.to_lowercase();
         match key.splitn(3, ':').collect::<Vec<_>>()[..] {
             ["agent", agent, rest]
                 if agent.parse::<AgentId>().is_ok()
@@ -179,6 +188,17 @@ fn case_kept(id: &str) -> String {
     id.chars()
         .flat_map(|c| mark(c).into_iter().chain([c]))
         .collect()
+}
+
+fn case_restored(id: &str) -> String {
+    let (mut restored, mut chars) = (String::new(), id.chars());
+    while let Some(c) = chars.next() {
+        match c {
+            '^' => restored.extend(chars.next().into_iter().flat_map(char::to_uppercase)),
+            _ => restored.push(c),
+        }
+    }
+    restored
 }
 
 /// OpenClaw prints a missing requester or owner as `""`.

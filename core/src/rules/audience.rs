@@ -27,7 +27,7 @@ impl Audience {
         };
         let mut audience = match (session, inherited) {
             (Some((key, stored)), inherited) => {
-                let route = own.clone().filled_from(&route_of(&key, stored));
+                let route = own.clone().filled_from(&route_of(&key, stored, settings));
                 let base = match inherited {
                     // Another conversation's session is not answered in the parent's chat.
                     Some(from) if route.target().is_none() && !is_elsewhere(&key, &from) => {
@@ -120,8 +120,11 @@ impl Audience {
 }
 
 /// Where the session was last heard from, or else the one chat that its key names.
-fn route_of(key: &SessionKey, stored: Origin) -> Origin {
-    match key.conversation().filter(|_| stored.target().is_none()) {
+fn route_of(key: &SessionKey, stored: Origin, settings: &Settings) -> Origin {
+    match key
+        .conversation(&settings.platforms)
+        .filter(|_| stored.target().is_none())
+    {
         Some((target, account)) => stored.filled_from(&Origin::new(&target, account)),
         None => stored,
     }
@@ -145,7 +148,7 @@ pub(crate) fn with_account(mut route: Origin, settings: &Settings) -> Origin {
 /// never used this late, since its `stored` route is that of whoever wrote last.
 pub(crate) fn late_route(task: &Task, stored: Origin, settings: &Settings) -> Option<Origin> {
     let known = match (&task.requester_session_key, &settings.default_to) {
-        (Some(key), _) if key.names_one_conversation() => route_of(key, stored),
+        (Some(key), _) if key.names_one_conversation() => route_of(key, stored, settings),
         // Whoever made the task did not know of the default, as when it could not read the config.
         (None, Some(default)) => Origin::new(default, None),
         _ => return None,

@@ -45,7 +45,8 @@ fn current(db: &Db<'_>, flow: Flow) -> Result<Flow> {
 }
 
 pub(crate) fn find(db: &Db<'_>, lookup: &str) -> Result<Flow> {
-    let key = lookup.trim().to_lowercase();
+    let key =
+        (lookup.parse::<SessionKey>()).map_or_else(|_| lookup.trim().to_lowercase(), |key| key.0);
     for clause in [
         "WHERE flow_id = ?1",
         "WHERE owner_key = ?1 ORDER BY created_at DESC, seq DESC LIMIT 1",

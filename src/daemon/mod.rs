@@ -16,10 +16,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::runtime::app::App;
 use crate::runtime::launch::ConfiguredWork;
+use crate::runtime::os;
+use crate::runtime::process::unblock;
 use crate::runtime::resident::Resident;
 
 /// How soon a send-only account that could not be checked is tried again.
 const RECHECK: Duration = Duration::from_secs(30);
+pub const USE_A_LOCAL_DISK: &str =
+    "move it to a local disk, and name it with --state-dir or TASKBELL_STATE_DIR";
 
 /// Serves until `shutdown`. `console` stands in for the account that [`crate::config::Config::add_console`] added.
 pub async fn serve(
@@ -27,6 +31,9 @@ pub async fn serve(
     console: Option<Arc<dyn Adapter>>,
     shutdown: CancellationToken,
 ) -> anyhow::Result<()> {
+    if let Some(fault) = disk_fault(&app).await {
+        tracing::warn!("{fault}; {USE_A_LOCAL_DISK}");
+    }
     let adapters: Vec<_> = (app.config.accounts.iter())
         .map(|config| {
             console
@@ -97,6 +104,16 @@ pub async fn serve(
     let (served, (), ()) = tokio::join!(serving, disconnecting, api);
     tracing::info!("stopped");
     served
+}
+
+/// Says so if the ledger is on a network file system, where it may be damaged or a notice sent twice.
+pub async fn disk_fault(app: &App) -> Option<String> {
+    let folder = app.paths.state_dir.join("tasks");
+    let name = unblock(move || os::network_file_system(&folder)).await?;
+    Some(format!(
+        "{} is on a network file system ({name}), where the ledger's locks do not hold",
+        app.paths.state_dir.display()
+    ))
 }
 
 /// Binds the HTTP API, if there is to be one, and returns what serves it.

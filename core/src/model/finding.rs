@@ -27,6 +27,8 @@ named_enum! {
         Flow = "task_flow",
         /// A job.
         Job = "job",
+        /// The daemon.
+        Daemon = "daemon",
     }
 }
 
@@ -67,6 +69,8 @@ named_enum! {
         BlockedTaskMissing = "blocked_task_missing",
         /// No run of a job has begun since one was due.
         Late = "late",
+        /// The certificate that the daemon serves has expired, or soon will.
+        CertificateExpiring = "certificate_expiring",
     }
 }
 
@@ -150,7 +154,7 @@ pub struct ReportSummary {
     pub tasks: Counts,
     /// About flows.
     pub task_flows: Counts,
-    /// Those together, with the jobs that are late.
+    /// Those together, with the jobs that are late and the daemon's certificate.
     pub combined: Totals,
 }
 

@@ -5,8 +5,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::model::{
-    AuditFilter, Code, Counts, Finding, Report, ReportSummary, Severity, Subject, Totals,
+    AuditFilter, Code, Counts, Finding, Report, ReportSummary, Severity, Subject, Timestamp,
+    Totals, text,
 };
+
+/// Automatic renewal is due well before this, so by then it has failed.
+const CERTIFICATE_WARNING: Duration = Duration::from_hours(14 * 24);
 
 type Class = (Subject, Severity, Code);
 
@@ -100,6 +104,7 @@ impl Code {
     fn applies_to(self, subject: Subject) -> bool {
         match self {
             Self::Late => subject == Subject::Job,
+            Self::CertificateExpiring => subject == Subject::Daemon,
             Self::StaleRunning | Self::InconsistentTimestamps => true,
             _ => (self >= Self::RestoreFailed) == (subject == Subject::Flow),
         }
@@ -107,6 +112,28 @@ impl Code {
 }
 
 impl Finding {
+    /// What there is to say of the daemon's certificate.
+    pub fn of_certificate(expires_at: Timestamp, now: Timestamp) -> Option<Self> {
+        let (severity, when) = match expires_at.since(now) {
+            left if left > CERTIFICATE_WARNING => return None,
+            Duration::ZERO => (
+                Severity::Error,
+                format!("expired {} ago", text::duration(now.since(expires_at))),
+            ),
+            left => (
+                Severity::Warn,
+                format!("expires in {}", text::duration(left)),
+            ),
+        };
+        Some(Self::new(
+            Subject::Daemon,
+            "tls_cert",
+            (severity, Code::CertificateExpiring),
+            &format!("the certificate for HTTPS {when}"),
+            "renew it; a running daemon takes up the new files by itself".into(),
+        ))
+    }
+
     pub(super) fn new(
         kind: Subject,
         id: &str,

@@ -4,7 +4,7 @@ use super::handle::HealthService;
 use super::residency;
 use crate::model::{
     Account, AuditFilter, Finding, Flow, Health, Overview, Report, ReportSummary, Result, Status,
-    Subject, Task,
+    Subject, Task, Timestamp,
 };
 use crate::rules::flow_audit::Members;
 use crate::rules::report::Findings;
@@ -53,6 +53,13 @@ impl HealthService<'_> {
         self.0
             .store()
             .read(move |db| Ok(findings(db, &filter)?.report(filter)))
+            .await
+    }
+
+    /// Records when the certificate that the daemon serves expires, or that it serves none.
+    pub async fn report_certificate(self, expires_at: Option<Timestamp>) -> Result<()> {
+        (self.0.store())
+            .write(move |db| health::set_certificate(db, expires_at))
             .await
     }
 
@@ -129,6 +136,7 @@ fn findings(db: &Db<'_>, filter: &AuditFilter) -> Result<Findings> {
             .iter()
             .map(|job| vigil::finding(job, db.now)),
     );
+    found.list(health::certificate(db)?.and_then(|end| Finding::of_certificate(end, db.now)));
     for row in flows::troubled(db)? {
         match row {
             Ok(flow) => found.list(flow_audit::findings(&flow, members(db, &flow)?, db.now)),

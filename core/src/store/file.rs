@@ -38,6 +38,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0018_cancels.sql"),
     include_str!("../../migrations/0019_restored.sql"),
     include_str!("../../migrations/0020_ended.sql"),
+    include_str!("../../migrations/0021_certificate.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -1,9 +1,9 @@
-//! `account_health`: the last known state of each account.
+//! `account_health` and `certificate`: what the resident process last knew of its accounts, and of its HTTPS.
 
 use rusqlite::params;
 
 use super::db::Db;
-use crate::model::{Account, AccountStatus, Health, Result};
+use crate::model::{Account, AccountStatus, Health, Result, Timestamp};
 
 pub(crate) fn set(db: &Db<'_>, account: &Account, health: &Health) -> Result<()> {
     let sql = "INSERT INTO account_health VALUES (?1, ?2, ?3, ?4, ?5)
@@ -33,6 +33,20 @@ pub(crate) fn all(db: &Db<'_>) -> Result<Vec<AccountStatus>> {
             })
         },
     )
+}
+
+pub(crate) fn set_certificate(db: &Db<'_>, expires_at: Option<Timestamp>) -> Result<()> {
+    db.execute("DELETE FROM certificate", [])?;
+    db.execute(
+        "INSERT INTO certificate SELECT ?1 WHERE ?1 NOT NULL",
+        [expires_at],
+    )
+    .map(drop)
+}
+
+/// When it expires.
+pub(crate) fn certificate(db: &Db<'_>) -> Result<Option<Timestamp>> {
+    db.value("SELECT expires_at FROM certificate", [])
 }
 
 pub(crate) fn forget(db: &Db<'_>) -> Result<()> {

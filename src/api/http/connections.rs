@@ -20,8 +20,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
 use tokio::time::{Instant, timeout};
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+
+use super::tls::Certificate;
 
 /// How long a request's head may take to arrive, which is also how long a connection may be idle.
 const HEAD_TIME: Duration = Duration::from_secs(10);
@@ -65,7 +66,7 @@ struct Connections {
 /// Accepts until `shutdown`, then waits for the requests under way.
 pub(super) async fn serve(
     mut socket: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<Certificate>>,
     router: Router,
     shutdown: CancellationToken,
 ) {
@@ -149,12 +150,12 @@ struct Call {
 }
 
 impl Call {
-    async fn answer(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+    async fn answer(self, stream: TcpStream, tls: Option<Arc<Certificate>>) {
         let _ = stream.set_nodelay(true);
         let Some(tls) = tls else {
             return talk(stream, self).await;
         };
-        if let Ok(Ok(stream)) = timeout(HEAD_TIME, tls.accept(stream)).await {
+        if let Ok(Ok(stream)) = timeout(HEAD_TIME, tls.acceptor().await.accept(stream)).await {
             talk(stream, self).await;
         }
     }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use futures_util::future::{OptionFuture, join};
 use taskbell_core::channel::CommandHandler;
 use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::context::Context;
 use super::secrets::Secret;
+use super::tls::Certificate;
 use super::{connections, router, tls};
 use crate::config::ServerConfig;
 use crate::runtime::app::App;
@@ -25,7 +26,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(3);
 pub struct Listener {
     socket: TcpListener,
     port: u16,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<Certificate>>,
     token: Secret,
     ping_key: Secret,
     url_file: PathBuf,
@@ -48,7 +49,9 @@ impl Listener {
         else {
             return Ok(None);
         };
-        let tls = tls::of(server).await?;
+        let tls = Certificate::of(server, &app.registry).await?.map(Arc::new);
+        let expires_at = OptionFuture::from(tls.as_deref().map(Certificate::expires_at));
+        tls::note_expiry(app.registry.clone(), expires_at.await.flatten()).await;
         let address = listen.unwrap_or(DEFAULT_ADDRESS);
         let socket = match TcpListener::bind(address).await {
             Err(error) if listen.is_none() && error.kind() == ErrorKind::AddrInUse => {
@@ -98,6 +101,7 @@ impl Listener {
             ping_limit: Default::default(),
             shutdown: shutdown.clone(),
         };
+        let renewing = OptionFuture::from(self.tls.clone().map(Certificate::keep_fresh));
         let serving = tokio::spawn(connections::serve(
             self.socket,
             self.tls,
@@ -105,7 +109,7 @@ impl Listener {
             shutdown.clone(),
         ));
         shutdown
-            .run_until_cancelled(app.registry.tasks().keep_indexing())
+            .run_until_cancelled(join(app.registry.tasks().keep_indexing(), renewing))
             .await;
         let _ = tokio::fs::remove_file(&self.url_file).await;
         let _ = tokio::time::timeout(DRAIN_TIME, serving).await;

@@ -95,12 +95,22 @@ fn route(config: &Config, key: &str, target: &Target) -> Option<Finding> {
 }
 
 #[cfg(feature = "http")]
-pub(super) async fn certificate(config: &Config) -> Option<Finding> {
-    let fault = crate::api::http::tls::of(config.server.as_ref()?)
-        .await
-        .err()?;
-    let remedy = "correct it; until then the daemon does not start";
-    Some(Finding::fault(SUBJECT, format_args!("{fault:#}"), remedy))
+pub(super) async fn certificate(app: &crate::runtime::app::App) -> Option<Finding> {
+    use taskbell_core::audit::{self, Severity};
+
+    let server = app.config.server.as_ref()?;
+    let expires_at = match crate::api::http::tls::Certificate::of(server, &app.registry).await {
+        Ok(certificate) => certificate?.expires_at().await?,
+        Err(fault) => {
+            let remedy = "correct it; until then the daemon does not start";
+            return Some(Finding::fault(SUBJECT, format_args!("{fault:#}"), remedy));
+        }
+    };
+    let found = audit::Finding::of_certificate(expires_at, app.registry.now())?;
+    Some(match found.severity {
+        Severity::Error => Finding::fault(SUBJECT, found.detail, found.remedy),
+        _ => Finding::warning(SUBJECT, format_args!("{}; {}", found.detail, found.remedy)),
+    })
 }
 
 pub(super) fn programs(config: &Config) -> Vec<Finding> {

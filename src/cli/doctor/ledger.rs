@@ -6,6 +6,7 @@ use nix::unistd::{AccessFlags, access};
 use taskbell_core::Error;
 
 use super::{Finding, open_to_others, shell_word};
+use crate::daemon::{USE_A_LOCAL_DISK, disk_fault};
 use crate::runtime::app::App;
 
 const SUBJECT: &str = "ledger";
@@ -23,6 +24,12 @@ pub(super) fn privacy(state_dir: &Path) -> Option<Finding> {
         fact,
         format_args!("chmod 700 {}", shell_word(&folder)),
     ))
+}
+
+/// A machine whose ledger is remote keeps only logs and receipts there.
+pub(super) async fn disk(app: &App) -> Option<Finding> {
+    let fault = disk_fault(app).await.filter(|_| !app.is_remote())?;
+    Some(Finding::fault(SUBJECT, fault, USE_A_LOCAL_DISK))
 }
 
 /// The path that keeps `file` from being written. Where it has no folder yet, the nearest one above has to take that.

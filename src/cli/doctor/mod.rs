@@ -29,11 +29,12 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
         findings.extend(config::routes(&app.config, has_daemon));
         findings.extend(config::programs(&app.config));
         #[cfg(feature = "http")]
-        findings.extend(config::certificate(&app.config).await);
+        findings.extend(config::certificate(&app).await);
         #[cfg(feature = "acp")]
         findings.extend(agents::sessions(&app.config, &findings).await);
     }
     findings.extend(ledger::privacy(&app.paths.state_dir));
+    findings.extend(ledger::disk(&app).await);
     let ledger = ledger::file(&app).await;
     let is_ledger_sound = ledger.remedy.is_none();
     findings.push(ledger);

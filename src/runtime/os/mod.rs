@@ -46,6 +46,18 @@ use nix::sys::signal::Signal;
 /// Tells a wrapper that its task has ended and that the sender is stopping the work. Any other process ignores it.
 pub const KNOCK: Signal = Signal::SIGURG;
 
+/// The name of the network file system that `path` is on, or would be made on.
+#[cfg(feature = "cli")]
+pub fn network_file_system(path: &std::path::Path) -> Option<String> {
+    const ON_A_NETWORK: &str = "nfs smbfs cifs afs afpfs webdav ceph ceph-fuse lustre gpfs beegfs gfs2 ocfs2 \
+        glusterfs sshfs rclone s3fs gcsfuse juicefs";
+    let name = system::disk::file_system(path.ancestors().find(|path| path.exists())?)?;
+    ON_A_NETWORK
+        .split(' ')
+        .any(|known| known == name)
+        .then_some(name)
+}
+
 /// This machine's name.
 pub fn host_name() -> Option<String> {
     Some(

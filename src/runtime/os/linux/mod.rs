@@ -1,5 +1,7 @@
 //! Linux, by `/proc`, `signalfd` and `prctl`.
 
+#[cfg(feature = "cli")]
+pub mod disk;
 pub mod owner;
 #[cfg(feature = "cli")]
 pub mod process;

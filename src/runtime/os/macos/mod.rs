@@ -1,5 +1,7 @@
 //! macOS, by `libproc`, `sysctl` and signal handlers.
 
+#[cfg(feature = "cli")]
+pub mod disk;
 pub mod owner;
 #[cfg(feature = "cli")]
 pub mod process;

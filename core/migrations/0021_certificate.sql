@@ -1,0 +1,2 @@
+-- The one that the daemon serves HTTPS with, if any.
+CREATE TABLE certificate (expires_at INTEGER NOT NULL);

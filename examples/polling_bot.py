@@ -64,16 +64,17 @@ def count(message: Json, text: str) -> None:
 
 
 def on_message(message: Json, event_id: str) -> None:
-    word, _, rest = message.get("text", "").partition(" ")
+    text = message.get("text") or message.get("caption", "")
+    word, _, rest = text.partition(" ")
     command = word.partition("@")[0]
     asked = {"userId": message["from"]["id"], "messageId": message["message_id"], "eventId": event_id}
     if command == "/count":
         count(message, rest)
     elif command == "/tasks":
         show(taskbell("chat/commands", text=rest, **asked, **conversation(message)), message)
-    elif "text" in message and "reply_to_message" in message:
+    elif text and "reply_to_message" in message:
         # It may answer a task's question, or go on with an agent.
-        reply = {"text": message["text"], "replyToId": message["reply_to_message"]["message_id"]}
+        reply = {"text": text, "replyToId": message["reply_to_message"]["message_id"]}
         show(taskbell("chat/commands", **reply, **asked, **conversation(message)), message)
 
 

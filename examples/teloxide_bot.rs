@@ -62,18 +62,21 @@ async fn on_message(
     me: Me,
     message: Message,
 ) -> taskbell::Result<()> {
-    let may_act = message
-        .from
-        .as_ref()
+    // An anonymous admin and a channel have a made-up user, which is the same in every group.
+    let may_act = (message.from.as_ref())
+        .filter(|_| message.sender_chat.is_none())
         .is_some_and(|user| allow.permission(&UserId::new(user.id)) == Permission::Act);
     match message
         .text()
         .and_then(|text| parse_command(text, me.username()))
     {
-        Some(("jobs", args)) => {
-            telegram
-                .answer_command(&bell, &message, &args.join(" "))
-                .await
+        Some(("jobs", _)) => {
+            // As it was written, since a prompt has lines.
+            let args = message
+                .text()
+                .and_then(|it| it.split_once(char::is_whitespace));
+            let args = args.map_or("", |(_, args)| args);
+            telegram.answer_command(&bell, &message, args).await
         }
         Some(("count", _)) if may_act => {
             bell.tasks()

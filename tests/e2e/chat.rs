@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use taskbell_loopback::{Act, CallKind, Chat, Fault, Platform, Seen, Server};
+use taskbell_loopback::{Act, CallKind, Chat, Fault, Platform, Seen, Server, User};
 
 use crate::support::{Home, account, eventually, on_every_platform};
 
@@ -10,6 +10,7 @@ on_every_platform! {
     a_board_shows_its_own_conversation_and_only_counts_of_the_rest,
     a_stranger_learns_their_id_and_nothing_else,
     a_star_lets_people_look_but_not_act,
+    under_a_star_output_is_for_the_requester_and_listed_ids,
     the_id_command_gives_flags_that_reach_this_conversation,
     the_boards_buttons_page_refresh_and_stop,
     nobody_stops_a_task_without_being_allowed_in_its_own_chat,
@@ -122,6 +123,44 @@ async fn a_star_lets_people_look_but_not_act(server: Server) {
         );
     }
     assert_eq!(home.show(&id)["status"], "running");
+}
+
+async fn under_a_star_output_is_for_the_requester_and_listed_ids(server: Server) {
+    let home = Home::new(&account(&server, "default", 0).replace("allow = [", "allow = [\"*\", "));
+    let (group, [listed, asker, other]) = (server.group(0), [0, 1, 2].map(|it| server.user(it)));
+    let flags = [
+        "--label",
+        "payroll",
+        "--to",
+        &group.target(),
+        "--requester",
+        &asker.id,
+        "--notify",
+        "silent",
+    ];
+    let script = [
+        "--",
+        "sh",
+        "-c",
+        "echo salaries; echo error: salaries >&2; exit 1",
+    ];
+    assert_eq!(
+        home.run(&[&["run"][..], &flags, &script].concat()).code,
+        Some(1)
+    );
+    let id = home.json(&["tasks", "list"])["tasks"][0]["taskId"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let _daemon = home.serve();
+    let board = answer(&server, &group, group.command("").by(&other)).await;
+    for (user, sees) in [(&other, false), (&asker, true), (&listed, true)] {
+        let commands = ["logs", "read", "show"].map(|verb| group.command(&format!("{verb} {id}")));
+        for act in commands.into_iter().chain([board.press("Logs payroll")]) {
+            let shown = answer(&server, &group, act.by(user)).await.text;
+            assert_eq!(shown.contains("salaries"), sees, "{shown}");
+        }
+    }
 }
 
 async fn the_id_command_gives_flags_that_reach_this_conversation(server: Server) {
@@ -396,4 +435,97 @@ async fn whoever_starts_work_where_the_bot_cannot_post_is_told_and_can_fetch_the
             "{told}"
         );
     }
+}
+
+#[tokio::test]
+async fn an_anonymous_sender_is_nobody_though_listed() {
+    let server = Server::start(Platform::Telegram);
+    let ids = ["1087968824", "136817688", "777000"];
+    let listed = format!("allow = [\"*\", \"{}\", ", ids.join("\", \""));
+    let bot = account(&server, "default", 0).replace("allow = [", &listed);
+    let (home, group) = (
+        Home::new(&format!("jobs.backup = {{ command = [\"true\"] }}\n{bot}")),
+        server.group(0),
+    );
+    let _daemon = home.serve();
+    for id in ids {
+        let task = home.create("payroll", &["--to", &group.target(), "--requester", id]);
+        assert!(home.show(&task)["requesterUserId"].is_null());
+        for command in [String::new(), "run backup".into(), format!("cancel {task}")] {
+            let act = group.command(&command).by(&User { id: id.into() });
+            let refusal = answer(&server, &group, act).await.text;
+            assert!(
+                refusal.contains("as yourself") && !refusal.contains(id),
+                "{refusal}"
+            );
+        }
+        assert_eq!(home.show(&task)["status"], "running");
+    }
+    assert_eq!(home.json(&["tasks", "list"])["count"], ids.len());
+}
+
+#[tokio::test]
+async fn a_pause_takes_a_name_and_a_length_that_both_have_spaces() {
+    let server = Server::start(Platform::Telegram);
+    let (home, dm) = (Home::on(&server, ""), server.dm(0));
+    for job in ["backup", "backup 2"] {
+        home.ok(&[
+            "run",
+            "--job",
+            job,
+            "--to",
+            &dm.target(),
+            "--notify",
+            "silent",
+            "--",
+            "true",
+        ]);
+    }
+    let _daemon = home.serve();
+    for (typed, said) in [
+        ("backup 1h 30m", "backup is paused: for 1h "),
+        ("backup 7 days", "backup is paused: for "),
+        ("backup for 2 hours", "backup is paused: for "),
+        ("backup 2 1h 30m", "backup 2 is paused: for 1h "),
+        ("backup 2", "backup 2 is paused: until"),
+        ("backup 30M", "does not say for how long"),
+        ("restore 1h 30m", "\"restore\""),
+    ] {
+        let shown = answer(&server, &dm, dm.command(&format!("pause {typed}")))
+            .await
+            .text;
+        assert!(shown.contains(said), "{typed}: {shown}");
+    }
+}
+
+#[tokio::test]
+async fn discords_help_can_be_pasted() {
+    let server = Server::start(Platform::Discord);
+    let (home, dm) = (Home::on(&server, ""), server.dm(0));
+    let _daemon = home.serve();
+    let help = answer(&server, &dm, dm.command("help")).await.text;
+    let mut commands = help.split("/tasks ").skip(2).peekable();
+    assert!(
+        commands.peek().is_some() && commands.all(|it| it.starts_with("args:")),
+        "{help}"
+    );
+}
+
+#[tokio::test]
+async fn a_channels_direct_messages_get_their_results_and_keep_their_boards_apart() {
+    let server = Server::start(Platform::Telegram);
+    let home = Home::on(&server, "jobs.quick = { command = [\"echo\", \"saved\"] }");
+    let [own, other] = [0, 1].map(|user| server.direct_topic(&server.user(user)));
+    let _daemon = home.serve();
+    server.act(own.command("run quick"));
+    server.wait_for_text(&own, "saved").await;
+    let board = answer(&server, &other, other.command("")).await.text;
+    assert!(!board.contains("quick"), "{board}");
+    let session = format!("agent:main:{}", other.target().replacen(':', ":group:", 1));
+    let task = home.create(
+        "by session",
+        &["--session", &session, "--notify", "done_only"],
+    );
+    home.succeed(&task, "arrived");
+    server.wait_for_text(&other, "arrived").await;
 }

@@ -190,6 +190,13 @@ async fn only_the_present_code_in_a_dm_pairs() {
                 .await;
         }
         assert!(!home.path("config.toml").exists());
+        let code = match platform {
+            Platform::Telegram => {
+                server.act(server.chat("telegram:1087968824").say(&code));
+                init.code(2)
+            }
+            _ => code,
+        };
 
         server.act(give(&server, &server.dm(9), &code));
         init.succeeds();

@@ -15,9 +15,9 @@ use super::Work;
 pub enum Permission {
     /// Nothing.
     Denied,
-    /// See its tasks.
+    /// See its tasks, and the output of their own.
     Look,
-    /// Also start, stop and change them.
+    /// Also see the output of any, and start, stop and change them.
     Act,
 }
 
@@ -25,9 +25,11 @@ pub enum Permission {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Action<'a> {
-    /// See the task's details. Its line on the board needs no more than [`Permission::Look`].
+    /// See the conversation's board, its status or its jobs, or as an operator every chat's board.
+    List,
+    /// See how the task stands, or list its children.
     Show(&'a Task),
-    /// See its output.
+    /// See its output: its log, as text or as a file, and its result.
     Logs(&'a Task),
     /// Stop it.
     Cancel(&'a Task),
@@ -42,16 +44,17 @@ pub enum Action<'a> {
 }
 
 impl Action<'_> {
-    /// The usual rule. Besides what their `permission` says, people may cancel their own task wherever they may look,
-    /// and answer its question unless that is a request for permission.
+    /// The usual rule. Besides what their `permission` says, people may cancel their own task and see its output
+    /// wherever they may look, and answer its question unless that is a request for permission.
     pub fn is_open_to(self, user: &UserId, permission: Permission) -> bool {
         let needed = match self {
             Self::Answer(task, question) if task.is_requested_by(user) && !question.permission => {
                 Permission::Denied
             }
-            Self::Cancel(task) if task.is_requested_by(user) => Permission::Look,
-            Self::Show(_) | Self::Logs(_) => Permission::Look,
+            Self::Cancel(task) | Self::Logs(task) if task.is_requested_by(user) => Permission::Look,
+            Self::List | Self::Show(_) => Permission::Look,
             Self::Cancel(_)
+            | Self::Logs(_)
             | Self::Notify(_)
             | Self::Answer(..)
             | Self::Start(_)
@@ -61,7 +64,8 @@ impl Action<'_> {
     }
 }
 
-/// Decides who may do what. It is asked for every command and every press of a button.
+/// Decides who may do what. It is asked for every command and every press of a button, except those of
+/// [nobody](taskbell_core::route::Platform::is_nobody), which are refused.
 #[async_trait]
 pub trait Access: Send + Sync {
     /// What the sender of this request may do.

@@ -82,7 +82,13 @@ pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> M
     if is_for_operator {
         lines.push(phrase!("help-all", command = command));
     }
-    let lines: Vec<_> = lines.into_iter().map(|line| style.say(line)).collect();
+    let to_paste = |line| {
+        let (line, lead) = (style.say(line), format!("{command} "));
+        let mut parts = line.split(&lead);
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.fold(start, |line, action| line + &style.how_to(action))
+    };
+    let lines: Vec<_> = lines.into_iter().map(to_paste).collect();
     style.message([
         Block::Title(style.say(phrase!("help-title", command = command))),
         Block::Text(lines.join("\n")),
@@ -103,6 +109,15 @@ pub(super) fn turn_away(inbound: &Inbound, access: &dyn Access, style: &Style) -
         Request::Reply { .. } if inbound.needs_answer => phrase!("chat-denied"),
         _ => return Reply::Silence,
     }))
+}
+
+/// Their id is not shown, since whoever listed it would let everybody in.
+pub(super) fn turn_nobody_away(inbound: &Inbound, is_an_answer: bool, style: &Style) -> Reply {
+    match inbound.request {
+        Request::Text(_) => Reply::Silence,
+        Request::Reply { .. } if !is_an_answer && !inbound.needs_answer => Reply::Silence,
+        _ => Reply::Private(style.say(phrase!("chat-denied-to-nobody"))),
+    }
 }
 
 pub(super) fn identity(inbound: &Inbound, scope: &Scope, style: &Style) -> Message {

@@ -1,6 +1,3 @@
-use std::time::Duration;
-
-use taskbell_core::clock::parse_duration;
 use taskbell_core::{Error, NotifyPolicy, Result, phrase, text};
 
 use super::Work;
@@ -8,22 +5,38 @@ use super::Work;
 /// What follows `/tasks`. A button's action is the same text.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Command {
-    Board { offset: usize },
-    EveryChat { offset: usize },
+    Board {
+        offset: usize,
+    },
+    EveryChat {
+        offset: usize,
+    },
     Status,
     Id,
     Help,
     Show(String),
-    Children { parent: String, offset: usize },
-    Read { task: String, page: usize },
+    Children {
+        parent: String,
+        offset: usize,
+    },
+    Read {
+        task: String,
+        page: usize,
+    },
     Logs(String),
     Cancel(String),
     Notify(String, NotifyPolicy),
     Start(Work),
-    Jobs { offset: usize },
-    Pause(String, Option<Duration>),
+    Jobs {
+        offset: usize,
+    },
+    /// A job's name, and perhaps for how long. Either can have spaces.
+    Pause(String),
     Resume(String),
-    Continue { lookup: String, prompt: String },
+    Continue {
+        lookup: String,
+        prompt: String,
+    },
 }
 
 pub(super) fn first_word(text: &str) -> (&str, &str) {
@@ -60,15 +73,7 @@ impl Command {
                 offset: subject.parse().unwrap_or(0),
             }),
             "pause" | "resume" if subject.is_empty() => usage("JOB"),
-            "pause" => Ok(
-                match rest
-                    .rsplit_once(' ')
-                    .map(|(job, length)| (job, parse_duration(length)))
-                {
-                    Some((job, Ok(length))) => Self::Pause(job.trim().into(), Some(length)),
-                    _ => Self::Pause(rest.into(), None),
-                },
-            ),
+            "pause" => Ok(Self::Pause(rest.into())),
             "resume" => Ok(Self::Resume(rest.into())),
             "status" => Ok(Self::Status),
             "id" => Ok(Self::Id),
@@ -106,6 +111,13 @@ impl Command {
         }
     }
 
+    pub fn lists(&self) -> bool {
+        matches!(
+            self,
+            Self::Board { .. } | Self::EveryChat { .. } | Self::Status | Self::Jobs { .. }
+        )
+    }
+
     pub fn acts(&self) -> bool {
         matches!(
             self,
@@ -113,7 +125,7 @@ impl Command {
                 | Self::Notify(..)
                 | Self::Start(_)
                 | Self::Continue { .. }
-                | Self::Pause(..)
+                | Self::Pause(_)
                 | Self::Resume(_)
         )
     }

@@ -13,7 +13,9 @@ use taskbell_core::{Error, MessageId, Registry, Result, Task, TaskId, phrase};
 use super::command::Command;
 use super::questions::{self, Answer};
 use super::turns::Turns;
-use super::{Access, Action, Launch, Launcher, Permission, Work, answers, receipts};
+use super::{
+    Access, Action, Launch, Launcher, Permission, Work, answers, pausing, presses, receipts,
+};
 
 /// A command that waited out an outage may no longer be wanted.
 const MAX_AGE_TO_ACT: Duration = Duration::from_mins(2);
@@ -129,6 +131,9 @@ impl ChatCommands {
                 return Err(Error::Refused(phrase!("stored-too-old").into()));
             }
         }
+        if command.lists() {
+            self.permit(inbound, permission, Action::List).await?;
+        }
         let scope = self.registry.chats().scope_of(inbound);
         let is_operator = self.registry.chats().is_from_operator(inbound);
         let here = |id: &str| match is_operator {
@@ -147,8 +152,8 @@ impl ChatCommands {
         let reach = (!is_operator).then(|| scope.clone());
         Ok(match command {
             Command::Jobs { offset } => in_place(jobs.board(reach, offset).await?.message(style)),
-            Command::Pause(name, length) => {
-                let job = jobs.find(&name, reach).await?;
+            Command::Pause(text) => {
+                let (job, length) = pausing::job_and_length(&self.registry, &text, reach).await?;
                 self.permit(inbound, permission, Action::Pause(&job))
                     .await?;
                 Reply::Post(jobs.pause(&job.name, length).await?.switched(style))
@@ -180,6 +185,8 @@ impl ChatCommands {
                 Reply::Post(self.registry.chats().snapshot(scope).await?.message(style))
             }
             Command::Id => Reply::Post(answers::identity(inbound, &scope, style)),
+            // No button of ours asks for help.
+            Command::Help if is_press => Reply::Silence,
             Command::Help => {
                 Reply::Post(answers::help(self.launcher.is_some(), is_operator, style))
             }
@@ -187,18 +194,32 @@ impl ChatCommands {
                 let task = tasks.get(here(&id)).await?.task;
                 self.permit(inbound, permission, Action::Show(&task))
                     .await?;
-                in_place(render::details(&task, style))
+                // An active task's details are its card, which the whole conversation can see anyway.
+                let shows_output = task.status.is_active()
+                    || self
+                        .access
+                        .allows(inbound, permission, Action::Logs(&task))
+                        .await;
+                in_place(render::details(
+                    &task,
+                    &style.clone().brief_if(!shows_output),
+                ))
             }
-            Command::Children { parent, offset } => in_place(
-                self.registry
+            Command::Children { parent, offset } => {
+                let task = tasks.get(here(&parent)).await?.task;
+                self.permit(inbound, permission, Action::Show(&task))
+                    .await?;
+                let children = self
+                    .registry
                     .chats()
-                    .board_of_children(here(&parent), offset)
-                    .await?
-                    .message(style),
-            ),
+                    .board_of_children(here(task.task_id.as_str()), offset);
+                in_place(children.await?.message(style))
+            }
             Command::Read { task, page } => {
                 let task = tasks.get(here(&task)).await?.task;
                 self.permit(inbound, permission, Action::Show(&task))
+                    .await?;
+                self.permit(inbound, permission, Action::Logs(&task))
                     .await?;
                 let page = render::result_page(&task, page, style);
                 Reply::Post(
@@ -247,10 +268,11 @@ impl ChatCommands {
         if self.access.allows(inbound, permission, action).await {
             return Ok(());
         }
-        Err(Error::Refused(if self.access.is_from_config() {
-            phrase!("stored-look-only", user = inbound.user.as_str()).into()
-        } else {
-            phrase!("stored-not-allowed").into()
+        let user = inbound.user.as_str();
+        Err(Error::refused(match action {
+            _ if !self.access.is_from_config() => phrase!("stored-not-allowed"),
+            Action::Logs(_) => phrase!("stored-not-your-output", user = user),
+            _ => phrase!("stored-look-only", user = user),
         }))
     }
 
@@ -320,6 +342,10 @@ impl ChatCommands {
     }
 }
 
+fn is_from_nobody(inbound: &Inbound) -> bool {
+    inbound.account.platform.is_nobody(&inbound.user)
+}
+
 #[async_trait]
 impl CommandHandler for ChatCommands {
     async fn handle(&self, inbound: Inbound) -> Reply {
@@ -328,11 +354,15 @@ impl CommandHandler for ChatCommands {
             true => Some(self.turns.take(&inbound.conversation).await),
             false => None,
         };
-        let permission = self.access.permission(&inbound).await;
         let mut account = self.registry.settings().account(&inbound.account);
         // Whoever passed this on can pass on the next command, even for an account that only sends.
         account.command.get_or_insert_with(|| "/tasks".into());
         let style = Style::new(account, self.registry.now());
+        if is_from_nobody(&inbound) {
+            let answer = Answer::given_by(&self.registry, &inbound).await;
+            return answers::turn_nobody_away(&inbound, matches!(answer, Ok(Some(_))), &style);
+        }
+        let permission = self.access.permission(&inbound).await;
         if permission == Permission::Denied
             && !questions::is_requesters_answer(&self.registry, &inbound, &*self.access).await
         {
@@ -351,12 +381,19 @@ impl CommandHandler for ChatCommands {
             })
     }
 
+    async fn owns_button(&self, press: &Inbound) -> bool {
+        match &press.request {
+            Request::Button(action) => presses::is_ours(&self.registry, press, action).await,
+            _ => false,
+        }
+    }
+
     fn words(&self, account: &Account) -> Words {
         self.registry.settings().account(account).words
     }
 
     async fn welcomes(&self, invitation: &Inbound) -> bool {
-        self.access.permission(invitation).await == Permission::Act
+        !is_from_nobody(invitation) && self.access.permission(invitation).await == Permission::Act
     }
 
     async fn position(&self, account: &Account) -> Result<Option<String>> {

@@ -5,6 +5,8 @@ mod answers;
 mod command;
 mod handler;
 mod launch;
+mod pausing;
+mod presses;
 mod questions;
 mod receipts;
 mod turns;

@@ -3,6 +3,8 @@
 chat-denied = You are not allowed to use this bot.
 chat-denied-in-dm = You are not allowed to use this bot. Your id is { $user }; its owner can add that to the allow list of { $account }.
 chat-denied-by-host = You are not allowed to use this bot. Your id is { $user }.
+chat-denied-to-nobody = I cannot tell who wrote that, since it was posted anonymously or as a channel. Send it again as yourself.
+stored-not-your-output = its output is for the person who asked for it; anyone else needs their id in allow, and yours is { $user }
 stored-not-allowed = you are not allowed to do that
 stored-look-only = you may look but not act; that needs your id, { $user }, in allow
 stored-operators-only = that is for this bot's operators, in a direct message
@@ -25,6 +27,7 @@ help-ask = { $command } ask AGENT PROMPT: ask an agent
 help-all = { $command } all: every chat's tasks
 stored-usage = write it as: { $form }
 stored-usage-job = write it as: run JOB, with nothing after it; a job takes no arguments
+stored-not-a-length = { $text } does not say for how long; write it like 30m, 1h 30m or 7 days
 stored-no-such-policy = { $name } is not a policy; choose from: done_only, state_changes, failures_only, silent
 
 ## Answers to commands

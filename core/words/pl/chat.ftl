@@ -1,6 +1,8 @@
 chat-denied = Nie masz dostępu do tego bota.
 chat-denied-in-dm = Nie masz dostępu do tego bota. Twój identyfikator to { $user }; właściciel może go dodać do listy allow konta { $account }.
 chat-denied-by-host = Nie możesz korzystać z tego bota. Twój identyfikator to { $user }.
+chat-denied-to-nobody = Nie wiem, kto to napisał, bo wysłano to anonimowo albo jako kanał. Wyślij to ponownie we własnym imieniu.
+stored-not-your-output = wynik tego zadania widzi osoba, która je zleciła; inni muszą być na liście allow, a twój identyfikator to { $user }
 stored-not-allowed = nie masz do tego uprawnień
 stored-look-only = możesz tylko przeglądać; żeby działać, twój identyfikator, { $user }, musi być na liście allow
 stored-operators-only = to polecenie jest dla operatorów tego bota, w wiadomości prywatnej
@@ -21,6 +23,7 @@ help-ask = { $command } ask AGENT TREŚĆ: zapytaj agenta
 help-all = { $command } all: zadania wszystkich czatów
 stored-usage = napisz tak: { $form }
 stored-usage-job = napisz tak: run NAZWA, bez niczego dalej; zadanie nie przyjmuje argumentów
+stored-not-a-length = { $text } nie mówi, na jak długo; napisz na przykład 30m, 1h 30m albo 7d
 stored-no-such-policy = nie ma trybu { $name }; do wyboru: done_only, state_changes, failures_only, silent
 
 id-title = Ta rozmowa

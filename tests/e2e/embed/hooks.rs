@@ -11,6 +11,9 @@ use taskbell::{
     async_trait,
 };
 
+use taskbell_loopback::User;
+use teloxide::types::UpdateKind;
+
 use super::{Rig, owner, task};
 
 #[tokio::test]
@@ -326,4 +329,90 @@ async fn two_accounts_of_one_name_are_refused_before_anything_is_created() {
         .await;
     assert!(matches!(started, Err(Error::Invalid(why)) if why.contains("telegram.default")));
     assert!(!rig.home.path("state").exists());
+}
+
+/// Lets everyone in, and refuses each thing that it is asked about.
+struct NothingAtAll;
+
+#[async_trait]
+impl Access for NothingAtAll {
+    async fn permission(&self, _: &Inbound) -> Permission {
+        Permission::Act
+    }
+
+    async fn allows(&self, _: &Inbound, _: Permission, _: Action<'_>) -> bool {
+        false
+    }
+}
+
+#[tokio::test]
+async fn the_host_is_asked_about_every_command_that_shows_a_task_and_never_about_nobody() {
+    let rig = Rig::new();
+    let bell = rig.builder().access(NothingAtAll).start().await.unwrap();
+    let id = task(&bell, &rig.dm).spawn(|_| pending()).await.unwrap();
+    let last_said = || rig.server.messages(&rig.dm).pop().unwrap().text;
+    for command in [
+        "",
+        "status",
+        "jobs",
+        "all",
+        "show ID",
+        "children ID",
+        "read ID",
+        "logs ID",
+    ] {
+        let command = rig
+            .dm
+            .command_named("jobs", &command.replace("ID", id.as_str()));
+        rig.ask(&bell, command).await;
+        assert_eq!(last_said(), "you are not allowed to do that");
+    }
+    let anonymous = User {
+        id: "1087968824".into(),
+    };
+    rig.ask(&bell, rig.dm.command_named("jobs", "id").by(&anonymous))
+        .await;
+    assert!(last_said().contains("as yourself"));
+}
+
+#[tokio::test]
+async fn the_hosts_own_buttons_are_left_to_it() {
+    let rig = Rig::new();
+    let bell = rig.start().await;
+    let id = task(&bell, &rig.dm).spawn(|_| pending()).await.unwrap();
+    rig.ask(&bell, rig.dm.command_named("jobs", "")).await;
+    let board = rig.server.messages(&rig.dm).remove(0);
+    let is_taken = async |act| {
+        let UpdateKind::CallbackQuery(press) = rig.poll_for(act).await.kind else {
+            panic!("not a press")
+        };
+        rig.telegram.answer_button(&bell, &press).await
+    };
+    let like_ours = format!("cancel {}", &id.as_str()[..2]);
+    for action in [
+        "buy:42",
+        "help",
+        "status",
+        "list",
+        "reply",
+        "run now",
+        "choose red 1",
+        &like_ours,
+    ] {
+        assert!(!is_taken(board.press_action(action)).await, "{action}");
+    }
+    assert!(
+        rig.server
+            .calls()
+            .iter()
+            .all(|call| call.method != "answercallbackquery")
+    );
+    assert_eq!(rig.server.message_count(), 1);
+    for button in &board.buttons {
+        assert!(
+            is_taken(board.press_action(&button.action)).await,
+            "{button:?}"
+        );
+    }
+    assert_eq!(rig.home.show(id.as_str())["status"], "cancelled");
 }

@@ -322,3 +322,22 @@ async fn the_timeout_of_a_lone_question_is_its_deadline() {
     );
     assert_eq!(asker.exit().code, Some(124));
 }
+
+#[tokio::test]
+async fn a_question_in_a_telegram_channel_is_answered_from_a_dm_by_someone_who_may() {
+    let team = Team::on_telegram().await;
+    let (server, channel) = (&team.server, team.server.channel());
+    let (asker, _) = team.ask(&channel, &["ask", "Which tag?"]).await;
+    let question = server
+        .wait_for(&channel, |seen| !seen.buttons.is_empty())
+        .await;
+    for (user, told) in [(1, "not allowed"), (0, "was taken")] {
+        let dm = server.dm(user);
+        server.act(question.press("Write an answer").by(&server.user(user)));
+        let prompt = server.wait_for_text(&dm, "Which tag?").await;
+        team.is_told(&dm, prompt.reply(&format!("v{user}")), told)
+            .await;
+    }
+    assert_eq!(asker.exit().stdout, "v0\n");
+    team.is_closed(&question, "answered: v0").await;
+}

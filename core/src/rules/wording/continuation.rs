@@ -17,5 +17,8 @@ pub(crate) fn continuable(notice: Message, task: &Task, style: &Style) -> Messag
     if let Some(button) = style.reply_button(&label) {
         return notice.with_buttons([button]);
     }
-    style.extended(notice, Block::Note(style.say(phrase!("continue-hint"))))
+    let hint = Block::Note(style.say(phrase!("continue-hint")));
+    style
+        .extended(notice, hint.clone())
+        .awaiting_reply(hint, &label)
 }

@@ -167,9 +167,7 @@ fn withheld(question: &Question) -> Option<Phrase> {
 fn hint(question: &Question, style: &Style) -> Option<Block> {
     let (can, id) = (style.capabilities(), question.question_id.short());
     let (verb, blank) = match question.free_text {
-        true if can.hears_replies => {
-            return Some(Block::Note(style.say(phrase!("question-hint-reply"))));
-        }
+        true if can.hears_replies => return Some(reply_hint(style)),
         true => ("answer", phrase!("question-blank-text")),
         false if can.buttons => return None,
         false => ("choose", phrase!("question-blank-number")),
@@ -178,7 +176,11 @@ fn hint(question: &Question, style: &Style) -> Option<Block> {
     style.hint(phrase!("question-hint-command"), &action)
 }
 
-fn with_buttons(message: Message, question: &Question, style: &Style) -> Message {
+fn reply_hint(style: &Style) -> Block {
+    Block::Note(style.say(phrase!("question-hint-reply")))
+}
+
+fn with_buttons(mut message: Message, question: &Question, style: &Style) -> Message {
     let labels = labels(question, style);
     let choices = question.offered().zip(&labels);
     let mut buttons: Vec<_> = choices
@@ -187,7 +189,11 @@ fn with_buttons(message: Message, question: &Question, style: &Style) -> Message
         })
         .collect();
     if question.free_text {
-        buttons.extend(style.reply_button(&style.say(phrase!("question-button-text"))));
+        let label = style.say(phrase!("question-button-text"));
+        match style.reply_button(&label) {
+            Some(button) => buttons.push(button),
+            None => message = message.awaiting_reply(reply_hint(style), &label),
+        }
     }
     let width: usize = buttons.iter().map(|it| text::weight(&it.label)).sum();
     let in_a_row = if width <= OPTION_IN_BUTTON {

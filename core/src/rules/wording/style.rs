@@ -116,7 +116,9 @@ impl Style {
             .collect()
     }
 
-    pub(crate) fn brief_if(mut self, brief: bool) -> Self {
+    /// Without summaries, progress and output, if `brief`.
+    #[must_use]
+    pub fn brief_if(mut self, brief: bool) -> Self {
         if brief {
             self.account.detail = Detail::Status;
         }

@@ -139,7 +139,7 @@ impl Progress {
             .map(drop)
     }
 
-    /// Keeps a copy of `bytes`, to follow the task's notice as the file `name`. A picture shows as one. Pass a
+    /// Keeps a copy of `bytes`, to go with the task's notice as the file `name`. A picture shows as one. Pass a
     /// `tokio::fs::File`, or a slice.
     ///
     /// # Errors

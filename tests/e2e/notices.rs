@@ -486,7 +486,8 @@ async fn a_matrix_session_key_is_a_route_before_anyone_has_written_there() {
     let key = room
         .target()
         .replace("matrix:room:", "agent:main:matrix:channel:");
-    home.succeed(&home.create("survey", &["--session", &key]), "all done");
+    let survey = home.create("survey", &["--session", &key, "--notify", "done_only"]);
+    home.succeed(&survey, "all done");
     server.wait_for_text(&room, "all done").await;
 
     for (key, to, thread) in [

@@ -93,7 +93,8 @@ impl Gallery {
         self.end(&make, 4, exited("step 1 of 3\nstep 2 of 3")).await;
         self.show("a failure without one").await;
 
-        let message = self.run("Message from home", |_| {}).await;
+        let title = phrase!("stored-message-from", host = "home");
+        let message = self.run("", |new| new.label = Some(title.into())).await;
         self.end(&message, 0, Finish::succeeded("The tests are green."))
             .await;
         self.show("a plain message").await;
@@ -237,10 +238,10 @@ impl Gallery {
         self.show_edit("once it is withdrawn").await;
 
         let request = NewQuestion::permission(
-            "The agent asks to use Bash.",
+            phrase!("stored-agent-asks-for", tool = "Bash"),
             "rm -rf build/",
-            ["Allow"],
-            ["Deny"],
+            [phrase!("stored-option-allow")],
+            [phrase!("stored-option-deny")],
         );
         self.ask(&deploy, request).await;
         self.show("a request for permission").await;

@@ -56,7 +56,9 @@ impl Model {
                     notices: self.notices + 1,
                 };
             }
-            ("lost", "succeeded" | "failed" | "timed_out" | "cancelled") => self.notices = 2,
+            ("lost", "succeeded" | "failed" | "timed_out" | "cancelled" | "ended") => {
+                self.notices = 2
+            }
             _ => {}
         }
     }

@@ -311,7 +311,7 @@ fn only_the_restarted_host_calls_its_old_tasks_lost() {
 }
 
 #[tokio::test]
-async fn a_future_attaches_bytes_that_follow_its_notice() {
+async fn a_future_attaches_bytes_that_go_with_its_notice() {
     let rig = Rig::new();
     let bell = rig.start().await;
     let work = task(&bell, &rig.dm).spawn(async |progress| {
@@ -319,7 +319,12 @@ async fn a_future_attaches_bytes_that_follow_its_notice() {
         Ok("Indexed".into())
     });
     work.await.unwrap();
-    let file = rig.server.wait_for_message(&rig.dm, 1).await.file.unwrap();
+    let file = rig
+        .server
+        .wait_for_text(&rig.dm, "Indexed")
+        .await
+        .file
+        .unwrap();
     assert_eq!(
         (&*file.name, &*file.bytes),
         ("index.txt", &b"412 pages"[..])

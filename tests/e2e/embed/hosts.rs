@@ -23,7 +23,11 @@ async fn see_it_through(
     server.act(chat.command_named("jobs", ""));
     server.wait_for_text(chat, "Index the docs").await;
     server.act(chat.command_named("jobs", "help"));
-    server.wait_for_text(chat, "/jobs cancel ID").await;
+    let hint = match chat.target().starts_with("discord:") {
+        true => "/jobs args:cancel ID",
+        false => "/jobs cancel ID",
+    };
+    server.wait_for_text(chat, hint).await;
     handle.finish(Finish::succeeded("412 pages")).await;
     server.wait_for_text(chat, "412 pages").await;
     assert_eq!(

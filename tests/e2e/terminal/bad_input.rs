@@ -12,7 +12,7 @@ fn a_mistake_gets_one_line_and_changes_nothing() {
         (
             "tasks list --status done",
             2,
-            "timed_out, cancelled, lost, blocked",
+            "timed_out, cancelled, lost, ended, blocked",
         ),
         ("tasks list --runtime docker", 2, "acp, subagent, cron, cli"),
         ("tasks list --limit 0", 2, "above zero"),

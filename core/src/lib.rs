@@ -87,7 +87,8 @@ pub mod inbox {
 /// Jobs that should run, and what became of their runs. Nothing here starts one.
 pub mod job {
     pub use crate::model::{
-        Expectation, Job, JobBoard, JobCounts, JobRun, JobState, Ping, Pinged, Schedule, Signal,
+        Expectation, Job, JobBoard, JobCounts, JobRun, JobState, Ping, Pinged, Schedule, Schedules,
+        Signal,
     };
     #[doc(hidden)]
     pub use crate::services::job_watch::Watcher;

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use taskbell_commands::terminal::{AttachFlags, ExpectFlags, TASK_ID_VAR, TaskFlags};
+use taskbell_core::job::Schedule;
 use taskbell_core::{Error, NewTask, RuntimeKind, TaskId};
 use tempfile::TempDir;
 
@@ -18,9 +19,9 @@ use crate::runtime::warn;
 pub struct Args {
     #[command(flatten)]
     task: TaskFlags,
-    /// Tell the chat if the job misses this schedule: its crontab line's five fields, or a period like 1h. It implies --runtime cron
+    /// Tell the chat if the job misses this schedule: its crontab line's five fields, or a period like 1h. It can be repeated, and implies --runtime cron
     #[arg(long, value_name = "SCHEDULE", requires = "job")]
-    expect: Option<String>,
+    expect: Option<Vec<String>>,
     #[command(flatten)]
     schedule: ExpectFlags,
     /// Print the task's id and return, leaving the command to run in the background
@@ -78,8 +79,10 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
             "the job runs, but its schedule is ignored: {error}"
         ))
     };
-    new.expectation = (args.expect.map(|line| args.schedule.expectation(line)))
-        .filter(|it| it.check().inspect_err(unwatched).is_ok());
+    new.expectation = (args
+        .expect
+        .map(|lines| args.schedule.expectation(Schedule::joined(lines))))
+    .filter(|it| it.check().inspect_err(unwatched).is_ok());
     if app.config.is_stand_in {
         assume_default_to(&mut new);
     }

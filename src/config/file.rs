@@ -8,8 +8,9 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use taskbell_adapters::kit;
 use taskbell_commands::chat::AllowList;
-use taskbell_core::job::Expectation;
+use taskbell_core::job::{Expectation, Schedules};
 use taskbell_core::route::{DmScope, Origin, Platform, Target};
+use taskbell_core::token::TokenName;
 use taskbell_core::{AccountId, AgentId, Detail, Mention, Settings, TextFormat, UserId};
 use toml::Spanned;
 use url::Url;
@@ -121,6 +122,7 @@ pub struct AgentConfig {
 pub struct JobConfig {
     /// Without one, it cannot be started from chat.
     pub command: Option<CommandLine>,
+    #[serde(default, deserialize_with = "Schedules::read")]
     expect: Option<String>,
     timezone: Option<String>,
     #[serde(default, deserialize_with = "duration")]
@@ -132,6 +134,7 @@ pub struct JobConfig {
     #[serde(default, deserialize_with = "duration")]
     remind: Option<Duration>,
     uuid: Option<String>,
+    workers: Option<Vec<TokenName>>,
     pub cwd: Option<PathBuf>,
     #[serde(default, deserialize_with = "duration")]
     pub timeout: Option<Duration>,
@@ -162,6 +165,7 @@ impl JobConfig {
             millis(self.remind),
             millis(self.timeout),
         );
+        it.workers.clone_from(&self.workers);
         it
     }
 }

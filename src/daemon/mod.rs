@@ -61,6 +61,9 @@ pub async fn serve(
         Arc::new(commands.with_launcher(Arc::new(ConfiguredWork(Arc::clone(&app)))));
     // The first ping must find the uuids of the config.
     app.registry.jobs().adopt_config().await?;
+    for (job, why) in app.registry.jobs().warnings().await? {
+        tracing::warn!("the alerts of the job {job:?} would be held: {why}");
+    }
     let api = listen(&app, Arc::clone(&commands), shutdown.clone()).await?;
     let mut connections = JoinSet::new();
     for (config, adapter) in app.config.accounts.iter().zip(adapters) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use taskbell_core::job::{Expectation, Job, JobRun, Schedule};
 use taskbell_core::route::Target;
+use taskbell_core::token::TokenName;
 use taskbell_core::{AccountId, Result, Status, Timestamp, text};
 
 use super::table::{Fields, cell, status_cell};
@@ -60,8 +61,9 @@ enum Command {
 struct ExpectArgs {
     /// The job, which need not have run yet
     name: String,
-    /// A cron line like "0 3 * * *", or a period like 1h
-    schedule: String,
+    /// A cron line like "0 3 * * *", or a period like 1h. Give several if it is on several crontab lines
+    #[arg(required = true)]
+    schedule: Vec<String>,
     #[command(flatten)]
     flags: ExpectFlags,
     /// Where it reports
@@ -82,6 +84,14 @@ struct ExpectArgs {
     /// The uuid that its Healthchecks clients ping
     #[arg(long)]
     uuid: Option<String>,
+    /// A worker's token whose runs count for it. It can be repeated
+    #[arg(
+        long = "worker",
+        visible_alias = "workers",
+        value_name = "TOKEN",
+        value_delimiter = ','
+    )]
+    workers: Option<Vec<TokenName>>,
 }
 
 /// What goes with a schedule on a command line.
@@ -112,7 +122,8 @@ impl ExpectFlags {
 
 impl ExpectArgs {
     fn change(self) -> (String, JobChange) {
-        let mut all = self.flags.expectation(self.schedule);
+        let mut all = self.flags.expectation(Schedule::joined(self.schedule));
+        all.workers = self.workers;
         (all.to, all.account_id, all.uuid) = (self.to, self.account, self.uuid);
         (all.alert_after, all.remind_ms, all.timeout_ms) =
             (self.alert_after, millis(self.remind), millis(self.timeout));
@@ -158,11 +169,13 @@ impl Terminal<'_> {
                         .expect
                         .as_ref()
                         .map(|it| format!("; expected {}", text::quoted(it)));
+                    let warning = job.warning.as_ref().map(|why| format!("\nWarning: {why}"));
                     format!(
-                        "Job {name}: {}{}{}",
+                        "Job {name}: {}{}{}{}",
                         state(job, now),
                         expected.unwrap_or_default(),
-                        due.unwrap_or_default()
+                        due.unwrap_or_default(),
+                        warning.unwrap_or_default()
                     )
                 }
             }
@@ -248,6 +261,10 @@ fn describe(job: &Job, ping_address: Option<String>, now: Timestamp) -> String {
             words::route,
         ),
     );
+    fields.add_if_any("Warning", job.warning.as_ref());
+    let workers = expected.workers.iter().flatten().map(TokenName::as_str);
+    let workers = Vec::from_iter(workers).join(", ");
+    fields.add_if_any("Workers", Some(workers).filter(|names| !names.is_empty()));
     fields.add_if_any("Usually", job.typical_ms.map(length));
     fields.add_if_any("Uuid", expected.uuid.as_ref());
     fields.add_if_any("Ping", ping_address.map(|address| address + &job.name));

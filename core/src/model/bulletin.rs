@@ -38,6 +38,8 @@ pub(crate) enum Bulletin {
     Resumed { job: String, late_ms: u64 },
     /// A reminder.
     Failing { job: String, failures: u32 },
+    /// Runs keep replacing one another's schedule. `flags` would cover them all.
+    Flipping { job: String, flags: String },
     /// A run is taking far longer than usual.
     Slow {
         job: String,
@@ -56,6 +58,7 @@ impl Bulletin {
             Self::Late { .. } => "taskbell:late",
             Self::Resumed { .. } => "taskbell:resumed",
             Self::Failing { .. } => "taskbell:failing",
+            Self::Flipping { .. } => "taskbell:flipping",
             Self::Slow { .. } => "taskbell:slow",
         }
     }
@@ -63,7 +66,10 @@ impl Bulletin {
     pub fn is_bad_news(&self) -> bool {
         matches!(
             self,
-            Self::Unreachable { .. } | Self::Late { .. } | Self::Failing { .. }
+            Self::Unreachable { .. }
+                | Self::Late { .. }
+                | Self::Failing { .. }
+                | Self::Flipping { .. }
         )
     }
 
@@ -73,6 +79,7 @@ impl Bulletin {
             Self::Late { job, .. }
             | Self::Resumed { job, .. }
             | Self::Failing { job, .. }
+            | Self::Flipping { job, .. }
             | Self::Slow { job, .. } => Some(job),
         }
     }

@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::clock::Timestamp;
-use super::ids::{AccountId, TaskId};
+use super::ids::{AccountId, TaskId, TokenName};
 use super::macros::named_enum;
 use super::origin::Origin;
+use super::schedule::Schedules;
 use super::states::Status;
 use super::target::Target;
 
@@ -18,7 +19,9 @@ use super::target::Target;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Expectation {
-    /// When it runs: a cron line, or a period such as `1h`.
+    /// When it runs: a cron line, or a period such as `1h`. Several are given as a list, or joined by `;`.
+    #[serde(default, deserialize_with = "Schedules::read")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Schedules>))]
     pub expect: Option<String>,
     /// The zone of the cron line, like `Europe/Warsaw`; by default that of the ledger's machine.
     pub timezone: Option<String>,
@@ -37,6 +40,9 @@ pub struct Expectation {
     pub timeout_ms: Option<u64>,
     /// The uuid that its pings name it by.
     pub uuid: Option<String>,
+    /// The workers' and agents' tokens whose runs count for it, besides the one that made it.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<String>>))]
+    pub workers: Option<Vec<TokenName>>,
 }
 
 named_enum! {
@@ -110,6 +116,8 @@ pub struct Job {
     pub expectation: Expectation,
     /// Where it reports.
     pub route: Option<Origin>,
+    /// Why its alerts would reach nobody, and what to do.
+    pub warning: Option<String>,
     /// Its last runs, newest first: up to 100, or in a list of jobs 10.
     pub runs: Vec<JobRun>,
 }

@@ -22,8 +22,11 @@ pub(crate) struct JobRecord {
     pub configured: Option<Expectation>,
     pub declared: Option<Expectation>,
     pub made_by_ping: bool,
-    /// The one token, besides an admin's, whose runs can change what is expected of it and where it reports.
+    /// The worker's or agent's token whose run made it.
     pub made_by: Option<TokenName>,
+    /// The one token, besides an admin's, whose runs can change what is expected of it and where it reports.
+    pub declared_by: Option<TokenName>,
+    pub flips: Option<Flips>,
     pub last_route: Option<Origin>,
     pub next_due: Option<Timestamp>,
     /// When its grace was last started again, and how often it has been since it fell due.
@@ -65,6 +68,22 @@ pub(crate) struct Flap {
     pub is_told: bool,
 }
 
+/// The schedules that a job's runs have lately replaced, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Flips {
+    pub replaced: Vec<Replaced>,
+    /// Whether its chat has heard of all of these.
+    pub is_told: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Replaced {
+    pub expect: String,
+    /// None for a period, which is the same in every zone.
+    pub timezone: Option<String>,
+    pub at: Timestamp,
+}
+
 impl JobRecord {
     pub fn new(name: &str) -> Self {
         Self {
@@ -77,6 +96,12 @@ impl JobRecord {
     pub fn expectation(&self) -> Expectation {
         let configured = self.configured.clone().unwrap_or_default();
         configured.or(self.declared.clone().unwrap_or_default())
+    }
+
+    /// Whether runs that this token reports count for it.
+    pub fn takes_runs_of(&self, token: &TokenName) -> bool {
+        let workers = self.expectation().workers.unwrap_or_default();
+        self.made_by.as_ref() == Some(token) || workers.contains(token)
     }
 
     /// Its own chat, else its last run's. With neither, it reports to `default_to`.
@@ -108,6 +133,7 @@ impl Expectation {
             remind_ms: self.remind_ms.or(other.remind_ms),
             timeout_ms: self.timeout_ms.or(other.timeout_ms),
             uuid: self.uuid.or(other.uuid),
+            workers: self.workers.or(other.workers),
         }
     }
 

@@ -44,6 +44,8 @@ pub struct NewTask {
     pub source_id: Option<String>,
     /// What is expected of that job from now on. What this leaves out stays as it was.
     pub expectation: Option<Expectation>,
+    /// Records it even if the account that it names is not configured. Its notice is held until that account is.
+    pub allow_unknown_account: Option<bool>,
     /// Who asked. Without it, the session is that of the origin's conversation.
     pub requester_session_key: Option<SessionKey>,
     /// The person who asked, by the platform's id. They may cancel it wherever they may look.
@@ -98,6 +100,7 @@ impl NewTask {
             run_id: None,
             source_id: None,
             expectation: None,
+            allow_unknown_account: None,
             requester_session_key: None,
             requester_user_id: None,
             mention: None,

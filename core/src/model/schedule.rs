@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::tz::{Offset, TimeZone};
+use serde::{Deserialize, Deserializer};
 
 use super::clock::Timestamp;
 use super::cron::Cron;
@@ -25,6 +26,27 @@ pub struct Schedule {
 enum Rhythm {
     Cron(Cron),
     Period(Duration),
+}
+
+/// One schedule, or a list of them.
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(untagged, expecting = "expect takes a schedule, or a list of them")]
+pub enum Schedules {
+    /// One, or several that are joined already.
+    One(String),
+    /// Several.
+    Many(Vec<String>),
+}
+
+impl Schedules {
+    /// Reads either form as one text.
+    pub fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+        Ok(Option::deserialize(from)?.map(|given| match given {
+            Self::One(line) => line,
+            Self::Many(lines) => Schedule::joined(lines),
+        }))
+    }
 }
 
 impl Rhythm {
@@ -73,7 +95,8 @@ impl Schedule {
 
     /// Several schedules as one, which is the same in whatever order they are given.
     pub fn joined(lines: impl IntoIterator<Item = String>) -> String {
-        Vec::from_iter(BTreeSet::from_iter(lines)).join("; ")
+        let bare = lines.into_iter().map(|line| text::bare(&line));
+        Vec::from_iter(BTreeSet::from_iter(bare)).join("; ")
     }
 
     pub(crate) fn lines(expect: &str) -> impl Iterator<Item = &str> {

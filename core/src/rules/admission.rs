@@ -59,6 +59,9 @@ impl Expectation {
         if self.remind_ms.is_some_and(|every| every < 1000) || self.timeout_ms == Some(0) {
             return invalid("a reminder needs a second or more, and a timeout more than zero");
         }
+        if self.account_id.is_some() && self.to.is_none() {
+            return invalid("an account goes with a chat; give `to` as well");
+        }
         if self.alert_after == Some(0) {
             return invalid("alert_after counts failures in a row; give 1 or more");
         }

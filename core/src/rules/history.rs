@@ -86,6 +86,7 @@ pub(crate) fn view(job: JobRecord, route: Option<Origin>, runs: Vec<JobRun>) -> 
         expectation: job.expectation(),
         name: job.name,
         route,
+        warning: None,
         runs,
     }
 }

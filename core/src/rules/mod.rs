@@ -12,6 +12,7 @@ pub(crate) mod cause;
 pub(crate) mod cover;
 pub(crate) mod creation;
 pub(crate) mod flapping;
+pub(crate) mod flipping;
 pub(crate) mod flow_audit;
 pub(crate) mod flow_steps;
 pub(crate) mod history;

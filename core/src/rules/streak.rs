@@ -21,7 +21,7 @@ impl<'a> Streak<'a> {
         let audience = task.conversation.as_ref().map(Target::to_string);
         let audience = audience.or(task.owner_key.as_ref().map(SessionKey::to_string));
         Some(Self {
-            job: task.source_id.as_deref()?,
+            job: task.job()?,
             host: task
                 .host
                 .as_deref()

@@ -156,11 +156,26 @@ pub(super) fn create(db: &Db<'_>, mut new: NewTask) -> Result<Created> {
         audience,
     } = Lineage::of(db, &new)?;
     let (expectation, has_own_policy) = (new.expectation.take(), new.notify_policy.is_some());
+    let session = (new.requester_session_key.as_ref()).or(new.owner_key.as_ref());
+    let account = match new.allow_unknown_account {
+        Some(true) => Ok(()),
+        _ => routing::check_named_account(
+            db,
+            new.requester_origin.as_ref(),
+            session,
+            &audience.route,
+        ),
+    };
     let mut task = creation::assemble(new, audience, db.now);
     task.made_by = db.maker();
     addressing::drop_nobody(&mut task);
     if let Some(task) = tasks::same_run(db, &task)? {
         return Ok(Created::new(task, false));
+    }
+    // A repeat gets its task, even if the account has gone since.
+    account?;
+    if let Some(route) = expectation.as_ref().and_then(Expectation::route) {
+        routing::check_account(db, &route)?;
     }
     if let Some(token) = db.token {
         check_reach(db, token, &task, expectation.as_ref())?;

@@ -94,6 +94,7 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
     db.token
         .map(|token| token.check_target(Some(&aliases::current(db, &target)?)))
         .transpose()?;
+    routing::check_account(db, &Origin::new(&target, redirect.account_id.clone()))?;
     let same_platform = task
         .conversation
         .as_ref()

@@ -1,11 +1,13 @@
 //! Saying what is expected of a job, and looking at how it stands.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::handle::JobService;
+use super::routing;
 use crate::model::{
-    Error, Expectation, FOR_EVER, Job, JobBoard, JobRecord, Lookup, Origin, Result, Scope, limits,
-    text,
+    Error, Expectation, FOR_EVER, Job, JobBoard, JobRecord, Lookup, Origin, Result, Scope, Text,
+    limits, text,
 };
 use crate::phrase;
 use crate::rules::{history, vigil};
@@ -91,7 +93,8 @@ impl JobService<'_> {
             .try_for_each(|route| settings.check(route))?;
         let declared = self.0.store().write(move |db| {
             let mut job = get_or_new(db, &name)?;
-            job.made_by = db.maker();
+            routing::check_account(db, &expectation.route().unwrap_or_default())?;
+            (job.declared_by, job.flips) = (db.maker(), None);
             expectation.uuid = expectation
                 .uuid
                 .or_else(|| job.declared.as_ref()?.uuid.clone());
@@ -131,6 +134,20 @@ impl JobService<'_> {
         forgotten.await
     }
 
+    /// Each [`Job::warning`] by its job's name, also for the jobs that are only in the config so far.
+    pub async fn warnings(self) -> Result<BTreeMap<String, String>> {
+        let warnings = self.0.store().read(|db| {
+            let all = jobs::expected(db)?.into_iter().chain(out_of_date(db)?);
+            let mut warnings = BTreeMap::new();
+            for (name, job) in BTreeMap::from_iter(all.map(|job| (job.name.clone(), job))) {
+                let why = warning(db, &job, route_of(db, &job)?.as_ref())?;
+                warnings.extend(why.map(|why| (name, why.to_string())));
+            }
+            Ok(warnings)
+        });
+        warnings.await
+    }
+
     /// Has the ledger expect what [`Settings::jobs`](crate::Settings::jobs) does. This writes only if that is news.
     pub async fn adopt_config(self) -> Result<()> {
         if self.0.settings().jobs.is_none() || self.0.store().read(out_of_date).await?.is_empty() {
@@ -164,16 +181,17 @@ fn named(db: &Db<'_>, name: &str) -> Result<JobRecord> {
     jobs::get(db, name)?.ok_or_else(|| unknown(name))
 }
 
-/// One that is new starts with what this process's config says of it.
+/// One that is new starts with what this process's config says of it. No token makes a job that the config has.
 pub(super) fn get_or_new(db: &Db<'_>, name: &str) -> Result<JobRecord> {
     Ok(jobs::get(db, name)?.unwrap_or_else(|| {
-        as_configured(
-            db,
-            JobRecord {
-                made_by: db.maker(),
-                ..JobRecord::new(name)
-            },
-        )
+        let job = as_configured(db, JobRecord::new(name));
+        let is_the_configs = job.configured.is_some() || db.settings.site.jobs.contains(name);
+        let maker = db.maker().filter(|_| !is_the_configs);
+        JobRecord {
+            made_by: maker.clone(),
+            declared_by: maker,
+            ..job
+        }
     }))
 }
 
@@ -250,7 +268,22 @@ pub(super) fn reporting_to(db: &Db<'_>, scope: &Scope, only_late: bool) -> Resul
 
 pub(super) fn view(db: &Db<'_>, job: JobRecord, runs: u32) -> Result<Job> {
     let (route, runs) = (route_of(db, &job)?, job_history::last(db, &job.name, runs)?);
-    Ok(history::view(job, route, runs))
+    Ok(Job {
+        warning: warning(db, &job, route.as_ref())?.map(|why| why.to_string()),
+        ..history::view(job, route, runs)
+    })
+}
+
+/// Why an alert that went by `route` would be held.
+fn warning(db: &Db<'_>, job: &JobRecord, route: Option<&Origin>) -> Result<Option<Text>> {
+    let expectation = job.expectation();
+    if expectation.expect.is_none() && expectation.to.is_none() {
+        return Ok(None);
+    }
+    match route {
+        Some(route) => routing::lack_of_account(db, route),
+        None => Ok(Some(phrase!("stored-job-no-chat").into())),
+    }
 }
 
 pub(super) fn views(db: &Db<'_>, jobs: impl IntoIterator<Item = JobRecord>) -> Result<Vec<Job>> {

@@ -2,7 +2,8 @@
 
 use super::{job, publish};
 use crate::model::{Error, Expectation, JobRecord, Result, Task, text};
-use crate::rules::{history, vigil};
+use crate::phrase;
+use crate::rules::{flipping, history, vigil};
 use crate::store::{Db, job_history, jobs};
 
 /// Enough to tell the usual duration by.
@@ -15,8 +16,15 @@ pub(super) fn began(
     task: &mut Task,
     expectation: Option<Expectation>,
 ) -> Result<()> {
+    if let Some(token) = (task.made_by.as_ref()).filter(|token| !job.takes_runs_of(token)) {
+        return Err(Error::refused(phrase!(
+            "stored-job-not-its-own",
+            name = text::quoted(&job.name),
+            token = token.as_str()
+        )));
+    }
     let before = job.clone();
-    let is_its_own = task.made_by.is_none() || task.made_by == job.made_by;
+    let is_its_own = task.made_by.is_none() || task.made_by == job.declared_by;
     let declared = expectation.map(|news| news.or(job.declared.clone().unwrap_or_default()));
     if !is_its_own && declared.is_some() && declared != job.declared {
         return Err(Error::refused(format!(
@@ -27,8 +35,10 @@ pub(super) fn began(
     // A run that is recorded late must not bring an old schedule back.
     let has_a_say = is_its_own && job.last_run_at <= Some(task.created_at);
     let news = vigil::begin(&mut job, task, db.now);
+    let mut flip = None;
     if let Some(declared) = declared.filter(|_| has_a_say) {
-        job.made_by.clone_from(&task.made_by);
+        flip = flipping::note(&mut job, &declared, task.created_at);
+        job.declared_by.clone_from(&task.made_by);
         vigil::redeclare(&mut job, task.created_at, |job| {
             job.declared = Some(declared)
         });
@@ -39,13 +49,16 @@ pub(super) fn began(
     }
     task.typical_ms = job.typical_ms;
     match before.runs > 0
-        && (&job.declared, &job.last_route, &job.made_by)
-            == (&before.declared, &before.last_route, &before.made_by)
+        && (&job.declared, &job.last_route, &job.declared_by)
+            == (&before.declared, &before.last_route, &before.declared_by)
     {
         true => jobs::save_standing(db, &mut job)?,
         false => jobs::save(db, &mut job)?,
     }
     job_history::add(db, &job, task)?;
+    if let Some(flip) = flip {
+        publish::bulletin(db, flip, job.route().unwrap_or_default())?;
+    }
     // It goes where the late notice went.
     news.map_or(Ok(()), |news| {
         publish::bulletin(db, news, before.route().unwrap_or_default())

@@ -25,8 +25,14 @@ impl FlowService<'_> {
         self.0
             .store()
             .write(move |db| {
-                let audience =
-                    routing::audience(db, owner_key, origin, db.token.and_then(Token::audience))?;
+                let of_token = db.token.and_then(Token::audience);
+                let audience = routing::audience(db, owner_key.clone(), origin.clone(), of_token)?;
+                routing::check_named_account(
+                    db,
+                    Some(&origin),
+                    owner_key.as_ref(),
+                    &audience.route,
+                )?;
                 db.token
                     .map(|token| {
                         token.check_audience(

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Account, Origin, Result, SessionKey, Target, Task};
+use crate::model::{Account, Error, Origin, Platform, Result, SessionKey, Target, Task, Text};
+use crate::phrase;
 use crate::rules::audience::{self, Audience};
 use crate::store::{
-    Db, aliases, deliveries, events, flows, jobs, outages, sessions, streaks, task_search, tasks,
+    Db, aliases, deliveries, events, flows, health, jobs, outages, sessions, streaks, task_search,
+    tasks,
 };
 
 pub(super) fn audience(
@@ -28,6 +30,66 @@ fn completed(db: &Db<'_>, route: Origin) -> Result<Origin> {
         aliases::canonical(db, route)?,
         db.settings,
     ))
+}
+
+/// This process's accounts and the daemon's, which may have more in its environment.
+fn accounts(db: &Db<'_>) -> Result<Vec<Account>> {
+    let own = db.settings.accounts.iter().map(|it| it.account.clone());
+    let daemons = health::all(db)?.into_iter().map(|it| it.account);
+    Ok(own.chain(daemons).collect())
+}
+
+/// Says so if the account in `route` is none of its platform's. Where no account is known, a host may have any.
+fn unknown_account(db: &Db<'_>, route: &Origin) -> Result<Option<Text>> {
+    let Some(named) = &route.account_id else {
+        return Ok(None);
+    };
+    let platform = route.channel.as_deref().map(Platform::parse_any);
+    let platform = platform.transpose()?;
+    let mut known = accounts(db)?;
+    known.retain(|it| platform.is_none_or(|platform| it.platform == platform));
+    let ids = BTreeSet::from_iter(known.iter().map(|it| it.id.as_str()));
+    if ids.is_empty() || ids.contains(named.as_str()) {
+        return Ok(None);
+    }
+    let account = platform.map_or(named.to_string(), |platform| format!("{platform}.{named}"));
+    let known = Vec::from_iter(ids).join(", ");
+    let why = phrase!("stored-unknown-account", account = account, known = known);
+    Ok(Some(why.into()))
+}
+
+/// Refuses a mistyped account now, while its caller is there to be told.
+pub(super) fn check_account(db: &Db<'_>, route: &Origin) -> Result<()> {
+    unknown_account(db, route)?.map_or(Ok(()), |why| Err(Error::Refused(why)))
+}
+
+/// The same for the route that new work was given, if its caller named the account. One that it inherits is not its fault.
+pub(super) fn check_named_account(
+    db: &Db<'_>,
+    own: Option<&Origin>,
+    session: Option<&SessionKey>,
+    route: &Origin,
+) -> Result<()> {
+    let in_key = || session?.conversation(&db.settings.platforms)?.1;
+    let named = own.and_then(|own| own.account_id.clone()).or_else(in_key);
+    match named == route.account_id {
+        true => check_account(db, route),
+        false => Ok(()),
+    }
+}
+
+/// Why no known account could send by `route`.
+pub(super) fn lack_of_account(db: &Db<'_>, route: &Origin) -> Result<Option<Text>> {
+    let known = accounts(db)?;
+    let has_none = |platform: &Platform| {
+        *platform != Platform::Console && known.iter().all(|it| it.platform != *platform)
+    };
+    match route.target().map(|it| it.platform()).filter(has_none) {
+        Some(platform) if !known.is_empty() => Ok(Some(
+            phrase!("stored-no-account", platform = platform.to_string()).into(),
+        )),
+        _ => unknown_account(db, route),
+    }
 }
 
 pub(super) fn reroute(db: &Db<'_>, task: &mut Task, route: Origin) -> Result<()> {

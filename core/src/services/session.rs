@@ -11,7 +11,10 @@ impl SessionService<'_> {
         let route = self.0.settings().admit_origin(route)?.if_any();
         self.0
             .store()
-            .write(move |db| sessions::open(db, &key, route.as_ref()))
+            .write(move |db| {
+                (route.iter()).try_for_each(|route| routing::check_account(db, route))?;
+                sessions::open(db, &key, route.as_ref())
+            })
             .await
     }
 
@@ -38,6 +41,7 @@ impl SessionService<'_> {
         self.0
             .store()
             .read(move |db| {
+                routing::check_account(db, &origin)?;
                 routing::audience(db, None, origin, None)?
                     .requester
                     .ok_or_else(no_chat)

@@ -8,8 +8,8 @@ use crate::model::Parse;
 use crate::model::{
     AccountId, AccountState, AgentId, Asker, Attachments, Backing, BadInput, Bulletin, ChangeKind,
     ChatKind, Children, Code, DeliveryStatus, Detail, DmScope, Ending, EventId, EventKind,
-    Expectation, FailedAttempts, Flap, FlowAction, FlowId, FlowStatus, GoneSince, Handle, Hold,
-    Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Options, Origin,
+    Expectation, FailedAttempts, Flap, Flips, FlowAction, FlowId, FlowStatus, GoneSince, Handle,
+    Hold, Json, Kind, LateResult, Mention, Message, MessageId, Mode, NotifyPolicy, Options, Origin,
     Outcome, Pages, Part, Phrases, Platform, QuestionId, QuestionStatus, RuntimeKind, ScopeKind,
     SessionKey, Severity, State, Status, Subject, SyncMode, Target, Targets, TaskId, Text,
     TextFormat, Timestamp, TokenForm, TokenName, TokenScope, Track, UserId, Via, WaitingOn,
@@ -59,7 +59,7 @@ as_text!(RuntimeKind, Status, Ending, Outcome, NotifyPolicy, DeliveryStatus, Sco
 as_text!(SyncMode, FlowStatus, FlowAction, Kind, State, Track, Hold, EventKind, AccountState => Self::parse);
 as_text!(DmScope, ChatKind, Detail, Severity, Subject, Code, Mode, Part, Mention, TextFormat => Self::parse);
 as_text!(QuestionId, QuestionStatus, Withdrawal, Withheld => Self::parse);
-as_json!(Expectation, Flap, WatchedRun);
+as_json!(Expectation, Flap, Flips, WatchedRun);
 as_json!(FailedAttempts, Targets);
 as_text!(ChangeKind, TokenForm, TokenName => Self::parse);
 as_json!(Asker, Attachments, Bulletin, Pages);

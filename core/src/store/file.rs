@@ -39,6 +39,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0019_restored.sql"),
     include_str!("../../migrations/0020_ended.sql"),
     include_str!("../../migrations/0021_certificate.sql"),
+    include_str!("../../migrations/0022_job_workers.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -9,7 +9,7 @@ use crate::rules::vigil;
 
 record! {
     JobRecord in "jobs":
-    name, configured, declared, made_by_ping, made_by, last_route, next_due, grace_from, graces, late, told_at, paused_until, runs,
+    name, configured, declared, made_by_ping, made_by, declared_by, flips, last_route, next_due, grace_from, graces, late, told_at, paused_until, runs,
     last_run_at, last_success_at, failures, successes, typical_ms, slow_ms, watched_run, flap, room, uuid, wake_at,
 }
 
@@ -37,7 +37,7 @@ pub(crate) fn save(db: &Db<'_>, job: &mut JobRecord) -> Result<()> {
     if !db.exists("SELECT 1 FROM jobs WHERE name = ?1", [&job.name])? {
         db.insert(job)?;
     }
-    update!(db, job in "jobs" by name: configured, declared, made_by_ping, made_by, last_route, room, uuid)?;
+    update!(db, job in "jobs" by name: configured, declared, made_by_ping, declared_by, flips, last_route, room, uuid)?;
     save_standing(db, job)
 }
 
@@ -91,7 +91,12 @@ pub(crate) fn in_trouble(db: &Db<'_>, limit: u32) -> Result<Vec<JobRecord>> {
 /// Those of which something is expected, and the 100 others that ran last. A caller may give each task a job of its own.
 pub(crate) fn measured(db: &Db<'_>) -> Result<Vec<JobRecord>> {
     let others = "INDEXED BY jobs_prunable WHERE undeclared ORDER BY last_run_at DESC LIMIT 100";
-    Ok([db.rows("WHERE NOT undeclared", [])?, db.rows(others, [])?].concat())
+    Ok([expected(db)?, db.rows(others, [])?].concat())
+}
+
+/// Those of which something is expected.
+pub(crate) fn expected(db: &Db<'_>) -> Result<Vec<JobRecord>> {
+    db.rows("WHERE NOT undeclared", [])
 }
 
 /// Those that report to a room, or to `default_to` if that is there.

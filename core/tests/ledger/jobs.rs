@@ -321,3 +321,70 @@ async fn a_notice_that_cannot_be_written_leaves_the_job_not_yet_late() {
     world.sql().execute_batch("DROP TRIGGER refuse").unwrap();
     only(world.look().await);
 }
+
+impl Watched {
+    /// A run that brings `expectation`, and what is then said.
+    async fn run_with(&mut self, expectation: Expectation) -> Vec<String> {
+        self.done(backup().with(|new| new.expectation = Some(expectation)))
+            .await;
+        self.live(mins(1)).await
+    }
+}
+
+#[tokio::test]
+async fn a_schedule_that_flips_is_told_once_with_flags_that_notice_a_dead_line() {
+    const EVENING: &str = "0 21 * * *";
+    let mut world = Watched::new(None).await;
+    assert_none(world.run_with(expecting(NINE)).await);
+    assert_none(world.run_with(expecting(EVENING)).await);
+    let told = only(world.run_with(expecting(NINE)).await);
+    assert_has(&told, "backup keeps changing its schedule");
+    assert!(
+        told.ends_with(r#"--expect "0 21 * * *" --expect "0 9 * * *""#),
+        "{told}"
+    );
+    for line in [EVENING, NINE, EVENING] {
+        assert_none(world.run_with(expecting(line)).await);
+    }
+
+    let both = expecting(&job::Schedule::joined([NINE.into(), EVENING.into()]));
+    assert_none(world.run_with(both.clone()).await);
+    assert_none(world.live(mins(53)).await);
+    assert_none(world.run_with(both).await);
+    assert_has(
+        &only(world.live(13 * HOUR).await),
+        "due at 2027-01-15 21:00",
+    );
+}
+
+#[tokio::test]
+async fn three_schedules_or_two_zones_flip_too() {
+    let mut world = Watched::new(None).await;
+    for line in ["1h", "2h", "3h"] {
+        assert_none(world.run_with(expecting(line)).await);
+    }
+    let told = only(world.run_with(expecting("1h")).await);
+    assert_has(&told, r#"--expect "1h" --expect "2h" --expect "3h""#);
+
+    let mut world = Watched::new(None).await;
+    let mut abroad = expecting(NINE);
+    abroad.timezone = Some("Asia/Tokyo".into());
+    assert_none(world.run_with(expecting(NINE)).await);
+    assert_none(world.run_with(abroad).await);
+    let told = only(world.run_with(expecting(NINE)).await);
+    assert_has(&told, r#"--expect "0 9 * * *" --timezone Asia/Tokyo"#);
+}
+
+#[tokio::test]
+async fn a_schedule_that_is_overruled_or_long_gone_is_no_flip() {
+    let mut world = Watched::new(Some(expecting("30d"))).await;
+    for line in ["1h", "2h", "1h"] {
+        assert_none(world.run_with(expecting(line)).await);
+    }
+
+    let mut world = Watched::new(None).await;
+    assert_none(world.run_with(expecting(NINE)).await);
+    assert_none(world.run_with(expecting("30d")).await);
+    assert_none(world.live(3 * DAY).await);
+    assert_none(world.run_with(expecting(NINE)).await);
+}

@@ -16,6 +16,9 @@ job-failing = { $count ->
         [one] Its last run failed.
        *[other] Its last { $count } runs failed.
     }
+job-flipping-title = { $job } keeps changing its schedule
+job-flipping = Each run replaces the schedule of the last, so nobody would notice if one of them stopped.
+job-flipping-remedy = Give each its own --job, or write this on every line that runs it: { $flags }
 job-slow-title = { $job } is slow
 job-slow = It has been running for { $time }, and usually takes { $usual }.
 job-flapping = It keeps failing and recovering. You will hear again once three runs in a row end alike.
@@ -39,3 +42,10 @@ job-unpaused = { $job } is watched again.
 button-pause = Pause
 button-resume = Resume
 stored-unknown-job = there is no job { $name }; list the jobs to see their names
+
+## Runs that do not count, and alerts that would reach nobody
+
+stored-job-not-its-own = the job { $name } takes no runs from the token { $token }; add it to that job's workers, or use another name
+stored-job-no-chat = it has no chat to tell if it is late; give it one with --to or `to`, or set default_to
+stored-unknown-account = there is no account { $account }; use one of: { $known }
+stored-no-account = { $platform } has no account; add one to the config, or name another chat

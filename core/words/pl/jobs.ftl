@@ -16,6 +16,9 @@ job-failing = { $count ->
         [one] Ostatni przebieg się nie powiódł.
        *[other] Nieudane przebiegi z rzędu: { $count }.
     }
+job-flipping-title = { $job }: harmonogram ciągle się zmienia
+job-flipping = Każdy przebieg zastępuje harmonogram poprzedniego, więc nikt nie zauważy, gdy jeden z nich ustanie.
+job-flipping-remedy = Nadaj każdemu osobne --job albo wpisz to w każdym wierszu, który je uruchamia: { $flags }
 job-slow-title = { $job }: trwa dłużej niż zwykle
 job-slow = Trwa już { $time }, a zwykle { $usual }.
 job-flapping = Na przemian zawodzi i działa. Następna wiadomość przyjdzie, gdy trzy przebiegi z rzędu skończą się tak samo.
@@ -46,3 +49,10 @@ job-unpaused = { $job }: znów pod nadzorem.
 button-pause = Wstrzymaj
 button-resume = Wznów
 stored-unknown-job = nie ma stałego zadania { $name }; wypisz je, aby poznać nazwy
+
+## Runs that do not count, and alerts that would reach nobody
+
+stored-job-not-its-own = stałe zadanie { $name } nie przyjmuje przebiegów od tokenu { $token }; dopisz go do workers tego zadania albo użyj innej nazwy
+stored-job-no-chat = nie ma czatu, który dowie się o spóźnieniu; podaj go w --to lub `to` albo ustaw default_to
+stored-unknown-account = nie ma konta { $account }; użyj jednego z: { $known }
+stored-no-account = { $platform } nie ma żadnego konta; dodaj je do konfiguracji albo podaj inny czat

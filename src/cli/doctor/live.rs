@@ -1,9 +1,9 @@
-//! What only asking can show: the daemon and the outbox.
+//! What only asking can show: the daemon, the jobs and the outbox.
 
-use taskbell_core::Result;
 use taskbell_core::audit::{AuditFilter, Code};
 use taskbell_core::channel::AccountState;
 use taskbell_core::status::{AccountStatus, Overview};
+use taskbell_core::{Result, text};
 
 use super::Finding;
 use crate::config::AccountConfig;
@@ -39,6 +39,17 @@ pub(super) async fn daemon(app: &App, is_running: bool) -> Finding {
             START_DAEMON,
         ),
     }
+}
+
+pub(super) async fn jobs(app: &App) -> Result<Vec<Finding>> {
+    let fault = |(job, why): (String, String)| {
+        let fact = format!("the alerts of {} would be held: {why}", text::quoted(&job));
+        let remedy =
+            "correct it in the config or with `taskbell jobs expect`, or `taskbell jobs forget` it";
+        Finding::fault("jobs", fact, remedy)
+    };
+    let warnings = app.registry.jobs().warnings().await?;
+    Ok(warnings.into_iter().map(fault).collect())
 }
 
 pub(super) async fn delivery(app: &App) -> Result<Vec<Finding>> {

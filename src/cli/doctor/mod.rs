@@ -43,6 +43,13 @@ pub async fn examine(paths: Paths) -> Vec<Finding> {
     if app.is_remote() {
         findings.push(network::remote(&app).await);
     }
+    if is_ledger_sound && is_config_sound && !app.is_remote() {
+        findings.extend(
+            live::jobs(&app)
+                .await
+                .unwrap_or_else(|error| vec![ledger::unusable(&error)]),
+        );
+    }
     if is_ledger_sound {
         findings.extend(
             live::delivery(&app)

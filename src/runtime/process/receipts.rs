@@ -40,8 +40,37 @@ impl Receipt {
     }
 }
 
-/// Puts `task` to a ledger by `attempt`, and again without its schedule if that may be what was refused.
-pub async fn forgoing_schedule<T, F>(
+/// Gives up a part of a task that a ledger may refuse, and says whether the task had it.
+type Concession = fn(&mut NewTask) -> bool;
+
+/// The least costly first, each with what it means for the run.
+const CONCESSIONS: [(Concession, &str); 3] = [
+    (allow_unknown_account, "its notice will be held"),
+    (
+        |task| task.expectation.take().is_some(),
+        "its schedule is not set",
+    ),
+    (leave_job, "counts for no job"),
+];
+
+fn allow_unknown_account(task: &mut NewTask) -> bool {
+    let origin = task.requester_origin.as_ref();
+    let may_name_one =
+        origin.is_some_and(|it| it.account_id.is_some()) || task.requester_session_key.is_some();
+    task.allow_unknown_account = may_name_one.then_some(true);
+    may_name_one
+}
+
+fn leave_job(task: &mut NewTask) -> bool {
+    let Some(job) = task.source_id.take() else {
+        return false;
+    };
+    task.label.get_or_insert(job.into());
+    true
+}
+
+/// Puts `task` to a ledger by `attempt`, and again with less while it is refused: the work runs, or has run, regardless.
+pub async fn insisting<T, F>(
     mut task: NewTask,
     complain: fn(String),
     attempt: impl Fn(NewTask) -> F,
@@ -49,13 +78,20 @@ pub async fn forgoing_schedule<T, F>(
 where
     F: Future<Output = Result<T>>,
 {
-    match attempt(task.clone()).await {
-        Err(Error::Refused(why)) if task.expectation.take().is_some() => {
-            let warning = format!("the run is recorded, but its schedule is not set: {why}");
-            attempt(task).await.inspect(|_| complain(warning))
+    let (mut answer, mut warnings) = (attempt(task.clone()).await, Vec::new());
+    for (concede, cost) in CONCESSIONS {
+        let Err(Error::Refused(why)) = &answer else {
+            break;
+        };
+        let why = why.to_string();
+        if concede(&mut task) {
+            answer = attempt(task.clone()).await;
+            if !(answer.as_ref()).is_err_and(|still| still.to_string() == why) {
+                warnings.push(format!("the run is recorded, but {cost}: {why}"));
+            }
         }
-        answer => answer,
     }
+    answer.inspect(|_| warnings.into_iter().for_each(complain))
 }
 
 /// The receipts in a state dir that belong to one ledger.
@@ -212,7 +248,7 @@ impl Receipts {
         let record = |task| ledger.record(task, receipt.finish.clone());
         let mut task = receipt.task.clone();
         loop {
-            match forgoing_schedule(task.clone(), self.complain, record).await {
+            match insisting(task.clone(), self.complain, record).await {
                 answer @ (Ok(_) | Err(Error::Unavailable(_))) => return answer,
                 Err(_) if task.parent_task_id.is_some() || task.parent_flow_id.is_some() => {
                     (task.parent_task_id, task.parent_flow_id) = (None, None);

@@ -27,7 +27,7 @@ use crate::runtime::app::App;
 use crate::runtime::lease::Lease;
 use crate::runtime::os::{self, Process};
 use crate::runtime::process::logs::{LogWriter, Logs};
-use crate::runtime::process::receipts::{Receipts, forgoing_schedule};
+use crate::runtime::process::receipts::{Receipts, insisting};
 use crate::runtime::process::{Work, unblock};
 use crate::runtime::warn;
 
@@ -75,7 +75,7 @@ async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) ->
 }
 
 async fn create(ledger: &dyn Ledger, new: NewTask) -> Result<Task> {
-    let created = forgoing_schedule(new, warn, |new| ledger.create(new));
+    let created = insisting(new, warn, |new| ledger.create(new));
     Ok(created.await?.task)
 }
 
@@ -124,7 +124,10 @@ impl<'a> Recording<'a> {
                 recording.fate.replace(Some(Fate::Recorded));
                 task.error.unwrap_or_default()
             }
-            created => return created.map(|_| recording),
+            created => {
+                recording.warn_if_unheard(&created?);
+                return Ok(recording);
+            }
         };
         let refusal = Error::refused(format!(
             "task {} is cancelled, and nothing was started. {why}",
@@ -132,6 +135,16 @@ impl<'a> Recording<'a> {
         ));
         recording.hand_over().await;
         Err(refusal)
+    }
+
+    /// A config that cannot be read may name a chat, and has been warned of already.
+    fn warn_if_unheard(&self, task: &Task) {
+        let has_chat = task.route.as_ref().is_some_and(|it| it.target().is_some());
+        if self.new.expectation.is_some() && !has_chat && !self.app.config.is_stand_in {
+            warn(
+                "the job runs, but has no chat to tell if it is late or fails; give --to, or set default_to",
+            );
+        }
     }
 
     /// Whether what the task is part of has been called off. A ledger that takes no write can usually still be read.

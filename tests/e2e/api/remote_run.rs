@@ -139,7 +139,7 @@ fn a_schedule_that_is_refused_only_once_the_daemon_is_back_keeps_no_run_out_of_s
         holder(&home, "gpu", &["worker"]).token,
     )
     .unwrap();
-    home.ok(&["jobs", "expect", "theirs", "1d"]);
+    home.ok(&["jobs", "expect", "theirs", "1d", "--worker", "gpu"]);
     daemon.stop();
     let mut job = spawn_job(&worker, &["--job", "theirs", "--expect", "1h"]);
     job.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();

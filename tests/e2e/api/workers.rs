@@ -244,6 +244,19 @@ async fn run_works_with_a_workers_token_and_hears_of_a_cancel_by_the_stream() {
     assert!(worker.ok(&["doctor"]).contains("takes the token"));
 
     home.ok(&["jobs", "expect", "theirs", "1d"]);
+    let ran = worker.run(&["run", "--job", "theirs", "--expect", "1h", "--", "false"]);
+    assert!(
+        ran.code == Some(1) && ran.stderr.matches("counts for no job").count() == 1,
+        "{ran:?}"
+    );
+    assert_eq!(home.json(&["jobs", "show", "theirs"])["state"], "new");
+    let task = home.newest_task();
+    assert!(
+        task["label"] == "theirs" && task["status"] == "failed",
+        "{task}"
+    );
+
+    home.ok(&["jobs", "expect", "theirs", "1d", "--worker", "gpu"]);
     let ran = worker.run(&["run", "--job", "theirs", "--expect", "1h", "--", "true"]);
     assert!(
         ran.code == Some(0) && ran.stderr.matches("its schedule is not set").count() == 1,

@@ -1,5 +1,6 @@
 //! Jobs that should run, through the real binary.
 
+mod declaring;
 mod pings;
 mod watchdog;
 

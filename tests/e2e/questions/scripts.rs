@@ -44,7 +44,8 @@ async fn a_question_that_nobody_could_answer_is_125_without_its_wait() {
     let _daemon = home.serve();
     confirm(&[]).assert_refused(125, "has no chat");
     confirm(&["--to", &to, "--account", "mute"]).assert_refused(125, "only sends");
-    confirm(&["--to", &to, "--account", "unknown"]).assert_refused(125, "no working account");
+    confirm(&["--to", &to, "--account", "unknown"])
+        .assert_refused(125, "no account telegram.unknown");
     server.inject(Fault::ChatNotFound.always());
     confirm(&["--to", &to]).assert_refused(125, "could not be delivered");
     assert_eq!(home.json(&["status"])["tasks"]["active"], 0);

@@ -95,7 +95,7 @@ impl Home {
             .clone()
     }
 
-    fn newest_task(&self) -> Value {
+    pub fn newest_task(&self) -> Value {
         eventually("a task", || self.all_tasks().into_iter().next())
     }
 

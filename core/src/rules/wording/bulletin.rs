@@ -19,6 +19,7 @@ pub(super) fn icon(bulletin: &Bulletin) -> &'static str {
         Bulletin::Late { .. } => "⌛",
         Bulletin::Resumed { .. } => "▶️",
         Bulletin::Failing { .. } => "❌",
+        Bulletin::Flipping { .. } => "🔀",
         Bulletin::Slow { .. } => "🐌",
     }
 }
@@ -92,6 +93,13 @@ pub(crate) fn worded(bulletin: &Bulletin, at: Timestamp, style: &Style) -> Worde
         Bulletin::Failing { job, failures } => (
             phrase!("job-failing-title", job = job),
             vec![phrase!("job-failing", count = *failures)],
+        ),
+        Bulletin::Flipping { job, flags } => (
+            phrase!("job-flipping-title", job = job),
+            vec![
+                phrase!("job-flipping"),
+                phrase!("job-flipping-remedy", flags = flags),
+            ],
         ),
         Bulletin::Slow {
             job,

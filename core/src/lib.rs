@@ -5,8 +5,6 @@
 //! [`inbox::InboxHandler`].
 
 // Imports point down this list.
-mod released;
-
 mod registry;
 
 mod services;

@@ -17,6 +17,7 @@ async fn with_ended_tasks(count: usize) -> World {
         );
         writes.spawn(async move {
             registry
+                .tasks()
                 .record(task(Cli, "normal"), Finish::new(ending))
                 .await
                 .unwrap()
@@ -31,11 +32,15 @@ async fn normal_tasks_and_a_long_job_that_makes_progress_give_no_finding() {
     let world = with_ended_tasks(1000).await;
     let long = world.add(job("long", DM)).await;
     for step in 0..9 {
-        world.progress(&long, format!("step {step}")).await.unwrap();
+        world
+            .tasks()
+            .progress(&long, format!("step {step}"))
+            .await
+            .unwrap();
         world.sweep_after(mins(20)).await;
     }
     assert_none(world.findings().await);
-    let overview = world.overview().await.unwrap();
+    let overview = world.health().overview().await.unwrap();
     assert_eq!(
         (
             overview.task_audit.totals.total,
@@ -59,8 +64,18 @@ async fn one_odd_row_hides_no_other_and_is_named() {
         .unwrap();
     let mut everything = Filter::default();
     everything.limit = Some(1000);
-    assert_eq!(world.list(everything).await.unwrap().tasks.len(), 1000);
-    let finding = only(world.audit(AuditFilter::default()).await.unwrap().findings);
+    assert_eq!(
+        world.tasks().list(everything).await.unwrap().tasks.len(),
+        1000
+    );
+    let finding = only(
+        world
+            .health()
+            .audit(AuditFilter::default())
+            .await
+            .unwrap()
+            .findings,
+    );
     assert_eq!(
         (finding.code, finding.token),
         (Code::Unreadable, odd.to_string())
@@ -83,12 +98,13 @@ async fn a_notice_that_no_sender_takes_is_flagged_until_one_does() {
 async fn dismissing_a_lost_task_clears_its_finding_and_keeps_the_truth() {
     let mut world = World::new();
     world
+        .tasks()
         .record(job("a", DM), Finish::new(Ending::Lost))
         .await
         .unwrap();
     world.send().await;
     assert_eq!(world.findings().await, [Code::Lost]);
-    let task = only(world.dismiss(Selection::All).await.unwrap());
+    let task = only(world.outbox().dismiss(Selection::All).await.unwrap());
     assert_eq!(
         (task.status, task.delivery_status),
         (Status::Lost, DeliveryStatus::Delivered)

@@ -20,7 +20,7 @@ async fn active_tasks_come_first_then_five_rows_then_a_count() {
             .done(job(&format!("ended {number}"), DM).notifying(NotifyPolicy::Silent))
             .await;
     }
-    let board = world.board(world.scope_in(DM), 0).await.unwrap();
+    let board = world.chats().board(world.scope_in(DM), 0).await.unwrap();
     assert_eq!(
         (
             &board.tasks[0].task_id,
@@ -29,7 +29,12 @@ async fn active_tasks_come_first_then_five_rows_then_a_count() {
         ),
         (&active, "ended 5", 2)
     );
-    let rest = world.board(world.scope_in(DM), 5).await.unwrap().tasks;
+    let rest = world
+        .chats()
+        .board(world.scope_in(DM), 5)
+        .await
+        .unwrap()
+        .tasks;
     assert_eq!(
         rest.iter().map(Task::title).collect::<Vec<_>>(),
         ["ended 1", "ended 0"]
@@ -48,7 +53,7 @@ async fn a_chat_with_nothing_of_its_own_sees_only_its_agents_counts() {
         assert_lacks(&board, "private");
         let lookup = Lookup::from(&private).within(&world.scope_in(chat));
         assert!(matches!(
-            world.cancel(lookup).await,
+            world.tasks().cancel(lookup).await,
             Err(Error::NotFound(_))
         ));
     }
@@ -94,7 +99,7 @@ async fn a_cron_job_has_one_row_and_an_undelivered_result_stays_however_old() {
 async fn the_snapshot_shows_failures_only_when_nothing_is_active_and_hides_stale_rows() {
     let world = World::new();
     let focus = async || {
-        let snapshot = world.snapshot(world.scope_in(DM)).await.unwrap();
+        let snapshot = world.chats().snapshot(world.scope_in(DM)).await.unwrap();
         (
             snapshot.focus.map(|task| task.title()),
             snapshot.recent_failures,
@@ -102,6 +107,7 @@ async fn the_snapshot_shows_failures_only_when_nothing_is_active_and_hides_stale
     };
     let active = world.add(job("active", DM)).await;
     world
+        .tasks()
         .record(job("broken", DM), Finish::new(Ending::Failed))
         .await
         .unwrap();

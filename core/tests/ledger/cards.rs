@@ -22,7 +22,11 @@ fn is_edit(call: &Call) -> bool {
 async fn progress_is_coalesced_into_edits_and_the_end_is_a_new_message() {
     let (mut world, id) = with_card().await;
     for done in 1..=40 {
-        world.progress(&id, format!("{done} of 100")).await.unwrap();
+        world
+            .tasks()
+            .progress(&id, format!("{done} of 100"))
+            .await
+            .unwrap();
     }
     let edit = only(world.send_for(5).await);
     assert!(
@@ -42,11 +46,15 @@ async fn progress_is_coalesced_into_edits_and_the_end_is_a_new_message() {
 #[tokio::test]
 async fn after_a_retry_after_comes_the_final_state_and_no_stale_progress() {
     let (mut world, id) = with_card().await;
-    world.progress(&id, "step 0").await.unwrap();
+    world.tasks().progress(&id, "step 0").await.unwrap();
     world.fail_next(SendError::Wait(secs(30)));
     only(world.send_after(secs(3)).await);
     for step in 1..500 {
-        world.progress(&id, format!("step {step}")).await.unwrap();
+        world
+            .tasks()
+            .progress(&id, format!("step {step}"))
+            .await
+            .unwrap();
     }
     world.succeed(&id, "done").await;
     assert_none(world.send_for(29).await);
@@ -62,7 +70,7 @@ async fn a_deleted_card_breaks_nothing() {
     let (mut world, id) = with_card().await;
     world.fail_next(SendError::Permanent("message to edit not found".into()));
     for step in ["one", "two"] {
-        world.progress(&id, step).await.unwrap();
+        world.tasks().progress(&id, step).await.unwrap();
         world.send_after(secs(5)).await;
     }
     world.succeed(&id, "done").await;
@@ -90,10 +98,10 @@ async fn a_worker_that_only_renews_its_lease_gets_one_warning_and_then_times_out
     };
     let id = world.add(leased(job("worker", DM))).await;
     let never_reported = world.add(job("quiet", DM)).await;
-    world.progress(&id, "step 1").await.unwrap();
+    world.tasks().progress(&id, "step 1").await.unwrap();
     let mut sent = Vec::new();
     for _ in 0..12 {
-        world.heartbeat(&id).await.unwrap();
+        world.tasks().heartbeat(&id).await.unwrap();
         world.sweep_after(mins(10)).await;
         sent.extend(world.send().await);
     }
@@ -110,7 +118,7 @@ async fn a_worker_that_only_renews_its_lease_gets_one_warning_and_then_times_out
 async fn a_warning_that_was_in_flight_when_its_task_ended_is_not_tried_again() {
     let mut world = World::new();
     let id = world.add(job("worker", DM)).await;
-    world.progress(&id, "step 1").await.unwrap();
+    world.tasks().progress(&id, "step 1").await.unwrap();
     world.sweep_after(mins(30)).await;
     world.fail_next(SendError::Transient("503".into()));
     only(world.send().await);
@@ -130,17 +138,17 @@ async fn a_stall_that_is_over_before_the_agent_reads_of_it_is_taken_back() {
         let id = world
             .add(task(RuntimeKind::Subagent, "worker").by("agent:main:main"))
             .await;
-        world.progress(&id, "step 1").await.unwrap();
+        world.tasks().progress(&id, "step 1").await.unwrap();
         world.sweep_after(mins(30)).await;
         if resumes {
-            world.progress(&id, "step 2").await.unwrap();
-            assert_none(world.inbox().await);
+            world.tasks().progress(&id, "step 2").await.unwrap();
+            assert_none(world.events().await);
             world.sweep_after(mins(30)).await;
-            assert_eq!(only(world.inbox().await).kind, inbox::EventKind::Stall);
+            assert_eq!(only(world.events().await).kind, inbox::EventKind::Stall);
         }
         world.succeed(&id, "done").await;
         world.send_after(mins(1)).await;
-        assert_eq!(only(world.inbox().await).kind, inbox::EventKind::Result);
+        assert_eq!(only(world.events().await).kind, inbox::EventKind::Result);
     }
 }
 
@@ -151,7 +159,7 @@ async fn on_slack_a_card_that_must_wait_holds_no_result_back() {
         .add(job("encode", "slack:channel:C01").notifying(NotifyPolicy::StateChanges))
         .await;
     only(world.send().await);
-    world.progress(&id, "step 1").await.unwrap();
+    world.tasks().progress(&id, "step 1").await.unwrap();
     world.fail_next(SendError::Wait(secs(30)));
     assert!(is_edit(&only(world.send_after(secs(3)).await)));
     world.succeed(&id, "done").await;

@@ -90,7 +90,11 @@ async fn a_cron_task_made_silent_gives_its_childrens_results_back() {
     let cron = world.add(task(Cron, "report").to(DM)).await;
     world.done(job("daily figures", DM).under(&cron)).await;
     assert_none(world.send().await);
-    world.set_policy(&cron, NotifyPolicy::Silent).await.unwrap();
+    world
+        .tasks()
+        .set_policy(&cron, NotifyPolicy::Silent)
+        .await
+        .unwrap();
     world.succeed(&cron, "ok").await;
     assert_has(&only(world.send_for(3).await).text, "daily figures");
 }

@@ -14,6 +14,7 @@ async fn a_backlog_goes_as_digests_that_name_every_task_with_failures_first() {
         ids.push(world.done(job(&format!("shard-{number:03}"), GROUP)).await);
     }
     world
+        .tasks()
         .record(
             job("the odd one", GROUP),
             Finish::with_error(Ending::Failed, "disk full"),
@@ -55,6 +56,7 @@ async fn runs_of_one_job_are_one_line() {
         Ending::Succeeded,
     ] {
         world
+            .tasks()
             .record(
                 task(Cron, "sync").to(DM).of_job("sync"),
                 Finish::new(ending),
@@ -74,6 +76,7 @@ async fn run(world: &mut World, host: &str, ending: Ending) -> Vec<Call> {
         .of_job("backup")
         .notifying(NotifyPolicy::FailuresOnly);
     world
+        .tasks()
         .record(
             new.with(|new| new.host = Some(host.into())),
             Finish::new(ending),

@@ -7,11 +7,23 @@ use taskbell_core::*;
 
 use crate::world::*;
 
+async fn flows(world: &World, status: Option<FlowStatus>) -> Vec<flow::FlowDetail> {
+    let mut filter = flow::FlowFilter::default();
+    filter.status = status;
+    world.task_flows().list(filter).await.unwrap().flows
+}
+
 async fn managed(world: &World) -> String {
     let new: NewFlow =
         serde_json::from_value(json!({"goal": "release", "requesterOrigin": {"to": GROUP}}))
             .unwrap();
-    world.create_flow(new).await.unwrap().flow_id.to_string()
+    world
+        .task_flows()
+        .create(new)
+        .await
+        .unwrap()
+        .flow_id
+        .to_string()
 }
 
 fn step(fields: serde_json::Value) -> FlowStep {
@@ -29,7 +41,8 @@ async fn a_waiting_flow_shows_on_its_own_board_with_what_it_waits_for() {
         json!({"expectedRevision": 0, "currentStep": "approve", "waitJson": {"reply": "the owner"}}),
     );
     world
-        .advance_flow(&managed(&world).await, FlowAction::Wait, wait)
+        .task_flows()
+        .advance(&managed(&world).await, FlowAction::Wait, wait)
         .await
         .unwrap();
     assert_has(&world.board_in(GROUP).await, "waiting at approve");
@@ -42,7 +55,8 @@ async fn a_stale_revision_is_a_conflict_that_returns_the_current_record() {
     let world = World::new();
     let flow = managed(&world).await;
     world
-        .advance_flow(
+        .task_flows()
+        .advance(
             &flow,
             FlowAction::Wait,
             step(json!({"expectedRevision": 0, "stateJson": 7})),
@@ -50,7 +64,8 @@ async fn a_stale_revision_is_a_conflict_that_returns_the_current_record() {
         .await
         .unwrap();
     let stale = world
-        .advance_flow(
+        .task_flows()
+        .advance(
             &flow,
             FlowAction::Finish,
             step(json!({"expectedRevision": 0})),
@@ -79,13 +94,20 @@ async fn cancel_ends_the_children_and_refuses_new_ones_after_a_restart() {
         GROUP_KEY
     );
     assert_eq!(
-        world.cancel_flow(&flow).await.unwrap().flow.flow.status,
+        world
+            .task_flows()
+            .cancel(&flow)
+            .await
+            .unwrap()
+            .flow
+            .flow
+            .status,
         FlowStatus::Cancelled
     );
     world.restart();
     assert_eq!(world.task(&child).await.status, Status::Cancelled);
     assert!(matches!(
-        world.create(step_of(&flow)).await,
+        world.tasks().create(step_of(&flow)).await,
         Err(Error::Refused(_))
     ));
 }
@@ -102,15 +124,16 @@ async fn a_mirrored_flow_follows_its_task_and_is_pruned_with_it() {
         .await;
     let id = world.add(task(Subagent, "research").to(DM)).await;
     assert_eq!(
-        only(world.flows(None).await.unwrap()).flow.status,
+        only(flows(&world, None).await).flow.status,
         FlowStatus::Running
     );
     world
+        .tasks()
         .finish(&id, Finish::new(Ending::Aborted))
         .await
         .unwrap();
     assert_eq!(
-        only(world.flows(Some(FlowStatus::Failed)).await.unwrap()).tasks[0].status,
+        only(flows(&world, Some(FlowStatus::Failed)).await).tasks[0].status,
         Status::TimedOut
     );
     world.send().await;
@@ -118,7 +141,7 @@ async fn a_mirrored_flow_follows_its_task_and_is_pruned_with_it() {
         world.sweep_after(mins(8 * 24 * 60)).await.task_flows.pruned,
         1
     );
-    assert_none(world.flows(None).await.unwrap());
+    assert_none(flows(&world, None).await);
 }
 
 #[tokio::test]
@@ -126,13 +149,14 @@ async fn an_ended_flow_is_pruned_and_a_blocked_one_stays() {
     let world = World::new();
     for action in [FlowAction::Finish, FlowAction::Block] {
         world
-            .advance_flow(&managed(&world).await, action, FlowStep::default())
+            .task_flows()
+            .advance(&managed(&world).await, action, FlowStep::default())
             .await
             .unwrap();
     }
     world.sweep_after(mins(8 * 24 * 60)).await;
     assert_eq!(
-        only(world.flows(None).await.unwrap()).flow.status,
+        only(flows(&world, None).await).flow.status,
         FlowStatus::Blocked
     );
 }

@@ -40,7 +40,7 @@ async fn titled(world: &World, title: &str) -> Task {
 
 async fn format_1() -> World {
     let world = untouched_format_1();
-    world.prepare().await.unwrap();
+    world.file().prepare().await.unwrap();
     world
 }
 
@@ -54,7 +54,7 @@ async fn each_format_migrates_to_the_schema_of_a_new_ledger() {
             .unwrap()
     };
     let new = World::new();
-    new.prepare().await.unwrap();
+    new.file().prepare().await.unwrap();
     for old in [format_1().await, format_14().await] {
         assert!(
             schema(&old) == schema(&new),
@@ -66,7 +66,7 @@ async fn each_format_migrates_to_the_schema_of_a_new_ledger() {
 #[tokio::test]
 async fn format_1_keeps_its_records() {
     let world = format_1().await;
-    let tasks = world.list(Filter::default()).await.unwrap().tasks;
+    let tasks = world.tasks().list(Filter::default()).await.unwrap().tasks;
     let rows: Vec<_> = tasks
         .iter()
         .map(|task| format!("{} {} {}", task.title(), task.status, task.delivery_status))
@@ -84,7 +84,8 @@ async fn format_1_keeps_its_records() {
     assert_eq!(tasks[0].handle().unwrap().work, json!({"job": 7}));
     assert_eq!(
         world
-            .flow(GROUP_KEY)
+            .task_flows()
+            .get(GROUP_KEY)
             .await
             .unwrap()
             .flow
@@ -95,8 +96,8 @@ async fn format_1_keeps_its_records() {
     );
     assert_eq!(
         (
-            world.inbox().await.len(),
-            world.overview().await.unwrap().tasks.total
+            world.events().await.len(),
+            world.health().overview().await.unwrap().tasks.total
         ),
         (2, 7)
     );
@@ -115,6 +116,7 @@ async fn format_1_carries_on_where_it_left_off() {
         .of_job("backup")
         .notifying(NotifyPolicy::FailuresOnly);
     world
+        .tasks()
         .record(again, Finish::new(Ending::Failed))
         .await
         .unwrap();
@@ -133,21 +135,24 @@ async fn format_1_carries_on_where_it_left_off() {
 #[tokio::test]
 async fn reading_format_1_leaves_it_as_it_is_and_a_later_write_shows() {
     let world = untouched_format_1();
-    let tasks = world.list(Filter::default()).await.unwrap().tasks;
+    let tasks = world.tasks().list(Filter::default()).await.unwrap().tasks;
     for task in &tasks {
-        world.get(&task.task_id).await.unwrap();
+        world.tasks().get(&task.task_id).await.unwrap();
     }
     assert_eq!(
-        (tasks.len(), world.overview().await.unwrap().tasks.total),
+        (
+            tasks.len(),
+            world.health().overview().await.unwrap().tasks.total
+        ),
         (7, 7)
     );
-    world.verify().await.unwrap();
+    world.file().verify().await.unwrap();
     world.close().await.unwrap();
     assert!(std::fs::read(world.dir.path().join("tasks/runs.sqlite")).unwrap() == FORMAT_1);
 
-    world.overview().await.unwrap();
+    world.health().overview().await.unwrap();
     world.add(job("new", DM)).await;
-    assert_eq!(world.overview().await.unwrap().tasks.total, 8);
+    assert_eq!(world.health().overview().await.unwrap().tasks.total, 8);
 }
 
 #[tokio::test]
@@ -171,7 +176,7 @@ async fn a_parent_in_format_1_gets_its_counts() {
     let adopt = "UPDATE task_runs SET parent_task_id = (SELECT task_id FROM task_runs WHERE label = 'embedded')
                  WHERE label IS NOT 'embedded'";
     world.sql().execute(adopt, []).unwrap();
-    let tasks = world.list(Filter::default()).await.unwrap().tasks;
+    let tasks = world.tasks().list(Filter::default()).await.unwrap().tasks;
     assert_eq!(
         json!(tasks[0].children),
         json!({"total": 6, "active": 1, "succeeded": 4, "failed": 1})
@@ -243,7 +248,11 @@ async fn format_14_carries_on_where_it_left_off() {
     );
     assert_has(&only(in_chat("telegram:704")).text, "news: three stories");
     assert_has(&only(in_chat(OTHER_DM)).text, "the result");
-    let remaining = world.inbox().await.into_iter().map(|event| event.remaining);
+    let remaining = world
+        .events()
+        .await
+        .into_iter()
+        .map(|event| event.remaining);
     assert_eq!(Vec::from_iter(remaining), [3, 2, 1]);
 }
 

@@ -200,7 +200,7 @@ impl Agent {
             self.free_at = now + self.pace;
         }
         if self.in_hand.is_empty() {
-            self.in_hand = world.inbox().await.into();
+            self.in_hand = world.events().await.into();
         }
     }
 }

@@ -18,7 +18,7 @@ const DM_KEY: &str = "agent:main:telegram:direct:700";
 
 async fn with_agent() -> World {
     let world = World::new();
-    world.inbox().await;
+    world.events().await;
     world
 }
 
@@ -32,7 +32,7 @@ async fn handed_off() -> (World, TaskId, Event) {
     let id = world.done(asked_in_group(Subagent)).await;
     assert_none(world.send().await);
     assert_eq!(world.delivery(&id).await, SessionQueued);
-    let event = only(world.inbox().await);
+    let event = only(world.events().await);
     (world, id, event)
 }
 
@@ -43,7 +43,7 @@ async fn a_silent_task_tells_nobody() {
         .done(asked_in_group(Subagent).notifying(NotifyPolicy::Silent))
         .await;
     assert_none(world.send().await);
-    assert_none(world.inbox().await);
+    assert_none(world.events().await);
     assert_eq!(world.delivery(&id).await, NotApplicable);
 }
 
@@ -52,7 +52,7 @@ async fn a_dm_is_told_directly_and_in_full_even_with_an_agent_attached() {
     let mut world = with_agent().await;
     world.done(task(Subagent, "a").by(DM_KEY).to(DM)).await;
     assert_has(&only(world.send().await).text, "the result");
-    assert_none(world.inbox().await);
+    assert_none(world.events().await);
 }
 
 #[tokio::test]
@@ -61,6 +61,7 @@ async fn a_group_with_an_agent_attached_gets_the_agents_reply_once() {
     assert_has(&event.text, "the result");
     let say = async |reply: Option<&str>| {
         world
+            .inbox()
             .acknowledge(event.id.clone(), reply.map(String::from))
             .await
     };
@@ -96,6 +97,7 @@ async fn an_unanswered_hand_off_falls_back_to_title_and_status_and_a_late_reply_
     );
     assert_eq!(world.delivery(&id).await, Delivered);
     world
+        .inbox()
         .acknowledge(event.id, Some("Sorry, late.".into()))
         .await
         .unwrap();
@@ -119,17 +121,17 @@ async fn a_group_with_no_agent_is_told_directly_but_not_an_agents_output() {
 async fn a_subagent_with_no_origin_goes_by_its_filled_route() {
     let mut world = with_agent().await;
     for (chat, key) in [(DM, DM_KEY), (GROUP, GROUP_KEY)] {
-        world.remember(&message_from(chat)).await.unwrap();
+        world.chats().remember(&message_from(chat)).await.unwrap();
         world.done(task(Subagent, "a").by(key)).await;
     }
     assert_eq!(only(world.send().await).to, DM);
-    assert_eq!(only(world.inbox().await).session_key.as_str(), GROUP_KEY);
+    assert_eq!(only(world.events().await).session_key.as_str(), GROUP_KEY);
 }
 
 #[tokio::test]
 async fn another_runtime_with_no_origin_goes_to_the_session_first_if_anyone_is_there() {
     let mut world = with_agent().await;
-    world.remember(&message_from(DM)).await.unwrap();
+    world.chats().remember(&message_from(DM)).await.unwrap();
     world.done(task(Acp, "waits").by(DM_KEY)).await;
     assert_none(world.send().await);
     assert_has(&only(world.send_after(mins(2)).await).text, "the result");
@@ -157,7 +159,8 @@ async fn with_no_route_the_result_stays_in_the_session_and_is_flagged_when_old()
 async fn with_no_route_and_no_open_session_the_parent_is_missing() {
     let mut world = World::new();
     world
-        .close_session(SHARED_KEY.parse().unwrap())
+        .sessions()
+        .close(SHARED_KEY.parse().unwrap())
         .await
         .unwrap();
     let closed = world.done(task(Subagent, "a").by(SHARED_KEY)).await;
@@ -184,15 +187,15 @@ async fn via_overrides_the_first_step() {
         .done(job("a", DM).with(|new| new.via = Some(Via::Session)))
         .await;
     assert_none(world.send().await);
-    assert_eq!(only(world.inbox().await).session_key.as_str(), DM_KEY);
+    assert_eq!(only(world.events().await).session_key.as_str(), DM_KEY);
 }
 
 #[tokio::test]
 async fn silence_is_an_answer() {
     let (mut world, id, event) = handed_off().await;
-    world.acknowledge(event.id, None).await.unwrap();
+    world.inbox().acknowledge(event.id, None).await.unwrap();
     assert_none(world.send_after(mins(60)).await);
-    assert_none(world.inbox().await);
+    assert_none(world.events().await);
     assert_eq!(
         (world.delivery(&id).await, world.findings().await),
         (Delivered, vec![])
@@ -203,9 +206,9 @@ async fn silence_is_an_answer() {
 async fn an_event_that_was_read_and_not_acknowledged_comes_again_after_a_restart() {
     let (mut world, _, event) = handed_off().await;
     world.restart();
-    assert_none(world.inbox().await);
+    assert_none(world.events().await);
     world.clock.advance(secs(30));
-    assert_eq!(only(world.inbox().await).id, event.id);
+    assert_eq!(only(world.events().await).id, event.id);
 }
 
 #[tokio::test]
@@ -216,6 +219,7 @@ async fn a_long_reply_is_split_and_loses_no_word() {
         .collect::<Vec<_>>()
         .join(" ");
     world
+        .inbox()
         .acknowledge(event.id, Some(reply.clone()))
         .await
         .unwrap();
@@ -238,8 +242,9 @@ async fn a_very_long_reply_is_its_start_and_a_file_and_holds_up_no_failure() {
             .done(task(Subagent, "research").by(GROUP_KEY).to(chat))
             .await;
         world.send().await;
-        let event = only(world.inbox().await);
+        let event = only(world.events().await);
         world
+            .inbox()
             .acknowledge(event.id, Some(reply.clone()))
             .await
             .unwrap();
@@ -269,7 +274,7 @@ async fn an_agent_that_has_just_read_its_inbox_is_still_attached_after_a_restart
     world.restart();
     world.done(asked_in_group(Subagent)).await;
     assert_none(world.send().await);
-    only(world.inbox().await);
+    only(world.events().await);
 }
 
 /// Reports each wake, and never acknowledges.
@@ -342,17 +347,23 @@ async fn a_wake_hides_its_event_until_it_ends_even_by_a_restart() {
     world.send().await;
     let event = woken.recv().await.unwrap();
     world.clock.advance(mins(1));
-    assert_none(world.inbox().await);
+    assert_none(world.events().await);
     waking.abort();
     world.restart();
-    world.start_afresh().await.unwrap();
-    assert_eq!(only(world.inbox().await).id, event);
+    world.residency().start_afresh().await.unwrap();
+    assert_eq!(only(world.events().await).id, event);
 }
 
 #[tokio::test]
 async fn dismissing_everything_spares_a_hand_off_that_is_under_way() {
     let (mut world, ..) = handed_off().await;
-    assert_none(world.dismiss(outbox::Selection::All).await.unwrap());
+    assert_none(
+        world
+            .outbox()
+            .dismiss(outbox::Selection::All)
+            .await
+            .unwrap(),
+    );
     only(world.send_after(mins(2)).await);
 }
 
@@ -362,7 +373,8 @@ async fn a_reply_about_a_task_with_no_route_is_an_answer_too() {
     let id = world.done(task(Subagent, "a").by("agent:main:main")).await;
     world.send().await;
     world
-        .acknowledge(only(world.inbox().await).id, Some("ok".into()))
+        .inbox()
+        .acknowledge(only(world.events().await).id, Some("ok".into()))
         .await
         .unwrap();
     assert_eq!(

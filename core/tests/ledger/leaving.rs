@@ -35,7 +35,12 @@ impl Channel for SlowChannel {
 async fn passing(world: &World, channels: Vec<Arc<dyn Channel>>) -> Sender {
     Sender::passing(
         world,
-        world.try_become_sender().await.unwrap().unwrap(),
+        world
+            .residency()
+            .try_become_sender()
+            .await
+            .unwrap()
+            .unwrap(),
         channels,
         None,
     )
@@ -53,7 +58,7 @@ async fn out_of_time_it_finishes_the_sends_that_it_began_and_leaves_the_rest() {
         .flush(secs(1))
         .await
         .unwrap();
-    assert_eq!(world.outbox_depth().await.unwrap().pending, 1);
+    assert_eq!(world.outbox().depth().await.unwrap().pending, 1);
 
     let calls = world.send_after(secs(5)).await;
     assert_eq!(calls.len(), 3, "{calls:#?}");
@@ -74,7 +79,14 @@ async fn its_turn_lasts_until_its_queued_writes_have_landed() {
         .await
         .unwrap_err();
     drop(sender);
-    assert!(world.try_become_sender().await.unwrap().is_none());
+    assert!(
+        world
+            .residency()
+            .try_become_sender()
+            .await
+            .unwrap()
+            .is_none()
+    );
 
     drop(other_process);
     world.close().await.unwrap();

@@ -3,10 +3,6 @@
     clippy::unwrap_used,
     reason = "a test's helpers fail by panicking, as the test itself does"
 )]
-#![allow(
-    deprecated,
-    reason = "the released names lead to the services, so calling them tests both"
-)]
 
 mod words;
 mod world;

@@ -10,7 +10,7 @@ async fn reply(usual: Option<TextFormat>, given: Option<TextFormat>, reply: &str
             .reply_formats
             .extend(usual.map(|format| (AgentId::default(), format)));
     });
-    world.inbox().await;
+    world.events().await;
     world
         .done(
             task(RuntimeKind::Subagent, "research")
@@ -19,8 +19,8 @@ async fn reply(usual: Option<TextFormat>, given: Option<TextFormat>, reply: &str
         )
         .await;
     world.send().await;
-    let event = only(world.inbox().await);
-    let inbox = Registry::inbox(&world);
+    let event = only(world.events().await);
+    let inbox = world.inbox();
     inbox
         .acknowledge_in(given, event.id, Some(reply.into()))
         .await

@@ -25,7 +25,7 @@ async fn a_long_outage_counts_as_failed_tells_the_session_and_still_delivers_in_
     );
     assert_eq!(
         world
-            .inbox()
+            .events()
             .await
             .iter()
             .map(|event| event.kind)
@@ -39,7 +39,7 @@ async fn a_long_outage_counts_as_failed_tells_the_session_and_still_delivers_in_
         "{sent:?}"
     );
     assert_eq!(world.delivery(&second).await, DeliveryStatus::Delivered);
-    assert_none(world.inbox().await);
+    assert_none(world.events().await);
 }
 
 #[tokio::test]
@@ -64,7 +64,10 @@ async fn a_retry_after_outlives_a_restart_covers_the_whole_chat_and_costs_no_att
         .await;
     assert_none(world.send_for(29).await);
     assert_eq!(world.send_after(secs(1)).await.len(), 2);
-    assert_eq!(only(world.get(&id).await.unwrap().deliveries).attempts, 1);
+    assert_eq!(
+        only(world.tasks().get(&id).await.unwrap().deliveries).attempts,
+        1
+    );
 }
 
 #[tokio::test]
@@ -120,19 +123,21 @@ async fn a_refused_notice_is_held_with_its_reason_until_it_is_retried() {
     let id = world.done(job("a", DM)).await;
     only(world.send_for(5).await);
     assert_eq!(
-        only(world.get(&id).await.unwrap().deliveries)
+        only(world.tasks().get(&id).await.unwrap().deliveries)
             .last_error
             .unwrap(),
         "chat not found"
     );
     world
-        .acknowledge(only(world.inbox().await).id, None)
+        .inbox()
+        .acknowledge(only(world.events().await).id, None)
         .await
         .unwrap();
     assert_eq!(world.delivery(&id).await, DeliveryStatus::Failed);
     world.heal();
     only(
         world
+            .outbox()
             .retry(Selection::All, Redirect::default())
             .await
             .unwrap(),
@@ -140,6 +145,7 @@ async fn a_refused_notice_is_held_with_its_reason_until_it_is_retried() {
     assert!(only(world.send().await).succeeded);
     assert!(matches!(
         world
+            .outbox()
             .retry(Selection::These(vec![(&id).into()]), Redirect::default())
             .await,
         Err(Error::Refused(_))
@@ -153,11 +159,12 @@ async fn an_agent_that_answers_in_a_dead_chat_starts_no_loop() {
     world.done(job("a", DM)).await;
     world.send().await;
     world
-        .acknowledge(only(world.inbox().await).id, Some("Sorry!".into()))
+        .inbox()
+        .acknowledge(only(world.events().await).id, Some("Sorry!".into()))
         .await
         .unwrap();
     only(world.send_for(3).await);
-    assert_none(world.inbox().await);
+    assert_none(world.events().await);
 }
 
 #[tokio::test]
@@ -189,7 +196,11 @@ async fn a_status_only_account_gets_no_summary_or_output() {
     let mut world = World::with(|settings| settings.accounts[0].detail = Detail::Status);
     let mut report = Finish::with_error(Ending::Failed, "private error");
     report.log_tail = Some("private output".into());
-    world.record(job("backup", DM), report).await.unwrap();
+    world
+        .tasks()
+        .record(job("backup", DM), report)
+        .await
+        .unwrap();
     for shown in [only(world.send().await).text, world.board_in(DM).await] {
         assert_has(&shown, "backup");
         assert_lacks(&shown, "private");
@@ -205,7 +216,7 @@ async fn endless_waits_count_as_failing() {
         only(world.send_after(mins(5)).await);
     }
     assert_eq!(
-        (world.delivery(&id).await, only(world.inbox().await).kind),
+        (world.delivery(&id).await, only(world.events().await).kind),
         (DeliveryStatus::Failed, EventKind::Undelivered)
     );
 }

@@ -100,17 +100,17 @@ proptest! {
             let mut model = Model { status: "queued", notices: 0 };
             for signal in signals {
                 match signal {
-                    Signal::Start => drop(world.start(&id).await.unwrap()),
-                    Signal::Progress => drop(world.progress(&id, "step").await.unwrap()),
-                    Signal::Cancel => drop(world.cancel(&id).await),
-                    Signal::End(ending) => drop(world.finish(&id, Finish::new(ending)).await.unwrap()),
+                    Signal::Start => drop(world.tasks().start(&id).await.unwrap()),
+                    Signal::Progress => drop(world.tasks().progress(&id, "step").await.unwrap()),
+                    Signal::Cancel => drop(world.tasks().cancel(&id).await),
+                    Signal::End(ending) => drop(world.tasks().finish(&id, Finish::new(ending)).await.unwrap()),
                 }
                 model.apply(signal);
                 notices += world.send_after(secs(5)).await.len();
                 let task = world.task(&id).await;
                 assert_eq!(Model { status: task.status.as_str(), notices }, model);
                 assert_eq!(task.ended_at.is_none(), task.status.is_active());
-                assert_eq!(world.overview().await.unwrap().tasks.count(task.status), 1);
+                assert_eq!(world.health().overview().await.unwrap().tasks.count(task.status), 1);
             }
         });
     }

@@ -14,12 +14,16 @@ async fn whoever_writes_next_under_a_shared_key_does_not_get_the_result() {
     let no_route_yet = world
         .add(task(Subagent, "early").by("agent:main:main"))
         .await;
-    world.remember(&message_from(DM)).await.unwrap();
+    world.chats().remember(&message_from(DM)).await.unwrap();
     let no_origin = world.add(task(Subagent, "a").by("agent:main:main")).await;
     let platform_alone = world
         .add(task(Subagent, "b").by("agent:main:main").to("telegram"))
         .await;
-    world.remember(&message_from(OTHER_DM)).await.unwrap();
+    world
+        .chats()
+        .remember(&message_from(OTHER_DM))
+        .await
+        .unwrap();
     for id in [&no_route_yet, &no_origin, &platform_alone] {
         world.succeed(id, "private").await;
     }
@@ -42,7 +46,7 @@ async fn whoever_writes_next_under_a_shared_key_does_not_get_the_result() {
 async fn a_key_of_one_conversation_is_tried_again_at_delivery() {
     let mut world = World::new();
     let id = world.add(task(Subagent, "a").by(GROUP_KEY)).await;
-    world.remember(&message_from(GROUP)).await.unwrap();
+    world.chats().remember(&message_from(GROUP)).await.unwrap();
     world.succeed(&id, "ok").await;
     assert_eq!(only(world.send().await).to, GROUP);
 }
@@ -72,7 +76,7 @@ async fn an_origin_that_makes_no_sense_is_an_error() {
         let new =
             task(Cli, "a").with(|new| new.requester_origin = serde_json::from_str(origin).unwrap());
         assert!(
-            matches!(world.create(new).await, Err(Error::Invalid(_))),
+            matches!(world.tasks().create(new).await, Err(Error::Invalid(_))),
             "{origin}"
         );
     }
@@ -97,7 +101,12 @@ async fn the_account_is_frozen_and_its_removal_holds_the_notice_until_it_is_back
 async fn a_command_with_no_account_leaves_the_notice_to_a_sender_that_has_one() {
     let mut world = World::with(|settings| settings.accounts.clear());
     let id = world.done(job("a", DM)).await;
-    let lock = world.try_become_sender().await.unwrap().unwrap();
+    let lock = world
+        .residency()
+        .try_become_sender()
+        .await
+        .unwrap()
+        .unwrap();
     Sender::passing(&world, lock, Vec::new(), None)
         .flush(secs(0))
         .await
@@ -125,7 +134,7 @@ async fn a_command_with_no_account_leaves_the_notice_to_a_sender_that_has_one() 
 async fn a_group_that_becomes_a_supergroup_takes_its_tasks_and_session_along() {
     let (old, new) = ("telegram:-5", "telegram:-1005");
     let mut world = World::new();
-    world.remember(&message_from(old)).await.unwrap();
+    world.chats().remember(&message_from(old)).await.unwrap();
     let running = world.add(job("still running", old)).await;
     world.done(job("first", old)).await;
     world.fail_chat(old, SendError::Moved(new.parse().unwrap()));
@@ -148,7 +157,7 @@ async fn a_group_that_becomes_a_supergroup_takes_its_tasks_and_session_along() {
         "agent:main:telegram:group:-1005"
     );
     assert_has(&world.board_in(new).await, "still running");
-    assert_eq!(world.outbox_depth().await.unwrap().pending, 0);
+    assert_eq!(world.outbox().depth().await.unwrap().pending, 0);
 }
 
 #[tokio::test]
@@ -157,7 +166,7 @@ async fn a_dm_is_keyed_by_its_user_whichever_id_names_it() {
     let before = world.add(job("before", "discord:channel:55")).await;
     let mut inbound = message_from("discord:user:7");
     inbound.alias = "discord:channel:55".parse().ok();
-    world.remember(&inbound).await.unwrap();
+    world.chats().remember(&inbound).await.unwrap();
     for id in [before, world.add(job("after", "discord:channel:55")).await] {
         assert_eq!(
             world.task(&id).await.owner_key.unwrap().as_str(),
@@ -178,6 +187,7 @@ async fn redirecting_one_task_of_a_held_digest_reveals_no_other() {
     let mut elsewhere = Redirect::default();
     elsewhere.to = OTHER_DM.parse().ok();
     world
+        .outbox()
         .retry(Selection::These(vec![(&ids[2]).into()]), elsewhere)
         .await
         .unwrap();
@@ -276,13 +286,14 @@ async fn a_job_that_failed_in_a_group_recovers_in_its_supergroup() {
     };
     let mut world = World::new();
     world
+        .tasks()
         .record(run(), Finish::new(Ending::Failed))
         .await
         .unwrap();
     only(world.send().await);
     let mut upgrade = message_from(new);
     upgrade.alias = old.parse().ok();
-    world.remember(&upgrade).await.unwrap();
+    world.chats().remember(&upgrade).await.unwrap();
     world.done(run()).await;
     let recovery = only(world.send_for(4).await);
     assert!(

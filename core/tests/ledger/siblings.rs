@@ -14,7 +14,7 @@ const BOB: u64 = 42;
 
 async fn with_agent() -> World {
     let world = World::new();
-    world.inbox().await;
+    world.events().await;
     world
 }
 
@@ -33,7 +33,7 @@ async fn three_of_anns(world: &World) -> [TaskId; 3] {
 /// The one event that has come, while the chat has had nothing.
 async fn next_event(world: &mut World) -> Event {
     assert_none(world.send().await);
-    only(world.inbox().await)
+    only(world.events().await)
 }
 
 async fn answer(world: &World, event: Event, reply: Option<&str>) {
@@ -117,11 +117,11 @@ async fn of_results_that_race_only_the_last_says_0_however_often_they_are_offere
     world.succeed(&second, "b").await;
     world.succeed(&third, "c").await;
     let remaining = |events: Vec<Event>| Vec::from_iter(events.iter().map(|it| it.remaining));
-    assert_eq!(remaining(world.inbox().await), [2]);
+    assert_eq!(remaining(world.events().await), [2]);
     world.send().await;
-    assert_eq!(remaining(world.inbox().await), [1, 0]);
+    assert_eq!(remaining(world.events().await), [1, 0]);
     world.clock.advance(secs(30));
-    assert_eq!(remaining(world.inbox().await), [2, 1, 0]);
+    assert_eq!(remaining(world.events().await), [2, 1, 0]);
 }
 
 #[tokio::test]
@@ -129,7 +129,7 @@ async fn silence_is_delivery_only_once_the_reply_to_the_last_has_reached_the_cha
     let (mut world, ids) = two_passed_over().await;
     assert_none(world.send_after(mins(5)).await);
     assert_eq!(statuses(&world, &ids[..2]).await, [SessionQueued; 2]);
-    world.inbox().await;
+    world.events().await;
     world.succeed(&ids[2], "found").await;
     let last = next_event(&mut world).await;
     assert_eq!(
@@ -238,7 +238,7 @@ async fn events_may_be_answered_in_any_order() {
     }
     world.send().await;
     let mut calls = Vec::new();
-    for event in world.inbox().await.into_iter().rev() {
+    for event in world.events().await.into_iter().rev() {
         let reply = (event.remaining == 0).then_some("All three.");
         answer(&world, event, reply).await;
         calls.extend(world.send().await);
@@ -258,7 +258,7 @@ async fn a_reply_settles_no_sibling_that_the_agent_never_acknowledged() {
     world.fail(&failed, "no data").await;
     world.succeed(&other, "found").await;
     world.send().await;
-    answer(&world, world.inbox().await.remove(1), Some("Found it.")).await;
+    answer(&world, world.events().await.remove(1), Some("Found it.")).await;
     only(world.send().await);
     let told = only(world.send_after(mins(2)).await).text;
     assert!(
@@ -310,7 +310,7 @@ async fn gathered() -> (World, Event) {
     world.fail(&children.remove(7), "no data").await;
     for child in &children {
         assert_none(world.send().await);
-        assert_none(world.inbox().await);
+        assert_none(world.events().await);
         world.succeed(child, "found").await;
     }
     let event = next_event(&mut world).await;

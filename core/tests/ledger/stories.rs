@@ -13,7 +13,7 @@ use crate::world::*;
 async fn fail_with_output(world: &World, id: &TaskId, output: &str) {
     let mut report = Finish::with_error(Ending::Failed, "It exited with code 1.");
     (report.exit_code, report.log_tail) = (Some(1), Some(output.into()));
-    world.finish(id, report).await.unwrap();
+    world.tasks().finish(id, report).await.unwrap();
 }
 
 #[tokio::test]

@@ -51,7 +51,7 @@ fn in_child_session(new: NewTask) -> NewTask {
 async fn a_worker_that_disappears_is_lost_after_the_grace_and_its_progress_is_not_its_result() {
     let mut world = World::new();
     let id = world.add(in_child_session(leased())).await;
-    world.progress(&id, "50 of 100").await.unwrap();
+    world.tasks().progress(&id, "50 of 100").await.unwrap();
     world.sweep_after(mins(20)).await;
     assert_eq!(world.sweep_after(secs(299)).await.tasks.reconciled, 0);
     assert_eq!(world.sweep_after(secs(1)).await.tasks.reconciled, 1);
@@ -67,10 +67,10 @@ async fn the_grace_starts_again_after_a_heartbeat_a_sleep_a_step_back_or_a_daemo
         world.sweep_after(mins(10)).await;
         world.clock.advance(mins(4));
         match disturbance {
-            "heartbeat" => drop(world.heartbeat(&id).await.unwrap()),
+            "heartbeat" => drop(world.tasks().heartbeat(&id).await.unwrap()),
             "sleep" => world.clock.jump_to(world.now() + mins(120)),
             "step back" => world.clock.jump_to(world.now() - mins(1)),
-            _ => world.start_afresh().await.unwrap(),
+            _ => world.residency().start_afresh().await.unwrap(),
         }
         world.sweep_after(mins(2)).await;
         world.sweep_after(mins(4)).await;
@@ -102,7 +102,7 @@ async fn only_a_backing_that_is_seen_gone_loses_its_task() {
         ]
     };
     assert_eq!(statuses(&world).await, [Status::Running; 3]);
-    world.close_session(child_session()).await.unwrap();
+    world.sessions().close(child_session()).await.unwrap();
     world.restart_with(|_| {}, Some(Arc::new(Derelict::default())));
     assert_eq!(
         statuses(&world).await,
@@ -116,6 +116,7 @@ async fn what_is_tracked_for_a_session_is_closed_once_and_a_failure_changes_no_o
     world.restart_with(|_| {}, Some(runtime.clone()));
     let id = world.add(in_child_session(task(Subagent, "browse"))).await;
     world
+        .sessions()
         .track(child_session(), Handle::new("derelict", json!("browser")))
         .await
         .unwrap();
@@ -140,9 +141,12 @@ async fn after_the_retention_a_delivered_task_goes_whole_and_an_undelivered_one_
     world.send().await;
     assert_eq!(world.sweep_after(mins(6 * 24 * 60)).await.tasks.pruned, 0);
     assert_eq!(world.sweep_after(mins(2 * 24 * 60)).await.tasks.pruned, 1);
-    assert!(world.get(&delivered).await.is_err() && world.get(&undelivered).await.is_ok());
+    assert!(
+        world.tasks().get(&delivered).await.is_err()
+            && world.tasks().get(&undelivered).await.is_ok()
+    );
     assert_eq!(
-        only(world.dismiss(Selection::All).await.unwrap()).delivery_status,
+        only(world.outbox().dismiss(Selection::All).await.unwrap()).delivery_status,
         DeliveryStatus::Dismissed
     );
     world.sweep_after(mins(1)).await;
@@ -163,7 +167,7 @@ async fn after_the_retention_a_delivered_task_goes_whole_and_an_undelivered_one_
             "{table}"
         );
     }
-    assert_eq!(world.overview().await.unwrap().tasks.total, 0);
+    assert_eq!(world.health().overview().await.unwrap().tasks.total, 0);
 }
 
 #[tokio::test]
@@ -192,15 +196,16 @@ async fn a_task_with_no_cleanup_time_is_stamped_from_its_end() {
 #[tokio::test]
 async fn pruning_a_hundred_thousand_tasks_lets_others_in_and_keeps_the_wal_small() {
     let world = World::new();
-    world.prepare().await.unwrap();
+    world.file().prepare().await.unwrap();
     let expired = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 100000)
         INSERT INTO task_runs (task_id, runtime, scope_kind, task, status, delivery_status, notify_policy, created_at,
             ended_at, cleanup_after)
         SELECT hex(randomblob(16)), 'cli', 'system', 'old', 'succeeded', 'not_applicable', 'silent', n, n, n FROM numbers";
     world.sql().execute(expired, []).unwrap();
-    world.truncate_wal().await.unwrap();
+    world.file().truncate_wal().await.unwrap();
     let registry = world.registry.clone();
-    let sweeping = tokio::spawn(async move { registry.sweep(sweep::Mode::Apply).await.unwrap() });
+    let sweeping =
+        tokio::spawn(async move { registry.sweeper().sweep(sweep::Mode::Apply).await.unwrap() });
     let (mut served_meanwhile, mut largest_wal) = (0, 0);
     while !sweeping.is_finished() {
         world
@@ -237,7 +242,7 @@ async fn a_result_that_was_in_time_but_could_not_be_reported_is_a_late_result() 
         let mut report = Finish::succeeded("the result");
         report.ended_at = Some(START + ended_after);
         assert_eq!(
-            world.finish(&id, report).await.unwrap().status,
+            world.tasks().finish(&id, report).await.unwrap().status,
             Status::TimedOut
         );
         let sent = world.send().await;
@@ -254,10 +259,11 @@ async fn cancelling_a_task_leaves_its_session_open_for_a_sibling() {
     let first = world.add(in_child_session(task(Subagent, "a"))).await;
     let second = world.add(in_child_session(task(Subagent, "b"))).await;
     for (id, closes) in [(first, false), (second, true)] {
-        world.cancel(&id).await.unwrap();
+        world.tasks().cancel(&id).await.unwrap();
         assert_eq!(
             world
-                .session(child_session())
+                .sessions()
+                .get(child_session())
                 .await
                 .unwrap()
                 .unwrap()
@@ -298,10 +304,10 @@ async fn a_lease_decides_only_where_the_runtime_cannot_tell() {
         let id = world
             .add(leased().with(|new| new.handle = Some(handle())))
             .await;
-        world.attach(&id, handle()).await.unwrap();
+        world.tasks().attach(&id, handle()).await.unwrap();
         for _ in 0..16 {
             if renews {
-                world.heartbeat(&id).await.unwrap();
+                world.tasks().heartbeat(&id).await.unwrap();
             }
             world.sweep_after(secs(30)).await;
         }

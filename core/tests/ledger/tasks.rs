@@ -15,18 +15,21 @@ async fn the_same_run_runtime_and_owner_is_the_same_task() {
             .with(|new| new.run_id = Some("run-1".into()))
     };
     let first = world.add(run(Cli, DM)).await;
-    let again = world.create(run(Cli, DM)).await.unwrap();
+    let again = world.tasks().create(run(Cli, DM)).await.unwrap();
     assert_eq!((again.task.task_id, again.is_new), (first.clone(), false));
     assert_ne!(world.add(run(Acp, DM)).await, first);
     assert_ne!(world.add(run(Cli, OTHER_DM)).await, first);
-    assert!(matches!(world.get("run-1").await, Err(Error::Ambiguous(ids)) if ids.len() == 3));
+    assert!(
+        matches!(world.tasks().get("run-1").await, Err(Error::Ambiguous(ids)) if ids.len() == 3)
+    );
 }
 
 #[tokio::test]
 async fn default_policies_follow_the_runtime_and_the_source_of_the_route() {
     use NotifyPolicy::{DoneOnly, FailuresOnly, Silent};
     let mut world = World::new();
-    let policy = async |world: &World, new| world.create(new).await.unwrap().task.notify_policy;
+    let policy =
+        async |world: &World, new| world.tasks().create(new).await.unwrap().task.notify_policy;
     let parent = world.add(job("parent", DM)).await;
     assert_eq!(policy(&world, task(Subagent, "a")).await, DoneOnly);
     assert_eq!(policy(&world, task(Cron, "a")).await, Silent);
@@ -62,7 +65,11 @@ async fn a_success_corrected_before_it_was_announced_is_announced_as_the_failure
 async fn a_result_after_lost_is_stored_and_announced_once() {
     let mut world = World::new();
     let id = world.add(job("crawl", DM)).await;
-    world.finish(&id, Finish::new(Ending::Lost)).await.unwrap();
+    world
+        .tasks()
+        .finish(&id, Finish::new(Ending::Lost))
+        .await
+        .unwrap();
     only(world.send().await);
     world.succeed(&id, "found 12 pages").await;
     world.succeed(&id, "found 13 pages").await;
@@ -95,6 +102,7 @@ async fn a_session_key_finds_its_newest_task_but_cancels_its_active_one() {
     let newest = world.done(job("new", GROUP)).await;
     assert_eq!(
         world
+            .tasks()
             .get(GROUP_KEY.to_uppercase().as_str())
             .await
             .unwrap()
@@ -103,18 +111,32 @@ async fn a_session_key_finds_its_newest_task_but_cancels_its_active_one() {
         newest
     );
     assert_eq!(
-        world.get(active.short()).await.unwrap().task.task_id,
+        world
+            .tasks()
+            .get(active.short())
+            .await
+            .unwrap()
+            .task
+            .task_id,
         active
     );
     let second = world.add(job("second", GROUP)).await;
-    assert!(matches!(world.cancel(GROUP_KEY).await, Err(Error::Ambiguous(ids)) if ids.len() == 2));
+    assert!(
+        matches!(world.tasks().cancel(GROUP_KEY).await, Err(Error::Ambiguous(ids)) if ids.len() == 2)
+    );
     world.succeed(&second, "ok").await;
-    assert_eq!(world.cancel(GROUP_KEY).await.unwrap().task.task_id, active);
+    assert_eq!(
+        world.tasks().cancel(GROUP_KEY).await.unwrap().task.task_id,
+        active
+    );
     assert!(matches!(
-        world.cancel(&active).await,
+        world.tasks().cancel(&active).await,
         Err(Error::Refused(_))
     ));
-    assert!(matches!(world.get("").await, Err(Error::NotFound(_))));
+    assert!(matches!(
+        world.tasks().get("").await,
+        Err(Error::NotFound(_))
+    ));
 }
 
 #[tokio::test]
@@ -130,7 +152,7 @@ async fn cancel_reaches_descendants_past_an_ended_child_and_says_that_nothing_st
                 .with(|new| new.child_session_key = session.clone()),
         )
         .await;
-    let cancelled = world.cancel(&root).await.unwrap();
+    let cancelled = world.tasks().cancel(&root).await.unwrap();
     assert_eq!(
         cancelled
             .stops
@@ -144,7 +166,8 @@ async fn cancel_reaches_descendants_past_an_ended_child_and_says_that_nothing_st
     assert_eq!(world.task(&grandchild).await.status, Status::Cancelled);
     assert!(
         world
-            .session(session.unwrap())
+            .sessions()
+            .get(session.unwrap())
             .await
             .unwrap()
             .unwrap()
@@ -162,27 +185,37 @@ async fn input_past_a_limit_is_refused_and_changes_nothing() {
     let too_long = "x".repeat(limits::TEXT + 1);
     let refusals = [
         world
+            .tasks()
             .create(task(Cli, "a").under(&deepest))
             .await
             .unwrap_err(),
         world
+            .tasks()
             .create(task(Cli, &"x".repeat(limits::NAME + 1)))
             .await
             .unwrap_err(),
         world
+            .tasks()
             .create(NewTask::new(Cli, &too_long))
             .await
             .unwrap_err(),
-        world.progress(&deepest, &too_long).await.unwrap_err(),
         world
+            .tasks()
+            .progress(&deepest, &too_long)
+            .await
+            .unwrap_err(),
+        world
+            .tasks()
             .finish(&deepest, Finish::succeeded(&too_long))
             .await
             .unwrap_err(),
         world
+            .tasks()
             .finish(&deepest, Finish::with_error(Ending::Failed, &too_long))
             .await
             .unwrap_err(),
         world
+            .inbox()
             .acknowledge(EventId::random(), Some(too_long))
             .await
             .unwrap_err(),
@@ -193,14 +226,18 @@ async fn input_past_a_limit_is_refused_and_changes_nothing() {
             .all(|error| matches!(error, Error::TooLarge(_))),
         "{refusals:?}"
     );
-    assert_eq!(world.overview().await.unwrap().tasks.active, 32);
+    assert_eq!(world.health().overview().await.unwrap().tasks.active, 32);
 }
 
 #[tokio::test]
 async fn secrets_are_redacted_before_they_are_stored() {
     let world = World::with(|settings| settings.redactor.add("our-own-token"));
     let id = world.add(NewTask::new(Cli, "curl -H our-own-token")).await;
-    world.progress(&id, "using our-own-token").await.unwrap();
+    world
+        .tasks()
+        .progress(&id, "using our-own-token")
+        .await
+        .unwrap();
     world.fail(&id, "our-own-token was refused").await;
     let stored = serde_json::to_string(&world.task(&id).await).unwrap();
     assert_eq!(
@@ -220,11 +257,12 @@ async fn a_title_never_shows_a_programs_arguments() {
             .with(|new| new.program = Some("pg_dump".into()))
     };
     assert_eq!(
-        world.create(command()).await.unwrap().task.title(),
+        world.tasks().create(command()).await.unwrap().task.title(),
         "pg_dump"
     );
     assert_eq!(
         world
+            .tasks()
             .create(command().of_job("backup"))
             .await
             .unwrap()
@@ -252,7 +290,7 @@ async fn pages_are_newest_first_and_miss_nothing_created_in_one_millisecond() {
         narrow(&mut filter);
         filter.limit = Some(3);
         loop {
-            let page = world.list(filter.clone()).await.unwrap();
+            let page = world.tasks().list(filter.clone()).await.unwrap();
             listed.extend(page.tasks.into_iter().map(|task| task.task_id));
             let Some(next) = page.next_cursor else { break };
             filter.cursor = Some(next);

@@ -21,7 +21,11 @@ async fn a_cancelled_or_timed_out_task_takes_its_descendants_with_it_even_later_
         let parent = world.add(job("parent", DM)).await;
         let ended = world.done(task(Cli, "ended").under(&parent)).await;
         let grandchild = world.add(task(Cli, "grandchild").under(&ended)).await;
-        world.finish(&parent, Finish::new(ending)).await.unwrap();
+        world
+            .tasks()
+            .finish(&parent, Finish::new(ending))
+            .await
+            .unwrap();
         let late = world.add(task(Subagent, "late").under(&parent)).await;
         let later = world.add(task(Subagent, "later").under(&ended)).await;
         for id in [&grandchild, &late, &later] {
@@ -106,7 +110,7 @@ async fn work_that_a_tasks_own_session_asks_for_is_its_child() {
         world.task(&child).await.parent_task_id.as_ref(),
         Some(&parent)
     );
-    world.cancel(&parent).await.unwrap();
+    world.tasks().cancel(&parent).await.unwrap();
     assert_eq!(world.task(&child).await.status, Status::Cancelled);
     let sent = world.send_for(10).await;
     assert!(
@@ -230,17 +234,21 @@ impl Forest {
             Step::End(at, ending) => {
                 let (id, _) = at.get(tasks);
                 if world.task(id).await.status.is_active() {
-                    world.finish(id, Finish::new(ending)).await.unwrap();
+                    world.tasks().finish(id, Finish::new(ending)).await.unwrap();
                 }
             }
-            Step::Cancel(at) => drop(world.cancel(&at.get(tasks).0).await),
+            Step::Cancel(at) => drop(world.tasks().cancel(&at.get(tasks).0).await),
             Step::Wait(minutes) => self.wait(minutes).await,
         }
     }
 
     async fn wait(&mut self, minutes: u64) {
         for _ in 0..minutes {
-            self.world.sweep(sweep::Mode::Apply).await.unwrap();
+            self.world
+                .sweeper()
+                .sweep(sweep::Mode::Apply)
+                .await
+                .unwrap();
             let now = self.world.now();
             self.told
                 .extend(self.world.send().await.into_iter().map(|call| (now, call)));

@@ -28,13 +28,19 @@ async fn an_unreadable_notice_is_named_by_the_audit_and_can_be_retried_and_the_n
         world.restart();
         world.done(job("second", DM)).await;
         assert_has(&only(world.send_for(3).await).text, "second");
-        let findings = world.audit(AuditFilter::default()).await.unwrap().findings;
+        let findings = world
+            .health()
+            .audit(AuditFilter::default())
+            .await
+            .unwrap()
+            .findings;
         assert_eq!(
             (findings[0].code, findings[0].token.as_str()),
             (Code::Unreadable, damaged.as_str()),
             "{damage}"
         );
         world
+            .outbox()
             .retry(
                 Selection::These(vec![(&damaged).into()]),
                 Redirect::default(),
@@ -49,7 +55,7 @@ async fn an_unreadable_notice_is_named_by_the_audit_and_can_be_retried_and_the_n
 #[tokio::test]
 async fn an_unreadable_session_alias_or_pace_stops_no_notice() {
     let mut world = World::new();
-    world.remember(&message_from(DM)).await.unwrap();
+    world.chats().remember(&message_from(DM)).await.unwrap();
     world.done(job("first", DM)).await;
     only(world.send().await);
     let damage = "UPDATE sessions SET route = '{'; UPDATE pacing SET drained_at = 'soon';

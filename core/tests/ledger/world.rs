@@ -250,7 +250,7 @@ impl World {
         if self.sender.is_none() {
             // The sends of a sender that was dropped let go of its lock a moment later.
             let lock = loop {
-                match self.try_become_sender().await.unwrap() {
+                match self.residency().try_become_sender().await.unwrap() {
                     Some(lock) => break lock,
                     None => tokio::task::yield_now().await,
                 }
@@ -315,29 +315,34 @@ impl World {
     }
 
     pub async fn add(&self, new: NewTask) -> TaskId {
-        self.create(new).await.unwrap().task.task_id
+        self.tasks().create(new).await.unwrap().task.task_id
     }
 
     pub async fn succeed(&self, id: &TaskId, summary: &str) {
-        self.finish(id, Finish::succeeded(summary)).await.unwrap();
+        self.tasks()
+            .finish(id, Finish::succeeded(summary))
+            .await
+            .unwrap();
     }
 
     pub async fn fail(&self, id: &TaskId, error: &str) {
-        self.finish(id, Finish::with_error(Ending::Failed, error))
+        self.tasks()
+            .finish(id, Finish::with_error(Ending::Failed, error))
             .await
             .unwrap();
     }
 
     /// Records a task that has succeeded with the summary "the result".
     pub async fn done(&self, new: NewTask) -> TaskId {
-        self.record(new, Finish::succeeded("the result"))
+        self.tasks()
+            .record(new, Finish::succeeded("the result"))
             .await
             .unwrap()
             .task_id
     }
 
     pub async fn task(&self, id: &TaskId) -> Task {
-        self.get(id).await.unwrap().task
+        self.tasks().get(id).await.unwrap().task
     }
 
     pub async fn delivery(&self, id: &TaskId) -> DeliveryStatus {
@@ -345,8 +350,9 @@ impl World {
     }
 
     /// Reads the main agent's inbox, which attaches it.
-    pub async fn inbox(&self) -> Vec<Event> {
-        self.read_inbox(AgentId::default(), Duration::ZERO)
+    pub async fn events(&self) -> Vec<Event> {
+        self.inbox()
+            .read(AgentId::default(), Duration::ZERO)
             .await
             .unwrap()
     }
@@ -354,13 +360,14 @@ impl World {
     /// Previews a sweep, applies it, and checks that the two agree.
     pub async fn sweep_after(&self, wait: Duration) -> Sweep {
         self.clock.advance(wait);
-        let preview = self.sweep(Mode::Preview).await.unwrap();
-        assert_eq!(self.sweep(Mode::Apply).await.unwrap(), preview);
+        let preview = self.sweeper().sweep(Mode::Preview).await.unwrap();
+        assert_eq!(self.sweeper().sweep(Mode::Apply).await.unwrap(), preview);
         preview
     }
 
     pub async fn findings(&self) -> Vec<Code> {
-        self.audit(AuditFilter::default())
+        self.health()
+            .audit(AuditFilter::default())
             .await
             .unwrap()
             .findings
@@ -370,7 +377,7 @@ impl World {
     }
 
     pub fn scope_in(&self, chat: &str) -> Scope {
-        self.scope_of(&message_from(chat))
+        self.chats().scope_of(&message_from(chat))
     }
 
     pub async fn board_in(&self, chat: &str) -> String {
@@ -378,7 +385,8 @@ impl World {
             self.settings().account(&message_from(chat).account),
             self.now(),
         );
-        self.board(self.scope_in(chat), 0)
+        self.chats()
+            .board(self.scope_in(chat), 0)
             .await
             .unwrap()
             .message(&style)

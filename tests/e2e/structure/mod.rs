@@ -11,7 +11,6 @@ const LAYERS: [(&str, &[&[&str]]); 2] = [
     (
         "core/src",
         &[
-            &["released"],
             &["registry"],
             &["services"],
             &["openclaw"],

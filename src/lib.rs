@@ -81,29 +81,27 @@ pub use taskbell_adapters::slack::Slack;
 pub use taskbell_adapters::telegram::Telegram;
 pub use taskbell_adapters::{Adapter, SetupError, Timing, supervise};
 pub use taskbell_commands::chat::{Access, Action, AllowList, Launch, Launcher, Permission, Work};
-pub use taskbell_core::attachment::{Attachment, LocalFile};
-pub use taskbell_core::change::{Change, ChangeKind, Changes, Watch};
 pub use taskbell_core::channel::{
     AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
     SendError, Sent,
 };
 pub use taskbell_core::inbox::{Answer, BatchHandler, Event, EventKind, InboxHandler};
+pub use taskbell_core::message::Words;
 pub use taskbell_core::message::{Addressee, Block, Button, Line, Message, Rich, Role, Span};
+pub use taskbell_core::message::{Attachment, LocalFile};
 pub use taskbell_core::question::{NewQuestion, Question};
-pub use taskbell_core::render::Words;
+pub use taskbell_core::registry::Mode;
+pub use taskbell_core::registry::Runtime;
 pub use taskbell_core::route::{
     Account, Address, DmScope, Origin, Platform, SessionKey, Syntax, Target,
 };
-pub use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
-pub use taskbell_core::sweep::Mode;
-pub use taskbell_core::task::{
-    Cancellation, Created, Cursor, Filter, Lookup, Page, StatusFilter, TaskDetail,
-};
+pub use taskbell_core::task::{Cursor, Filter, Lookup, Page, StatusFilter};
+pub use taskbell_core::task::{Handle, Liveness, Stop};
+pub use taskbell_core::work::{Cancellation, Created, TaskDetail};
+pub use taskbell_core::work::{Change, ChangeKind, Changes, Watch};
 pub use taskbell_core::{
     AccountId, AccountSettings, AgentId, DeliveryStatus, Detail, Ending, Error, Finish, Mention,
     NewTask, NotifyPolicy, Outcome, Registry, Result, RuntimeKind, Settings, Status, Task, TaskId,
     TextFormat, UserId, Via,
 };
-pub use taskbell_core::{
-    MessageId, Redactor, Timestamp, audit, board, flow, job, outbox, question, service, status,
-};
+pub use taskbell_core::{MessageId, Redactor, Timestamp, audit, flow, job, outbox, question};

@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use taskbell_core::TaskId;
-use taskbell_core::attachment::LocalFile;
+use taskbell_core::base::QuestionId;
 use taskbell_core::channel::{
     AccountState, Capabilities, Channel, CommandHandler, Health, Inbound, Pace, Reply, Request,
     SendError, Sent,
 };
-use taskbell_core::message::{Block, Button, Message};
-use taskbell_core::question::QuestionId;
+use taskbell_core::message::{Block, Button, LocalFile, Message};
 use taskbell_core::route::{Account, Platform, Target};
-use taskbell_core::{AccountId, EventId, MessageId, UserId, phrase, text};
+use taskbell_core::{AccountId, EventId, MessageId, TaskId, UserId, phrase, text};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, Split};
 use tokio::sync::{Mutex, watch};
 

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use taskbell_core::channel::back_off;
+use taskbell_core::base::back_off;
 
 /// How patient an adapter is. The defaults suit the real platforms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use serde_json::json;
-use taskbell_core::outbox::State;
+use taskbell_core::notice::State;
 use taskbell_core::{Finish, Registry, TaskId};
 
 use crate::goal;

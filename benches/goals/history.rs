@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use taskbell_core::clock::{Clock, SystemClock};
+use taskbell_core::base::{Clock, SystemClock};
 
 use crate::support::Home;
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use taskbell_core::Registry;
-use taskbell_core::render::Style;
+use taskbell_core::view::Style;
 
 use crate::goal;
 use crate::history::{self, SESSION};

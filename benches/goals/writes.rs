@@ -5,7 +5,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use rusqlite::params;
 use serde_json::{Value, json};
-use taskbell_core::clock::{Clock, SystemClock};
+use taskbell_core::base::{Clock, SystemClock};
 use taskbell_core::{Finish, NewTask, Registry, TaskId};
 
 use crate::support::{Api, Home};

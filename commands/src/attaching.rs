@@ -1,6 +1,6 @@
 //! Attaching files of this machine to a task, in a ledger that may be elsewhere.
 
-use taskbell_core::attachment::{LeftOut, LocalFile, Omission};
+use taskbell_core::message::{LeftOut, LocalFile, Omission};
 use taskbell_core::{Error, Result, Task};
 
 use crate::Ledger;

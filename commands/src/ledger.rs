@@ -2,20 +2,23 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::stream::{self, BoxStream};
-use taskbell_core::attachment::LeftOut;
+use taskbell_core::audit::Overview;
 use taskbell_core::audit::{AuditFilter, Report};
-use taskbell_core::change::{Change, Watch};
+use taskbell_core::base::QuestionId;
 use taskbell_core::flow::{
-    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep,
-    NewFlow,
+    Flow, FlowAction, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep, NewFlow,
 };
-use taskbell_core::job::{Expectation, Job};
+use taskbell_core::job::Job;
+use taskbell_core::message::LeftOut;
 use taskbell_core::outbox::{Redirect, Selection};
-use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, QuestionId, Withdrawal};
+use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, Withdrawal};
+use taskbell_core::schedule::Expectation;
 #[cfg(doc)]
 use taskbell_core::service;
-use taskbell_core::status::Overview;
-use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
+use taskbell_core::task::{Filter, Page};
+use taskbell_core::work::FlowCancellation;
+use taskbell_core::work::{Cancellation, Created, TaskDetail};
+use taskbell_core::work::{Change, Watch};
 use taskbell_core::{
     Error, Finish, NewTask, NotifyPolicy, Registry, Result, Task, Text, Timestamp,
 };

@@ -1,15 +1,161 @@
-//! Making a registry, and getting at its services.
+//! The handle on a ledger. Each subject above adds the accessor for its own service.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use crate::model::{Clock, Settings, SystemClock};
-use crate::services::handle::{
-    AttachmentService, ChatService, FileService, FlowService, HealthService, InboxService,
-    JobService, OutboxService, QuestionService, Registry, ResidencyService, Runtime,
-    SessionService, SweepService, TaskService, TokenService,
-};
-use crate::store::Store;
+use async_trait::async_trait;
+use macro_rules_attribute::apply;
+use serde_json::Value;
+
+use crate::base::{Clock, Result, SystemClock, TaskId, Timestamp, named};
+use crate::db::{Presence, Store};
+use crate::reach::Token;
+use crate::settings::Settings;
+use crate::task::{Handle, Liveness, Stop, Task};
+
+/// The ledger in a state dir. Cheap to clone, and any number of processes may use one state dir at once.
+///
+/// Nothing is opened until it is needed, and nothing is created until the first write.
+#[derive(Clone)]
+pub struct Registry(Arc<Inner>, Arc<Store>);
+
+struct Inner {
+    state_dir: PathBuf,
+    runtimes: Vec<Arc<dyn Runtime>>,
+    presence: Presence,
+    is_polled: AtomicBool,
+}
+
+impl Registry {
+    pub(crate) fn new(state_dir: PathBuf, store: Store, runtimes: Vec<Arc<dyn Runtime>>) -> Self {
+        let (presence, is_polled) = Default::default();
+        Self(
+            Arc::new(Inner {
+                state_dir,
+                runtimes,
+                presence,
+                is_polled,
+            }),
+            Arc::new(store),
+        )
+    }
+
+    /// The ledger as the holder of `token` finds it. Which calls they may make at all is for the caller to check.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn held_to(&self, token: &Token) -> Self {
+        let mut store = self.store().clone();
+        store.token = token.is_confined().then(|| Arc::new(token.clone()));
+        Self(Arc::clone(&self.0), Arc::new(store))
+    }
+
+    /// The folder that holds the ledger.
+    pub fn state_dir(&self) -> &Path {
+        &self.0.state_dir
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> &Settings {
+        self.store().settings()
+    }
+
+    /// The time on this registry's clock.
+    pub fn now(&self) -> Timestamp {
+        self.store().clock().now()
+    }
+
+    /// Says that another process has written, so that whatever waits here looks again.
+    pub fn nudge(&self) {
+        self.store().signals().nudge();
+    }
+
+    /// Waits for queued writes and closes the file. The last process to close it folds the WAL in, so call this
+    /// before exiting.
+    pub async fn close(&self) -> Result<()> {
+        self.store().close().await
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.1
+    }
+
+    pub(crate) fn runtimes(&self) -> &[Arc<dyn Runtime>] {
+        &self.0.runtimes
+    }
+
+    pub(crate) fn runtime_of(&self, handle: &Handle) -> Option<Arc<dyn Runtime>> {
+        self.runtimes()
+            .iter()
+            .find(|runtime| runtime.name() == handle.runtime)
+            .cloned()
+    }
+
+    pub(crate) fn presence(&self) -> &Presence {
+        &self.0.presence
+    }
+
+    /// Whether one poller looks for other processes' writes on behalf of all who wait.
+    pub(crate) fn is_polled(&self) -> &AtomicBool {
+        &self.0.is_polled
+    }
+}
+
+/// Observes and stops one kind of work: local processes, or the futures of an embedding host.
+///
+/// A process that lacks the runtime named in a task's [`Handle`] never calls that task lost.
+#[async_trait]
+pub trait Runtime: Send + Sync {
+    /// The name that handles use for this runtime.
+    fn name(&self) -> &str;
+
+    /// Whether the work is still there.
+    async fn probe(&self, work: &Value) -> Liveness;
+
+    /// Stops the work, and says what really happened.
+    async fn stop(&self, work: &Value) -> Stop;
+
+    /// Records outcomes that never reached the ledger, and returns the tasks that they end. It runs before anything
+    /// is called lost. Under [`Mode::Preview`] it changes nothing.
+    async fn recover(&self, _registry: &Registry, _mode: Mode) -> Result<Vec<TaskId>> {
+        Ok(Vec::new())
+    }
+
+    /// The runtime's own part of a sweep. Returns how many finished or orphaned sessions it closed.
+    async fn tidy(&self, _registry: &Registry, _mode: Mode) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// Removes what it keeps for tasks that have been pruned.
+    async fn forget(&self, _tasks: &[TaskId]) {}
+
+    /// The last few KiB of the task's output, if this runtime keeps it.
+    async fn log_tail(&self, _task: &Task) -> Option<String> {
+        None
+    }
+
+    /// All of the task's output that this runtime keeps, redacted. A chat gets it as a file, just as it is.
+    async fn whole_log(&self, _task: &Task) -> Option<String> {
+        None
+    }
+}
+
+/// Declares a subject's service, and the accessor by which a registry hands it out.
+macro_rules! service {
+    ($(#[$doc:meta])* $accessor:ident -> $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub struct $name<'a>(pub(crate) &'a $crate::Registry);
+
+        impl $crate::Registry {
+            $(#[$doc])*
+            pub fn $accessor(&self) -> $name<'_> {
+                $name(self)
+            }
+        }
+    };
+}
+pub(crate) use service;
 
 /// Assembles a [`Registry`].
 #[must_use]
@@ -55,75 +201,13 @@ impl Registry {
             runtimes: Vec::new(),
         }
     }
+}
 
-    /// Recording, changing and finding tasks.
-    pub fn tasks(&self) -> TaskService<'_> {
-        TaskService(self)
-    }
-
-    /// The files that go with results.
-    pub fn attachments(&self) -> AttachmentService<'_> {
-        AttachmentService(self)
-    }
-
-    /// Jobs: what is expected of them, and their history.
-    pub fn jobs(&self) -> JobService<'_> {
-        JobService(self)
-    }
-
-    /// Flows, which group the steps of longer work.
-    pub fn task_flows(&self) -> FlowService<'_> {
-        FlowService(self)
-    }
-
-    /// Sessions, and where they were last heard from.
-    pub fn sessions(&self) -> SessionService<'_> {
-        SessionService(self)
-    }
-
-    /// What a conversation has said, and what it may see.
-    pub fn chats(&self) -> ChatService<'_> {
-        ChatService(self)
-    }
-
-    /// What work asks people, and their answers.
-    pub fn questions(&self) -> QuestionService<'_> {
-        QuestionService(self)
-    }
-
-    /// Notices that have not gone.
-    pub fn outbox(&self) -> OutboxService<'_> {
-        OutboxService(self)
-    }
-
-    /// Events for agents.
-    pub fn inbox(&self) -> InboxService<'_> {
-        InboxService(self)
-    }
-
-    /// The state of the whole, and the audit.
-    pub fn health(&self) -> HealthService<'_> {
-        HealthService(self)
-    }
-
-    /// Recovering, timing out, marking lost and pruning.
-    pub fn sweeper(&self) -> SweepService<'_> {
-        SweepService(self)
-    }
-
-    /// Which process sends, and which one stays up.
-    pub fn residency(&self) -> ResidencyService<'_> {
-        ResidencyService(self)
-    }
-
-    /// Tokens for the API and the page.
-    #[doc(hidden)]
-    pub fn tokens(&self) -> TokenService<'_> {
-        TokenService(self)
-    }
-
-    /// The ledger's file as a whole.
-    pub fn file(&self) -> FileService<'_> {
-        FileService(self)
-    }
+/// Whether a sweep changes anything.
+#[apply(named)]
+pub enum Mode {
+    /// It only counts what it would do.
+    Preview,
+    /// It does it.
+    Apply,
 }

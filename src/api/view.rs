@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "http")]
-use taskbell_core::board::Board;
-use taskbell_core::board::Snapshot;
-use taskbell_core::render::Style;
+use taskbell_core::chat::Board;
+use taskbell_core::chat::Snapshot;
 use taskbell_core::route::SessionKey;
+use taskbell_core::view::Style;
 use taskbell_core::{AccountSettings, Detail, Registry, Result, Task};
 
 /// Data, and the same in words.

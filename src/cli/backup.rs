@@ -2,8 +2,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use taskbell_core::whole_file::FileService;
+
 use crate::runtime::app::App;
-use taskbell_core::service::FileService;
 
 #[derive(clap::Args)]
 pub struct Args {

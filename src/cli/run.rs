@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use taskbell_commands::terminal::{AttachFlags, ExpectFlags, TASK_ID_VAR, TaskFlags};
-use taskbell_core::job::Schedule;
+use taskbell_core::schedule::Schedule;
 use taskbell_core::{Error, NewTask, RuntimeKind, TaskId};
 use tempfile::TempDir;
 

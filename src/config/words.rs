@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use taskbell_core::render::Words;
+use taskbell_core::message::Words;
 
 use super::paths::anchored;
 

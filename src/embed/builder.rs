@@ -8,8 +8,8 @@ use taskbell_adapters::Adapter;
 use taskbell_commands::chat::{Access, AllowList, ChatCommands, Launcher};
 use taskbell_core::channel::Channel;
 use taskbell_core::inbox::InboxHandler;
-use taskbell_core::render::Words;
-use taskbell_core::runtime::Runtime;
+use taskbell_core::message::Words;
+use taskbell_core::registry::Runtime;
 use taskbell_core::{AgentId, Error, Registry, Result, Settings};
 
 use super::futures::Futures;

@@ -12,7 +12,8 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use taskbell_core::phrase;
-use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
+use taskbell_core::registry::Runtime;
+use taskbell_core::task::{Handle, Liveness, Stop};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 

@@ -11,18 +11,19 @@ mod watcher;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use builder::Builder;
 use futures_util::future::{BoxFuture, Shared};
-pub use handle::{BoxError, Progress, TaskHandle};
-pub use queued::QueuedTask;
 use taskbell_commands::chat::ChatCommands;
 use taskbell_core::Result;
-use taskbell_core::change::{Changes, Watch};
 use taskbell_core::channel::{CommandHandler, Inbound, Reply};
-use taskbell_core::render::Words;
+use taskbell_core::message::Words;
 use taskbell_core::route::Account;
-pub use tasks::{TaskBuilder, Tasks};
+use taskbell_core::work::{Changes, Watch};
 use tokio_util::sync::DropGuard;
+
+pub use builder::Builder;
+pub use handle::{BoxError, Progress, TaskHandle};
+pub use queued::QueuedTask;
+pub use tasks::{TaskBuilder, Tasks};
 
 /// A running taskbell: it sends notices, wakes agents and sweeps, and is the handler that the adapters' `answer_*`
 /// methods take.

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskbell_commands::chat::Launch;
-use taskbell_core::flow::Json;
+use taskbell_core::base::Json;
 use taskbell_core::route::Origin;
 use taskbell_core::{NewTask, NotifyPolicy, Registry, Result, RuntimeKind, TaskId, UserId, Via};
 use tokio_util::sync::CancellationToken;

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use taskbell_core::channel::Channel;
-use taskbell_core::lock::SenderLock;
+use taskbell_core::db::SenderLock;
 use taskbell_core::outbox::Sender;
 use taskbell_core::{DeliveryStatus, Finish, NewTask, Result, TaskId, text};
 use tokio::time::{Instant, sleep};
 
 use crate::runtime::app::App;
-use crate::runtime::warn;
-use crate::runtime::{SENDING_TIME, nudge};
+use crate::runtime::{SENDING_TIME, nudge, warn};
 
 /// How long to wait for another command to finish sending, while our own notice has not gone.
 const TURN_TIME: Duration = Duration::from_secs(15);
@@ -147,7 +146,7 @@ impl App {
     }
 
     /// Why this process could not even try to send the notice.
-    fn lacking(&self, notice: &taskbell_core::outbox::Delivery) -> Option<String> {
+    fn lacking(&self, notice: &taskbell_core::notice::Delivery) -> Option<String> {
         let platform = notice.target.as_ref()?.platform();
         let is_its_account = |account: &&crate::config::AccountConfig| {
             account.account().platform == platform

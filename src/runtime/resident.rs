@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use taskbell_core::channel::Channel;
+use taskbell_core::db::ResidentLock;
 use taskbell_core::inbox::Waker;
-use taskbell_core::lock::ResidentLock;
 use taskbell_core::outbox::Sender;
 use taskbell_core::{Registry, Result};
 use tokio_util::sync::CancellationToken;

@@ -7,8 +7,8 @@ use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serenity::http::{LightMethod, Request, Route};
-use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::SendError;
+use taskbell_core::message::LocalFile;
 
 use super::render::Body;
 use super::{Discord, NAME};

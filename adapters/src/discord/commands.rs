@@ -9,8 +9,8 @@ use serenity::http::{LightMethod, Route};
 use serenity::model::application::{CommandOptionType, InteractionContext, InteractionType};
 use serenity::model::id::ApplicationId;
 use taskbell_core::channel::{CommandHandler, SendError};
+use taskbell_core::message::Words;
 use taskbell_core::phrase;
-use taskbell_core::render::Words;
 
 use super::answer::Asked;
 use super::form::Layout;

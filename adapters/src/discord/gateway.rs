@@ -10,7 +10,7 @@ use serenity::constants::{GATEWAY_VERSION, Opcode, close_codes};
 use serenity::http::{LightMethod, Route};
 use serenity::model::gateway::GatewayIntents;
 use taskbell_core::channel::{AccountState, Health, SendError};
-use taskbell_core::render::Words;
+use taskbell_core::message::Words;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 

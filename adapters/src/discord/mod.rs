@@ -21,11 +21,10 @@ use serde_json::json;
 use serenity::http::{Http, LightMethod, Route};
 use serenity::model::Permissions;
 use serenity::model::id::{ApplicationId, ChannelId};
-use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
     Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
 };
-use taskbell_core::message::Message;
+use taskbell_core::message::{LocalFile, Message};
 use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
 use tokio::sync::watch;

@@ -6,8 +6,8 @@ use ruma::{RoomId, UserId};
 use serde_json::Value;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Addressee, Button, Message};
-use taskbell_core::render::Phrase;
 use taskbell_core::route::{Origin, Target};
+use taskbell_core::text::Phrase;
 use taskbell_core::{MessageId, Timestamp, phrase};
 
 use super::Matrix;

@@ -16,11 +16,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use ruma::{EventId, OwnedRoomId, OwnedUserId, RoomId, UserId};
 use secrecy::{ExposeSecret, SecretString};
-use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
     Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
 };
-use taskbell_core::message::Message;
+use taskbell_core::message::{LocalFile, Message};
 use taskbell_core::route::{Account, Address, Platform, Syntax, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
 use tokio::sync::{OnceCell, watch};

@@ -7,15 +7,13 @@ use ruma::api::client::room::get_room_event;
 use ruma::events::MessageLikeEventType::{self, Reaction, RoomMessage};
 use ruma::{EventId, RoomId};
 use serde_json::{Value, json};
-use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{SendError, Sent};
-use taskbell_core::message::{Button, Message};
+use taskbell_core::message::{Button, LocalFile, Message};
 use taskbell_core::{EventId as RandomId, MessageId};
 
-use super::Matrix;
 use super::api::{field, raw};
-use super::render;
 use super::rooms::Place;
+use super::{Matrix, render};
 use crate::net::upload::{self, Upload};
 use crate::net::{failure, lock};
 

@@ -9,10 +9,9 @@ use ruma::RoomId;
 use ruma::api::client::message::get_message_events;
 use ruma::api::client::sync::sync_events::v3 as sync_events;
 use ruma::presence::PresenceState;
-
 use serde_json::{Value, json};
+use taskbell_core::base::{Clock, SystemClock};
 use taskbell_core::channel::{AccountState, CommandHandler, Health, SendError};
-use taskbell_core::clock::{Clock, SystemClock};
 use tokio::sync::{mpsc, watch};
 
 use super::Matrix;

@@ -1,7 +1,7 @@
 //! The description of a command in a bot's menu, by which it is told from another program's command of that name.
 
-use taskbell_core::render::{Phrase, Words};
-use taskbell_core::text;
+use taskbell_core::message::Words;
+use taskbell_core::text::{self, Phrase};
 
 /// Ends any description but the built-in English, so that it is known for ours after the words have changed.
 const MARK: &str = " · taskbell";

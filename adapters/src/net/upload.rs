@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use reqwest::Body;
-use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::SendError;
+use taskbell_core::message::LocalFile;
 
 /// Enough for 10 MiB at 1 Mbit/s, and within what the outbox allows a call.
 pub(crate) const LIMIT: Duration = Duration::from_secs(105);

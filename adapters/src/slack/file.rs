@@ -5,9 +5,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use taskbell_core::MessageId;
-use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{SendError, Sent};
-use taskbell_core::message::Message;
+use taskbell_core::message::{LocalFile, Message};
 use taskbell_core::route::Target;
 use url::Url;
 

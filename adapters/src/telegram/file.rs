@@ -2,9 +2,8 @@
 
 use reqwest::multipart::Form;
 use serde_json::Value;
-use taskbell_core::attachment::{Image, LocalFile};
 use taskbell_core::channel::{SendError, Sent};
-use taskbell_core::message::Message;
+use taskbell_core::message::{Image, LocalFile, Message};
 use taskbell_core::route::Target;
 
 use super::render::{self, Field};

@@ -18,11 +18,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{
     Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
 };
-use taskbell_core::message::Message;
+use taskbell_core::message::{LocalFile, Message};
 use taskbell_core::route::{Account, Platform, Target};
 use taskbell_core::{AccountId, MessageId, Redactor};
 use teloxide::Bot;

@@ -15,8 +15,8 @@ use serde_json::Value;
 use taskbell_core::channel::{
     AccountState, CommandHandler, Health, Inbound, Reply, Request, SendError,
 };
+use taskbell_core::message::Words;
 use taskbell_core::phrase;
-use taskbell_core::render::Words;
 use taskbell_core::route::Account;
 use teloxide::payloads::{GetMyCommands, GetUpdates, SetMyCommands};
 use teloxide::types::BotCommand;

@@ -1,8 +1,7 @@
 //! Files arrive whole, in their conversation, and pictures show as pictures.
 
-use taskbell_core::attachment::LocalFile;
 use taskbell_core::channel::{SendError, Sent};
-use taskbell_core::message::{Addressee, Block, Message};
+use taskbell_core::message::{Addressee, Block, LocalFile, Message};
 use taskbell_core::{MessageId, UserId};
 use taskbell_loopback::{Chat, Fault, Platform, Upload};
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use taskbell_core::base::{ManualClock, QuestionId};
 use taskbell_core::channel::{Inbound, Request};
-use taskbell_core::clock::ManualClock;
-use taskbell_core::message::Message;
+use taskbell_core::message::{Message, Words};
 use taskbell_core::outbox::Sender;
-use taskbell_core::question::{NewAnswer, NewQuestion, QuestionId, Withdrawal};
-use taskbell_core::render::{self, Style, Words};
+use taskbell_core::question::{NewAnswer, NewQuestion, Withdrawal};
+use taskbell_core::registry::Mode;
 use taskbell_core::route::{Origin, Target};
-use taskbell_core::sweep::Mode;
+use taskbell_core::view::Style;
 use taskbell_core::*;
 use taskbell_loopback::{Chat, Platform};
 
@@ -86,7 +86,7 @@ impl Gallery {
             .await;
         let failed = self.end(&train, 192, exited(TRACEBACK)).await;
         self.show("a failure with a cause").await;
-        self.post("a task asked for", render::details(&failed, &self.style()))
+        self.post("a task asked for", view::details(&failed, &self.style()))
             .await;
 
         let make = self.run("deploy.sh", |_| {}).await;
@@ -196,7 +196,7 @@ impl Gallery {
             "1".into(),
             asked,
         );
-        let scope = self.registry.chats().scope_of(&inbound);
+        let scope = Scope::of(&inbound, self.registry.settings());
         let board = self.registry.chats().board(scope.clone(), 0).await.unwrap();
         self.post("the board", board.message(&self.style())).await;
         let snapshot = self.registry.chats().snapshot(scope).await.unwrap();

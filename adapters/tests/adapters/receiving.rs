@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use taskbell_core::base::{Clock, SystemClock};
 use taskbell_core::channel::{AccountState, Request};
-use taskbell_core::clock::{Clock, SystemClock};
 use taskbell_loopback::{Fault, Platform};
 
 use crate::rig::{Rig, Supervised, adapter, card, eager, eventually, target};

@@ -2,8 +2,9 @@
 
 use taskbell_core::channel::{Inbound, Reply, Request};
 use taskbell_core::message::{Block, Message};
-use taskbell_core::render::Style;
-use taskbell_core::task::{Cancellation, Scope};
+use taskbell_core::task::Scope;
+use taskbell_core::view::Style;
+use taskbell_core::work::Cancellation;
 use taskbell_core::{Task, phrase, text};
 
 use super::Access;

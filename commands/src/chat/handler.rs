@@ -3,12 +3,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request};
-use taskbell_core::message::{Button, Message};
-use taskbell_core::render::Words;
-use taskbell_core::render::{self, Style};
+use taskbell_core::message::{Button, Message, Words};
 use taskbell_core::route::Account;
-use taskbell_core::task::Lookup;
-use taskbell_core::{Error, MessageId, Registry, Result, Task, TaskId, phrase};
+use taskbell_core::task::{Lookup, Scope};
+use taskbell_core::view::Style;
+use taskbell_core::{Error, MessageId, Registry, Result, Task, TaskId, phrase, view};
 
 use super::command::Command;
 use super::questions::{self, Answer};
@@ -134,7 +133,7 @@ impl ChatCommands {
         if command.lists() {
             self.permit(inbound, permission, Action::List).await?;
         }
-        let scope = self.registry.chats().scope_of(inbound);
+        let scope = Scope::of(inbound, self.registry.settings());
         let is_operator = self.registry.chats().is_from_operator(inbound);
         let here = |id: &str| match is_operator {
             true => Lookup::from(id),
@@ -200,10 +199,7 @@ impl ChatCommands {
                         .access
                         .allows(inbound, permission, Action::Logs(&task))
                         .await;
-                in_place(render::details(
-                    &task,
-                    &style.clone().brief_if(!shows_output),
-                ))
+                in_place(view::details(&task, &style.clone().brief_if(!shows_output)))
             }
             Command::Children { parent, offset } => {
                 let task = tasks.get(here(&parent)).await?.task;
@@ -221,7 +217,7 @@ impl ChatCommands {
                     .await?;
                 self.permit(inbound, permission, Action::Logs(&task))
                     .await?;
-                let page = render::result_page(&task, page, style);
+                let page = view::result_page(&task, page, style);
                 Reply::Post(
                     page.ok_or_else(|| Error::NotFound(phrase!("stored-nothing-to-read").into()))?,
                 )
@@ -330,7 +326,9 @@ impl ChatCommands {
                 account,
                 conversation,
                 message_id,
-                session: self.registry.chats().scope_of(inbound).session().clone(),
+                session: Scope::of(inbound, self.registry.settings())
+                    .session()
+                    .clone(),
             })
             .await?;
         // Where a command needs no answer of its own, the live card is enough.

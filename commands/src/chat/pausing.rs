@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use taskbell_core::clock::parse_duration;
+use taskbell_core::base::parse_duration;
 use taskbell_core::job::Job;
 use taskbell_core::task::Scope;
 use taskbell_core::{Error, Registry, Result, phrase, text};

@@ -2,7 +2,7 @@
 
 use taskbell_core::channel::{Inbound, Reply, Request};
 use taskbell_core::question::{Choice, Question};
-use taskbell_core::render::Style;
+use taskbell_core::view::Style;
 use taskbell_core::{Error, Registry, Result, phrase};
 
 use super::command::first_word;

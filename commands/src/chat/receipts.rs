@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use taskbell_core::channel::{Inbound, Reply, Request};
-use taskbell_core::outbox::{Kind, State};
-use taskbell_core::render::Style;
-use taskbell_core::task::Cancellation;
+use taskbell_core::notice::{Kind, State};
+use taskbell_core::view::Style;
+use taskbell_core::work::Cancellation;
 use taskbell_core::{Registry, TaskId, phrase};
 use tokio::time::{sleep, timeout};
 

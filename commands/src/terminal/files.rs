@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use taskbell_core::attachment::{Attachment, Gathered, LocalFile};
+use taskbell_core::files::Gathered;
+use taskbell_core::message::{Attachment, LocalFile};
 use taskbell_core::{Result, Task};
 
 use super::Terminal;

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use taskbell_core::flow::Json;
+use taskbell_core::base::Json;
 use taskbell_core::route::{Origin, SessionKey};
 use taskbell_core::{
     AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, UserId, Via,

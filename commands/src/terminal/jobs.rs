@@ -4,9 +4,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use serde_json::json;
-use taskbell_core::job::{Expectation, Job, JobRun, Schedule};
+use taskbell_core::base::TokenName;
+use taskbell_core::job::{Job, JobRun};
 use taskbell_core::route::Target;
-use taskbell_core::token::TokenName;
+use taskbell_core::schedule::{Expectation, Schedule};
 use taskbell_core::{AccountId, Result, Status, Timestamp, text};
 
 use super::table::{Fields, cell, status_cell};

@@ -1,7 +1,7 @@
 use comfy_table::Cell;
 use serde_json::json;
-use taskbell_core::render::row_text;
 use taskbell_core::task::{Cursor, Filter, StatusFilter};
+use taskbell_core::view::row_text;
 use taskbell_core::{DeliveryStatus, Result, RuntimeKind, Task, UserId, text};
 
 use super::paging::{Extent, Listing, Rows};

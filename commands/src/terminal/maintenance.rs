@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
-use taskbell_core::sweep::{Maintenance, Mode, Sweep};
+use taskbell_core::registry::Mode;
+use taskbell_core::sweep::{Maintenance, Sweep};
 use taskbell_core::{Registry, Result};
 
 use super::audit::tally;

@@ -29,6 +29,11 @@ mod work;
 
 use std::io::Write;
 
+use taskbell_core::TaskId;
+
+use self::output::Output;
+use crate::Ledger;
+
 pub use ask::{AskArgs, ConfirmArgs};
 pub use cause::error_in_words;
 pub use files::AttachFlags;
@@ -42,8 +47,7 @@ pub use parent::{TASK_ID_VAR, adopting_parent};
 pub use send::SendArgs;
 pub use status::StatusArgs;
 pub use table::Screen;
-use taskbell_core::TaskId;
-pub use taskbell_core::clock::parse_duration;
+pub use taskbell_core::base::parse_duration;
 pub use tasks::TasksCommand;
 pub use watch::WatchArgs;
 #[doc(hidden)]
@@ -51,9 +55,6 @@ pub use {
     tokens::TokenArgs,
     tree::{add_ancestors, branches},
 };
-
-use self::output::Output;
-use crate::Ledger;
 
 /// Runs commands on a ledger, and prints their answers.
 ///

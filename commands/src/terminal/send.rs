@@ -1,12 +1,11 @@
 use std::io::Read;
 use std::process::ExitCode;
 
-use taskbell_core::attachment::Gathered;
-use taskbell_core::phrase;
+use taskbell_core::files::Gathered;
 use taskbell_core::route::Origin;
 use taskbell_core::{
     Ending, Error, Finish, NewTask, NotifyPolicy, Outcome, Result, RuntimeKind, Task, Text,
-    TextFormat, limits,
+    TextFormat, limits, phrase,
 };
 
 use super::output::Format;

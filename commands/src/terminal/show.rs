@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use taskbell_core::outbox::Delivery;
-use taskbell_core::task::TaskDetail;
+use taskbell_core::notice::Delivery;
+use taskbell_core::work::TaskDetail;
 use taskbell_core::{Error, Result, Status, Timestamp, text};
 
 use super::output::Format;

@@ -1,9 +1,11 @@
 use std::process::ExitCode;
 
 use serde_json::json;
+use taskbell_core::audit::Overview;
+use taskbell_core::channel::AccountStatus;
 use taskbell_core::job::JobCounts;
+use taskbell_core::notice::Depth;
 use taskbell_core::route::Account;
-use taskbell_core::status::{AccountStatus, Depth, Overview};
 use taskbell_core::{Result, Status, Timestamp, text};
 
 use super::audit::tally;

@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use serde_json::json;
+use taskbell_core::base::TokenName;
+use taskbell_core::reach::{Token, TokenScope};
 use taskbell_core::route::Target;
-use taskbell_core::token::{Token, TokenName, TokenScope};
 use taskbell_core::{Registry, Result, Timestamp, text};
 
 use super::output::Format;

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use taskbell_core::change::{Change, ChangeKind, Watch};
-use taskbell_core::render::row_text;
+use taskbell_core::view::row_text;
+use taskbell_core::work::{Change, ChangeKind, Watch};
 use taskbell_core::{Error, Result};
 
 use super::output::{Format, unwritable};

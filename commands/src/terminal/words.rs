@@ -1,7 +1,8 @@
 //! Phrases that several commands share.
 
 use taskbell_core::route::Origin;
-use taskbell_core::task::{Children, StoppedTask};
+use taskbell_core::task::Children;
+use taskbell_core::work::StoppedTask;
 use taskbell_core::{Task, Timestamp, text};
 
 const EXCERPT: usize = 160;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use taskbell_commands::terminal::{
     ImportArgs, MaintenanceArgs, Screen, StatusArgs, TasksCommand, Terminal,
 };
-use taskbell_core::clock::ManualClock;
+use taskbell_core::base::ManualClock;
 use taskbell_core::{Registry, Result, Timestamp};
 use tempfile::TempDir;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use taskbell_core::change::{ChangeKind, Changes, Watch};
 use taskbell_core::task::Filter;
+use taskbell_core::work::{ChangeKind, Changes, Watch};
 use taskbell_core::*;
 
 use crate::world::*;

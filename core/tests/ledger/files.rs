@@ -1,7 +1,7 @@
 //! Files follow their notice, never hold it up, and stay until it is delivered.
 
-use taskbell_core::attachment::{LeftOut, Omission};
 use taskbell_core::channel::SendError;
+use taskbell_core::message::{LeftOut, Omission};
 use taskbell_core::outbox::{Redirect, Selection};
 use taskbell_core::*;
 

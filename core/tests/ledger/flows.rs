@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use taskbell_core::RuntimeKind::{Cli, Subagent};
-use taskbell_core::flow::{FlowAction, FlowStatus, FlowStep, NewFlow};
+use taskbell_core::flow::{Flow, FlowAction, FlowStatus, FlowStep, NewFlow};
 use taskbell_core::*;
 
 use crate::world::*;
@@ -74,6 +74,7 @@ async fn a_stale_revision_is_a_conflict_that_returns_the_current_record() {
     let Err(Error::Conflict(current)) = stale else {
         panic!("{stale:?}")
     };
+    let current: Flow = serde_json::from_value(current.0).unwrap();
     assert_eq!(
         (
             current.revision,

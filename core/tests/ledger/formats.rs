@@ -293,7 +293,7 @@ async fn a_job_that_a_restored_backup_has_not_seen_run_is_late_with_the_same_cav
         .sql()
         .execute_batch("DELETE FROM deliveries; DELETE FROM task_runs")
         .unwrap();
-    world.sweeper().sweep(sweep::Mode::Apply).await.unwrap();
+    world.sweeper().sweep(registry::Mode::Apply).await.unwrap();
     let late = only(world.send().await).text;
     assert!(
         late.contains("backup") && late.contains("restored backup"),

@@ -1,6 +1,8 @@
 //! What a job's runs say of it: how long they take, how often they fail, and what pings report.
 
-use taskbell_core::job::{Expectation, JobState, Ping, Signal};
+use taskbell_core::job::JobState;
+use taskbell_core::ping::{Ping, Signal};
+use taskbell_core::schedule::Expectation;
 use taskbell_core::*;
 
 use crate::jobs::{HOUR, Watched, backup, expecting};

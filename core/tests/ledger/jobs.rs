@@ -4,8 +4,9 @@ use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use taskbell_core::audit::Code;
-use taskbell_core::job::{Expectation, JobState, Watcher};
-use taskbell_core::sweep::Mode;
+use taskbell_core::job::{JobState, Watcher};
+use taskbell_core::registry::Mode;
+use taskbell_core::schedule::Expectation;
 use taskbell_core::*;
 
 use crate::world::*;
@@ -347,7 +348,7 @@ async fn a_schedule_that_flips_is_told_once_with_flags_that_notice_a_dead_line()
         assert_none(world.run_with(expecting(line)).await);
     }
 
-    let both = expecting(&job::Schedule::joined([NINE.into(), EVENING.into()]));
+    let both = expecting(&schedule::Schedule::joined([NINE.into(), EVENING.into()]));
     assert_none(world.run_with(both.clone()).await);
     assert_none(world.live(mins(53)).await);
     assert_none(world.run_with(both).await);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_core::MessageId;
+use taskbell_core::base::ManualClock;
 use taskbell_core::channel::{Channel, SendError, Sent};
-use taskbell_core::clock::ManualClock;
 use taskbell_core::message::Message;
 use taskbell_core::outbox::Sender;
 use taskbell_core::route::{Account, Target};

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use taskbell_core::base::QuestionId;
 use taskbell_core::channel::{Reply, Request, SendError};
-use taskbell_core::lock::ResidentLock;
+use taskbell_core::db::ResidentLock;
 use taskbell_core::question::QuestionStatus::{Answered, Expired, Open, Withdrawn};
 use taskbell_core::question::*;
 use taskbell_core::*;

@@ -1,8 +1,8 @@
 //! The person who asked: lists, mentions and replies. And a host's metadata.
 
 use serde_json::json;
+use taskbell_core::base::Json;
 use taskbell_core::channel::SendError;
-use taskbell_core::flow::Json;
 use taskbell_core::outbox::{Redirect, Selection};
 use taskbell_core::task::Filter;
 use taskbell_core::*;

@@ -1,7 +1,7 @@
 //! Due times, as Debian's cron would have them.
 
 use taskbell_core::Timestamp;
-use taskbell_core::job::Schedule;
+use taskbell_core::schedule::Schedule;
 
 fn at(text: &str) -> Timestamp {
     Timestamp::from_millis(text.parse::<jiff::Timestamp>().unwrap().as_millisecond())

@@ -15,7 +15,7 @@ async fn reading_creates_nothing_and_the_first_write_makes_a_private_folder() {
     world.health().overview().await.unwrap();
     world
         .sweeper()
-        .maintain(sweep::Mode::Preview)
+        .maintain(registry::Mode::Preview)
         .await
         .unwrap();
     assert_eq!(world.dir.path().read_dir().unwrap().count(), 0);
@@ -163,7 +163,7 @@ async fn a_resident_whose_sender_shows_no_progress_is_stalled() {
     let world = World::new();
     world.file().prepare().await.unwrap();
     let _locks = world.residency().become_resident().await.unwrap();
-    for (wait, fault) in [(10, None), (1, Some(status::DaemonFault::Stalled))] {
+    for (wait, fault) in [(10, None), (1, Some(resident::DaemonFault::Stalled))] {
         world.clock.advance(secs(wait));
         assert_eq!(world.health().overview().await.unwrap().daemon_fault, fault);
     }

@@ -142,7 +142,7 @@ async fn what_the_work_wrote_is_not_translated_though_taskbell_could_have_said_i
     ] {
         let mut world = World::with(|settings| {
             for account in &mut settings.accounts {
-                account.words = render::Words::of("pl").unwrap();
+                account.words = message::Words::of("pl").unwrap();
             }
         });
         world.succeed(&world.add(job(text, DM)).await, text).await;

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use taskbell_core::RuntimeKind::{Cli, Subagent};
 use taskbell_core::channel::SendError;
 use taskbell_core::outbox::Selection;
+use taskbell_core::registry::Runtime;
 use taskbell_core::route::SessionKey;
-use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
+use taskbell_core::task::{Handle, Liveness, Stop};
 use taskbell_core::*;
 
 use crate::world::*;
@@ -204,8 +205,13 @@ async fn pruning_a_hundred_thousand_tasks_lets_others_in_and_keeps_the_wal_small
     world.sql().execute(expired, []).unwrap();
     world.file().truncate_wal().await.unwrap();
     let registry = world.registry.clone();
-    let sweeping =
-        tokio::spawn(async move { registry.sweeper().sweep(sweep::Mode::Apply).await.unwrap() });
+    let sweeping = tokio::spawn(async move {
+        registry
+            .sweeper()
+            .sweep(registry::Mode::Apply)
+            .await
+            .unwrap()
+    });
     let (mut served_meanwhile, mut largest_wal) = (0, 0);
     while !sweeping.is_finished() {
         world

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use taskbell_core::job::JobState;
-use taskbell_core::token::{TokenForm, TokenScope};
+use taskbell_core::reach::{TokenForm, TokenScope};
 use taskbell_core::{Error, Finish, NotifyPolicy, Registry};
 
 use crate::jobs::{HOUR, Watched, backup, expecting};

@@ -246,7 +246,7 @@ impl Forest {
         for _ in 0..minutes {
             self.world
                 .sweeper()
-                .sweep(sweep::Mode::Apply)
+                .sweep(registry::Mode::Apply)
                 .await
                 .unwrap();
             let now = self.world.now();

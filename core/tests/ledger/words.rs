@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use regex_lite::Regex;
 use serde_json::{Value, json};
-use taskbell_core::render::Words;
+use taskbell_core::message::Words;
 use taskbell_core::*;
 
 use crate::world::*;

@@ -1,20 +1,19 @@
-use proptest::test_runner::{Config, RngSeed};
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use taskbell_core::attachment::LocalFile;
+use proptest::test_runner::{Config, RngSeed};
 use taskbell_core::audit::{AuditFilter, Code};
+use taskbell_core::base::ManualClock;
 use taskbell_core::channel::{Capabilities, Channel, Inbound, Request, SendError, Sent};
-use taskbell_core::clock::ManualClock;
 use taskbell_core::inbox::Event;
-use taskbell_core::message::{Addressee, Message};
+use taskbell_core::message::{Addressee, LocalFile, Message};
 use taskbell_core::outbox::Sender;
+use taskbell_core::registry::{Mode, RegistryBuilder, Runtime};
 use taskbell_core::route::{Account, Target};
-use taskbell_core::runtime::Runtime;
-use taskbell_core::sweep::{Mode, Sweep};
+use taskbell_core::sweep::Sweep;
 use taskbell_core::task::Scope;
 use taskbell_core::*;
 use tempfile::TempDir;
@@ -377,11 +376,11 @@ impl World {
     }
 
     pub fn scope_in(&self, chat: &str) -> Scope {
-        self.chats().scope_of(&message_from(chat))
+        task::Scope::of(&message_from(chat), self.settings())
     }
 
     pub async fn board_in(&self, chat: &str) -> String {
-        let style = render::Style::new(
+        let style = view::Style::new(
             self.settings().account(&message_from(chat).account),
             self.now(),
         );

@@ -10,8 +10,8 @@ use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use taskbell_core::AgentId;
+use taskbell_core::reach::{TokenForm, TokenScope};
 use taskbell_core::route::SessionKey;
-use taskbell_core::token::{TokenForm, TokenScope};
 
 use super::context::{Context, State};
 use crate::runtime::wire::problem::{Code, Problem};

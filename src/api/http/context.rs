@@ -6,7 +6,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use taskbell_core::Registry;
 use taskbell_core::channel::CommandHandler;
-use taskbell_core::token::{Token, TokenForm, TokenScope};
+use taskbell_core::reach::{Token, TokenForm, TokenScope};
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 

@@ -7,8 +7,9 @@ use axum::Extension;
 use axum::http::HeaderMap;
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
-use taskbell_core::change::{Change, Changes, Watch};
-use tokio::sync::mpsc::{self, error::SendTimeoutError};
+use taskbell_core::work::{Change, Changes, Watch};
+use tokio::sync::mpsc;
+use tokio::sync::mpsc::error::SendTimeoutError;
 use tokio::time::timeout;
 use utoipa_axum::routes;
 

@@ -1,14 +1,12 @@
 use axum::Json;
 use axum::http::StatusCode;
-use taskbell_core::flow::{
-    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStep, NewFlow,
-};
+use taskbell_core::flow::{Flow, FlowAction, FlowDetail, FlowFilter, FlowPage, FlowStep, NewFlow};
+use taskbell_core::work::FlowCancellation;
 use utoipa_axum::routes;
 
+use super::context::{Reply, Routes, State, despite_hang_up};
 use super::extract::{Body, Path, Query};
 use crate::runtime::wire::problem::Problem;
-
-use super::context::{Reply, Routes, State, despite_hang_up};
 
 pub fn routes() -> Routes {
     Routes::default()

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use axum::Json;
-use taskbell_core::job::{Expectation, Job};
-use taskbell_core::token::TokenScope;
+use taskbell_core::job::Job;
+use taskbell_core::reach::TokenScope;
+use taskbell_core::schedule::Expectation;
 use utoipa_axum::routes;
 
 use super::context::{Reply, Routes, State};

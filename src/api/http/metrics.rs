@@ -4,9 +4,9 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use prometheus::{GaugeVec, Opts, TextEncoder};
 use taskbell_core::Timestamp;
+use taskbell_core::audit::{Gauges, Overview};
 use taskbell_core::channel::AccountState;
 use taskbell_core::job::{Job, JobState};
-use taskbell_core::status::{Gauges, Overview};
 use utoipa_axum::routes;
 
 use super::context::{Routes, State};

@@ -1,8 +1,7 @@
 //! The state of the whole ledger.
 
 use axum::Json;
-use taskbell_core::audit::{AuditFilter, Report};
-use taskbell_core::status::Overview;
+use taskbell_core::audit::{AuditFilter, Overview, Report};
 use utoipa_axum::routes;
 
 use super::context::{Reply, Routes, State};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use taskbell_core::job::{Ping, Signal};
+use taskbell_core::ping::{Ping, Signal};
 use taskbell_core::{Error, TaskId};
 
 use super::context::Context;

@@ -1,9 +1,11 @@
 use axum::Json;
 use serde::Deserialize;
 use taskbell_core::Registry;
-use taskbell_core::board::{Board, Snapshot};
-use taskbell_core::route::{LastRoute, Session, SessionKey};
-use taskbell_core::task::{Lookup, TaskDetail};
+use taskbell_core::chat::{Board, Snapshot};
+use taskbell_core::route::SessionKey;
+use taskbell_core::session::{LastRoute, Session};
+use taskbell_core::task::Lookup;
+use taskbell_core::work::TaskDetail;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 

@@ -1,6 +1,7 @@
 use axum::Json;
 use axum::http::StatusCode;
-use taskbell_core::task::{Cancellation, Filter, Page, TaskDetail};
+use taskbell_core::task::{Filter, Page};
+use taskbell_core::work::{Cancellation, TaskDetail};
 use taskbell_core::{Finish, NewTask, Task};
 use utoipa::IntoParams;
 use utoipa_axum::routes;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use taskbell_core::attachment::Gathered;
+use taskbell_core::files::Gathered;
 use taskbell_core::{Redactor, text};
 
 use crate::config::SECRET_LIMIT;

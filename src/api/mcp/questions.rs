@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use taskbell_commands::{Ledger, asking};
-use taskbell_core::question::{NewQuestion, Question, QuestionId, Withdrawal};
+use taskbell_core::base::QuestionId;
+use taskbell_core::question::{NewQuestion, Question, Withdrawal};
 use taskbell_core::{Error, NewTask, Result, text};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;

@@ -1,9 +1,10 @@
 //! The only way in which the tools find a task. They act on nothing but the ids that it returns.
 
 use async_trait::async_trait;
-use taskbell_core::board::Snapshot;
+use taskbell_core::chat::Snapshot;
 use taskbell_core::route::SessionKey;
-use taskbell_core::task::{Lookup, TaskDetail};
+use taskbell_core::task::Lookup;
+use taskbell_core::work::TaskDetail;
 use taskbell_core::{Registry, Result, Task};
 
 use crate::api::view::{self, Worded};

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use taskbell_adapters::console::Console;
-use taskbell_core::question::QuestionId;
+use taskbell_core::base::QuestionId;
 use taskbell_core::{DeliveryStatus, Task, TaskId};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio_util::sync::CancellationToken;

@@ -1,8 +1,7 @@
 //! What only asking can show: the daemon, the jobs and the outbox.
 
-use taskbell_core::audit::{AuditFilter, Code};
-use taskbell_core::channel::AccountState;
-use taskbell_core::status::{AccountStatus, Overview};
+use taskbell_core::audit::{AuditFilter, Code, Overview};
+use taskbell_core::channel::{AccountState, AccountStatus};
 use taskbell_core::{Result, text};
 
 use super::Finding;

@@ -8,10 +8,10 @@ use anyhow::{anyhow, bail};
 use async_trait::async_trait;
 use taskbell_adapters::kit::Kit;
 use taskbell_adapters::{Adapter, listen_until_refused};
+use taskbell_core::base::{Clock, SystemClock};
 use taskbell_core::channel::{
     AccountState, CommandHandler, Health, Inbound, Reply, Request, SendError,
 };
-use taskbell_core::clock::{Clock, SystemClock};
 use taskbell_core::message::Message;
 use taskbell_core::route::Platform;
 use taskbell_core::text;

@@ -4,7 +4,7 @@ use agent_client_protocol::v1::schema::{ElicitationContentValue as Content, Elic
 use serde_json::{Value, json};
 use taskbell_commands::agents::{self, Offer};
 use taskbell_core::question::{NewQuestion, Question};
-use taskbell_core::render::Phrase;
+use taskbell_core::text::Phrase;
 use taskbell_core::{Text, phrase};
 
 /// Claude and Codex follow a choice with a field of its name and one of these endings, for an answer in one's own words.

@@ -26,13 +26,14 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use taskbell_core::render::with_phrases;
+use taskbell_core::text::with_phrases;
 use taskbell_core::{Ending, TaskId, Text};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-pub use self::earlier::Earlier;
 use self::fault::Fault;
+
+pub use self::earlier::Earlier;
 pub use self::modes::Modes;
 pub use self::task::{Ask, run};
 

@@ -4,7 +4,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
-use taskbell_core::runtime::Liveness;
+use taskbell_core::task::Liveness;
 
 use super::facts::Row;
 use super::system::table as system;

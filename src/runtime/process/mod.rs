@@ -13,21 +13,22 @@ use std::path::Path;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
-use taskbell_core::runtime::{Handle, Liveness, Runtime, Stop};
-use taskbell_core::sweep::Mode;
+use taskbell_core::registry::{Mode, Runtime};
+use taskbell_core::task::{Handle, Liveness, Stop};
 use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId, phrase};
+
+use self::logs::Logs;
+use self::receipts::Receipts;
+use self::sessions::Sessions;
+use self::work::NAME;
+use super::os;
 
 #[cfg(feature = "cli")]
 pub(crate) use self::files::private_folder;
 pub(crate) use self::files::{files_in, open_private, unblock};
-use self::logs::Logs;
-use self::receipts::Receipts;
-use self::sessions::Sessions;
 #[cfg(feature = "cli")]
 pub(crate) use self::work::GRACE;
-use self::work::NAME;
 pub(crate) use self::work::Work;
-use super::os;
 
 /// Observes and stops what `taskbell run` and `taskbell acp` start, and any process named by [`process_handle`].
 #[derive(Debug)]

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use taskbell_commands::Ledger;
 use taskbell_commands::attaching::attach_all;
-use taskbell_core::attachment::LocalFile;
-use taskbell_core::sweep::Mode;
+use taskbell_core::message::LocalFile;
+use taskbell_core::registry::Mode;
 use taskbell_core::{Error, Finish, NewTask, Result, Status, Task, TaskId};
 
 use super::{files_in, unblock};
@@ -145,7 +145,7 @@ impl Receipts {
     /// leave the ledger no room is left out, and the notice names it.
     #[cfg(feature = "cli")]
     pub async fn keep_files(&self, task: &TaskId, mut receipt: Receipt) {
-        use taskbell_core::attachment::{LeftOut, Omission};
+        use taskbell_core::message::{LeftOut, Omission};
 
         if receipt.files.is_empty() {
             return;

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use taskbell_core::registry::Mode;
 use taskbell_core::route::SessionKey;
-use taskbell_core::runtime::Liveness;
-use taskbell_core::sweep::Mode;
-use taskbell_core::task::{Filter, StatusFilter};
+use taskbell_core::task::{Filter, Liveness, StatusFilter};
 use taskbell_core::{Error, Registry, Result, Status};
 
 use super::{Work, files_in, unblock};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 use taskbell_core::phrase;
-use taskbell_core::runtime::{Handle, Liveness, Stop};
+use taskbell_core::task::{Handle, Liveness, Stop};
 
 use crate::runtime::os::{self, Entry, Machine, Process};
 

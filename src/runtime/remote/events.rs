@@ -4,7 +4,7 @@ use std::io;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use taskbell_core::change::{Change, Watch};
+use taskbell_core::work::{Change, Watch};
 use taskbell_core::{Error, Result, json};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, Lines};
 use tokio::time::timeout;

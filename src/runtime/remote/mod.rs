@@ -10,19 +10,17 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use reqwest::{Method, StatusCode};
 use taskbell_commands::{JobChange, Ledger};
-use taskbell_core::attachment::LeftOut;
-use taskbell_core::audit::{AuditFilter, Report};
-use taskbell_core::change::{Change, Watch};
-use taskbell_core::clock::{Clock, SystemClock};
+use taskbell_core::audit::{AuditFilter, Overview, Report};
+use taskbell_core::base::{Clock, QuestionId, SystemClock};
 use taskbell_core::flow::{
-    Flow, FlowAction, FlowCancellation, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep,
-    NewFlow,
+    Flow, FlowAction, FlowDetail, FlowFilter, FlowPage, FlowStatus, FlowStep, NewFlow,
 };
 use taskbell_core::job::Job;
+use taskbell_core::message::LeftOut;
 use taskbell_core::outbox::Redirect;
-use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, QuestionId, Withdrawal};
-use taskbell_core::status::Overview;
-use taskbell_core::task::{Cancellation, Created, Filter, Page, TaskDetail};
+use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, Withdrawal};
+use taskbell_core::task::{Filter, Page};
+use taskbell_core::work::{Cancellation, Change, Created, FlowCancellation, TaskDetail, Watch};
 use taskbell_core::{
     Error, Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Text, Timestamp, limits,
 };

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use taskbell_commands::terminal::TASK_ID_VAR;
-use taskbell_core::sweep::Mode;
+use taskbell_core::registry::Mode;
 use tokio::time::{sleep, timeout};
 
 use crate::config::RemoteConfig;

@@ -5,7 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-use taskbell_core::runtime::Liveness;
+use taskbell_core::task::Liveness;
 use taskbell_core::{Ending, Finish, Status, phrase};
 
 use super::{Exit, Recording};

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use taskbell_core::runtime::Held;
+use taskbell_core::text::Held;
 use taskbell_core::{Redactor, Text};
 
 use super::summary::{LINE, SummaryPicker, last_line};

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use taskbell_commands::Ledger;
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
-use taskbell_core::runtime::cancelled_with;
+use taskbell_core::task::cancelled_with;
 use taskbell_core::{
     Ending, Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Text, Timestamp,
     limits, phrase, text,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use taskbell_commands::terminal::TaskFlags;
-use taskbell_core::render::Phrase;
+use taskbell_core::text::Phrase;
 use taskbell_core::{NewTask, Redactor, RuntimeKind, limits, phrase};
 
 use super::title::{is_assignment, title};

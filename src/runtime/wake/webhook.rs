@@ -7,7 +7,7 @@ use reqwest::header::CONTENT_TYPE;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 use taskbell_adapters::network::{Endpoint, Fault};
-use taskbell_core::clock::{Clock, SystemClock};
+use taskbell_core::base::{Clock, SystemClock};
 use taskbell_core::inbox::Answer;
 use taskbell_core::json;
 use url::Url;

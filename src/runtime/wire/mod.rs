@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use taskbell_commands::terminal::parse_duration;
-
-use taskbell_core::attachment::LeftOut;
 use taskbell_core::job::Job;
+use taskbell_core::message::LeftOut;
 use taskbell_core::outbox::Redirect;
 use taskbell_core::question::Withdrawal;
-use taskbell_core::render::with_phrases;
+use taskbell_core::text::with_phrases;
 use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Result, Task, Text};
 use utoipa::{IntoParams, ToSchema};
 

@@ -4,6 +4,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
+use taskbell_core::base::Json;
 use taskbell_core::flow::Flow;
 use taskbell_core::{Error, Redactor, TaskId, text};
 use utoipa::ToSchema;
@@ -62,7 +63,8 @@ pub struct Problem {
     candidates: Vec<TaskId>,
     /// With `stale_revision`: the flow as it now stands.
     #[serde(skip_serializing_if = "Option::is_none")]
-    flow: Option<Box<Flow>>,
+    #[schema(value_type = Option<Flow>)]
+    flow: Option<Box<Json>>,
 }
 
 impl Problem {

@@ -1,5 +1,5 @@
 use taskbell_core::AccountId;
-use taskbell_core::flow::Json;
+use taskbell_core::base::Json;
 use taskbell_core::route::{Origin, SessionKey};
 
 use super::list::FlowListArgs;

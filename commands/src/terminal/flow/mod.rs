@@ -5,12 +5,14 @@ mod list;
 mod view;
 
 use serde_json::Value;
-use taskbell_core::flow::{FlowAction, FlowStep, Json, NewFlow};
+use taskbell_core::base::Json;
+use taskbell_core::flow::{FlowAction, FlowStep, NewFlow};
 use taskbell_core::{Error, Result};
 
-pub use self::args::FlowCommand;
 use self::args::{CreateArgs, OneFlow, StepArgs};
 use super::{Change, Terminal, words};
+
+pub use self::args::FlowCommand;
 
 impl Terminal<'_> {
     pub(super) async fn flow(&mut self, command: FlowCommand) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use taskbell_core::render::as_markdown;
+use taskbell_core::message::as_markdown;
 use taskbell_core::{Text, phrase};
 
 use super::input::Fields;

@@ -1,7 +1,8 @@
 //! OpenClaw's rules, case by case.
 
 use serde_json::{Map, Value, json};
-use taskbell_core::route::{LastRoute, Origin, SessionKey, Target};
+use taskbell_core::route::{Origin, SessionKey, Target};
+use taskbell_core::session::LastRoute;
 use taskbell_core::{NewTask, RuntimeKind, Timestamp};
 
 use super::recorded;

@@ -5,7 +5,7 @@ use axum::extract::rejection::FormRejection;
 use axum::http::{HeaderMap, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
-use taskbell_core::clock::parse_duration;
+use taskbell_core::base::parse_duration;
 use taskbell_core::outbox::{self, Selection};
 use taskbell_core::question::NewAnswer;
 use taskbell_core::{Registry, Result, text};

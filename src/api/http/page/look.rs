@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use taskbell_core::job::{Job, JobState};
-use taskbell_core::outbox::Delivery;
-use taskbell_core::render::row_text;
+use taskbell_core::notice::Delivery;
 use taskbell_core::route::Origin;
+use taskbell_core::view::row_text;
 use taskbell_core::{Registry, Status, Task, Timestamp, text};
 
 const TITLE: usize = 120;

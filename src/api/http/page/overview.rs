@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use askama::Template;
-use taskbell_core::status::{Attention, Overview};
+use taskbell_core::audit::{Attention, Overview};
 use taskbell_core::task::{Filter, StatusFilter};
 use taskbell_core::{Status, Task, text};
 

@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect};
 use cookie::{Cookie, SameSite};
-use taskbell_core::token::TokenForm;
+use taskbell_core::reach::TokenForm;
 
 use super::frame::{Notice, Shown};
 use crate::api::http::context::{Context, State};

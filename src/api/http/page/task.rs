@@ -2,9 +2,10 @@
 
 use askama::Template;
 use axum::response::IntoResponse;
-use taskbell_core::outbox::{Delivery, State as Stage};
+use taskbell_core::notice::{Delivery, State as Stage};
 use taskbell_core::question::Question;
-use taskbell_core::task::{Filter, TaskDetail};
+use taskbell_core::task::Filter;
+use taskbell_core::work::TaskDetail;
 use taskbell_core::{DeliveryStatus, Status, Task, text};
 
 use super::frame::{Shown, shown};
@@ -99,7 +100,9 @@ pub async fn show(api: State, Path(task): Path<InPath>) -> Shown {
 
 pub async fn log(api: State, Path(task): Path<InPath>) -> Shown {
     let tasks = api.registry.tasks();
-    Ok(tasks
+    Ok(api
+        .registry
+        .attachments()
         .whole_log(&tasks.get(task).await?.task)
         .await
         .unwrap_or_default()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use askama::Template;
 use serde::{Deserialize, Serialize};
 use taskbell_commands::terminal::{add_ancestors, branches};
-use taskbell_core::clock::parse_duration;
+use taskbell_core::base::parse_duration;
 use taskbell_core::flow::{Flow, SyncMode};
 use taskbell_core::task::{Filter, Page, StatusFilter};
 use taskbell_core::{Error, FlowId, Registry, Result, RuntimeKind, Status, Task, Timestamp, text};

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use taskbell_core::attachment::{Gathered, LeftOut, Omission};
-use taskbell_core::sweep::Mode;
+use taskbell_core::files::Gathered;
+use taskbell_core::message::{LeftOut, Omission};
+use taskbell_core::registry::Mode;
 use taskbell_core::{Error, Finish, Result, Status};
 
 use super::{Fate, Recording, TICK, within};

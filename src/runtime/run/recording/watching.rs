@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use taskbell_core::change::{ChangeKind, Watch};
-use taskbell_core::sweep::Mode;
+use taskbell_core::registry::Mode;
+use taskbell_core::work::{ChangeKind, Watch};
 use taskbell_core::{Result, Status, Task, Text};
 use tokio::time::{sleep, timeout};
 

@@ -1,0 +1,277 @@
+//! What the ledger remembers of people writing to it, and what it shows them.
+
+mod rules;
+mod words;
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{MessageId, Result, TaskId, UserId};
+use crate::channel::Inbound;
+use crate::db::Db;
+use crate::flow::{self, Flow};
+use crate::job::{self, Job};
+use crate::notice::{self, Delivery};
+use crate::outbox::settle;
+use crate::registry::service;
+use crate::route::{Account, Origin};
+use crate::task::{self, Lookup, Scope, Summary, Task};
+use crate::{question, session};
+
+service! {
+    /// What a conversation has said, and what it may see.
+    chats -> ChatService
+}
+
+/// Which tasks a board is drawn from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum View {
+    #[default]
+    Own,
+    EveryChat,
+    ChildrenOf(TaskId),
+}
+
+/// A session's own tasks: active first, then undelivered, then recently ended.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Board {
+    /// One page of rows. A cron job has one row, for its latest run, and a tree has one, for its root.
+    pub tasks: Vec<Task>,
+    /// How many rows come before this page.
+    pub offset: usize,
+    /// How many rows come after it.
+    pub more: usize,
+    /// How many of the session's tasks are active.
+    pub active: usize,
+    /// Whether there were too many tasks to read, so that the counts are lower bounds.
+    pub truncated: bool,
+    /// Its flows that are waiting or blocked.
+    pub flows: Vec<Flow>,
+    /// Its jobs that are late.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub late_jobs: Vec<Job>,
+    /// How many tasks are shown only in an ancestor's row.
+    #[serde(skip)]
+    pub(crate) folded: usize,
+    #[serde(skip)]
+    pub(crate) view: View,
+    /// Present only when the session has nothing of its own to show.
+    pub agent: Option<AgentCounts>,
+}
+
+/// What a chat may know of its agent's other tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct AgentCounts {
+    /// Queued or running.
+    pub active: u64,
+    /// All of them.
+    pub total: u64,
+}
+
+/// The shortest true account of a session's work.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// How many of its tasks are active.
+    pub active: usize,
+    /// How many failed recently; zero while any is active.
+    pub recent_failures: usize,
+    /// The newest active task; else the latest recent failure; else the latest to end recently.
+    pub focus: Option<Task>,
+    /// Present only when there is no focus.
+    pub agent: Option<AgentCounts>,
+}
+
+impl ChatService<'_> {
+    /// Stores where an accepted request came from as its session's route, and any other name for its chat.
+    pub async fn remember(self, inbound: &Inbound) -> Result<()> {
+        let session = Scope::of(inbound, self.0.settings()).session;
+        let Inbound {
+            account,
+            conversation,
+            alias,
+            ..
+        } = inbound.clone();
+        self.0
+            .store()
+            .write(move |db| {
+                alias.iter().try_for_each(|alias| {
+                    settle::learn_alias(db, &account, alias, &conversation)
+                })?;
+                session::sql::open(
+                    db,
+                    &session,
+                    Some(&Origin::new(&conversation, Some(account.id))),
+                )
+            })
+            .await
+    }
+
+    /// Whether this is the first time that the event has been seen, so that a command acts once.
+    pub async fn is_first_delivery(self, inbound: &Inbound) -> Result<bool> {
+        let event = format!("{} {}", inbound.account, inbound.event_id);
+        self.0
+            .store()
+            .write(move |db| session::sql::is_new_event(db, &event))
+            .await
+    }
+
+    /// See [`CommandHandler::position`](crate::channel::CommandHandler::position).
+    pub async fn position(self, account: &Account) -> Result<Option<String>> {
+        let account = account.clone();
+        let read = self
+            .0
+            .store()
+            .read(move |db| session::sql::position(db, &account));
+        read.await
+    }
+
+    /// See [`CommandHandler::keep_position`](crate::channel::CommandHandler::keep_position).
+    pub async fn keep_position(self, account: &Account, position: String) -> Result<()> {
+        let account = account.clone();
+        let write =
+            (self.0.store()).write(move |db| session::sql::set_position(db, &account, &position));
+        write.await
+    }
+
+    /// The notice that went out as message `to`, in the chat that `inbound` came from. A digest is nobody's.
+    pub async fn replied_to(self, inbound: &Inbound, to: &MessageId) -> Result<Option<Delivery>> {
+        question::answering::await_confirmations(self.0, inbound).await?;
+        let to = to.clone();
+        let mut notices = (self.0.store())
+            .read(move |db| notice::sql::posted_as(db, &to))
+            .await?;
+        notices.retain(|it| {
+            question::rules::is_posted_in(it, &inbound.account, &inbound.conversation)
+        });
+        Ok(notices.pop().filter(|_| notices.is_empty()))
+    }
+
+    /// The page of the board that starts `offset` rows in.
+    pub async fn board(self, scope: Scope, offset: usize) -> Result<Board> {
+        self.0
+            .store()
+            .read(move |db| {
+                let (mut tasks, truncated) = visible(db, &scope)?;
+                if truncated {
+                    add_parents(db, &mut tasks, &scope)?;
+                }
+                let mut flows = flow::sql::waiting(db)?;
+                flows.retain(|flow| {
+                    scope.covers(flow.owner_key.as_ref(), flow.requester_origin.as_ref())
+                });
+                let late_jobs =
+                    job::service::views(db, job::service::reporting_to(db, &scope, true)?)?;
+                let agent = (tasks.is_empty() && flows.is_empty() && late_jobs.is_empty())
+                    .then(|| agent_counts(db, &scope))
+                    .transpose()?;
+                Ok(Board {
+                    agent,
+                    late_jobs,
+                    ..rules::page(tasks, truncated, flows, offset)
+                })
+            })
+            .await
+    }
+
+    /// Whether the request is an operator's, in a DM.
+    pub fn is_from_operator(self, inbound: &Inbound) -> bool {
+        let operators = self.0.settings().account(&inbound.account).operators;
+        let is_sender = |id: &UserId| id.as_str().eq_ignore_ascii_case(inbound.user.as_str());
+        inbound.conversation.is_direct() && operators.iter().any(is_sender)
+    }
+
+    /// As [`Self::board`], of every chat. It is for operators alone.
+    pub async fn board_of_every_chat(self, offset: usize) -> Result<Board> {
+        let read = self.0.store().read(move |db| {
+            let (mut tasks, truncated) = task::sql::visible_anywhere(db)?;
+            tasks.retain(rules::has_a_row);
+            rules::sort(&mut tasks);
+            Ok(Board {
+                late_jobs: job::service::views(db, job::sql::late(db)?)?,
+                view: View::EveryChat,
+                ..rules::page(tasks, truncated, flow::sql::waiting(db)?, offset)
+            })
+        });
+        read.await
+    }
+
+    /// As [`Self::board`], of those children of a task that the lookup could name too.
+    pub async fn board_of_children(self, parent: Lookup, offset: usize) -> Result<Board> {
+        let read = self.0.store().read(move |db| {
+            let id = task::sql::find(db, &parent)?.task_id;
+            let (mut tasks, truncated) = task::sql::children(db, &id)?;
+            tasks.retain(|child| parent.allows(child));
+            rules::sort(&mut tasks);
+            Ok(Board {
+                view: View::ChildrenOf(id),
+                ..rules::page(tasks, truncated, Vec::new(), offset)
+            })
+        });
+        read.await
+    }
+
+    /// What `/status` and the `session_status` tool show.
+    pub async fn snapshot(self, scope: Scope) -> Result<Snapshot> {
+        self.0
+            .store()
+            .read(move |db| {
+                let snapshot = rules::snapshot(visible(db, &scope)?.0, db.now - db.settings.recent);
+                let agent = snapshot
+                    .focus
+                    .is_none()
+                    .then(|| agent_counts(db, &scope))
+                    .transpose()?;
+                Ok(Snapshot { agent, ..snapshot })
+            })
+            .await
+    }
+
+    /// Every task that the board is drawn from, in its order, with each run of a cron job.
+    pub async fn visible_tasks(self, scope: Scope) -> Result<Vec<Task>> {
+        self.0
+            .store()
+            .read(move |db| Ok(visible(db, &scope)?.0))
+            .await
+    }
+}
+
+fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
+    let (mut tasks, truncated) = task::sql::visible(db, scope)?;
+    tasks.retain(rules::has_a_row);
+    rules::sort(&mut tasks);
+    Ok((tasks, truncated))
+}
+
+/// Only the newest tasks are read, and so a wide tree's may be there without it.
+fn add_parents(db: &Db<'_>, read: &mut Vec<Task>, scope: &Scope) -> Result<()> {
+    let mut known: HashSet<_> = read.iter().map(|task| task.task_id.clone()).collect();
+    let missing: Vec<_> = read
+        .iter()
+        .filter_map(|task| task.parent_task_id.clone())
+        .collect();
+    for id in missing.into_iter().filter(|id| known.insert(id.clone())) {
+        read.extend(
+            task::sql::get(db, &id)?.filter(|parent| {
+                parent.status.is_active() && scope.shows(parent) && db.sees(parent)
+            }),
+        );
+    }
+    rules::sort(read);
+    Ok(())
+}
+
+fn agent_counts(db: &Db<'_>, scope: &Scope) -> Result<AgentCounts> {
+    let Summary { active, total, .. } = task::sql::summary(db, Some(&scope.session.agent()))?;
+    Ok(AgentCounts { active, total })
+}

@@ -1,0 +1,175 @@
+//! The ledger's file, its migrations and its one writer. It knows nothing of tasks.
+//!
+//! This file has one transaction, and the few shapes of statement that tables are read and written with.
+
+mod columns;
+mod file;
+mod identity;
+mod locks;
+mod signals;
+mod store;
+mod writer;
+
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, params_from_iter};
+
+use crate::base::{Error, Result, Timestamp, TokenName};
+use crate::reach::Token;
+use crate::settings::Settings;
+
+pub(crate) use self::columns::{
+    Record, TwoColumns, record, stored_as_json, stored_as_name, stored_as_text, stored_by, update,
+};
+pub(crate) use self::file::{connect_alone, private_folder};
+pub(crate) use self::locks::BEAT_INTERVAL;
+pub use self::locks::{ResidentLock, SenderLock};
+pub(crate) use self::signals::{Listening, Presence, Wakes};
+pub(crate) use self::store::{Store, blocking};
+
+/// A row that cannot be read: its key, and what is wrong with it.
+pub(crate) type Unreadable<K> = (K, String);
+
+/// One transaction, at one moment.
+pub(crate) struct Db<'a> {
+    pub connection: &'a Connection,
+    pub settings: &'a Settings,
+    pub now: Timestamp,
+    pub wakes: &'a Wakes,
+    /// The worker's or agent's token that the caller holds. What it may not see is as good as missing.
+    pub token: Option<&'a Token>,
+}
+
+impl Db<'_> {
+    /// What to mark new records with.
+    pub fn maker(&self) -> Option<TokenName> {
+        self.token.map(|token| token.name.clone())
+    }
+
+    pub fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
+    }
+
+    pub fn insert<T: Record>(&self, record: &T) -> Result<()> {
+        self.execute(T::INSERT, params_from_iter(record.values()))
+            .map(drop)
+    }
+
+    pub fn map<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        decode: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .query_map(params, decode)?
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// The first column of every row.
+    pub fn values<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.map(sql, params, |row| row.get(0))
+    }
+
+    /// The first column of the first row, unless there is no row or it is NULL.
+    pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .query_row(params, |row| row.get(0))
+            .optional()?
+            .flatten())
+    }
+
+    /// The result of a `SELECT count(*)`.
+    pub fn count(&self, sql: &str, params: impl Params) -> Result<u64> {
+        Ok(self.value::<i64>(sql, params)?.unwrap_or(0).unsigned_abs())
+    }
+
+    pub fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+        Ok(self.connection.prepare_cached(sql)?.exists(params)?)
+    }
+
+    /// The first record that `clause` selects. One that cannot be read is an error.
+    pub fn row<T: Record>(&self, clause: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self
+            .connection
+            .prepare_cached(&select::<T>(clause))?
+            .query_row(params, T::decode)
+            .optional()?)
+    }
+
+    /// The records that `clause` selects. One that cannot be read must not take the rest down, so it is left to the audit.
+    pub fn rows<T: Record>(&self, clause: &str, params: impl Params) -> Result<Vec<T>> {
+        Ok(self
+            .map(&select::<T>(clause), params, |row| Ok(T::decode(row).ok()))?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    /// Like [`Db::rows`], but keeps each unreadable row, as its first column and what is wrong with it.
+    pub fn rows_or_faults<T: Record, K: FromSql>(
+        &self,
+        clause: &str,
+        params: impl Params,
+    ) -> Result<Vec<Result<T, Unreadable<K>>>> {
+        self.map(&select::<T>(clause), params, |row| match T::decode(row) {
+            Ok(record) => Ok(Ok(record)),
+            Err(rusqlite::Error::FromSqlConversionFailure(_, _, cause)) => {
+                Ok(Err((row.get(0)?, cause.to_string())))
+            }
+            Err(error) => Ok(Err((row.get(0)?, error.to_string()))),
+        })
+    }
+
+    /// Gives `take` each readable record that `clause` selects, with its place in order of age, until it says no.
+    pub fn walk<T: Record>(
+        &self,
+        clause: &str,
+        params: impl Params,
+        mut take: impl FnMut(T, i64) -> Result<bool>,
+    ) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(
+            &["SELECT ", T::COLUMNS, ", seq FROM ", T::TABLE, " ", clause].concat(),
+        )?;
+        let seq = statement.column_count() - 1;
+        let mut rows = statement.query(params)?;
+        while let Some(row) = rows.next()? {
+            if let Ok(record) = T::decode(row)
+                && !take(record, row.get(seq)?)?
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn select<T: Record>(clause: &str) -> String {
+    ["SELECT ", T::COLUMNS, " FROM ", T::TABLE, " ", clause].concat()
+}
+
+fn damaged(fault: &dyn std::fmt::Display) -> Error {
+    Error::Unavailable(format!(
+        "the ledger is damaged ({fault}) and is kept as it is; see \"Recovering a damaged ledger\" in docs/reliability.md"
+    ))
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(&error),
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::Unavailable(format!(
+                "the ledger's disk failed ({error}); free some space and try again"
+            )),
+            _ => Self::Unavailable(format!("the ledger failed: {error}; run `taskbell doctor`")),
+        }
+    }
+}
+
+/// The number of the latest change.
+pub(crate) fn last_change(db: &Db<'_>) -> Result<i64> {
+    Ok(db.value("SELECT max(seq) FROM changes", [])?.unwrap_or(0))
+}

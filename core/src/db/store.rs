@@ -1,0 +1,251 @@
+//! The way in: a pool of readers, and a queue for the writer. Nothing is opened until it is needed.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use tokio::sync::{Semaphore, watch};
+
+use super::Db;
+use super::file::{Open, Reader};
+use super::identity::{FileId, Held};
+use super::signals::{Leases, Signals, Wakes};
+use super::writer::Writer;
+use crate::base::{Clock, Error, Result};
+use crate::reach::Token;
+use crate::settings::Settings;
+
+const MAX_READERS: usize = 4;
+
+/// Its clones share their connections.
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub(crate) shared: Arc<Shared>,
+    writer: Arc<OnceLock<Writer>>,
+    idle_readers: Arc<Mutex<Vec<Reader>>>,
+    reader_slots: Arc<Semaphore>,
+    pub leases: Arc<Leases>,
+    /// See [`Db::token`].
+    pub token: Option<Arc<Token>>,
+}
+
+impl Store {
+    pub fn new(state_dir: &Path, settings: Settings, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            shared: Arc::new(Shared::new(
+                state_dir.join("tasks/runs.sqlite"),
+                settings,
+                clock,
+            )),
+            writer: Arc::default(),
+            idle_readers: Arc::default(),
+            reader_slots: Arc::new(Semaphore::new(MAX_READERS)),
+            leases: Arc::default(),
+            token: None,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.shared.settings
+    }
+
+    pub fn clock(&self) -> &Arc<dyn Clock> {
+        &self.shared.clock
+    }
+
+    pub fn signals(&self) -> &Signals {
+        &self.shared.signals
+    }
+
+    /// Runs `operation` all or nothing, and returns once it is durable.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.follow_path().await?;
+        let token = self.token.clone();
+        self.writer()
+            .write(move |db| {
+                operation(&Db {
+                    token: token.as_deref(),
+                    ..*db
+                })
+            })
+            .await
+    }
+
+    /// Runs `query` on one snapshot of the ledger.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.follow_path().await?;
+        let _slot = self.reader_slots.acquire().await;
+        let (shared, pool) = (Arc::clone(&self.shared), Arc::clone(&self.idle_readers));
+        let token = self.token.clone();
+        blocking(move || {
+            let idle = locked(&pool).pop();
+            shared.check(idle.as_ref().and_then(Reader::file))?;
+            let reader = idle
+                .filter(Reader::is_fresh)
+                .map_or_else(|| Reader::connect(&shared.path), Ok)?;
+            let snapshot = reader.connection().unchecked_transaction()?;
+            let (settings, now) = (&shared.settings, shared.clock.now());
+            let result = query(&Db {
+                connection: &snapshot,
+                settings,
+                now,
+                wakes: &Wakes::default(),
+                token: token.as_deref(),
+            });
+            snapshot.finish()?;
+            locked(&pool).push(reader);
+            result
+        })
+        .await
+    }
+
+    /// Waits for queued writes, and closes every connection.
+    pub async fn close(&self) -> Result<()> {
+        let readers = std::mem::take(&mut *locked(&self.idle_readers));
+        if !readers.is_empty() {
+            blocking(|| {
+                drop(readers);
+                Ok(())
+            })
+            .await?;
+        }
+        if let Some(writer) = self.writer.get() {
+            writer
+                .chore(|open| {
+                    *open = None;
+                    Ok(())
+                })
+                .await?;
+        }
+        self.shared.let_go();
+        Ok(())
+    }
+
+    /// A number that changes when another process commits, if that can be told. Fails if the file was replaced.
+    pub async fn version(&self) -> Result<Option<i64>> {
+        let shared = Arc::clone(&self.shared);
+        let look = self.writer().chore(move |open| {
+            shared.check(open.as_ref())?;
+            open.as_ref().map(|open| open.version()).transpose()
+        });
+        look.await
+    }
+
+    pub async fn until_replaced(&self) -> Error {
+        let _ = self
+            .shared
+            .replaced
+            .subscribe()
+            .wait_for(|replaced| *replaced)
+            .await;
+        self.shared.replacement()
+    }
+
+    pub(super) fn writer(&self) -> &Writer {
+        self.writer
+            .get_or_init(|| Writer::start(Arc::clone(&self.shared)))
+    }
+
+    async fn follow_path(&self) -> Result<()> {
+        let is_left_behind = *self.shared.replaced.borrow() && self.shared.pinned().is_none();
+        if is_left_behind {
+            self.close().await
+        } else {
+            Ok(())
+        }
+    }
+}
+
+pub(crate) struct Shared {
+    pub path: PathBuf,
+    pub settings: Settings,
+    pub clock: Arc<dyn Clock>,
+    pub signals: Signals,
+    /// Whether the file that was open has been found replaced. No connection is used until all are closed.
+    pub replaced: watch::Sender<bool>,
+    /// The file that a resident process serves. Any other process follows the path to a new one.
+    pinned: Mutex<Option<Arc<Held>>>,
+}
+
+impl Shared {
+    pub fn new(path: PathBuf, settings: Settings, clock: Arc<dyn Clock>) -> Self {
+        let (signals, replaced, pinned) = Default::default();
+        Self {
+            path,
+            settings,
+            clock,
+            signals,
+            replaced,
+            pinned,
+        }
+    }
+
+    pub fn pin(&self) {
+        *locked(&self.pinned) = Held::at(&self.path);
+    }
+
+    pub fn pinned(&self) -> Option<FileId> {
+        locked(&self.pinned).as_ref().map(|held| held.id)
+    }
+
+    /// Once every connection is closed.
+    pub fn let_go(&self) {
+        *locked(&self.pinned) = None;
+        self.replaced.send_replace(false);
+    }
+
+    /// Fails unless `open`, or with none whatever would be opened, is the ledger.
+    pub fn check(&self, open: Option<&Open>) -> Result<()> {
+        let is_current = match open {
+            Some(open) => open.is_current(),
+            None => self
+                .pinned()
+                .is_none_or(|pinned| FileId::at(&self.path) == Some(pinned)),
+        };
+        if !is_current {
+            self.replaced.send_replace(true);
+        }
+        if *self.replaced.borrow() {
+            Err(self.replacement())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn replacement(&self) -> Error {
+        Error::Unavailable(format!(
+            "the ledger {} was deleted or replaced while it was in use",
+            self.path.display()
+        ))
+    }
+}
+
+/// No holder of these locks leaves its data half changed, so a poisoned one is still good.
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| Error::Unavailable(format!("the ledger failed: {error}")))?
+}
+
+impl Store {
+    /// An empty ledger with these `settings`, which only its writer can see.
+    pub async fn stand_in(&self, settings: Settings) -> Result<Self> {
+        let store = Self::new(Path::new("/dev/null"), settings, Arc::clone(self.clock()));
+        store
+            .writer()
+            .chore(|slot| Open::in_memory().map(|open| *slot = Some(open)))
+            .await?;
+        Ok(store)
+    }
+}

@@ -1,0 +1,209 @@
+//! One answer for the tasks that one person's message started.
+//!
+//! The agent is given their results one by one, and may pass over all but the last. Its answer to that one stands for
+//! them all. If it gives none, one message of ours does.
+
+use std::time::Duration;
+
+use super::{Event, EventKind, StoredEvent, add_event, sql};
+use crate::base::{Result, TaskId};
+use crate::db::Db;
+use crate::job;
+use crate::notice::{self, Delivery, State};
+use crate::task::{self, Task};
+use crate::view::{self, Style};
+
+const MAX_RESULTS: usize = 200;
+
+/// These events as their agent is given them.
+pub(super) fn give(db: &Db<'_>, stored: Vec<StoredEvent>) -> Result<Vec<Event>> {
+    let mut given = Vec::new();
+    for mut event in stored {
+        let Some(task) = task::sql::get(db, &event.task_id)? else {
+            continue;
+        };
+        if event.remaining.is_none() {
+            count_remaining(db, &mut event, &task)?;
+        }
+        let (mut text, mut results) = (event.text.clone(), Vec::new());
+        if event.kind == EventKind::Result {
+            if event.remaining == Some(0) {
+                results = answered_with(db, &event, &task)?;
+            }
+            if !results.is_empty() {
+                let all = Vec::from_iter(results.iter().chain([&task]));
+                let roundup = view::roundup(&all, 0, &Style::unrestricted(db.now));
+                text = format!("{text}\n\n{roundup}");
+            }
+            results.extend(task::sql::spoken_for(db, &task)?);
+            results.sort_by_key(Task::went_well);
+            results.truncate(MAX_RESULTS);
+        }
+        given.push(Event {
+            id: event.event_id,
+            kind: event.kind,
+            session_key: event.session_key,
+            remaining: event.remaining.unwrap_or(0).unsigned_abs(),
+            text,
+            task,
+            results,
+        });
+    }
+    Ok(given)
+}
+
+/// The last of the siblings takes on those that have no answer yet.
+fn count_remaining(db: &Db<'_>, event: &mut StoredEvent, task: &Task) -> Result<()> {
+    let Some(key) = &task.sibling_key else {
+        event.remaining = Some(0);
+        return Ok(());
+    };
+    let counts_itself = event.sibling_key.is_some() || task.status.is_active();
+    let remaining = notice::sql::unheard_siblings(db, key)?.saturating_sub(counts_itself.into());
+    event.remaining = Some(remaining.cast_signed());
+    sql::save_remaining(db, event)?;
+    if remaining > 0 || event.kind != EventKind::Result {
+        return Ok(());
+    }
+    let answer_by = db.now + db.settings.handoff_deadline;
+    for mut other in notice::sql::unanswered_siblings(db, key)? {
+        if other.id != event.delivery_id {
+            other.told_by = Some(task.task_id.clone());
+            other.due_at = other.due_at.map(|due| due.max(answer_by));
+            notice::sql::save(db, &mut other)?;
+        }
+    }
+    Ok(())
+}
+
+/// The siblings that an answer to the last event is about, even if the chat has had our own message meanwhile.
+fn answered_with(db: &Db<'_>, event: &StoredEvent, task: &Task) -> Result<Vec<Task>> {
+    let teller = notice::sql::get(db, event.delivery_id)?.and_then(|notice| notice.told_by);
+    let teller = teller.as_ref().unwrap_or(&task.task_id);
+    let states = [
+        State::Session,
+        State::PassedOver,
+        State::Included,
+        State::Sent,
+    ];
+    let mut others = notice::sql::told_with(db, teller, &states)?;
+    others.extend(task::sql::get(db, teller)?);
+    others.retain(|other| other.task_id != task.task_id);
+    Ok(others)
+}
+
+/// Whether silence about `event` only means that the agent waits for more.
+pub(super) fn are_more_to_come(db: &Db<'_>, event: &StoredEvent) -> Result<bool> {
+    match &event.sibling_key {
+        Some(key) => Ok(event.remaining > Some(0) || notice::sql::any_unheard(db, key)?),
+        None => Ok(false),
+    }
+}
+
+pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Delivery) -> Result<()> {
+    // An agent that works on several events at once may have answered the last one first.
+    if let Some(last) = notice.told_by.clone()
+        && is_answered(&notice::sql::of_task(db, &last)?)
+    {
+        include(db, notice, &last)?;
+        return settle(db, &last);
+    }
+    let deadline = notice.created_at + db.settings.drain_deadline;
+    let deadline = notice.due_at.map_or(deadline, |due| due.max(deadline));
+    notice.enter(
+        State::PassedOver,
+        task.conversation.as_ref().map(|_| deadline),
+    );
+    db.wakes.work();
+    notice::sql::save(db, &mut notice)
+}
+
+fn is_answered(notices: &[Delivery]) -> bool {
+    let any_in = |state| {
+        let mut results = notices.iter().filter(|it| it.kind.tells_the_result());
+        results.any(|it| it.state == state)
+    };
+    any_in(State::Sent) && !any_in(State::Session) && !any_in(State::PassedOver)
+}
+
+/// The agent has answered for `last`, under `teller`, and so for those that it passed over before.
+pub(super) fn include_passed_over(db: &Db<'_>, last: &TaskId, teller: &TaskId) -> Result<()> {
+    let passed_over = notice::sql::left_to(db, last, State::PassedOver)?;
+    (passed_over.into_iter()).try_for_each(|notice| include(db, notice, teller))
+}
+
+pub(super) fn include(db: &Db<'_>, mut notice: Delivery, teller: &TaskId) -> Result<()> {
+    notice.leave_to(teller, State::Included);
+    notice::sql::save(db, &mut notice)?;
+    notice::sql::refresh_status(db, &notice.task_id)
+}
+
+/// Once nothing about `teller` is on its way to the chat any more, the results that it included share its fate.
+pub(crate) fn settle(db: &Db<'_>, teller: &TaskId) -> Result<()> {
+    let included = notice::sql::left_to(db, teller, State::Included)?;
+    if included.is_empty() {
+        return Ok(());
+    }
+    let mut fate = State::Sent;
+    for own in notice::sql::of_task(db, teller)? {
+        match own.state {
+            _ if !own.kind.tells_the_result() => {}
+            State::Pending | State::Sending | State::Held => return Ok(()),
+            State::Dismissed => fate = State::Dismissed,
+            _ => {}
+        }
+    }
+    for mut notice in included {
+        notice.enter(fate, None);
+        notice::sql::save(db, &mut notice)?;
+        notice::sql::refresh_status(db, &notice.task_id)?;
+        if let Some(task) = task::sql::get(db, &notice.task_id)?.filter(|_| fate == State::Sent) {
+            job::runs::confirmed(db, &task, notice.kind)?;
+        }
+    }
+    Ok(())
+}
+
+/// `task` will bring the agent no further event. If its siblings waited for just that, they get one of their own.
+pub(crate) fn review(db: &Db<'_>, task: &Task) -> Result<()> {
+    if let Some(key) = &task.sibling_key
+        && let Some(mut notice) = notice::sql::newest_in(db, key, State::PassedOver)?
+        && notice::sql::newest_in(db, key, State::Session)?.is_none()
+        && !notice::sql::any_unheard(db, key)?
+        && let Some(last) = task::sql::get(db, &notice.task_id)?
+    {
+        let deadline = db.now + db.settings.handoff_deadline;
+        notice.enter(State::Session, last.conversation.as_ref().map(|_| deadline));
+        notice.told_by = None;
+        notice::sql::save(db, &mut notice)?;
+        db.wakes.work();
+        add_event(db, &last, &notice, EventKind::Result)?;
+    }
+    Ok(())
+}
+
+/// The time to answer for `notice` is up. It waits on for its siblings, or goes to the chat for all that have ended.
+pub(crate) fn fall_back(db: &Db<'_>, task: &Task, notice: &mut Delivery) -> Result<()> {
+    if let Some(key) = &task.sibling_key {
+        let at_the_latest = notice.created_at + db.settings.drain_deadline;
+        if db.now < at_the_latest && notice::sql::any_after(db, key, notice)? {
+            let pause = db.settings.handoff_deadline.max(Duration::from_secs(1));
+            notice.due_at = Some(at_the_latest.min(db.now + pause));
+            return Ok(());
+        }
+        // The reply to its last sibling may have covered it, though the agent never said so.
+        if let Some(last) = notice.told_by.take()
+            && is_answered(&notice::sql::of_task(db, &last)?)
+        {
+            notice.uncertain_since = Some(db.now);
+        }
+        for other in notice::sql::unanswered_siblings(db, key)? {
+            if other.id != notice.id {
+                include(db, other, &task.task_id)?;
+            }
+        }
+    }
+    notice.brief = notice::rules::is_for_a_group(task);
+    notice::rules::address(notice, task, db.now);
+    Ok(())
+}

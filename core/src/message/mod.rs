@@ -1,0 +1,477 @@
+//! What taskbell says in a chat, as data. Each adapter renders it natively.
+
+mod attachment;
+mod markdown;
+mod rich;
+mod words;
+
+use std::fmt;
+
+use macro_rules_attribute::apply;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{MessageId, QuestionId, Timestamp, UserId, named};
+use crate::text::{self, Text};
+
+pub use self::attachment::{Attachment, Attachments, Image, LeftOut, LocalFile, Omission};
+pub use self::rich::{Line, Rich, Role, Span};
+pub use self::words::Words;
+
+/// One chat message.
+///
+/// It always fits on every platform, so adapters never cut: its text, escaped as in [`text::weight`], plus
+/// [`Message::MARKUP_PER_BLOCK`] for each block, is at most [`Message::BUDGET`]. No block is empty, and all text is
+/// [`text::inert`]. The text is literal: an adapter must keep it from formatting or mentioning anything.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    blocks: Vec<Block>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    buttons: Vec<Vec<Button>>,
+    /// Chosen at each attempt, since a notice can be sent elsewhere.
+    #[serde(skip)]
+    addressee: Addressee,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    quiet: bool,
+    /// The note that asks for a reply, and the button that can take its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reply_hint: Option<(Block, Button)>,
+}
+
+/// A button under a message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Button {
+    /// What it says: at most 40 UTF-16 units.
+    pub label: String,
+    /// What comes back when it is pressed: at most 64 bytes, and unique in its message.
+    pub action: String,
+}
+
+impl Button {
+    /// A button whose `action` is the text that would follow `/tasks` to do the same.
+    pub fn new(label: &str, action: impl Into<String>) -> Self {
+        Self {
+            label: text::head(&text::one_line(label), 40),
+            action: action.into(),
+        }
+    }
+}
+
+impl Message {
+    /// The most that any message weighs. A platform with less room says so in its `Capabilities`.
+    pub const BUDGET: usize = 2000;
+    /// The least that a platform can ask for.
+    const MIN_BUDGET: usize = 500;
+    /// The room an adapter has for its own markup and line breaks around each block.
+    pub const MARKUP_PER_BLOCK: usize = MARKUP_PER_BLOCK;
+    /// The most blocks in a message.
+    pub const MAX_BLOCKS: usize = 40;
+
+    const REPEAT: usize = 100;
+    const MAX_BUTTON_ROWS: usize = 5;
+    const MAX_BUTTONS_PER_ROW: usize = 5;
+
+    /// A message of these blocks. If they are too long, the longest are cut: output keeps its end, the rest its start.
+    pub fn new(blocks: impl IntoIterator<Item = Block>) -> Self {
+        Self::within(Self::BUDGET, blocks)
+    }
+
+    /// What the content of a message of at most `budget` may weigh, leaving room to mark a repeat.
+    pub(crate) fn room_in(budget: usize) -> usize {
+        budget.clamp(Self::MIN_BUDGET, Self::BUDGET) - Self::REPEAT
+    }
+
+    /// As [`Self::new`], for a platform with less room.
+    pub(crate) fn within(budget: usize, blocks: impl IntoIterator<Item = Block>) -> Self {
+        let cleaned = blocks
+            .into_iter()
+            .map(|block| block.cleaned())
+            .filter(|block| !block.text().is_empty());
+        let mut blocks: Vec<Block> = cleaned.take(Self::MAX_BLOCKS - 1).collect();
+        let mut room = Self::room_in(budget) - blocks.len() * Self::MARKUP_PER_BLOCK;
+        let mut shortest_first: Vec<&mut Block> = blocks.iter_mut().collect();
+        shortest_first.sort_by_cached_key(|block| block.weight());
+        let count = shortest_first.len();
+        for (done, block) in shortest_first.into_iter().enumerate() {
+            block.cut(room / (count - done));
+            room = room.saturating_sub(block.content_weight());
+        }
+        Self {
+            blocks,
+            buttons: Vec::new(),
+            addressee: Addressee::default(),
+            quiet: false,
+            reply_hint: None,
+        }
+    }
+
+    /// A message of plain prose.
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self::new([Block::Text(text.into())])
+    }
+
+    /// Adds a row of buttons. A message holds five rows of five.
+    #[must_use]
+    pub fn with_buttons(mut self, row: impl IntoIterator<Item = Button>) -> Self {
+        let row: Vec<Button> = row.into_iter().take(Self::MAX_BUTTONS_PER_ROW).collect();
+        if !row.is_empty() && self.buttons.len() < Self::MAX_BUTTON_ROWS {
+            self.buttons.push(row);
+        }
+        self
+    }
+
+    /// The blocks, top to bottom.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The rows of buttons.
+    pub fn buttons(&self) -> &[Vec<Button>] {
+        &self.buttons
+    }
+
+    /// Whom it pings and what it answers. Neither is part of its text.
+    pub fn addressee(&self) -> &Addressee {
+        &self.addressee
+    }
+
+    /// Sets [`Message::addressee`].
+    #[must_use]
+    pub fn addressed(self, addressee: Addressee) -> Self {
+        Self { addressee, ..self }
+    }
+
+    /// Whether it should arrive without a sound, where the platform can do that.
+    pub fn is_quiet(&self) -> bool {
+        self.quiet
+    }
+
+    /// Sets [`Message::is_quiet`].
+    #[must_use]
+    pub fn quietly(self) -> Self {
+        Self {
+            quiet: true,
+            ..self
+        }
+    }
+
+    /// Says that its block `hint` asks for a reply, which a [`Button::REPLY`] with this label could ask for too.
+    #[must_use]
+    pub fn awaiting_reply(self, hint: Block, label: &str) -> Self {
+        Self {
+            reply_hint: Some((hint.cleaned(), Button::new(label, Button::REPLY))),
+            ..self
+        }
+    }
+
+    /// If it asks for a reply, the same for a conversation in which none is heard: with a further row for that button.
+    pub fn with_reply_button(&self) -> Option<Self> {
+        let mut message = self.clone();
+        let (hint, button) = message.reply_hint.take()?;
+        message.blocks.retain(|block| *block != hint);
+        message.buttons.push(vec![button]);
+        Some(message)
+    }
+
+    /// With one more block at its end, for which the others are cut if need be.
+    pub(crate) fn extended(mut self, budget: usize, block: Block) -> Self {
+        self.blocks = Self::within(budget, self.blocks.drain(..).chain([block])).blocks;
+        self
+    }
+
+    /// With `note` in the room that is kept for it.
+    pub(crate) fn marked_as_repeat(mut self, note: &str) -> Self {
+        let note = text::excerpt(note, Self::REPEAT - Self::MARKUP_PER_BLOCK);
+        self.blocks.push(Block::Note(note));
+        self
+    }
+}
+
+/// The message as plain text, a block to a line.
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &self
+                .blocks
+                .iter()
+                .map(Block::text)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
+    }
+}
+
+const CHOOSE: &str = "choose ";
+
+impl Button {
+    /// The action of a button that asks for text. Where a press can open a form, the adapter opens one under the button's
+    /// label, and passes on what is typed as a [`Request::Reply`](crate::channel::Request::Reply) to its message.
+    pub const REPLY: &str = "reply";
+
+    /// Whether a press with this action answers a question. It counts at most once however often it is passed on, so
+    /// an adapter passes it on even if it cannot acknowledge it.
+    pub fn is_answer(action: &str) -> bool {
+        action.starts_with(CHOOSE)
+    }
+
+    /// The action that chooses an option. People count options from 1.
+    pub(crate) fn choosing(question: &QuestionId, index: u8) -> String {
+        format!("{CHOOSE}{} {}", question.in_button(), index + 1)
+    }
+}
+
+/// The most that a platform's markup adds to one block.
+const MARKUP_PER_BLOCK: usize = 10;
+
+/// A part of a message, which starts on a new line. A channel shows a kind that it does not know by its [`Block::text`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Block {
+    /// One emphasised line: a heading, or a task's icon and title. It starts a new group of blocks.
+    Title(String),
+    /// One line that the reader may skip: timings, ids, hints.
+    Note(String),
+    /// Prose of any number of lines.
+    Text(String),
+    /// A program's output, in a fixed-width font.
+    Output(String),
+    /// A note that ends in a command, which can be tapped or copied whole. See [`Block::command`].
+    #[non_exhaustive]
+    Command {
+        /// The words before the command, if any.
+        lead: String,
+        /// What to type.
+        command: String,
+        /// Both together.
+        text: String,
+    },
+    /// A note that ends in a time, shown in the reader's zone where the platform can. See [`Block::time`].
+    #[non_exhaustive]
+    Time {
+        /// The words before the time, if any.
+        lead: String,
+        /// The moment.
+        at: Timestamp,
+        /// Both together, in this machine's zone.
+        text: String,
+    },
+    /// Markdown as it was written. A message parses it once, so a channel gets it as [`Block::Rich`].
+    Markdown(String),
+    /// Formatted text.
+    Rich(Rich),
+}
+
+impl Block {
+    /// The note `lead`, a space and `command`.
+    pub fn command(lead: impl AsRef<str>, command: impl AsRef<str>) -> Self {
+        let (lead, command) = (
+            text::one_line(lead.as_ref()),
+            text::one_line(command.as_ref()),
+        );
+        if command.is_empty() {
+            return Self::Note(lead);
+        }
+        let text = format!("{lead} {command}").trim_start().into();
+        Self::Command {
+            lead,
+            command,
+            text,
+        }
+    }
+
+    /// The note `lead`, a space and the date and time of `at`.
+    pub fn time(lead: impl AsRef<str>, at: Timestamp) -> Self {
+        let lead = text::one_line(lead.as_ref());
+        let text = format!("{lead} {}", at.local()).trim_start().into();
+        Self::Time { lead, at, text }
+    }
+
+    /// The block's literal text.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Title(text)
+            | Self::Note(text)
+            | Self::Text(text)
+            | Self::Output(text)
+            | Self::Markdown(text)
+            | Self::Command { text, .. }
+            | Self::Time { text, .. } => text,
+            Self::Rich(rich) => rich.plain(),
+        }
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        self.content_weight() + MARKUP_PER_BLOCK
+    }
+
+    pub(super) fn content_weight(&self) -> usize {
+        match self {
+            Self::Markdown(_) => self.cleaned().content_weight(),
+            Self::Rich(rich) => rich.weight(),
+            _ => text::weight(self.text()),
+        }
+    }
+
+    /// The block as a message holds it.
+    pub(super) fn cleaned(&self) -> Self {
+        match self {
+            Self::Title(line) => Self::Title(text::one_line(line)),
+            Self::Note(line) => Self::Note(text::one_line(line)),
+            Self::Text(prose) => Self::Text(text::inert(prose).trim().into()),
+            Self::Output(output) => Self::Output(
+                text::inert(output)
+                    .trim_end()
+                    .trim_start_matches('\n')
+                    .into(),
+            ),
+            Self::Command { lead, command, .. } => Self::command(lead, command),
+            Self::Time { lead, at, .. } => Self::time(lead, *at),
+            Self::Markdown(source) => match Rich::parse(source) {
+                // It is all markup, like a lone `-`, which was more likely meant as text.
+                rich if rich.lines().is_empty() => Self::Text(source.clone()).cleaned(),
+                rich => Self::Rich(rich),
+            },
+            Self::Rich(_) => self.clone(),
+        }
+    }
+
+    pub(super) fn cut(&mut self, budget: usize) {
+        if self.content_weight() <= budget {
+            return;
+        }
+        match self {
+            Self::Output(output) => *output = text::tail(output, budget),
+            Self::Title(text) | Self::Note(text) | Self::Text(text) | Self::Markdown(text) => {
+                *text = text::head(text, budget)
+            }
+            // Half a command is not offered for copying.
+            Self::Command { text, .. } | Self::Time { text, .. } => {
+                *self = Self::Note(text::head(text, budget))
+            }
+            Self::Rich(rich) => *rich = rich.head(budget),
+        }
+    }
+
+    /// All of the block's text, in blocks whose content weighs at most `budget`.
+    pub(crate) fn pieces(&self, budget: usize) -> Vec<Self> {
+        let whole = self.cleaned();
+        let kind = match whole {
+            Self::Rich(rich) => return rich.pieces(budget).into_iter().map(Self::Rich).collect(),
+            Self::Output(_) => Self::Output,
+            _ => Self::Text,
+        };
+        let pieces = text::pieces(whole.text(), budget);
+        pieces.into_iter().map(|piece| kind(piece.into())).collect()
+    }
+}
+
+/// When a notice in a group pings the person who asked.
+#[apply(named)]
+pub enum Mention {
+    /// However the task ends.
+    Always,
+    /// Only when it needs them.
+    Failures,
+    /// Not at all.
+    Never,
+}
+
+/// Whom a new message is for, within its conversation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Addressee {
+    /// The one user to ping. The id is a caller's, so an adapter leaves out one that its platform could not have.
+    pub user: Option<UserId>,
+    /// The message that this one answers. If the platform refuses that, the outbox sends again without it.
+    pub reply_to: Option<MessageId>,
+}
+
+/// How a summary or a reply is written. An error, progress and output are always plain text.
+#[apply(named)]
+#[derive(Default)]
+pub enum TextFormat {
+    /// Shown as it is.
+    #[default]
+    Text,
+    /// Shown with the platform's own bold, code, lists and links.
+    Markdown,
+}
+
+impl TextFormat {
+    /// `text`, written in this format, as a part of a message.
+    pub fn block(self, text: impl Into<String>) -> Block {
+        match self {
+            Self::Text => Block::Text(text.into()),
+            Self::Markdown => Block::Markdown(text.into()),
+        }
+    }
+
+    /// `text` without this format's markup.
+    pub fn plain(self, text: &str) -> String {
+        match self {
+            Self::Text => text.into(),
+            Self::Markdown => self.block(text).cleaned().text().into(),
+        }
+    }
+}
+
+/// Markdown that shows `sentences` as they are, for putting before what an agent wrote. Each line starts with a word.
+pub fn as_markdown(sentences: &Text) -> Text {
+    // Programs read a summary too, so there is no backslash where none is needed.
+    if *sentences == TextFormat::Markdown.plain(sentences) {
+        return sentences.into();
+    }
+    let escaped = |c: char| {
+        "\\*_~`[]<&|"
+            .contains(c)
+            .then_some('\\')
+            .into_iter()
+            .chain([c])
+    };
+    sentences.map(|piece| piece.chars().flat_map(escaped).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_long_blocks_are_cut() {
+        let long = format!("start {} end", "x".repeat(9000));
+        let message = Message::new([
+            Block::Title("a_b <c>".into()),
+            Block::Text(long.clone()),
+            Block::Output(long),
+        ]);
+        let [title, text, output] = message.blocks() else {
+            panic!("{message:?}")
+        };
+        assert_eq!(title.text(), "a_b <c>");
+        assert!(text.text().starts_with("start") && text.text().ends_with('…'));
+        assert!(output.text().starts_with('…') && output.text().ends_with("end"));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn any_blocks_fit_even_as_a_repeat(texts in proptest::collection::vec("(\\PC|[&\n]){0,300}", 0..50)) {
+            let message = Message::new(texts.into_iter().map(Block::Text)).marked_as_repeat(&"&".repeat(99));
+            assert!(message.blocks().iter().map(Block::weight).sum::<usize>() <= Message::BUDGET);
+            assert!(message.blocks().len() <= Message::MAX_BLOCKS);
+        }
+    }
+
+    #[test]
+    fn sentences_are_escaped_only_if_they_would_be_read_as_markup() {
+        assert_eq!(
+            as_markdown(&"Refused: rm my_file *.o".into()),
+            "Refused: rm my_file *.o"
+        );
+        let sentences = "Refused: cat `ls` __init__.py [a](b) &amp; \\*\nFailed: a*b*c";
+        assert_eq!(
+            TextFormat::Markdown.plain(&as_markdown(&sentences.into())),
+            sentences
+        );
+    }
+}

@@ -1,0 +1,641 @@
+//! A task's record: what it holds, what a signal does to it, and how it is found. Its life is in [`crate::work`].
+
+pub(crate) mod audience;
+mod batch;
+mod lookup;
+pub(crate) mod request;
+pub(crate) mod rules;
+pub(crate) mod sql;
+mod states;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::{
+    AccountId, AgentId, FlowId, GoneSince, Json, MessageId, QuestionId, TaskId, Timestamp,
+    TokenName, UserId,
+};
+use crate::message::{Attachment, Attachments, Mention, TextFormat};
+use crate::reach::Token;
+use crate::route::{Origin, SessionKey, Target, empty_when_none, none_when_empty};
+use crate::text::{self, Text};
+
+pub(crate) use self::audience::Audience;
+pub(crate) use self::batch::Tally;
+pub use self::lookup::{Cursor, Filter, Lookup, Page, Scope, StatusFilter};
+pub(crate) use self::request::MAX_LEFT_OUT;
+pub use self::request::{Finish, NewTask};
+pub(crate) use self::rules::Effect;
+pub use self::rules::cancelled_with;
+pub(crate) use self::sql::Quiet;
+pub use self::states::{
+    DeliveryStatus, Ending, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Summary, Via,
+};
+
+/// How much of a prompt stands in for a title.
+const PROMPT_TITLE: usize = 80;
+
+/// One piece of background work. Its JSON is OpenClaw's, with some fields added.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Task {
+    /// Its id.
+    pub task_id: TaskId,
+    /// What kind of work it is.
+    pub runtime: RuntimeKind,
+    /// The caller's own finer kind.
+    pub task_kind: Option<String>,
+    /// The job that this is a run of.
+    pub source_id: Option<String>,
+    /// Who asked; empty for a system task.
+    #[serialize_always]
+    #[serde(
+        serialize_with = "empty_when_none",
+        deserialize_with = "none_when_empty"
+    )]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub requester_session_key: Option<SessionKey>,
+    /// Who is told; empty for a system task.
+    #[serialize_always]
+    #[serde(
+        serialize_with = "empty_when_none",
+        deserialize_with = "none_when_empty"
+    )]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub owner_key: Option<SessionKey>,
+    /// Whether a session asked for it.
+    pub scope_kind: ScopeKind,
+    /// The session that it runs in.
+    pub child_session_key: Option<SessionKey>,
+    /// The flow that it is a step of.
+    pub parent_flow_id: Option<FlowId>,
+    /// The task that started it.
+    pub parent_task_id: Option<TaskId>,
+    /// The tasks that it started, if there are any.
+    pub children: Option<Children>,
+    /// The agent that it counts towards.
+    pub agent_id: Option<AgentId>,
+    /// The requester's agent.
+    pub requester_agent_id: Option<AgentId>,
+    /// The person who asked, by the platform's id.
+    pub requester_user_id: Option<UserId>,
+    /// When its notice pings that person, if not as the account says.
+    pub mention: Option<Mention>,
+    /// The caller's own JSON, which no chat is shown.
+    pub metadata: Option<Json>,
+    /// The caller's own id for this run.
+    pub run_id: Option<String>,
+    /// Its name, for people.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub label: Option<Text>,
+    /// The name of the program that it runs.
+    pub program: Option<String>,
+    /// The prompt or the command line.
+    pub task: String,
+    /// Where it stands.
+    pub status: Status,
+    /// How far the news of it has got.
+    pub delivery_status: DeliveryStatus,
+    /// What is announced.
+    pub notify_policy: NotifyPolicy,
+    /// When it was created.
+    pub created_at: Timestamp,
+    /// When it started.
+    pub started_at: Option<Timestamp>,
+    /// When it ended.
+    pub ended_at: Option<Timestamp>,
+    /// Its last activity. A heartbeat is not activity.
+    pub last_event_at: Option<Timestamp>,
+    /// When it may be pruned.
+    pub cleanup_after: Option<Timestamp>,
+    /// What went wrong.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub error: Option<Text>,
+    /// The one line that explains a failure, with its file and line if it has them.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub cause: Option<Text>,
+    /// Who cancelled it, as they are called. It proves nothing.
+    pub cancelled_by: Option<String>,
+    /// Its last progress.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub progress_summary: Option<Text>,
+    /// Its result.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub terminal_summary: Option<Text>,
+    /// How its result is written, if that was said.
+    pub format: Option<TextFormat>,
+    /// Whether a success needs follow-up.
+    pub terminal_outcome: Option<Outcome>,
+    /// The route as the caller gave it.
+    pub requester_origin: Option<Origin>,
+    /// The route as filled, and frozen, when the task was created.
+    pub route: Option<Origin>,
+    /// Overrides the first step of delivery.
+    pub via: Option<Via>,
+    /// Whether it speaks for its descendants, if that was said. A `cron` task does unless told otherwise.
+    pub gather: Option<bool>,
+    /// The command's exit code.
+    pub exit_code: Option<i32>,
+    /// The machine that it ran on.
+    pub host: Option<String>,
+    /// How long it may run, in milliseconds.
+    pub timeout_ms: Option<i64>,
+    /// How long its job's runs usually took when it began, in milliseconds.
+    pub typical_ms: Option<i64>,
+    /// The last lines of its output.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub log_tail: Option<Text>,
+    /// How many lines of that the notice of a success shows. Without it, a success shows none.
+    pub tail_lines: Option<u16>,
+    /// The result that arrived after it was called lost, or wrongly timed out.
+    pub late_result: Option<LateResult>,
+    /// The question that it waits on; of several, the oldest.
+    pub waiting_on: Option<WaitingOn>,
+    /// The files that go with its result, and those that were left out.
+    pub files: Option<Attachments>,
+    /// The worker's or agent's token that made it.
+    pub made_by: Option<TokenName>,
+    #[serde(skip)]
+    pub(crate) bulletin: Option<Bulletin>,
+    /// What it shares with the tasks that one answer is owed for.
+    #[serde(skip)]
+    pub(crate) sibling_key: Option<String>,
+    #[serde(skip)]
+    pub(crate) conversation: Option<Target>,
+    #[serde(skip)]
+    pub(crate) backing: Option<Backing>,
+    #[serde(skip)]
+    pub(crate) gone_since: Option<GoneSince>,
+    #[serde(skip)]
+    pub(crate) stall_warned: bool,
+    #[serde(skip)]
+    pub(crate) dismissed: bool,
+    #[serde(skip)]
+    pub(crate) imported: bool,
+    /// The last that is known of it comes from a restored backup.
+    #[serde(skip)]
+    pub(crate) restored: bool,
+}
+
+/// How a task's own children stand. Those that were cancelled count only towards the total.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Children {
+    /// All that it has had.
+    pub total: u64,
+    /// Those that are queued or running.
+    pub active: u64,
+    /// Those that succeeded.
+    pub succeeded: u64,
+    /// Those that failed, timed out or were lost.
+    pub failed: u64,
+    /// Those that ended with an unknown outcome, if any did.
+    pub ended: Option<u64>,
+}
+
+/// How a lost task turned out to have ended.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LateResult {
+    /// The status reported.
+    pub status: Status,
+    /// When it ended.
+    pub ended_at: Timestamp,
+    /// Its result.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub summary: Option<Text>,
+    /// How its result is written, if that was said.
+    pub format: Option<TextFormat>,
+    /// What went wrong.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub error: Option<Text>,
+}
+
+/// What gives evidence that a task is alive.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Backing {
+    Runtime(Handle),
+    Lease {
+        millis: u64,
+        until: Timestamp,
+        /// With one, the lease counts only where its runtime cannot tell.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        handle: Option<Handle>,
+    },
+    ChildSession,
+}
+
+/// OpenClaw copies the run id into the source of a task that is no job.
+pub(crate) fn job_of<'a>(source_id: Option<&'a str>, run_id: Option<&str>) -> Option<&'a str> {
+    source_id.filter(|job| Some(*job) != run_id)
+}
+
+impl Task {
+    /// A running task that nobody asked for, with nothing else set.
+    pub(crate) fn new(
+        task_id: TaskId,
+        runtime: RuntimeKind,
+        task: String,
+        created_at: Timestamp,
+    ) -> Self {
+        Self {
+            task_id,
+            runtime,
+            task,
+            created_at,
+            task_kind: None,
+            source_id: None,
+            requester_session_key: None,
+            owner_key: None,
+            scope_kind: ScopeKind::System,
+            child_session_key: None,
+            parent_flow_id: None,
+            parent_task_id: None,
+            children: None,
+            agent_id: None,
+            requester_agent_id: None,
+            requester_user_id: None,
+            mention: None,
+            metadata: None,
+            run_id: None,
+            label: None,
+            program: None,
+            status: Status::Running,
+            delivery_status: DeliveryStatus::NotApplicable,
+            notify_policy: runtime.default_policy(),
+            started_at: Some(created_at),
+            ended_at: None,
+            last_event_at: Some(created_at),
+            cleanup_after: None,
+            error: None,
+            cause: None,
+            cancelled_by: None,
+            progress_summary: None,
+            terminal_summary: None,
+            format: None,
+            terminal_outcome: None,
+            requester_origin: None,
+            route: None,
+            via: None,
+            gather: None,
+            sibling_key: None,
+            exit_code: None,
+            host: None,
+            timeout_ms: None,
+            typical_ms: None,
+            log_tail: None,
+            tail_lines: None,
+            late_result: None,
+            waiting_on: None,
+            files: None,
+            made_by: None,
+            bulletin: None,
+            conversation: None,
+            backing: None,
+            gone_since: None,
+            stall_warned: false,
+            dismissed: false,
+            imported: false,
+            restored: false,
+        }
+    }
+
+    /// What chats call it: the label, else the job, else the program, else the start of the prompt.
+    pub fn title(&self) -> Text {
+        match (&self.label, self.job().or(self.program.as_deref())) {
+            (Some(label), _) => label.map(text::one_line),
+            (None, Some(name)) => text::one_line(name).into(),
+            (None, None) => {
+                let start = &self.task[..self.task.floor_char_boundary(1024)];
+                text::head(&text::one_line(start), PROMPT_TITLE).into()
+            }
+        }
+    }
+
+    /// The job that it is a run of.
+    pub fn job(&self) -> Option<&str> {
+        job_of(self.source_id.as_deref(), self.run_id.as_deref())
+    }
+
+    /// Whether it is a run of a job that nobody is waiting for, and so one whose failure a job's settings may keep quiet.
+    pub(crate) fn is_unattended(&self) -> bool {
+        let is_routine = self.runtime == RuntimeKind::Cron && self.requester_user_id.is_none();
+        let policy = self.notify_policy;
+        self.job().is_some()
+            && (policy == NotifyPolicy::FailuresOnly
+                || is_routine && policy == NotifyPolicy::DoneOnly)
+    }
+
+    /// The one piece of text that says most about it as it stands.
+    pub fn gist(&self) -> Option<&Text> {
+        let (summary, error) = (self.terminal_summary.as_ref(), self.error.as_ref());
+        match self.status {
+            Status::Queued | Status::Running => match &self.waiting_on {
+                Some(question) => Some(&question.text),
+                None => self.progress_summary.as_ref(),
+            },
+            Status::Succeeded => summary.or(error),
+            _ => self.cause.as_ref().or(error).or(summary),
+        }
+    }
+
+    /// How long it ran, or has been running or waiting.
+    pub fn elapsed(&self, now: Timestamp) -> Duration {
+        self.ended_at
+            .unwrap_or(now)
+            .since(self.started_at.unwrap_or(self.created_at))
+    }
+
+    /// Whether it speaks for its descendants.
+    pub(crate) fn gathers(&self) -> bool {
+        self.gather.unwrap_or(self.runtime == RuntimeKind::Cron)
+    }
+
+    /// Whether it ended but needs follow-up.
+    pub fn is_blocked(&self) -> bool {
+        self.terminal_outcome == Some(Outcome::Blocked)
+    }
+
+    /// The session that it ran in, if `taskbell acp` ran it. A later prompt can go on there.
+    pub fn acp_session(&self) -> Option<&SessionKey> {
+        (self.child_session_key.as_ref())
+            .filter(|key| key.as_str().contains(":acp:") && self.handle().is_some())
+    }
+
+    /// Its [`files`](Self::files), if any.
+    pub fn attachments(&self) -> &[Attachment] {
+        self.files.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn has_omissions(&self) -> bool {
+        self.attachments().iter().any(|it| it.left_out.is_some())
+    }
+
+    /// Whether `user` asked for it.
+    pub fn is_requested_by(&self, user: &UserId) -> bool {
+        self.requester_user_id.as_ref() == Some(user)
+    }
+
+    /// Whether asking for its logs could show anything.
+    pub(crate) fn may_have_output(&self) -> bool {
+        self.handle().is_some() || self.log_tail.is_some()
+    }
+
+    /// What its runtime knows it by, if a runtime backs it.
+    pub fn handle(&self) -> Option<&Handle> {
+        match &self.backing {
+            Some(Backing::Runtime(handle)) => Some(handle),
+            Some(Backing::Lease { handle, .. }) => handle.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// When its timeout runs out.
+    pub(crate) fn deadline(&self) -> Option<Timestamp> {
+        Some(self.started_at? + Duration::from_millis(self.timeout_ms?.unsigned_abs()))
+    }
+
+    pub(crate) fn needs_attention(&self) -> bool {
+        self.status.is_failure() || self.is_blocked()
+    }
+
+    pub(crate) fn went_well(&self) -> bool {
+        self.status == Status::Succeeded && !self.is_blocked()
+    }
+
+    pub(crate) fn last_activity(&self) -> Timestamp {
+        self.last_event_at
+            .or(self.started_at)
+            .unwrap_or(self.created_at)
+    }
+
+    /// How long it has shown no activity. Waiting for an answer does not count.
+    pub(crate) fn idle_for(&self, now: Timestamp) -> Duration {
+        match self.waiting_on {
+            Some(_) => Duration::ZERO,
+            None => now.since(self.last_activity()),
+        }
+    }
+
+    /// Imported tasks owe no notice, whatever their delivery status says.
+    pub(crate) fn is_undelivered(&self) -> bool {
+        !self.imported && !self.status.is_active() && self.delivery_status.is_outstanding()
+    }
+
+    /// The message that asked for it.
+    pub(crate) fn asked_by_message(&self) -> Option<&MessageId> {
+        self.requester_origin.as_ref()?.reply_to_id.as_ref()
+    }
+
+    /// The bot account of its route.
+    pub(crate) fn account_id(&self) -> Option<&AccountId> {
+        self.route.as_ref()?.account_id.as_ref()
+    }
+
+    pub(crate) fn set_route(&mut self, route: Origin) {
+        self.conversation = route.target();
+        // Other tasks inherit the route, and were not asked for by the same message.
+        let route = Origin {
+            reply_to_id: None,
+            ..route
+        };
+        self.route = route.if_any();
+    }
+}
+
+impl Token {
+    pub(crate) fn sees(&self, task: &Task) -> bool {
+        self.reaches(task.made_by.as_ref(), task.owner_key.as_ref())
+    }
+}
+
+impl Task {
+    /// [`Task::gist`] without markup, for a line among others.
+    pub fn plain_gist(&self) -> Option<Text> {
+        let gist = self.gist()?;
+        let format = self
+            .format
+            .filter(|_| Some(gist) == self.terminal_summary.as_ref());
+        Some(gist.map(|gist| format.unwrap_or_default().plain(gist)))
+    }
+
+    /// Removes its summary, and returns it without markup.
+    pub(crate) fn take_plain_summary(&mut self) -> Option<Text> {
+        let format = self.format.take().unwrap_or_default();
+        Some(self.terminal_summary.take()?.map(|it| format.plain(it)))
+    }
+}
+
+/// The open question that a task has waited on longest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WaitingOn {
+    /// The question's id.
+    pub question_id: QuestionId,
+    /// What is asked.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub text: Text,
+    /// The answers that are offered.
+    pub options: Vec<String>,
+    /// When it was asked.
+    pub asked_at: Timestamp,
+    /// When it expires.
+    pub expires_at: Timestamp,
+}
+
+/// Names a piece of work in terms that its [`Runtime`](crate::registry::Runtime) understands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Handle {
+    /// The runtime's [`name`](crate::registry::Runtime::name).
+    pub runtime: String,
+    /// What is passed back to it.
+    pub work: Value,
+}
+
+impl Handle {
+    /// A handle on `work`, for the runtime of this name.
+    pub fn new(runtime: impl Into<String>, work: Value) -> Self {
+        Self {
+            runtime: runtime.into(),
+            work,
+        }
+    }
+}
+
+/// Evidence of life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Liveness {
+    /// The work is there.
+    Alive,
+    /// The work is known to be gone.
+    Gone,
+    /// This process cannot tell.
+    Unknown,
+}
+
+/// What an attempt to stop work achieved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Stop {
+    /// Whether work was running and is now known to have stopped.
+    pub stopped: bool,
+    /// A phrase for the person who asked, like `stopped 3 processes`.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub detail: Text,
+}
+
+impl Stop {
+    /// The work has stopped.
+    pub fn done(detail: impl Into<Text>) -> Self {
+        Self {
+            stopped: true,
+            detail: detail.into(),
+        }
+    }
+
+    /// Nothing is known to have stopped.
+    pub fn not_done(detail: impl Into<Text>) -> Self {
+        Self {
+            stopped: false,
+            detail: detail.into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub(crate) enum Bulletin {
+    /// A chat's notices have begun to fail.
+    Unreachable {
+        chat: Target,
+        reason: String,
+        waiting: u64,
+    },
+    /// A message has reached it again.
+    Reachable {
+        chat: Target,
+        since: Timestamp,
+        held: u64,
+    },
+    /// A job has not run. Its times are on its own zone's clock.
+    Late {
+        job: String,
+        due: String,
+        expect: String,
+        period_ms: Option<u64>,
+        zone: String,
+        last_run: Option<(String, Status)>,
+        /// How much later than their times its runs keep starting.
+        minutes_off: Option<i64>,
+        is_reminder: bool,
+    },
+    /// A late job has run.
+    Resumed { job: String, late_ms: u64 },
+    /// A reminder.
+    Failing { job: String, failures: u32 },
+    /// Runs keep replacing one another's schedule. `flags` would cover them all.
+    Flipping { job: String, flags: String },
+    /// A run is taking far longer than usual.
+    Slow {
+        job: String,
+        task: TaskId,
+        elapsed_ms: u64,
+        typical_ms: u64,
+    },
+}
+
+impl Bulletin {
+    /// The `taskKind` of its task.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Unreachable { .. } => "taskbell:unreachable",
+            Self::Reachable { .. } => "taskbell:reachable",
+            Self::Late { .. } => "taskbell:late",
+            Self::Resumed { .. } => "taskbell:resumed",
+            Self::Failing { .. } => "taskbell:failing",
+            Self::Flipping { .. } => "taskbell:flipping",
+            Self::Slow { .. } => "taskbell:slow",
+        }
+    }
+
+    pub fn is_bad_news(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable { .. }
+                | Self::Late { .. }
+                | Self::Failing { .. }
+                | Self::Flipping { .. }
+        )
+    }
+
+    pub fn job(&self) -> Option<&str> {
+        match self {
+            Self::Unreachable { .. } | Self::Reachable { .. } => None,
+            Self::Late { job, .. }
+            | Self::Resumed { job, .. }
+            | Self::Failing { job, .. }
+            | Self::Flipping { job, .. }
+            | Self::Slow { job, .. } => Some(job),
+        }
+    }
+
+    pub fn is_about_an_outage(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Reachable { .. })
+    }
+}

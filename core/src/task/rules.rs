@@ -1,0 +1,298 @@
+//! What a signal does to a task, which tasks are announced, and which speak for others. A signal that changes nothing is not an error.
+
+use std::time::Duration;
+
+use super::{
+    Backing, DeliveryStatus, Ending, Finish, Handle, LateResult, NotifyPolicy, RuntimeKind, Status,
+    Task,
+};
+use crate::base::{Error, Result, Timestamp};
+use crate::phrase;
+use crate::text::{Phrase, Text, cause};
+
+/// How much of a reported log tail is kept.
+const LOG_TAIL: usize = 8 * 1024;
+
+/// What a reported ending amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effect {
+    End,
+    /// A success turns out not to be one.
+    Correct,
+    /// The result of a task that had been given up.
+    Late,
+    Nothing,
+}
+
+pub(crate) fn check_active(task: &Task) -> Result<()> {
+    if task.status.is_active() {
+        return Ok(());
+    }
+    Err(Error::Refused(
+        phrase!(
+            "stored-already-ended",
+            id = task.task_id.short(),
+            status = task.status.as_str()
+        )
+        .into(),
+    ))
+}
+
+/// A clock that steps back, or another machine's, must not make a negative duration.
+fn not_before_start(task: &Task, at: Timestamp) -> Timestamp {
+    at.max(task.started_at.unwrap_or(task.created_at))
+}
+
+pub(crate) fn start(task: &mut Task, now: Timestamp) {
+    task.status = Status::Running;
+    task.started_at = Some(now.max(task.created_at));
+    task.last_event_at = task.started_at;
+    renew(task, now);
+}
+
+/// Says whether the progress differs from the last.
+pub(crate) fn progress(task: &mut Task, summary: Text, now: Timestamp) -> bool {
+    task.last_event_at = Some(not_before_start(task, now));
+    renew(task, now);
+    task.progress_summary.replace(summary) != task.progress_summary
+}
+
+/// Gives the task a lease, or one of another length.
+pub(crate) fn lease(task: &mut Task, millis: u64, now: Timestamp) {
+    let (until, handle) = (now + Duration::from_millis(millis), task.handle().cloned());
+    task.backing = Some(Backing::Lease {
+        millis,
+        until,
+        handle,
+    });
+    task.gone_since = None;
+}
+
+pub(crate) fn renew(task: &mut Task, now: Timestamp) {
+    task.restored = false;
+    if let Some(Backing::Lease { millis, until, .. }) = &mut task.backing {
+        *until = now + Duration::from_millis(*millis);
+        task.gone_since = None;
+    }
+}
+
+pub(crate) fn attach(task: &mut Task, handle: Handle) {
+    match &mut task.backing {
+        Some(Backing::Lease { handle: known, .. }) => *known = Some(handle),
+        backing => *backing = Some(Backing::Runtime(handle)),
+    }
+    task.gone_since = None;
+}
+
+fn effect(task: &Task, report: &Finish) -> Effect {
+    // It ended before its timeout, while it could not say so.
+    let was_in_time = report
+        .ended_at
+        .zip(task.deadline())
+        .is_some_and(|(end, limit)| end < limit);
+    match (task.status, Status::from(report.status)) {
+        _ if task.late_result.is_some() => Effect::Nothing,
+        (Status::Queued | Status::Running, _) => Effect::End,
+        (Status::Succeeded, Status::Failed | Status::TimedOut | Status::Cancelled) => {
+            Effect::Correct
+        }
+        (Status::TimedOut, Status::Succeeded | Status::Failed) if was_in_time => Effect::Late,
+        (Status::Lost, reported) if reported != Status::Lost => Effect::Late,
+        _ => Effect::Nothing,
+    }
+}
+
+pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Duration) -> Effect {
+    let effect = effect(task, &report);
+    if effect == Effect::Nothing {
+        return effect;
+    }
+    let status = Status::from(report.status);
+    let ended_at = not_before_start(task, report.ended_at.map_or(now, |at| at.min(now)));
+    task.last_event_at = Some(ended_at.max(task.last_activity()));
+    task.cleanup_after = Some(ended_at + retention).max(task.cleanup_after);
+    task.exit_code = report.exit_code;
+    task.tail_lines = report.tail_lines.filter(|&lines| lines > 0);
+    if let Some(tail) = &report.log_tail {
+        task.log_tail = Some(tail.tail(LOG_TAIL));
+    }
+    if effect == Effect::Late {
+        task.late_result = Some(LateResult {
+            status,
+            ended_at,
+            summary: report.summary,
+            format: report.format,
+            error: report.error,
+        });
+    } else {
+        task.status = status;
+        // These two are our guesses, and the others the work's own word.
+        task.restored &= matches!(status, Status::Lost | Status::TimedOut);
+        task.cause = cause_of(&report, task.runtime);
+        task.ended_at = Some(ended_at);
+        task.terminal_outcome = report.terminal_outcome;
+        task.terminal_summary = report.summary;
+        task.format = report.format;
+        task.error = report.error;
+    }
+    effect
+}
+
+/// How a task ends because `ancestor` was called off.
+pub fn cancelled_with(ancestor: &Task) -> Finish {
+    let id = ancestor.task_id.short();
+    let why = match ancestor.status {
+        Status::TimedOut => phrase!("stored-ancestor-timed-out", id = id),
+        _ => phrase!("stored-ancestor-cancelled", id = id),
+    };
+    Finish::with_error(Ending::Cancelled, why)
+}
+
+/// The cause of the ending in `report`. Work that was stopped has none: its last error is not why it ended.
+fn cause_of(report: &Finish, runtime: RuntimeKind) -> Option<Text> {
+    if report.status != Ending::Failed {
+        return None;
+    }
+    let given = report
+        .cause
+        .as_ref()
+        .map(|cause| cause.excerpt(cause::LENGTH));
+    // An agent's transcript quotes the errors of whatever it worked on.
+    let tail = report
+        .log_tail
+        .as_deref()
+        .filter(|_| runtime != RuntimeKind::Acp);
+    given
+        .or_else(|| sudden_death(report.exit_code?).map(Into::into))
+        .or_else(|| cause::explain(tail?).map(Into::into))
+        .or_else(|| other_signal(report.exit_code?).map(Into::into))
+}
+
+/// A shell reports a signal as 128 plus its number. These strike unannounced, so the output does not explain them.
+fn sudden_death(code: i32) -> Option<Phrase> {
+    Some(match code {
+        130 => phrase!("stored-code-interrupt"),
+        132 => phrase!("stored-code-illegal"),
+        136 => phrase!("stored-code-arithmetic"),
+        137 => phrase!("stored-code-kill"),
+        139 => phrase!("stored-code-segfault"),
+        143 => phrase!("stored-code-terminate"),
+        _ => return None,
+    })
+}
+
+/// With these the output may know better: a failed assertion aborts, and git exits 129 on bad usage.
+fn other_signal(code: i32) -> Option<Phrase> {
+    Some(match code {
+        129 => phrase!("stored-code-hangup"),
+        134 => phrase!("stored-code-abort"),
+        141 => phrase!("stored-code-pipe"),
+        _ => return None,
+    })
+}
+
+/// A task with no requester, no route and a policy that nobody chose has no one to tell.
+pub(crate) fn is_announced(task: &Task) -> bool {
+    let has_audience = task.owner_key.is_some() || task.route.is_some();
+    let was_chosen = task.notify_policy != task.runtime.default_policy();
+    !task.imported && task.notify_policy != NotifyPolicy::Silent && (has_audience || was_chosen)
+}
+
+pub(crate) fn status_while_active(task: &Task) -> DeliveryStatus {
+    if is_announced(task) {
+        DeliveryStatus::Pending
+    } else {
+        DeliveryStatus::NotApplicable
+    }
+}
+
+/// Whether the task's policy wants this ending told, whatever its job did before.
+pub(crate) fn wants_its_end_told(task: &Task) -> bool {
+    task.notify_policy != NotifyPolicy::FailuresOnly || task.needs_attention()
+}
+
+/// Whether `ancestor` may speak for `descendant`.
+pub(crate) fn speaks_for(ancestor: &Task, descendant: &Task) -> bool {
+    ancestor.gathers() && have_one_audience(ancestor, descendant)
+}
+
+/// Whoever asks a task to gather wants to hear of its descendants, even of those that would be silent by default.
+pub(crate) fn follow_gatherer(new: &mut Task, ancestors: &[Task]) {
+    let was_asked_to = |it: &&Task| it.gather == Some(true) && speaks_for(it, new);
+    if let Some(gatherer) = ancestors.iter().find(was_asked_to) {
+        new.notify_policy = match gatherer.notify_policy {
+            NotifyPolicy::StateChanges => NotifyPolicy::DoneOnly,
+            policy => policy,
+        };
+        new.delivery_status = status_while_active(new);
+    }
+}
+
+/// Whether the notice of an ancestor that was called off also tells of this task, which is cancelled with it. One that
+/// gathers has others' results to tell, and so does not leave it at that.
+pub(crate) fn cancels_aloud(ancestor: &Task, descendant: &Task) -> bool {
+    ancestor.delivery_status == DeliveryStatus::Pending
+        && !descendant.gathers()
+        && have_one_audience(ancestor, descendant)
+}
+
+/// A task that reports to another chat, or through another bot, speaks for itself.
+fn have_one_audience(one: &Task, other: &Task) -> bool {
+    (&one.conversation, one.account_id()) == (&other.conversation, other.account_id())
+        && (one.conversation.is_some() || one.owner_key == other.owner_key)
+}
+
+/// Whether a descendant that owes no notice is in its ancestor's all the same, which has waited for it.
+pub(crate) fn was_waited_for(ancestor: &Task, descendant: &Task) -> bool {
+    descendant
+        .ended_at
+        .is_none_or(|end| Some(end) >= ancestor.ended_at)
+}
+
+/// What it said while its descendants were at work was not its result.
+pub(crate) fn demote_summary(ancestor: &mut Task) {
+    ancestor.progress_summary = ancestor
+        .take_plain_summary()
+        .or(ancestor.progress_summary.take());
+}
+
+pub(super) fn bytes_kept(task: &Task) -> u64 {
+    let kept = task.attachments().iter().filter(|file| file.kept);
+    kept.filter_map(|file| file.size).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::TaskId;
+
+    #[test]
+    fn a_success_can_be_corrected_once_and_no_end_comes_before_the_start() {
+        let start = Timestamp::from_millis(5000);
+        let mut task = Task::new(TaskId::random(), RuntimeKind::Cli, "a".into(), start);
+        let effects = [
+            Ending::Succeeded,
+            Ending::Succeeded,
+            Ending::Failed,
+            Ending::Cancelled,
+        ]
+        .map(|ending| {
+            end(
+                &mut task,
+                Finish::new(ending),
+                Timestamp::default(),
+                Duration::ZERO,
+            )
+        });
+        assert_eq!(
+            effects,
+            [
+                Effect::End,
+                Effect::Nothing,
+                Effect::Correct,
+                Effect::Nothing
+            ]
+        );
+        assert_eq!((task.status, task.ended_at), (Status::Failed, Some(start)));
+    }
+}

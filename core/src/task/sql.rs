@@ -1,0 +1,697 @@
+//! The table `task_runs`. Each query names its index, so that no read scans history.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
+
+use rusqlite::{ToSql, params};
+use serde_json::{Value, json};
+
+use super::batch::{Run, Tally};
+use super::states::{NotifyPolicy, Outcome, ScopeKind, Via};
+use super::{
+    Backing, Bulletin, Children, Cursor, DeliveryStatus, Filter, LateResult, Lookup, Page,
+    RuntimeKind, Scope, Status, StatusFilter, Summary, Task, WaitingOn, rules,
+};
+use crate::base::{AgentId, Error, FlowId, Result, TaskId, Timestamp, millis};
+use crate::db::{Db, Unreadable, record, stored_as_json, stored_as_name, update};
+use crate::route::{SessionKey, Target};
+use crate::text::{WithPhrases, quoted};
+use crate::{limits, phrase};
+
+stored_as_name!(
+    DeliveryStatus,
+    NotifyPolicy,
+    Outcome,
+    RuntimeKind,
+    ScopeKind,
+    Status,
+    Via
+);
+stored_as_json!(Backing, Bulletin, Children);
+stored_as_json!(LateResult, WaitingOn => WithPhrases::with_phrases);
+
+impl WithPhrases for LateResult {
+    fn with_phrases(&self) -> Value {
+        let mut written = json!(self);
+        written["summary"] = self.summary.with_phrases();
+        written["error"] = self.error.with_phrases();
+        written
+    }
+}
+
+impl WithPhrases for WaitingOn {
+    fn with_phrases(&self) -> Value {
+        let mut written = json!(self);
+        written["text"] = self.text.with_phrases();
+        written
+    }
+}
+
+impl Db<'_> {
+    pub fn sees(&self, task: &Task) -> bool {
+        self.token.is_none_or(|token| token.sees(task))
+    }
+}
+
+record! {
+    Task in "task_runs": task_id, runtime, task_kind, source_id, requester_session_key, owner_key, scope_kind,
+    child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, status, delivery_status,
+    notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
+    via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
+    program, task, late_result, children, tail_lines,
+    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by, gather, sibling_key, restored;
+    texts: label, error, cause, progress_summary, terminal_summary, log_tail,
+}
+
+pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
+    db.insert(task)
+}
+
+/// One that cannot be read is as good as missing.
+pub(crate) fn get(db: &Db<'_>, id: &TaskId) -> Result<Option<Task>> {
+    Ok(db.rows("WHERE task_id = ?1", [id])?.pop())
+}
+
+/// By its `seq`.
+pub(crate) fn at(db: &Db<'_>, place: i64) -> Result<Option<Task>> {
+    Ok(db.rows("WHERE seq = ?1", [place])?.pop())
+}
+
+pub(crate) fn exists(db: &Db<'_>, id: &TaskId) -> Result<bool> {
+    db.exists("SELECT 1 FROM task_runs WHERE task_id = ?1", [id])
+}
+
+pub(crate) fn is_restored(db: &Db<'_>, id: &TaskId) -> Result<bool> {
+    db.exists(
+        "SELECT 1 FROM task_runs WHERE task_id = ?1 AND restored",
+        [id],
+    )
+}
+
+/// Fails if the way to the newest row is damaged, which a query that reads only indexes would not notice.
+pub(crate) fn probe(db: &Db<'_>) -> Result<()> {
+    db.value::<i64>("SELECT max(seq) FROM task_runs", [])
+        .map(drop)
+}
+
+/// The task that has the same run id, runtime, owner and maker.
+pub(crate) fn same_run(db: &Db<'_>, task: &Task) -> Result<Option<Task>> {
+    let Some(run_id) = &task.run_id else {
+        return Ok(None);
+    };
+    let clause = "INDEXED BY tasks_by_run WHERE run_id = ?1 AND runtime = ?2 AND owner_key IS ?3 AND made_by IS ?4";
+    db.row(
+        clause,
+        params![run_id, task.runtime, task.owner_key, task.made_by],
+    )
+}
+
+pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
+    update!(db, task in "task_runs" by task_id: route, conversation)
+}
+
+/// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
+pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
+    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored; texts: progress_summary)
+}
+
+pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {
+    update!(db, task in "task_runs" by task_id: waiting_on, last_event_at, stall_warned)
+}
+
+pub(crate) fn save_files(db: &Db<'_>, task: &Task) -> Result<()> {
+    let sql = "UPDATE task_runs SET files = ?2, file_bytes = ?3 WHERE task_id = ?1";
+    let bytes = rules::bytes_kept(task).cast_signed();
+    db.execute(sql, (&task.task_id, &task.files, bytes))
+        .map(drop)
+}
+
+/// What the copies of every task's files weigh.
+pub(crate) fn bytes_of_files(db: &Db<'_>) -> Result<u64> {
+    let sql =
+        "SELECT sum(file_bytes) FROM task_runs INDEXED BY tasks_with_files WHERE file_bytes > 0";
+    db.count(sql, [])
+}
+
+/// The oldest task with copies of files that no chat is still owed.
+pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
+    let clause = "INDEXED BY tasks_with_files WHERE file_bytes > 0 AND NOT active AND NOT undelivered
+                  AND NOT EXISTS (SELECT 1 FROM deliveries AS own INDEXED BY deliveries_by_task
+                      WHERE own.task_id = task_runs.task_id AND (own.state = 'covered'
+                          OR (SELECT undelivered FROM task_runs AS teller WHERE teller.task_id = own.told_by)))
+                  ORDER BY created_at LIMIT 1";
+    Ok(db.rows(clause, [])?.pop())
+}
+
+/// Saves a change of status, policy or result.
+pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
+    update!(db, task in "task_runs" by task_id:
+        status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
+        exit_code, tail_lines, format, late_result, cancelled_by, dismissed, backing, gone_since, restored;
+        texts: error, cause, terminal_summary, log_tail)
+}
+
+/// Does nothing while the task is active.
+pub(crate) fn set_delivery_status(
+    db: &Db<'_>,
+    task: &TaskId,
+    status: DeliveryStatus,
+) -> Result<()> {
+    let sql = "UPDATE task_runs SET delivery_status = ?2 WHERE task_id = ?1 AND delivery_status <> ?2 AND NOT active";
+    db.execute(sql, params![task, status]).map(drop)
+}
+
+pub(crate) fn restart_graces(db: &Db<'_>) -> Result<()> {
+    let sql = "UPDATE task_runs SET gone_since = NULL WHERE status IN ('queued', 'running') AND gone_since NOT NULL";
+    db.execute(sql, []).map(drop)
+}
+
+pub(crate) fn change_owner(db: &Db<'_>, old: &SessionKey, new: &SessionKey) -> Result<()> {
+    let sql = "UPDATE task_runs SET owner_key = ?2, requester_session_key = replace(requester_session_key, ?1, ?2)
+               WHERE owner_key = ?1";
+    db.execute(sql, [old, new]).map(drop)
+}
+
+/// The parent first. Walks are bounded, since imported rows may form a cycle.
+pub(crate) fn ancestors(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
+    let mut ancestors: Vec<Task> = Vec::new();
+    while ancestors.len() < limits::DEPTH
+        && let Some(id) = &ancestors.last().unwrap_or(task).parent_task_id
+        && let Some(parent) = get(db, id)?
+    {
+        ancestors.push(parent);
+    }
+    Ok(ancestors)
+}
+
+/// Oldest first. Of those that were cancelled with it, there are only as many as a notice could name.
+fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
+    const WENT_WITH_IT: &str = "ifnull(status = 'cancelled' AND ended_at >= ?2, 0)";
+    let below = "INDEXED BY children_by_age WHERE task_id <> ?1 AND parent_task_id IN (
+                 WITH RECURSIVE parents (id) AS (SELECT ?1 UNION SELECT task_id FROM parents
+                     JOIN task_runs INDEXED BY children_by_age ON parent_task_id = id WHERE children NOT NULL)
+                 SELECT id FROM parents)";
+    let called_off_at = task.ended_at.filter(|_| task.status.is_called_off());
+    let key = (&task.task_id, called_off_at);
+    let mut descendants = db.rows(&format!("{below} AND NOT {WENT_WITH_IT} ORDER BY seq"), key)?;
+    if called_off_at.is_some() {
+        descendants.extend(db.rows(&format!("{below} AND {WENT_WITH_IT} LIMIT 200"), key)?);
+    }
+    Ok(descendants)
+}
+
+/// The first `limit` descendants whose results are part of this one's notice.
+pub(crate) fn told_by(db: &Db<'_>, teller: &TaskId, limit: u32) -> Result<Vec<Task>> {
+    let clause = "WHERE task_id IN (SELECT task_id FROM deliveries WHERE told_by = ?1 AND state = 'dropped' LIMIT ?2) ORDER BY seq";
+    db.rows(clause, (teller, limit))
+}
+
+/// Whether an active descendant is `wanted`. Active children are tried first, so a wide tree costs little.
+pub(crate) fn has_active_descendant(
+    db: &Db<'_>,
+    task: &TaskId,
+    wanted: impl Fn(&Task) -> bool,
+) -> Result<bool> {
+    let (mut seen, mut unvisited) = (HashSet::from([task.clone()]), vec![task.clone()]);
+    while let Some(parent) = unvisited.pop() {
+        let mut is_found = false;
+        db.walk(
+            "INDEXED BY tasks_by_parent WHERE parent_task_id = ?1 AND active = 1",
+            [&parent],
+            |child: Task, _| {
+                is_found = wanted(&child);
+                Ok(!is_found)
+            },
+        )?;
+        if is_found {
+            return Ok(true);
+        }
+        let parents = "SELECT task_id FROM task_runs AS child WHERE parent_task_id = ?1
+                       AND EXISTS (SELECT 1 FROM task_runs WHERE parent_task_id = child.task_id)";
+        unvisited.extend(
+            db.values::<TaskId>(parents, [&parent])?
+                .into_iter()
+                .filter(|id| seen.insert(id.clone())),
+        );
+    }
+    Ok(false)
+}
+
+/// Newest first.
+pub(crate) fn of_flow(db: &Db<'_>, flow: &FlowId) -> Result<Vec<Task>> {
+    db.rows(
+        "INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 ORDER BY created_at DESC, seq DESC",
+        [flow],
+    )
+}
+
+/// Whether the flow has a task that is active, or one that is not.
+pub(crate) fn flow_has(db: &Db<'_>, flow: &FlowId, active: bool) -> Result<bool> {
+    db.exists("SELECT 1 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 AND active = ?2", (flow, active))
+}
+
+/// Whether an active task runs in the session.
+pub(crate) fn any_runs_in(db: &Db<'_>, key: &SessionKey) -> Result<bool> {
+    // Active tasks rank highest on a board, so its index finds one without reading the session's history.
+    let top = "SELECT active FROM task_runs WHERE child_session_key = ?1 ORDER BY board_rank DESC LIMIT 1";
+    Ok(db.value(top, [key])? == Some(true))
+}
+
+/// The task whose own session this is. Of several that take turns in it, that is the oldest. One that runs in the
+/// session that asked for it has none of its own.
+pub(crate) fn running_in(db: &Db<'_>, key: &SessionKey) -> Result<Option<Task>> {
+    let oldest = "INDEXED BY board_by_child WHERE child_session_key = ?1 AND board_rank = 9000000000000000001
+                  AND status = 'running' AND requester_session_key IS NOT ?1 AND NOT imported AND made_by IS ?2 ORDER BY seq LIMIT 1";
+    Ok(db.rows(oldest, (key, db.maker()))?.pop())
+}
+
+/// Whether the session is known, and not only as one that the caller's own tasks have run in.
+pub(crate) fn is_anothers_session(db: &Db<'_>, key: &SessionKey) -> Result<bool> {
+    let sql = "SELECT ifnull(max(made_by IS NOT ?2), EXISTS (SELECT 1 FROM sessions WHERE session_key = ?1)) FROM task_runs WHERE child_session_key = ?1";
+    Ok(db.value(sql, (key, db.maker()))? == Some(true))
+}
+
+/// Of one agent's tasks, or of all.
+pub(crate) fn summary(db: &Db<'_>, agent: Option<&AgentId>) -> Result<Summary> {
+    let sql = "SELECT runtime, status, tasks FROM task_counts WHERE ?1 IS NULL OR agent_id = ?1";
+    let groups = db.map(sql, [agent], |row| {
+        Ok(<(RuntimeKind, Status, i64)>::try_from(row).ok())
+    })?;
+    Ok(Summary::tally(groups.into_iter().flatten().map(
+        |(runtime, status, count)| (runtime, status, count.unsigned_abs()),
+    )))
+}
+
+const DEFAULT_PAGE: usize = 100;
+
+const MAX_PAGE: usize = 1000;
+
+/// A page of long texts ends early, so that listing stays small in memory.
+const MAX_PAGE_TEXT: usize = 2 << 20;
+
+/// Enough to list the candidates, and for a scope to find its own among others'.
+const MAX_CANDIDATES: u32 = 100;
+
+const MAX_LISTED: usize = 10;
+
+/// Read from each index at most, so that a busy hour costs a bounded amount.
+const MAX_READ: u16 = 200;
+
+pub(crate) fn find(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
+    resolve(db, lookup, |mut of_session| {
+        of_session.truncate(1);
+        of_session
+    })
+}
+
+/// As [`find`], but a session key or a job picks its active task.
+pub(crate) fn find_active(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
+    resolve(db, lookup, |of_session| {
+        let (active, mut ended): (Vec<_>, Vec<_>) = of_session
+            .into_iter()
+            .partition(|task| task.status.is_active());
+        ended.truncate(1);
+        if active.is_empty() { ended } else { active }
+    })
+}
+
+fn resolve(db: &Db<'_>, lookup: &Lookup, pick: impl Fn(Vec<Task>) -> Vec<Task>) -> Result<Task> {
+    let visible = |tasks: Vec<Task>| {
+        tasks
+            .into_iter()
+            .filter(|task| lookup.allows(task) && db.sees(task))
+            .collect::<Vec<_>>()
+    };
+    let id = lookup.text.to_ascii_lowercase();
+    let mut found = visible(db.row("WHERE task_id = ?1", [&id])?.into_iter().collect());
+    if found.is_empty() {
+        found = visible(db.rows("WHERE run_id = ?1 LIMIT ?2", (&lookup.text, MAX_CANDIDATES))?);
+    }
+    if let (true, Ok(key)) = (found.is_empty(), lookup.text.parse()) {
+        found = pick(visible(of_session(db, &key)?));
+    }
+    if found.is_empty() {
+        let newest = "INDEXED BY tasks_by_job WHERE source_id = ?1 ORDER BY created_at DESC, seq DESC LIMIT ?2";
+        found = pick(visible(db.rows(newest, (&lookup.text, MAX_CANDIDATES))?));
+    }
+    if found.is_empty() && !id.is_empty() {
+        found = visible(db.rows(
+            "WHERE task_id > ?1 AND task_id < ?1 || '~' LIMIT ?2",
+            (&id, MAX_CANDIDATES),
+        )?);
+    }
+    // A worker must not be able to make another's run id ambiguous.
+    if found.iter().any(|task| task.made_by == db.maker()) {
+        found.retain(|task| task.made_by == db.maker());
+    }
+    if found.len() > 1 {
+        return Err(Error::Ambiguous(
+            found
+                .into_iter()
+                .take(MAX_LISTED)
+                .map(|task| task.task_id)
+                .collect(),
+        ));
+    }
+    found.pop().ok_or_else(|| {
+        Error::NotFound(phrase!("stored-no-such-task", name = quoted(&lookup.text)).into())
+    })
+}
+
+/// The session's active tasks and its latest others, newest first.
+fn of_session(db: &Db<'_>, key: &SessionKey) -> Result<Vec<Task>> {
+    let mut tasks: Vec<Task> = Vec::new();
+    for clause in [
+        "WHERE owner_key = ?1 ORDER BY created_at DESC, seq DESC LIMIT 1",
+        "WHERE child_session_key = ?1 ORDER BY created_at DESC, seq DESC LIMIT 1",
+        "WHERE requester_session_key = ?1 AND requester_session_key <> owner_key ORDER BY created_at DESC, seq DESC LIMIT 1",
+        "INDEXED BY tasks_by_status WHERE status IN ('queued', 'running')
+         AND ?1 IN (owner_key, child_session_key, requester_session_key)",
+    ] {
+        let found: Vec<Task> = db.rows(clause, [key])?;
+        let unseen: Vec<_> = found
+            .into_iter()
+            .filter(|new| tasks.iter().all(|old| old.task_id != new.task_id))
+            .collect();
+        tasks.extend(unseen);
+    }
+    tasks.sort_by_key(|task| Reverse(task.created_at));
+    Ok(tasks)
+}
+
+pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
+    page_among(db, filter, None)
+}
+
+/// With `places`, of the tasks there alone, in the order in which they were recorded.
+pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -> Result<Page> {
+    let places = places.map(|places| serde_json::json!(places));
+    let parent = filter
+        .parent_task_id
+        .as_deref()
+        .map(|parent| find(db, &parent.into()))
+        .transpose()?;
+    let mut conditions = vec!["1"];
+    let mut values: Vec<&dyn ToSql> = Vec::new();
+    // The most selective filter comes last, and its index is the one that is used.
+    let mut index = "tasks_by_age";
+    if let Some(runtime) = &filter.runtime {
+        conditions.push("runtime = ?");
+        values.push(runtime);
+        index = "tasks_by_runtime";
+    }
+    match &filter.status {
+        Some(StatusFilter::Is(status)) => {
+            conditions.push("status = ?");
+            values.push(status);
+            if *status != Status::Succeeded || filter.runtime.is_none() {
+                index = "tasks_by_status";
+            }
+        }
+        Some(StatusFilter::Blocked) => {
+            conditions.push("terminal_outcome = 'blocked'");
+            index = "tasks_blocked";
+        }
+        None => {}
+    }
+    if let Some(worker) = db.token.filter(|token| token.agent().is_none()) {
+        conditions.push("made_by = ?");
+        values.push(&worker.name);
+        index = "tasks_by_maker";
+    }
+    if let Some(user) = &filter.requester_user_id {
+        conditions.push("requester_user_id = ?");
+        values.push(user);
+        index = "tasks_by_user";
+    }
+    if let Some(job) = &filter.job {
+        conditions.push("source_id = ?");
+        values.push(job);
+        index = "tasks_by_job";
+    }
+    if let Some(parent) = &parent {
+        conditions.push("parent_task_id = ?");
+        values.push(&parent.task_id);
+        index = "children_by_age";
+    }
+    if let Some(key) = &filter.session_key {
+        // Other sessions' tasks are passed over in the index, without being read.
+        conditions.push(
+            "seq IN (SELECT seq FROM task_runs WHERE owner_key = ?
+             UNION ALL SELECT seq FROM task_runs WHERE child_session_key = ?
+             UNION ALL SELECT seq FROM task_runs WHERE requester_session_key = ? AND requester_session_key <> owner_key)",
+        );
+        values.extend([key as &dyn ToSql; 3]);
+    }
+    if let Some(cursor) = &filter.cursor {
+        conditions.push("(created_at, seq) < (?, ?)");
+        values.extend([&cursor.created_at as &dyn ToSql, &cursor.seq]);
+    }
+    let conditions = conditions.join(" AND ");
+    values.extend(places.iter().map(|places| places as &dyn ToSql));
+    let clause = match places {
+        Some(_) => format!(
+            "NOT INDEXED WHERE {conditions} AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC"
+        ),
+        None => format!("INDEXED BY {index} WHERE {conditions} ORDER BY created_at DESC, seq DESC"),
+    };
+    let limit = filter.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE);
+    let (mut page, mut text, mut last) = (Page::default(), 0, None);
+    db.walk(&clause, &values[..], |task: Task, seq| {
+        if !db.sees(&task) {
+            return Ok(true);
+        }
+        if page.tasks.len() == limit || text > MAX_PAGE_TEXT {
+            page.next_cursor = last;
+            return Ok(false);
+        }
+        let optional = [
+            &task.terminal_summary,
+            &task.error,
+            &task.progress_summary,
+            &task.log_tail,
+        ];
+        text += task.task.len()
+            + optional
+                .into_iter()
+                .flatten()
+                .map(|text| text.len())
+                .sum::<usize>();
+        last = Some(Cursor {
+            created_at: task.created_at,
+            seq,
+        });
+        page.tasks.push(task);
+        Ok(true)
+    })?;
+    Ok(page)
+}
+
+/// The scope's active, undelivered and recent tasks, newest first, and whether there may be more.
+pub(crate) fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
+    let route_room = scope
+        .conversation
+        .as_ref()
+        .map(|(target, _)| target.room().to_string());
+    let mut lists = Vec::new();
+    for (index, column, room) in [
+        ("board_by_owner", "owner_room", Some(scope.session.room())),
+        (
+            "board_by_child",
+            "child_session_key",
+            Some(scope.session.as_str()),
+        ),
+        ("board_by_route", "route_room", route_room.as_deref()),
+    ] {
+        let sql = format!(
+            "SELECT seq FROM task_runs INDEXED BY {index} WHERE {column} = ?1 AND board_rank >= ?2
+             ORDER BY board_rank DESC, seq DESC LIMIT ?3"
+        );
+        lists.push(db.values(&sql, params![room, db.now - db.settings.recent, MAX_READ])?);
+    }
+    let (mut tasks, truncated) = merged(db, lists)?;
+    tasks.retain(|task| scope.shows(task));
+    Ok((tasks, truncated))
+}
+
+/// As [`visible`], of every chat.
+pub(crate) fn visible_anywhere(db: &Db<'_>) -> Result<(Vec<Task>, bool)> {
+    let lists = [
+        "tasks_by_status WHERE status = 'queued' ORDER BY created_at DESC LIMIT ?1",
+        "tasks_by_status WHERE status = 'running' ORDER BY created_at DESC LIMIT ?1",
+        "tasks_troubled WHERE troubled AND NOT at_work AND undelivered ORDER BY created_at DESC LIMIT ?1",
+    ];
+    let select = |rows| format!("SELECT seq FROM task_runs INDEXED BY {rows}");
+    let mut lists =
+        Result::<Vec<_>>::from_iter(lists.map(|rows| db.values(&select(rows), [MAX_READ])))?;
+    // A task is kept for `retention` after its end, so this index is in the order of their ends.
+    let recent = "tasks_prunable WHERE NOT active AND NOT undelivered AND cleanup_after >= ?2 + ?3 AND ended_at >= ?2
+                  ORDER BY cleanup_after DESC LIMIT ?1";
+    let (since, kept) = (db.now - db.settings.recent, millis(db.settings.retention));
+    lists.push(db.values(&select(recent), (MAX_READ, since, kept))?);
+    merged(db, lists)
+}
+
+/// As [`visible`], of a task's children.
+pub(crate) fn children(db: &Db<'_>, parent: &TaskId) -> Result<(Vec<Task>, bool)> {
+    let sql = "SELECT seq FROM task_runs INDEXED BY tasks_by_parent WHERE parent_task_id = ?1 AND active = ?2
+               ORDER BY seq DESC LIMIT ?3";
+    let lists = [true, false].map(|is_active| db.values(sql, (parent, is_active, MAX_READ)));
+    merged(db, Result::from_iter(lists)?)
+}
+
+fn merged(db: &Db<'_>, lists: Vec<Vec<i64>>) -> Result<(Vec<Task>, bool)> {
+    let truncated = lists.iter().any(|list| list.len() == usize::from(MAX_READ));
+    let places = BTreeSet::from_iter(lists.into_iter().flatten());
+    Ok((at_places(db, places.into_iter().rev())?, truncated))
+}
+
+/// The places of the active tasks, for [`at`].
+pub(crate) fn active(db: &Db<'_>) -> Result<Vec<i64>> {
+    db.values(
+        "SELECT seq FROM task_runs WHERE status IN ('queued', 'running')",
+        [],
+    )
+}
+
+/// The places of the tasks that were under way at `moment`: of `limit` that still are, and of those in `ended`.
+pub(crate) fn under_way_at(
+    db: &Db<'_>,
+    moment: Timestamp,
+    ended: &[i64],
+    limit: u16,
+) -> Result<Vec<i64>> {
+    let sql = "SELECT seq FROM (SELECT seq FROM task_runs INDEXED BY tasks_by_status
+                   WHERE status IN ('queued', 'running') AND created_at < ?1 LIMIT ?3)
+               UNION ALL SELECT seq FROM task_runs NOT INDEXED
+                   WHERE seq IN (SELECT value FROM json_each(?2)) AND created_at < ?1 AND ended_at >= ?1";
+    db.values(sql, (moment, serde_json::json!(ended), limit))
+}
+
+pub(crate) fn at_places(db: &Db<'_>, places: impl IntoIterator<Item = i64>) -> Result<Vec<Task>> {
+    let mut tasks = Vec::new();
+    for seq in places {
+        tasks.extend(at(db, seq)?);
+    }
+    tasks.retain(|task| db.sees(task));
+    Ok(tasks)
+}
+
+/// The oldest `limit` of the undelivered tasks that are `wanted`.
+pub(crate) fn undelivered(
+    db: &Db<'_>,
+    limit: usize,
+    wanted: impl Fn(&Task) -> bool,
+) -> Result<Vec<Task>> {
+    let (clause, mut found) = (
+        "INDEXED BY tasks_troubled WHERE troubled AND NOT at_work AND undelivered ORDER BY created_at",
+        Vec::new(),
+    );
+    db.walk(clause, [], |task, _| {
+        found.extend(Some(task).filter(&wanted));
+        Ok(found.len() < limit)
+    })?;
+    Ok(found)
+}
+
+pub(crate) fn routed_to(db: &Db<'_>, chat: &Target) -> Result<Vec<Task>> {
+    db.rows("WHERE route_room = ?1", [chat])
+}
+
+/// Every task that may need attention for another reason than being stale.
+pub(crate) fn troubled(db: &Db<'_>) -> Result<Vec<Result<Task, Unreadable<String>>>> {
+    db.rows_or_faults(
+        "INDEXED BY tasks_troubled WHERE troubled AND NOT at_work",
+        [],
+    )
+}
+
+/// The other active tasks in one status that have been quiet since some time.
+pub(crate) struct Quiet {
+    pub status: Status,
+    pub since: Timestamp,
+    /// Only those that a flow mirrors.
+    pub is_mirrored: bool,
+}
+
+impl Quiet {
+    fn clause(&self) -> &'static str {
+        if self.is_mirrored {
+            "INDEXED BY flow_tasks_at_work WHERE at_work AND waiting_on IS NULL AND parent_flow_id IS NOT NULL AND status = ?1
+             AND last_activity <= ?2 AND EXISTS (SELECT 1 FROM flow_runs WHERE mirrored_task_id = task_id)"
+        } else {
+            "INDEXED BY tasks_at_work WHERE at_work AND waiting_on IS NULL AND status = ?1 AND last_activity <= ?2"
+        }
+    }
+
+    pub fn count(&self, db: &Db<'_>) -> Result<u64> {
+        db.count(
+            &format!("SELECT count(*) FROM task_runs {}", self.clause()),
+            (self.status, self.since),
+        )
+    }
+
+    /// Those that have been quiet longest.
+    pub fn oldest(
+        &self,
+        db: &Db<'_>,
+        limit: usize,
+    ) -> Result<Vec<Result<Task, Unreadable<String>>>> {
+        let clause = format!("{} ORDER BY last_activity LIMIT ?3", self.clause());
+        db.rows_or_faults(
+            &clause,
+            (
+                self.status,
+                self.since,
+                i64::try_from(limit).unwrap_or(i64::MAX),
+            ),
+        )
+    }
+}
+
+/// How many runs are looked at for another host's.
+const RECENT: u32 = 50;
+
+/// The total of the sweep that ends with a message about the tasks in `told`, of which `task` is one.
+pub(crate) fn closed_sweep(
+    db: &Db<'_>,
+    task: &Task,
+    told: &HashSet<TaskId>,
+) -> Result<Option<Tally>> {
+    let Some(job) = &task.source_id else {
+        return Ok(None);
+    };
+    let (mut tally, mut is_in_it) = (Tally::new(job), false);
+    let runs = "INDEXED BY tasks_by_job WHERE source_id = ?1 AND conversation IS ?2 ORDER BY created_at DESC, seq DESC";
+    db.walk(runs, params![job, task.conversation], |run: Task, _| {
+        let (id, before) = (run.task_id, tally.runs);
+        let goes_on = tally.count(Run {
+            is_untold: run.delivery_status == DeliveryStatus::Pending && !told.contains(&id),
+            label: run.label.map(String::from),
+            status: run.status,
+            created_at: run.created_at,
+            ended_at: run.ended_at,
+        });
+        is_in_it |= id == task.task_id && tally.runs > before;
+        Ok(goes_on)
+    })?;
+    Ok(tally.closed().filter(|_| is_in_it))
+}
+
+/// Whether the task's job has lately run on another machine too.
+pub(crate) fn ran_elsewhere(db: &Db<'_>, task: &Task) -> Result<bool> {
+    let sql =
+        "SELECT 1 FROM (SELECT host FROM task_runs INDEXED BY tasks_by_job WHERE source_id = ?1
+               ORDER BY created_at DESC LIMIT ?3) WHERE host <> ?2";
+    Ok(task.source_id.is_some() && db.exists(sql, params![task.source_id, task.host, RECENT])?)
+}
+
+pub(crate) fn spoken_for(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
+    let mut descendants = if task.gathers() {
+        descendants(db, task)?
+    } else {
+        Vec::new()
+    };
+    descendants.retain(|descendant| rules::speaks_for(task, descendant));
+    Ok(descendants)
+}

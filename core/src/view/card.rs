@@ -1,0 +1,139 @@
+//! A task in brief while it runs, with a bar for its progress.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex_lite::Regex;
+
+use super::phrases::{PROGRESS, brood, facts, headline, runtime, standing, usual_time};
+use super::{Style, to_look_into};
+use crate::base::Timestamp;
+use crate::message::{Block, Message};
+use crate::task::{Status, Task};
+use crate::text;
+
+pub(super) const TITLE: usize = 300;
+
+/// The live card.
+pub(crate) fn card(task: &Task, style: &Style) -> Message {
+    let facts = facts(
+        task,
+        [
+            runtime(task),
+            Some(standing(task, style)),
+            usual_time(task),
+            brood(task),
+        ],
+        style,
+    );
+    let mut blocks = vec![
+        Block::Title(headline(task, TITLE, style)),
+        Block::Note(facts),
+    ];
+    // Once it has ended, the notice has the details, and the card does not say them again.
+    if let Some(progress) = &task.progress_summary
+        && task.status.is_active()
+        && style.is_detailed()
+    {
+        let progress = text::excerpt(&style.word(progress), PROGRESS);
+        blocks.extend(bar(&progress).map(Block::Text));
+        blocks.push(Block::Text(progress));
+    }
+    style
+        .message(blocks)
+        .with_buttons(to_look_into(task, style))
+}
+
+const CELLS: usize = 10;
+
+/// A percentage, or a fraction that is not part of a date or a path.
+static MEASURE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(
+        r"(?:^|[^\w/.,-])(?:(\d+(?:\.\d+)?) ?%|(\d[\d,]*)(?: ?/ ?| of )(\d[\d,]*)(?:$|[^\w/]))",
+    )
+    .ok()
+});
+
+/// Of progress that holds a percentage or a fraction, like `40%`, `3/10` or `50 of 100`.
+fn fraction(progress: &str) -> Option<f64> {
+    MEASURE.as_ref()?.captures_iter(progress).find_map(|found| {
+        let number = |group| {
+            found
+                .get(group)
+                .and_then(|number| number.as_str().replace(',', "").parse::<f64>().ok())
+        };
+        let fraction = number(1)
+            .map(|percent| percent / 100.0)
+            .or_else(|| Some(number(2)? / number(3)?))?;
+        (0.0..=1.0).contains(&fraction).then_some(fraction)
+    })
+}
+
+impl Task {
+    /// How far it has got, from 0 to 1, if its progress says.
+    #[doc(hidden)]
+    pub fn fraction_done(&self) -> Option<f64> {
+        fraction(
+            self.progress_summary
+                .as_deref()
+                .filter(|_| self.status == Status::Running)?,
+        )
+    }
+
+    /// A guess, from its pace up to its last progress, or else from its job's usual time.
+    #[doc(hidden)]
+    pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
+        let started = self.started_at.filter(|_| self.status == Status::Running)?;
+        let by_pace = |done| {
+            Duration::try_from_secs_f64(self.last_activity().since(started).as_secs_f64() / done)
+                .ok()
+        };
+        let usual = self
+            .typical_ms
+            .map(|usual| Duration::from_millis(usual.unsigned_abs()));
+        self.fraction_done()
+            .and_then(by_pace)
+            .or(usual)?
+            .checked_sub(now.since(started))
+    }
+}
+
+fn bar(progress: &str) -> Option<String> {
+    let fraction = fraction(progress)?;
+    // Rounded down, so that nothing unfinished shows as 100%; the nudge undoes binary rounding, as in 0.29 * 100.
+    let percent = (fraction * 100.0 + 1e-9) as usize;
+    let filled = percent * CELLS / 100;
+    Some(format!(
+        "{}{} {percent}%",
+        "█".repeat(filled),
+        "░".repeat(CELLS - filled)
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fractions_and_percentages_make_a_bar() {
+        assert_eq!(bar("copied 50 of 100 files").unwrap(), "█████░░░░░ 50%");
+        assert_eq!(bar("[3/10] compiling").unwrap(), "███░░░░░░░ 30%");
+        assert_eq!(bar("at 99.9%").unwrap(), "█████████░ 99%");
+        assert_eq!(bar("29%").unwrap(), "██░░░░░░░░ 29%");
+        assert_eq!(bar("1,000 of 4,000").unwrap(), "██░░░░░░░░ 25%");
+    }
+
+    #[test]
+    fn dates_paths_and_impossible_fractions_do_not() {
+        for text in [
+            "12/25/2026",
+            "reading /srv/1/2",
+            "7/3",
+            "0/0",
+            "250%",
+            "working",
+        ] {
+            assert_eq!(bar(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! What a person is shown of a task, as functions of the task and a [`Style`].
+
+mod alert;
+mod card;
+mod digest;
+mod notice;
+mod phrases;
+
+use crate::base::{AccountId, TaskId, Timestamp};
+use crate::channel::Capabilities;
+use crate::message::{Block, Button, Message};
+use crate::phrase;
+use crate::route::{Account, Platform};
+use crate::settings::{AccountSettings, Detail};
+use crate::task::Task;
+use crate::text::{Phrase, Text};
+
+pub(crate) use self::alert::worded_alert;
+pub(crate) use self::card::card;
+pub(crate) use self::digest::{digest, is_digestible, roundup, total};
+pub(crate) use self::notice::{
+    FRAME, afterword, caption, dated, deadline, log_refused, notice_in_context, omission,
+};
+pub use self::notice::{details, result_page};
+pub use self::phrases::row_text;
+pub(crate) use self::phrases::{
+    brood, facts, gist, headline, icon_of, outcome_line, runtime, standing, title, usually,
+    why_it_failed,
+};
+
+/// Every id that we make is this long, and leaves a button's action within its 64 bytes.
+const ID_IN_BUTTON: usize = 36;
+
+/// For whom, and when, a message is worded.
+#[derive(Clone, Debug)]
+pub struct Style {
+    account: AccountSettings,
+    pub(crate) now: Timestamp,
+    names_every_host: bool,
+}
+
+impl Style {
+    /// For the chats of this account.
+    pub fn new(account: AccountSettings, now: Timestamp) -> Self {
+        Self {
+            account,
+            now,
+            names_every_host: false,
+        }
+    }
+
+    /// For a program or a terminal: full detail, and no buttons.
+    pub fn unrestricted(now: Timestamp) -> Self {
+        Self::new(
+            AccountSettings::new(Account::new(Platform::Console, AccountId::default())),
+            now,
+        )
+    }
+
+    /// Whether summaries, progress and output may be shown.
+    pub fn is_detailed(&self) -> bool {
+        self.account.detail == Detail::Full
+    }
+
+    /// The phrase in the account's words.
+    #[doc(hidden)]
+    pub fn say(&self, phrase: Phrase) -> String {
+        self.account.words.say(phrase)
+    }
+
+    /// `text`, with taskbell's sentences in the account's words.
+    pub fn word(&self, text: &Text) -> String {
+        self.account.words.word(text)
+    }
+
+    /// What a reader would type to run `action`.
+    pub fn how_to(&self, action: &str) -> String {
+        self.account.how_to(action)
+    }
+
+    /// A message of these blocks, cut to fit the account's platform.
+    pub fn message(&self, blocks: impl IntoIterator<Item = Block>) -> Message {
+        Message::within(self.account.capabilities.message_budget, blocks)
+    }
+
+    /// `message` with one more block at its end.
+    pub(crate) fn extended(&self, message: Message, block: Block) -> Message {
+        message.extended(self.account.capabilities.message_budget, block)
+    }
+
+    /// A command to type, unless nobody would hear it.
+    pub(crate) fn hint(&self, lead: Phrase, action: &str) -> Option<Block> {
+        self.hears_commands()
+            .then(|| Block::command(self.say(lead), self.how_to(action)))
+    }
+
+    pub(crate) fn hears_commands(&self) -> bool {
+        self.account.command.is_some()
+    }
+
+    /// For a job that runs on several machines, whose notices would otherwise look alike.
+    pub(crate) fn naming_hosts_if(self, names_every_host: bool) -> Self {
+        Self {
+            names_every_host,
+            ..self
+        }
+    }
+
+    pub(crate) fn names_host_of(&self, task: &Task) -> bool {
+        match &self.account.site.host {
+            _ if self.names_every_host => true,
+            Some(own) => task.host.as_ref() != Some(own),
+            None => task.source_id.is_some(),
+        }
+    }
+
+    /// The task's job, if the same can be started from this chat.
+    pub(crate) fn job_to_run_again<'a>(&self, task: &'a Task) -> Option<&'a str> {
+        let site = &self.account.site;
+        let job = task
+            .source_id
+            .as_deref()
+            .filter(|job| site.jobs.contains(*job));
+        job.filter(|_| task.host == site.host)
+    }
+
+    /// What the blocks of one message may weigh together.
+    pub(crate) fn room(&self) -> usize {
+        Message::room_in(self.account.capabilities.message_budget)
+    }
+
+    /// All of `block`, in as many messages as it takes.
+    pub(crate) fn split(&self, block: &Block) -> Vec<Message> {
+        block
+            .pieces(self.room() - Message::MARKUP_PER_BLOCK)
+            .into_iter()
+            .map(|piece| self.message([piece]))
+            .filter(|part| !part.blocks().is_empty())
+            .collect()
+    }
+
+    /// Without summaries, progress and output, if `brief`.
+    #[must_use]
+    pub fn brief_if(mut self, brief: bool) -> Self {
+        if brief {
+            self.account.detail = Detail::Status;
+        }
+        self
+    }
+
+    /// A button, unless nobody would hear it pressed.
+    pub(crate) fn button(&self, label: &str, action: String) -> Option<Button> {
+        (self.hears_commands() && self.account.capabilities.buttons)
+            .then(|| Button::new(label, action))
+    }
+
+    /// A button that asks for text, unless a plain reply would be heard.
+    pub(crate) fn reply_button(&self, label: &str) -> Option<Button> {
+        let button = self.button(label, Button::REPLY.into());
+        button.filter(|_| !self.capabilities().hears_replies)
+    }
+
+    pub(crate) fn capabilities(&self) -> &Capabilities {
+        &self.account.capabilities
+    }
+
+    pub(crate) fn task_button(&self, label: &str, verb: &str, task: &Task) -> Option<Button> {
+        self.button(label, format!("{verb} {}", id_in_button(&task.task_id)))
+    }
+}
+
+pub(crate) fn id_in_button(id: &TaskId) -> &str {
+    id.as_str().get(..ID_IN_BUTTON).unwrap_or(id.as_str())
+}
+
+/// The most bytes in a button's action.
+const ACTION: usize = 64;
+
+/// For a card, or a task that someone asked to see.
+fn to_look_into(task: &Task, style: &Style) -> Vec<Button> {
+    let is_active = task.status.is_active();
+    let buttons = [
+        (phrase!("button-stop"), "cancel", is_active),
+        (
+            phrase!("button-logs"),
+            "logs",
+            task.may_have_output() && style.is_detailed(),
+        ),
+        (
+            phrase!("button-children"),
+            "children",
+            task.children.is_some(),
+        ),
+        (phrase!("button-refresh"), "show", is_active),
+    ];
+    let wanted = buttons.into_iter().filter(|(.., wanted)| *wanted);
+    wanted
+        .filter_map(|(label, verb, _)| style.task_button(&style.say(label), verb, task))
+        .collect()
+}
+
+/// Whether its notice leads to its log, by a button or else by a hint.
+fn offers_logs(task: &Task, style: &Style) -> bool {
+    task.status.is_failure() && task.log_tail.is_some() && style.is_detailed()
+}
+
+fn logs_button(task: &Task, style: &Style) -> Option<Button> {
+    style
+        .task_button(&style.say(phrase!("button-logs")), "logs", task)
+        .filter(|_| offers_logs(task, style))
+}
+
+fn run_again_button(task: &Task, style: &Style) -> Option<Button> {
+    job_button(
+        &style.say(phrase!("button-run-again")),
+        "run",
+        style.job_to_run_again(task)?,
+        style,
+    )
+}
+
+/// `None` if the job's name does not fit in an action.
+pub(crate) fn job_button(label: &str, verb: &str, job: &str, style: &Style) -> Option<Button> {
+    let action = format!("{verb} {job}");
+    let fits = action.len() <= ACTION && action.split_whitespace().count() == 2;
+    style.button(label, action).filter(|_| fits)
+}
+
+/// Where the job's name does not fit, a `task` about it stands for it.
+fn pause_button(job: &str, task: &Task, style: &Style) -> Option<Button> {
+    let label = style.say(phrase!("button-pause"));
+    job_button(&label, "pause", job, style).or_else(|| style.task_button(&label, "pause", task))
+}
+
+/// Shows one page of a result that is too long for a message.
+fn read_button(task: &Task, page: usize, style: &Style) -> Option<Button> {
+    let label = if page == 1 {
+        phrase!("button-read")
+    } else {
+        phrase!("button-more")
+    };
+    let mut button = style.task_button(&style.say(label), "read", task)?;
+    button.action += &format!(" {page}");
+    Some(button)
+}
+
+/// The notice of `task`, with how to go on in its session if it has one.
+fn continuable(notice: Message, task: &Task, style: &Style) -> Message {
+    let label = style.say(phrase!("continue-button"));
+    // Where a press would not be heard, neither would a reply.
+    if task.acp_session().is_none()
+        || task.status.is_active()
+        || style.button(&label, String::new()).is_none()
+    {
+        return notice;
+    }
+    if let Some(button) = style.reply_button(&label) {
+        return notice.with_buttons([button]);
+    }
+    let hint = Block::Note(style.say(phrase!("continue-hint")));
+    style
+        .extended(notice, hint.clone())
+        .awaiting_reply(hint, &label)
+}

@@ -1,0 +1,266 @@
+//! A task's life, from its creation to its end, with all that each step means for its notices, job, flow and agent.
+
+pub(crate) mod announce;
+pub(crate) mod cancel;
+pub(crate) mod changes;
+pub(crate) mod create;
+pub(crate) mod ending;
+mod search;
+mod sql;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::base::{Error, Result, TaskId};
+use crate::db::Db;
+use crate::inbox::siblings;
+use crate::limits;
+use crate::notice::{self, Delivery};
+use crate::registry::service;
+use crate::task::{self, Filter, Finish, Handle, Lookup, NotifyPolicy, Page, Status, Stop, Task};
+use crate::text::Text;
+
+pub use self::cancel::FlowCancellation;
+pub(crate) use self::changes::Alarm;
+pub use self::changes::{Change, ChangeKind, Changes, Watch};
+pub(crate) use self::ending::Cancelled;
+
+service! {
+    /// Recording, changing and finding tasks.
+    tasks -> TaskService
+}
+
+/// The answer to a request to create a task.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Created {
+    /// The task as it now stands.
+    pub task: Task,
+    /// False if it was there already.
+    pub is_new: bool,
+}
+
+impl Created {
+    /// An answer as a remote ledger gave it.
+    pub fn new(task: Task, is_new: bool) -> Self {
+        Self { task, is_new }
+    }
+}
+
+/// A task with the story of its notices.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct TaskDetail {
+    /// The task.
+    #[serde(flatten)]
+    pub task: Task,
+    /// Its notices, oldest first.
+    pub deliveries: Vec<Delivery>,
+}
+
+/// A cancelled task, and what really stopped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Cancellation {
+    /// The task as it now stands.
+    #[serde(flatten)]
+    pub task: Task,
+    /// One entry for the task, then one for each descendant that was active.
+    pub stops: Vec<StoppedTask>,
+}
+
+/// What became of one task's work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StoppedTask {
+    /// The task.
+    pub task_id: TaskId,
+    /// What stopped.
+    #[serde(flatten)]
+    pub stop: Stop,
+}
+
+impl TaskService<'_> {
+    /// The task that a cancel with this lookup would reach. Unlike for [`Self::get`], a session key names its active task.
+    pub async fn get_active(self, task: impl Into<Lookup>) -> Result<Task> {
+        let task = task.into();
+        self.0
+            .store()
+            .read(move |db| task::sql::find_active(db, &task))
+            .await
+    }
+
+    /// The task that a lookup names.
+    pub async fn get(self, task: impl Into<Lookup>) -> Result<TaskDetail> {
+        let task = task.into();
+        self.0
+            .store()
+            .read(move |db| {
+                let task = task::sql::find(db, &task)?;
+                Ok(TaskDetail {
+                    deliveries: notice::sql::of_task(db, &task.task_id)?,
+                    task,
+                })
+            })
+            .await
+    }
+
+    /// The task once it has ended, or as it stands after `patience`.
+    pub async fn wait(self, task: impl Into<Lookup>, patience: Duration) -> Result<TaskDetail> {
+        let (started, mut detail) = (Instant::now(), self.get(task).await?);
+        if !detail.task.status.is_active() || patience.is_zero() {
+            return Ok(detail);
+        }
+        loop {
+            let mut alarm = Alarm::set(self.0, Some(&detail.task.task_id));
+            detail = self.get(&detail.task.task_id).await?;
+            let Some(left) = patience
+                .checked_sub(started.elapsed())
+                .filter(|_| detail.task.status.is_active())
+            else {
+                return Ok(detail);
+            };
+            alarm.wait(left).await;
+        }
+    }
+
+    /// One page of tasks. A row that cannot be read is left out; the audit names it.
+    pub async fn list(self, filter: Filter) -> Result<Page> {
+        self.0
+            .store()
+            .read(move |db| task::sql::page(db, &filter))
+            .await
+    }
+
+    /// The last of a task's output, redacted: from its runtime's log, else as it was reported.
+    pub async fn log_tail(self, task: &Task) -> Option<String> {
+        for runtime in self.0.runtimes() {
+            if let Some(tail) = runtime.log_tail(task).await {
+                return Some(self.0.settings().redactor.redact(&tail));
+            }
+        }
+        task.log_tail.clone().map(String::from)
+    }
+}
+
+impl TaskService<'_> {
+    /// Moves a queued task to running. Its lease, if it was created with one, begins now.
+    pub async fn start(self, task: impl Into<Lookup>) -> Result<Task> {
+        self.start_with_lease(task, None).await
+    }
+
+    /// As [`Self::start`], with a lease of this many milliseconds in place of any that it had.
+    pub async fn start_with_lease(
+        self,
+        task: impl Into<Lookup>,
+        lease_ms: Option<u64>,
+    ) -> Result<Task> {
+        if lease_ms == Some(0) {
+            return Err(Error::invalid("a lease must be longer than zero"));
+        }
+        self.while_active(task.into(), move |db, task| {
+            if let Some(millis) = lease_ms {
+                task::rules::lease(task, millis, db.now);
+                task::sql::save_activity(db, task)?;
+            }
+            if task.status != Status::Queued {
+                return Ok(());
+            }
+            task::rules::start(task, db.now);
+            task::sql::save_state(db, task)?;
+            notice::refresh_card(db, task)
+        })
+        .await
+    }
+
+    /// Records progress, which is activity and renews a lease.
+    pub async fn progress(self, task: impl Into<Lookup>, summary: impl Into<Text>) -> Result<Task> {
+        let summary =
+            self.0
+                .settings()
+                .redactor
+                .admit("progress", Some(summary.into()), limits::TEXT)?;
+        let summary = summary.ok_or_else(|| {
+            Error::Invalid("the progress is empty; send a heartbeat instead".into())
+        })?;
+        self.while_active(task.into(), move |db, task| {
+            let is_news = task::rules::progress(task, summary, db.now);
+            announce::withdraw_stall(db, task)?;
+            task::sql::save_activity(db, task)?;
+            if is_news {
+                notice::refresh_card(db, task)
+            } else {
+                Ok(())
+            }
+        })
+        .await
+    }
+
+    /// Renews a lease. The answer tells a worker if its task was cancelled.
+    pub async fn heartbeat(self, task: impl Into<Lookup>) -> Result<Task> {
+        self.while_active(task.into(), |db, task| {
+            task::rules::renew(task, db.now);
+            task::sql::save_activity(db, task)
+        })
+        .await
+    }
+
+    /// Replaces what the task's runtime knows it by, such as once its process has started.
+    pub async fn attach(self, task: impl Into<Lookup>, handle: Handle) -> Result<Task> {
+        self.while_active(task.into(), |db, task| {
+            task::rules::attach(task, handle);
+            task::sql::save_activity(db, task)
+        })
+        .await
+    }
+
+    /// Records how a task ended, and in the same commit the notice that it is owed. A task that was cancelled or
+    /// timed out takes its active descendants with it.
+    pub async fn finish(self, task: impl Into<Lookup>, report: Finish) -> Result<Task> {
+        let (task, report) = (task.into(), report.admitted(&self.0.settings().redactor)?);
+        let store = self.0.store();
+        let ended = store.write(move |db| ending::finish(db, task::sql::find(db, &task)?, report));
+        self.concluded(ended.await?).await
+    }
+
+    /// Changes what is announced about a task that has not ended.
+    pub async fn set_policy(self, task: impl Into<Lookup>, policy: NotifyPolicy) -> Result<Task> {
+        let task = task.into();
+        self.0
+            .store()
+            .write(move |db| {
+                let mut task = task::sql::find(db, &task)?;
+                task::rules::check_active(&task)?;
+                task.notify_policy = policy;
+                task.delivery_status = task::rules::status_while_active(&task);
+                task::sql::save_state(db, &task)?;
+                notice::refresh_card(db, &task)?;
+                siblings::review(db, &task)?;
+                Ok(task)
+            })
+            .await
+    }
+
+    async fn while_active(
+        self,
+        task: Lookup,
+        change: impl FnOnce(&Db<'_>, &mut Task) -> Result<()> + Send + 'static,
+    ) -> Result<Task> {
+        self.0
+            .store()
+            .write(move |db| {
+                let mut task = task::sql::find(db, &task)?;
+                if task.status.is_active() {
+                    change(db, &mut task)?;
+                }
+                Ok(task)
+            })
+            .await
+    }
+}

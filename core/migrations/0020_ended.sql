@@ -24,3 +24,6 @@ WHEN new.parent_task_id IS NOT NULL AND new.status <> old.status BEGIN
         'ended', nullif(ifnull(children ->> 'ended', 0) + (new.status = 'ended'), 0))
     WHERE task_id = new.parent_task_id AND children IS NOT NULL;
 END;
+
+-- A task that has ended has a time for that. An imported one may have come without.
+UPDATE task_runs SET ended_at = coalesce(last_event_at, created_at) WHERE NOT active AND ended_at IS NULL;

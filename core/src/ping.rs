@@ -102,7 +102,7 @@ impl JobService<'_> {
                 (Signal::Start, Some(task)) if db.now.since(task.created_at) < ECHO => Some(task),
                 (Signal::Start, earlier) => {
                     // No later ping could be told to be its end.
-                    if let Some(earlier) = earlier.filter(|task| task.status.is_active()) {
+                    if let Some(earlier) = earlier.filter(|task| task.is_active()) {
                         end(
                             db,
                             earlier,

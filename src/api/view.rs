@@ -26,7 +26,7 @@ pub async fn board(registry: &Registry, key: SessionKey, offset: usize) -> Resul
         .board(registry.sessions().scope(key).await?, offset)
         .await?;
     if !style.is_detailed() {
-        board.tasks.iter_mut().for_each(withhold_output);
+        board.tasks.iter_mut().for_each(Task::withhold_output);
         for flow in &mut board.flows {
             (flow.blocked_summary, flow.state_json, flow.wait_json) = (None, None, None);
         }
@@ -44,18 +44,12 @@ pub async fn status(registry: &Registry, key: SessionKey) -> Result<Worded<Snaps
         .snapshot(registry.sessions().scope(key).await?)
         .await?;
     if !style.is_detailed() {
-        snapshot.focus.iter_mut().for_each(withhold_output);
+        snapshot.focus.iter_mut().for_each(Task::withhold_output);
     }
     Ok(Worded {
         text: snapshot.message(&style).to_string(),
         data: snapshot,
     })
-}
-
-fn withhold_output(task: &mut Task) {
-    (task.progress_summary, task.terminal_summary, task.error) = (None, None, None);
-    (task.log_tail, task.cause, task.late_result) = (None, None, None);
-    task.files = None;
 }
 
 /// The stored route, or else the key, narrows down the session's account. If several remain, the strictest counts.

@@ -28,7 +28,7 @@ pub async fn run(app: &App, Args { lookup, follow }: Args) -> anyhow::Result<Exi
     let mut reader = LogReader::new(Logs::new(&app.paths.state_dir), task.task_id.clone());
     let mut view = View::default();
     loop {
-        let is_last = !follow || !task.status.is_active();
+        let is_last = !follow || !task.is_active();
         (reader, view) =
             unblock(move || print_news(&mut reader, &mut view, is_last).map(|()| (reader, view)))
                 .await?;

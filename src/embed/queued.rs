@@ -60,7 +60,7 @@ impl QueuedTask {
             .filter(|_| !self.stop.is_cancelled());
         let presence = presence.ok_or_else(ended)?;
         let task = self.progress.registry.tasks().start(self.id()).await?;
-        if !task.status.is_active() {
+        if !task.is_active() {
             return Err(ended());
         }
         self.begun.cancel();

@@ -39,7 +39,7 @@ pub(super) async fn start(
             Ok(task) => task,
             Err(error) => return drop(answer.send(Err(error))),
         };
-        if !task.status.is_active() {
+        if !task.is_active() {
             presence.stop.cancel();
         }
         let id = task.task_id;

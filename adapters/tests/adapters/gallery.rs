@@ -10,6 +10,7 @@ use taskbell_core::outbox::Sender;
 use taskbell_core::question::{NewAnswer, NewQuestion, Withdrawal};
 use taskbell_core::registry::Mode;
 use taskbell_core::route::{Origin, Target};
+use taskbell_core::task::Scope;
 use taskbell_core::view::Style;
 use taskbell_core::*;
 use taskbell_loopback::{Chat, Platform};

@@ -109,7 +109,7 @@ impl ChatCommands {
             return Ok(None);
         };
         let task = self.registry.tasks().get(&notice.task_id).await?.task;
-        Ok((task.acp_session().is_some() && !task.status.is_active()).then_some(task.task_id))
+        Ok((task.acp_session().is_some() && !task.is_active()).then_some(task.task_id))
     }
 
     async fn answer(
@@ -194,7 +194,7 @@ impl ChatCommands {
                 self.permit(inbound, permission, Action::Show(&task))
                     .await?;
                 // An active task's details are its card, which the whole conversation can see anyway.
-                let shows_output = task.status.is_active()
+                let shows_output = task.is_active()
                     || self
                         .access
                         .allows(inbound, permission, Action::Logs(&task))

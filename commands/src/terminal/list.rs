@@ -90,7 +90,7 @@ impl Terminal<'_> {
                 children,
                 gist,
             ];
-            let took = task.ended_at.map(|_| text::duration(task.elapsed(now)));
+            let took = task.ended_at().map(|_| text::duration(task.elapsed(now)));
             [
                 cell(task.task_id.short()),
                 cell(task.runtime),

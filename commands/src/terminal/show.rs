@@ -43,12 +43,12 @@ impl Terminal<'_> {
     pub(super) async fn wait(&mut self, WaitArgs { task, timeout }: WaitArgs) -> Result<ExitCode> {
         let (started, timeout) = (Instant::now(), timeout.unwrap_or(Duration::MAX));
         let mut detail = self.ledger.get(&task.lookup).await?;
-        while detail.task.status.is_active() {
+        while detail.task.is_active() {
             let Some(left) = timeout.checked_sub(started.elapsed()) else {
                 if task.format.json {
                     self.out.json(&detail)?;
                 }
-                let (id, status) = (detail.task.task_id.short(), detail.task.status);
+                let (id, status) = (detail.task.task_id.short(), detail.task.status());
                 return Err(Error::refused(format!(
                     "task {id} is still {status}; gave up waiting"
                 )));
@@ -66,7 +66,7 @@ impl Terminal<'_> {
                         .map(|gist| format!("\n  {}", words::excerpt(&gist)))
                         .unwrap_or_default()
             })?;
-        Ok(if detail.task.status == Status::Succeeded {
+        Ok(if detail.task.status() == Status::Succeeded {
             ExitCode::SUCCESS
         } else {
             ExitCode::FAILURE
@@ -89,9 +89,9 @@ fn describe(
     let mut fields = Fields::default();
     fields.add("Id", &task.task_id);
     fields.add("Title", task.title());
-    fields.add("Status", format!("{}{follow_up}", task.status));
-    fields.add_if_any("Cause", task.cause.as_ref());
-    if let Some(question) = &task.waiting_on {
+    fields.add("Status", format!("{}{follow_up}", task.status()));
+    fields.add_if_any("Cause", task.cause());
+    if let Some(question) = &task.waiting_on() {
         let id = question.question_id.short();
         fields.add(
             "Waiting on",
@@ -102,7 +102,7 @@ fn describe(
             Some(question.options.join(" | ")).filter(|it| !it.is_empty()),
         );
     }
-    fields.add_if_any("Exit code", task.exit_code);
+    fields.add_if_any("Exit code", task.exit_code());
     fields.add("Runtime", task.runtime);
     fields.add_if_any("Kind", task.task_kind.as_ref());
     fields.add_if_any("Job", task.source_id.as_ref());
@@ -125,14 +125,17 @@ fn describe(
     fields.add("Created", words::moment(task.created_at, now));
     fields.add_if_any("Started", moment(task.started_at));
     fields.add_if_any("Last event", moment(task.last_event_at));
-    fields.add_if_any("Ended", moment(task.ended_at));
+    fields.add_if_any("Ended", moment(task.ended_at()));
     fields.add("Duration", text::duration(task.elapsed(now)));
     fields.add_if_any(
         "Timeout",
         task.timeout_ms
             .map(|ms| text::duration(Duration::from_millis(ms.unsigned_abs()))),
     );
-    fields.add_if_any("Kept until", moment(task.cleanup_after));
+    fields.add_if_any(
+        "Kept until",
+        moment(task.end().and_then(|end| end.cleanup_after)),
+    );
     fields.add("Notify", task.notify_policy);
     fields.add_if_any(
         "Route",
@@ -152,9 +155,9 @@ fn describe(
     }
     fields.add("Task", &task.task);
     fields.add_if_any("Progress", task.progress_summary.as_ref());
-    fields.add_if_any("Summary", task.terminal_summary.as_ref());
-    fields.add_if_any("Error", task.error.as_ref());
-    if let Some(late) = &task.late_result {
+    fields.add_if_any("Summary", task.terminal_summary());
+    fields.add_if_any("Error", task.error());
+    if let Some(late) = &task.late_result() {
         let heading = Some(format!("{} at {}", late.status, late.ended_at.local()));
         let lines: Vec<_> = [
             heading.as_deref(),

@@ -25,7 +25,7 @@ pub(super) fn status(task: &Task) -> &'static str {
     if task.is_blocked() {
         "blocked"
     } else {
-        task.status.as_str()
+        task.status().as_str()
     }
 }
 

@@ -128,17 +128,17 @@ impl Terminal<'_> {
 
     /// Silent while the task is active, since a worker calls these in a loop. The refusal is how it learns of a cancel.
     fn carry_on(&mut self, task: &Task, format: Format) -> Result<()> {
-        self.change = task.status.is_active().then_some(Change::Written);
+        self.change = task.is_active().then_some(Change::Written);
         if format.json {
             self.out.json(task)?;
         }
-        if task.status.is_active() {
+        if task.is_active() {
             return Ok(());
         }
         Err(Error::refused(format!(
             "task {} has ended ({}); stop its work",
             task.task_id.short(),
-            task.status
+            task.status()
         )))
     }
 
@@ -154,20 +154,20 @@ impl Terminal<'_> {
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
         let task = self.attach(task, &gathered.files).await?;
         self.out
-            .answer(args.task.format, &task, |task| match &task.late_result {
+            .answer(args.task.format, &task, |task| match &task.late_result() {
                 Some(late) => format!(
                     "{}, with a late result: {}",
                     words::standing(task),
                     late.status
                 ),
-                None if task.status == args.status.into() => words::standing(task),
+                None if task.status() == args.status.into() => words::standing(task),
                 None if !gathered.files.is_empty() => {
                     format!("{}; the files are attached", words::standing(task))
                 }
                 None => format!(
                     "Task {} had already ended ({}); nothing was changed",
                     words::name(task),
-                    task.status
+                    task.status()
                 ),
             })
     }

@@ -167,7 +167,7 @@ fn about_task(db: &Db<'_>, task: &Task) -> Result<Vec<Finding>> {
 
 /// A mirrored flow can only be in trouble while its task is active.
 fn about_mirror(db: &Db<'_>, task: &Task) -> Result<Vec<Finding>> {
-    let mirror = if task.status.is_active() && task.parent_flow_id.is_some() {
+    let mirror = if task.is_active() && task.parent_flow_id.is_some() {
         flow::sql::mirroring(db, task)?
     } else {
         None
@@ -279,9 +279,11 @@ fn failures(db: &Db<'_>) -> Result<Vec<Task>> {
     failures.retain(|task| {
         let is_listed_elsewhere =
             task.job().is_some() || task.bulletin.is_some() || is_stuck(db, task);
-        task.ended_at >= Some(db.now - LATELY) && !task.dismissed && !is_listed_elsewhere
+        task.end()
+            .is_some_and(|end| end.at >= db.now - LATELY && !end.dismissed)
+            && !is_listed_elsewhere
     });
-    failures.sort_by_key(|task| Reverse(task.ended_at));
+    failures.sort_by_key(|task| Reverse(task.ended_at()));
     failures.truncate(LISTED);
     Ok(failures)
 }

@@ -10,7 +10,7 @@ use crate::flow::{Flow, FlowStatus, SyncMode};
 use crate::job::JobRecord;
 use crate::settings::Settings;
 use crate::task::{DeliveryStatus, NotifyPolicy, Status, Task};
-use crate::text;
+use crate::text::{self, Text};
 
 pub(super) fn about_task(task: &Task, settings: &Settings, now: Timestamp) -> Vec<Finding> {
     let age = task.idle_for(now);
@@ -20,13 +20,13 @@ pub(super) fn about_task(task: &Task, settings: &Settings, now: Timestamp) -> Ve
         let finding =
             Finding::new(Subject::Task, task.task_id.as_str(), class, detail, remedy).aged(age);
         findings.push(Finding {
-            status: Some(task.status.to_string()),
+            status: Some(task.status().to_string()),
             task: Some(task.clone()),
             ..finding
         });
     };
     for (status, limit, class) in staleness(settings) {
-        if task.status == status && age >= limit {
+        if task.status() == status && age >= limit {
             let detail = if status == Status::Queued {
                 "queued for too long"
             } else {
@@ -35,15 +35,17 @@ pub(super) fn about_task(task: &Task, settings: &Settings, now: Timestamp) -> Ve
             find(class, detail, run("cancel"));
         }
     }
-    if task.status == Status::Lost && !task.dismissed {
-        let severity = if task.cleanup_after.is_some_and(|at| at > now) {
+    if task.is_flagged_lost() {
+        let severity = if task.end().is_some_and(|end| end.cleanup_after > Some(now)) {
             Severity::Warn
         } else {
             Severity::Error
         };
         find(
             (severity, Code::Lost),
-            task.error.as_deref().unwrap_or("whatever ran it is gone"),
+            task.error()
+                .map(Text::as_str)
+                .unwrap_or("whatever ran it is gone"),
             run("dismiss"),
         );
     }
@@ -92,7 +94,10 @@ pub(super) fn about_task(task: &Task, settings: &Settings, now: Timestamp) -> Ve
         }
         _ => {}
     }
-    if !task.status.is_active() && task.status != Status::Lost && task.cleanup_after.is_none() {
+    if task
+        .end()
+        .is_some_and(|end| end.status != Status::Lost && end.cleanup_after.is_none())
+    {
         find(
             (Severity::Warn, Code::MissingCleanup),
             "it has no time to be pruned at",
@@ -100,7 +105,7 @@ pub(super) fn about_task(task: &Task, settings: &Settings, now: Timestamp) -> Ve
         );
     }
     if let Some(disorder) = disorder(task) {
-        let remedy = if task.status.is_active() {
+        let remedy = if task.is_active() {
             run("cancel")
         } else {
             "none needed; it goes when it is pruned".into()
@@ -115,10 +120,11 @@ pub(super) fn about_task(task: &Task, settings: &Settings, now: Timestamp) -> Ve
 }
 
 fn disorder(task: &Task) -> Option<&'static str> {
-    match (task.started_at, task.ended_at) {
+    let stray_end = task.active().and_then(|active| active.stray_end);
+    match (task.started_at, task.ended_at().or(stray_end)) {
         (Some(start), _) if start < task.created_at => Some("it started before it was created"),
         (Some(start), Some(end)) if end < start => Some("it ended before it started"),
-        (_, Some(_)) if task.status.is_active() => Some("it is active but has an end"),
+        (_, Some(_)) if task.is_active() => Some("it is active but has an end"),
         _ => None,
     }
 }
@@ -149,7 +155,7 @@ pub(super) fn unreadable_notice(task: &Task, row: i64, fault: &str) -> Finding {
         remedy,
     );
     Finding {
-        status: Some(task.status.to_string()),
+        status: Some(task.status().to_string()),
         task: Some(task.clone()),
         ..finding
     }

@@ -110,6 +110,12 @@ macro_rules! random_id {
     ($(#[$meta:meta])* $name:ident as $what:literal) => {
         string_id!($(#[$meta])* $name);
 
+        impl Default for $name {
+            fn default() -> Self {
+                Self::random()
+            }
+        }
+
         impl $name {
             /// A new random id.
             pub fn random() -> Self {

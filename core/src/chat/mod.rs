@@ -262,9 +262,8 @@ fn add_parents(db: &Db<'_>, read: &mut Vec<Task>, scope: &Scope) -> Result<()> {
         .collect();
     for id in missing.into_iter().filter(|id| known.insert(id.clone())) {
         read.extend(
-            task::sql::get(db, &id)?.filter(|parent| {
-                parent.status.is_active() && scope.shows(parent) && db.sees(parent)
-            }),
+            task::sql::get(db, &id)?
+                .filter(|parent| parent.is_active() && scope.shows(parent) && db.sees(parent)),
         );
     }
     rules::sort(read);

@@ -16,16 +16,16 @@ const MAX_FLOWS: usize = 3;
 pub(super) fn sort(tasks: &mut [Task]) {
     tasks.sort_by_key(|task| {
         (
-            task.waiting_on.is_none(),
-            !task.status.is_active(),
+            task.waiting_on().is_none(),
+            !task.is_active(),
             !task.is_undelivered(),
-            Reverse(task.ended_at.unwrap_or(task.created_at)),
+            Reverse(task.ended_at().unwrap_or(task.created_at)),
         )
     });
 }
 
 fn count_active(tasks: &[Task]) -> usize {
-    tasks.iter().filter(|task| task.status.is_active()).count()
+    tasks.iter().filter(|task| task.is_active()).count()
 }
 
 /// Leaves out the tasks that their parent's row stands for, and counts them. A child keeps its row if it has outlived
@@ -33,15 +33,15 @@ fn count_active(tasks: &[Task]) -> usize {
 fn fold_trees(tasks: &mut Vec<Task>) -> usize {
     let is_active: HashMap<_, _> = tasks
         .iter()
-        .map(|task| (task.task_id.clone(), task.status.is_active()))
+        .map(|task| (task.task_id.clone(), task.is_active()))
         .collect();
     let is_folded = |task: &Task| {
         let parent = task
             .parent_task_id
             .as_ref()
             .and_then(|id| is_active.get(id));
-        parent.is_some_and(|&is_active| is_active || !task.status.is_active())
-            && task.waiting_on.is_none()
+        parent.is_some_and(|&is_active| is_active || !task.is_active())
+            && task.waiting_on().is_none()
             && !(task.is_undelivered() && task.delivery_status != DeliveryStatus::Pending)
     };
     let before = tasks.len();
@@ -90,14 +90,14 @@ pub(super) fn page(
 pub(super) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapshot {
     let active = count_active(&tasks);
     if active == 0 {
-        tasks.retain(|task| task.ended_at >= Some(recent_since));
-        tasks.sort_by_key(|task| (!task.status.is_failure(), Reverse(task.ended_at)));
+        tasks.retain(|task| task.ended_at() >= Some(recent_since));
+        tasks.sort_by_key(|task| (!task.status().is_failure(), Reverse(task.ended_at())));
     } else {
         fold_trees(&mut tasks);
     }
     let recent_failures = tasks
         .iter()
-        .filter(|task| active == 0 && task.status.is_failure())
+        .filter(|task| active == 0 && task.status().is_failure())
         .count();
     Snapshot {
         active,

@@ -74,9 +74,7 @@ impl Board {
                     style.task_button(&format!("{verb} {title}"), action, task)
                 })
         };
-        let stops = per_task(phrase!("button-stop"), "cancel", |task| {
-            task.status.is_active()
-        });
+        let stops = per_task(phrase!("button-stop"), "cancel", |task| task.is_active());
         let logs = per_task(phrase!("button-logs"), "logs", Task::may_have_output);
         let children = per_task(phrase!("button-children"), "children", |task| {
             task.children.is_some()
@@ -125,7 +123,7 @@ fn nothing_here(AgentCounts { active, total }: AgentCounts, style: &Style) -> Ve
 
 fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
     let ago = task
-        .ended_at
+        .ended_at()
         .map(|end| phrase!("board-ago", time = style.now.since(end)));
     let delivery = task.is_undelivered().then(|| match task.delivery_status {
         DeliveryStatus::Pending => phrase!("board-notice-pending"),

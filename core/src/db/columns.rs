@@ -1,7 +1,7 @@
 //! How records are kept in tables, and their fields in columns.
 
-use rusqlite::Row;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
+use rusqlite::{Row, Statement};
 use serde_json::json;
 
 use crate::base::{
@@ -11,7 +11,7 @@ use crate::base::{
 use crate::channel::AccountState;
 use crate::message::{Attachments, Mention, Message, TextFormat};
 use crate::route::{Origin, Platform, SessionKey, Target};
-use crate::text::{Phrases, Text};
+use crate::text::Text;
 
 /// Keeps each of these types as the text that `$write` makes of it and `$read` reads back.
 macro_rules! stored_by {
@@ -66,49 +66,6 @@ stored_as_name!(AccountState, Mention, TextFormat);
 stored_as_text!(Target);
 stored_as_json!(Attachments, GoneSince, Json, Message, Origin);
 
-/// Text is kept as its English, which any reader of the file can use, with its phrases in the next column.
-pub(crate) trait TwoColumns: Sized {
-    fn read(row: &Row<'_>, first: usize) -> rusqlite::Result<Self>;
-    fn second(&self) -> &Phrases;
-}
-
-impl TwoColumns for Text {
-    fn read(row: &Row<'_>, first: usize) -> rusqlite::Result<Self> {
-        let english = row.get(first)?;
-        Ok(match row.get(first + 1) {
-            Ok(Some(Json(phrases))) => Self::restored(english, &phrases),
-            _ => Self::from(english),
-        })
-    }
-
-    fn second(&self) -> &Phrases {
-        self.phrases()
-    }
-}
-
-impl TwoColumns for Option<Text> {
-    fn read(row: &Row<'_>, first: usize) -> rusqlite::Result<Self> {
-        let is_there = row.get_ref(first)? != ValueRef::Null;
-        is_there.then(|| Text::read(row, first)).transpose()
-    }
-
-    fn second(&self) -> &Phrases {
-        self.as_ref().map_or(Phrases::NONE, Text::phrases)
-    }
-}
-
-impl ToSql for Text {
-    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
-        self.as_str().to_sql(slot)
-    }
-}
-
-impl ToSql for Phrases {
-    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
-        (!self.is_empty()).then(|| Json(json!(self))).to_sql(slot)
-    }
-}
-
 impl ToSql for Timestamp {
     fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
         self.as_millis().to_sql(slot)
@@ -121,67 +78,159 @@ impl FromSql for Timestamp {
     }
 }
 
-/// A struct whose fields are the columns of a table. Implemented by [`record!`].
-pub(crate) trait Record: Sized {
-    const COLUMNS: &str;
-    const TABLE: &str;
-    const INSERT: &str;
-
-    fn decode(row: &Row<'_>) -> rusqlite::Result<Self>;
-    fn values(&self) -> Vec<&dyn ToSql>;
+/// What is kept in several columns, side by side.
+pub(crate) trait Spread: Sized {
+    /// Those of a field with this name.
+    fn columns(field: &str) -> Vec<String>;
+    fn read(row: &mut Reading<'_, '_>) -> rusqlite::Result<Self>;
+    fn write(&self, values: &mut Writing<'_, '_>) -> rusqlite::Result<()>;
 }
 
-/// The fields after `texts` are [`Text`](crate::Text). Each has a second column, for its phrases.
-macro_rules! record {
-    ($name:ident in $table:literal: $first:ident $(, $rest:ident)* $(,)? $(; texts: $($text:ident),+ $(,)?)?) => {
-        impl $crate::db::Record for $name {
-            const COLUMNS: &str = concat!(
-                stringify!($first) $(, ", ", stringify!($rest))*
-                $($(, ", ", stringify!($text), ", ", stringify!($text), "_phrases")+)?
-            );
-            const TABLE: &str = $table;
-            const INSERT: &str = concat!(
-                "INSERT INTO ", $table, " (", stringify!($first) $(, ", ", stringify!($rest))*
-                $($(, ", ", stringify!($text), ", ", stringify!($text), "_phrases")+)?,
-                ") VALUES (:", stringify!($first) $(, ", :", stringify!($rest))*
-                $($(, ", :", stringify!($text), ", :", stringify!($text), "_phrases")+)?, ")"
-            );
+/// A row, and how many of its columns have been read.
+pub(crate) struct Reading<'a, 'b>(pub(super) &'a Row<'b>, pub(super) usize);
 
-            fn decode(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
-                let mut column = 0;
-                Ok(Self {
-                    $first: row.get(column)? $(, $rest: row.get({ column += 1; column })?)*
-                    $($(, $text: $crate::db::TwoColumns::read(row, { column += 2; column - 1 })?)+)?
-                })
+impl Reading<'_, '_> {
+    pub fn next<T: FromSql>(&mut self) -> rusqlite::Result<T> {
+        self.1 += 1;
+        self.0.get(self.1 - 1)
+    }
+}
+
+/// A statement, and how many values it has been given.
+pub(crate) struct Writing<'a, 'b>(pub(super) &'a mut Statement<'b>, pub(super) usize);
+
+impl Writing<'_, '_> {
+    pub fn next(&mut self, value: impl ToSql) -> rusqlite::Result<()> {
+        self.1 += 1;
+        self.0.raw_bind_parameter(self.1, value)
+    }
+}
+
+/// Text is kept as its English, which any reader of the file can use, with its phrases in the next column.
+impl Spread for Option<Text> {
+    fn columns(field: &str) -> Vec<String> {
+        vec![field.into(), format!("{field}_phrases")]
+    }
+
+    fn read(row: &mut Reading<'_, '_>) -> rusqlite::Result<Self> {
+        let (english, phrases) = (row.next::<Option<String>>()?, row.next());
+        Ok(english.map(|english| match phrases {
+            Ok(Some(Json(phrases))) => Text::restored(english, &phrases),
+            _ => english.into(),
+        }))
+    }
+
+    fn write(&self, values: &mut Writing<'_, '_>) -> rusqlite::Result<()> {
+        let phrases = self.as_ref().map(Text::phrases).filter(|it| !it.is_empty());
+        values.next(self.as_deref())?;
+        values.next(phrases.map(|phrases| Json(json!(phrases))))
+    }
+}
+
+impl Spread for Text {
+    fn columns(field: &str) -> Vec<String> {
+        Option::<Self>::columns(field)
+    }
+
+    fn read(row: &mut Reading<'_, '_>) -> rusqlite::Result<Self> {
+        Option::<Self>::read(row).map(Option::unwrap_or_default)
+    }
+
+    fn write(&self, values: &mut Writing<'_, '_>) -> rusqlite::Result<()> {
+        Some(self.clone()).write(values)
+    }
+}
+
+/// What fills a row of a table.
+pub(crate) trait Record: Spread {
+    const TABLE: &str;
+    /// Its columns, with commas between them.
+    fn list() -> &'static str;
+}
+
+/// Keeps a struct in a column for each field, or in several for the fields after `spread`.
+///
+/// `record!(Task in "task_runs": …)` gives it a table. `record!(Phase as FlatPhase: …)` keeps an enum as the struct that it
+/// converts to and from.
+macro_rules! record {
+    ($name:ident in $table:literal: $($fields:tt)+) => {
+        record!($name: $($fields)+);
+
+        impl $crate::db::Record for $name {
+            const TABLE: &str = $table;
+
+            fn list() -> &'static str {
+                static LIST: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+                LIST.get_or_init(|| <Self as $crate::db::Spread>::columns("").join(", "))
+            }
+        }
+    };
+    ($name:ident as $flat:ident: $($fields:tt)+) => {
+        record!($flat: $($fields)+);
+
+        impl $crate::db::Spread for $name {
+            fn columns(field: &str) -> Vec<String> {
+                $flat::columns(field)
             }
 
-            fn values(&self) -> Vec<&dyn rusqlite::ToSql> {
-                vec![
-                    &self.$first $(, &self.$rest)*
-                    $($(, &self.$text, $crate::db::TwoColumns::second(&self.$text))+)?
+            fn read(row: &mut $crate::db::Reading<'_, '_>) -> rusqlite::Result<Self> {
+                let misfit = |why: $crate::Error| rusqlite::types::FromSqlError::other(why).into();
+                $flat::read(row)?.try_into().map_err(misfit)
+            }
+
+            fn write(&self, values: &mut $crate::db::Writing<'_, '_>) -> rusqlite::Result<()> {
+                $flat::from(self.clone()).write(values)
+            }
+        }
+    };
+    ($name:ident: $($field:ident),+ $(,)? $(; spread: $($spread:ident),+ $(,)?)?) => {
+        impl $crate::db::Spread for $name {
+            fn columns(_: &str) -> Vec<String> {
+                [
+                    vec![$(stringify!($field).into()),+],
+                    $($($crate::db::columns_of(|it: &Self| &it.$spread, stringify!($spread))),+)?
                 ]
+                .concat()
+            }
+
+            fn read(row: &mut $crate::db::Reading<'_, '_>) -> rusqlite::Result<Self> {
+                Ok(Self { $($field: row.next()?,)+ $($($spread: $crate::db::Spread::read(row)?,)+)? })
+            }
+
+            fn write(&self, values: &mut $crate::db::Writing<'_, '_>) -> rusqlite::Result<()> {
+                $(values.next(&self.$field)?;)+
+                $($($crate::db::Spread::write(&self.$spread, values)?;)+)?
+                Ok(())
             }
         }
     };
 }
-pub(crate) use record;
 
 /// Saves the named fields of a record, in the row that has its key.
 macro_rules! update {
-    ($db:expr, $record:ident in $table:literal by $key:ident: $first:ident $(, $rest:ident)* $(,)? $(; texts: $($text:ident),+)?) => {
-        $db.execute(
-            concat!(
-                "UPDATE ", $table, " SET ", stringify!($first), " = ?" $(, ", ", stringify!($rest), " = ?")*
-                $($(, ", ", stringify!($text), " = ?, ", stringify!($text), "_phrases = ?")+)?,
-                " WHERE ", stringify!($key), " = ?"
-            ),
-            rusqlite::params![
-                $record.$first $(, $record.$rest)*
-                $($(, $record.$text, $crate::db::TwoColumns::second(&$record.$text))+)?,
-                $record.$key
-            ],
-        )
-        .map(drop)
-    };
+    ($db:expr, $record:ident in $table:literal by $key:ident: $($field:ident),+ $(,)? $(; spread: $($spread:ident),+)?) => {{
+        static SQL: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+        let sql = SQL.get_or_init(|| {
+            let columns: &[Vec<String>] = &[
+                vec![$(stringify!($field).into()),+],
+                $($($crate::db::columns_of(|_: &()| &$record.$spread, stringify!($spread))),+)?
+            ];
+            format!("UPDATE {} SET {} = ? WHERE {} = ?", $table, columns.concat().join(" = ?, "), stringify!($key))
+        });
+        $db.execute_with(sql, |values| {
+            $(values.next(&$record.$field)?;)+
+            $($($crate::db::Spread::write(&$record.$spread, values)?;)+)?
+            values.next(&$record.$key)
+        })
+    }};
 }
-pub(crate) use update;
+
+pub(crate) use {record, update};
+
+/// A macro knows a field's name and not its type, which `_field` gives away.
+pub(crate) fn columns_of<'a, R: 'a, T: Spread + 'a>(
+    _field: impl Fn(&'a R) -> &'a T,
+    name: &str,
+) -> Vec<String> {
+    T::columns(name)
+}

@@ -11,14 +11,15 @@ mod store;
 mod writer;
 
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 use crate::base::{Error, Result, Timestamp, TokenName};
 use crate::reach::Token;
 use crate::settings::Settings;
 
 pub(crate) use self::columns::{
-    Record, TwoColumns, record, stored_as_json, stored_as_name, stored_as_text, stored_by, update,
+    Reading, Record, Spread, Writing, columns_of, record, stored_as_json, stored_as_name,
+    stored_as_text, stored_by, update,
 };
 pub(crate) use self::file::{connect_alone, private_folder};
 pub(crate) use self::locks::BEAT_INTERVAL;
@@ -49,9 +50,21 @@ impl Db<'_> {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }
 
+    pub fn execute_with(
+        &self,
+        sql: &str,
+        write: impl FnOnce(&mut Writing<'_, '_>) -> rusqlite::Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        write(&mut Writing(&mut statement, 0))?;
+        Ok(statement.raw_execute().map(drop)?)
+    }
+
     pub fn insert<T: Record>(&self, record: &T) -> Result<()> {
-        self.execute(T::INSERT, params_from_iter(record.values()))
-            .map(drop)
+        let (table, columns) = (T::TABLE, T::list());
+        let places = "?, ".repeat(columns.matches(',').count());
+        let sql = format!("INSERT INTO {table} ({columns}) VALUES ({places}?)");
+        self.execute_with(&sql, |values| record.write(values))
     }
 
     pub fn map<T>(
@@ -96,14 +109,18 @@ impl Db<'_> {
         Ok(self
             .connection
             .prepare_cached(&select::<T>(clause))?
-            .query_row(params, T::decode)
+            .query_row(params, decode::<T>)
             .optional()?)
     }
 
     /// The records that `clause` selects. One that cannot be read must not take the rest down, so it is left to the audit.
     pub fn rows<T: Record>(&self, clause: &str, params: impl Params) -> Result<Vec<T>> {
         Ok(self
-            .map(&select::<T>(clause), params, |row| Ok(T::decode(row).ok()))?
+            .map(
+                &select::<T>(clause),
+                params,
+                |row| Ok(decode::<T>(row).ok()),
+            )?
             .into_iter()
             .flatten()
             .collect())
@@ -115,7 +132,7 @@ impl Db<'_> {
         clause: &str,
         params: impl Params,
     ) -> Result<Vec<Result<T, Unreadable<K>>>> {
-        self.map(&select::<T>(clause), params, |row| match T::decode(row) {
+        self.map(&select::<T>(clause), params, |row| match decode::<T>(row) {
             Ok(record) => Ok(Ok(record)),
             Err(rusqlite::Error::FromSqlConversionFailure(_, _, cause)) => {
                 Ok(Err((row.get(0)?, cause.to_string())))
@@ -132,12 +149,12 @@ impl Db<'_> {
         mut take: impl FnMut(T, i64) -> Result<bool>,
     ) -> Result<()> {
         let mut statement = self.connection.prepare_cached(
-            &["SELECT ", T::COLUMNS, ", seq FROM ", T::TABLE, " ", clause].concat(),
+            &["SELECT ", T::list(), ", seq FROM ", T::TABLE, " ", clause].concat(),
         )?;
         let seq = statement.column_count() - 1;
         let mut rows = statement.query(params)?;
         while let Some(row) = rows.next()? {
-            if let Ok(record) = T::decode(row)
+            if let Ok(record) = decode::<T>(row)
                 && !take(record, row.get(seq)?)?
             {
                 break;
@@ -148,7 +165,7 @@ impl Db<'_> {
 }
 
 fn select<T: Record>(clause: &str) -> String {
-    ["SELECT ", T::COLUMNS, " FROM ", T::TABLE, " ", clause].concat()
+    ["SELECT ", T::list(), " FROM ", T::TABLE, " ", clause].concat()
 }
 
 fn damaged(fault: &dyn std::fmt::Display) -> Error {
@@ -172,4 +189,8 @@ impl From<rusqlite::Error> for Error {
 /// The number of the latest change.
 pub(crate) fn last_change(db: &Db<'_>) -> Result<i64> {
     Ok(db.value("SELECT max(seq) FROM changes", [])?.unwrap_or(0))
+}
+
+fn decode<T: Record>(row: &Row<'_>) -> rusqlite::Result<T> {
+    T::read(&mut Reading(row, 0))
 }

@@ -8,7 +8,7 @@ use crate::limits::{NAME, TEXT};
 use crate::reach::Token;
 use crate::route::Origin;
 use crate::task::{Audience, NotifyPolicy, Status, Task, request};
-use crate::text::Redactor;
+use crate::text::{Redactor, Text};
 
 impl NewFlow {
     /// This request as the ledger would take it: checked against the limits, tidied and redacted.
@@ -76,7 +76,7 @@ pub(super) fn new(sync_mode: SyncMode, goal: String, audience: Audience, now: Ti
 
 /// A flow with the state of the task that it mirrors.
 pub(super) fn reflecting(flow: Flow, task: &Task) -> Flow {
-    let status = match task.status {
+    let status = match task.status() {
         Status::Queued => FlowStatus::Queued,
         Status::Running => FlowStatus::Running,
         Status::Succeeded if task.is_blocked() => FlowStatus::Blocked,
@@ -90,12 +90,12 @@ pub(super) fn reflecting(flow: Flow, task: &Task) -> Flow {
         notify_policy: task.notify_policy,
         blocked_task_id: task.is_blocked().then(|| task.task_id.clone()),
         blocked_summary: task
-            .terminal_summary
-            .as_deref()
+            .terminal_summary()
+            .map(Text::as_str)
             .map(String::from)
             .filter(|_| task.is_blocked()),
-        updated_at: task.ended_at.unwrap_or(task.last_activity()),
-        ended_at: task.ended_at,
+        updated_at: task.ended_at().unwrap_or(task.last_activity()),
+        ended_at: task.ended_at(),
         ..flow
     }
 }

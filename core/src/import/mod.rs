@@ -125,10 +125,9 @@ fn task(db: &Db<'_>, mut theirs: Task) -> Result<Effect> {
         return task::sql::insert(db, &theirs).map(|()| Effect::Added);
     }
     match task::sql::get(db, id)? {
-        Some(ours) if ours.imported && ours.status.is_active() && !theirs.status.is_active() => {
+        Some(ours) if ours.imported && ours.is_active() && !theirs.is_active() => {
             let ended = Task {
                 notify_policy: ours.notify_policy,
-                dismissed: ours.dismissed,
                 ..theirs
             };
             task::sql::save_state(db, &ended).map(|()| Effect::Updated)

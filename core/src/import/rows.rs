@@ -8,7 +8,7 @@ use crate::base::{Error, Json, Result, Timestamp};
 use crate::flow::Flow;
 use crate::limits::{NAME, TEXT};
 use crate::route::{Origin, SessionKey};
-use crate::task::{Task, request};
+use crate::task::{FlatPhase, Task, request};
 use crate::text::{Redactor, Text, json};
 
 pub(crate) struct Fields<'a> {
@@ -57,6 +57,18 @@ impl Fields<'_> {
             self.text("task", TEXT)?.unwrap_or_default(),
             self.required("created_at", Self::time)?,
         );
+        let mut phase = FlatPhase {
+            status: self.required("status", Self::parsed)?,
+            ended_at: self.time("ended_at")?,
+            cleanup_after: self.time("cleanup_after")?,
+            error: self.text("error", TEXT)?,
+            terminal_summary: self.text("terminal_summary", TEXT)?,
+            terminal_outcome: self.parsed("terminal_outcome")?,
+            ..FlatPhase::default()
+        };
+        if !phase.status.is_active() && phase.ended_at.is_none() {
+            phase.ended_at = self.time("last_event_at")?.or(Some(bare.created_at));
+        }
         Ok(Task {
             task_kind: self.text("task_kind", NAME)?,
             source_id: self.text("source_id", NAME)?,
@@ -70,19 +82,14 @@ impl Fields<'_> {
             requester_agent_id: self.parsed("requester_agent_id")?,
             run_id: self.string("run_id")?,
             label: self.text("label", NAME)?,
-            status: self.required("status", Self::parsed)?,
             delivery_status: self.required("delivery_status", Self::parsed)?,
             notify_policy: self.required("notify_policy", Self::parsed)?,
             started_at: self.time("started_at")?,
-            ended_at: self.time("ended_at")?,
             last_event_at: self.time("last_event_at")?,
-            cleanup_after: self.time("cleanup_after")?,
-            error: self.text("error", TEXT)?,
             progress_summary: self.text("progress_summary", TEXT)?,
-            terminal_summary: self.text("terminal_summary", TEXT)?,
-            terminal_outcome: self.parsed("terminal_outcome")?,
             requester_origin: origin,
             host: self.text("execution_owner_host", NAME)?,
+            phase: phase.try_into()?,
             imported: true,
             ..bare
         })

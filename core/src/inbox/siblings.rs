@@ -58,7 +58,7 @@ fn count_remaining(db: &Db<'_>, event: &mut StoredEvent, task: &Task) -> Result<
         event.remaining = Some(0);
         return Ok(());
     };
-    let counts_itself = event.sibling_key.is_some() || task.status.is_active();
+    let counts_itself = event.sibling_key.is_some() || task.is_active();
     let remaining = notice::sql::unheard_siblings(db, key)?.saturating_sub(counts_itself.into());
     event.remaining = Some(remaining.cast_signed());
     sql::save_remaining(db, event)?;

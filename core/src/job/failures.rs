@@ -46,7 +46,7 @@ impl<'a> Streak<'a> {
 pub(super) fn note_cause(seen: &mut String, task: &Task) -> bool {
     // The last words count too. A cause may be an error that the job survived, and without one, the very last
     // line may be a farewell that is always the same.
-    let lines = if task.cause.is_some() { 1 } else { 2 };
+    let lines = if task.cause().is_some() { 1 } else { 2 };
     let last_words = text::last_lines(
         task.log_tail.as_deref().unwrap_or_default().trim_end(),
         lines,
@@ -128,7 +128,7 @@ pub(crate) enum Fortune {
 }
 
 pub(super) fn fortune(task: &Task) -> Fortune {
-    match (task.needs_attention(), task.notify_policy, task.status) {
+    match (task.needs_attention(), task.notify_policy, task.status()) {
         (true, NotifyPolicy::FailuresOnly, _) => Fortune::Fails,
         (false, _, Status::Succeeded) => Fortune::Succeeds,
         _ => Fortune::Unchanged,

@@ -127,7 +127,7 @@ pub(super) fn hushes(job: &JobRecord, task: &Task) -> bool {
         == (RuntimeKind::Cli, NotifyPolicy::DoneOnly)
         && task.requester_user_id.is_none();
     (task.is_unattended() || is_a_scripts)
-        && task.status.is_failure()
+        && task.status().is_failure()
         && (job.paused_until.is_some() || is_too_soon)
 }
 
@@ -219,7 +219,7 @@ fn minutes_off(schedule: &Schedule, runs: &[JobRun]) -> Option<i64> {
 
 /// The warning for a run that has reached its `slow_at`.
 pub(super) fn slow_run(job: &JobRecord, task: &Task, now: Timestamp) -> Option<Bulletin> {
-    let is_at_work = task.status.is_active() && task.waiting_on.is_none();
+    let is_at_work = task.is_active() && task.waiting_on().is_none();
     Some(Bulletin::Slow {
         job: job.name.clone(),
         task: task.task_id.clone(),

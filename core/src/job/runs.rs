@@ -73,7 +73,7 @@ pub(crate) fn began(
 
 /// `task` has ended, or turns out to have ended otherwise.
 pub(crate) fn ended(db: &Db<'_>, task: &Task) -> Result<()> {
-    let outcome = (task.late_result.as_ref()).map_or((task.status, task.ended_at), |late| {
+    let outcome = (task.late_result()).map_or((task.status(), task.ended_at()), |late| {
         (late.status, Some(late.ended_at))
     });
     if let Some(mut job) = job_of_run(db, task)?
@@ -126,7 +126,7 @@ pub(crate) fn news_of(
                 false => (usual, None),
             }
         }
-        _ => (usual, in_a_row.filter(|_| task.status.is_failure())),
+        _ => (usual, in_a_row.filter(|_| task.status().is_failure())),
     })
 }
 
@@ -134,7 +134,7 @@ pub(crate) fn news_of(
 pub(crate) fn confirmed(db: &Db<'_>, task: &Task, kind: Kind) -> Result<()> {
     match (kind, streak_of(db, task)?) {
         (Kind::Result | Kind::Correction, Some(streak)) => {
-            sql::mark_reported(db, &streak, task.ended_at)
+            sql::mark_reported(db, &streak, task.ended_at())
         }
         _ => Ok(()),
     }

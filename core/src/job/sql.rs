@@ -198,7 +198,7 @@ pub(super) fn add_run(db: &Db<'_>, job: &JobRecord, task: &Task) -> Result<()> {
             job.name,
             job.runs,
             task.task_id,
-            task.status,
+            task.status(),
             task.created_at
         ],
     )?;
@@ -259,7 +259,7 @@ pub(super) fn extend_streak(db: &Db<'_>, streak: &Streak<'_>, task: &Task) -> Re
                reported = reported AND NOT ?6 RETURNING reported";
     let reported = db.values(
         sql,
-        params![job, host, audience, task.ended_at, causes, is_new],
+        params![job, host, audience, task.ended_at(), causes, is_new],
     )?;
     Ok(reported.contains(&true))
 }
@@ -289,7 +289,7 @@ pub(crate) fn withdraw_streak(db: &Db<'_>, streak: &Streak<'_>, task: &Task) -> 
     let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3 AND failures = 1 AND since = ?4";
     db.execute(
         sql,
-        params![streak.job, streak.host, streak.audience, task.ended_at],
+        params![streak.job, streak.host, streak.audience, task.ended_at()],
     )
     .map(drop)
 }

@@ -124,12 +124,12 @@ const MIN_EDIT_INTERVAL: Duration = Duration::from_secs(3);
 const MIN_TICK: Duration = Duration::from_secs(30);
 
 pub(super) fn has_live_card(task: &Task) -> bool {
-    task.status.is_active() && task.notify_policy == NotifyPolicy::StateChanges && !task.imported
+    task.is_active() && task.notify_policy == NotifyPolicy::StateChanges && !task.imported
 }
 
 /// Makes the card due, since its task has changed. Says whether that changed the card.
 pub(super) fn outdate_card(card: &mut Delivery, task: &Task, now: Timestamp) -> bool {
-    let soonest = if task.status.is_active() {
+    let soonest = if task.is_active() {
         card.updated_at + MIN_EDIT_INTERVAL
     } else {
         now
@@ -147,7 +147,7 @@ pub(super) fn outdate_card(card: &mut Delivery, task: &Task, now: Timestamp) -> 
 }
 
 fn track_of(is_posted: bool, task: &Task) -> Track {
-    match (is_posted, task.status.is_active()) {
+    match (is_posted, task.is_active()) {
         (false, _) => Track::FirstCards,
         (true, true) => Track::Edits,
         (true, false) => Track::LastEdits,
@@ -171,10 +171,9 @@ pub(crate) fn schedule_card(card: &mut Delivery, task: &Task, now: Timestamp) {
 pub(crate) fn is_overtaken(notice: &Delivery, task: &Task, can: &Capabilities) -> bool {
     match notice.kind {
         Kind::Card => {
-            !can.edits
-                || !has_live_card(task) && (notice.message_id.is_none() || task.status.is_active())
+            !can.edits || !has_live_card(task) && (notice.message_id.is_none() || task.is_active())
         }
-        Kind::Stall => !task.status.is_active(),
+        Kind::Stall => !task.is_active(),
         _ => false,
     }
 }

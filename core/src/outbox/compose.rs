@@ -146,8 +146,8 @@ fn digest(
 /// `message`, which stands for notices of these `kinds`, with the time of the first one's ending if it is late.
 fn dated(message: Message, first: &Task, kinds: &[Kind], style: &Style) -> Message {
     let ended_at = match kinds.first() {
-        Some(Kind::Result | Kind::Recovery | Kind::Correction | Kind::Flapping) => first.ended_at,
-        Some(Kind::LateResult) => first.late_result.as_ref().map(|late| late.ended_at),
+        Some(Kind::Result | Kind::Recovery | Kind::Correction | Kind::Flapping) => first.ended_at(),
+        Some(Kind::LateResult) => first.late_result().map(|late| late.ended_at),
         _ => None,
     };
     match ended_at {

@@ -183,7 +183,9 @@ fn dismiss(db: &Db<'_>, mut task: Task) -> Result<()> {
     discard_unreadable(db, &task)?;
     inbox::sql::withdraw_all(db, &task.task_id)?;
     db.wakes.work();
-    task.dismissed = true;
+    if let Some(end) = task.end_mut() {
+        end.dismissed = true;
+    }
     if task.delivery_status.is_outstanding() {
         task.delivery_status = DeliveryStatus::Dismissed;
     }

@@ -9,7 +9,7 @@ use crate::message::{Image, Mention, Message};
 use crate::notice::{Delivery, Hold, Kind, State, Track};
 use crate::route::{Account, Target};
 use crate::settings::{AccountSettings, Settings};
-use crate::task::{DeliveryStatus, Status, Task, audience};
+use crate::task::{DeliveryStatus, Task, audience};
 use crate::text;
 
 /// How much of its [`Pace`] one chat, or a whole account, has used. It is stored, because senders take turns.
@@ -294,8 +294,7 @@ pub(super) fn has_failed(notice: &Delivery) -> bool {
 }
 
 pub(super) fn can_be_dismissed(task: &Task) -> bool {
-    let is_flagged = task.status == Status::Lost && !task.dismissed
-        || task.delivery_status == DeliveryStatus::Failed;
+    let is_flagged = task.is_flagged_lost() || task.delivery_status == DeliveryStatus::Failed;
     task.is_undelivered() || is_flagged
 }
 

@@ -248,6 +248,6 @@ fn note_activity(db: &Db<'_>, task: &mut Task) -> Result<()> {
 
 pub(crate) fn refresh_waiting(db: &Db<'_>, task: &mut Task) -> Result<()> {
     let open = sql::open_of(db, &task.task_id)?;
-    task.waiting_on = open.first().map(Question::waiting_on);
+    task.wait_on(open.first().map(Question::waiting_on));
     task::sql::save_waiting(db, task)
 }

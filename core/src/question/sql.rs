@@ -14,7 +14,7 @@ record! {
     Question in "questions": question_id, task_id, status, asked_at, expires_at, closed_at, asker, ends_task, permission,
     free_text, withheld, option_index, answered_by, answered_by_name, reason, error, pages_sent, options,
     denials, answer, detail, pages;
-    texts: text,
+    spread: text,
 }
 
 pub(super) fn insert(db: &Db<'_>, question: &Question) -> Result<()> {

@@ -240,7 +240,7 @@ impl StaleTask {
         Self {
             task_id: task.task_id.clone(),
             runtime: task.runtime,
-            status: task.status,
+            status: task.status(),
             decision: if ends { "would_reconcile" } else { "retained" },
             reason: match liveness {
                 Liveness::Alive => "backing_present",

@@ -41,7 +41,7 @@ pub(super) async fn tasks(
             };
             let verdict = rules::judge(&task, liveness, now, settings);
             let ends = matches!(verdict, Verdict::Lose | Verdict::TimeOut);
-            let is_running = task.status == Status::Running;
+            let is_running = task.status() == Status::Running;
             sweep.tasks.reconciled += u64::from(ends);
             sweep.sessions.running_cron_jobs +=
                 u64::from(is_running && task.runtime == RuntimeKind::Cron);
@@ -69,7 +69,7 @@ pub(super) async fn tasks(
 fn observe(db: &Db<'_>, places: Vec<i64>) -> Result<Vec<(Task, Liveness)>> {
     let active = task::sql::at_places(db, places)?
         .into_iter()
-        .filter(|task| task.status.is_active());
+        .filter(|task| task.is_active());
     let with_evidence = |task: Task| {
         let is_closed = task
             .child_session_key
@@ -99,7 +99,7 @@ async fn probe(registry: &Registry, task: &Task, on_record: Liveness) -> Livenes
 fn apply(db: &Db<'_>, observed: &Task, verdict: Verdict, now: Moment) -> Result<Option<Cancelled>> {
     // A task that has changed since it was observed has given a sign of life, and waits for the next sweep.
     let still_applies =
-        |task: &Task| task.status.is_active() && (verdict == Verdict::TimeOut || task == observed);
+        |task: &Task| task.is_active() && (verdict == Verdict::TimeOut || task == observed);
     let Some(mut task) = task::sql::get(db, &observed.task_id)?.filter(still_applies) else {
         return Ok(None);
     };

@@ -50,7 +50,7 @@ fn has_stalled(task: &Task, now: Timestamp, settings: &Settings) -> bool {
     let is_watched =
         task.notify_policy != NotifyPolicy::Silent && task.owner_key.is_some() && !task.imported;
     is_watched
-        && task.status == Status::Running
+        && task.status() == Status::Running
         && task.progress_summary.is_some()
         && !task.stall_warned
         && task.idle_for(now) >= settings.stale_running
@@ -59,7 +59,7 @@ fn has_stalled(task: &Task, now: Timestamp, settings: &Settings) -> bool {
 /// The evidence that the ledger itself holds. Only its runtime can speak for any other backing.
 pub(super) fn on_record(task: &Task, is_session_closed: bool, now: Timestamp) -> Liveness {
     let is_gone = match task.backing {
-        Some(Backing::Lease { until, .. }) if task.status == Status::Running => until <= now,
+        Some(Backing::Lease { until, .. }) if task.status() == Status::Running => until <= now,
         Some(Backing::ChildSession) => is_session_closed,
         _ => return Liveness::Unknown,
     };

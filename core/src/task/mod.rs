@@ -3,6 +3,7 @@
 pub(crate) mod audience;
 mod batch;
 mod lookup;
+mod phase;
 pub(crate) mod request;
 pub(crate) mod rules;
 pub(crate) mod sql;
@@ -14,10 +15,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::{
-    AccountId, AgentId, FlowId, GoneSince, Json, MessageId, QuestionId, TaskId, Timestamp,
-    TokenName, UserId,
+    AccountId, AgentId, FlowId, GoneSince, Json, MessageId, TaskId, Timestamp, TokenName, UserId,
 };
-use crate::message::{Attachment, Attachments, Mention, TextFormat};
+use crate::message::{Attachment, Attachments, Mention};
 use crate::reach::Token;
 use crate::route::{Origin, SessionKey, Target, empty_when_none, none_when_empty};
 use crate::text::{self, Text};
@@ -25,6 +25,8 @@ use crate::text::{self, Text};
 pub(crate) use self::audience::Audience;
 pub(crate) use self::batch::Tally;
 pub use self::lookup::{Cursor, Filter, Lookup, Page, Scope, StatusFilter};
+pub(crate) use self::phase::FlatPhase;
+pub use self::phase::{Active, End, LateResult, Phase, WaitingOn};
 pub(crate) use self::request::MAX_LEFT_OUT;
 pub use self::request::{Finish, NewTask};
 pub(crate) use self::rules::Effect;
@@ -39,7 +41,7 @@ const PROMPT_TITLE: usize = 80;
 
 /// One piece of background work. Its JSON is OpenClaw's, with some fields added.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -98,7 +100,9 @@ pub struct Task {
     /// The prompt or the command line.
     pub task: String,
     /// Where it stands.
-    pub status: Status,
+    #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schema(value_type = FlatPhase))]
+    pub phase: Phase,
     /// How far the news of it has got.
     pub delivery_status: DeliveryStatus,
     /// What is announced.
@@ -107,30 +111,11 @@ pub struct Task {
     pub created_at: Timestamp,
     /// When it started.
     pub started_at: Option<Timestamp>,
-    /// When it ended.
-    pub ended_at: Option<Timestamp>,
     /// Its last activity. A heartbeat is not activity.
     pub last_event_at: Option<Timestamp>,
-    /// When it may be pruned.
-    pub cleanup_after: Option<Timestamp>,
-    /// What went wrong.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
-    pub error: Option<Text>,
-    /// The one line that explains a failure, with its file and line if it has them.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
-    pub cause: Option<Text>,
-    /// Who cancelled it, as they are called. It proves nothing.
-    pub cancelled_by: Option<String>,
     /// Its last progress.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub progress_summary: Option<Text>,
-    /// Its result.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
-    pub terminal_summary: Option<Text>,
-    /// How its result is written, if that was said.
-    pub format: Option<TextFormat>,
-    /// Whether a success needs follow-up.
-    pub terminal_outcome: Option<Outcome>,
     /// The route as the caller gave it.
     pub requester_origin: Option<Origin>,
     /// The route as filled, and frozen, when the task was created.
@@ -139,8 +124,6 @@ pub struct Task {
     pub via: Option<Via>,
     /// Whether it speaks for its descendants, if that was said. A `cron` task does unless told otherwise.
     pub gather: Option<bool>,
-    /// The command's exit code.
-    pub exit_code: Option<i32>,
     /// The machine that it ran on.
     pub host: Option<String>,
     /// How long it may run, in milliseconds.
@@ -150,12 +133,6 @@ pub struct Task {
     /// The last lines of its output.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub log_tail: Option<Text>,
-    /// How many lines of that the notice of a success shows. Without it, a success shows none.
-    pub tail_lines: Option<u16>,
-    /// The result that arrived after it was called lost, or wrongly timed out.
-    pub late_result: Option<LateResult>,
-    /// The question that it waits on; of several, the oldest.
-    pub waiting_on: Option<WaitingOn>,
     /// The files that go with its result, and those that were left out.
     pub files: Option<Attachments>,
     /// The worker's or agent's token that made it.
@@ -173,8 +150,6 @@ pub struct Task {
     pub(crate) gone_since: Option<GoneSince>,
     #[serde(skip)]
     pub(crate) stall_warned: bool,
-    #[serde(skip)]
-    pub(crate) dismissed: bool,
     #[serde(skip)]
     pub(crate) imported: bool,
     /// The last that is known of it comes from a restored backup.
@@ -198,27 +173,6 @@ pub struct Children {
     pub failed: u64,
     /// Those that ended with an unknown outcome, if any did.
     pub ended: Option<u64>,
-}
-
-/// How a lost task turned out to have ended.
-#[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct LateResult {
-    /// The status reported.
-    pub status: Status,
-    /// When it ended.
-    pub ended_at: Timestamp,
-    /// Its result.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
-    pub summary: Option<Text>,
-    /// How its result is written, if that was said.
-    pub format: Option<TextFormat>,
-    /// What went wrong.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
-    pub error: Option<Text>,
 }
 
 /// What gives evidence that a task is alive.
@@ -254,60 +208,10 @@ impl Task {
             runtime,
             task,
             created_at,
-            task_kind: None,
-            source_id: None,
-            requester_session_key: None,
-            owner_key: None,
-            scope_kind: ScopeKind::System,
-            child_session_key: None,
-            parent_flow_id: None,
-            parent_task_id: None,
-            children: None,
-            agent_id: None,
-            requester_agent_id: None,
-            requester_user_id: None,
-            mention: None,
-            metadata: None,
-            run_id: None,
-            label: None,
-            program: None,
-            status: Status::Running,
-            delivery_status: DeliveryStatus::NotApplicable,
-            notify_policy: runtime.default_policy(),
             started_at: Some(created_at),
-            ended_at: None,
             last_event_at: Some(created_at),
-            cleanup_after: None,
-            error: None,
-            cause: None,
-            cancelled_by: None,
-            progress_summary: None,
-            terminal_summary: None,
-            format: None,
-            terminal_outcome: None,
-            requester_origin: None,
-            route: None,
-            via: None,
-            gather: None,
-            sibling_key: None,
-            exit_code: None,
-            host: None,
-            timeout_ms: None,
-            typical_ms: None,
-            log_tail: None,
-            tail_lines: None,
-            late_result: None,
-            waiting_on: None,
-            files: None,
-            made_by: None,
-            bulletin: None,
-            conversation: None,
-            backing: None,
-            gone_since: None,
-            stall_warned: false,
-            dismissed: false,
-            imported: false,
-            restored: false,
+            notify_policy: runtime.default_policy(),
+            ..Self::default()
         }
     }
 
@@ -339,20 +243,34 @@ impl Task {
 
     /// The one piece of text that says most about it as it stands.
     pub fn gist(&self) -> Option<&Text> {
-        let (summary, error) = (self.terminal_summary.as_ref(), self.error.as_ref());
-        match self.status {
-            Status::Queued | Status::Running => match &self.waiting_on {
-                Some(question) => Some(&question.text),
-                None => self.progress_summary.as_ref(),
-            },
-            Status::Succeeded => summary.or(error),
-            _ => self.cause.as_ref().or(error).or(summary),
+        match self.end() {
+            None => self
+                .waiting_on()
+                .map(|it| &it.text)
+                .or(self.progress_summary.as_ref()),
+            Some(end) if end.status == Status::Succeeded => {
+                end.summary.as_ref().or(end.error.as_ref())
+            }
+            Some(end) => [&end.cause, &end.error, &end.summary]
+                .into_iter()
+                .flatten()
+                .next(),
         }
+    }
+
+    /// [`Task::gist`] without markup, for a line among others.
+    pub fn plain_gist(&self) -> Option<Text> {
+        let gist = self.gist()?;
+        let format = self
+            .end()
+            .and_then(|end| end.format)
+            .filter(|_| Some(gist) == self.terminal_summary());
+        Some(gist.map(|gist| format.unwrap_or_default().plain(gist)))
     }
 
     /// How long it ran, or has been running or waiting.
     pub fn elapsed(&self, now: Timestamp) -> Duration {
-        self.ended_at
+        self.ended_at()
             .unwrap_or(now)
             .since(self.started_at.unwrap_or(self.created_at))
     }
@@ -364,7 +282,8 @@ impl Task {
 
     /// Whether it ended but needs follow-up.
     pub fn is_blocked(&self) -> bool {
-        self.terminal_outcome == Some(Outcome::Blocked)
+        self.end()
+            .is_some_and(|end| end.outcome == Some(Outcome::Blocked))
     }
 
     /// The session that it ran in, if `taskbell acp` ran it. A later prompt can go on there.
@@ -380,6 +299,14 @@ impl Task {
 
     pub(crate) fn has_omissions(&self) -> bool {
         self.attachments().iter().any(|it| it.left_out.is_some())
+    }
+
+    /// Removes all that the work itself said or made.
+    pub fn withhold_output(&mut self) {
+        (self.progress_summary, self.log_tail, self.files) = (None, None, None);
+        if let Some(end) = self.end_mut() {
+            (end.summary, end.error, end.cause, end.late_result) = (None, None, None, None);
+        }
     }
 
     /// Whether `user` asked for it.
@@ -407,11 +334,17 @@ impl Task {
     }
 
     pub(crate) fn needs_attention(&self) -> bool {
-        self.status.is_failure() || self.is_blocked()
+        self.status().is_failure() || self.is_blocked()
+    }
+
+    /// Whether it is lost, and nobody has dismissed that.
+    pub(crate) fn is_flagged_lost(&self) -> bool {
+        self.end()
+            .is_some_and(|end| end.status == Status::Lost && !end.dismissed)
     }
 
     pub(crate) fn went_well(&self) -> bool {
-        self.status == Status::Succeeded && !self.is_blocked()
+        self.status() == Status::Succeeded && !self.is_blocked()
     }
 
     pub(crate) fn last_activity(&self) -> Timestamp {
@@ -422,7 +355,7 @@ impl Task {
 
     /// How long it has shown no activity. Waiting for an answer does not count.
     pub(crate) fn idle_for(&self, now: Timestamp) -> Duration {
-        match self.waiting_on {
+        match self.waiting_on() {
             Some(_) => Duration::ZERO,
             None => now.since(self.last_activity()),
         }
@@ -430,7 +363,7 @@ impl Task {
 
     /// Imported tasks owe no notice, whatever their delivery status says.
     pub(crate) fn is_undelivered(&self) -> bool {
-        !self.imported && !self.status.is_active() && self.delivery_status.is_outstanding()
+        !self.imported && !self.is_active() && self.delivery_status.is_outstanding()
     }
 
     /// The message that asked for it.
@@ -458,42 +391,6 @@ impl Token {
     pub(crate) fn sees(&self, task: &Task) -> bool {
         self.reaches(task.made_by.as_ref(), task.owner_key.as_ref())
     }
-}
-
-impl Task {
-    /// [`Task::gist`] without markup, for a line among others.
-    pub fn plain_gist(&self) -> Option<Text> {
-        let gist = self.gist()?;
-        let format = self
-            .format
-            .filter(|_| Some(gist) == self.terminal_summary.as_ref());
-        Some(gist.map(|gist| format.unwrap_or_default().plain(gist)))
-    }
-
-    /// Removes its summary, and returns it without markup.
-    pub(crate) fn take_plain_summary(&mut self) -> Option<Text> {
-        let format = self.format.take().unwrap_or_default();
-        Some(self.terminal_summary.take()?.map(|it| format.plain(it)))
-    }
-}
-
-/// The open question that a task has waited on longest.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct WaitingOn {
-    /// The question's id.
-    pub question_id: QuestionId,
-    /// What is asked.
-    #[cfg_attr(feature = "openapi", schema(value_type = String))]
-    pub text: Text,
-    /// The answers that are offered.
-    pub options: Vec<String>,
-    /// When it was asked.
-    pub asked_at: Timestamp,
-    /// When it expires.
-    pub expires_at: Timestamp,
 }
 
 /// Names a piece of work in terms that its [`Runtime`](crate::registry::Runtime) understands.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::audience::Audience;
+use super::phase::{Active, Phase};
 use super::{
     Backing, Ending, Handle, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Task, Via,
     rules,
@@ -22,7 +23,7 @@ use crate::text::{self, Redactor, Text, json, with_phrases};
 
 /// A task to record.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
@@ -95,40 +96,14 @@ impl NewTask {
         Self {
             runtime,
             task: task.into(),
-            task_id: None,
-            label: None,
-            program: None,
-            task_kind: None,
-            run_id: None,
-            source_id: None,
-            expectation: None,
-            allow_unknown_account: None,
-            requester_session_key: None,
-            requester_user_id: None,
-            mention: None,
-            metadata: None,
-            owner_key: None,
-            agent_id: None,
-            host: None,
-            child_session_key: None,
-            parent_task_id: None,
-            parent_flow_id: None,
-            requester_origin: None,
-            notify_policy: None,
-            via: None,
-            gather: None,
-            status: None,
-            created_at: None,
-            timeout_ms: None,
-            lease_ms: None,
-            handle: None,
+            ..Self::default()
         }
     }
 }
 
 /// A report of how a task ended.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
@@ -163,6 +138,8 @@ pub struct Finish {
     /// Its one file is about to be attached. The notice waits up to three seconds for it, so that they can go together.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub file_follows: bool,
+    #[serde(skip)]
+    pub(crate) cancelled_by: Option<String>,
 }
 
 impl Finish {
@@ -170,17 +147,7 @@ impl Finish {
     pub fn new(status: Ending) -> Self {
         Self {
             status,
-            summary: None,
-            format: None,
-            error: None,
-            cause: None,
-            terminal_outcome: None,
-            exit_code: None,
-            ended_at: None,
-            log_tail: None,
-            tail_lines: None,
-            left_out: Vec::new(),
-            file_follows: false,
+            ..Self::default()
         }
     }
 
@@ -392,7 +359,10 @@ pub(crate) fn assemble(new: NewTask, audience: Audience, now: Timestamp) -> Task
         run_id: new.run_id,
         label: new.label,
         program: new.program,
-        status,
+        phase: match status {
+            Status::Queued => Phase::Queued(Active::default()),
+            _ => Phase::default(),
+        },
         notify_policy,
         started_at: (status == Status::Running).then_some(created_at),
         requester_origin: new.requester_origin,

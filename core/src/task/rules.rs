@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::phase::{End, Phase};
 use super::{
     Backing, DeliveryStatus, Ending, Finish, Handle, LateResult, NotifyPolicy, RuntimeKind, Status,
     Task,
@@ -25,14 +26,14 @@ pub(crate) enum Effect {
 }
 
 pub(crate) fn check_active(task: &Task) -> Result<()> {
-    if task.status.is_active() {
+    if task.is_active() {
         return Ok(());
     }
     Err(Error::Refused(
         phrase!(
             "stored-already-ended",
             id = task.task_id.short(),
-            status = task.status.as_str()
+            status = task.status().as_str()
         )
         .into(),
     ))
@@ -44,7 +45,7 @@ fn not_before_start(task: &Task, at: Timestamp) -> Timestamp {
 }
 
 pub(crate) fn start(task: &mut Task, now: Timestamp) {
-    task.status = Status::Running;
+    task.phase = Phase::Running(task.active().cloned().unwrap_or_default());
     task.started_at = Some(now.max(task.created_at));
     task.last_event_at = task.started_at;
     renew(task, now);
@@ -90,8 +91,8 @@ fn effect(task: &Task, report: &Finish) -> Effect {
         .ended_at
         .zip(task.deadline())
         .is_some_and(|(end, limit)| end < limit);
-    match (task.status, Status::from(report.status)) {
-        _ if task.late_result.is_some() => Effect::Nothing,
+    match (task.status(), Status::from(report.status)) {
+        _ if task.late_result().is_some() => Effect::Nothing,
         (Status::Queued | Status::Running, _) => Effect::End,
         (Status::Succeeded, Status::Failed | Status::TimedOut | Status::Cancelled) => {
             Effect::Correct
@@ -110,38 +111,53 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
     let status = Status::from(report.status);
     let ended_at = not_before_start(task, report.ended_at.map_or(now, |at| at.min(now)));
     task.last_event_at = Some(ended_at.max(task.last_activity()));
-    task.cleanup_after = Some(ended_at + retention).max(task.cleanup_after);
-    task.exit_code = report.exit_code;
-    task.tail_lines = report.tail_lines.filter(|&lines| lines > 0);
     if let Some(tail) = &report.log_tail {
         task.log_tail = Some(tail.tail(LOG_TAIL));
     }
-    if effect == Effect::Late {
-        task.late_result = Some(LateResult {
-            status,
-            ended_at,
-            summary: report.summary,
-            format: report.format,
-            error: report.error,
-        });
-    } else {
-        task.status = status;
+    let earlier_cleanup = task.end().and_then(|end| end.cleanup_after);
+    let mut end = End {
+        status,
+        at: ended_at,
+        cleanup_after: Some(ended_at + retention).max(earlier_cleanup),
+        cause: cause_of(&report, task.runtime),
+        summary: report.summary,
+        format: report.format,
+        outcome: report.terminal_outcome,
+        error: report.error,
+        exit_code: report.exit_code,
+        cancelled_by: report.cancelled_by,
+        tail_lines: report.tail_lines.filter(|&lines| lines > 0),
+        late_result: None,
+        dismissed: false,
+    };
+    match task.end().filter(|_| effect == Effect::Late) {
+        Some(guessed) => {
+            let (summary, format, error) = (end.summary, end.format, end.error);
+            end = End {
+                late_result: Some(LateResult {
+                    status,
+                    ended_at,
+                    summary,
+                    format,
+                    error,
+                }),
+                cleanup_after: end.cleanup_after,
+                exit_code: end.exit_code,
+                tail_lines: end.tail_lines,
+                ..guessed.clone()
+            }
+        }
         // These two are our guesses, and the others the work's own word.
-        task.restored &= matches!(status, Status::Lost | Status::TimedOut);
-        task.cause = cause_of(&report, task.runtime);
-        task.ended_at = Some(ended_at);
-        task.terminal_outcome = report.terminal_outcome;
-        task.terminal_summary = report.summary;
-        task.format = report.format;
-        task.error = report.error;
+        None => task.restored &= matches!(status, Status::Lost | Status::TimedOut),
     }
+    task.phase = Phase::Ended(end);
     effect
 }
 
 /// How a task ends because `ancestor` was called off.
 pub fn cancelled_with(ancestor: &Task) -> Finish {
     let id = ancestor.task_id.short();
-    let why = match ancestor.status {
+    let why = match ancestor.status() {
         Status::TimedOut => phrase!("stored-ancestor-timed-out", id = id),
         _ => phrase!("stored-ancestor-cancelled", id = id),
     };
@@ -245,15 +261,14 @@ fn have_one_audience(one: &Task, other: &Task) -> bool {
 /// Whether a descendant that owes no notice is in its ancestor's all the same, which has waited for it.
 pub(crate) fn was_waited_for(ancestor: &Task, descendant: &Task) -> bool {
     descendant
-        .ended_at
-        .is_none_or(|end| Some(end) >= ancestor.ended_at)
+        .ended_at()
+        .is_none_or(|end| Some(end) >= ancestor.ended_at())
 }
 
 /// What it said while its descendants were at work was not its result.
 pub(crate) fn demote_summary(ancestor: &mut Task) {
-    ancestor.progress_summary = ancestor
-        .take_plain_summary()
-        .or(ancestor.progress_summary.take());
+    let summary = ancestor.end_mut().and_then(End::take_plain_summary);
+    ancestor.progress_summary = summary.or(ancestor.progress_summary.take());
 }
 
 pub(super) fn bytes_kept(task: &Task) -> u64 {
@@ -293,6 +308,9 @@ mod tests {
                 Effect::Nothing
             ]
         );
-        assert_eq!((task.status, task.ended_at), (Status::Failed, Some(start)));
+        assert_eq!(
+            (task.status(), task.ended_at()),
+            (Status::Failed, Some(start))
+        );
     }
 }

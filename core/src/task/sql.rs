@@ -7,6 +7,7 @@ use rusqlite::{ToSql, params};
 use serde_json::{Value, json};
 
 use super::batch::{Run, Tally};
+use super::phase::{FlatPhase, Phase};
 use super::states::{NotifyPolicy, Outcome, ScopeKind, Via};
 use super::{
     Backing, Bulletin, Children, Cursor, DeliveryStatus, Filter, LateResult, Lookup, Page,
@@ -55,12 +56,17 @@ impl Db<'_> {
 
 record! {
     Task in "task_runs": task_id, runtime, task_kind, source_id, requester_session_key, owner_key, scope_kind,
-    child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, status, delivery_status,
-    notify_policy, created_at, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome, exit_code, host,
-    via, requester_origin, route, conversation, timeout_ms, backing, gone_since, stall_warned, dismissed, imported,
-    program, task, late_result, children, tail_lines,
-    requester_user_id, mention, metadata, format, waiting_on, cancelled_by, files, bulletin, typical_ms, made_by, gather, sibling_key, restored;
-    texts: label, error, cause, progress_summary, terminal_summary, log_tail,
+    child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, delivery_status,
+    notify_policy, created_at, started_at, last_event_at, host, via, requester_origin, route, conversation, timeout_ms,
+    backing, gone_since, stall_warned, imported, program, task, children, requester_user_id, mention, metadata, files,
+    bulletin, typical_ms, made_by, gather, sibling_key, restored;
+    spread: phase, label, progress_summary, log_tail,
+}
+
+record! {
+    Phase as FlatPhase: status, ended_at, cleanup_after, format, terminal_outcome, exit_code, cancelled_by, tail_lines,
+    late_result, dismissed, waiting_on;
+    spread: terminal_summary, error, cause,
 }
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -112,11 +118,21 @@ pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
 
 /// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
 pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
-    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored; texts: progress_summary)
+    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored; spread: progress_summary)
 }
 
 pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {
-    update!(db, task in "task_runs" by task_id: waiting_on, last_event_at, stall_warned)
+    let sql = "UPDATE task_runs SET waiting_on = ?2, last_event_at = ?3, stall_warned = ?4 WHERE task_id = ?1";
+    db.execute(
+        sql,
+        (
+            &task.task_id,
+            task.waiting_on(),
+            task.last_event_at,
+            task.stall_warned,
+        ),
+    )
+    .map(drop)
 }
 
 pub(crate) fn save_files(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -146,9 +162,7 @@ pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
 /// Saves a change of status, policy or result.
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     update!(db, task in "task_runs" by task_id:
-        status, delivery_status, notify_policy, started_at, ended_at, last_event_at, cleanup_after, terminal_outcome,
-        exit_code, tail_lines, format, late_result, cancelled_by, dismissed, backing, gone_since, restored;
-        texts: error, cause, terminal_summary, log_tail)
+        delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored; spread: phase, log_tail)
 }
 
 /// Does nothing while the task is active.
@@ -191,7 +205,7 @@ fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
                  WITH RECURSIVE parents (id) AS (SELECT ?1 UNION SELECT task_id FROM parents
                      JOIN task_runs INDEXED BY children_by_age ON parent_task_id = id WHERE children NOT NULL)
                  SELECT id FROM parents)";
-    let called_off_at = task.ended_at.filter(|_| task.status.is_called_off());
+    let called_off_at = task.ended_at().filter(|_| task.status().is_called_off());
     let key = (&task.task_id, called_off_at);
     let mut descendants = db.rows(&format!("{below} AND NOT {WENT_WITH_IT} ORDER BY seq"), key)?;
     if called_off_at.is_some() {
@@ -307,9 +321,8 @@ pub(crate) fn find(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
 /// As [`find`], but a session key or a job picks its active task.
 pub(crate) fn find_active(db: &Db<'_>, lookup: &Lookup) -> Result<Task> {
     resolve(db, lookup, |of_session| {
-        let (active, mut ended): (Vec<_>, Vec<_>) = of_session
-            .into_iter()
-            .partition(|task| task.status.is_active());
+        let (active, mut ended): (Vec<_>, Vec<_>) =
+            of_session.into_iter().partition(|task| task.is_active());
         ended.truncate(1);
         if active.is_empty() { ended } else { active }
     })
@@ -466,10 +479,10 @@ pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -
             return Ok(false);
         }
         let optional = [
-            &task.terminal_summary,
-            &task.error,
-            &task.progress_summary,
-            &task.log_tail,
+            task.terminal_summary(),
+            task.error(),
+            task.progress_summary.as_ref(),
+            task.log_tail.as_ref(),
         ];
         text += task.task.len()
             + optional
@@ -664,13 +677,13 @@ pub(crate) fn closed_sweep(
     let (mut tally, mut is_in_it) = (Tally::new(job), false);
     let runs = "INDEXED BY tasks_by_job WHERE source_id = ?1 AND conversation IS ?2 ORDER BY created_at DESC, seq DESC";
     db.walk(runs, params![job, task.conversation], |run: Task, _| {
-        let (id, before) = (run.task_id, tally.runs);
+        let (id, before) = (run.task_id.clone(), tally.runs);
         let goes_on = tally.count(Run {
             is_untold: run.delivery_status == DeliveryStatus::Pending && !told.contains(&id),
-            label: run.label.map(String::from),
-            status: run.status,
+            label: run.label.as_ref().map(String::from),
+            status: run.status(),
             created_at: run.created_at,
-            ended_at: run.ended_at,
+            ended_at: run.ended_at(),
         });
         is_in_it |= id == task.task_id && tally.runs > before;
         Ok(goes_on)

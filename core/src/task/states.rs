@@ -10,6 +10,7 @@ use crate::base::named;
 
 /// What kind of work a task is.
 #[apply(named)]
+#[derive(Default)]
 pub enum RuntimeKind {
     /// A prompt on an ACP agent.
     Acp,
@@ -18,6 +19,7 @@ pub enum RuntimeKind {
     /// A run of a scheduled job.
     Cron,
     /// A command.
+    #[default]
     Cli,
 }
 
@@ -47,10 +49,12 @@ impl RuntimeKind {
 
 /// Where a task stands.
 #[apply(named)]
+#[derive(Default)]
 pub enum Status {
     /// Waiting to start.
     Queued,
     /// Started.
+    #[default]
     Running,
     /// Ended well. Its runtime may still correct this.
     Succeeded,
@@ -85,6 +89,7 @@ impl Status {
 
 /// How a runtime says that its work ended.
 #[apply(named)]
+#[derive(Default)]
 pub enum Ending {
     /// See [`Status::Succeeded`].
     Succeeded,
@@ -99,6 +104,7 @@ pub enum Ending {
     /// See [`Status::Lost`].
     Lost,
     /// See [`Status::Ended`].
+    #[default]
     Ended,
 }
 
@@ -126,12 +132,14 @@ pub enum Outcome {
 
 /// What is announced about a task.
 #[apply(named)]
+#[derive(Default)]
 pub enum NotifyPolicy {
     /// Its end.
     DoneOnly,
     /// Its end, and a live card until then.
     StateChanges,
     /// Nothing.
+    #[default]
     Silent,
     /// An end that needs attention, and a failing job's recovery.
     FailuresOnly,
@@ -139,6 +147,7 @@ pub enum NotifyPolicy {
 
 /// How far the news of a task has got.
 #[apply(named)]
+#[derive(Default)]
 pub enum DeliveryStatus {
     /// A notice is owed, due or under way.
     Pending,
@@ -151,6 +160,7 @@ pub enum DeliveryStatus {
     /// There is no route, and no open session to tell.
     ParentMissing,
     /// Nothing is to be announced.
+    #[default]
     NotApplicable,
     /// An operator gave it up.
     Dismissed,
@@ -168,10 +178,12 @@ impl DeliveryStatus {
 
 /// Whose a task is.
 #[apply(named)]
+#[derive(Default)]
 pub enum ScopeKind {
     /// A session asked for it.
     Session,
     /// Nobody asked.
+    #[default]
     System,
 }
 
@@ -211,7 +223,7 @@ impl Summary {
     }
 
     pub(crate) fn of(tasks: &[Task]) -> Self {
-        Self::tally(tasks.iter().map(|task| (task.runtime, task.status, 1)))
+        Self::tally(tasks.iter().map(|task| (task.runtime, task.status(), 1)))
     }
 
     pub(crate) fn tally(groups: impl Iterator<Item = (RuntimeKind, Status, u64)>) -> Self {

@@ -16,7 +16,6 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use unicode_segmentation::UnicodeSegmentation;
 
 pub(crate) use self::catalogue::{Bundle, Catalogue};
-pub(crate) use self::phrase::Phrases;
 pub use self::phrase::{Argument, Phrase, Text, WithPhrases, with_phrases};
 pub use self::redact::{Held, Redactor};
 

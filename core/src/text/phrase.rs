@@ -129,8 +129,6 @@ impl Phrase {
 type Format<'a> = dyn Fn(&str, &fluent_bundle::FluentArgs<'_>) -> Option<String> + 'a;
 
 impl Phrases {
-    pub const NONE: &Self = &Self(Vec::new());
-
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -32,7 +32,7 @@ pub(crate) fn card(task: &Task, style: &Style) -> Message {
     ];
     // Once it has ended, the notice has the details, and the card does not say them again.
     if let Some(progress) = &task.progress_summary
-        && task.status.is_active()
+        && task.is_active()
         && style.is_detailed()
     {
         let progress = text::excerpt(&style.word(progress), PROGRESS);
@@ -76,14 +76,16 @@ impl Task {
         fraction(
             self.progress_summary
                 .as_deref()
-                .filter(|_| self.status == Status::Running)?,
+                .filter(|_| self.status() == Status::Running)?,
         )
     }
 
     /// A guess, from its pace up to its last progress, or else from its job's usual time.
     #[doc(hidden)]
     pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
-        let started = self.started_at.filter(|_| self.status == Status::Running)?;
+        let started = self
+            .started_at
+            .filter(|_| self.status() == Status::Running)?;
         let by_pace = |done| {
             Duration::try_from_secs_f64(self.last_activity().since(started).as_secs_f64() / done)
                 .ok()

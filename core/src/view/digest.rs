@@ -79,7 +79,7 @@ pub(crate) fn roundup(ended: &[&Task], at_work: u64, style: &Style) -> Message {
         (0, _) => "⏳",
         _ if ended
             .iter()
-            .all(|it| it.went_well() || it.status == Status::Ended) =>
+            .all(|it| it.went_well() || it.status() == Status::Ended) =>
         {
             icon_of(Status::Ended)
         }
@@ -143,7 +143,7 @@ fn grouped<'a>(entries: &[Entry<'a>]) -> Vec<Vec<Entry<'a>>> {
             && earlier.title() == task.title()
     };
     let overlap = |one: &Task, other: &Task| {
-        Some(one.created_at) < other.ended_at && Some(other.created_at) < one.ended_at
+        Some(one.created_at) < other.ended_at() && Some(other.created_at) < one.ended_at()
     };
     let mut groups: Vec<Vec<Entry<'_>>> = Vec::new();
     for &(task, brief) in entries {
@@ -171,7 +171,7 @@ fn line(runs: &[Entry<'_>], style: &Style) -> String {
         runs.iter().filter(|(run, _)| run.needs_attention()).count(),
     ) {
         _ if task.bulletin.is_some() => None,
-        (1, 0) if task.status == Status::Succeeded => (!time.is_zero()).then(|| time.into()),
+        (1, 0) if task.status() == Status::Succeeded => (!time.is_zero()).then(|| time.into()),
         (1, _) => Some(last),
         (count, 0) => Some(phrase!("digest-runs", count = count, last = last)),
         (count, failed) => Some(phrase!(

@@ -178,7 +178,7 @@ const ACTION: usize = 64;
 
 /// For a card, or a task that someone asked to see.
 fn to_look_into(task: &Task, style: &Style) -> Vec<Button> {
-    let is_active = task.status.is_active();
+    let is_active = task.is_active();
     let buttons = [
         (phrase!("button-stop"), "cancel", is_active),
         (
@@ -201,7 +201,7 @@ fn to_look_into(task: &Task, style: &Style) -> Vec<Button> {
 
 /// Whether its notice leads to its log, by a button or else by a hint.
 fn offers_logs(task: &Task, style: &Style) -> bool {
-    task.status.is_failure() && task.log_tail.is_some() && style.is_detailed()
+    task.status().is_failure() && task.log_tail.is_some() && style.is_detailed()
 }
 
 fn logs_button(task: &Task, style: &Style) -> Option<Button> {
@@ -249,7 +249,7 @@ fn continuable(notice: Message, task: &Task, style: &Style) -> Message {
     let label = style.say(phrase!("continue-button"));
     // Where a press would not be heard, neither would a reply.
     if task.acp_session().is_none()
-        || task.status.is_active()
+        || task.is_active()
         || style.button(&label, String::new()).is_none()
     {
         return notice;

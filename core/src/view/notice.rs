@@ -57,7 +57,7 @@ pub(crate) fn notice_in_context(
         background.troubled = task::sql::spoken_for(db, task)?;
         background.troubled.retain(Task::needs_attention);
     }
-    if is_result && task.status.is_called_off() && !task.gathers() {
+    if is_result && task.status().is_called_off() && !task.gathers() {
         let others = task::sql::told_by(db, &task.task_id, MAX_NAMED)?;
         background.also_cancelled = others.iter().map(|it| style.word(&it.title())).collect();
     }
@@ -92,7 +92,7 @@ fn notice(task: &Task, kind: Kind, background: &Background, style: &Style) -> Me
     let (blocks, read) = compose(task, kind, background, style);
     let failing = task
         .job()
-        .filter(|_| task.is_unattended() && task.status.is_failure());
+        .filter(|_| task.is_unattended() && task.status().is_failure());
     let pause = failing.and_then(|job| pause_button(job, task, style));
     let row = [
         logs_button(task, style),
@@ -109,15 +109,18 @@ fn notice(task: &Task, kind: Kind, background: &Background, style: &Style) -> Me
 
 /// All that fits about a task: its card while it is active, and then its result.
 pub fn details(task: &Task, style: &Style) -> Message {
-    let Some(ended_at) = task.ended_at.filter(|_| !task.status.is_active()) else {
-        let asked = task.waiting_on.iter().flat_map(|it| reminder(it, style));
+    let Some(ended_at) = task.ended_at().filter(|_| !task.is_active()) else {
+        let asked = task
+            .waiting_on()
+            .into_iter()
+            .flat_map(|it| reminder(it, style));
         return asked.fold(card(task, style), |card, block| style.extended(card, block));
     };
     if let Some(own) = &task.bulletin {
         let message = alert::alert_message(own, task, style);
         return style.extended(message, Block::time("", ended_at));
     }
-    let (kind, ended_at) = match &task.late_result {
+    let (kind, ended_at) = match task.late_result() {
         Some(late) => (Kind::LateResult, late.ended_at),
         None => (Kind::Result, ended_at),
     };
@@ -132,7 +135,7 @@ pub fn details(task: &Task, style: &Style) -> Message {
 /// One page of a task's whole result, counted from 1.
 #[doc(hidden)]
 pub fn result_page(task: &Task, page: usize, style: &Style) -> Option<Message> {
-    let prose = match &task.late_result {
+    let prose = match task.late_result() {
         Some(late) => late_prose(late, style),
         None => prose(task, style),
     };
@@ -178,13 +181,10 @@ fn compose(
     background: &Background,
     style: &Style,
 ) -> (Vec<Block>, Option<Button>) {
-    let late = task
-        .late_result
-        .as_ref()
-        .filter(|_| kind == Kind::LateResult);
+    let late = task.late_result().filter(|_| kind == Kind::LateResult);
     let (icon, news, body) = match (kind, late) {
         (_, Some(late)) => {
-            let (status, was) = (status_word(late.status), status_word(task.status));
+            let (status, was) = (status_word(late.status), status_word(task.status()));
             let news = phrase!("notice-late-result", status = status, was = was);
             (icon_of(late.status), Some(news), late_prose(late, style))
         }
@@ -262,8 +262,13 @@ fn turn(task: &Task, kind: Kind, background: &Background) -> Option<Phrase> {
 }
 
 fn prose(task: &Task, style: &Style) -> Vec<Block> {
-    let why = task.cause.iter().chain(phrases::error(task));
-    worded(why, task.terminal_summary.as_ref(), task.format, style)
+    let why = task.cause().into_iter().chain(phrases::error(task));
+    worded(
+        why,
+        task.terminal_summary(),
+        task.end().and_then(|end| end.format),
+        style,
+    )
 }
 
 fn late_prose(late: &LateResult, style: &Style) -> Vec<Block> {
@@ -286,8 +291,8 @@ fn worded<'a>(
 fn result(task: &Task, style: &Style) -> Vec<Block> {
     let mut blocks = prose(task, style);
     match &task.log_tail.as_ref().map(|it| style.word(it)) {
-        Some(output) if task.status == Status::Succeeded => {
-            let Some(lines) = task.tail_lines else {
+        Some(output) if task.status() == Status::Succeeded => {
+            let Some(lines) = tail_lines(task) else {
                 return blocks;
             };
             let shown = text::last_lines(output, lines.into());
@@ -296,7 +301,7 @@ fn result(task: &Task, style: &Style) -> Vec<Block> {
             blocks.push(Block::Output(shown));
         }
         Some(output) => blocks.extend(unexplained(task, output, style).map(Block::Output)),
-        None if task.status != Status::Succeeded && task.terminal_summary.is_none() => {
+        None if task.status() != Status::Succeeded && task.terminal_summary().is_none() => {
             blocks.extend(last_progress(task, style).map(Block::Text))
         }
         None => {}
@@ -307,7 +312,7 @@ fn result(task: &Task, style: &Style) -> Vec<Block> {
 /// The end of a failure's output, less the lines that its cause quotes. Where the log can be asked for, a cause that
 /// was found in it is enough.
 fn unexplained(task: &Task, output: &str, style: &Style) -> Option<String> {
-    let cause = task.cause.as_deref().unwrap_or_default();
+    let cause = task.cause().map(Text::as_str).unwrap_or_default();
     let quoted = cause
         .rsplit_once(" (")
         .map_or(cause, |(what, _place)| what)
@@ -317,10 +322,10 @@ fn unexplained(task: &Task, output: &str, style: &Style) -> Option<String> {
         !quoted.is_empty()
             && (line.contains(quoted) || line.len() > quoted.len() / 4 && quoted.starts_with(&line))
     };
-    if style.hears_commands() && task.tail_lines.is_none() && output.lines().any(is_quoted) {
+    if style.hears_commands() && tail_lines(task).is_none() && output.lines().any(is_quoted) {
         return None;
     }
-    let last = text::last_lines(output, task.tail_lines.map_or(OUTPUT_LINES, usize::from));
+    let last = text::last_lines(output, tail_lines(task).map_or(OUTPUT_LINES, usize::from));
     Some(Vec::from_iter(last.lines().filter(|line| !is_quoted(line))).join("\n"))
 }
 
@@ -403,4 +408,8 @@ fn reminder(question: &WaitingOn, style: &Style) -> Vec<Block> {
 
 pub(crate) fn deadline(id: &QuestionId, at: Timestamp, style: &Style) -> Block {
     Block::time(style.say(phrase!("question-expires", id = id.short())), at)
+}
+
+fn tail_lines(task: &Task) -> Option<u16> {
+    task.end()?.tail_lines
 }

@@ -27,12 +27,12 @@ pub(crate) fn icon_of(status: Status) -> &'static str {
 pub(super) fn icon(task: &Task) -> &'static str {
     if let Some(own) = &task.bulletin {
         alert::alert_icon(own)
-    } else if task.waiting_on.is_some() {
+    } else if task.waiting_on().is_some() {
         "🙋"
     } else if task.is_blocked() {
         "🚧"
     } else {
-        icon_of(task.status)
+        icon_of(task.status())
     }
 }
 
@@ -77,15 +77,15 @@ pub(super) fn status_word(status: Status) -> Phrase {
 
 /// Status and duration, like `failed after 3m 12s (exit 3)`. What took no time, such as a message, has no duration.
 pub(crate) fn standing(task: &Task, style: &Style) -> Phrase {
-    let (time, status) = (task.elapsed(style.now), task.status.as_str());
-    let standing = match &task.cancelled_by {
+    let (time, status) = (task.elapsed(style.now), task.status().as_str());
+    let standing = match task.end().and_then(|end| end.cancelled_by.as_ref()) {
         Some(who) => phrase!("standing-cancelled-by", who = who, time = time),
         None if task.is_blocked() => phrase!("standing-blocked"),
-        None if time.is_zero() && !task.status.is_active() => status_word(task.status),
-        None if task.status == Status::Ended => phrase!("standing-ended", time = time),
+        None if time.is_zero() && !task.is_active() => status_word(task.status()),
+        None if task.status() == Status::Ended => phrase!("standing-ended", time = time),
         None => phrase!("standing", status = status, time = time),
     };
-    match task.exit_code.filter(|_| task.status == Status::Failed) {
+    match task.exit_code().filter(|_| task.status() == Status::Failed) {
         Some(code) => phrase!("standing-with-exit", standing = standing, code = code),
         None => standing,
     }
@@ -145,24 +145,23 @@ pub(crate) fn runtime(task: &Task) -> Option<Phrase> {
 /// Its error, unless that only spells out the exit code or the cause.
 pub(super) fn error(task: &Task) -> Option<&Text> {
     let exit = task
-        .exit_code
+        .exit_code()
         .map(|code| Text::from(phrase!("stored-exit-code", code = code)));
-    let cause = task.cause.as_deref().unwrap_or_default();
+    let cause = task.cause().map(Text::as_str).unwrap_or_default();
     // Like `(SIGKILL)`.
     let names_its_signal = |error: &str| {
         error
             .rfind("(SIG")
             .is_some_and(|at| cause.contains(error[at..].trim_end_matches('.')))
     };
-    let is_news = task.error != exit && task.error != task.cause;
-    task.error
-        .as_ref()
+    let is_news = task.error() != exit.as_ref() && task.error() != task.cause();
+    task.error()
         .filter(|error| is_news && !names_its_signal(error))
 }
 
 /// What best tells one failure from another.
 pub(crate) fn why_it_failed(task: &Task) -> Option<Text> {
-    let said = task.cause.as_ref().or_else(|| error(task));
+    let said = task.cause().or_else(|| error(task));
     said.cloned()
         .or_else(|| task.log_tail.as_ref()?.last_line())
 }
@@ -171,7 +170,7 @@ pub(crate) fn why_it_failed(task: &Task) -> Option<Text> {
 #[doc(hidden)]
 pub fn row_text(task: &Task) -> Option<Text> {
     let failure = Some(task)
-        .filter(|task| task.status.is_failure())
+        .filter(|task| task.status().is_failure())
         .and_then(why_it_failed);
     failure.or_else(|| task.plain_gist())
 }
@@ -191,7 +190,7 @@ pub(crate) fn gist(task: &Task, style: &Style) -> Option<String> {
 }
 
 fn progress_of_failure(task: &Task) -> Option<Text> {
-    let progress = progress(task).filter(|_| task.status != Status::Succeeded);
+    let progress = progress(task).filter(|_| task.status() != Status::Succeeded);
     progress.map(Text::from)
 }
 
@@ -209,7 +208,7 @@ pub(crate) fn outcome_line(task: &Task) -> Text {
     let name = named(task.title().excerpt(NAME), task, task.source_id.is_some());
     let gist = row_text(task).or_else(|| progress_of_failure(task));
     let marked = |rest| Text::join([icon(task).into(), rest], " ");
-    Text::from(match (task.status, gist) {
+    Text::from(match (task.status(), gist) {
         (Status::Queued, _) => phrase!("stored-outcome-queued", name = name),
         (Status::Running, _) => phrase!("stored-outcome-running", name = name),
         (_, None) => return marked(name),

@@ -101,8 +101,7 @@ pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
 
 pub(super) fn late_result(db: &Db<'_>, task: &mut Task) -> Result<()> {
     if task
-        .late_result
-        .as_ref()
+        .late_result()
         .is_some_and(|late| late.status == Status::Succeeded)
         && let Some(streak) = job::runs::streak_of(db, task)?
     {
@@ -150,7 +149,7 @@ fn is_covered(db: &Db<'_>, task: &Task) -> Result<bool> {
     for ancestor in task::sql::ancestors(db, task)? {
         if task::rules::speaks_for(&ancestor, task)
             && task::rules::is_announced(&ancestor)
-            && (ancestor.status.is_active()
+            && (ancestor.is_active()
                 || notice::sql::of_task_in(db, &ancestor.task_id, State::Draining)?.is_some())
         {
             return Ok(true);
@@ -235,14 +234,14 @@ fn hand_to(db: &Db<'_>, notice: &mut Delivery, ancestor: &Task) -> Result<()> {
 /// Puts the descendants' output into the task's own summary, so that the notice and `show` agree. If one needs
 /// attention, so does the task, even in a notice with no details.
 fn take_in(ancestor: &mut Task, mut descendants: Vec<Task>) {
-    if descendants.is_empty() {
+    let Some(end) = ancestor.end_mut().filter(|_| !descendants.is_empty()) else {
         return;
+    };
+    if end.status == Status::Succeeded && descendants.iter().any(Task::needs_attention) {
+        end.outcome = Some(Outcome::Blocked);
     }
-    if ancestor.status == Status::Succeeded && descendants.iter().any(Task::needs_attention) {
-        ancestor.terminal_outcome = Some(Outcome::Blocked);
-    }
-    descendants.sort_by_key(|other| (!other.needs_attention(), other.ended_at));
+    descendants.sort_by_key(|other| (!other.needs_attention(), other.ended_at()));
     let mut lines: Vec<Text> = descendants.iter().map(view::outcome_line).collect();
-    lines.extend(ancestor.take_plain_summary());
-    ancestor.terminal_summary = Some(Text::join(lines, "\n").part(0..limits::TEXT));
+    lines.extend(end.take_plain_summary());
+    end.summary = Some(Text::join(lines, "\n").part(0..limits::TEXT));
 }

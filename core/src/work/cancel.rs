@@ -38,11 +38,10 @@ impl TaskService<'_> {
         let lookup = task.into();
         let who = who.map(|who| text::excerpt(&self.0.settings().redactor.redact(who), WHO));
         let commit = self.0.store().write(move |db| {
-            let mut task = task::sql::find_active(db, &lookup)?;
+            let task = task::sql::find_active(db, &lookup)?;
             task::rules::check_active(&task)?;
-            task.cancelled_by = who.filter(|who| !who.is_empty());
             let id = Lookup::from(&task.task_id);
-            let cancelled = ending::cancel_tree(db, task)?;
+            let cancelled = ending::cancel_tree(db, task, who.filter(|who| !who.is_empty()))?;
             Ok((task::sql::find(db, &id)?, cancelled))
         });
         let (task, cancelled) = commit.await?;

@@ -26,14 +26,15 @@ pub(crate) struct Cancelled {
 /// Returns the task, and the descendants that were cancelled with it.
 pub(crate) fn finish(db: &Db<'_>, mut task: Task, mut report: Finish) -> Result<(Task, Cancelled)> {
     files::sending::leave_out(db, &mut task, std::mem::take(&mut report.left_out))?;
-    let (was, file_follows) = (task.status, report.file_follows);
+    let (was, file_follows) = (task.status(), report.file_follows);
     let task = finish_one(db, task, report, None)?;
     release_ancestors(db, &task)?;
     if file_follows {
         notice::sql::put_off_new(db, &task.task_id, Some(db.now + FILE_WAIT))?;
     }
     let run = Run::new();
-    if task.status == was || !task.status.is_called_off() || !take_along(db, run, &task, true)? {
+    if task.status() == was || !task.status().is_called_off() || !take_along(db, run, &task, true)?
+    {
         return Ok((task, Cancelled::default()));
     }
     let cancelled = cancel_some(db, run)?;
@@ -45,9 +46,9 @@ pub(crate) fn finish(db: &Db<'_>, mut task: Task, mut report: Finish) -> Result<
 }
 
 /// Begins to end whichever of the task and its descendants are active.
-pub(super) fn cancel_tree(db: &Db<'_>, task: Task) -> Result<Cancelled> {
+pub(super) fn cancel_tree(db: &Db<'_>, task: Task, by: Option<String>) -> Result<Cancelled> {
     let run = Run::new();
-    let own = cancel_root(db, run, task)?;
+    let own = cancel_root(db, run, task, by)?;
     let mut cancelled = cancel_some(db, run)?;
     cancelled.tasks.splice(..0, own);
     Ok(cancelled)
@@ -73,15 +74,14 @@ pub(super) fn cancel_some(db: &Db<'_>, run: Run) -> Result<Cancelled> {
             continue;
         };
         match visit {
-            Visit::Own if db.sees(&task) => ended.extend(cancel_root(db, run, task)?),
+            Visit::Own if db.sees(&task) => ended.extend(cancel_root(db, run, task, None)?),
             Visit::Own => {}
             Visit::Descendant { root, depth } => {
                 sql::add_children(db, run, &task, root, depth)?;
                 if last_root.as_ref().is_none_or(|(last, _)| *last != root) {
                     last_root = task::sql::at(db, root.place)?.map(|task| (root, task));
                 }
-                if let Some((_, ancestor)) = last_root.as_ref().filter(|_| task.status.is_active())
-                {
+                if let Some((_, ancestor)) = last_root.as_ref().filter(|_| task.is_active()) {
                     let (report, teller) = (task::rules::cancelled_with(ancestor), Some(ancestor));
                     ended.push(cancel_one(
                         db,
@@ -105,11 +105,20 @@ pub(super) fn cancel_some(db: &Db<'_>, run: Run) -> Result<Cancelled> {
 }
 
 /// Returns the task if it was still active.
-fn cancel_root(db: &Db<'_>, run: Run, task: Task) -> Result<Option<Task>> {
-    if !task.status.is_active() {
+fn cancel_root(
+    db: &Db<'_>,
+    run: Run,
+    task: Task,
+    cancelled_by: Option<String>,
+) -> Result<Option<Task>> {
+    if !task.is_active() {
         return take_along(db, run, &task, false).map(|_| None);
     }
-    let task = cancel_one(db, task, Finish::new(Ending::Cancelled), None)?;
+    let report = Finish {
+        cancelled_by,
+        ..Finish::new(Ending::Cancelled)
+    };
+    let task = cancel_one(db, task, report, None)?;
     release_ancestors(db, &task)?;
     take_along(db, run, &task, true).map(|_| Some(task))
 }
@@ -128,7 +137,7 @@ fn take_along(db: &Db<'_>, run: Run, task: &Task, is_told: bool) -> Result<bool>
 pub(super) fn cancel_if_unwanted(db: &Db<'_>, task: Task) -> Result<Task> {
     match task::sql::ancestors(db, &task)?
         .iter()
-        .find(|ancestor| ancestor.status.is_called_off())
+        .find(|ancestor| ancestor.status().is_called_off())
     {
         Some(ancestor) => cancel_one(db, task, task::rules::cancelled_with(ancestor), None),
         None => Ok(task),
@@ -156,6 +165,7 @@ fn cancel_one(db: &Db<'_>, task: Task, report: Finish, teller: Option<&Task>) ->
 
 /// Every ending goes through here.
 fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>) -> Result<Task> {
+    let was_waiting = task.waiting_on().is_some();
     let effect = task::rules::end(&mut task, report, db.now, db.settings.retention);
     if effect != Effect::Nothing {
         job::runs::ended(db, &task)?;
@@ -165,7 +175,11 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
         Effect::Late => announce::late_result(db, &mut task)?,
         Effect::Correct => announce::correction(db, &mut task)?,
         Effect::End => {
-            withdraw_questions(db, &mut task)?;
+            if was_waiting {
+                for question in sql::withdraw_questions(db, &task.task_id)? {
+                    notice::close_question(db, &task.task_id, &question)?;
+                }
+            }
             announce::result(db, &mut task, teller)?;
         }
     }
@@ -174,17 +188,6 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
         after_end(db, &task)?;
     }
     Ok(task)
-}
-
-/// A task that has ended waits for no answer.
-fn withdraw_questions(db: &Db<'_>, task: &mut Task) -> Result<()> {
-    if task.waiting_on.take().is_none() {
-        return Ok(());
-    }
-    for question in sql::withdraw_questions(db, &task.task_id)? {
-        notice::close_question(db, &task.task_id, &question)?;
-    }
-    task::sql::save_waiting(db, task)
 }
 
 fn after_end(db: &Db<'_>, task: &Task) -> Result<()> {

@@ -114,7 +114,7 @@ impl TaskService<'_> {
     /// The task once it has ended, or as it stands after `patience`.
     pub async fn wait(self, task: impl Into<Lookup>, patience: Duration) -> Result<TaskDetail> {
         let (started, mut detail) = (Instant::now(), self.get(task).await?);
-        if !detail.task.status.is_active() || patience.is_zero() {
+        if !detail.task.is_active() || patience.is_zero() {
             return Ok(detail);
         }
         loop {
@@ -122,7 +122,7 @@ impl TaskService<'_> {
             detail = self.get(&detail.task.task_id).await?;
             let Some(left) = patience
                 .checked_sub(started.elapsed())
-                .filter(|_| detail.task.status.is_active())
+                .filter(|_| detail.task.is_active())
             else {
                 return Ok(detail);
             };
@@ -169,7 +169,7 @@ impl TaskService<'_> {
                 task::rules::lease(task, millis, db.now);
                 task::sql::save_activity(db, task)?;
             }
-            if task.status != Status::Queued {
+            if task.status() != Status::Queued {
                 return Ok(());
             }
             task::rules::start(task, db.now);
@@ -256,7 +256,7 @@ impl TaskService<'_> {
             .store()
             .write(move |db| {
                 let mut task = task::sql::find(db, &task)?;
-                if task.status.is_active() {
+                if task.is_active() {
                     change(db, &mut task)?;
                 }
                 Ok(task)

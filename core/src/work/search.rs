@@ -65,7 +65,7 @@ impl TaskService<'_> {
         let ended = move |db: &Db<'_>| task::sql::at_places(db, sql::endings(db, limit)?);
         let mut tasks = self.0.store().read(ended).await?;
         // An end may be recorded late, from a receipt.
-        tasks.sort_by_key(|task| Reverse(task.ended_at));
+        tasks.sort_by_key(|task| Reverse(task.ended_at()));
         Ok(tasks)
     }
 
@@ -124,7 +124,8 @@ const REACH: usize = 300;
 /// What a task is found by.
 fn words_of(task: &Task) -> String {
     let names = [&task.source_id, &task.run_id, &task.host].map(Option::as_deref);
-    let outcome = [&task.cause, &task.error, &task.terminal_summary].map(Option::as_deref);
+    let outcome = [task.cause(), task.error(), task.terminal_summary()]
+        .map(|text| text.map(|it| it.as_str()));
     let texts = [task.label.as_deref()]
         .into_iter()
         .chain(names)

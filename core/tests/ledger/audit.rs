@@ -106,7 +106,7 @@ async fn dismissing_a_lost_task_clears_its_finding_and_keeps_the_truth() {
     assert_eq!(world.findings().await, [Code::Lost]);
     let task = only(world.outbox().dismiss(Selection::All).await.unwrap());
     assert_eq!(
-        (task.status, task.delivery_status),
+        (task.status(), task.delivery_status),
         (Status::Lost, DeliveryStatus::Delivered)
     );
     assert_none(world.findings().await);

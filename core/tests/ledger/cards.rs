@@ -111,7 +111,7 @@ async fn a_worker_that_only_renews_its_lease_gets_one_warning_and_then_times_out
             && sent[1].text.contains("timed out"),
         "{sent:?}"
     );
-    assert_eq!(world.task(&never_reported).await.status, Status::Running);
+    assert_eq!(world.task(&never_reported).await.status(), Status::Running);
 }
 
 #[tokio::test]

@@ -27,7 +27,10 @@ async fn score(corpus: &str) -> String {
             .lines()
             .filter_map(|line| line.strip_prefix("@@ want "))
             .collect();
-        let cause = ended(&world, Cli, Ending::Failed, output).await.cause;
+        let cause = ended(&world, Cli, Ending::Failed, output)
+            .await
+            .cause()
+            .cloned();
         let (verdict, count) = match &cause {
             None if wanted.is_empty() => ("right", &mut right),
             None => ("missed", &mut missed),
@@ -64,7 +67,10 @@ async fn the_cause_is_redacted_and_leads_while_the_error_stays() {
     )
     .await;
     assert_eq!(task.gist().unwrap(), "fatal: refused password=[redacted]");
-    assert_eq!(task.error.as_deref(), Some("It exited with code 1."));
+    assert_eq!(
+        task.error().map(Text::as_str),
+        Some("It exited with code 1.")
+    );
 }
 
 #[tokio::test]
@@ -77,7 +83,7 @@ async fn a_cause_is_found_further_back_than_the_tail_that_is_kept() {
         &format!("a.c:3:1: error: no\n{notes}"),
     )
     .await;
-    assert_eq!(task.cause.as_deref(), Some("error: no (a.c:3)"));
+    assert_eq!(task.cause().map(Text::as_str), Some("error: no (a.c:3)"));
     assert_lacks(&task.log_tail.unwrap(), "a.c");
 }
 
@@ -91,7 +97,7 @@ async fn work_that_did_not_fail_by_itself_and_an_agents_transcript_give_no_cause
         (Acp, Ending::Failed),
     ] {
         assert_eq!(
-            ended(&world, runtime, ending, "fatal: no").await.cause,
+            ended(&world, runtime, ending, "fatal: no").await.cause(),
             None
         );
     }
@@ -116,6 +122,6 @@ async fn a_reported_cause_and_a_sudden_signal_outrank_the_output() {
         report.cause = given.map(Into::into);
         let id = world.add(task(Cli, "job")).await;
         world.tasks().finish(&id, report).await.unwrap();
-        assert_has(&world.task(&id).await.cause.unwrap(), wanted);
+        assert_has(&world.task(&id).await.cause().unwrap(), wanted);
     }
 }

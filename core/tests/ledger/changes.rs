@@ -130,7 +130,7 @@ async fn the_resident_wakes_a_waiter_long_before_it_would_look_for_itself() {
     tokio::select! {
         biased;
         () = world.residency().poll_for_changes() => unreachable!(),
-        (waited, ()) = async { tokio::join!(world.tasks().wait(&id, mins(5)), ending) } => assert_eq!(waited.unwrap().task.status, Status::Succeeded),
+        (waited, ()) = async { tokio::join!(world.tasks().wait(&id, mins(5)), ending) } => assert_eq!(waited.unwrap().task.status(), Status::Succeeded),
         () = tokio::time::sleep(secs(25)) => panic!("it was left to its own look"),
     }
 }

@@ -26,7 +26,7 @@ async fn one_final_message_follows_the_children_and_the_record_agrees() {
     world.succeed(&weather, "rain").await;
     let (sent, summary) = (
         only(world.send_for(3).await).text,
-        world.task(&cron).await.terminal_summary.unwrap(),
+        world.task(&cron).await.terminal_summary().cloned().unwrap(),
     );
     assert_eq!(summary, "✅ news: three stories\n✅ weather: rain");
     assert_has(&sent, &summary);

@@ -106,7 +106,7 @@ async fn cancel_ends_the_children_and_refuses_new_ones_after_a_restart() {
         FlowStatus::Cancelled
     );
     world.restart();
-    assert_eq!(world.task(&child).await.status, Status::Cancelled);
+    assert_eq!(world.task(&child).await.status(), Status::Cancelled);
     assert!(matches!(
         world.tasks().create(step_of(&flow)).await,
         Err(Error::Refused(_))
@@ -134,7 +134,7 @@ async fn a_mirrored_flow_follows_its_task_and_is_pruned_with_it() {
         .await
         .unwrap();
     assert_eq!(
-        only(flows(&world, Some(FlowStatus::Failed)).await).tasks[0].status,
+        only(flows(&world, Some(FlowStatus::Failed)).await).tasks[0].status(),
         Status::TimedOut
     );
     world.send().await;

@@ -69,7 +69,14 @@ async fn format_1_keeps_its_records() {
     let tasks = world.tasks().list(Filter::default()).await.unwrap().tasks;
     let rows: Vec<_> = tasks
         .iter()
-        .map(|task| format!("{} {} {}", task.title(), task.status, task.delivery_status))
+        .map(|task| {
+            format!(
+                "{} {} {}",
+                task.title(),
+                task.status(),
+                task.delivery_status
+            )
+        })
         .collect();
     let expected = [
         "embedded running not_applicable",

@@ -183,7 +183,7 @@ impl Agent {
             let is_last = event.remaining == 0;
             let reply = (is_last && !ask.is_met_with_silence).then(|| {
                 let all = event.results.iter().chain([&event.task]);
-                let failed = all.filter(|task| task.status.is_failure());
+                let failed = all.filter(|task| task.status().is_failure());
                 format!(
                     "{REPLY}: {:?} failed",
                     Vec::from_iter(failed.map(|task| task.title().to_string()))

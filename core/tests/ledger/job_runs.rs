@@ -141,7 +141,7 @@ async fn a_rid_pairs_each_start_with_its_own_end() {
     world.clock.advance(mins(1));
     let second = ping(&world, Signal::Start, Some("b")).await.task_id;
     let failed = ping(&world, Signal::Exit(3), Some("a")).await;
-    assert_eq!((failed.task_id, failed.exit_code), (first, Some(3)));
+    assert_eq!((failed.exit_code(), failed.task_id), (Some(3), first));
     assert_eq!(world.state().await, JobState::Running);
     assert_eq!(
         ping(&world, Signal::Exit(0), Some("b")).await.task_id,
@@ -181,7 +181,7 @@ async fn pings_make_ten_thousand_jobs_and_no_more() {
         Err(Error::Refused(_))
     ));
     assert_eq!(
-        ping(&world, Signal::Exit(0), None).await.status,
+        ping(&world, Signal::Exit(0), None).await.status(),
         Status::Succeeded
     );
 }

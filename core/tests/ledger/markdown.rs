@@ -73,8 +73,8 @@ async fn a_summary_keeps_its_source_and_the_board_shows_it_without_markup() {
         .await
         .unwrap();
     let task = world.task(&id).await;
-    assert_eq!(task.terminal_summary.unwrap(), source);
-    assert_eq!(task.format, Some(TextFormat::Markdown));
+    assert_eq!(task.terminal_summary().unwrap(), source);
+    assert_eq!(task.end().unwrap().format, Some(TextFormat::Markdown));
     assert_has(&world.board_in(GROUP).await, "Fixed two bugs");
 }
 

@@ -108,9 +108,9 @@ proptest! {
                 model.apply(signal);
                 notices += world.send_after(secs(5)).await.len();
                 let task = world.task(&id).await;
-                assert_eq!(Model { status: task.status.as_str(), notices }, model);
-                assert_eq!(task.ended_at.is_none(), task.status.is_active());
-                assert_eq!(world.health().overview().await.unwrap().tasks.count(task.status), 1);
+                assert_eq!(Model { status: task.status().as_str(), notices }, model);
+                assert_eq!(task.ended_at().is_none(), task.is_active());
+                assert_eq!(world.health().overview().await.unwrap().tasks.count(task.status()), 1);
             }
         });
     }

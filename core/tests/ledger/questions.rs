@@ -100,8 +100,8 @@ async fn a_silent_task_asks_and_the_message_is_edited_once_it_is_answered() {
     assert_eq!((&*posted.to, labels(&posted)), (DM, vec!["Yes", "No"]));
     let task = scene.world.task(&scene.task).await;
     assert_eq!(
-        (task.status, task.waiting_on.unwrap().question_id),
-        (Status::Running, id.clone())
+        (task.status(), &task.waiting_on().unwrap().question_id),
+        (Status::Running, &id)
     );
 
     assert_has(
@@ -118,7 +118,7 @@ async fn a_silent_task_asks_and_the_message_is_edited_once_it_is_answered() {
     let edit = only(scene.world.send_for(5).await);
     assert!(edit.nonce.is_none() && edit.buttons.is_empty());
     assert_has(&edit.text, "1 answered: No");
-    assert_eq!(scene.world.task(&scene.task).await.waiting_on, None);
+    assert_eq!(scene.world.task(&scene.task).await.waiting_on(), None);
 }
 
 #[tokio::test]
@@ -140,7 +140,7 @@ async fn two_questions_of_one_task_are_answered_each_on_its_own() {
             .world
             .task(&scene.task)
             .await
-            .waiting_on
+            .waiting_on()
             .unwrap()
             .question_id,
         first
@@ -191,7 +191,7 @@ async fn the_end_of_its_task_withdraws_a_question_and_one_not_yet_posted_never_i
     scene.world.send().await;
     let unposted = scene.ask(NewQuestion::new("Which tag?")).await;
     let cancelled = scene.world.tasks().cancel(&scene.task).await.unwrap();
-    assert_eq!(cancelled.task.waiting_on, None);
+    assert_eq!(cancelled.task.waiting_on(), None);
     for id in [posted, unposted] {
         assert_eq!(
             scene.question(&id).await.reason,
@@ -336,7 +336,7 @@ async fn what_cannot_be_seen_whole_can_only_be_denied() {
                 .world
                 .task(&scene.task)
                 .await
-                .waiting_on
+                .waiting_on()
                 .unwrap()
                 .options,
             ["Deny"]

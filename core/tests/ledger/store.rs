@@ -105,7 +105,7 @@ async fn a_transition_whose_notice_cannot_be_written_does_not_happen() {
         world.tasks().finish(&id, Finish::succeeded("ok")).await,
         Err(Error::Unavailable(_))
     ));
-    assert_eq!(world.task(&id).await.status, Status::Running);
+    assert_eq!(world.task(&id).await.status(), Status::Running);
     world.sql().execute_batch("DROP TRIGGER fault").unwrap();
     world.succeed(&id, "ok").await;
     only(world.send().await);

@@ -56,7 +56,7 @@ async fn a_worker_that_disappears_is_lost_after_the_grace_and_its_progress_is_no
     world.sweep_after(mins(20)).await;
     assert_eq!(world.sweep_after(secs(299)).await.tasks.reconciled, 0);
     assert_eq!(world.sweep_after(secs(1)).await.tasks.reconciled, 1);
-    assert_eq!(world.task(&id).await.status, Status::Lost);
+    assert_eq!(world.task(&id).await.status(), Status::Lost);
     assert_has(&only(world.send().await).text, "Last progress: 50 of 100");
 }
 
@@ -76,12 +76,16 @@ async fn the_grace_starts_again_after_a_heartbeat_a_sleep_a_step_back_or_a_daemo
         world.sweep_after(mins(2)).await;
         world.sweep_after(mins(4)).await;
         assert_eq!(
-            world.task(&id).await.status,
+            world.task(&id).await.status(),
             Status::Running,
             "{disturbance}"
         );
         world.sweep_after(mins(1)).await;
-        assert_eq!(world.task(&id).await.status, Status::Lost, "{disturbance}");
+        assert_eq!(
+            world.task(&id).await.status(),
+            Status::Lost,
+            "{disturbance}"
+        );
     }
 }
 
@@ -97,9 +101,9 @@ async fn only_a_backing_that_is_seen_gone_loses_its_task() {
         world.sweep_after(mins(60)).await;
         world.sweep_after(mins(60)).await;
         [
-            world.task(&unbacked).await.status,
-            world.task(&in_session).await.status,
-            world.task(&embedded).await.status,
+            world.task(&unbacked).await.status(),
+            world.task(&in_session).await.status(),
+            world.task(&embedded).await.status(),
         ]
     };
     assert_eq!(statuses(&world).await, [Status::Running; 3]);
@@ -127,7 +131,7 @@ async fn what_is_tracked_for_a_session_is_closed_once_and_a_failure_changes_no_o
     world.sweep_after(mins(1)).await;
     world.sweep_after(mins(1)).await;
     assert_eq!(*runtime.asked_to_stop.lock().unwrap(), [json!("browser")]);
-    assert_eq!(world.task(&id).await.status, Status::Succeeded);
+    assert_eq!(world.task(&id).await.status(), Status::Succeeded);
 }
 
 #[tokio::test]
@@ -189,7 +193,7 @@ async fn a_task_with_no_cleanup_time_is_stamped_from_its_end() {
         1
     );
     assert_eq!(
-        world.task(&id).await.cleanup_after,
+        world.task(&id).await.end().unwrap().cleanup_after,
         Some(START + mins(7 * 24 * 60))
     );
 }
@@ -248,7 +252,7 @@ async fn a_result_that_was_in_time_but_could_not_be_reported_is_a_late_result() 
         let mut report = Finish::succeeded("the result");
         report.ended_at = Some(START + ended_after);
         assert_eq!(
-            world.tasks().finish(&id, report).await.unwrap().status,
+            world.tasks().finish(&id, report).await.unwrap().status(),
             Status::TimedOut
         );
         let sent = world.send().await;
@@ -317,7 +321,7 @@ async fn a_lease_decides_only_where_the_runtime_cannot_tell() {
             }
             world.sweep_after(secs(30)).await;
         }
-        assert_eq!(world.task(&id).await.status, status);
+        assert_eq!(world.task(&id).await.status(), status);
     }
 }
 
@@ -335,7 +339,7 @@ async fn a_lease_runs_only_once_its_task_does() {
         let after_a_while = async || {
             world.sweep_after(mins(2)).await;
             world.sweep_after(mins(6)).await;
-            world.task(&id).await.status
+            world.task(&id).await.status()
         };
         assert_eq!(after_a_while().await, Status::Queued);
         world.tasks().start_with_lease(&id, at_start).await.unwrap();

@@ -50,7 +50,7 @@ async fn a_success_is_corrected_once_with_one_notice() {
     let correction = only(world.send_for(3).await).text;
     assert_has(&correction, "Correction: it did not succeed");
     assert_has(&correction, "the health check failed");
-    assert_eq!(world.task(&id).await.terminal_summary, None);
+    assert_eq!(world.task(&id).await.terminal_summary(), None);
 }
 
 #[tokio::test]
@@ -76,7 +76,7 @@ async fn a_result_after_lost_is_stored_and_announced_once() {
     let late = only(world.send_for(3).await).text;
     assert_has(&late, "Late result: succeeded");
     assert_has(&late, "found 12 pages");
-    assert_eq!(world.task(&id).await.status, Status::Lost);
+    assert_eq!(world.task(&id).await.status(), Status::Lost);
 }
 
 #[tokio::test]
@@ -89,7 +89,7 @@ async fn a_clock_that_steps_back_makes_no_negative_duration_and_delays_no_notice
     let id = world.add(job("across", DM)).await;
     world.clock.jump_to(START - mins(120));
     world.succeed(&id, "ok").await;
-    assert_eq!(world.task(&id).await.ended_at, Some(START));
+    assert_eq!(world.task(&id).await.ended_at(), Some(START));
     assert_has(&only(world.send().await).text, "across");
     assert_none(world.findings().await);
 }
@@ -162,8 +162,8 @@ async fn cancel_reaches_descendants_past_an_ended_child_and_says_that_nothing_st
         [&root, &grandchild]
     );
     assert!(cancelled.stops.iter().all(|stop| !stop.stop.stopped));
-    assert_eq!(world.task(&child).await.status, Status::Succeeded);
-    assert_eq!(world.task(&grandchild).await.status, Status::Cancelled);
+    assert_eq!(world.task(&child).await.status(), Status::Succeeded);
+    assert_eq!(world.task(&grandchild).await.status(), Status::Cancelled);
     assert!(
         world
             .sessions()

@@ -30,11 +30,11 @@ async fn a_cancelled_or_timed_out_task_takes_its_descendants_with_it_even_later_
         let later = world.add(task(Subagent, "later").under(&ended)).await;
         for id in [&grandchild, &late, &later] {
             let task = world.task(id).await;
-            assert_eq!(task.status, Status::Cancelled);
-            assert_has(&task.error.unwrap(), fate);
+            assert_eq!(task.status(), Status::Cancelled);
+            assert_has(&task.error().unwrap(), fate);
         }
         let farewell = world.done(job("cleaned up", DM).under(&parent)).await;
-        assert_eq!(world.task(&farewell).await.status, Status::Succeeded);
+        assert_eq!(world.task(&farewell).await.status(), Status::Succeeded);
     }
 }
 
@@ -94,7 +94,7 @@ async fn a_failed_task_stops_nothing() {
     world.fail(&parent, "no").await;
     let after = world.add(task(Cli, "after").under(&parent)).await;
     for id in [&before, &after] {
-        assert_eq!(world.task(id).await.status, Status::Running);
+        assert_eq!(world.task(id).await.status(), Status::Running);
     }
 }
 
@@ -111,7 +111,7 @@ async fn work_that_a_tasks_own_session_asks_for_is_its_child() {
         Some(&parent)
     );
     world.tasks().cancel(&parent).await.unwrap();
-    assert_eq!(world.task(&child).await.status, Status::Cancelled);
+    assert_eq!(world.task(&child).await.status(), Status::Cancelled);
     let sent = world.send_for(10).await;
     assert!(
         matches!(&sent[..], [one] if one.to == GROUP && one.text.contains("Also cancelled: child")),
@@ -233,7 +233,7 @@ impl Forest {
             _ if tasks.is_empty() => {}
             Step::End(at, ending) => {
                 let (id, _) = at.get(tasks);
-                if world.task(id).await.status.is_active() {
+                if world.task(id).await.is_active() {
                     world.tasks().finish(id, Finish::new(ending)).await.unwrap();
                 }
             }
@@ -289,13 +289,13 @@ proptest! {
                 let (task, told) = (forest.world.task(id).await, forest.announcements(number));
                 let is_owed = match task.notify_policy {
                     NotifyPolicy::Silent => false,
-                    NotifyPolicy::FailuresOnly => task.status.is_failure(),
-                    _ => !task.status.is_active(),
+                    NotifyPolicy::FailuresOnly => task.status().is_failure(),
+                    _ => !task.is_active(),
                 };
                 assert!(told.iter().all(|(_, to)| to == chat), "<{number}> went astray: {:#?}", forest.told);
                 if is_owed {
                     assert_eq!(told.len(), 1, "<{number}>: {:#?}", forest.told);
-                    assert!(told[0].0 <= task.ended_at.unwrap() + deadline, "<{number}> was late");
+                    assert!(told[0].0 <= task.ended_at().unwrap() + deadline, "<{number}> was late");
                 }
             }
         });

@@ -50,7 +50,7 @@ impl Leases {
             let held = self.held().clone();
             for id in held {
                 let is_over = match ledger.heartbeat(id.as_str()).await {
-                    Ok(task) => !task.status.is_active(),
+                    Ok(task) => !task.is_active(),
                     Err(error) => matches!(error, Error::NotFound(_)),
                 };
                 if is_over {

@@ -70,7 +70,7 @@ impl Server {
             .flat_map(std::env::var)
         {
             if let Ok(found) = self.reader.find(&self.session, &enclosing).await
-                && found.task.status.is_active()
+                && found.task.is_active()
             {
                 return Ok(Owner::Task(found.task.task_id.to_string()));
             }
@@ -96,14 +96,13 @@ impl Server {
     async fn list_tasks(&self, Parameters(list): Parameters<arguments::List>) -> Answer {
         let tasks = self.reader.tasks(&self.session).await?;
         let row = |task: &Task| {
-            let Task {
-                task_id,
-                runtime,
-                status,
-                created_at,
-                ..
-            } = task;
-            json!({ "taskId": task_id, "title": task.title(), "runtime": runtime, "status": status, "createdAt": created_at })
+            json!({
+                "taskId": task.task_id,
+                "title": task.title(),
+                "runtime": task.runtime,
+                "status": task.status(),
+                "createdAt": task.created_at,
+            })
         };
         let rows: Vec<_> = tasks
             .iter()

@@ -43,7 +43,6 @@ impl Earlier {
                 .get(key.as_str())
                 .await?
                 .task
-                .status
                 .is_active()
             {
                 return Err(Error::Refused(phrase!("stored-session-busy").into()));

@@ -121,11 +121,7 @@ impl Runtime for ProcessRuntime {
     }
 
     async fn log_tail(&self, task: &Task) -> Option<String> {
-        let (logs, id, is_growing) = (
-            self.logs.clone(),
-            task.task_id.clone(),
-            task.status.is_active(),
-        );
+        let (logs, id, is_growing) = (self.logs.clone(), task.task_id.clone(), task.is_active());
         let redactor = self.redactor.clone();
         unblock(move || logs.tail(&id, is_growing, &redactor).map(String::from)).await
     }
@@ -136,7 +132,7 @@ impl Runtime for ProcessRuntime {
             task.task_id.clone(),
             self.redactor.clone(),
         );
-        let is_growing = task.status.is_active();
+        let is_growing = task.is_active();
         unblock(move || logs.whole(&id, is_growing, &redactor)).await
     }
 }

@@ -275,7 +275,7 @@ impl Receipts {
         let mut recovered = Vec::new();
         for (id, receipt) in waiting.into_iter().filter(|(id, _)| Some(id) != own) {
             let is_news = match ledger.get(id.as_str()).await {
-                Ok(known) => known.task.status.is_active() || is_lost_without_result(&known.task),
+                Ok(known) => known.task.is_active() || is_lost_without_result(&known.task),
                 Err(Error::NotFound(_)) => true,
                 Err(error) => return Err(error),
             };
@@ -316,5 +316,5 @@ impl Receipts {
 }
 
 fn is_lost_without_result(task: &Task) -> bool {
-    task.status == Status::Lost && task.late_result.is_none()
+    task.status() == Status::Lost && task.late_result().is_none()
 }

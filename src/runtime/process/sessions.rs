@@ -184,7 +184,7 @@ fn is_older_than(path: &Path, age: Duration) -> bool {
 impl OpenSession {
     async fn is_wanted(&self, registry: &Registry) -> Result<bool> {
         let latest = match registry.tasks().get(self.key.as_str()).await {
-            Ok(detail) => Some(detail.task.status),
+            Ok(detail) => Some(detail.task.status()),
             Err(Error::NotFound(_)) => None,
             Err(error) => return Err(error),
         };

@@ -196,7 +196,7 @@ impl Ledger for RemoteLedger {
     async fn wait(&self, lookup: &str, patience: Duration) -> Result<TaskDetail> {
         let started = Instant::now();
         let mut detail = self.get(lookup).await?;
-        while detail.task.status.is_active()
+        while detail.task.is_active()
             && let Some(left) = patience.checked_sub(started.elapsed())
         {
             detail = self

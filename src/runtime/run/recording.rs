@@ -120,9 +120,9 @@ impl<'a> Recording<'a> {
                 recording.end(cancelled).await;
                 why
             }
-            Ok(task) if calls_for_stop(task.status) => {
+            Ok(task) if calls_for_stop(task.status()) => {
                 recording.fate.replace(Some(Fate::Recorded));
-                task.error.unwrap_or_default()
+                task.error().cloned().unwrap_or_default()
             }
             created => {
                 recording.warn_if_unheard(&created?);
@@ -161,7 +161,7 @@ impl<'a> Recording<'a> {
         for _ in 0..limits::DEPTH {
             let Some(lookup) = above else { break };
             let ancestor = ledger.get(&lookup).await?.task;
-            if calls_for_stop(ancestor.status) {
+            if calls_for_stop(ancestor.status()) {
                 return Ok(cancelled_with(&ancestor).error);
             }
             above = ancestor.parent_task_id.map(|id| id.to_string());

@@ -64,7 +64,7 @@ async fn an_error_or_a_panic_fails_a_spawned_task() {
         .await
         .unwrap();
     for (id, why) in [(erring, "the disk is full"), (panicking, "It panicked.")] {
-        assert_eq!(ended(&bell, &id).await.status, Status::Failed);
+        assert_eq!(ended(&bell, &id).await.status(), Status::Failed);
         rig.server.wait_for_text(&rig.dm, why).await;
     }
 }
@@ -89,7 +89,7 @@ async fn a_handle_whose_holder_is_aborted_or_panics_fails_its_task() {
         }
         let task = ended(&bell, &id).await;
         assert_eq!(
-            (task.status, task.error.as_deref()),
+            (task.status(), task.error().map(|it| it.as_str())),
             (Status::Failed, Some(why))
         );
     }
@@ -111,7 +111,7 @@ async fn giving_up_on_start_or_finish_midway_leaves_the_truth() {
     );
     assert!(task(&bell, &rig.dm).start().now_or_never().is_none());
     rig.server.wait_for_text(&rig.dm, "It was dropped").await;
-    assert_eq!(ended(&bell, &id).await.status, Status::Succeeded);
+    assert_eq!(ended(&bell, &id).await.status(), Status::Succeeded);
 }
 
 #[tokio::test]
@@ -124,7 +124,10 @@ async fn a_summary_past_the_limit_is_cut_and_still_a_success() {
         .unwrap();
     let task = ended(&bell, &id).await;
     assert_eq!(
-        (task.status, task.terminal_summary.unwrap().chars().count()),
+        (
+            task.status(),
+            task.terminal_summary().unwrap().chars().count()
+        ),
         (Status::Succeeded, 256 * 1024 / 3)
     );
 }
@@ -156,7 +159,7 @@ async fn a_cancel_in_chat_drops_the_future() {
     .await;
     dropped.await;
     rig.server.wait_for_text(&rig.dm, "it has stopped").await;
-    assert_eq!(ended(&bell, &id).await.status, Status::Cancelled);
+    assert_eq!(ended(&bell, &id).await.status(), Status::Cancelled);
 }
 
 #[tokio::test]
@@ -166,7 +169,7 @@ async fn a_cancel_from_another_process_drops_the_future() {
     let (id, dropped) = endless(task(&bell, &rig.dm)).await;
     rig.home.ok(&["tasks", "cancel", id.as_str()]);
     dropped.await;
-    assert_eq!(ended(&bell, &id).await.status, Status::Cancelled);
+    assert_eq!(ended(&bell, &id).await.status(), Status::Cancelled);
 }
 
 #[tokio::test]
@@ -189,7 +192,7 @@ async fn a_cancel_does_not_claim_to_have_stopped_work_that_carries_on() {
     );
     handle.stopped().await;
     handle.finish(Finish::succeeded("too late")).await;
-    assert_eq!(ended(&bell, &id).await.status, Status::Cancelled);
+    assert_eq!(ended(&bell, &id).await.status(), Status::Cancelled);
 }
 
 #[tokio::test]
@@ -198,7 +201,7 @@ async fn a_timeout_drops_the_future() {
     let bell = rig.start().await;
     let (id, dropped) = endless(task(&bell, &rig.dm).timeout(Duration::from_millis(50))).await;
     dropped.await;
-    assert_eq!(ended(&bell, &id).await.status, Status::TimedOut);
+    assert_eq!(ended(&bell, &id).await.status(), Status::TimedOut);
 }
 
 #[tokio::test]
@@ -303,7 +306,7 @@ fn only_the_restarted_host_calls_its_old_tasks_lost() {
             .start()
             .await
             .unwrap();
-        assert_eq!(ended(&bell, &id).await.status, Status::Lost);
+        assert_eq!(ended(&bell, &id).await.status(), Status::Lost);
         rig.server
             .wait_for_text(&rig.dm, "Whatever ran it is gone")
             .await;

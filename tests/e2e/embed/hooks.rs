@@ -157,7 +157,11 @@ async fn the_hosts_agent_writes_the_reply_in_a_group() {
         async fn wake(&self, event: &Event) -> Result<Answer, BoxError> {
             Ok(Answer::Reply(format!(
                 "Good news: {}",
-                event.task.terminal_summary.as_deref().ok_or("no summary")?
+                event
+                    .task
+                    .terminal_summary()
+                    .map(|it| it.as_str())
+                    .ok_or("no summary")?
             )))
         }
     }

@@ -13,7 +13,7 @@ async fn work_waits_for_a_yes() {
     rig.ask(&bell, rig.dm.command(&format!("answer {id} yes")))
         .await;
     assert_eq!(
-        ended(&bell, &id).await.terminal_summary.unwrap(),
+        ended(&bell, &id).await.terminal_summary().unwrap(),
         "agreed: true"
     );
     bell.shutdown().await.unwrap();

@@ -20,7 +20,7 @@ async fn a_timeout_counts_from_the_beginning_and_not_from_the_queue() {
         .unwrap();
     // One that began later has run out of time by now.
     let later = limited().spawn(|_| pending()).await.unwrap();
-    assert_eq!(ended(&bell, &later).await.status, Status::TimedOut);
+    assert_eq!(ended(&bell, &later).await.status(), Status::TimedOut);
     bell.tasks()
         .registry()
         .sweeper()
@@ -35,7 +35,7 @@ async fn a_timeout_counts_from_the_beginning_and_not_from_the_queue() {
 
     let id = queued.begin().await.unwrap().spawn(|_| pending());
     let task = ended(&bell, &id).await;
-    assert_eq!(task.status, Status::TimedOut);
+    assert_eq!(task.status(), Status::TimedOut);
     assert!(task.started_at > Some(task.created_at));
 }
 
@@ -66,7 +66,7 @@ async fn a_queued_task_is_not_left_waiting_by_a_drop_or_a_shutdown() {
     let rig = Rig::new();
     let bell = rig.start().await;
     let dropped = task(&bell, &rig.dm).queue().await.unwrap().id().clone();
-    assert_eq!(ended(&bell, &dropped).await.status, Status::Failed);
+    assert_eq!(ended(&bell, &dropped).await.status(), Status::Failed);
     let kept = task(&bell, &rig.dm).queue().await.unwrap();
     bell.shutdown().await.unwrap();
     assert_eq!(rig.home.show(kept.id().as_str())["status"], "failed");

@@ -36,8 +36,8 @@ impl Look {
     /// Like `running for 3m · about 5m left · builder`.
     pub fn facts(self, task: &Task) -> String {
         let (state, took) = (spaced(state(task)), text::duration(task.elapsed(self.now)));
-        let story = match task.status {
-            Status::Running if task.waiting_on.is_some() => {
+        let story = match task.status() {
+            Status::Running if task.waiting_on().is_some() => {
                 format!("waiting for an answer, started {took} ago")
             }
             Status::Queued | Status::Running => format!("{state} for {took}"),
@@ -46,14 +46,14 @@ impl Look {
         };
         let usually = task
             .typical_ms
-            .filter(|_| task.status.is_active())
+            .filter(|_| task.is_active())
             .map(|usual| format!("usually {}", length(&usual.unsigned_abs())));
         let facts = [
             Some(story),
             task.time_left(self.now)
                 .map(|left| format!("about {} left", roughly(left.max(Duration::from_secs(1)))))
                 .or(usually),
-            task.ended_at.map(|at| self.when(&at)),
+            task.ended_at().map(|at| self.when(&at)),
             task.children.map(|it| {
                 format!(
                     "{} of {} children done",
@@ -102,9 +102,9 @@ fn joined(facts: impl IntoIterator<Item = Option<String>>) -> String {
 /// Its status, as finely as the page tells them apart.
 pub fn state(task: &Task) -> &'static str {
     match task {
-        task if task.waiting_on.is_some() => "asking",
+        task if task.waiting_on().is_some() => "asking",
         task if task.is_blocked() => "blocked",
-        task => task.status.as_str(),
+        task => task.status().as_str(),
     }
 }
 

@@ -33,8 +33,8 @@ impl View {
 
     /// The timeline's filters for the failures that are not shown.
     fn more_failures(&self) -> BTreeSet<String> {
-        let filter = |task: &Task| match task.status.is_failure() {
-            true => StatusFilter::Is(task.status),
+        let filter = |task: &Task| match task.status().is_failure() {
+            true => StatusFilter::Is(task.status()),
             false => StatusFilter::Blocked,
         };
         let hidden = self.attention.failures.iter().skip(FAILURES);

@@ -29,7 +29,7 @@ struct View {
 
 impl View {
     fn is_undelivered(&self) -> bool {
-        !self.task.status.is_active() && self.deliveries.iter().any(Delivery::is_outstanding)
+        !self.task.is_active() && self.deliveries.iter().any(Delivery::is_outstanding)
     }
 
     fn details(&self) -> Vec<(&'static str, String)> {
@@ -37,9 +37,12 @@ impl View {
         let details = [
             ("Id", Some(task.task_id.to_string())),
             ("Started", task.started_at.map(|at| at.local())),
-            ("Ended", task.ended_at.map(|at| at.local())),
-            ("Exit code", task.exit_code.map(|code| code.to_string())),
-            ("Cancelled by", task.cancelled_by.clone()),
+            ("Ended", task.ended_at().map(|at| at.local())),
+            ("Exit code", task.exit_code().map(|code| code.to_string())),
+            (
+                "Cancelled by",
+                task.end().and_then(|end| end.cancelled_by.clone()),
+            ),
             ("Runtime", Some(task.runtime.to_string())),
             ("Run id", task.run_id.clone()),
             ("Reports to", look::chat(&task.route)),
@@ -77,7 +80,7 @@ pub async fn show(api: State, Path(task): Path<InPath>) -> Shown {
     let TaskDetail {
         task, deliveries, ..
     } = tasks.get(task).await?;
-    let question = match &task.waiting_on {
+    let question = match task.waiting_on() {
         Some(asked) => Some(
             api.registry
                 .questions()

@@ -123,7 +123,7 @@ impl Choice {
         let mut seen = HashSet::new();
         page.tasks.retain(|task| seen.insert(task.task_id.clone()));
         page.tasks
-            .retain(|task| task.ended_at.is_none_or(|at| at >= since));
+            .retain(|task| task.ended_at().is_none_or(|at| at >= since));
         Ok(page)
     }
 }
@@ -144,7 +144,7 @@ pub async fn show(api: State, Query(choice): Query<Choice>) -> Shown {
         .max(at.now - choice.span()?);
     let end = tasks
         .iter()
-        .map(|task| task.ended_at.unwrap_or(at.now))
+        .map(|task| task.ended_at().unwrap_or(at.now))
         .max()
         .unwrap_or(at.now);
     if choice.is_everything() {

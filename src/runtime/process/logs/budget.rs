@@ -118,7 +118,7 @@ impl Logs {
             match ledger
                 .get(log.task.as_str())
                 .await
-                .map(|detail| detail.task.status)
+                .map(|detail| detail.task.status())
             {
                 Ok(Status::Succeeded) | Err(Error::NotFound(_)) => {
                     excess = excess.saturating_sub(log.size);

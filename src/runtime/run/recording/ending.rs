@@ -101,7 +101,7 @@ impl Recording<'_> {
             .receipts
             .replay_except(Some(&self.id), ledger, Mode::Apply)
             .await;
-        Ok(self.receipts.record(receipt, ledger).await?.status)
+        Ok(self.receipts.record(receipt, ledger).await?.status())
     }
 
     /// Sees the notice off. A ledger that did not take the end is not waited for again.

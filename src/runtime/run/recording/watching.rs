@@ -50,7 +50,7 @@ impl Recording<'_> {
         within(TICK, self.report(None))
             .await
             .ok()
-            .map(|task| task.status)
+            .map(|task| task.status())
             .filter(|&status| calls_for_stop(status))
     }
 
@@ -106,11 +106,11 @@ impl Recording<'_> {
                 continue;
             };
             unreported = None;
-            if calls_for_stop(task.status) {
+            if calls_for_stop(task.status()) {
                 if is_local && !self.was_knocked() {
                     let _ = timeout(KNOCK_DELAY, self.knock.notified()).await;
                 }
-                return task.status;
+                return task.status();
             }
         }
     }

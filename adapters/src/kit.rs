@@ -37,10 +37,15 @@ pub fn of(platform: Platform) -> Option<Kit> {
 
 /// An account's keys, with its secrets read.
 pub struct Setup {
+    /// Its name.
     pub id: AccountId,
+    /// The bot's token.
     pub token: SecretString,
+    /// See [`Kit::app_token`].
     pub app_token: Option<SecretString>,
+    /// What people type to see the board.
     pub command: String,
+    /// Its server, if not the usual one.
     pub url: Option<Url>,
 }
 
@@ -57,9 +62,12 @@ pub struct Input {
 
 type Build = fn(Setup) -> Result<Arc<dyn Adapter>, SetupError>;
 
+/// What the config, `init` and `doctor` need to know of a platform.
 #[derive(Clone)]
 pub struct Kit {
+    /// Which platform it is.
     pub platform: Platform,
+    /// The bot's token.
     pub token: Input,
     /// A second token, without which it can only send. Such a platform also lets `command` be renamed.
     pub app_token: Option<Input>,
@@ -69,7 +77,9 @@ pub struct Kit {
     pub command: &'static str,
     /// What has to come before a pairing code for the bot to see it.
     pub pairing_prefix: &'static str,
+    /// How its addresses are written, unless `core` knows that.
     pub syntax: Option<Syntax>,
+    /// Whether a text could be the id of one of its users.
     pub is_user_id: fn(&str) -> bool,
     /// `None` in a build without the platform's feature.
     pub build: Option<Build>,

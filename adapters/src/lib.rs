@@ -17,7 +17,6 @@ use tokio::sync::watch;
 pub mod console;
 #[cfg(feature = "discord")]
 pub mod discord;
-#[doc(hidden)]
 pub mod kit;
 #[cfg(feature = "matrix")]
 pub mod matrix;
@@ -81,7 +80,6 @@ pub trait Adapter: Channel {
 
 /// Why an adapter could not be built. The text never holds a token.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum SetupError {
     /// The named token could not be sent in a request.
     #[error("the {0} is empty or holds a character that no token has; copy it again")]

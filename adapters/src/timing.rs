@@ -4,7 +4,6 @@ use taskbell_core::base::back_off;
 
 /// How patient an adapter is. The defaults suit the real platforms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Timing {
     /// How long the platform may take to answer a call or a heartbeat: 15 s.
     pub call: Duration,

@@ -129,7 +129,6 @@ pub trait Ledger: Send + Sync {
 
 /// What [`Ledger::change_job`] does.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum JobChange {
     /// See [`service::JobService::declare`].
     Declare(Box<Expectation>),

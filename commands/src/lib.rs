@@ -1,9 +1,7 @@
 //! What a person can ask of taskbell's ledger: in [`chat`], and with the `terminal` feature on a command line.
 
-#[doc(hidden)]
 pub mod agents;
 pub mod asking;
-#[doc(hidden)]
 pub mod attaching;
 pub mod chat;
 mod ledger;

@@ -259,7 +259,6 @@ pub enum AccountState {
 /// An account's state, with the reason when it is not well.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct Health {
     /// The state.
     pub state: AccountState,
@@ -349,7 +348,6 @@ impl Default for Capabilities {
 /// An account's health.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct AccountStatus {
     /// The account.
     #[serde(flatten)]

@@ -13,7 +13,6 @@ use crate::{limits, phrase};
 
 /// What a job says of itself by the Healthchecks protocol.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Ping {
     /// What has happened.
     pub signal: Signal,
@@ -39,7 +38,6 @@ impl Ping {
 
 /// The kinds of [`Ping`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Signal {
     /// A run has begun.
     Start,
@@ -53,7 +51,6 @@ pub enum Signal {
 
 /// What came of a [`Ping`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Pinged {
     /// The run that it was about. Output has none unless one is under way.
     pub task: Option<TaskId>,

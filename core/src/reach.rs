@@ -14,7 +14,6 @@ use crate::text::quoted;
 
 /// How far a token reaches.
 #[derive(Clone, Debug, PartialEq, Eq, serde_with::SerializeDisplay)]
-#[non_exhaustive]
 pub enum TokenScope {
     /// The tasks and flows that it made.
     Worker,
@@ -69,7 +68,6 @@ pub enum TokenForm {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Token {
     /// Its name, which the tasks that it makes carry.
     pub name: TokenName,

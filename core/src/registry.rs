@@ -42,7 +42,6 @@ impl Registry {
     }
 
     /// The ledger as the holder of `token` finds it. Which calls they may make at all is for the caller to check.
-    #[doc(hidden)]
     #[must_use]
     pub fn held_to(&self, token: &Token) -> Self {
         let mut store = self.store().clone();

@@ -17,7 +17,6 @@ use crate::text::Redactor;
 
 /// What the ledger's rules depend on. The fields are the config keys of the same names.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Settings {
     /// Where a task with no requester reports.
     pub default_to: Option<Target>,
@@ -91,7 +90,6 @@ impl Default for Settings {
 
 impl Settings {
     /// Tells messages this machine's name, which they leave out, and the jobs that they can offer to run again.
-    #[doc(hidden)]
     pub fn set_site(&mut self, host: Option<String>, jobs: impl IntoIterator<Item = String>) {
         let jobs = jobs.into_iter().collect();
         self.site = Arc::new(Site { host, jobs });
@@ -191,7 +189,6 @@ pub enum Detail {
 
 /// How one account's chats are treated.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct AccountSettings {
     /// The account.
     pub account: Account,

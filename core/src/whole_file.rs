@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 
 use crate::base::{Error, Result};
 use crate::db::blocking;
-use crate::files::Shelf;
+use crate::files::Copies;
 use crate::import::{self, Import, source};
 use crate::registry::service;
 
@@ -46,8 +46,8 @@ impl FileService<'_> {
         }
         // The ledger goes first: a file is on disk before any record of it.
         self.0.store().backup(to).await?;
-        let shelf = Shelf::in_state_dir(self.0.state_dir());
-        if let Err(error) = shelf.copy_to(folder.clone()).await {
+        let copies = Copies::in_state_dir(self.0.state_dir());
+        if let Err(error) = copies.copy_to(folder.clone()).await {
             let _ = tokio::fs::remove_dir_all(&folder).await;
             let _ = tokio::fs::remove_file(to).await;
             return Err(cannot_write(&error));

@@ -29,9 +29,10 @@ pub async fn run(app: &App, Args { lookup, follow }: Args) -> anyhow::Result<Exi
     let mut view = View::default();
     loop {
         let is_last = !follow || !task.is_active();
-        (reader, view) =
-            unblock(move || print_news(&mut reader, &mut view, is_last).map(|()| (reader, view)))
-                .await?;
+        (reader, view) = unblock(move || {
+            print_new_output(&mut reader, &mut view, is_last).map(|()| (reader, view))
+        })
+        .await?;
         if is_last {
             break;
         }
@@ -56,7 +57,7 @@ pub async fn run(app: &App, Args { lookup, follow }: Args) -> anyhow::Result<Exi
 }
 
 /// A pipe or a file gets the bytes as they were. A terminal gets only text, so that old output cannot act on it.
-fn print_news(reader: &mut LogReader, view: &mut View, is_last: bool) -> std::io::Result<()> {
+fn print_new_output(reader: &mut LogReader, view: &mut View, is_last: bool) -> std::io::Result<()> {
     let mut stdout = std::io::stdout().lock();
     if stdout.is_terminal() {
         reader.copy_to(&mut view.unsettled)?;

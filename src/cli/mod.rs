@@ -106,15 +106,15 @@ enum Command {
     #[cfg(feature = "acp")]
     #[command(name = crate::runtime::acp::host::SUBCOMMAND, hide = true)]
     AcpHost,
-    #[command(name = crate::runtime::run::courier::SUBCOMMAND, hide = true)]
-    Courier,
+    #[command(name = crate::runtime::run::resender::SUBCOMMAND, hide = true)]
+    Resender,
 }
 
 async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(args) => serve::run(&globals, args).await,
         Command::Demo => demo::run().await,
-        Command::Courier => run::courier(&globals).await,
+        Command::Resender => run::resender(&globals).await,
         Command::Run(args) => run::run(&globals, args).await,
         #[cfg(feature = "acp")]
         Command::Acp(args) => acp::run(&globals, args).await,

@@ -132,8 +132,8 @@ fn command_of(pid: i32) -> Vec<OsString> {
     }
 }
 
-pub async fn courier(globals: &Globals) -> anyhow::Result<ExitCode> {
-    run::courier::serve(&globals.app()?).await?;
+pub async fn resender(globals: &Globals) -> anyhow::Result<ExitCode> {
+    run::resender::serve(&globals.app()?).await?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -33,7 +33,7 @@ pub(super) struct File {
     pub server: ServerConfig,
     pub remote: Option<Spanned<RemoteTable>>,
     tasks: Tasks,
-    delivery: Delivery,
+    delivery: Notice,
     /// The tables that are named after platforms, which [`super::syntax`] takes out first.
     #[serde(skip)]
     pub accounts: BTreeMap<Platform, Accounts>,
@@ -60,7 +60,7 @@ struct Tasks {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Delivery {
+struct Notice {
     #[serde(deserialize_with = "duration")]
     escalate_after: Option<Duration>,
     #[serde(deserialize_with = "duration")]

@@ -146,7 +146,7 @@ impl App {
     }
 
     /// Why this process could not even try to send the notice.
-    fn lacking(&self, notice: &taskbell_core::notice::Delivery) -> Option<String> {
+    fn lacking(&self, notice: &taskbell_core::notice::Notice) -> Option<String> {
         let platform = notice.target.as_ref()?.platform();
         let is_its_account = |account: &&crate::config::AccountConfig| {
             account.account().platform == platform

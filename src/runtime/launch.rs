@@ -27,7 +27,6 @@ impl Launcher for ConfiguredWork {
             Work::Continue { task, prompt } => {
                 (self.continuation(task, &launch).await?, prompt.as_str())
             }
-            _ => return Err(Error::Refused(phrase!("stored-cannot-start").into())),
         };
         let id = start(command, input)
             .await

@@ -32,12 +32,12 @@ const KINDS: [&str; 4] = [
     "m.room.tombstone",
 ];
 
-enum News {
+enum Incoming {
     Invitation { room: String, event: Value },
     Event { room: String, event: Value },
 }
 
-type Queue = mpsc::UnboundedSender<News>;
+type Queue = mpsc::UnboundedSender<Incoming>;
 
 impl Matrix {
     pub(super) async fn follow(
@@ -47,13 +47,15 @@ impl Matrix {
     ) -> SendError {
         lock(&self.progress).open = 0;
         let receive = |queue| self.receive(queue, handler, health).map(|Err(why)| why);
-        let answer = |news| async move {
+        let answer = |incoming| async move {
             let answering = async {
-                match news {
-                    News::Invitation { room, event } => {
+                match incoming {
+                    Incoming::Invitation { room, event } => {
                         self.answer_invitation(handler, &room, &event).await
                     }
-                    News::Event { room, event } => self.answer_event(handler, &room, &event).await,
+                    Incoming::Event { room, event } => {
+                        self.answer_event(handler, &room, &event).await
+                    }
                 }
             };
             // An event that panics its handler is settled too, or the position would never move again.
@@ -93,8 +95,8 @@ impl Matrix {
             };
             self.fill_gaps(&mut batch, &position).await?;
             position.since = field(&batch, "next_batch")?.into();
-            let news = invitations(&batch, me).chain(events(&batch, me, position.first_start));
-            self.pass_on(news, &position, &queue);
+            let incoming = invitations(&batch, me).chain(events(&batch, me, position.first_start));
+            self.pass_on(incoming, &position, &queue);
             report(health, Health::new(AccountState::Connected));
             wait = self.timing.heartbeat.max(Duration::from_secs(1));
         }
@@ -185,10 +187,17 @@ impl Matrix {
         Ok(position)
     }
 
-    fn pass_on(&self, news: impl Iterator<Item = News>, position: &Position, queue: &Queue) {
+    fn pass_on(
+        &self,
+        incoming: impl Iterator<Item = Incoming>,
+        position: &Position,
+        queue: &Queue,
+    ) {
         let mut progress = lock(&self.progress);
         progress.position = Some(position.clone());
-        progress.open += news.filter_map(|news| queue.send(news).ok()).count();
+        progress.open += incoming
+            .filter_map(|incoming| queue.send(incoming).ok())
+            .count();
     }
 
     async fn keep_position(&self, handler: &dyn CommandHandler) {
@@ -240,24 +249,24 @@ fn invites(event: &Value, me: &str) -> bool {
         && event["content"]["membership"] == "invite"
 }
 
-fn invitations<'a>(batch: &'a Value, me: &'a str) -> impl Iterator<Item = News> {
+fn invitations<'a>(batch: &'a Value, me: &'a str) -> impl Iterator<Item = Incoming> {
     rooms(batch, "invite", "invite_state").filter_map(move |(room, events)| {
         let (room, event) = (
             room.clone(),
             events.iter().rfind(|event| invites(event, me))?.clone(),
         );
-        Some(News::Invitation { room, event })
+        Some(Incoming::Invitation { room, event })
     })
 }
 
 /// A room that has just been joined comes with its history, of which only what was said to this bot counts.
-fn events<'a>(batch: &'a Value, me: &'a str, first_start: i64) -> impl Iterator<Item = News> {
+fn events<'a>(batch: &'a Value, me: &'a str, first_start: i64) -> impl Iterator<Item = Incoming> {
     rooms(batch, "join", "timeline").flat_map(move |(room, events)| {
         let invited_at = events.iter().rposition(|event| invites(event, me));
         let is_for_us = move |event: &&Value| {
             invited_at.is_none() || event["origin_server_ts"].as_i64() >= Some(first_start)
         };
-        (events[invited_at.unwrap_or(0)..].iter().filter(is_for_us)).map(|event| News::Event {
+        (events[invited_at.unwrap_or(0)..].iter().filter(is_for_us)).map(|event| Incoming::Event {
             room: room.clone(),
             event: event.clone(),
         })

@@ -1,13 +1,11 @@
 /// Why a request got no answer. No text here holds a path, a query or a proxy's password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Fault {
     /// This variable applies to the address, but does not hold a proxy's URL.
     #[error("{0} is not the address of a proxy")]
     ProxySetting(&'static str),
     /// The proxy could not be reached, or did not let the request through.
     #[error("the proxy {address} from {variable} failed: {cause}")]
-    #[non_exhaustive]
     Proxy {
         /// The variable that names the proxy.
         variable: &'static str,

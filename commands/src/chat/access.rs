@@ -11,7 +11,6 @@ use super::Work;
 
 /// What someone may do in a conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Permission {
     /// Nothing.
     Denied,
@@ -78,7 +77,6 @@ pub trait Access: Send + Sync {
     }
 
     /// Whether it goes by the config's `allow`, so that a refusal can say what to put there.
-    #[doc(hidden)]
     fn is_from_config(&self) -> bool {
         false
     }

@@ -4,7 +4,6 @@ use taskbell_core::{MessageId, Result, TaskId, UserId};
 
 /// Work that someone asked for in chat. Its text is only ever a name to look up, or a prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Work {
     /// `/tasks run <job>`. The name is empty if none was given.
     Job(String),
@@ -26,7 +25,6 @@ pub enum Work {
 
 /// A request to start work, from someone who may act.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Launch {
     /// What to start.
     pub work: Work,

@@ -12,7 +12,6 @@ use crate::attaching::attach_all;
 
 /// What every command that ends a task takes.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[non_exhaustive]
 pub struct AttachFlags {
     /// Send this file after the notice. Repeat it for more, or quote a glob, which is read when the work ends
     // clap refuses an empty path, as from a variable that is not set, and then the job would not run.

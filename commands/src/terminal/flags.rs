@@ -12,7 +12,6 @@ use crate::Ledger;
 
 /// What every command that makes a task takes.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[non_exhaustive]
 pub struct TaskFlags {
     /// Where to report: telegram:CHAT, discord:channel:ID, slack:channel:ID, and so on
     #[arg(long, value_name = "TARGET")]

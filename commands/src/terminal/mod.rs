@@ -50,7 +50,6 @@ pub use table::Screen;
 pub use taskbell_core::base::parse_duration;
 pub use tasks::TasksCommand;
 pub use watch::WatchArgs;
-#[doc(hidden)]
 pub use {
     tokens::TokenArgs,
     tree::{add_ancestors, branches},
@@ -69,7 +68,6 @@ pub struct Terminal<'a> {
 
 /// What a command did to the ledger.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Change {
     /// It wrote something.
     Written,

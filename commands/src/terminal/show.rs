@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use taskbell_core::notice::Delivery;
+use taskbell_core::notice::Notice;
 use taskbell_core::work::TaskDetail;
 use taskbell_core::{Error, Result, Status, Timestamp, text};
 
@@ -146,7 +146,7 @@ fn describe(
     );
     fields.add_if_any("Via", task.via);
     fields.add_if_any("Gather", task.gather);
-    fields.add("Delivery", task.delivery_status);
+    fields.add("Notice", task.delivery_status);
     deliveries
         .iter()
         .for_each(|delivery| fields.add("Notice", notice(delivery, now)));
@@ -173,7 +173,7 @@ fn describe(
     fields.finish()
 }
 
-fn notice(delivery: &Delivery, now: Timestamp) -> String {
+fn notice(delivery: &Notice, now: Timestamp) -> String {
     let facts = [
         Some(format!("{}: {}", delivery.kind, delivery.state)),
         delivery.file.clone(),

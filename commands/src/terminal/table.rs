@@ -12,7 +12,6 @@ const LABEL_WIDTH: usize = 12;
 
 /// What tables are fitted to.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Screen {
     /// Its columns, if lines must not be longer.
     pub width: Option<u16>,

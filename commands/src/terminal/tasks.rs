@@ -6,7 +6,6 @@ use super::{ListArgs, Terminal, ask, audit, flow, operate, show, work};
 
 /// The subcommands of `taskbell tasks` that any [`Ledger`](crate::Ledger) can serve.
 #[derive(Debug, clap::Subcommand)]
-#[non_exhaustive]
 pub enum TasksCommand {
     /// List tasks, newest first
     List(ListArgs),

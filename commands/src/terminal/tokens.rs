@@ -46,7 +46,6 @@ enum Command {
 
 impl Terminal<'_> {
     /// Runs one of the `token` commands. A new token gets `secret`, which has this `digest`.
-    #[doc(hidden)]
     pub async fn token(
         &mut self,
         registry: &Registry,

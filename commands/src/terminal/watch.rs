@@ -63,7 +63,7 @@ fn line(
     };
     let news = match kind {
         ChangeKind::Created | ChangeKind::Started => None,
-        ChangeKind::Delivery => Some(task.delivery_status.to_string()),
+        ChangeKind::Notice => Some(task.delivery_status.to_string()),
         _ => {
             let gist = row_text(task).map(|gist| format!(": {}", words::excerpt(&gist)));
             Some(format!(

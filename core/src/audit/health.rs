@@ -199,7 +199,6 @@ const LATELY: Duration = Duration::from_hours(24);
 
 impl HealthService<'_> {
     /// What needs a person now.
-    #[doc(hidden)]
     pub async fn attention(self) -> Result<Attention> {
         let read = self.0.store().read(|db| {
             Ok(Attention {
@@ -213,7 +212,6 @@ impl HealthService<'_> {
     }
 
     /// What one alerts on, beyond [`Self::overview`].
-    #[doc(hidden)]
     pub async fn gauges(self) -> Result<Gauges> {
         let read = self.0.store().read(|db| {
             Ok(Gauges {
@@ -278,7 +276,7 @@ fn failures(db: &Db<'_>) -> Result<Vec<Task>> {
     // A job's trouble is listed as the job, for as long as it lasts.
     failures.retain(|task| {
         let is_listed_elsewhere =
-            task.job().is_some() || task.bulletin.is_some() || is_stuck(db, task);
+            task.job().is_some() || task.alert.is_some() || is_stuck(db, task);
         task.end()
             .is_some_and(|end| end.at >= db.now - LATELY && !end.dismissed)
             && !is_listed_elsewhere

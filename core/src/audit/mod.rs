@@ -95,7 +95,6 @@ pub enum Code {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Finding {
     /// What it is about.
     pub kind: Subject,
@@ -123,7 +122,6 @@ pub struct Finding {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams), into_params(parameter_in = Query))]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct AuditFilter {
     /// Only this severity.
     pub severity: Option<Severity>,
@@ -136,7 +134,6 @@ pub struct AuditFilter {
 /// Counts of findings by severity.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct Totals {
     /// All of them.
     pub total: usize,
@@ -150,7 +147,6 @@ pub struct Totals {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Counts {
     /// By severity.
     #[serde(flatten)]
@@ -163,7 +159,6 @@ pub struct Counts {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ReportSummary {
     /// About tasks.
     #[serde(flatten)]
@@ -178,7 +173,6 @@ pub struct ReportSummary {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Report {
     /// How many findings there are.
     pub count: usize,
@@ -198,7 +192,6 @@ pub struct Report {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Overview {
     /// Counts of all tasks.
     pub tasks: Summary,
@@ -222,7 +215,6 @@ pub struct Overview {
 
 /// What needs a person now. Each list is cut short.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Attention {
     /// The open questions, oldest first, each with its task.
     pub questions: Vec<(Question, Task)>,
@@ -236,7 +228,6 @@ pub struct Attention {
 
 /// What one alerts on, beyond the overview.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Gauges {
     /// How long the oldest notice that is owed has been.
     pub oldest_notice: Duration,

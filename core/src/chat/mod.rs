@@ -12,7 +12,7 @@ use crate::channel::Inbound;
 use crate::db::Db;
 use crate::flow::{self, Flow};
 use crate::job::{self, Job};
-use crate::notice::{self, Delivery};
+use crate::notice::{self, Notice};
 use crate::outbox::settle;
 use crate::registry::service;
 use crate::route::{Account, Origin};
@@ -38,7 +38,6 @@ pub(crate) enum View {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Board {
     /// One page of rows. A cron job has one row, for its latest run, and a tree has one, for its root.
     pub tasks: Vec<Task>,
@@ -67,7 +66,6 @@ pub struct Board {
 /// What a chat may know of its agent's other tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct AgentCounts {
     /// Queued or running.
     pub active: u64,
@@ -80,7 +78,6 @@ pub struct AgentCounts {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Snapshot {
     /// How many of its tasks are active.
     pub active: usize,
@@ -145,7 +142,7 @@ impl ChatService<'_> {
     }
 
     /// The notice that went out as message `to`, in the chat that `inbound` came from. A digest is nobody's.
-    pub async fn replied_to(self, inbound: &Inbound, to: &MessageId) -> Result<Option<Delivery>> {
+    pub async fn replied_to(self, inbound: &Inbound, to: &MessageId) -> Result<Option<Notice>> {
         question::answering::await_confirmations(self.0, inbound).await?;
         let to = to.clone();
         let mut notices = (self.0.store())

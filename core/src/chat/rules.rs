@@ -109,5 +109,5 @@ pub(super) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapsho
 
 /// What was said of a job is not one more task, unless it has yet to arrive: the job's own row says how it stands.
 pub(super) fn has_a_row(task: &Task) -> bool {
-    task.is_undelivered() || task.bulletin.as_ref().is_none_or(|it| it.job().is_none())
+    task.is_undelivered() || task.alert.as_ref().is_none_or(|it| it.job().is_none())
 }

@@ -134,7 +134,7 @@ fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
     let chat = chat.map(|chat| phrase!("board-chat", chat = chat.to_string()));
     let all = [
         runtime(task),
-        task.bulletin.is_none().then(|| standing(task, style)),
+        task.alert.is_none().then(|| standing(task, style)),
         brood(task),
         ago,
         delivery,

@@ -31,14 +31,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0012_changes.sql"),
     include_str!("../../migrations/0013_tokens.sql"),
     include_str!("../../migrations/0014_page.sql"),
-    include_str!("../../migrations/0015_phrases.sql"),
-    include_str!("../../migrations/0016_turns.sql"),
-    include_str!("../../migrations/0017_siblings.sql"),
-    include_str!("../../migrations/0018_cancels.sql"),
-    include_str!("../../migrations/0019_restored.sql"),
-    include_str!("../../migrations/0020_ended.sql"),
-    include_str!("../../migrations/0021_certificate.sql"),
-    include_str!("../../migrations/0022_job_workers.sql"),
+    include_str!("../../migrations/0015_groups.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -174,6 +174,31 @@ fn damaged(fault: &dyn std::fmt::Display) -> Error {
     ))
 }
 
+/// All the rows of a small table, on their way to another ledger.
+pub(crate) struct TableCopy {
+    table: &'static str,
+    rows: Vec<Vec<rusqlite::types::Value>>,
+}
+
+impl TableCopy {
+    pub fn of(db: &Db<'_>, table: &'static str) -> Result<Self> {
+        let rows = db.map(&format!("SELECT * FROM {table}"), [], |row| {
+            let columns = 0..row.as_ref().column_count();
+            columns.map(|column| row.get(column)).collect()
+        })?;
+        Ok(Self { table, rows })
+    }
+
+    pub fn insert_into(&self, db: &Db<'_>) -> Result<()> {
+        for row in &self.rows {
+            let places = vec!["?"; row.len()].join(", ");
+            let insert = format!("INSERT INTO {} VALUES ({places})", self.table);
+            db.execute(&insert, rusqlite::params_from_iter(row))?;
+        }
+        Ok(())
+    }
+}
+
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {

@@ -26,7 +26,6 @@ pub type Fence = std::sync::Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// What some paths and globs came to.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Gathered {
     /// The files to attach, each with a name of its own.
     pub files: Vec<LocalFile>,
@@ -158,17 +157,17 @@ const DRAFT_LIFE: Duration = Duration::from_hours(1);
 const CHUNK: usize = 64 * 1024;
 
 #[derive(Clone)]
-pub(crate) struct Shelf(PathBuf);
+pub(crate) struct Copies(PathBuf);
 
 /// A whole copy that is on disk, and goes again unless it is put in its place.
 pub(crate) struct Draft {
     file: NamedTempFile,
-    pub shelf: Shelf,
+    pub copies: Copies,
     pub size: u64,
     pub image: Option<Image>,
 }
 
-impl Shelf {
+impl Copies {
     pub fn in_state_dir(state_dir: &Path) -> Self {
         Self(state_dir.join("tasks/files"))
     }
@@ -204,13 +203,13 @@ impl Shelf {
         }
         rules::check_size(size)?;
         writer.flush().await.map_err(no_room)?;
-        let shelf = self.clone();
+        let copies = self.clone();
         on_disk(move || {
             file.as_file().sync_all()?;
             let image = LocalFile::new("", file.path()).examined().image;
             Ok(Draft {
                 file,
-                shelf,
+                copies,
                 size,
                 image,
             })
@@ -221,18 +220,18 @@ impl Shelf {
 
     /// What cannot be removed is left where it is.
     pub async fn remove(&self, tasks: Vec<TaskId>) {
-        let shelf = self.clone();
+        let copies = self.clone();
         let _ = on_disk(move || {
-            for task in tasks.iter().filter(|_| shelf.0.exists()) {
-                let _ = std::fs::remove_dir_all(shelf.0.join(task.as_str()));
-                let _ = std::fs::remove_file(shelf.log_path(task));
+            for task in tasks.iter().filter(|_| copies.0.exists()) {
+                let _ = std::fs::remove_dir_all(copies.0.join(task.as_str()));
+                let _ = std::fs::remove_file(copies.log_path(task));
             }
             Ok(())
         })
         .await;
     }
 
-    /// The files of the shelf itself that have lain there for an hour: abandoned drafts, and copies of logs.
+    /// The files that belong to no task and have lain here for an hour: abandoned drafts, and copies of logs.
     pub async fn leftovers(&self) -> Vec<PathBuf> {
         let folders = [self.0.join(DRAFTS), self.0.clone()];
         let is_old = |entry: &std::fs::DirEntry| {

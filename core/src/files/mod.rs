@@ -15,7 +15,7 @@ use crate::route::Target;
 use crate::task::{self, Lookup, Task};
 use crate::{limits, text};
 
-pub(crate) use self::disk::{Draft, Shelf};
+pub(crate) use self::disk::{Copies, Draft};
 pub use self::disk::{Fence, Gathered};
 
 service! {
@@ -36,11 +36,11 @@ impl AttachmentService<'_> {
         name: &str,
         bytes: impl AsyncRead + Unpin,
     ) -> Result<Task> {
-        let (task, store, shelf) = (task.into(), self.0.store(), self.shelf());
+        let (task, store, copies) = (task.into(), self.0.store(), self.copies());
         let task = store.read(move |db| task::sql::find(db, &task)).await?;
         let name = self.0.settings().redactor.redact(name);
         let drafted = match rules::check_name(&name).and(rules::check_room(&task, &name)) {
-            Ok(()) => shelf.draft(bytes).await,
+            Ok(()) => copies.draft(bytes).await,
             Err(reason) => Err(reason),
         };
         let added = store.write(move |db| {
@@ -78,21 +78,21 @@ impl AttachmentService<'_> {
         })?;
         Ok(LocalFile {
             image: file.image.clone(),
-            ..LocalFile::new(name, self.shelf().path(&task.task_id, name))
+            ..LocalFile::new(name, self.copies().path(&task.task_id, name))
         })
     }
 
     /// Sends the task's whole log, redacted, as a file to a conversation that has asked for it.
     pub async fn send_log(self, task: &Task, to: Target, account: AccountId) -> Result<()> {
-        let (id, shelf) = (task.task_id.clone(), self.shelf());
+        let (id, copies) = (task.task_id.clone(), self.copies());
         let log = self.whole_log(task).await.unwrap_or_default();
         let end = log.len().saturating_sub(limits::FILE as usize);
         let not_kept = |reason: Omission| Error::from(LeftOut::new("the log", reason));
-        let draft = shelf.draft(&log.as_bytes()[log.ceil_char_boundary(end)..]);
+        let draft = copies.draft(&log.as_bytes()[log.ceil_char_boundary(end)..]);
         let draft = draft.await.map_err(not_kept)?;
         let queued = self.0.store().write(move |db| {
             let task = task::sql::find(db, &(&id).into())?;
-            draft.place_at(&shelf.log_path(&id)).map_err(not_kept)?;
+            draft.place_at(&copies.log_path(&id)).map_err(not_kept)?;
             let mut row = notice::sql::add(db, &task, Kind::Log)?;
             row.file = Some(format!("{}.log.txt", id.short()));
             (row.target, row.account_id) = (Some(to), Some(account));
@@ -105,8 +105,8 @@ impl AttachmentService<'_> {
     /// Removes the oldest copies until all of them weigh no more than `budget`, and returns what they then weigh.
     /// Those of a task that is active, or whose notice has not been delivered, stay.
     pub async fn keep_within(self, budget: u64) -> Result<u64> {
-        let (store, shelf) = (self.0.store(), self.shelf());
-        let leftovers = shelf.leftovers().await;
+        let (store, copies) = (self.0.store(), self.copies());
+        let leftovers = copies.leftovers().await;
         if !leftovers.is_empty() && !store.read(notice::sql::any_log_waits).await? {
             for path in leftovers {
                 let _ = tokio::fs::remove_file(path).await;
@@ -125,7 +125,7 @@ impl AttachmentService<'_> {
             let Some((id, left)) = cleared.await? else {
                 break;
             };
-            shelf.remove(vec![id]).await;
+            copies.remove(vec![id]).await;
             total = left;
         }
         Ok(total)
@@ -141,8 +141,8 @@ impl AttachmentService<'_> {
         task.log_tail.clone().map(String::from)
     }
 
-    fn shelf(self) -> Shelf {
-        Shelf::in_state_dir(self.0.state_dir())
+    fn copies(self) -> Copies {
+        Copies::in_state_dir(self.0.state_dir())
     }
 }
 
@@ -155,7 +155,7 @@ pub(crate) fn keep(
     draft: Draft,
 ) -> Result<Result<(), Omission>> {
     let (size, image) = (draft.size, draft.image.clone());
-    let path = draft.shelf.path(&task.task_id, name);
+    let path = draft.copies.path(&task.task_id, name);
     let placed = rules::check_room(task, name).and_then(|()| draft.place_at(&path));
     if placed.is_ok() {
         rules::keep(task, name.into(), size, image);

@@ -4,7 +4,7 @@ use super::rules;
 use crate::base::Result;
 use crate::db::Db;
 use crate::message::{LeftOut, Message};
-use crate::notice::{self, Delivery, Kind, State, Track};
+use crate::notice::{self, Kind, Notice, State, Track};
 use crate::route::Account;
 use crate::settings::{AccountSettings, Detail};
 use crate::task::{self, Task};
@@ -14,7 +14,7 @@ use crate::view::{self, Style};
 const MAX_TOLD_OF: u32 = 200;
 
 /// `notice` has reached its chat, and so the files of each task that it tells of may follow.
-pub(crate) fn after(db: &Db<'_>, task: &Task, notice: &Delivery) -> Result<()> {
+pub(crate) fn after(db: &Db<'_>, task: &Task, notice: &Notice) -> Result<()> {
     if !notice.kind.tells_the_result() {
         return Ok(());
     }
@@ -35,7 +35,7 @@ pub(crate) fn after(db: &Db<'_>, task: &Task, notice: &Delivery) -> Result<()> {
 /// The task's only file, if `notice` is about to be tried for the first time and could bring it along.
 pub(crate) fn sole_file(
     db: &Db<'_>,
-    notice: &Delivery,
+    notice: &Notice,
     account: &AccountSettings,
 ) -> Result<Option<String>> {
     let is_in_full = !notice.brief && account.detail == Detail::Full;
@@ -51,7 +51,7 @@ pub(crate) fn sole_file(
     Ok(Some(file.name.clone()).filter(|name| !has_row(&rows, name)))
 }
 
-fn has_row(rows: &[Delivery], file: &str) -> bool {
+fn has_row(rows: &[Notice], file: &str) -> bool {
     rows.iter().any(|row| row.file.as_deref() == Some(file))
 }
 
@@ -74,11 +74,11 @@ pub(super) fn queue_files(db: &Db<'_>, task: &Task) -> Result<()> {
 
 /// Notes and saves files that do not go. If the notice is past naming them, they get a message of their own.
 pub(crate) fn leave_out(db: &Db<'_>, task: &mut Task, files: Vec<LeftOut>) -> Result<()> {
-    let mut is_news = false;
+    let mut is_new = false;
     for file in files {
-        is_news |= rules::leave_out(task, file);
+        is_new |= rules::leave_out(task, file);
     }
-    if !is_news {
+    if !is_new {
         return Ok(());
     }
     task::sql::save_files(db, task)?;
@@ -101,7 +101,7 @@ fn tell_of_omissions(db: &Db<'_>, task: &Task) -> Result<()> {
 }
 
 /// The platform will not take the file in `row`. The chat is told why, in words.
-pub(crate) fn refused(db: &Db<'_>, row: &mut Delivery) -> Result<()> {
+pub(crate) fn refused(db: &Db<'_>, row: &mut Notice) -> Result<()> {
     let (Some(name), Some(mut task)) = (row.file.clone(), task::sql::get(db, &row.task_id)?) else {
         return Ok(());
     };
@@ -117,14 +117,14 @@ pub(crate) fn refused(db: &Db<'_>, row: &mut Delivery) -> Result<()> {
 }
 
 /// The file in `row` has failed for too long to hold up others. It goes on being tried, and the chat is told so.
-pub(crate) fn let_others_pass(db: &Db<'_>, row: &mut Delivery) -> Result<()> {
+pub(crate) fn let_others_pass(db: &Db<'_>, row: &mut Notice) -> Result<()> {
     if row.kind == Kind::Log {
         return refused(db, row);
     }
     row.escalated = true;
-    let is_news = std::mem::replace(&mut row.track, Track::Stragglers) != Track::Stragglers;
+    let is_new = std::mem::replace(&mut row.track, Track::Stragglers) != Track::Stragglers;
     match task::sql::get(db, &row.task_id)? {
-        Some(task) if is_news => {
+        Some(task) if is_new => {
             add_afterword(db, &task, row, &notice::sql::of_task(db, &task.task_id)?)
         }
         _ => Ok(()),
@@ -162,10 +162,10 @@ pub(crate) fn hold_refused(db: &Db<'_>, task: &mut Task) -> Result<bool> {
 /// The caption of the file in `row`, or the words that stand in for files. `None` if `row` was set aside.
 pub(crate) fn message_for(
     db: &Db<'_>,
-    mut row: Delivery,
+    mut row: Notice,
     task: &Task,
     account: AccountSettings,
-) -> Result<Option<(Message, Vec<Delivery>)>> {
+) -> Result<Option<(Message, Vec<Notice>)>> {
     let mut stragglers = notice::sql::of_task(db, &task.task_id)?;
     stragglers.retain(|it| it.track == Track::Stragglers && it.is_outstanding());
     let is_overtaken = is_afterword(&row) && stragglers.is_empty() && !task.has_omissions();
@@ -185,11 +185,7 @@ pub(crate) fn message_for(
 }
 
 /// The latest message that told a chat of the task in full, by itself or as part of another's.
-fn lead(
-    db: &Db<'_>,
-    rows: &[Delivery],
-    has_gone: fn(&Delivery) -> bool,
-) -> Result<Option<Delivery>> {
+fn lead(db: &Db<'_>, rows: &[Notice], has_gone: fn(&Notice) -> bool) -> Result<Option<Notice>> {
     let tellers = rows.iter().filter_map(|row| row.told_by.as_ref());
     let mut notices = rows.to_vec();
     for teller in tellers {
@@ -199,12 +195,12 @@ fn lead(
     Ok(notices.pop())
 }
 
-fn is_afterword(row: &Delivery) -> bool {
+fn is_afterword(row: &Notice) -> bool {
     row.kind == Kind::File && row.file.is_none()
 }
 
 /// One that is still to be worded will name this file too.
-fn add_afterword(db: &Db<'_>, task: &Task, lead: &Delivery, rows: &[Delivery]) -> Result<()> {
+fn add_afterword(db: &Db<'_>, task: &Task, lead: &Notice, rows: &[Notice]) -> Result<()> {
     if rows
         .iter()
         .any(|row| is_afterword(row) && row.is_unwritten())
@@ -214,7 +210,7 @@ fn add_afterword(db: &Db<'_>, task: &Task, lead: &Delivery, rows: &[Delivery]) -
     queue(db, task, lead, None)
 }
 
-fn queue(db: &Db<'_>, task: &Task, lead: &Delivery, file: Option<String>) -> Result<()> {
+fn queue(db: &Db<'_>, task: &Task, lead: &Notice, file: Option<String>) -> Result<()> {
     let (Some(target), Some(id)) = (&lead.target, &lead.account_id) else {
         return Ok(());
     };

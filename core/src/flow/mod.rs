@@ -54,7 +54,6 @@ pub enum FlowStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Flow {
     /// Its id.
     pub flow_id: FlowId,
@@ -141,7 +140,6 @@ impl Flow {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
 pub struct NewFlow {
     /// What it is for.
     pub goal: String,
@@ -177,7 +175,6 @@ pub enum FlowAction {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
 pub struct FlowStep {
     /// The revision that the controller last saw.
     pub expected_revision: u32,
@@ -197,7 +194,6 @@ pub struct FlowStep {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct FlowDetail {
     /// The flow.
     #[serde(flatten)]
@@ -213,7 +209,6 @@ pub struct FlowDetail {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct FlowFilter {
     /// Only flows in this status.
     pub status: Option<FlowStatus>,
@@ -229,7 +224,6 @@ pub struct FlowFilter {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct FlowPage {
     /// The flows.
     pub flows: Vec<FlowDetail>,
@@ -315,7 +309,6 @@ impl FlowService<'_> {
     }
 
     /// The flow alone, without its tasks.
-    #[doc(hidden)]
     pub async fn record(self, id: &FlowId) -> Result<Flow> {
         let id = id.clone();
         self.0

@@ -16,7 +16,6 @@ use crate::{session, text};
 
 /// What an import took, and what it left.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Import {
     /// The tasks.
     pub tasks: Taken,
@@ -30,7 +29,6 @@ pub struct Import {
 
 /// What became of the records of one kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Taken {
     /// New to the ledger.
     pub added: u64,
@@ -57,7 +55,6 @@ pub enum Part {
 
 /// Something that was left out.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Skipped {
     /// What it is.
     pub kind: Part,

@@ -13,9 +13,9 @@ use tokio::time::{Instant, timeout};
 
 use crate::base::{AgentId, Error, EventId, Result, TaskId, Timestamp, named};
 use crate::db::Db;
-use crate::files::{self, Draft, Shelf};
+use crate::files::{self, Copies, Draft};
 use crate::message::{Block, TextFormat};
-use crate::notice::{self, Delivery, Kind, State, Track};
+use crate::notice::{self, Kind, Notice, State, Track};
 use crate::registry::service;
 use crate::route::{Account, SessionKey};
 use crate::settings::Detail;
@@ -128,7 +128,7 @@ pub enum Answer {
 pub(crate) fn add_event(
     db: &Db<'_>,
     task: &Task,
-    delivery: &Delivery,
+    delivery: &Notice,
     kind: EventKind,
 ) -> Result<()> {
     let Some(owner) = &task.owner_key else {
@@ -170,7 +170,7 @@ pub(crate) fn add_event(
 }
 
 /// Tells the owner once for each task: an agent that answers this news in the same dead chat must not start a loop.
-pub(crate) fn report_failure(db: &Db<'_>, task: &Task, delivery: &Delivery) -> Result<()> {
+pub(crate) fn report_failure(db: &Db<'_>, task: &Task, delivery: &Notice) -> Result<()> {
     if sql::has_reported_failure(db, &task.task_id)? {
         return Ok(());
     }
@@ -190,7 +190,7 @@ impl InboxService<'_> {
     pub async fn read(self, agent: AgentId, patience: Duration) -> Result<Vec<Event>> {
         let store = self.0.store();
         let _attached = self.0.presence().attach(agent.clone());
-        let (started, mut news) = (Instant::now(), store.signals().inbox.subscribe());
+        let (started, mut arrivals) = (Instant::now(), store.signals().inbox.subscribe());
         loop {
             let agent = agent.clone();
             let look = store.write(move |db| {
@@ -203,7 +203,7 @@ impl InboxService<'_> {
             let (events, until_unhidden) = look.await?;
             match patience.checked_sub(started.elapsed()) {
                 Some(left) if events.is_empty() => {
-                    drop(timeout(left.min(until_unhidden), news.changed()).await)
+                    drop(timeout(left.min(until_unhidden), arrivals.changed()).await)
                 }
                 _ => return Ok(events),
             }
@@ -236,7 +236,7 @@ impl InboxService<'_> {
         let redactor = &self.0.settings().redactor;
         let text = redactor.admit("reply", reply, limits::TEXT)?;
         let draft = match text.as_ref().filter(|text| is_long(text)) {
-            Some(text) => Shelf::in_state_dir(self.0.state_dir())
+            Some(text) => Copies::in_state_dir(self.0.state_dir())
                 .draft(text.as_bytes())
                 .await
                 .ok(),
@@ -320,7 +320,7 @@ fn check_repeat(event: &StoredEvent, reply: Option<&str>) -> Result<()> {
 
 /// The notice that the agent's answer takes the place of. One that is queued for the chat but was never tried can
 /// still be called off, unless it stands for others too.
-fn handed_off(db: &Db<'_>, event: &StoredEvent) -> Result<Option<Delivery>> {
+fn handed_off(db: &Db<'_>, event: &StoredEvent) -> Result<Option<Notice>> {
     let stands_alone = notice::sql::left_to(db, &event.task_id, State::Included)?.is_empty();
     Ok(notice::sql::get(db, event.delivery_id)?.filter(|notice| {
         event.kind != EventKind::Undelivered
@@ -333,7 +333,7 @@ fn take_answer(
     db: &Db<'_>,
     event: &StoredEvent,
     task: &Task,
-    mut notice: Delivery,
+    mut notice: Notice,
     replied_under: Option<&Task>,
 ) -> Result<()> {
     if replied_under.is_none() && siblings::are_more_to_come(db, event)? {

@@ -9,7 +9,7 @@ use super::{Event, EventKind, StoredEvent, add_event, sql};
 use crate::base::{Result, TaskId};
 use crate::db::Db;
 use crate::job;
-use crate::notice::{self, Delivery, State};
+use crate::notice::{self, Notice, State};
 use crate::task::{self, Task};
 use crate::view::{self, Style};
 
@@ -100,7 +100,7 @@ pub(super) fn are_more_to_come(db: &Db<'_>, event: &StoredEvent) -> Result<bool>
     }
 }
 
-pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Delivery) -> Result<()> {
+pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<()> {
     // An agent that works on several events at once may have answered the last one first.
     if let Some(last) = notice.told_by.clone()
         && is_answered(&notice::sql::of_task(db, &last)?)
@@ -118,7 +118,7 @@ pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Delivery) -> Resul
     notice::sql::save(db, &mut notice)
 }
 
-fn is_answered(notices: &[Delivery]) -> bool {
+fn is_answered(notices: &[Notice]) -> bool {
     let any_in = |state| {
         let mut results = notices.iter().filter(|it| it.kind.tells_the_result());
         results.any(|it| it.state == state)
@@ -132,7 +132,7 @@ pub(super) fn include_passed_over(db: &Db<'_>, last: &TaskId, teller: &TaskId) -
     (passed_over.into_iter()).try_for_each(|notice| include(db, notice, teller))
 }
 
-pub(super) fn include(db: &Db<'_>, mut notice: Delivery, teller: &TaskId) -> Result<()> {
+pub(super) fn include(db: &Db<'_>, mut notice: Notice, teller: &TaskId) -> Result<()> {
     notice.leave_to(teller, State::Included);
     notice::sql::save(db, &mut notice)?;
     notice::sql::refresh_status(db, &notice.task_id)
@@ -183,7 +183,7 @@ pub(crate) fn review(db: &Db<'_>, task: &Task) -> Result<()> {
 }
 
 /// The time to answer for `notice` is up. It waits on for its siblings, or goes to the chat for all that have ended.
-pub(crate) fn fall_back(db: &Db<'_>, task: &Task, notice: &mut Delivery) -> Result<()> {
+pub(crate) fn fall_back(db: &Db<'_>, task: &Task, notice: &mut Notice) -> Result<()> {
     if let Some(key) = &task.sibling_key {
         let at_the_latest = notice.created_at + db.settings.drain_deadline;
         if db.now < at_the_latest && notice::sql::any_after(db, key, notice)? {

@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::{EventKind, StoredEvent};
 use crate::base::{AgentId, EventId, Result, TaskId, Timestamp};
 use crate::db::{Db, Unreadable, record, stored_as_name, update};
-use crate::notice::Delivery;
+use crate::notice::Notice;
 use crate::route::SessionKey;
 
 stored_as_name!(EventKind);
@@ -146,7 +146,7 @@ pub(super) fn acknowledge(db: &Db<'_>, id: &EventId, reply: Option<&str>) -> Res
 }
 
 /// Takes back the news about `delivery`, which is no longer true.
-pub(crate) fn withdraw(db: &Db<'_>, delivery: &Delivery, kind: EventKind) -> Result<()> {
+pub(crate) fn withdraw(db: &Db<'_>, delivery: &Notice, kind: EventKind) -> Result<()> {
     let sql = "UPDATE inbox_events SET acknowledged_at = ?4
                WHERE task_id = ?1 AND delivery_id = ?2 AND kind = ?3 AND acknowledged_at IS NULL";
     db.execute(sql, params![delivery.task_id, delivery.id, kind, db.now])

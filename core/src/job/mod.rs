@@ -42,7 +42,6 @@ pub enum JobState {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct JobRun {
     /// Its task.
     pub task_id: TaskId,
@@ -66,7 +65,6 @@ impl JobRun {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Job {
     /// The `sourceId` of its runs.
     pub name: String,
@@ -99,7 +97,6 @@ pub struct Job {
 /// How many jobs need attention, or have been told not to ask for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct JobCounts {
     /// Those that are late.
     pub late: u64,

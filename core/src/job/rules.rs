@@ -7,7 +7,7 @@ use super::{FOR_EVER, Job, JobRecord, JobRun, JobState, Replaced, WatchedRun};
 use crate::base::{Timestamp, millis};
 use crate::route::Origin;
 use crate::schedule::{Expectation, Schedule};
-use crate::task::{Bulletin, NotifyPolicy, RuntimeKind, Status, Task};
+use crate::task::{Alert, NotifyPolicy, RuntimeKind, Status, Task};
 
 /// The longest that a watcher goes without looking. Its timers do not follow the wall clock through a suspend.
 pub(super) const LOOK_AGAIN: Duration = Duration::from_secs(5);
@@ -77,7 +77,7 @@ pub(super) fn pause(job: &mut JobRecord, until: Option<Timestamp>, now: Timestam
 }
 
 /// A run has begun, which may be recorded long afterwards. Returns the news, if that ends its being late.
-pub(super) fn begin(job: &mut JobRecord, task: &Task, now: Timestamp) -> Option<Bulletin> {
+pub(super) fn begin(job: &mut JobRecord, task: &Task, now: Timestamp) -> Option<Alert> {
     let (began, expectation) = (task.created_at, job.expectation());
     (job.runs, job.last_run_at) = (job.runs + 1, job.last_run_at.max(Some(began)));
     if let (None, Some(slow)) = (&job.watched_run, job.slow_ms) {
@@ -96,7 +96,7 @@ pub(super) fn begin(job: &mut JobRecord, task: &Task, now: Timestamp) -> Option<
     }
     let was_late = job.late;
     await_next(job, Some(next));
-    was_late.then(|| Bulletin::Resumed {
+    was_late.then(|| Alert::Resumed {
         job: job.name.clone(),
         late_ms: unsigned_millis(began.since(missed)),
     })
@@ -164,7 +164,7 @@ pub(super) fn wake_at(job: &JobRecord) -> Option<Timestamp> {
 }
 
 /// What the time alone has made news of. `runs` are its last, newest first.
-pub(super) fn review(job: &mut JobRecord, runs: &[JobRun], now: Timestamp) -> Option<Bulletin> {
+pub(super) fn review(job: &mut JobRecord, runs: &[JobRun], now: Timestamp) -> Option<Alert> {
     if job.paused_until.is_some_and(|until| until <= now) {
         let missed = job.next_due;
         pause(job, None, now);
@@ -177,14 +177,14 @@ pub(super) fn review(job: &mut JobRecord, runs: &[JobRun], now: Timestamp) -> Op
     }
     (job.late, job.told_at) = (job.late || !is_reminder, Some(now));
     if !job.late {
-        return Some(Bulletin::Failing {
+        return Some(Alert::Failing {
             job: job.name.clone(),
             failures: job.failures,
         });
     }
     let expectation = job.expectation();
     let schedule = expectation.schedule()?;
-    Some(Bulletin::Late {
+    Some(Alert::Late {
         job: job.name.clone(),
         due: schedule.wall_clock(job.next_due?),
         expect: expectation.expect?,
@@ -218,9 +218,9 @@ fn minutes_off(schedule: &Schedule, runs: &[JobRun]) -> Option<i64> {
 }
 
 /// The warning for a run that has reached its `slow_at`.
-pub(super) fn slow_run(job: &JobRecord, task: &Task, now: Timestamp) -> Option<Bulletin> {
+pub(super) fn slow_run(job: &JobRecord, task: &Task, now: Timestamp) -> Option<Alert> {
     let is_at_work = task.is_active() && task.waiting_on().is_none();
-    Some(Bulletin::Slow {
+    Some(Alert::Slow {
         job: job.name.clone(),
         task: task.task_id.clone(),
         elapsed_ms: unsigned_millis(task.elapsed(now)),
@@ -260,11 +260,7 @@ impl Replaced {
 }
 
 /// A run is about to replace what is declared of `job` with `declared`. It is news, once, if that brings a schedule back.
-pub(super) fn note(
-    job: &mut JobRecord,
-    declared: &Expectation,
-    now: Timestamp,
-) -> Option<Bulletin> {
+pub(super) fn note(job: &mut JobRecord, declared: &Expectation, now: Timestamp) -> Option<Alert> {
     let (old, new) = (job.declared.as_ref()?, declared);
     let is_overruled = (job.configured.as_ref()).is_some_and(|it| it.expect.is_some());
     if is_overruled || (&old.expect, &old.timezone) == (&new.expect, &new.timezone) {
@@ -282,9 +278,9 @@ pub(super) fn note(
     if flips.replaced.len() > REMEMBERED {
         flips.replaced.remove(0);
     }
-    let is_news = is_back && !flips.is_told && job.paused_until.is_none();
-    flips.is_told = is_back && (flips.is_told || is_news);
-    is_news.then(|| Bulletin::Flipping {
+    let is_new = is_back && !flips.is_told && job.paused_until.is_none();
+    flips.is_told = is_back && (flips.is_told || is_new);
+    is_new.then(|| Alert::Flipping {
         job: job.name.clone(),
         flags: flags(&Vec::from_iter(flips.replaced.iter().chain([&new]))),
     })

@@ -31,7 +31,7 @@ pub(crate) fn began(
     }
     let before = job.clone();
     let is_its_own = task.made_by.is_none() || task.made_by == job.declared_by;
-    let declared = expectation.map(|news| news.or(job.declared.clone().unwrap_or_default()));
+    let declared = expectation.map(|given| given.or(job.declared.clone().unwrap_or_default()));
     if !is_its_own && declared.is_some() && declared != job.declared {
         return Err(Error::refused(format!(
             "the job {} is not this token's to change; use `taskbell jobs expect` on the daemon's machine",
@@ -40,7 +40,7 @@ pub(crate) fn began(
     }
     // A run that is recorded late must not bring an old schedule back.
     let has_a_say = is_its_own && job.last_run_at <= Some(task.created_at);
-    let news = rules::begin(&mut job, task, db.now);
+    let alert = rules::begin(&mut job, task, db.now);
     let mut flip = None;
     if let Some(declared) = declared.filter(|_| has_a_say) {
         flip = rules::note(&mut job, &declared, task.created_at);
@@ -66,8 +66,8 @@ pub(crate) fn began(
         alert::raise(db, flip, job.route().unwrap_or_default(), false)?;
     }
     // It goes where the late notice went.
-    news.map_or(Ok(()), |news| {
-        alert::raise(db, news, before.route().unwrap_or_default(), false)
+    alert.map_or(Ok(()), |alert| {
+        alert::raise(db, alert, before.route().unwrap_or_default(), false)
     })
 }
 
@@ -97,7 +97,7 @@ pub(crate) fn job_of_run(db: &Db<'_>, task: &Task) -> Result<Option<JobRecord>> 
 }
 
 /// What its policy and its job's past make of this ending, with how many failures in a row that is about.
-pub(crate) fn news_of(
+pub(crate) fn notice_for(
     db: &Db<'_>,
     task: &Task,
     job: &mut JobRecord,
@@ -160,7 +160,6 @@ pub struct Watcher {
 
 impl JobService<'_> {
     /// A watcher that has yet to look.
-    #[doc(hidden)]
     pub fn watcher(self) -> Watcher {
         Watcher {
             registry: self.0.clone(),
@@ -241,17 +240,17 @@ fn restart_graces(db: &Db<'_>) -> Result<()> {
 fn review_some(db: &Db<'_>) -> Result<()> {
     for mut job in sql::due(db, BATCH)? {
         let runs = sql::last_runs(db, &job.name, LOOKED_BACK_ON)?;
-        if let Some(news) = rules::review(&mut job, &runs, db.now) {
+        if let Some(alert) = rules::review(&mut job, &runs, db.now) {
             let is_restored = sql::is_restored(db, &job.name)?;
-            alert::raise(db, news, job.route().unwrap_or_default(), is_restored)?;
+            alert::raise(db, alert, job.route().unwrap_or_default(), is_restored)?;
         }
         if let Some(run) = job.watched_run.take_if(|run| run.slow_at <= db.now)
             && let Some(task) = task::sql::get(db, &run.task)?
             && task::rules::is_announced(&task)
             && notice::rules::may_post_unasked(&task)
-            && let Some(news) = rules::slow_run(&job, &task, db.now)
+            && let Some(alert) = rules::slow_run(&job, &task, db.now)
         {
-            alert::raise(db, news, task.route.unwrap_or_default(), false)?;
+            alert::raise(db, alert, task.route.unwrap_or_default(), false)?;
         }
         sql::save_standing(db, &mut job)?;
     }

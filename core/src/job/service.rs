@@ -29,7 +29,6 @@ impl JobService<'_> {
     }
 
     /// Up to `limit` of those after the first `offset`; with -1, all.
-    #[doc(hidden)]
     pub async fn part(self, offset: u32, limit: i32) -> Result<Vec<Job>> {
         self.0
             .store()
@@ -54,7 +53,7 @@ impl JobService<'_> {
             let task = task.filter(|task| task.task_id.as_str().starts_with(&subject));
             let of_task = task
                 .as_ref()
-                .and_then(|task| task.job().or_else(|| task.bulletin.as_ref()?.job()));
+                .and_then(|task| task.job().or_else(|| task.alert.as_ref()?.job()));
             let job = named(db, &subject).or_else(|unknown| named(db, of_task.ok_or(unknown)?))?;
             let job = view(db, job, GLANCE)?;
             let is_shown = scope.is_none_or(|scope| scope.covers(None, job.route.as_ref()));

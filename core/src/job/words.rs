@@ -53,7 +53,6 @@ impl JobBoard {
 
 impl Job {
     /// What to say to whoever has just paused or resumed it.
-    #[doc(hidden)]
     pub fn switched(&self, style: &Style) -> Message {
         let job = text::excerpt(&self.name, NAME);
         let said = match (self.state, self.paused_until) {

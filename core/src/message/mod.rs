@@ -40,7 +40,6 @@ pub struct Message {
 /// A button under a message.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct Button {
     /// What it says: at most 40 UTF-16 units.
     pub label: String,
@@ -380,7 +379,6 @@ pub enum Mention {
 
 /// Whom a new message is for, within its conversation.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Addressee {
     /// The one user to ping. The id is a caller's, so an adapter leaves out one that its platform could not have.
     pub user: Option<UserId>,

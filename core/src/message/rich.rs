@@ -17,7 +17,6 @@ pub struct Rich {
 /// One line of [`Rich`] text, or a whole code block.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Line {
     /// What it is.
     pub role: Role,
@@ -34,7 +33,6 @@ pub struct Line {
 /// What a [`Line`] is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub enum Role {
     /// Ordinary text.
     #[default]
@@ -54,7 +52,6 @@ pub enum Role {
 
 /// A run of text in one style.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Span {
     /// The literal text.
     pub text: String,

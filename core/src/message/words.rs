@@ -60,7 +60,6 @@ impl Words {
     }
 
     /// The phrase in these words.
-    #[doc(hidden)]
     pub fn say(&self, phrase: Phrase) -> String {
         let said = phrase.said(&|key, arguments| self.format(key, arguments));
         debug_assert!(said.is_some(), "cannot say {phrase:?}");

@@ -59,7 +59,7 @@ impl Kind {
 /// Where a notice stands.
 #[apply(named)]
 pub enum State {
-    /// No sender has taken it up yet.
+    /// No sender has routed it yet.
     New,
     /// It waits for the descendants that its task speaks for.
     Draining,
@@ -130,10 +130,9 @@ pub(crate) enum Hold {
 /// One notice about a task, and what became of it.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Delivery))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Delivery {
+pub struct Notice {
     #[serde(skip)]
     pub(crate) id: i64,
     /// The task that it is about.
@@ -213,7 +212,6 @@ impl std::ops::Deref for FailedAttempts {
 /// An attempt that the platform did not confirm.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct FailedAttempt {
     /// When it failed.
     pub at: Timestamp,
@@ -221,7 +219,7 @@ pub struct FailedAttempt {
     pub error: String,
 }
 
-impl Delivery {
+impl Notice {
     pub(crate) fn note_failure(&mut self, at: Timestamp, error: String) {
         const KEPT: usize = 20;
         let FailedAttempts(attempts) = self.failed_attempts.get_or_insert_default();
@@ -297,7 +295,6 @@ impl Delivery {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Depth {
     /// On their way to a chat.
     pub pending: u64,

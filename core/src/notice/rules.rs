@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Delivery, Hold, Kind, State, Track};
+use super::{Hold, Kind, Notice, State, Track};
 use crate::base::{MessageId, Timestamp, UserId};
 use crate::channel::Capabilities;
 use crate::task::{DeliveryStatus, NotifyPolicy, RuntimeKind, Task, Via};
@@ -75,7 +75,7 @@ pub(crate) fn may_post_unasked(task: &Task) -> bool {
 }
 
 /// Queues the notice for its task's route, or holds it if there is none.
-pub(crate) fn address(notice: &mut Delivery, task: &Task, now: Timestamp) {
+pub(crate) fn address(notice: &mut Notice, task: &Task, now: Timestamp) {
     notice.target.clone_from(&task.conversation);
     notice.account_id = task.account_id().cloned();
     match notice.target {
@@ -85,7 +85,7 @@ pub(crate) fn address(notice: &mut Delivery, task: &Task, now: Timestamp) {
 }
 
 /// Queues it for the route as that now stands, on an operator's word.
-pub(crate) fn readdress(notice: &mut Delivery, task: &Task, now: Timestamp) {
+pub(crate) fn readdress(notice: &mut Notice, task: &Task, now: Timestamp) {
     let was = (
         notice.state,
         notice.target.clone(),
@@ -109,10 +109,10 @@ pub(crate) fn readdress(notice: &mut Delivery, task: &Task, now: Timestamp) {
 }
 
 /// The status that follows from a task's notices: the one most in need of attention, else the latest.
-pub(super) fn status_of(notices: &[Delivery]) -> DeliveryStatus {
+pub(super) fn status_of(notices: &[Notice]) -> DeliveryStatus {
     let worst = notices
         .iter()
-        .filter_map(Delivery::status)
+        .filter_map(Notice::status)
         .max_by_key(|(rank, _)| *rank);
     worst.map_or(DeliveryStatus::NotApplicable, |(_, status)| status)
 }
@@ -128,7 +128,7 @@ pub(super) fn has_live_card(task: &Task) -> bool {
 }
 
 /// Makes the card due, since its task has changed. Says whether that changed the card.
-pub(super) fn outdate_card(card: &mut Delivery, task: &Task, now: Timestamp) -> bool {
+pub(super) fn outdate_card(card: &mut Notice, task: &Task, now: Timestamp) -> bool {
     let soonest = if task.is_active() {
         card.updated_at + MIN_EDIT_INTERVAL
     } else {
@@ -155,7 +155,7 @@ fn track_of(is_posted: bool, task: &Task) -> Track {
 }
 
 /// After a card was posted or edited: when it is due again, if ever.
-pub(crate) fn schedule_card(card: &mut Delivery, task: &Task, now: Timestamp) {
+pub(crate) fn schedule_card(card: &mut Notice, task: &Task, now: Timestamp) {
     let delay = match (std::mem::take(&mut card.outdated), has_live_card(task)) {
         (true, true) => MIN_EDIT_INTERVAL,
         (true, false) => Duration::ZERO,
@@ -168,7 +168,7 @@ pub(crate) fn schedule_card(card: &mut Delivery, task: &Task, now: Timestamp) {
 
 /// Whether a card or a warning has nothing true left to say. A posted card is closed when its task ends, whatever the
 /// policy has become.
-pub(crate) fn is_overtaken(notice: &Delivery, task: &Task, can: &Capabilities) -> bool {
+pub(crate) fn is_overtaken(notice: &Notice, task: &Task, can: &Capabilities) -> bool {
     match notice.kind {
         Kind::Card => {
             !can.edits || !has_live_card(task) && (notice.message_id.is_none() || task.is_active())

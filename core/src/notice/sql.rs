@@ -2,7 +2,7 @@
 
 use rusqlite::{Params, params};
 
-use super::{Delivery, Depth, FailedAttempts, Hold, Kind, State, Track, rules};
+use super::{Depth, FailedAttempts, Hold, Kind, Notice, State, Track, rules};
 use crate::base::{AccountId, MessageId, QuestionId, Result, TaskId, Timestamp};
 use crate::db::{Db, Unreadable, record, stored_as_json, stored_as_name, update};
 use crate::route::Target;
@@ -12,7 +12,7 @@ stored_as_name!(Hold, Kind, State, Track);
 stored_as_json!(FailedAttempts);
 
 record! {
-    Delivery in "deliveries": id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at,
+    Notice in "deliveries": id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at,
     message_id, last_error, uncertain_since, failing_since, escalated, brief, outdated, hold, failures, told_by, nonce, message,
     question_id, file, failed_attempts, track, crashes,
 }
@@ -23,8 +23,8 @@ const OWED: &str = "kind NOT IN ('card', 'stall', 'question', 'log')";
 pub(crate) const QUEUED: &str =
     "INDEXED BY deliveries_by_lane WHERE state = 'pending' AND kind <> 'card'";
 
-/// Adds a notice that no sender has taken up.
-pub(crate) fn add(db: &Db<'_>, task: &Task, kind: Kind) -> Result<Delivery> {
+/// Adds a notice that no sender has routed.
+pub(crate) fn add(db: &Db<'_>, task: &Task, kind: Kind) -> Result<Notice> {
     let sql =
         "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at, track, sibling_key)
                VALUES (?1, ?2, 'new', ?3, ?3, ?4, ?5)";
@@ -41,11 +41,11 @@ pub(crate) fn add(db: &Db<'_>, task: &Task, kind: Kind) -> Result<Delivery> {
         .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
 }
 
-pub(crate) fn get(db: &Db<'_>, id: i64) -> Result<Option<Delivery>> {
+pub(crate) fn get(db: &Db<'_>, id: i64) -> Result<Option<Notice>> {
     Ok(db.rows("WHERE id = ?1", [id])?.pop())
 }
 
-pub(crate) fn save(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
+pub(crate) fn save(db: &Db<'_>, notice: &mut Notice) -> Result<()> {
     notice.updated_at = db.now;
     update!(db, notice in "deliveries" by id:
         state, target, account_id, attempts, updated_at, due_at, message_id, last_error, uncertain_since, failing_since,
@@ -58,11 +58,11 @@ pub(crate) fn delete(db: &Db<'_>, id: i64) -> Result<()> {
 }
 
 /// Oldest first.
-pub(crate) fn of_task(db: &Db<'_>, task: &TaskId) -> Result<Vec<Delivery>> {
+pub(crate) fn of_task(db: &Db<'_>, task: &TaskId) -> Result<Vec<Notice>> {
     db.rows("WHERE task_id = ?1 ORDER BY id", [task])
 }
 
-pub(crate) fn of_task_in(db: &Db<'_>, task: &TaskId, state: State) -> Result<Option<Delivery>> {
+pub(crate) fn of_task_in(db: &Db<'_>, task: &TaskId, state: State) -> Result<Option<Notice>> {
     Ok(db
         .rows(
             "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND state = ?2",
@@ -75,13 +75,13 @@ pub(crate) fn of_question(
     db: &Db<'_>,
     task: &TaskId,
     question: &QuestionId,
-) -> Result<Option<Delivery>> {
+) -> Result<Option<Notice>> {
     let clause = "INDEXED BY deliveries_by_task WHERE task_id = ?1 AND question_id = ?2";
     Ok(db.rows(clause, (task, question))?.pop())
 }
 
 /// Those that went out as a message with this id, in any chat.
-pub(crate) fn posted_as(db: &Db<'_>, message: &MessageId) -> Result<Vec<Delivery>> {
+pub(crate) fn posted_as(db: &Db<'_>, message: &MessageId) -> Result<Vec<Notice>> {
     db.rows("WHERE message_id = ?1 ORDER BY id", [message])
 }
 
@@ -92,7 +92,7 @@ pub(crate) fn unreadable(db: &Db<'_>, task: &TaskId) -> Result<Vec<Unreadable<i6
          AND state NOT IN ('sent', 'dismissed', 'dropped')"
     );
     Ok(db
-        .rows_or_faults::<Delivery, i64>(&owed, [task])?
+        .rows_or_faults::<Notice, i64>(&owed, [task])?
         .into_iter()
         .filter_map(Result::err)
         .collect())
@@ -113,9 +113,9 @@ pub(crate) fn refresh_status(db: &Db<'_>, task: &TaskId) -> Result<()> {
 }
 
 /// The notices that `clause` selects, for the sender. One that cannot be read is held, so that it holds up no other.
-pub(crate) fn readable(db: &Db<'_>, clause: &str, params: impl Params) -> Result<Vec<Delivery>> {
+pub(crate) fn readable(db: &Db<'_>, clause: &str, params: impl Params) -> Result<Vec<Notice>> {
     let mut notices = Vec::new();
-    for row in db.rows_or_faults::<Delivery, i64>(clause, params)? {
+    for row in db.rows_or_faults::<Notice, i64>(clause, params)? {
         match row {
             Ok(notice) => notices.push(notice),
             Err((id, _)) => {
@@ -141,7 +141,7 @@ pub(crate) const TIMED: [State; 4] = [
 ];
 
 /// Up to `limit` notices that are new, or whose deadline in another state has passed.
-pub(crate) fn to_take_up(db: &Db<'_>, state: State, limit: u32) -> Result<Vec<Delivery>> {
+pub(crate) fn due_in(db: &Db<'_>, state: State, limit: u32) -> Result<Vec<Notice>> {
     match state {
         State::New => readable(
             db,
@@ -156,15 +156,15 @@ pub(crate) fn to_take_up(db: &Db<'_>, state: State, limit: u32) -> Result<Vec<De
     }
 }
 
-/// Keeps the task's new notices from being taken up before `until`, or with `None` no longer.
+/// Keeps the task's new notices from being routed before `until`, or with `None` no longer.
 pub(crate) fn put_off_new(db: &Db<'_>, task: &TaskId, until: Option<Timestamp>) -> Result<()> {
     let sql = "UPDATE deliveries INDEXED BY deliveries_by_task SET due_at = ?2 WHERE task_id = ?1 AND state = 'new'";
     db.wakes.work();
     db.execute(sql, (task, until)).map(drop)
 }
 
-/// When [`to_take_up`] next has something.
-pub(crate) fn next_to_take_up(db: &Db<'_>) -> Result<Option<Timestamp>> {
+/// When [`due_in`] next has something.
+pub(crate) fn next_due(db: &Db<'_>) -> Result<Option<Timestamp>> {
     let mut next = db
         .exists(
             "SELECT 1 FROM deliveries WHERE state = 'new' AND due_at IS NULL",
@@ -182,7 +182,7 @@ pub(crate) fn next_to_take_up(db: &Db<'_>) -> Result<Option<Timestamp>> {
 }
 
 /// Those that are being sent: all of them, or those of one message.
-pub(crate) fn under_way(db: &Db<'_>, nonce: Option<&str>) -> Result<Vec<Delivery>> {
+pub(crate) fn under_way(db: &Db<'_>, nonce: Option<&str>) -> Result<Vec<Notice>> {
     readable(
         db,
         "WHERE state = 'sending' AND (?1 IS NULL OR nonce = ?1)",
@@ -191,20 +191,20 @@ pub(crate) fn under_way(db: &Db<'_>, nonce: Option<&str>) -> Result<Vec<Delivery
 }
 
 /// As [`under_way`], for a reader.
-pub(crate) fn being_sent(db: &Db<'_>) -> Result<Vec<Delivery>> {
+pub(crate) fn being_sent(db: &Db<'_>) -> Result<Vec<Notice>> {
     db.rows("WHERE state = 'sending'", [])
 }
 
-pub(crate) fn without_account(db: &Db<'_>) -> Result<Vec<Delivery>> {
+pub(crate) fn without_account(db: &Db<'_>) -> Result<Vec<Notice>> {
     readable(db, "WHERE state = 'pending' AND account_id IS NULL", [])
 }
 
-pub(crate) fn held_for_account(db: &Db<'_>) -> Result<Vec<Delivery>> {
+pub(crate) fn held_for_account(db: &Db<'_>) -> Result<Vec<Notice>> {
     db.rows("WHERE state = 'held' AND hold = 'no_account'", [])
 }
 
 /// Those that are addressed and not yet posted.
-pub(crate) fn unposted(db: &Db<'_>) -> Result<Vec<Delivery>> {
+pub(crate) fn unposted(db: &Db<'_>) -> Result<Vec<Notice>> {
     db.rows(
         "WHERE state IN ('pending', 'sending', 'held') AND message_id IS NULL",
         [],
@@ -218,7 +218,7 @@ pub(crate) fn hurry(db: &Db<'_>) -> Result<()> {
 }
 
 /// The first `limit` notices of the lane that `head` leads.
-pub(crate) fn queued_with(db: &Db<'_>, head: &Delivery, limit: u32) -> Result<Vec<Delivery>> {
+pub(crate) fn queued_with(db: &Db<'_>, head: &Notice, limit: u32) -> Result<Vec<Notice>> {
     let clause = format!(
         "{QUEUED} AND target = ?1 AND account_id = ?2 AND track = 'notices' ORDER BY id LIMIT ?3"
     );
@@ -226,7 +226,7 @@ pub(crate) fn queued_with(db: &Db<'_>, head: &Delivery, limit: u32) -> Result<Ve
 }
 
 /// `head`, and the others that its message stands for.
-pub(crate) fn sharing_message(db: &Db<'_>, head: &Delivery) -> Result<Vec<Delivery>> {
+pub(crate) fn sharing_message(db: &Db<'_>, head: &Notice) -> Result<Vec<Notice>> {
     let clause = format!(
         "{QUEUED} AND target = ?1 AND account_id = ?2 AND track = ?5 AND (nonce = ?3 OR id = ?4)"
     );
@@ -298,18 +298,18 @@ pub(crate) fn depth(db: &Db<'_>) -> Result<Depth> {
 }
 
 const AT_WORK: &str = "task_runs INDEXED BY siblings_at_work WHERE sibling_key = ?1 AND active AND delivery_status = 'pending'";
-const NOT_TAKEN_UP: &str = "deliveries INDEXED BY siblings_by_state WHERE sibling_key = ?1 AND state IN ('new', 'draining')";
+const NOT_ROUTED: &str = "deliveries INDEXED BY siblings_by_state WHERE sibling_key = ?1 AND state IN ('new', 'draining')";
 const NOT_GIVEN: &str = "inbox_events INDEXED BY siblings_unheard WHERE sibling_key = ?1 AND remaining IS NULL AND acknowledged_at IS NULL";
 const UNANSWERED: &str =
     "INDEXED BY siblings_by_state WHERE sibling_key = ?1 AND state IN ('session', 'passed_over')";
 
 /// How many of their results the agent has yet to be given.
 pub(crate) fn unheard_siblings(db: &Db<'_>, key: &str) -> Result<u64> {
-    count_siblings(db, key, &[AT_WORK, NOT_TAKEN_UP, NOT_GIVEN])
+    count_siblings(db, key, &[AT_WORK, NOT_ROUTED, NOT_GIVEN])
 }
 
 pub(crate) fn any_unheard(db: &Db<'_>, key: &str) -> Result<bool> {
-    any_sibling(db, key, &[AT_WORK, NOT_TAKEN_UP, NOT_GIVEN])
+    any_sibling(db, key, &[AT_WORK, NOT_ROUTED, NOT_GIVEN])
 }
 
 /// How many have yet to end, and will be announced.
@@ -318,19 +318,18 @@ pub(crate) fn siblings_at_work(db: &Db<'_>, key: &str) -> Result<u64> {
 }
 
 /// Whether a result is still to come, or has gone to the agent after `notice` and has no answer yet.
-pub(crate) fn any_after(db: &Db<'_>, key: &str, notice: &Delivery) -> Result<bool> {
+pub(crate) fn any_after(db: &Db<'_>, key: &str, notice: &Notice) -> Result<bool> {
     let newest = newest_in(db, key, State::Session)?;
-    Ok(newest.is_some_and(|it| it.id > notice.id)
-        || any_sibling(db, key, &[AT_WORK, NOT_TAKEN_UP])?)
+    Ok(newest.is_some_and(|it| it.id > notice.id) || any_sibling(db, key, &[AT_WORK, NOT_ROUTED])?)
 }
 
-pub(crate) fn newest_in(db: &Db<'_>, key: &str, state: State) -> Result<Option<Delivery>> {
+pub(crate) fn newest_in(db: &Db<'_>, key: &str, state: State) -> Result<Option<Notice>> {
     let clause = "INDEXED BY siblings_by_state WHERE sibling_key = ?1 AND state = ?2 ORDER BY id DESC LIMIT 1";
     Ok(db.rows(clause, (key, state))?.pop())
 }
 
 /// The notices that are with the agent, or that it has passed over.
-pub(crate) fn unanswered_siblings(db: &Db<'_>, key: &str) -> Result<Vec<Delivery>> {
+pub(crate) fn unanswered_siblings(db: &Db<'_>, key: &str) -> Result<Vec<Notice>> {
     db.rows(UNANSWERED, [key])
 }
 
@@ -339,7 +338,7 @@ pub(crate) fn any_unanswered(db: &Db<'_>, key: &str) -> Result<bool> {
 }
 
 /// The notices in `state` that the message about `teller` stands for.
-pub(crate) fn left_to(db: &Db<'_>, teller: &TaskId, state: State) -> Result<Vec<Delivery>> {
+pub(crate) fn left_to(db: &Db<'_>, teller: &TaskId, state: State) -> Result<Vec<Notice>> {
     db.rows("WHERE told_by = ?1 AND state = ?2", (teller, state))
 }
 

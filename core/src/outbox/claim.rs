@@ -11,7 +11,7 @@ use crate::base::{AgentId, Result, TaskId, Timestamp};
 use crate::channel::{Channel, Pace};
 use crate::db::{Db, SenderLock};
 use crate::inbox::{self, EventKind, siblings};
-use crate::notice::{self, Delivery, Hold, Plan, State, Track};
+use crate::notice::{self, Hold, Notice, Plan, State, Track};
 use crate::route::{Account, Platform, Target};
 use crate::settings::AccountSettings;
 use crate::task::{self, Task, audience};
@@ -74,7 +74,7 @@ pub(super) fn due(db: &Db<'_>, reach: &Reach, lock: &SenderLock) -> Result<Claim
     }
     let mut claimed = Claimed {
         attempts: Vec::new(),
-        next_due: notice::sql::next_to_take_up(db)?,
+        next_due: notice::sql::next_due(db)?,
     };
     for account in sql::accounts(db)? {
         let channel = reach.channels.get(&account).map(Arc::as_ref);
@@ -190,7 +190,7 @@ fn begin(
     db: &Db<'_>,
     channel: &dyn Channel,
     target: Target,
-    head: Delivery,
+    head: Notice,
 ) -> Result<Option<Attempt>> {
     let (id, edits, is_upload) = (head.id, head.message_id.clone(), head.file.is_some());
     let may_repeat = rules::may_repeat(&head, channel.nonce_window(), db.now);
@@ -239,7 +239,7 @@ fn begin(
     }))
 }
 
-fn missing_account(delivery: &Delivery) -> String {
+fn missing_account(delivery: &Notice) -> String {
     match delivery.target.as_ref().map(Target::platform) {
         Some(Platform::Console) | None => {
             "the daemon has no console; start it with --console".into()
@@ -253,7 +253,7 @@ fn missing_account(delivery: &Delivery) -> String {
     }
 }
 
-/// Keeps the transaction short; the rest is taken up straight after.
+/// Keeps the transaction short; the rest is routed straight after.
 const AT_ONCE: u32 = 200;
 
 /// An agent that has read its inbox is expected back for this long.
@@ -265,7 +265,7 @@ type Listening<'a> = Option<&'a HashSet<AgentId>>;
 /// Routes new notices, and moves on those whose wait for relatives or for the agent is over.
 fn route_what_is_due(db: &Db<'_>, listening: Listening<'_>, lock: &SenderLock) -> Result<()> {
     for state in notice::sql::TIMED.into_iter().chain([State::New]) {
-        for listed in notice::sql::to_take_up(db, state, AT_ONCE)? {
+        for listed in notice::sql::due_in(db, state, AT_ONCE)? {
             // An earlier one's notice may have taken it in.
             if let Some(notice) =
                 notice::sql::get(db, listed.id)?.filter(|notice| notice.state == state)
@@ -277,7 +277,7 @@ fn route_what_is_due(db: &Db<'_>, listening: Listening<'_>, lock: &SenderLock) -
     Ok(())
 }
 
-fn move_on(db: &Db<'_>, mut notice: Delivery, listening: Listening<'_>) -> Result<()> {
+fn move_on(db: &Db<'_>, mut notice: Notice, listening: Listening<'_>) -> Result<()> {
     match (notice.state, task::sql::get(db, &notice.task_id)?) {
         (_, None) => notice.park(Hold::Refused, "its task cannot be read".into()),
         (State::Draining | State::Covered, Some(task)) => {
@@ -301,7 +301,7 @@ fn move_on(db: &Db<'_>, mut notice: Delivery, listening: Listening<'_>) -> Resul
 fn route(
     db: &Db<'_>,
     task: &mut Task,
-    notice: &mut Delivery,
+    notice: &mut Notice,
     listening: Listening<'_>,
 ) -> Result<()> {
     session::refill(db, task)?;

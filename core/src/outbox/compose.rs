@@ -7,7 +7,7 @@ use super::settle;
 use crate::base::Result;
 use crate::db::Db;
 use crate::message::{Addressee, Message};
-use crate::notice::{self, Delivery, Hold, Kind, State};
+use crate::notice::{self, Hold, Kind, Notice, State};
 use crate::question::{self, Withheld};
 use crate::route::Target;
 use crate::settings::{AccountSettings, Detail};
@@ -24,9 +24,9 @@ const MAX_DIGESTED: u32 = 200;
 /// The message that `head` goes out in, with every notice that it stands for. `None` if `head` was set aside.
 pub(super) fn message_for(
     db: &Db<'_>,
-    mut head: Delivery,
+    mut head: Notice,
     account: AccountSettings,
-) -> Result<Option<(Message, Vec<Delivery>)>> {
+) -> Result<Option<(Message, Vec<Notice>)>> {
     if let Some(message) = head
         .message
         .clone()
@@ -80,11 +80,7 @@ pub(super) fn message_for(
 }
 
 /// Why the message that stands for `notices` may not be news.
-pub(super) fn caveat(
-    db: &Db<'_>,
-    notices: &[Delivery],
-    may_repeat: bool,
-) -> Result<Option<Phrase>> {
+pub(super) fn caveat(db: &Db<'_>, notices: &[Notice], may_repeat: bool) -> Result<Option<Phrase>> {
     for notice in notices
         .iter()
         .filter(|it| it.message_id.is_none() && it.kind != Kind::Log)
@@ -97,7 +93,7 @@ pub(super) fn caveat(
 }
 
 /// The file that `row` sends, if it sends one.
-pub(super) fn file_in(db: &Db<'_>, row: &Delivery) -> Result<Option<Enclosure>> {
+pub(super) fn file_in(db: &Db<'_>, row: &Notice) -> Result<Option<Enclosure>> {
     let Some(name) = &row.file else {
         return Ok(None);
     };
@@ -114,9 +110,9 @@ pub(super) fn file_in(db: &Db<'_>, row: &Delivery) -> Result<Option<Enclosure>> 
 
 fn digest(
     db: &Db<'_>,
-    mut backlog: Vec<(Delivery, Task)>,
+    mut backlog: Vec<(Notice, Task)>,
     style: &Style,
-) -> Result<(Message, Vec<Delivery>)> {
+) -> Result<(Message, Vec<Notice>)> {
     let entries: Vec<_> = backlog
         .iter()
         .map(|(notice, task)| (task, notice.brief))
@@ -129,7 +125,7 @@ fn digest(
         .rev()
         .filter(|(_, task)| jobs.insert(&task.source_id))
     {
-        if let Some(tally) = task::sql::closed_sweep(db, task, &named)? {
+        if let Some(tally) = task::sql::closed_batch(db, task, &named)? {
             message = style.extended(message, view::total(&tally, style));
         }
     }
@@ -158,11 +154,7 @@ fn dated(message: Message, first: &Task, kinds: &[Kind], style: &Style) -> Messa
 
 /// The run of plain results, starting with `head`, that a digest could stand for. Like any message, it pings one
 /// person at most.
-fn backlog(
-    db: &Db<'_>,
-    head: &Delivery,
-    account: &AccountSettings,
-) -> Result<Vec<(Delivery, Task)>> {
+fn backlog(db: &Db<'_>, head: &Notice, account: &AccountSettings) -> Result<Vec<(Notice, Task)>> {
     let (mut backlog, mut pinged) = (Vec::new(), None);
     if view::is_digestible(head) {
         for notice in notice::sql::queued_with(db, head, MAX_DIGESTED)?
@@ -195,10 +187,10 @@ fn backlog(
 /// `None` if `notice` was set aside.
 fn question_message(
     db: &Db<'_>,
-    mut notice: Delivery,
+    mut notice: Notice,
     task: &Task,
     account: AccountSettings,
-) -> Result<Option<(Message, Vec<Delivery>)>> {
+) -> Result<Option<(Message, Vec<Notice>)>> {
     let Some(mut question) = question::sql::put_by(db, &notice)? else {
         let why = "its question cannot be read".into();
         return settle::give_up(db, notice, Hold::Unreadable, why).map(|()| None);
@@ -239,7 +231,7 @@ fn question_message(
 /// Of the message that stands for `notices`. A digest answers no single message.
 pub(super) fn addressee(
     db: &Db<'_>,
-    notices: &[Delivery],
+    notices: &[Notice],
     target: &Target,
     account: &AccountSettings,
 ) -> Result<Addressee> {
@@ -285,7 +277,7 @@ fn asked_for(db: &Db<'_>, task: Task) -> Result<Task> {
 }
 
 /// A long question or an agent's long reply comes in parts, and pings once.
-fn is_continuation(db: &Db<'_>, notice: &Delivery) -> Result<bool> {
+fn is_continuation(db: &Db<'_>, notice: &Notice) -> Result<bool> {
     if let Some(id) = &notice.question_id {
         return Ok(question::sql::get(db, id)?.is_some_and(|question| question.pages_sent > 0));
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{AccountId, Error, Result};
 use crate::db::Db;
 use crate::inbox::{self, siblings};
-use crate::notice::{self, Delivery, Depth, Kind, State};
+use crate::notice::{self, Depth, Kind, Notice, State};
 use crate::registry::service;
 use crate::route::{Origin, Target};
 use crate::task::{self, DeliveryStatus, Lookup, Task};
@@ -30,7 +30,6 @@ service! {
 
 /// The tasks to act on.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Selection {
     /// These. If any is refused, none is changed.
     These(Vec<Lookup>),
@@ -43,7 +42,6 @@ pub enum Selection {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Redirect {
     /// The conversation, if not the task's own.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
@@ -153,7 +151,7 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
     }
     for mut notice in notice::sql::of_task(db, &task.task_id)?
         .into_iter()
-        .filter(Delivery::is_outstanding)
+        .filter(Notice::is_outstanding)
     {
         match notice.state {
             State::Draining => continue,
@@ -175,7 +173,7 @@ fn dismiss(db: &Db<'_>, mut task: Task) -> Result<()> {
     }
     for mut notice in notice::sql::of_task(db, &task.task_id)?
         .into_iter()
-        .filter(Delivery::is_outstanding)
+        .filter(Notice::is_outstanding)
     {
         notice.enter(State::Dismissed, None);
         notice::sql::save(db, &mut notice)?;

@@ -6,7 +6,7 @@ use super::Redirect;
 use crate::base::{self, MessageId, TaskId, Timestamp, UserId};
 use crate::channel::{AccountState, Capabilities, Health, Pace, SendError, Sent};
 use crate::message::{Image, Mention, Message};
-use crate::notice::{Delivery, Hold, Kind, State, Track};
+use crate::notice::{Hold, Kind, Notice, State, Track};
 use crate::route::{Account, Target};
 use crate::settings::{AccountSettings, Settings};
 use crate::task::{DeliveryStatus, Task, audience};
@@ -125,7 +125,7 @@ pub(crate) struct Enclosure {
 }
 
 /// Whether the platform may show the notice twice if it is sent again now.
-pub(super) fn may_repeat(notice: &Delivery, nonce_window: Duration, now: Timestamp) -> bool {
+pub(super) fn may_repeat(notice: &Notice, nonce_window: Duration, now: Timestamp) -> bool {
     let is_deduplicated = |since| notice.nonce.is_some() && now.since(since) < nonce_window;
     notice.message_id.is_none()
         && notice
@@ -134,18 +134,18 @@ pub(super) fn may_repeat(notice: &Delivery, nonce_window: Duration, now: Timesta
 }
 
 /// The attempt that was under way may have been posted. A notice's `due_at` is then when it began.
-pub(super) fn doubt(notice: &mut Delivery) {
+pub(super) fn doubt(notice: &mut Notice) {
     notice.uncertain_since = notice.uncertain_since.or(notice.due_at);
 }
 
 /// A notice has one try as the caption of its file. After that the text goes alone, and the file follows it. Says
 /// whether it had one.
-pub(super) fn part_from_file(notice: &mut Delivery) -> bool {
+pub(super) fn part_from_file(notice: &mut Notice) -> bool {
     notice.kind.tells_the_result() && notice.file.take().is_some()
 }
 
 /// A sender died while it worked on the notice.
-pub(super) fn crashed_on(notice: &mut Delivery, now: Timestamp) {
+pub(super) fn crashed_on(notice: &mut Notice, now: Timestamp) {
     notice.crashes += 1;
     if notice.crashes >= MAX_CRASHES {
         let reason = "taskbell crashed twice while it worked on this notice; please report that";
@@ -156,7 +156,7 @@ pub(super) fn crashed_on(notice: &mut Delivery, now: Timestamp) {
     }
 }
 
-pub(super) fn confirm(notice: &mut Delivery, sent: &Sent) {
+pub(super) fn confirm(notice: &mut Notice, sent: &Sent) {
     notice.enter(State::Sent, None);
     (notice.message_id, notice.message, notice.failing_since) =
         (Some(sent.message_id.clone()), None, None);
@@ -187,7 +187,7 @@ impl<'a> Setback<'a> {
     pub fn new(
         attempt: &'a Attempt,
         error: &'a SendError,
-        first: Option<&Delivery>,
+        first: Option<&Notice>,
         settings: &Settings,
         now: Timestamp,
     ) -> Self {
@@ -210,7 +210,7 @@ impl<'a> Setback<'a> {
     }
 
     /// `current` is the attempt's target under the name that the ledger now has for its chat.
-    pub fn apply(&self, notice: &mut Delivery, current: &Target) {
+    pub fn apply(&self, notice: &mut Notice, current: &Target) {
         notice.note_failure(self.now, self.reason.clone());
         let had_a_file = part_from_file(notice);
         let due = match self.error {
@@ -289,7 +289,7 @@ impl<'a> Setback<'a> {
 }
 
 /// Whether the notice's session should hear that its chat could not be told.
-pub(super) fn has_failed(notice: &Delivery) -> bool {
+pub(super) fn has_failed(notice: &Notice) -> bool {
     notice.is_outstanding() && (notice.escalated || notice.state == State::Held)
 }
 

@@ -17,7 +17,7 @@ use super::{settle, sql};
 use crate::base::{Result, TaskId, Timestamp};
 use crate::channel::{Channel, SendError, Sent};
 use crate::db::{self, Db, SenderLock};
-use crate::files::Shelf;
+use crate::files::Copies;
 use crate::message::LocalFile;
 use crate::registry::Registry;
 
@@ -240,7 +240,7 @@ impl Sender {
 async fn call(
     channel: Arc<dyn Channel>,
     attempt: Arc<Attempt>,
-    shelf: Shelf,
+    copies: Copies,
 ) -> Result<Sent, SendError> {
     let Attempt {
         target,
@@ -251,8 +251,8 @@ async fn call(
     } = &*attempt;
     if let Some(file) = &attempt.file {
         let path = match file.is_log {
-            true => shelf.log_path(&file.task),
-            false => shelf.path(&file.task, &file.name),
+            true => copies.log_path(&file.task),
+            false => copies.path(&file.task, &file.name),
         };
         let file = LocalFile {
             image: file.image.clone(),
@@ -281,8 +281,8 @@ async fn call(
 async fn make(registry: Registry, turn: Turn, channel: Arc<dyn Channel>, attempt: Arc<Attempt>) {
     // A task of its own, so that a channel that panics costs one attempt and not its conversation.
     let mut calling = JoinSet::new();
-    let shelf = Shelf::in_state_dir(registry.state_dir());
-    let (call, tenure) = (call(channel, Arc::clone(&attempt), shelf), turn.clone());
+    let copies = Copies::in_state_dir(registry.state_dir());
+    let (call, tenure) = (call(channel, Arc::clone(&attempt), copies), turn.clone());
     let notice = attempt.notice;
     calling.spawn(async move {
         let mut call = pin!(call);

@@ -8,9 +8,9 @@ use crate::base::{AccountId, Result};
 use crate::channel::{AccountState, Health, SendError, Sent};
 use crate::db::Db;
 use crate::inbox::{self, EventKind, siblings};
-use crate::notice::{self, Delivery, Hold, Kind, State};
+use crate::notice::{self, Hold, Kind, Notice, State};
 use crate::route::{Account, Origin, SessionKey, Target};
-use crate::task::{self, Bulletin, Task, audience};
+use crate::task::{self, Alert, Task, audience};
 use crate::{alert, files, flow, job, question, session};
 
 /// What a new sender does first. Whatever the last one left under way may have been posted, and whatever it could
@@ -37,7 +37,7 @@ pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
 
 /// Notes that a sender died while it worked on these notices.
 pub(super) fn crashes(db: &Db<'_>, notices: &[i64]) -> Result<()> {
-    let is_unsent = |it: &Delivery| it.state == State::Pending || it.is_outstanding();
+    let is_unsent = |it: &Notice| it.state == State::Pending || it.is_outstanding();
     for &id in notices {
         if let Some(mut notice) = notice::sql::get(db, id)?.filter(is_unsent) {
             rules::crashed_on(&mut notice, db.now);
@@ -137,7 +137,7 @@ fn fail(db: &Db<'_>, attempt: &Attempt, error: &SendError) -> Result<Option<Heal
 }
 
 /// Carries out a redirect that came while the notice was being sent.
-fn follow_redirect(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
+fn follow_redirect(db: &Db<'_>, notice: &mut Notice) -> Result<()> {
     if notice.is_outstanding()
         && std::mem::take(&mut notice.outdated)
         && let Some(task) = task::sql::get(db, &notice.task_id)?
@@ -148,13 +148,13 @@ fn follow_redirect(db: &Db<'_>, notice: &mut Delivery) -> Result<()> {
 }
 
 /// Parks a notice that no further attempt can deliver.
-pub(super) fn give_up(db: &Db<'_>, mut notice: Delivery, hold: Hold, reason: String) -> Result<()> {
+pub(super) fn give_up(db: &Db<'_>, mut notice: Notice, hold: Hold, reason: String) -> Result<()> {
     notice.park(hold, reason);
     save(db, notice)
 }
 
 /// Saves a notice, and tells its session, its asker or `fallback_to` if it now counts as failed.
-fn save(db: &Db<'_>, mut notice: Delivery) -> Result<()> {
+fn save(db: &Db<'_>, mut notice: Notice) -> Result<()> {
     notice::sql::save(db, &mut notice)?;
     notice::sql::refresh_status(db, &notice.task_id)?;
     if let Some(closing) = question::rules::undeliverable(&notice)
@@ -172,13 +172,13 @@ fn save(db: &Db<'_>, mut notice: Delivery) -> Result<()> {
 }
 
 /// `notice` now counts as failed. Only the first of a chat's failures is news.
-fn begin_outage(db: &Db<'_>, task: &Task, notice: &Delivery) -> Result<()> {
+fn begin_outage(db: &Db<'_>, task: &Task, notice: &Notice) -> Result<()> {
     let (Some(fallback), Some(target)) = (&db.settings.fallback_to, &notice.target) else {
         return Ok(());
     };
     let account = notice.account_id.clone().unwrap_or_default();
     let is_second_place = session::sql::current_name(db, fallback)? == *target
-        || (task.bulletin.as_ref()).is_some_and(Bulletin::is_about_an_outage);
+        || (task.alert.as_ref()).is_some_and(Alert::is_about_an_outage);
     // A file that keeps failing says nothing of its chat.
     let since = notice.failing_since.unwrap_or(db.now);
     if is_second_place
@@ -188,12 +188,12 @@ fn begin_outage(db: &Db<'_>, task: &Task, notice: &Delivery) -> Result<()> {
         return Ok(());
     }
     let chat = target.chat();
-    let bulletin = Bulletin::Unreachable {
+    let alert = Alert::Unreachable {
         waiting: notice::sql::waiting_in(db, &chat, &account, false)?,
         reason: notice.last_error.clone().unwrap_or_default(),
         chat: target.clone(),
     };
-    alert::raise(db, bulletin, Origin::new(fallback, None), false)
+    alert::raise(db, alert, Origin::new(fallback, None), false)
 }
 
 /// A message has reached `target`. That says nothing of another thread there, which may be the one that is gone.
@@ -211,8 +211,8 @@ fn end_outage(db: &Db<'_>, target: &Target, account: &AccountId) -> Result<()> {
     }
     sql::end_outage(db, &chat, account)?;
     let chat = target.clone();
-    let bulletin = Bulletin::Reachable { chat, since, held };
-    alert::raise(db, bulletin, Origin::new(fallback, None), false)
+    let alert = Alert::Reachable { chat, since, held };
+    alert::raise(db, alert, Origin::new(fallback, None), false)
 }
 
 /// An operator has dealt with a notice for `task`'s chat. If that was the last, the next failure there is news again.

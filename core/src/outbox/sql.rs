@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::rules::{Bucket, Escalation};
 use crate::base::{AccountId, Result, Timestamp};
 use crate::db::{Db, record};
-use crate::notice::{self, Delivery, QUEUED, Track};
+use crate::notice::{self, Notice, QUEUED, Track};
 use crate::route::{Account, Target};
 use crate::task::Task;
 
@@ -121,7 +121,7 @@ pub(super) fn reconsider(db: &Db<'_>) -> Result<()> {
 
 /// What is next in a lane.
 pub(crate) enum Head {
-    Notice(Box<Delivery>),
+    Notice(Box<Notice>),
     /// It waits for an attempt that is under way in its conversation, or for the notices that are queued there.
     Busy,
     Empty,
@@ -166,7 +166,7 @@ pub(super) fn to_escalate(
     db: &Db<'_>,
     account: &Account,
     which: &Escalation<'_>,
-) -> Result<Vec<Delivery>> {
+) -> Result<Vec<Notice>> {
     let place = if which.only_in.is_some() {
         "target = ?1"
     } else {

@@ -4,20 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rusqlite::params_from_iter;
-use rusqlite::types::Value;
 
 use super::{OutboxService, Sender};
 use crate::base::{MessageId, Result};
 use crate::channel::{Capabilities, Channel, SendError, Sent};
-use crate::db::{Db, SenderLock, Store, Wakes, blocking, connect_alone};
+use crate::db::{Db, SenderLock, Store, TableCopy, Wakes, blocking, connect_alone};
 use crate::flow::{self, Flow};
 use crate::message::{Block, Message};
 use crate::phrase;
 use crate::registry::Registry;
 use crate::route::{Account, Origin, Target};
 use crate::settings::Settings;
-use crate::task::{self, DeliveryStatus, Finish, NewTask, RuntimeKind, Task};
+use crate::task::{self, DeliveryStatus, Finish, NewTask, Task};
 use crate::work::TaskService;
 
 impl OutboxService<'_> {
@@ -99,7 +97,7 @@ impl Channel for WithCaveat {
     }
 }
 
-/// Small tables that decide where a notice goes, and whether it is news.
+/// Small tables that decide where a notice goes, and whether it is a repeat.
 const COPIED_WHOLE: [&str; 3] = ["sessions", "chat_aliases", "failing_jobs"];
 
 impl Store {
@@ -137,18 +135,11 @@ pub(crate) struct Relatives {
     /// The one that runs in the session that asked.
     in_session: Option<Task>,
     flow: Option<Flow>,
-    tables: Vec<Vec<Vec<Value>>>,
+    tables: Vec<TableCopy>,
 }
 
 impl Relatives {
     fn read(db: &Db<'_>, new: &NewTask) -> Result<Self> {
-        let whole = |table| {
-            db.map(&format!("SELECT * FROM {table}"), [], |row| {
-                (0..row.as_ref().column_count())
-                    .map(|column| row.get(column))
-                    .collect()
-            })
-        };
         let session = new
             .requester_session_key
             .as_ref()
@@ -162,7 +153,7 @@ impl Relatives {
                 .and_then(|parent| task::sql::find(db, &parent.into()).ok()),
             in_session: session.map_or(Ok(None), |key| task::sql::running_in(db, key))?,
             flow: (new.parent_flow_id.as_deref()).and_then(|flow| flow::sql::find(db, flow).ok()),
-            tables: COPIED_WHOLE.into_iter().map(whole).collect::<Result<_>>()?,
+            tables: Result::from_iter(COPIED_WHOLE.map(|table| TableCopy::of(db, table)))?,
         })
     }
 
@@ -174,13 +165,13 @@ impl Relatives {
     }
 
     pub fn copy_to(self, db: &Db<'_>) -> Result<()> {
-        // A cron task would keep the result for a notice of its own, which will never hear of it.
+        // A task that gathers would keep the result for a notice of its own, which will never hear of it.
         let others = self
             .parent
             .into_iter()
             .chain(self.in_session)
             .map(|task| Task {
-                runtime: RuntimeKind::Cli,
+                gather: Some(false),
                 ..task
             });
         for mut task in self.own.into_iter().chain(others) {
@@ -192,15 +183,8 @@ impl Relatives {
         self.flow
             .iter()
             .try_for_each(|flow| flow::sql::insert(db, flow))?;
-        for (table, rows) in COPIED_WHOLE.into_iter().zip(self.tables) {
-            for row in rows {
-                let places = vec!["?"; row.len()].join(", ");
-                db.execute(
-                    &format!("INSERT INTO {table} VALUES ({places})"),
-                    params_from_iter(row),
-                )?;
-            }
-        }
-        Ok(())
+        self.tables
+            .iter()
+            .try_for_each(|table| table.insert_into(db))
     }
 }

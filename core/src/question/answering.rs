@@ -10,7 +10,7 @@ use super::{Choice, NewAnswer, Question, QuestionService, Rejection, sql, words}
 use crate::base::{Error, Result, TaskId};
 use crate::channel::{Inbound, Reply, Request};
 use crate::db::Db;
-use crate::notice::{self, Delivery};
+use crate::notice::{self, Notice};
 use crate::registry::Registry;
 use crate::task::{self, Lookup, Scope, Task};
 use crate::view::Style;
@@ -164,7 +164,7 @@ fn root_of(db: &Db<'_>, id: &TaskId) -> Result<TaskId> {
 
 /// Someone quick can react to a message before the platform has confirmed it to us.
 pub(crate) async fn await_confirmations(registry: &Registry, inbound: &Inbound) -> Result<()> {
-    let is_here = |it: &Delivery| rules::is_posted_in(it, &inbound.account, &inbound.conversation);
+    let is_here = |it: &Notice| rules::is_posted_in(it, &inbound.account, &inbound.conversation);
     let started = Instant::now();
     while started.elapsed() < CONFIRMATION_TIME
         && registry

@@ -67,7 +67,6 @@ pub enum Withheld {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Question {
     /// Its id.
     pub question_id: QuestionId,
@@ -199,7 +198,6 @@ impl Question {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
 pub struct NewQuestion {
     /// What is asked.
     #[serde(serialize_with = "with_phrases")]
@@ -317,7 +315,6 @@ impl Asked {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
 pub struct NewAnswer {
     /// One of the options, in any case, or any text where the question takes that.
     pub answer: String,
@@ -337,7 +334,6 @@ impl NewAnswer {
 
 /// What someone in a chat answers with.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Choice {
     /// The option with this index.
     Option(u8),

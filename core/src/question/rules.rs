@@ -5,7 +5,7 @@ use super::{
     Withheld,
 };
 use crate::base::{Error, QuestionId, Result, TaskId, Timestamp, UserId, check_size};
-use crate::notice::{Delivery, State};
+use crate::notice::{Notice, State};
 use crate::route::{Account, Target};
 use crate::settings::AccountSettings;
 use crate::task::{Ending, Finish};
@@ -217,14 +217,14 @@ fn free_text(given: &str, redactor: &Redactor) -> Result<String, Rejection> {
 }
 
 /// Whether `notice` went to this chat, or to one of its threads, through this bot.
-pub(crate) fn is_posted_in(notice: &Delivery, account: &Account, here: &Target) -> bool {
+pub(crate) fn is_posted_in(notice: &Notice, account: &Account, here: &Target) -> bool {
     notice.account_id.as_ref() == Some(&account.id)
         && notice.target.as_ref().map(Target::room) == Some(here.room())
 }
 
 /// Whether the chat has all of the question. A press proves that its last message arrived, even if the platform never
 /// confirmed that.
-pub(super) fn is_shown(question: &Question, notice: &Delivery, is_press: bool) -> bool {
+pub(super) fn is_shown(question: &Question, notice: &Notice, is_press: bool) -> bool {
     let may_be_posted = notice.state == State::Sending || notice.uncertain_since.is_some();
     question.is_at_last_page()
         && (notice.message_id.is_some() || may_be_posted && (is_press || !question.permission))
@@ -253,7 +253,7 @@ pub(super) fn close(question: &mut Question, closing: Closing, now: Timestamp) {
 }
 
 /// After the platform has confirmed one of a question's messages, queues the next page or the edit.
-pub(crate) fn turn_page(question: &mut Question, notice: &mut Delivery, now: Timestamp) {
+pub(crate) fn turn_page(question: &mut Question, notice: &mut Notice, now: Timestamp) {
     let has_closed_meanwhile = std::mem::take(&mut notice.outdated);
     if !question.is_at_last_page() {
         question.pages_sent += 1;
@@ -266,7 +266,7 @@ pub(crate) fn turn_page(question: &mut Question, notice: &mut Delivery, now: Tim
 }
 
 /// Why an open question's message will not arrive, if so. One that counts as failed is not waited for.
-pub(crate) fn undeliverable(notice: &Delivery) -> Option<Closing> {
+pub(crate) fn undeliverable(notice: &Notice) -> Option<Closing> {
     let is_lost = notice.state == State::Dropped || notice.escalated;
     (is_lost && notice.message_id.is_none())
         .then(|| Closing::Undeliverable(notice.last_error.clone().unwrap_or_default()))

@@ -3,7 +3,7 @@
 use super::{Asker, Options, Pages, Question, QuestionStatus, Withdrawal, Withheld};
 use crate::base::{QuestionId, Result, TaskId};
 use crate::db::{Db, record, stored_as_json, stored_as_name, update};
-use crate::notice::Delivery;
+use crate::notice::Notice;
 use crate::text::WithPhrases;
 
 stored_as_name!(QuestionStatus, Withdrawal, Withheld);
@@ -26,7 +26,7 @@ pub(crate) fn get(db: &Db<'_>, id: &QuestionId) -> Result<Option<Question>> {
 }
 
 /// The question that `notice` puts, if it is that kind.
-pub(crate) fn put_by(db: &Db<'_>, notice: &Delivery) -> Result<Option<Question>> {
+pub(crate) fn put_by(db: &Db<'_>, notice: &Notice) -> Result<Option<Question>> {
     notice
         .question_id
         .as_ref()

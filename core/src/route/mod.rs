@@ -35,7 +35,6 @@ const TELEGRAMS_STAND_INS: [i64; 5] = [
 
 /// A place where people chat. Any adapter can bring another, with [`Platform::named`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Platform {
     /// Telegram.
     Telegram,
@@ -148,7 +147,6 @@ impl<'de> Deserialize<'de> for Platform {
 /// One bot on one platform.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct Account {
     /// The platform.
     #[serde(rename = "channel")]

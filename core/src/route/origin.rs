@@ -16,7 +16,6 @@ use crate::text::quoted;
     untagged,
     expecting = "threadId must be a whole number or a string; put a Slack ts in quotes"
 )]
-#[non_exhaustive]
 pub enum ThreadId {
     /// A Telegram topic.
     Number(i64),
@@ -37,7 +36,6 @@ impl fmt::Display for ThreadId {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Origin {
     /// The platform. It is text because imported tasks may name platforms that we do not send to.
     #[serde(skip_serializing_if = "Option::is_none")]

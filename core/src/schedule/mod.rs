@@ -19,7 +19,6 @@ use crate::text::{self, quoted};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Expectation {
     /// When it runs: a cron line, or a period such as `1h`. Several are given as a list, or joined by `;`.
     #[serde(default, deserialize_with = "Schedules::read")]

@@ -133,7 +133,6 @@ impl SweepService<'_> {
 /// What one sweep did, or would do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Sweep {
     /// To tasks.
     pub tasks: TaskCounts,
@@ -171,7 +170,6 @@ impl Sweep {
 /// What a sweep did to tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct TaskCounts {
     /// Marked lost or timed out.
     pub reconciled: u64,
@@ -185,7 +183,6 @@ pub struct TaskCounts {
 
 /// What a sweep did to flows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct FlowCounts {
     /// Ended as cancelled.
     pub reconciled: u64,
@@ -196,7 +193,6 @@ pub struct FlowCounts {
 /// What a sweep did to sessions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct SessionCounts {
     /// How long a closed or routeless session is kept.
     pub retention_ms: i64,
@@ -215,7 +211,6 @@ pub struct SessionCounts {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct StaleTask {
     /// The task.
     pub task_id: TaskId,
@@ -257,7 +252,6 @@ impl StaleTask {
 /// Why stale tasks were or were not ended.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Diagnostics {
     /// One entry for each.
     pub stale_running_tasks: Vec<StaleTask>,
@@ -266,7 +260,6 @@ pub struct Diagnostics {
 /// What `tasks maintenance` reports.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Maintenance {
     /// Whether anything was changed.
     pub mode: Mode,

@@ -8,7 +8,7 @@ use super::Sweep;
 use super::sql::{self, Expiry};
 use crate::base::{Result, TaskId};
 use crate::db::Db;
-use crate::files::Shelf;
+use crate::files::Copies;
 use crate::registry::{Mode, Registry};
 use crate::{job, outbox, session};
 
@@ -118,7 +118,7 @@ async fn expire_tasks(registry: &Registry, mode: Mode, extent: Extent) -> Result
         }
         let count = pruned.len();
         if count > 0 {
-            Shelf::in_state_dir(registry.state_dir())
+            Copies::in_state_dir(registry.state_dir())
                 .remove(pruned)
                 .await;
         }

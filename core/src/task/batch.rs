@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::Status;
 use crate::base::Timestamp;
 
-/// A longer pause between two runs separates two sweeps.
+/// A longer pause between two runs separates two batches.
 const PAUSE: Duration = Duration::from_secs(10);
 const FEWEST_RUNS: u32 = 4;
 
-/// What a sweep needs to know of a run.
+/// What a batch needs to know of a run.
 pub(crate) struct Run {
     pub label: Option<String>,
     pub status: Status,
@@ -70,7 +70,7 @@ impl Tally {
         !self.is_open && (self.is_varied || self.runs < 10 * FEWEST_RUNS)
     }
 
-    /// The total, if these runs were a sweep and nothing more is to come of it.
+    /// The total, if these runs were a batch and nothing more is to come of it.
     pub fn closed(self) -> Option<Self> {
         (self.is_varied && !self.is_open && self.runs >= FEWEST_RUNS).then_some(self)
     }

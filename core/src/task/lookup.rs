@@ -110,7 +110,6 @@ impl From<&TaskId> for Lookup {
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, serde_with::SerializeDisplay, serde_with::DeserializeFromStr,
 )]
-#[non_exhaustive]
 pub enum StatusFilter {
     /// Tasks in this status.
     Is(Status),
@@ -179,7 +178,6 @@ impl fmt::Display for Cursor {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Filter {
     /// Only this runtime.
     pub runtime: Option<RuntimeKind>,
@@ -207,7 +205,6 @@ pub struct Filter {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Page {
     /// The tasks.
     pub tasks: Vec<Task>,

@@ -44,7 +44,6 @@ const PROMPT_TITLE: usize = 80;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Task {
     /// Its id.
     pub task_id: TaskId,
@@ -138,7 +137,7 @@ pub struct Task {
     /// The worker's or agent's token that made it.
     pub made_by: Option<TokenName>,
     #[serde(skip)]
-    pub(crate) bulletin: Option<Bulletin>,
+    pub(crate) alert: Option<Alert>,
     /// What it shares with the tasks that one answer is owed for.
     #[serde(skip)]
     pub(crate) sibling_key: Option<String>,
@@ -161,7 +160,6 @@ pub struct Task {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct Children {
     /// All that it has had.
     pub total: u64,
@@ -395,7 +393,6 @@ impl Token {
 
 /// Names a piece of work in terms that its [`Runtime`](crate::registry::Runtime) understands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Handle {
     /// The runtime's [`name`](crate::registry::Runtime::name).
     pub runtime: String,
@@ -415,7 +412,6 @@ impl Handle {
 
 /// Evidence of life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Liveness {
     /// The work is there.
     Alive,
@@ -428,7 +424,6 @@ pub enum Liveness {
 /// What an attempt to stop work achieved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct Stop {
     /// Whether work was running and is now known to have stopped.
     pub stopped: bool,
@@ -457,7 +452,7 @@ impl Stop {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
-pub(crate) enum Bulletin {
+pub(crate) enum Alert {
     /// A chat's notices have begun to fail.
     Unreachable {
         chat: Target,
@@ -497,7 +492,7 @@ pub(crate) enum Bulletin {
     },
 }
 
-impl Bulletin {
+impl Alert {
     /// The `taskKind` of its task.
     pub fn kind(&self) -> &'static str {
         match self {
@@ -511,7 +506,7 @@ impl Bulletin {
         }
     }
 
-    pub fn is_bad_news(&self) -> bool {
+    pub fn is_trouble(&self) -> bool {
         matches!(
             self,
             Self::Unreachable { .. }

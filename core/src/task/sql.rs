@@ -10,7 +10,7 @@ use super::batch::{Run, Tally};
 use super::phase::{FlatPhase, Phase};
 use super::states::{NotifyPolicy, Outcome, ScopeKind, Via};
 use super::{
-    Backing, Bulletin, Children, Cursor, DeliveryStatus, Filter, LateResult, Lookup, Page,
+    Alert, Backing, Children, Cursor, DeliveryStatus, Filter, LateResult, Lookup, Page,
     RuntimeKind, Scope, Status, StatusFilter, Summary, Task, WaitingOn, rules,
 };
 use crate::base::{AgentId, Error, FlowId, Result, TaskId, Timestamp, millis};
@@ -28,7 +28,7 @@ stored_as_name!(
     Status,
     Via
 );
-stored_as_json!(Backing, Bulletin, Children);
+stored_as_json!(Backing, Alert, Children);
 stored_as_json!(LateResult, WaitingOn => WithPhrases::with_phrases);
 
 impl WithPhrases for LateResult {
@@ -59,7 +59,7 @@ record! {
     child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, delivery_status,
     notify_policy, created_at, started_at, last_event_at, host, via, requester_origin, route, conversation, timeout_ms,
     backing, gone_since, stall_warned, imported, program, task, children, requester_user_id, mention, metadata, files,
-    bulletin, typical_ms, made_by, gather, sibling_key, restored;
+    alert, typical_ms, made_by, gather, sibling_key, restored;
     spread: phase, label, progress_summary, log_tail,
 }
 
@@ -665,8 +665,8 @@ impl Quiet {
 /// How many runs are looked at for another host's.
 const RECENT: u32 = 50;
 
-/// The total of the sweep that ends with a message about the tasks in `told`, of which `task` is one.
-pub(crate) fn closed_sweep(
+/// The total of the batch that ends with a message about the tasks in `told`, of which `task` is one.
+pub(crate) fn closed_batch(
     db: &Db<'_>,
     task: &Task,
     told: &HashSet<TaskId>,

@@ -22,10 +22,10 @@ const PATH: usize = 48;
 /// Like `KeyError: 'lr' (train.py:2)`.
 pub(crate) fn explain(output: &str) -> Option<String> {
     let output = Output::new(output);
-    let is_news = |what: &str| !FOOTER.is_match(what);
-    let is_likely = |what: &str| is_news(what) && !HARMLESS.is_match(what);
+    let is_new = |what: &str| !FOOTER.is_match(what);
+    let is_likely = |what: &str| is_new(what) && !HARMLESS.is_match(what);
     let (line, cause) = output
-        .last_report(&EXACT, is_news)
+        .last_report(&EXACT, is_new)
         .or_else(|| output.last_report(&LIKELY, is_likely))
         // An exception about a child's exit says more than nothing.
         .or_else(|| output.last_report(&EXACT, |what| !what.ends_with(':')))?;

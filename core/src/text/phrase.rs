@@ -19,7 +19,6 @@ use crate::limits;
 const DEPTH: usize = 8;
 
 /// Names a message of the catalogue, with its arguments: `phrase!("board-more", count = 3)`.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! phrase {
     ($key:literal $(, $name:ident = $value:expr)* $(,)?) => {
@@ -31,21 +30,24 @@ macro_rules! phrase {
 }
 
 /// A message of the catalogue, with its arguments. Make one with `phrase!`.
-#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Phrase {
+    /// Its name in the catalogue.
     pub key: Cow<'static, str>,
+    /// What fills its gaps, by their names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub arguments: BTreeMap<Cow<'static, str>, Argument>,
 }
 
 /// What fills a gap in a message. Only a number can choose a plural form.
-#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Argument {
+    /// A count.
     Number(i64),
+    /// Another message.
     Phrase(Phrase),
+    /// Anything else.
     Text(#[serde(serialize_with = "with_phrases")] Text),
 }
 
@@ -208,7 +210,6 @@ impl Text {
     }
 
     /// With `change` made to each piece that is someone else's, inside our sentences too.
-    #[doc(hidden)]
     #[must_use]
     pub fn rewrite(&self, change: &dyn Fn(&str) -> String) -> Self {
         if self.phrases.is_empty() {
@@ -232,7 +233,6 @@ impl Text {
 
     /// Reads exactly as `change` makes its English read. It keeps its phrases only if they then say the same, so no
     /// language can show what the English hides, or anything that the English does not say.
-    #[doc(hidden)]
     #[must_use]
     pub fn map(&self, change: impl Fn(&str) -> String) -> Self {
         let english = change(self);
@@ -244,7 +244,6 @@ impl Text {
     }
 
     /// On one line, with someone else's words cut as by [`text::excerpt`]. Ours may take as much room again.
-    #[doc(hidden)]
     #[must_use]
     pub fn excerpt(&self, budget: usize) -> Self {
         Some(self.rewrite(&|piece| excerpt(piece, budget)))
@@ -253,7 +252,6 @@ impl Text {
     }
 
     /// Its end, as by [`text::tail`].
-    #[doc(hidden)]
     #[must_use]
     pub fn tail(&self, budget: usize) -> Self {
         let end = tail(self, budget);
@@ -265,14 +263,12 @@ impl Text {
     }
 
     /// Its last line that is not blank.
-    #[doc(hidden)]
     pub fn last_line(&self) -> Option<Self> {
         let text = self.trim_end();
         Some(self.part(text.len() - text.lines().next_back()?.len()..text.len()))
     }
 
     /// These bytes of it. What is left of a sentence that a cut runs through is plain text.
-    #[doc(hidden)]
     #[must_use]
     pub fn part(&self, bytes: Range<usize>) -> Self {
         let [start, end] = [bytes.start, bytes.end].map(|at| self.floor_char_boundary(at));
@@ -299,8 +295,8 @@ impl Text {
 }
 
 /// What has [`Text`] in it, and can be written so that the phrases go along.
-#[doc(hidden)]
 pub trait WithPhrases {
+    /// Its JSON, with them.
     fn with_phrases(&self) -> Value;
 }
 
@@ -326,7 +322,6 @@ impl<T: WithPhrases> WithPhrases for Vec<T> {
 }
 
 /// For `serialize_with`, on text that is on its way to a ledger.
-#[doc(hidden)]
 pub fn with_phrases<S: Serializer>(text: &impl WithPhrases, to: S) -> Result<S::Ok, S::Error> {
     text.with_phrases().serialize(to)
 }

@@ -55,7 +55,6 @@ impl Redactor {
     }
 
     /// The values that [`Self::add_variables`] has found.
-    #[doc(hidden)]
     pub fn variables(&self) -> &[String] {
         &self.variables
     }

@@ -6,31 +6,31 @@ use super::{Style, id_in_button, pause_button};
 use crate::base::Timestamp;
 use crate::message::{Block, Button, Message};
 use crate::phrase;
-use crate::task::{Bulletin, Task};
+use crate::task::{Alert, Task};
 use crate::text::Phrase;
 
-/// A bulletin in one account's words.
+/// An alert in one account's words.
 pub(crate) struct Worded {
     pub title: String,
     pub lines: Vec<String>,
 }
 
-pub(super) fn alert_icon(bulletin: &Bulletin) -> &'static str {
-    match bulletin {
-        Bulletin::Unreachable { .. } => "📵",
-        Bulletin::Reachable { .. } => "📶",
-        Bulletin::Late { .. } => "⌛",
-        Bulletin::Resumed { .. } => "▶️",
-        Bulletin::Failing { .. } => "❌",
-        Bulletin::Flipping { .. } => "🔀",
-        Bulletin::Slow { .. } => "🐌",
+pub(super) fn alert_icon(alert: &Alert) -> &'static str {
+    match alert {
+        Alert::Unreachable { .. } => "📵",
+        Alert::Reachable { .. } => "📶",
+        Alert::Late { .. } => "⌛",
+        Alert::Resumed { .. } => "▶️",
+        Alert::Failing { .. } => "❌",
+        Alert::Flipping { .. } => "🔀",
+        Alert::Slow { .. } => "🐌",
     }
 }
 
 /// `at` is when it was recorded.
-pub(crate) fn worded_alert(bulletin: &Bulletin, at: Timestamp, style: &Style) -> Worded {
-    let (title, lines) = match bulletin {
-        Bulletin::Unreachable {
+pub(crate) fn worded_alert(alert: &Alert, at: Timestamp, style: &Style) -> Worded {
+    let (title, lines) = match alert {
+        Alert::Unreachable {
             chat,
             reason,
             waiting,
@@ -41,14 +41,14 @@ pub(crate) fn worded_alert(bulletin: &Bulletin, at: Timestamp, style: &Style) ->
                 phrase!("outage-waiting", count = *waiting),
             ],
         ),
-        Bulletin::Reachable { chat, since, held } => (
+        Alert::Reachable { chat, since, held } => (
             phrase!("outage-over-title", chat = chat.to_string()),
             [phrase!("outage-over", time = at.since(*since))]
                 .into_iter()
                 .chain((*held > 0).then(|| phrase!("outage-still-held", count = *held)))
                 .collect(),
         ),
-        Bulletin::Late {
+        Alert::Late {
             job,
             due,
             expect,
@@ -86,25 +86,25 @@ pub(crate) fn worded_alert(bulletin: &Bulletin, at: Timestamp, style: &Style) ->
                 lines.into_iter().chain(minutes_off.map(shifted)).collect(),
             )
         }
-        Bulletin::Resumed { job, late_ms } => (
+        Alert::Resumed { job, late_ms } => (
             phrase!("job-resumed-title", job = job),
             vec![phrase!(
                 "job-resumed",
                 time = Duration::from_millis(*late_ms)
             )],
         ),
-        Bulletin::Failing { job, failures } => (
+        Alert::Failing { job, failures } => (
             phrase!("job-failing-title", job = job),
             vec![phrase!("job-failing", count = *failures)],
         ),
-        Bulletin::Flipping { job, flags } => (
+        Alert::Flipping { job, flags } => (
             phrase!("job-flipping-title", job = job),
             vec![
                 phrase!("job-flipping"),
                 phrase!("job-flipping-remedy", flags = flags),
             ],
         ),
-        Bulletin::Slow {
+        Alert::Slow {
             job,
             elapsed_ms,
             typical_ms,
@@ -133,23 +133,23 @@ fn shifted(minutes: i64) -> Phrase {
 }
 
 /// `task` is the one that it is recorded as.
-pub(super) fn alert_message(bulletin: &Bulletin, task: &Task, style: &Style) -> Message {
-    let Worded { title, lines } = worded_alert(bulletin, task.created_at, style);
+pub(super) fn alert_message(alert: &Alert, task: &Task, style: &Style) -> Message {
+    let Worded { title, lines } = worded_alert(alert, task.created_at, style);
     let blocks = [
-        Block::Title(format!("{} {title}", alert_icon(bulletin))),
+        Block::Title(format!("{} {title}", alert_icon(alert))),
         Block::Text(lines.join("\n")),
     ];
     style
         .message(blocks)
-        .with_buttons(buttons(bulletin, task, style).into_iter().flatten())
+        .with_buttons(buttons(alert, task, style).into_iter().flatten())
 }
 
-fn buttons(bulletin: &Bulletin, own: &Task, style: &Style) -> Vec<Option<Button>> {
-    match bulletin {
-        Bulletin::Late { job, .. } | Bulletin::Failing { job, .. } => {
+fn buttons(alert: &Alert, own: &Task, style: &Style) -> Vec<Option<Button>> {
+    match alert {
+        Alert::Late { job, .. } | Alert::Failing { job, .. } => {
             vec![pause_button(job, own, style)]
         }
-        Bulletin::Slow { task, .. } => {
+        Alert::Slow { task, .. } => {
             let button = |label, verb| {
                 style.button(&style.say(label), format!("{verb} {}", id_in_button(task)))
             };

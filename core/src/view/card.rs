@@ -71,7 +71,6 @@ fn fraction(progress: &str) -> Option<f64> {
 
 impl Task {
     /// How far it has got, from 0 to 1, if its progress says.
-    #[doc(hidden)]
     pub fn fraction_done(&self) -> Option<f64> {
         fraction(
             self.progress_summary
@@ -81,7 +80,6 @@ impl Task {
     }
 
     /// A guess, from its pace up to its last progress, or else from its job's usual time.
-    #[doc(hidden)]
     pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
         let started = self
             .started_at

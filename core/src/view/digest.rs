@@ -6,12 +6,12 @@ use super::Style;
 use super::phrases::{facts, gist, headline, icon_of, standing};
 use crate::base::TaskId;
 use crate::message::{Block, Message};
-use crate::notice::{Delivery, Kind};
+use crate::notice::{Kind, Notice};
 use crate::task::{Status, Tally, Task};
 use crate::{phrase, text};
 
 /// Whether a line in a digest could stand for the notice.
-pub(crate) fn is_digestible(notice: &Delivery) -> bool {
+pub(crate) fn is_digestible(notice: &Notice) -> bool {
     matches!(notice.kind, Kind::Result | Kind::Recovery)
         && notice.is_unwritten()
         && notice.uncertain_since.is_none()
@@ -44,7 +44,7 @@ pub(crate) fn digest(entries: &[Entry<'_>], style: &Style) -> (Message, HashSet<
         named.extend(group.into_iter().map(|(task, _)| task));
     }
     let heading = match named.iter().filter(|task| task.needs_attention()).count() {
-        _ if named.iter().all(|task| task.bulletin.is_some()) => {
+        _ if named.iter().all(|task| task.alert.is_some()) => {
             phrase!("digest-alerts", count = named.len())
         }
         0 => phrase!("digest-title", count = named.len()),
@@ -119,7 +119,7 @@ pub(super) fn list(tasks: &[&Task], style: &Style) -> Option<Block> {
     (!lines.is_empty()).then(|| Block::Text(lines.join("\n")))
 }
 
-/// The line that closes a sweep.
+/// The line that closes a batch.
 pub(crate) fn total(tally: &Tally, style: &Style) -> Block {
     let job = text::excerpt(&tally.job, TITLE);
     let total = phrase!(
@@ -170,7 +170,7 @@ fn line(runs: &[Entry<'_>], style: &Style) -> String {
         runs.len(),
         runs.iter().filter(|(run, _)| run.needs_attention()).count(),
     ) {
-        _ if task.bulletin.is_some() => None,
+        _ if task.alert.is_some() => None,
         (1, 0) if task.status() == Status::Succeeded => (!time.is_zero()).then(|| time.into()),
         (1, _) => Some(last),
         (count, 0) => Some(phrase!("digest-runs", count = count, last = last)),

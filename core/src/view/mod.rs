@@ -63,7 +63,6 @@ impl Style {
     }
 
     /// The phrase in the account's words.
-    #[doc(hidden)]
     pub fn say(&self, phrase: Phrase) -> String {
         self.account.words.say(phrase)
     }

@@ -14,7 +14,7 @@ use super::{
 use crate::base::{QuestionId, Result, Timestamp};
 use crate::db::Db;
 use crate::message::{Block, Button, Message, Omission, TextFormat};
-use crate::notice::{self, Delivery, Kind, State};
+use crate::notice::{self, Kind, Notice, State};
 use crate::task::{self, LateResult, Status, Tally, Task, WaitingOn};
 use crate::text::{self, Phrase, Text};
 use crate::{limits, phrase};
@@ -25,7 +25,7 @@ const MAX_NAMED: u32 = 200;
 pub(crate) fn notice_in_context(
     db: &Db<'_>,
     task: &Task,
-    notice: &Delivery,
+    notice: &Notice,
     style: Style,
 ) -> Result<Message> {
     if let Some(key) = task
@@ -49,8 +49,8 @@ pub(crate) fn notice_in_context(
         ..Background::default()
     };
     if is_result {
-        background.sweep =
-            task::sql::closed_sweep(db, task, &HashSet::from([task.task_id.clone()]))?;
+        background.batch =
+            task::sql::closed_batch(db, task, &HashSet::from([task.task_id.clone()]))?;
     }
     // A task that gathers has its descendants in its summary, where that is shown.
     if is_result && !style.is_detailed() {
@@ -80,13 +80,13 @@ pub(crate) struct Background {
     pub also_cancelled: Vec<String>,
     /// The descendants that need attention, where its summary cannot be shown to name them.
     pub troubled: Vec<Task>,
-    /// The sweep that it closes.
-    pub sweep: Option<Tally>,
+    /// The batch that it closes.
+    pub batch: Option<Tally>,
 }
 
 /// The notice of this kind about `task`.
 fn notice(task: &Task, kind: Kind, background: &Background, style: &Style) -> Message {
-    if let Some(own) = &task.bulletin {
+    if let Some(own) = &task.alert {
         return alert::alert_message(own, task, style);
     }
     let (blocks, read) = compose(task, kind, background, style);
@@ -116,7 +116,7 @@ pub fn details(task: &Task, style: &Style) -> Message {
             .flat_map(|it| reminder(it, style));
         return asked.fold(card(task, style), |card, block| style.extended(card, block));
     };
-    if let Some(own) = &task.bulletin {
+    if let Some(own) = &task.alert {
         let message = alert::alert_message(own, task, style);
         return style.extended(message, Block::time("", ended_at));
     }
@@ -133,7 +133,6 @@ pub fn details(task: &Task, style: &Style) -> Message {
 }
 
 /// One page of a task's whole result, counted from 1.
-#[doc(hidden)]
 pub fn result_page(task: &Task, page: usize, style: &Style) -> Option<Message> {
     let prose = match task.late_result() {
         Some(late) => late_prose(late, style),
@@ -182,20 +181,20 @@ fn compose(
     style: &Style,
 ) -> (Vec<Block>, Option<Button>) {
     let late = task.late_result().filter(|_| kind == Kind::LateResult);
-    let (icon, news, body) = match (kind, late) {
+    let (icon, change, body) = match (kind, late) {
         (_, Some(late)) => {
             let (status, was) = (status_word(late.status), status_word(task.status()));
-            let news = phrase!("notice-late-result", status = status, was = was);
-            (icon_of(late.status), Some(news), late_prose(late, style))
+            let change = phrase!("notice-late-result", status = status, was = was);
+            (icon_of(late.status), Some(change), late_prose(late, style))
         }
         (Kind::Stall, _) => {
-            let news = phrase!(
+            let change = phrase!(
                 "notice-stalled",
                 time = style.now.since(task.last_activity())
             );
             (
                 "⚠️",
-                Some(news),
+                Some(change),
                 Vec::from_iter(last_progress(task, style).map(Block::Text)),
             )
         }
@@ -206,7 +205,7 @@ fn compose(
         ),
     };
     let mut blocks = vec![Block::Title(format!("{icon} {}", name(task, style)))];
-    blocks.extend(news.map(|news| Block::Text(style.say(news))));
+    blocks.extend(change.map(|it| Block::Text(style.say(it))));
     blocks.extend(body.into_iter().filter(|_| style.is_detailed()));
     blocks.extend(left_out(task, style).filter(|_| style.is_detailed() && kind.is_owed()));
     blocks.extend(digest::list(&Vec::from_iter(&background.troubled), style));
@@ -224,7 +223,7 @@ fn compose(
     )));
     blocks.extend(
         background
-            .sweep
+            .batch
             .iter()
             .map(|tally| digest::total(tally, style)),
     );
@@ -366,7 +365,7 @@ fn left_out(task: &Task, style: &Style) -> Option<Block> {
 }
 
 /// For files that turned out to be left out after the notice had gone, and for the `stragglers` that keep failing.
-pub(crate) fn afterword(task: &Task, stragglers: &[Delivery], style: &Style) -> Message {
+pub(crate) fn afterword(task: &Task, stragglers: &[Notice], style: &Style) -> Message {
     let title = Block::Title(format!("📎 {}", name(task, style)));
     let late = stragglers.iter().filter_map(|row| {
         let (name, why) = (row.file.as_ref()?, row.last_error.as_ref()?);

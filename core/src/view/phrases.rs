@@ -25,7 +25,7 @@ pub(crate) fn icon_of(status: Status) -> &'static str {
 }
 
 pub(super) fn icon(task: &Task) -> &'static str {
-    if let Some(own) = &task.bulletin {
+    if let Some(own) = &task.alert {
         alert::alert_icon(own)
     } else if task.waiting_on().is_some() {
         "🙋"
@@ -43,7 +43,7 @@ pub(super) fn name(task: &Task, style: &Style) -> String {
 
 /// Its title, in the account's words if it is one that taskbell gave it.
 pub(crate) fn title(task: &Task, style: &Style) -> String {
-    if let Some(own) = &task.bulletin {
+    if let Some(own) = &task.alert {
         return alert::worded_alert(own, task.created_at, style).title;
     }
     style.word(&task.title())
@@ -154,9 +154,9 @@ pub(super) fn error(task: &Task) -> Option<&Text> {
             .rfind("(SIG")
             .is_some_and(|at| cause.contains(error[at..].trim_end_matches('.')))
     };
-    let is_news = task.error() != exit.as_ref() && task.error() != task.cause();
+    let is_new = task.error() != exit.as_ref() && task.error() != task.cause();
     task.error()
-        .filter(|error| is_news && !names_its_signal(error))
+        .filter(|error| is_new && !names_its_signal(error))
 }
 
 /// What best tells one failure from another.
@@ -167,7 +167,6 @@ pub(crate) fn why_it_failed(task: &Task) -> Option<Text> {
 }
 
 /// What a row says of the task, as it is stored: why it failed, or else its gist.
-#[doc(hidden)]
 pub fn row_text(task: &Task) -> Option<Text> {
     let failure = Some(task)
         .filter(|task| task.status().is_failure())
@@ -177,7 +176,7 @@ pub fn row_text(task: &Task) -> Option<Text> {
 
 /// The task's gist. Progress stands in for that of a failure, but is never passed off as a result.
 pub(crate) fn gist(task: &Task, style: &Style) -> Option<String> {
-    if let Some(own) = &task.bulletin {
+    if let Some(own) = &task.alert {
         return Some(
             alert::worded_alert(own, task.created_at, style)
                 .lines

@@ -5,7 +5,7 @@
 use crate::base::Result;
 use crate::db::Db;
 use crate::inbox::{self, EventKind};
-use crate::notice::{self, Delivery, Kind, State};
+use crate::notice::{self, Kind, Notice, State};
 use crate::task::{self, DeliveryStatus, Outcome, Status, Task};
 use crate::text::Text;
 use crate::{job, limits, view};
@@ -39,7 +39,7 @@ fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
     let speaks_for_others = adopt_output(db, task)?;
     let known = job::runs::job_of_run(db, task)?;
     let mut job = known.clone().unwrap_or_default();
-    let (kind, failures) = job::runs::news_of(db, task, &mut job)?;
+    let (kind, failures) = job::runs::notice_for(db, task, &mut job)?;
     if known.is_some_and(|before| before.flap != job.flap) {
         job::sql::save_standing(db, &mut job)?;
     }
@@ -55,7 +55,7 @@ fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
 }
 
 /// Stops `notice` waiting, for descendants or for an ancestor, decides afresh what is owed, and saves the task.
-pub(crate) fn release(db: &Db<'_>, mut task: Task, notice: &Delivery) -> Result<()> {
+pub(crate) fn release(db: &Db<'_>, mut task: Task, notice: &Notice) -> Result<()> {
     notice::sql::delete(db, notice.id)?;
     if notice.state == State::Draining {
         task::rules::demote_summary(&mut task);
@@ -75,7 +75,7 @@ pub(super) fn release_if_drained(db: &Db<'_>, task: &Task) -> Result<bool> {
 
 pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
     notice::close_card(db, task)?;
-    let is_own = |notice: &Delivery| {
+    let is_own = |notice: &Notice| {
         notice.kind.tells_the_result() && !matches!(notice.state, State::Covered | State::Dropped)
     };
     match notice::sql::of_task(db, &task.task_id)?
@@ -226,7 +226,7 @@ fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
 }
 
 /// Drops `notice`, since the ancestor's says the same.
-fn hand_to(db: &Db<'_>, notice: &mut Delivery, ancestor: &Task) -> Result<()> {
+fn hand_to(db: &Db<'_>, notice: &mut Notice, ancestor: &Task) -> Result<()> {
     notice.leave_to(&ancestor.task_id, State::Dropped);
     notice::sql::save(db, notice)
 }

@@ -156,7 +156,6 @@ async fn stop(registry: Registry, task: Task) -> Stop {
 /// A cancelled flow, and what really stopped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct FlowCancellation {
     /// The flow as it now stands.
     #[serde(flatten)]

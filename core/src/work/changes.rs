@@ -29,7 +29,7 @@ pub enum ChangeKind {
     /// It ended, or turned out to have ended otherwise.
     Ended,
     /// Its delivery status changed.
-    Delivery,
+    Notice,
     /// Its policy, route or files changed, or it was dismissed.
     Updated,
     /// Some changes can no longer be had, so read afresh whatever you keep. It has no task.
@@ -40,7 +40,6 @@ pub enum ChangeKind {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct Change {
     /// Its place in the stream, to resume after. The numbers rise, and skip.
     pub seq: u64,
@@ -200,7 +199,6 @@ impl Changes {
     }
 
     /// Whether the next change has been read already.
-    #[doc(hidden)]
     pub fn has_more_at_hand(&self) -> bool {
         !self.ready.is_empty()
     }

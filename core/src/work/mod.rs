@@ -17,7 +17,7 @@ use crate::base::{Error, Result, TaskId};
 use crate::db::Db;
 use crate::inbox::siblings;
 use crate::limits;
-use crate::notice::{self, Delivery};
+use crate::notice::{self, Notice};
 use crate::registry::service;
 use crate::task::{self, Filter, Finish, Handle, Lookup, NotifyPolicy, Page, Status, Stop, Task};
 use crate::text::Text;
@@ -34,7 +34,6 @@ service! {
 
 /// The answer to a request to create a task.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Created {
     /// The task as it now stands.
     pub task: Task,
@@ -52,19 +51,17 @@ impl Created {
 /// A task with the story of its notices.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct TaskDetail {
     /// The task.
     #[serde(flatten)]
     pub task: Task,
     /// Its notices, oldest first.
-    pub deliveries: Vec<Delivery>,
+    pub deliveries: Vec<Notice>,
 }
 
 /// A cancelled task, and what really stopped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
 pub struct Cancellation {
     /// The task as it now stands.
     #[serde(flatten)]
@@ -77,7 +74,6 @@ pub struct Cancellation {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct StoppedTask {
     /// The task.
     pub task_id: TaskId,
@@ -190,10 +186,10 @@ impl TaskService<'_> {
             Error::Invalid("the progress is empty; send a heartbeat instead".into())
         })?;
         self.while_active(task.into(), move |db, task| {
-            let is_news = task::rules::progress(task, summary, db.now);
+            let is_new = task::rules::progress(task, summary, db.now);
             announce::withdraw_stall(db, task)?;
             task::sql::save_activity(db, task)?;
-            if is_news {
+            if is_new {
                 notice::refresh_card(db, task)
             } else {
                 Ok(())

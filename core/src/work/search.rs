@@ -22,7 +22,6 @@ const EFFORT: u16 = 3000;
 impl TaskService<'_> {
     /// As [`Self::list`], of the tasks that have all these words. Where few of those pass the filter, a page can be
     /// short or empty, and still not the last.
-    #[doc(hidden)]
     pub async fn search(self, words: &str, mut filter: Filter) -> Result<Page> {
         while self.index_some().await? {}
         let (wanted, before) = (
@@ -49,7 +48,6 @@ impl TaskService<'_> {
     }
 
     /// As [`Self::list`], of the tasks that were under way at `moment`, however long before it they began.
-    #[doc(hidden)]
     pub async fn under_way_at(self, moment: Timestamp, filter: Filter) -> Result<Page> {
         let found = self.0.store().read(move |db| {
             let ended = sql::endings(db, EFFORT)?;
@@ -60,7 +58,6 @@ impl TaskService<'_> {
     }
 
     /// The last `limit` tasks to end, the latest first.
-    #[doc(hidden)]
     pub async fn lately_ended(self, limit: u16) -> Result<Vec<Task>> {
         let ended = move |db: &Db<'_>| task::sql::at_places(db, sql::endings(db, limit)?);
         let mut tasks = self.0.store().read(ended).await?;
@@ -70,7 +67,6 @@ impl TaskService<'_> {
     }
 
     /// Keeps the index near enough to the ledger that a search has little to add. Never returns.
-    #[doc(hidden)]
     pub async fn keep_indexing(self) {
         loop {
             let (mut alarm, started) = (Alarm::set(self.0, None), Instant::now());

@@ -49,7 +49,6 @@ cancel-descendants = Tasks that it started: { $count } cancelled, { $stopped } k
 start-done = Started { $id }.
 start-cannot-post = Started { $id }, but the bot cannot post here. { $why }. Until then, see how it went with { $command }
 stored-starts-nothing = this bot starts no work from chat
-stored-cannot-start = this bot cannot start that
 stored-no-jobs = there is no job that you may start; they are set up in the config
 stored-no-agents = there is no agent that you may start; they are set up in the config
 stored-which-job = say which job: { $names }

@@ -41,7 +41,6 @@ cancel-descendants = Zadania podrzędne: anulowano { $count }, na pewno zatrzyma
 start-done = Uruchomiono { $id }.
 start-cannot-post = Uruchomiono { $id }, ale bot nie może tu pisać. { $why }. Do tego czasu wynik pokaże { $command }
 stored-starts-nothing = ten bot nie uruchamia zadań z czatu
-stored-cannot-start = ten bot nie umie tego uruchomić
 stored-no-jobs = nie ma zadania, które możesz uruchomić; dodaje się je w konfiguracji
 stored-no-agents = nie ma agenta, którego możesz zapytać; dodaje się ich w konfiguracji
 stored-which-job = podaj zadanie: { $names }

@@ -274,7 +274,7 @@ impl Receipts {
         let waiting = unblock(move || receipts.waiting(mode)).await;
         let mut recovered = Vec::new();
         for (id, receipt) in waiting.into_iter().filter(|(id, _)| Some(id) != own) {
-            let is_news = match ledger.get(id.as_str()).await {
+            let is_new = match ledger.get(id.as_str()).await {
                 Ok(known) => known.task.is_active() || is_lost_without_result(&known.task),
                 Err(Error::NotFound(_)) => true,
                 Err(error) => return Err(error),
@@ -300,7 +300,7 @@ impl Receipts {
                     }
                 }
             }
-            recovered.extend(is_news.then_some(id));
+            recovered.extend(is_new.then_some(id));
         }
         Ok(recovered)
     }

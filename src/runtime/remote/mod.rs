@@ -22,7 +22,7 @@ use taskbell_core::question::{Asked, NewAnswer, NewQuestion, Question, Withdrawa
 use taskbell_core::task::{Filter, Page};
 use taskbell_core::work::{Cancellation, Change, Created, FlowCancellation, TaskDetail, Watch};
 use taskbell_core::{
-    Error, Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Text, Timestamp, limits,
+    Finish, NewTask, NotifyPolicy, Redactor, Result, Task, TaskId, Text, Timestamp, limits,
 };
 use tokio::time::Instant;
 
@@ -287,9 +287,6 @@ impl Ledger for RemoteLedger {
             }
             JobChange::Resume => self.client.post(&(job(name) + "/resume"), &()).await,
             JobChange::Forget => self.client.send(Method::DELETE, &job(name), &()).await,
-            _ => Err(Error::Refused(
-                "that cannot be done to a remote ledger's job".into(),
-            )),
         }
     }
 

@@ -1,6 +1,5 @@
 //! The wrapper: a process that does a task's work and records it, and that no fault in the ledger can stop.
 
-pub mod courier;
 pub mod detach;
 mod exit;
 mod follow;
@@ -10,6 +9,7 @@ mod output;
 mod pump;
 mod recording;
 mod relay;
+pub mod resender;
 mod summary;
 mod title;
 mod witness;

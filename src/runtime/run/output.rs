@@ -33,7 +33,7 @@ struct Kept {
     /// What came since.
     end: VecDeque<u8>,
     is_cut: bool,
-    has_news: bool,
+    has_changed: bool,
 }
 
 impl Kept {
@@ -58,7 +58,7 @@ impl Output {
             earlier: Text::default(),
             end: VecDeque::new(),
             is_cut: false,
-            has_news: false,
+            has_changed: false,
         })))
     }
 
@@ -104,7 +104,7 @@ impl Output {
         kept.end.extend(&bytes[bytes.len().saturating_sub(REACH)..]);
         let excess = kept.end.len().saturating_sub(REACH);
         kept.end.drain(..excess);
-        kept.has_news = true;
+        kept.has_changed = true;
         if let Some(picker) = &mut kept.picker {
             picker.read(bytes);
         }
@@ -143,7 +143,7 @@ impl Output {
     /// The last line, if anything was printed since the last call.
     pub fn progress(&self) -> Option<Text> {
         let mut kept = self.kept();
-        std::mem::take(&mut kept.has_news).then_some(())?;
+        std::mem::take(&mut kept.has_changed).then_some(())?;
         let (mut end, is_cut) = (Vec::from(kept.end.clone()), kept.is_cut);
         end.extend(kept.held.iter().flat_map(Held::harmless));
         let (own, redactor) = (kept.earlier.last_line(), kept.redactor.clone());

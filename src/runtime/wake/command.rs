@@ -28,9 +28,9 @@ pub struct Command {
 
 #[async_trait]
 impl Call for Command {
-    async fn call(&self, _id: &str, news: String) -> Result<Answer, Failure> {
+    async fn call(&self, _id: &str, events: String) -> Result<Answer, Failure> {
         let CommandLine { program, args } = &self.line;
-        let input = news + "\n";
+        let input = events + "\n";
         let mut command = tokio::process::Command::new(program);
         command
             .args(args)

@@ -37,8 +37,8 @@ impl InboxHandler for Agent {
 impl BatchHandler for Agent {
     async fn wake_for_all(&self, events: &[Event]) -> Result<Answer, Failure> {
         let ids: Vec<_> = events.iter().map(|event| event.id.as_str()).collect();
-        let news = serde_json::json!({ "events": events });
-        self.by.call(&ids.join("_"), news.to_string()).await
+        let body = serde_json::json!({ "events": events });
+        self.by.call(&ids.join("_"), body.to_string()).await
     }
 }
 

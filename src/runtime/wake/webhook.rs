@@ -69,8 +69,8 @@ impl Webhook {
 
 #[async_trait]
 impl Call for Webhook {
-    async fn call(&self, id: &str, news: String) -> Result<Answer, Failure> {
-        let (body, timestamp) = (news.into_bytes(), SystemClock.now().as_millis() / 1000);
+    async fn call(&self, id: &str, events: String) -> Result<Answer, Failure> {
+        let (body, timestamp) = (events.into_bytes(), SystemClock.now().as_millis() / 1000);
         let client = self.agent.client().await.map_err(unreachable)?;
         let request = (client.post(self.agent.url().clone()))
             .header(CONTENT_TYPE, "application/json")

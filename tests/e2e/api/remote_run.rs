@@ -32,8 +32,8 @@ fn first_with_progress(home: &Home) -> String {
     task["taskId"].as_str().unwrap().to_owned()
 }
 
-fn couriers(worker: &Home) -> usize {
-    let is_courier = |process: &procfs::process::Process| {
+fn resenders(worker: &Home) -> usize {
+    let is_resender = |process: &procfs::process::Process| {
         let state_dir = worker.path("state").into_os_string();
         process
             .cmdline()
@@ -45,7 +45,7 @@ fn couriers(worker: &Home) -> usize {
     procfs::process::all_processes()
         .unwrap()
         .flatten()
-        .filter(is_courier)
+        .filter(is_resender)
         .count()
 }
 
@@ -78,7 +78,7 @@ async fn a_result_that_cannot_be_reported_is_kept_until_it_can() {
         );
     }
     assert_eq!(home.show(&id)["status"], "running");
-    eventually("one courier", || (couriers(&worker) == 1).then_some(()));
+    eventually("one resender", || (resenders(&worker) == 1).then_some(()));
 
     let _daemon = home.serve();
     for label in ["begun earlier", "never recorded"] {
@@ -86,8 +86,8 @@ async fn a_result_that_cannot_be_reported_is_kept_until_it_can() {
     }
     assert_eq!(home.show(&id)["exitCode"], 3);
     assert_eq!(home.json(&["status"])["tasks"]["total"], 2);
-    eventually("the courier to leave", || {
-        (couriers(&worker) == 0).then_some(())
+    eventually("the resender to leave", || {
+        (resenders(&worker) == 0).then_some(())
     });
     assert!(!worker.ledger_file().exists());
 }
@@ -124,8 +124,8 @@ async fn a_result_that_the_token_may_not_record_holds_up_no_other_and_waits_for_
     give("wide", &["worker"]);
     home.ok(&["token", "revoke", "narrow"]);
     server.wait_for_text(&other, "first").await;
-    eventually("the courier to leave", || {
-        (couriers(&worker) == 0).then_some(())
+    eventually("the resender to leave", || {
+        (resenders(&worker) == 0).then_some(())
     });
 }
 

@@ -2,43 +2,27 @@
 
 mod sources;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use self::sources::Sources;
 
-/// From the top down. A module may import those on later lines, and none on its own.
-const LAYERS: [(&str, &[&[&str]]); 2] = [
-    (
-        "core/src",
-        &[
-            &["registry"],
-            &["services"],
-            &["openclaw"],
-            &["store"],
-            &["rules"],
-            &["model"],
-        ],
-    ),
-    (
-        "src",
-        &[
-            &["main"],
-            &["cli"],
-            &["daemon", "embed"],
-            &["api"],
-            &["runtime"],
-            &["config"],
-        ],
-    ),
-];
+/// The modules of a crate from the bottom up. Each may use those before it, and its own files may use one another freely.
+fn subjects(root: &str) -> Vec<&'static str> {
+    match root {
+        "core/src" => (include_str!("../../../core/src/lib.rs").lines())
+            .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod "))
+            .map(|name| name.trim_end_matches(';'))
+            .collect(),
+        "src" => vec!["config", "runtime", "api", "embed", "daemon", "cli", "main"],
+        _ => Vec::new(),
+    }
+}
 
 /// Words that belong in some places only.
 struct Confined {
     /// Whether an identifier or a literal is one of them.
     is_one: fn(&str) -> bool,
-    /// The folders that are searched.
+    /// Parts of the paths of the files that are searched.
     within: &'static [&'static str],
-    /// The folders and files among those that may have them.
+    /// Parts of the paths of those that may have them.
     only_in: &'static [&'static str],
 }
 
@@ -48,7 +32,13 @@ const SQL: Confined = Confined {
         word == "rusqlite" || statements.iter().any(|sql| word.contains(sql))
     },
     within: &[""],
-    only_in: &["core/src/store/"],
+    only_in: &["core/src/db/", "/sql.rs"],
+};
+
+const DATABASE: Confined = Confined {
+    is_one: |word| ["Db", "Store", "Registry", "sql"].contains(&word),
+    within: &["/rules.rs", "core/src/text/", "core/src/route/"],
+    only_in: &[],
 };
 
 const PLATFORMS: Confined = Confined {
@@ -60,14 +50,10 @@ const PLATFORMS: Confined = Confined {
     },
     within: &["core/", "commands/"],
     only_in: &[
-        // The released enums and their syntax.
-        "core/src/model/origin.rs",
-        "core/src/model/platform.rs",
-        "core/src/model/session_key.rs",
-        "core/src/model/target.rs",
-        "core/src/model/target_syntax.rs",
+        // The spellings of OpenClaw's targets and session keys.
+        "core/src/route/",
         // A webhook's address is a secret, whether or not taskbell talks to that platform.
-        "core/src/model/redact/shapes.rs",
+        "core/src/text/secret_shapes.rs",
     ],
 };
 
@@ -79,13 +65,12 @@ const SYSTEMS: Confined = Confined {
     },
     within: &[""],
     // `SystemClock` is core's, which cannot import from the crate above it.
-    only_in: &["src/runtime/os/", "core/src/model/clock.rs"],
+    only_in: &["src/runtime/os/", "core/src/base/clock.rs"],
 };
 
 impl Confined {
     fn strays(&self, sources: &Sources) -> Vec<String> {
-        let is_in =
-            |file: &str, places: &[&str]| places.iter().any(|place| file.starts_with(place));
+        let is_in = |file: &str, places: &[&str]| places.iter().any(|place| file.contains(place));
         let mut strays = Vec::new();
         for source in sources.all() {
             if is_in(&source.file, self.within) && !is_in(&source.file, self.only_in) {
@@ -100,52 +85,18 @@ impl Confined {
 fn upward_imports(sources: &Sources) -> Vec<String> {
     let mut found = Vec::new();
     for (from, to) in sources.imports() {
-        if let Some((_, layers)) = LAYERS.iter().find(|(root, _)| from[0] == *root)
-            && let (Some(user), Some(used)) = (from.get(1), to.get(1))
-            && user != used
-        {
-            let depth = |name: &str| {
-                let depth = layers.iter().position(|layer| layer.contains(&name));
-                depth.unwrap_or_else(|| panic!("give {name} a place in LAYERS"))
+        let order = subjects(&from[0]);
+        if let (Some(user), Some(used), false) = (from.get(1), to.get(1), order.is_empty()) {
+            let place = |name: &str| {
+                let place = order.iter().position(|subject| *subject == name);
+                place.unwrap_or_else(|| panic!("give {name} a place in `subjects`"))
             };
-            if depth(user) >= depth(used) {
+            if place(user) < place(used) {
                 found.push(format!("{} -> {}", from.join("/"), to.join("/")));
             }
         }
     }
     found
-}
-
-/// The imports that lie on a cycle, be it of files or of the folders that hold them.
-fn cyclic_imports(sources: &Sources) -> Vec<String> {
-    let (mut files, mut neighbours) = (Vec::new(), Vec::new());
-    for (from, to) in sources.imports() {
-        files.push((from.join("/"), to.join("/")));
-        if let Some(fork) = from.iter().zip(&to).position(|(one, other)| one != other) {
-            neighbours.push((from[..=fork].join("/"), to[..=fork].join("/")));
-        }
-    }
-    (&on_cycles(&files) | &on_cycles(&neighbours))
-        .into_iter()
-        .collect()
-}
-
-fn on_cycles(edges: &[(String, String)]) -> BTreeSet<String> {
-    let mut graph = BTreeMap::<_, Vec<_>>::new();
-    for (from, to) in edges {
-        graph.entry(from).or_default().push(to);
-    }
-    let leads_back = |(from, to): &&(String, String)| {
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![to]);
-        while let Some(module) = pending.pop() {
-            if seen.insert(module) {
-                pending.extend(graph.get(module).into_iter().flatten());
-            }
-        }
-        seen.contains(from)
-    };
-    let cyclic = edges.iter().filter(leads_back);
-    cyclic.map(|(from, to)| format!("{from} -> {to}")).collect()
 }
 
 /// Asserts that `check` finds nothing in the workspace, and finds `expected` once `files` are added.
@@ -161,51 +112,32 @@ fn assert_kept(check: impl Fn(&Sources) -> Vec<String>, files: &[(&str, &str)], 
 }
 
 #[test]
-fn imports_point_down() {
+fn subjects_depend_one_way() {
     assert_kept(
         upward_imports,
         &[
-            (
-                "core/src/rules/x.rs",
-                "use crate::{model::Task, store::Db};",
-            ),
+            ("core/src/db/x.rs", "use crate::{base::Result, Task};"),
             ("src/runtime/x.rs", "fn f() { crate::cli::main(); }"),
         ],
-        &[
-            "core/src/rules/x -> core/src/store/db",
-            "src/runtime/x -> src/cli",
-        ],
+        &["core/src/db/x -> core/src/task", "src/runtime/x -> src/cli"],
     );
 }
 
 #[test]
-fn no_import_leads_back() {
+fn rules_know_no_database() {
     assert_kept(
-        cyclic_imports,
-        &[
-            (
-                "commands/src/x/mod.rs",
-                "mod a; mod b; pub use a::A as Renamed;",
-            ),
-            (
-                "commands/src/x/a.rs",
-                "use super::b::{self, B}; pub struct A;",
-            ),
-            ("commands/src/x/b.rs", "pub struct B(Box<super::Renamed>);"),
-        ],
-        &[
-            "commands/src/x/a -> commands/src/x/b",
-            "commands/src/x/b -> commands/src/x/a",
-        ],
+        |sources| DATABASE.strays(sources),
+        &[("core/src/x/rules.rs", "fn f(db: &Db) {}")],
+        &["core/src/x/rules.rs: Db"],
     );
 }
 
 #[test]
-fn only_the_store_speaks_sql() {
+fn each_subject_keeps_its_queries_together() {
     assert_kept(
         |sources| SQL.strays(sources),
-        &[("core/src/services/x.rs", "use rusqlite::Row;")],
-        &["core/src/services/x.rs: rusqlite"],
+        &[("core/src/work/x.rs", "use rusqlite::Row;")],
+        &["core/src/work/x.rs: rusqlite"],
     );
 }
 

@@ -14,7 +14,7 @@ const TASK_NAME: usize = 200;
 
 /// How things stand with an agent, and the words that say so.
 #[derive(Hash)]
-pub enum News {
+pub enum Said {
     Finished(Text),
     Failed(Text),
     /// It has stopped talking, but its work is not done.
@@ -22,7 +22,7 @@ pub enum News {
 }
 
 pub struct Event {
-    pub news: News,
+    pub said: Said,
     /// The agent's id for the turn.
     turn: Option<String>,
 }
@@ -30,34 +30,34 @@ pub struct Event {
 impl Event {
     /// `None` for an event that tells of no ending. This may read a file.
     pub fn of(input: &Fields) -> Option<Self> {
-        let news = match input.text("hook_event_name").as_deref() {
+        let said = match input.text("hook_event_name").as_deref() {
             Some("StopFailure") => failure(input),
             None if input.text("error").is_some() => failure(input),
             Some("Stop") | None => stop(input),
             Some("SessionEnd") => {
                 let last = failed_last_turn(&input.text("transcript_path")?)?;
                 return Some(Self {
-                    news: failed([last.cause]),
+                    said: failed([last.cause]),
                     turn: last.id.or_else(|| input.text("prompt_id")),
                 });
             }
-            Some("Notification") => News::Unfinished(input.text("message")?.into()),
+            Some("Notification") => Said::Unfinished(input.text("message")?.into()),
             Some(_) => input.text(MESSAGE).map(|_| stop(input))?,
         };
         let turn = input.text("turn_id").or_else(|| input.text("prompt_id"));
-        Some(Self { news, turn })
+        Some(Self { said, turn })
     }
 
     /// The same for each hook that hears of this event, as when both a user's and a project's settings have one,
     /// or when a failure is found again at the session's end.
     pub fn run_id(&self) -> Option<String> {
         let mut hasher = DefaultHasher::new();
-        (self.turn.as_ref()?, &self.news).hash(&mut hasher);
+        (self.turn.as_ref()?, &self.said).hash(&mut hasher);
         Some(format!("hook-{:016x}", hasher.finish()))
     }
 }
 
-fn stop(input: &Fields) -> News {
+fn stop(input: &Fields) -> Said {
     let message = input
         .text(MESSAGE)
         .map_or_else(|| phrase!("stored-agent-no-message").into(), Text::from);
@@ -79,28 +79,28 @@ fn stop(input: &Fields) -> News {
         .map(name)
         .collect();
     if running.is_empty() {
-        News::Finished(message)
+        Said::Finished(message)
     } else {
         let caveat = phrase!(
             "stored-agent-work-running",
             things = Text::join(running, "; ")
         );
-        News::Unfinished(Text::join([as_markdown(&caveat.into()), message], "\n\n"))
+        Said::Unfinished(Text::join([as_markdown(&caveat.into()), message], "\n\n"))
     }
 }
 
-fn failure(input: &Fields) -> News {
+fn failure(input: &Fields) -> Said {
     let kind = input.text("error").map(|kind| kind.replace('_', " "));
     failed([input.text(MESSAGE), input.text("error_details"), kind])
 }
 
 /// A failure, with the first of `causes` that has words in it.
-fn failed(causes: impl IntoIterator<Item = Option<String>>) -> News {
+fn failed(causes: impl IntoIterator<Item = Option<String>>) -> Said {
     let mut causes = causes
         .into_iter()
         .flatten()
         .map(|cause| error_in_words(&cause));
-    News::Failed(match causes.find(|cause| !cause.is_empty()) {
+    Said::Failed(match causes.find(|cause| !cause.is_empty()) {
         Some(cause) => phrase!("stored-agent-error", cause = cause).into(),
         None => phrase!("stored-agent-error-unexplained").into(),
     })

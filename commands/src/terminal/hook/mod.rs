@@ -12,7 +12,7 @@ use std::time::Duration;
 use taskbell_core::question::Withdrawal;
 use taskbell_core::{Ending, Outcome, Redactor, Result, limits};
 
-use self::event::{Event, News};
+use self::event::{Event, Said};
 use self::input::Fields;
 use self::permission::PermissionRequest;
 use super::send::{Note, unreadable};
@@ -96,13 +96,13 @@ async fn read(
 fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
     let event = Event::of(input)?;
     let run_id = event.run_id();
-    let is_markdown = !matches!(event.news, News::Failed(_));
-    let (text, status, outcome) = match event.news {
-        News::Failed(text) => (text, Ending::Failed, None),
-        News::Unfinished(text) if finished == Ending::Succeeded => {
+    let is_markdown = !matches!(event.said, Said::Failed(_));
+    let (text, status, outcome) = match event.said {
+        Said::Failed(text) => (text, Ending::Failed, None),
+        Said::Unfinished(text) if finished == Ending::Succeeded => {
             (text, finished, Some(Outcome::Blocked))
         }
-        News::Finished(text) | News::Unfinished(text) => (text, finished, None),
+        Said::Finished(text) | Said::Unfinished(text) => (text, finished, None),
     };
     Some(Note {
         files: Default::default(),

@@ -10,7 +10,7 @@ use taskbell_core::outbox::{self, Selection};
 use taskbell_core::question::NewAnswer;
 use taskbell_core::{Registry, Result, text};
 
-use super::frame::Notice;
+use super::frame::ErrorPage;
 use crate::api::http::context::{State, despite_hang_up};
 use crate::runtime::wire::problem::Problem;
 
@@ -44,7 +44,7 @@ pub async fn act(
             (problem.code.status(), problem.detail).into_response()
         }
         Ok(_) => Redirect::to(&came_from(&headers).unwrap_or("/".into())).into_response(),
-        Err(problem) => Notice::from(problem).into_response(),
+        Err(problem) => ErrorPage::from(problem).into_response(),
     }
 }
 

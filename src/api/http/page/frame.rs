@@ -6,7 +6,7 @@ use axum::response::{Html, IntoResponse, Response};
 
 use crate::runtime::wire::problem::Problem;
 
-pub type Shown = Result<Response, Notice>;
+pub type Shown = Result<Response, ErrorPage>;
 
 pub fn shown(view: &impl Template) -> Shown {
     Ok(Html(view.render().map_err(anyhow::Error::from)?).into_response())
@@ -15,13 +15,13 @@ pub fn shown(view: &impl Template) -> Shown {
 /// A page that says one thing.
 #[derive(Template)]
 #[template(path = "notice.html")]
-pub struct Notice {
+pub struct ErrorPage {
     status: StatusCode,
     heading: &'static str,
     text: String,
 }
 
-impl Notice {
+impl ErrorPage {
     pub fn signed_out(heading: &'static str) -> Self {
         Self {
             status: StatusCode::UNAUTHORIZED,
@@ -31,7 +31,7 @@ impl Notice {
     }
 }
 
-impl<E: Into<Problem>> From<E> for Notice {
+impl<E: Into<Problem>> From<E> for ErrorPage {
     fn from(error: E) -> Self {
         let Problem { code, detail, .. } = error.into();
         let heading = if code.status() == StatusCode::NOT_FOUND {
@@ -47,7 +47,7 @@ impl<E: Into<Problem>> From<E> for Notice {
     }
 }
 
-impl IntoResponse for Notice {
+impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
         (self.status, Html(self.render().unwrap_or_default())).into_response()
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use taskbell_core::job::{Job, JobState};
-use taskbell_core::notice::Delivery;
+use taskbell_core::notice::Notice;
 use taskbell_core::route::Origin;
 use taskbell_core::view::row_text;
 use taskbell_core::{Registry, Status, Task, Timestamp, text};
@@ -133,7 +133,7 @@ pub fn chat(route: &Option<Origin>) -> Option<String> {
 }
 
 /// Why a result has not arrived.
-pub fn obstacle(deliveries: &[Delivery]) -> String {
+pub fn obstacle(deliveries: &[Notice]) -> String {
     let mut outstanding = deliveries.iter().filter(|notice| notice.is_outstanding());
     let reason = outstanding.find_map(|notice| notice.last_error.as_deref());
     text::excerpt(reason.unwrap_or("Nobody has confirmed it."), GIST)

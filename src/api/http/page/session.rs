@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect};
 use cookie::{Cookie, SameSite};
 use taskbell_core::reach::TokenForm;
 
-use super::frame::{Notice, Shown};
+use super::frame::{ErrorPage, Shown};
 use crate::api::http::context::{Context, State};
 use crate::api::http::extract::Query;
 use crate::api::http::secrets::{digest, new_token};
@@ -54,7 +54,7 @@ fn is_from_the_page(headers: &HeaderMap) -> bool {
 pub async fn require(daemon: Daemon, mut request: Request, next: Next) -> Shown {
     let caller = signed_in(&daemon, request.headers())
         .await?
-        .ok_or_else(|| Notice::signed_out("Sign in"))?;
+        .ok_or_else(|| ErrorPage::signed_out("Sign in"))?;
     if !request.method().is_safe() && !is_from_the_page(request.headers()) {
         return Err(Problem::new(
             Code::Forbidden,
@@ -88,7 +88,8 @@ pub async fn sign_in(
         let home = signed_in(&daemon, &headers)
             .await?
             .map(|_| Redirect::to("/").into_response());
-        return home.ok_or_else(|| Notice::signed_out("That link has been used, or has expired"));
+        return home
+            .ok_or_else(|| ErrorPage::signed_out("That link has been used, or has expired"));
     }
     let lifetime = TokenForm::Browser
         .lifetime()

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::response::IntoResponse;
-use taskbell_core::notice::{Delivery, State as Stage};
+use taskbell_core::notice::{Notice, State as Stage};
 use taskbell_core::question::Question;
 use taskbell_core::task::Filter;
 use taskbell_core::work::TaskDetail;
@@ -21,7 +21,7 @@ const CHILDREN: usize = 30;
 struct View {
     at: Look,
     task: Task,
-    deliveries: Vec<Delivery>,
+    deliveries: Vec<Notice>,
     question: Option<Question>,
     log: Option<String>,
     children: Vec<Task>,
@@ -29,7 +29,7 @@ struct View {
 
 impl View {
     fn is_undelivered(&self) -> bool {
-        !self.task.is_active() && self.deliveries.iter().any(Delivery::is_outstanding)
+        !self.task.is_active() && self.deliveries.iter().any(Notice::is_outstanding)
     }
 
     fn details(&self) -> Vec<(&'static str, String)> {
@@ -62,7 +62,7 @@ impl View {
 }
 
 /// Why a notice is held, unless its last attempt has said so.
-fn new_obstacle(notice: &Delivery) -> Option<&String> {
+fn new_obstacle(notice: &Notice) -> Option<&String> {
     let last = notice
         .failed_attempts
         .as_ref()

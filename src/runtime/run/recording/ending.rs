@@ -11,7 +11,7 @@ use super::{Fate, Recording, TICK, within};
 use crate::runtime::process::logs::Logs;
 use crate::runtime::process::receipts::Receipt;
 use crate::runtime::process::unblock;
-use crate::runtime::run::courier;
+use crate::runtime::run::resender;
 use crate::runtime::warn;
 
 /// The longest that a ledger which has been answering may delay the end.
@@ -109,7 +109,7 @@ impl Recording<'_> {
         match self.fate.take() {
             Some(Fate::Recorded) => self.deliver_and_close().await,
             Some(Fate::InReceipt) if self.app.is_remote() => {
-                if let Err(error) = courier::start(self.app) {
+                if let Err(error) = resender::start(self.app) {
                     warn(format_args!("the receipt waits for the next run: {error}"));
                 }
             }

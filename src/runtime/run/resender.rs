@@ -19,7 +19,7 @@ use crate::runtime::process::{Work, open_private, unblock};
 
 pub const SUBCOMMAND: &str = "deliver-receipts";
 const RETRY: Duration = Duration::from_secs(3);
-/// After this the receipts wait for the next wrapper, which starts a courier again.
+/// After this the receipts wait for the next wrapper, which starts a resender again.
 const PATIENCE: Duration = Duration::from_hours(7 * 24);
 
 /// Starts one for this app's ledger. If there is one already, the new one exits at once.
@@ -39,7 +39,7 @@ pub fn start(app: &App) -> io::Result<()> {
     command.spawn().map(drop)
 }
 
-/// Returns once no receipt is waiting, or another courier is seeing to them.
+/// Returns once no receipt is waiting, or another resender is seeing to them.
 pub async fn serve(app: &App) -> anyhow::Result<()> {
     // The caller's script may wait for a pipe or a lock that we have inherited.
     os::release_inherited()?;
@@ -75,10 +75,10 @@ fn mark_of(remote: &RemoteConfig) -> Option<u64> {
     Some(mark.finish())
 }
 
-/// Each ledger and token has a lock of its own, so a courier whose token is refused stands in nobody's way.
+/// Each ledger and token has a lock of its own, so a resender whose token is refused stands in nobody's way.
 async fn take_turn(app: &App) -> io::Result<Option<File>> {
     let mark = app.config.remote.as_ref().and_then(mark_of);
-    let name = format!("tasks/courier-{:x}.lock", mark.unwrap_or_default());
+    let name = format!("tasks/resender-{:x}.lock", mark.unwrap_or_default());
     let path = app.paths.state_dir.join(name);
     let file = unblock(move || open_private(&path, File::options().append(true))).await?;
     Ok(file.try_lock().is_ok().then_some(file))

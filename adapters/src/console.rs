@@ -32,7 +32,7 @@ impl Console {
     ) -> Self {
         let input: Box<dyn AsyncRead + Send + Unpin> = Box::new(input);
         Self {
-            account: Account::new(Platform::Console, AccountId::default()),
+            account: Account::new(Platform::CONSOLE, AccountId::default()),
             lines: Mutex::new(BufReader::new(input).split(b'\n')),
             output: Mutex::new(Box::new(output)),
         }

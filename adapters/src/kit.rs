@@ -88,7 +88,7 @@ pub struct Kit {
 impl Kit {
     fn named(name: &'static str) -> Self {
         let platform = Platform::named(name);
-        let is_typed = Platform::ALL.contains(&platform);
+        let is_typed = Syntax::find(platform, &[]).is_some();
         Self {
             platform,
             token: Input {
@@ -111,6 +111,6 @@ impl Kit {
 
     /// This makes no request.
     pub fn adapter(&self, setup: Setup) -> Result<Arc<dyn Adapter>, SetupError> {
-        (self.build).ok_or(SetupError::Feature(self.platform.as_str()))?(setup)
+        (self.build).ok_or(SetupError::Feature(self.platform))?(setup)
     }
 }

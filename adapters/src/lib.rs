@@ -11,6 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use taskbell_core::Redactor;
 use taskbell_core::channel::{Channel, CommandHandler, Health, SendError};
+use taskbell_core::route::Platform;
 use tokio::sync::watch;
 
 #[cfg(feature = "console")]
@@ -98,5 +99,5 @@ pub enum SetupError {
     Server(&'static str),
     /// The adapter's cargo feature is off.
     #[error("this build of taskbell lacks the {0} feature")]
-    Feature(&'static str),
+    Feature(Platform),
 }

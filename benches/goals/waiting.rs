@@ -63,7 +63,7 @@ impl Outbox {
         let registry = Registry::builder(home.path("state")).build();
         let (arrivals, sent) = mpsc::unbounded_channel();
         let platform = Arc::new(RateLimiter {
-            account: Account::new(Platform::Telegram, AccountId::default()),
+            account: Account::new(Platform::TELEGRAM, AccountId::default()),
             to_refuse: waiting.into(),
             arrivals,
         });

@@ -55,7 +55,7 @@ pub trait Channel: Send + Sync {
         Capabilities::default()
     }
 
-    /// Which addresses the platform has, if its targets are [`Target::Other`].
+    /// Which addresses the platform has, unless it is Telegram, Discord or Slack.
     fn syntax(&self) -> Option<Syntax> {
         None
     }

@@ -9,9 +9,7 @@ use macro_rules_attribute::apply;
 use crate::base::{AccountId, AgentId, Result, UserId, named};
 use crate::channel::Capabilities;
 use crate::message::{Mention, TextFormat, Words};
-use crate::route::{
-    Account, DmScope, Origin, Platform, SessionKey, Syntax, Target, forms, not_a_target,
-};
+use crate::route::{Account, DmScope, Origin, Platform, SessionKey, Syntax, Target, not_a_target};
 use crate::schedule::Expectation;
 use crate::text::Redactor;
 
@@ -46,7 +44,7 @@ pub struct Settings {
     pub accounts: Vec<AccountSettings>,
     /// How each agent writes a reply that does not say. For one that is not here, it is plain text.
     pub reply_formats: BTreeMap<AgentId, TextFormat>,
-    /// The platforms whose targets are [`Target::Other`].
+    /// The platforms besides Telegram, Discord and Slack.
     pub platforms: Vec<Syntax>,
     /// What the config expects of its jobs. With `None`, the ledger keeps what it was last told of that.
     pub jobs: Option<BTreeMap<String, Expectation>>,
@@ -111,29 +109,22 @@ impl Settings {
 
     /// Refuses a route that is on no platform of ours, or that its platform could not have.
     pub(crate) fn check(&self, origin: &Origin) -> Result<()> {
-        let Some(Ok(platform @ Platform::Other(name))) =
-            origin.channel.as_deref().map(Platform::parse_any)
-        else {
+        let platform = origin.channel.as_deref().and_then(|name| name.parse().ok());
+        let Some(platform) = platform.filter(|it| *it != Platform::CONSOLE) else {
             return Ok(());
         };
-        let syntax = self
-            .platforms
-            .iter()
-            .find(|syntax| syntax.platform == platform);
-        match (syntax, origin.target()) {
-            (Some(syntax), Some(Target::Other(address))) if !(syntax.accepts)(&address) => Err(
-                not_a_target(&Target::Other(address).to_string(), syntax.forms),
-            ),
-            (Some(_), _) => Ok(()),
-            (None, target) => {
-                let others = self.platforms.iter().map(|syntax| syntax.forms.to_owned());
-                let all: Vec<_> = std::iter::once(forms(platform)).chain(others).collect();
-                Err(not_a_target(
-                    &target.map_or(name.into(), String::from),
-                    &all.join(", "),
-                ))
+        let target = origin.target();
+        let forms = match Syntax::find(platform, &self.platforms) {
+            Some(syntax)
+                if (target.as_ref().and_then(Target::address)).is_none_or(syntax.accepts) =>
+            {
+                return Ok(());
             }
-        }
+            Some(syntax) => syntax.forms.into(),
+            None => Syntax::all_forms(&self.platforms),
+        };
+        let written = target.map_or(platform.to_string(), String::from);
+        Err(not_a_target(&written, &forms))
     }
 
     /// The account for a route that names none: the platform's only one, else `default`. With none configured

@@ -36,7 +36,7 @@ pub struct AccountConfig {
 impl AccountConfig {
     pub(super) fn console() -> Self {
         let mut settings =
-            AccountSettings::new(Account::new(Platform::Console, AccountId::default()));
+            AccountSettings::new(Account::new(Platform::CONSOLE, AccountId::default()));
         settings.command = Some("/tasks".into());
         settings.operators = vec![UserId::new("console")];
         let no_token = || Err(NO_CONSOLE.to_owned());

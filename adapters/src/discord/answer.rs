@@ -11,7 +11,7 @@ use serenity::model::application::{
 use serenity::model::id::{self, ApplicationId, ChannelId, GuildId, InteractionId};
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Button, Message};
-use taskbell_core::route::{Origin, Target};
+use taskbell_core::route::{Origin, Platform, Target};
 use taskbell_core::{Timestamp, UserId, phrase};
 
 use super::Discord;
@@ -78,11 +78,14 @@ impl<'a> Asked<'a> {
 
     /// The conversation, and any other name for it.
     fn conversation(&self) -> (Target, Option<Target>) {
-        let channel = Target::DiscordChannel(self.channel.into());
+        let channel = Target::channel(Platform::DISCORD, self.channel, None);
         let is_dm_with_bot =
             self.guild.is_none() && self.context != Some(InteractionContext::PrivateChannel);
         if is_dm_with_bot {
-            (Target::DiscordUser(self.user.into()), Some(channel))
+            (
+                Target::user(Platform::DISCORD, self.user, None),
+                Some(channel),
+            )
         } else {
             (channel, None)
         }

@@ -96,7 +96,7 @@ impl Discord {
         );
         let api_url = net::api_url(api_url, "https://discord.com")?;
         Ok(Self {
-            account: Account::new(Platform::Discord, id),
+            account: Account::new(Platform::DISCORD, id),
             token: net::clean_token("Discord bot token", &bare)?.into(),
             api: Endpoint::new(api_url),
             timing: Timing::default(),
@@ -125,10 +125,12 @@ impl Discord {
     }
 
     async fn channel_of(&self, target: &Target) -> Result<ChannelId, SendError> {
-        match *target {
-            Target::DiscordChannel(id) => Ok(id.into()),
-            Target::DiscordUser(user) => self.dm_channel(user).await,
-            _ => Err(failure::wrong_platform(NAME, target)),
+        let address = failure::address(NAME, &self.account, target)?;
+        let id: NonZeroU64 =
+            (address.id().parse()).map_err(|_| failure::wrong_platform(NAME, target))?;
+        match address.is_user() {
+            true => self.dm_channel(id).await,
+            false => Ok(id.into()),
         }
     }
 
@@ -146,7 +148,7 @@ impl Discord {
 fn sent(posted: Created<serenity::model::id::MessageId>, to: &Target, channel: ChannelId) -> Sent {
     let sent = Sent::new(MessageId::new(posted.id));
     if to.is_direct() {
-        sent.with_alias(Target::DiscordChannel(channel.into()))
+        sent.with_alias(Target::channel(Platform::DISCORD, channel, None))
     } else {
         sent
     }

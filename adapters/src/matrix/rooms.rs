@@ -72,10 +72,7 @@ enum Company {
 impl Matrix {
     pub(super) async fn place_of(&self, target: &Target) -> Result<Place, SendError> {
         let wrong = || failure::wrong_platform(NAME, target);
-        let address = match target {
-            Target::Other(address) if address.platform() == self.account.platform => address,
-            _ => return Err(wrong()),
-        };
+        let address = failure::address(NAME, &self.account, target)?;
         let room = if target.is_direct() {
             let user = UserId::parse(address.id()).map_err(|_| wrong())?;
             self.room_with(&user, address.thread())

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use taskbell_core::channel::SendError;
-use taskbell_core::route::Target;
+use taskbell_core::route::{Account, Address, Target};
 use taskbell_core::text;
 
 use crate::network::Fault;
@@ -61,6 +61,16 @@ pub(crate) fn before_posting(error: SendError) -> SendError {
 
 pub(crate) fn wrong_platform(platform: &str, to: &Target) -> SendError {
     SendError::Permanent(format!("{to} is not a {platform} conversation"))
+}
+
+/// The address of `to`, which must be on the platform of `account`.
+pub(crate) fn address<'a>(
+    platform: &str,
+    account: &Account,
+    to: &'a Target,
+) -> Result<&'a Address, SendError> {
+    let address = to.address().filter(|it| it.platform() == account.platform);
+    address.ok_or_else(|| wrong_platform(platform, to))
 }
 
 /// The pause that a rate limit asked for, within reason.

@@ -11,7 +11,7 @@ use slack_morphism::prelude::{
 };
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Button, Message};
-use taskbell_core::route::{Origin, Target};
+use taskbell_core::route::{Origin, Platform, Target};
 use taskbell_core::{MessageId, Timestamp, UserId, phrase};
 
 use super::form::{self, Place};
@@ -34,11 +34,7 @@ struct Asked<'a> {
 }
 
 fn is_dm(channel: &str) -> bool {
-    Target::SlackChannel {
-        channel: channel.into(),
-        thread: None,
-    }
-    .is_direct()
+    Target::channel(Platform::SLACK, channel, None).is_direct()
 }
 
 impl Asked<'_> {
@@ -51,15 +47,9 @@ impl Slack {
     /// Where a task that `command` asked for reports.
     pub fn origin_of(&self, command: &SlackCommandEvent) -> Origin {
         // The DM may be with another person, where the bot cannot post, so it is named by its user.
-        let target = match command.channel_id.0.clone() {
-            channel if is_dm(&channel) => Target::SlackUser {
-                user: command.user_id.0.clone(),
-                thread: None,
-            },
-            channel => Target::SlackChannel {
-                channel,
-                thread: None,
-            },
+        let target = match &command.channel_id.0 {
+            channel if is_dm(channel) => Target::user(Platform::SLACK, &command.user_id.0, None),
+            channel => Target::channel(Platform::SLACK, channel, None),
         };
         Origin::new(&target, Some(self.account.id.clone()))
     }
@@ -249,28 +239,14 @@ impl Slack {
         asked: &Asked<'_>,
         request: Request,
     ) -> Reply {
-        let (channel, thread) = (asked.channel.to_owned(), asked.thread.map(String::from));
+        let channel = |thread| Target::channel(Platform::SLACK, asked.channel, thread);
+        let user = |thread| Target::user(Platform::SLACK, asked.user, thread);
         let (here, alias) = if !asked.is_direct() {
-            (Target::SlackChannel { channel, thread }, None)
+            (channel(asked.thread), None)
         } else if self.is_dm_with_bot(asked).await {
-            (
-                Target::SlackUser {
-                    user: asked.user.into(),
-                    thread,
-                },
-                Some(Target::SlackChannel {
-                    channel,
-                    thread: None,
-                }),
-            )
+            (user(asked.thread), Some(channel(None)))
         } else {
-            (
-                Target::SlackUser {
-                    user: asked.user.into(),
-                    thread: None,
-                },
-                None,
-            )
+            (user(None), None)
         };
         let mut inbound = Inbound::new(
             self.account.clone(),

@@ -63,13 +63,11 @@ impl Slack {
 
     /// The channel and thread. Here a user's id does not stand for their DM.
     async fn place_of<'a>(&self, to: &'a Target) -> Result<(String, Option<&'a str>), SendError> {
-        let (user, thread) = match to {
-            Target::SlackChannel { channel, thread } => {
-                return Ok((channel.clone(), thread.as_deref()));
-            }
-            Target::SlackUser { user, thread } => (user, thread.as_deref()),
-            _ => return Err(failure::wrong_platform(NAME, to)),
-        };
+        let address = failure::address(NAME, &self.account, to)?;
+        let (user, thread) = (address.id(), address.thread());
+        if !address.is_user() {
+            return Ok((address.id().into(), thread));
+        }
         if let Some(known) = lock(&self.dm_channels).get(user) {
             return Ok((known.clone(), thread));
         }

@@ -103,7 +103,7 @@ impl Slack {
             return Err(SetupError::Command);
         }
         Ok(Self {
-            account: Account::new(Platform::Slack, id),
+            account: Account::new(Platform::SLACK, id),
             api: Endpoint::new(net::api_url(api_url, "https://slack.com/api")?),
             bot_token: token("Slack bot token", &bot_token)?,
             app_token: app_token
@@ -178,23 +178,14 @@ impl Channel for Slack {
     }
 
     async fn send(&self, to: &Target, message: &Message, _nonce: &str) -> Result<Sent, SendError> {
-        let (Target::SlackChannel {
-            channel: id,
-            thread,
-        }
-        | Target::SlackUser { user: id, thread }) = to
-        else {
-            return Err(failure::wrong_platform(NAME, to));
-        };
-        let Posted { channel, ts } = self.post(id, thread.as_deref(), message).await?;
-        let channel = channel.unwrap_or_else(|| id.clone());
+        let address = failure::address(NAME, &self.account, to)?;
+        let id = address.id();
+        let Posted { channel, ts } = self.post(id, address.thread(), message).await?;
+        let channel = channel.unwrap_or_else(|| id.into());
         let sent = Sent::new(message_id(&channel, &ts));
-        if matches!(to, Target::SlackUser { .. }) && channel != *id {
-            lock(&self.dm_channels).insert(id.clone(), channel.clone());
-            return Ok(sent.with_alias(Target::SlackChannel {
-                channel,
-                thread: None,
-            }));
+        if address.is_user() && channel != id {
+            lock(&self.dm_channels).insert(id.into(), channel.clone());
+            return Ok(sent.with_alias(Target::channel(Platform::SLACK, channel, None)));
         }
         Ok(sent)
     }

@@ -6,8 +6,8 @@ use taskbell_core::channel::{SendError, Sent};
 use taskbell_core::message::{Image, LocalFile, Message};
 use taskbell_core::route::Target;
 
+use super::Telegram;
 use super::render::{self, Field};
-use super::{Telegram, place};
 use crate::net::markup::or_plain;
 use crate::net::upload::{self, Upload};
 
@@ -47,7 +47,7 @@ impl Telegram {
         file: &LocalFile,
         caption: &Message,
     ) -> Result<Sent, SendError> {
-        let place = place(to)?;
+        let place = self.place(to)?;
         let fields = |markup| render::new_message(&place, caption, markup, Field::Caption);
         let call = |fields| async move {
             let form = form_of(fields).part(field, Upload::part(file).await?);

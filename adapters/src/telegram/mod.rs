@@ -91,7 +91,7 @@ impl Telegram {
 
     fn at(api: Endpoint, id: AccountId, token: &str) -> Self {
         Self {
-            account: Account::new(Platform::Telegram, id),
+            account: Account::new(Platform::TELEGRAM, id),
             token: token.into(),
             api,
             timing: Timing::default(),
@@ -111,7 +111,7 @@ impl Telegram {
     }
 
     async fn post(&self, to: &Target, message: &Message) -> Result<Sent, SendError> {
-        let place = place(to)?;
+        let place = self.place(to)?;
         let request = |markup| render::new_message(&place, message, markup, Field::Text);
         let posted = self.show("SendMessage", request).await?;
         Ok(self.confirm(posted, to, message).await)
@@ -128,20 +128,17 @@ impl Telegram {
         }
         Sent::new(id)
     }
-}
 
-/// The fields that say where a new message goes.
-fn place(target: &Target) -> Result<Value, SendError> {
-    match *target {
-        Target::Telegram {
-            chat,
-            topic,
-            direct_topic,
-            ..
-        } => Ok(
-            json!({ "chat_id": chat, "message_thread_id": topic, "direct_messages_topic_id": direct_topic }),
-        ),
-        _ => Err(failure::wrong_platform(NAME, target)),
+    /// The fields that say where a new message goes.
+    fn place(&self, to: &Target) -> Result<Value, SendError> {
+        let address = failure::address(NAME, &self.account, to)?;
+        let number = |id: &str| (id.parse::<i64>()).map_err(|_| failure::wrong_platform(NAME, to));
+        let topic = match address.is_direct_topic() {
+            true => "direct_messages_topic_id",
+            false => "message_thread_id",
+        };
+        let (chat, thread) = (number(address.id())?, address.thread().map(number));
+        Ok(json!({ "chat_id": chat, topic: thread.transpose()? }))
     }
 }
 
@@ -183,7 +180,7 @@ impl Channel for Telegram {
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
         let id: i64 = (id.as_str().parse())
             .map_err(|_| SendError::Permanent(format!("{id} is not a Telegram message")))?;
-        let edited = &json!({ "chat_id": place(at)?["chat_id"], "message_id": id });
+        let edited = &json!({ "chat_id": self.place(at)?["chat_id"], "message_id": id });
         let edit = |method, field| {
             let request = move |markup| render::edit(edited, message, markup, field);
             self.show::<IgnoredAny>(method, request)

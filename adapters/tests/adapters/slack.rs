@@ -195,10 +195,7 @@ async fn an_independent_emulator_takes_posts_threads_and_edits() {
     };
     let channels = ask("conversations.list", json!({})).await;
     let channel = channels["channels"][0]["id"].as_str().unwrap().to_owned();
-    let to = |thread: Option<&str>| Target::SlackChannel {
-        channel: channel.clone(),
-        thread: thread.map(String::from),
-    };
+    let to = |thread| Target::channel(taskbell_core::route::Platform::SLACK, &channel, thread);
     let slack = slack::Slack::new(
         AccountId::default(),
         token.as_str().into(),

@@ -61,8 +61,7 @@ pub(crate) use {stored_as_json, stored_as_name, stored_as_text, stored_by};
 // An id that the ledger already holds is read back unchecked.
 stored_by!(TaskId, FlowId, EventId, QuestionId, AccountId, AgentId, UserId, MessageId, SessionKey, TokenName
     => |id, slot| id.as_str().to_sql(slot), |text| crate::Result::<_>::Ok(Self(text.into())));
-stored_by!(Platform => |it, slot| it.as_str().to_sql(slot), Self::parse_any);
-stored_as_name!(AccountState, Mention, TextFormat);
+stored_as_name!(AccountState, Mention, Platform, TextFormat);
 stored_as_text!(Target);
 stored_as_json!(Attachments, GoneSince, Json, Message, Origin);
 

@@ -241,7 +241,7 @@ fn begin(
 
 fn missing_account(delivery: &Notice) -> String {
     match delivery.target.as_ref().map(Target::platform) {
-        Some(Platform::Console) | None => {
+        Some(Platform::CONSOLE) | None => {
             "the daemon has no console; start it with --console".into()
         }
         Some(platform) => {

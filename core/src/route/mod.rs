@@ -2,104 +2,93 @@
 
 mod origin;
 mod session_key;
+mod syntax;
 mod target;
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::{Mutex, PoisonError};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use crate::base::{AccountId, Error, Result, UserId, unknown_name};
+use crate::base::{AccountId, Error, Result, UserId};
+use crate::text::quoted;
 
 pub use self::origin::{Origin, ThreadId};
 pub use self::session_key::{ChatKind, DmScope, SessionKey};
 pub(crate) use self::session_key::{empty_when_none, none_when_empty};
-pub use self::target::{Address, Syntax, Target};
-pub(crate) use self::target::{forms, not_a_target};
+pub use self::syntax::Syntax;
+pub(crate) use self::syntax::not_a_target;
+pub use self::target::{Address, Target};
 
 const MAX_NAME: usize = 32;
-/// Names that are read from text are kept for good, so that a [`Platform`] can be copied. This bounds them.
-const MAX_NAMES: usize = 4096;
 
-/// The users that Telegram puts in the place of a sender: its own service, an anonymous admin, someone who posts as a
-/// channel, replies from a group that one is not in, and its spam filter. Every chat has the same ones.
-const TELEGRAMS_STAND_INS: [i64; 5] = [
-    777_000,
-    1_087_968_824,
-    136_817_688,
-    1_271_266_957,
-    5_434_988_373,
-];
-
-/// A place where people chat. Any adapter can bring another, with [`Platform::named`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Platform {
-    /// Telegram.
-    Telegram,
-    /// Discord.
-    Discord,
-    /// Slack.
-    Slack,
-    /// The daemon's own terminal.
-    Console,
-    /// A platform that only its adapter knows.
-    #[non_exhaustive]
-    Other(&'static str),
+/// A place where people chat, known by its name. Any adapter can bring another, with [`Platform::named`].
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    serde_with::SerializeDisplay,
+    serde_with::DeserializeFromStr,
+)]
+pub struct Platform {
+    /// Filled up with zeros.
+    name: [u8; MAX_NAME],
+    len: u8,
 }
 
 impl Platform {
-    /// The platforms that have a variant of their own. Only their names are taken by `str::parse`.
-    pub const ALL: &[Self] = &[Self::Telegram, Self::Discord, Self::Slack, Self::Console];
+    /// Telegram.
+    pub const TELEGRAM: Self = Self::named("telegram");
+    /// Discord.
+    pub const DISCORD: Self = Self::named("discord");
+    /// Slack.
+    pub const SLACK: Self = Self::named("slack");
+    /// The daemon's own terminal.
+    pub const CONSOLE: Self = Self::named("console");
 
-    /// The platform of this name, which is lower-case letters and digits.
-    pub fn named(name: &'static str) -> Self {
-        Self::from_str(name).unwrap_or(Self::Other(name))
+    /// The platform of this name. For a name that comes from outside the program, use `str::parse`.
+    ///
+    /// # Panics
+    ///
+    /// Unless the name is 1 to 32 lower-case letters and digits.
+    pub const fn named(name: &'static str) -> Self {
+        Self::checked(name).expect("a platform's name is 1 to 32 lower-case letters and digits")
+    }
+
+    const fn checked(text: &str) -> Option<Self> {
+        if text.is_empty() || text.len() > MAX_NAME {
+            return None;
+        }
+        let (mut name, mut len) = ([0; MAX_NAME], 0);
+        while len < text.len() {
+            name[len] = text.as_bytes()[len];
+            if !matches!(name[len], b'a'..=b'z' | b'0'..=b'9') {
+                return None;
+            }
+            len += 1;
+        }
+        let len = len as u8;
+        Some(Self { name, len })
     }
 
     /// The name used in JSON, in the ledger and on the command line.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Telegram => "telegram",
-            Self::Discord => "discord",
-            Self::Slack => "slack",
-            Self::Console => "console",
-            Self::Other(name) => name,
-        }
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(&self.name[..self.len.into()]).unwrap_or_default()
     }
 
     /// Whether `user` is no one person here, but an id that anybody can appear under, or a chat's. It has no rights.
     pub fn is_nobody(self, user: &UserId) -> bool {
-        let number = user
-            .as_str()
-            .rsplit(':')
-            .next()
-            .and_then(|id| id.trim().parse::<i64>().ok());
-        self == Self::Telegram
-            && number.is_some_and(|id| id <= 0 || TELEGRAMS_STAND_INS.contains(&id))
+        (Syntax::of(self).is_nobody)(user)
     }
+}
 
-    /// Any well-formed name, since a ledger may be read by a program that lacks the adapter.
-    pub(crate) fn parse_any(name: &str) -> Result<Self> {
-        static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-        Self::from_str(name).or_else(|unknown| {
-            let is_plain = name
-                .bytes()
-                .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-            let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-            if is_plain
-                && (1..=MAX_NAME).contains(&name.len())
-                && names.len() < MAX_NAMES
-                && !names.contains(name)
-            {
-                names.insert(name.to_owned().leak());
-            }
-            names
-                .get(name)
-                .map(|&name| Self::Other(name))
-                .ok_or(unknown)
-        })
+impl fmt::Debug for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
     }
 }
 
@@ -112,10 +101,14 @@ impl fmt::Display for Platform {
 impl FromStr for Platform {
     type Err = Error;
 
+    /// Any well-formed name, since a ledger may be read by a program that lacks the adapter.
     fn from_str(text: &str) -> Result<Self> {
-        let mut all = Self::ALL.iter().copied();
-        let unknown = || unknown_name("platform", text, Self::ALL.iter().map(|it| it.as_str()));
-        all.find(|it| it.as_str() == text).ok_or_else(unknown)
+        Self::checked(text).ok_or_else(|| {
+            Error::invalid(format!(
+                "{} is not the name of a platform; write one like telegram, discord or slack",
+                quoted(text)
+            ))
+        })
     }
 }
 
@@ -131,18 +124,6 @@ impl utoipa::__dev::ComposeSchema for Platform {
 
 #[cfg(feature = "openapi")]
 impl utoipa::ToSchema for Platform {}
-
-impl Serialize for Platform {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
-}
-
-impl<'de> Deserialize<'de> for Platform {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse_any(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
-    }
-}
 
 /// One bot on one platform.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -58,18 +58,17 @@ impl Origin {
     /// The whole route to `target`.
     pub fn new(target: &Target, account_id: Option<AccountId>) -> Self {
         let platform = target.platform();
-        let (to, thread_id) = match target {
-            Target::Telegram { topic, .. } => (
-                target.to_string(),
-                topic.map(|topic| ThreadId::Number(topic.into())),
-            ),
-            _ => (
-                target
-                    .chat()
-                    .to_string()
-                    .replacen(&format!("{platform}:"), "", 1),
-                target.thread().map(ThreadId::Text),
-            ),
+        let (to, thread_id) = match target.address().filter(|_| target.has_topics()) {
+            Some(address) => {
+                let topic = address.thread().filter(|_| !address.is_direct_topic());
+                let number = topic.and_then(|topic| topic.parse().ok());
+                (target.to_string(), number.map(ThreadId::Number))
+            }
+            None => {
+                let chat = target.chat().to_string();
+                let thread = target.thread().map(|id| ThreadId::Text(id.into()));
+                (chat.replacen(&format!("{platform}:"), "", 1), thread)
+            }
         };
         Self {
             channel: Some(platform.to_string()),
@@ -89,10 +88,10 @@ impl Origin {
         let platform: Option<Platform> = self
             .channel
             .as_deref()
-            .map(Platform::parse_any)
+            .map(str::parse::<Platform>)
             .transpose()?;
         let target = match (platform, &self.to) {
-            (Some(Platform::Console), None) => Target::Console,
+            (Some(Platform::CONSOLE), None) => Target::Console,
             (Some(platform), Some(to)) => Target::on(platform, to)?,
             _ => return Ok(None),
         };
@@ -199,7 +198,7 @@ impl FromStr for Origin {
     /// A target, or a platform alone.
     fn from_str(text: &str) -> Result<Self> {
         let name = text.trim().to_lowercase();
-        match Platform::parse_any(&name) {
+        match name.parse::<Platform>() {
             Ok(platform) if name.starts_with(char::is_alphabetic) => Ok(Self {
                 channel: Some(platform.to_string()),
                 ..Self::default()

@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use macro_rules_attribute::apply;
 
-use super::target::DIRECT_TOPIC;
-use super::{Platform, Syntax, Target};
+use super::target::{CHANNEL, GROUP, ROOM, ThreadKind, USER};
+use super::{Address, Platform, Syntax, Target};
 use crate::base::{AccountId, AgentId, Error, Result, check_size, named, string_id};
 use crate::limits;
 use crate::text::quoted;
@@ -57,33 +57,23 @@ impl SessionKey {
             DmScope::PerChannelPeer => format!("{platform}:direct:{peer}"),
             DmScope::PerAccountChannelPeer => format!("{platform}:{account}:direct:{peer}"),
         };
-        let (chat, thread_prefix) = match target {
-            Target::Telegram { chat, .. } if target.is_direct() => {
-                (direct(chat), format!("thread:{chat}"))
-            }
-            Target::Telegram { chat, .. } => (
-                format!("telegram:group:{chat}"),
-                target.thread_kind().into(),
-            ),
-            Target::DiscordUser(user) => (direct(user), String::new()),
-            Target::SlackUser { user, .. } => (direct(user), "thread".into()),
-            Target::DiscordChannel(_) | Target::SlackChannel { .. } => {
-                (target.chat().to_string(), "thread".into())
-            }
-            Target::Console => (direct(&Platform::Console), String::new()),
-            Target::Other(address) => {
-                let id = case_kept(address.id());
-                let chat = if address.is_direct() {
-                    direct(&id)
-                } else {
-                    format!("{platform}:channel:{id}")
-                };
-                (chat, "thread".into())
-            }
+        let Some(address) = target.address() else {
+            return Self(format!("agent:{agent}:{}", direct(&platform)).to_lowercase());
         };
-        let thread = target
-            .thread()
-            .map(|thread| format!(":{thread_prefix}:{}", case_kept(&thread)))
+        let syntax = address.syntax();
+        let id = match syntax.has_free_ids {
+            true => case_kept(address.id()),
+            false => address.id().into(),
+        };
+        let word = address.thread_kind().to_string();
+        let (chat, word) = match (address.is_user(), syntax.has_topics()) {
+            (true, true) => (direct(&id), format!("thread:{id}")),
+            (true, false) => (direct(&id), word),
+            (false, true) => (format!("{platform}:group:{id}"), word),
+            (false, false) => (format!("{platform}:channel:{id}"), word),
+        };
+        let thread = (address.thread())
+            .map(|thread| format!(":{word}:{}", case_kept(thread)))
             .unwrap_or_default();
         Self(format!("agent:{agent}:{chat}{thread}").to_lowercase())
     }
@@ -118,7 +108,7 @@ impl SessionKey {
     }
 
     /// The conversation that the key spells out, with its account if it names that too. `others` are the platforms
-    /// that have an address syntax of their own.
+    /// that are not built in.
     pub(crate) fn conversation(&self, others: &[Syntax]) -> Option<(Target, Option<AccountId>)> {
         let parts = Some(self.rest()).filter(|_| self.names_one_conversation())?;
         let (account, is_direct, chat) = match parts.get(1..)? {
@@ -127,24 +117,9 @@ impl SessionKey {
             [account, "direct" | "dm", chat @ ..] => (Some(account.parse().ok()?), true, chat),
             _ => return None,
         };
-        if let Some(syntax) = others.iter().find(|it| it.platform.as_str() == parts[0]) {
-            let address = syntax.address_of(is_direct, &case_restored(&chat.join(":")))?;
-            return Some((Target::Other(address), account));
-        }
-        let (platform, (&id, rest)) = (parts[0].parse().ok()?, chat.split_first()?);
-        let chat = match platform {
-            Platform::Console => Target::Console,
-            Platform::Discord | Platform::Slack if is_direct => {
-                Target::on(platform, &format!("user:{id}")).ok()?
-            }
-            _ => Target::on(platform, id).ok()?,
-        };
-        let target = match rest {
-            [] => chat,
-            ["topic" | "thread", thread] => chat.in_thread(thread)?,
-            [DIRECT_TOPIC, topic] => chat.in_direct_topic(topic)?,
-            ["thread", same_chat, thread] if *same_chat == id => chat.in_thread(thread)?,
-            _ => return None,
+        let target = match parts[0].parse().ok()? {
+            Platform::CONSOLE => (chat.len() == 1).then_some(Target::Console)?,
+            platform => Target::Other(address(Syntax::find(platform, others)?, is_direct, chat)?),
         };
         Some((target, account))
     }
@@ -187,6 +162,37 @@ impl FromStr for SessionKey {
             ))),
         }
     }
+}
+
+/// The address that ends a key, as whichever kind of chat its platform has.
+fn address(syntax: &Syntax, is_direct: bool, parts: &[&str]) -> Option<Address> {
+    let whole = case_restored(&parts.join(":"));
+    let (id, thread) = match *parts {
+        _ if syntax.has_free_ids => match ThreadKind::Thread.split(&whole) {
+            Some((id, thread)) => (id, Some((None, thread))),
+            None => (&*whole, None),
+        },
+        [id] => (id, None),
+        [id, "topic" | "thread", thread] => (id, Some((None, thread))),
+        [id, "thread", same_chat, thread] if same_chat == id => (id, Some((None, thread))),
+        [id, "direct-topic", topic] if syntax.has_topics() => {
+            (id, Some((Some(ThreadKind::DirectTopic), topic)))
+        }
+        _ => return None,
+    };
+    let kinds: &[_] = match is_direct {
+        true => &[Some(USER), None],
+        false => &[None, Some(ROOM), Some(CHANNEL), Some(GROUP)],
+    };
+    let as_kind = |&kind: &Option<&str>| {
+        let chat = Address::new(syntax.platform, (syntax.chat)(kind, id)?);
+        let usual = chat.thread_kind();
+        match thread {
+            Some((kind, id)) => chat.in_thread(kind.unwrap_or(usual), id),
+            None => Some(chat),
+        }
+    };
+    kinds.iter().filter_map(as_kind).find(syntax.accepts)
 }
 
 /// Keys are in lower case, and two ids that differ only in theirs must not share one.

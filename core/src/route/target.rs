@@ -1,110 +1,198 @@
-//! A conversation, and how it is written.
+//! A conversation: the console, or an address on a platform.
 
-use std::fmt;
+use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::Platform;
+use super::syntax::{not_a_target, telegram_chat_of};
+use super::{Platform, Syntax};
 use crate::base::{Error, MessageId, Result};
-use crate::text::quoted;
+
+// The kinds of chat. `user` is a DM, and a platform calls its other chats whichever of the rest suits it.
+pub(super) const USER: &str = "user";
+pub(super) const ROOM: &str = "room";
+pub(super) const CHANNEL: &str = "channel";
+pub(super) const GROUP: &str = "group";
 
 /// Telegram's "General" topic, which is the group itself and must not be named in a send.
-const GENERAL_TOPIC: i32 = 1;
-pub(super) const DIRECT_TOPIC: &str = "direct-topic";
+pub(super) const GENERAL_TOPIC: i32 = 1;
 
 /// A conversation: a chat, and a thread or topic in it. It parses from and prints as the value of `--to`.
 #[derive(
     Clone, Debug, PartialEq, Eq, Hash, serde_with::SerializeDisplay, serde_with::DeserializeFromStr,
 )]
-#[non_exhaustive]
 pub enum Target {
-    /// A Telegram chat. Build it with [`Target::telegram`].
-    #[non_exhaustive]
-    Telegram {
-        /// Positive for a person, negative for a group or channel.
-        chat: i64,
-        /// Never the General topic.
-        topic: Option<i32>,
-        /// In the chat that holds a channel's direct messages, those of one person. There is then no `topic`.
-        direct_topic: Option<i64>,
-    },
-    /// A Discord channel or thread. The id is never zero.
-    DiscordChannel(std::num::NonZeroU64),
-    /// The DM with a Discord user.
-    DiscordUser(std::num::NonZeroU64),
-    /// A Slack channel.
-    SlackChannel {
-        /// Like `C0123ABC`.
-        channel: String,
-        /// The `ts` of the thread's first message, kept as text because a float would lose digits.
-        thread: Option<String>,
-    },
-    /// The DM with a Slack user.
-    SlackUser {
-        /// Like `U0123ABC`.
-        user: String,
-        /// As for a channel.
-        thread: Option<String>,
-    },
     /// The daemon's own terminal.
     Console,
-    /// A conversation on a platform that only its adapter knows.
+    /// A conversation on any other platform.
     Other(Address),
 }
 
+/// A conversation on a platform. Parse a [`Target`] to get one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    platform: Platform,
+    kind: &'static str,
+    id: String,
+    thread: Option<(ThreadKind, String)>,
+}
+
+/// What a chat is divided into. Each prints as its word in a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum ThreadKind {
+    Thread,
+    Topic,
+    /// In the chat that holds a channel's direct messages, those of one person.
+    DirectTopic,
+}
+
+impl ThreadKind {
+    /// The chat before this word in `text`, and the id after it.
+    pub fn split(self, text: &str) -> Option<(&str, &str)> {
+        text.match_indices(':').find_map(|(at, _)| {
+            let id = text[at + 1..].strip_prefix(<&str>::from(self))?;
+            Some((&text[..at], id.strip_prefix(':')?))
+        })
+    }
+}
+
+impl Address {
+    pub(super) fn new(platform: Platform, (kind, id): (&'static str, String)) -> Self {
+        Self {
+            platform,
+            kind,
+            id,
+            thread: None,
+        }
+    }
+
+    pub(super) fn with_thread(self, kind: ThreadKind, id: impl Display) -> Self {
+        Self {
+            thread: Some((kind, id.to_string())),
+            ..self
+        }
+    }
+
+    /// Its platform.
+    pub fn platform(&self) -> Platform {
+        self.platform
+    }
+
+    /// `user`, `room`, `channel` or `group`.
+    pub fn kind(&self) -> &'static str {
+        self.kind
+    }
+
+    /// Whether it names a user, and so stands for the DM with them.
+    pub fn is_user(&self) -> bool {
+        self.kind == USER
+    }
+
+    /// The platform's id for the user or the chat.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The platform's id for the thread or topic.
+    pub fn thread(&self) -> Option<&str> {
+        self.thread.as_ref().map(|(_, id)| id.as_str())
+    }
+
+    /// Whether its thread holds one person's direct messages to a channel.
+    pub fn is_direct_topic(&self) -> bool {
+        self.thread_kind() == ThreadKind::DirectTopic
+    }
+
+    pub(super) fn syntax(&self) -> &'static Syntax {
+        Syntax::of(self.platform)
+    }
+
+    /// That of its thread, or else the usual one of its platform.
+    pub(super) fn thread_kind(&self) -> ThreadKind {
+        let usual = || self.syntax().thread_kinds.first().copied();
+        let own = self.thread.as_ref().map(|(kind, _)| *kind);
+        own.or_else(usual).unwrap_or(ThreadKind::Thread)
+    }
+
+    /// That thread of this chat, if the platform could have it.
+    pub(super) fn in_thread(mut self, kind: ThreadKind, id: &str) -> Option<Self> {
+        self.thread = None;
+        (self.syntax().thread)(self, kind, id)
+    }
+
+    /// Reads what follows the platform's name.
+    fn read(platform: Platform, text: &str) -> Option<Self> {
+        let syntax = Syntax::of(platform);
+        let read_chat = |text: &str| {
+            let (kind, id) =
+                (text.split_once(':')).map_or((None, text), |(kind, id)| (Some(kind), id));
+            Some(Self::new(platform, (syntax.chat)(kind, id)?))
+        };
+        let mut kinds = syntax.thread_kinds.iter();
+        match kinds.find_map(|&kind| Some((kind, kind.split(text)?))) {
+            Some((kind, (chat, thread))) => read_chat(chat)?.in_thread(kind, thread),
+            None => read_chat(text),
+        }
+    }
+}
+
 impl Target {
+    /// A channel, and perhaps a thread in it, by the ids that the platform itself gave.
+    pub fn channel(platform: Platform, id: impl Display, thread: Option<&str>) -> Self {
+        let chat = Address::new(platform, (CHANNEL, id.to_string()));
+        Self::within(chat, ThreadKind::Thread, thread)
+    }
+
+    /// The same for the DM with a user.
+    pub fn user(platform: Platform, id: impl Display, thread: Option<&str>) -> Self {
+        let chat = Address::new(platform, (USER, id.to_string()));
+        Self::within(chat, ThreadKind::Thread, thread)
+    }
+
     /// A Telegram conversation in its canonical form.
     pub fn telegram(chat: i64, topic: Option<i32>) -> Self {
-        Self::Telegram {
-            chat,
-            topic: topic.filter(|&topic| topic != GENERAL_TOPIC),
-            direct_topic: None,
-        }
+        let chat = Address::new(Platform::TELEGRAM, telegram_chat_of(chat));
+        let topic = topic.filter(|&topic| topic != GENERAL_TOPIC);
+        Self::within(chat, ThreadKind::Topic, topic)
     }
 
     /// One person's topic among a Telegram channel's direct messages, which the channel's admins read too.
     pub fn telegram_direct_topic(chat: i64, topic: i64) -> Self {
-        Self::Telegram {
-            chat,
-            topic: None,
-            direct_topic: Some(topic),
+        let chat = Address::new(Platform::TELEGRAM, telegram_chat_of(chat));
+        Self::within(chat, ThreadKind::DirectTopic, Some(topic))
+    }
+
+    fn within(chat: Address, kind: ThreadKind, thread: Option<impl Display>) -> Self {
+        Self::Other(match thread {
+            Some(id) => chat.with_thread(kind, id),
+            None => chat,
+        })
+    }
+
+    /// Its address, unless it is the console.
+    pub fn address(&self) -> Option<&Address> {
+        match self {
+            Self::Console => None,
+            Self::Other(address) => Some(address),
         }
     }
 
     /// The platform that this conversation is on.
     pub fn platform(&self) -> Platform {
-        match self {
-            Self::Telegram { .. } => Platform::Telegram,
-            Self::DiscordChannel(_) | Self::DiscordUser(_) => Platform::Discord,
-            Self::SlackChannel { .. } | Self::SlackUser { .. } => Platform::Slack,
-            Self::Console => Platform::Console,
-            Self::Other(address) => address.platform(),
-        }
+        self.address().map_or(Platform::CONSOLE, Address::platform)
     }
 
     /// Whether one person alone reads this conversation.
     pub fn is_direct(&self) -> bool {
-        match self {
-            Self::Telegram { chat, .. } => *chat > 0,
-            Self::SlackChannel { channel, .. } => channel.starts_with('D'),
-            Self::DiscordChannel(_) => false,
-            Self::Other(address) => address.is_direct(),
-            Self::DiscordUser(_) | Self::SlackUser { .. } | Self::Console => true,
-        }
+        self.address().is_none_or(|it| (it.syntax().is_direct)(it))
     }
 
     /// The chat itself, without a thread or topic.
     #[must_use]
     pub fn chat(&self) -> Self {
         let mut chat = self.clone();
-        match &mut chat {
-            Self::Telegram {
-                topic,
-                direct_topic,
-                ..
-            } => (*topic, *direct_topic) = (None, None),
-            Self::Other(address) => address.leave_thread(),
-            Self::SlackChannel { thread, .. } | Self::SlackUser { thread, .. } => *thread = None,
-            Self::DiscordChannel(_) | Self::DiscordUser(_) | Self::Console => {}
+        if let Self::Other(address) = &mut chat {
+            address.thread = None;
         }
         chat
     }
@@ -118,35 +206,13 @@ impl Target {
         }
     }
 
-    /// Whether the chat is divided into topics. The chat itself is then one more of them, and not their parent.
-    pub(crate) fn has_topics(&self) -> bool {
-        matches!(self, Self::Telegram { .. })
-    }
-
-    /// The word before [`Self::thread`] in the target's name.
-    pub(crate) fn thread_kind(&self) -> &'static str {
-        match self {
-            Self::Telegram {
-                direct_topic: Some(_),
-                ..
-            } => DIRECT_TOPIC,
-            Self::Telegram { .. } => "topic",
-            _ => "thread",
-        }
+    pub(super) fn has_topics(&self) -> bool {
+        Syntax::of(self.platform()).has_topics()
     }
 
     /// The thread or topic within the chat.
-    pub(crate) fn thread(&self) -> Option<String> {
-        match self {
-            Self::Telegram {
-                topic,
-                direct_topic,
-                ..
-            } => (topic.map(i64::from).or(*direct_topic)).map(|topic| topic.to_string()),
-            Self::Other(address) => address.thread().map(Into::into),
-            Self::SlackChannel { thread, .. } | Self::SlackUser { thread, .. } => thread.clone(),
-            Self::DiscordChannel(_) | Self::DiscordUser(_) | Self::Console => None,
-        }
+    pub(crate) fn thread(&self) -> Option<&str> {
+        self.address()?.thread()
     }
 
     /// The thread that a reply to `message` opens, in a chat whose threads are named after their first message.
@@ -155,246 +221,25 @@ impl Target {
             .filter(|thread| thread.room() == *self)
     }
 
-    /// That person's topic, if this can be the chat of a channel's direct messages.
-    pub(crate) fn in_direct_topic(&self, id: &str) -> Option<Self> {
-        match (self, id.parse().ok()?) {
-            (
-                &Self::Telegram {
-                    chat: chat @ ..0, ..
-                },
-                topic @ 1..,
-            ) => Some(Self::telegram_direct_topic(chat, topic)),
-            _ => None,
-        }
-    }
-
     /// That thread of this chat, if it is a well-formed thread for the platform.
     pub(crate) fn in_thread(&self, id: &str) -> Option<Self> {
-        let ts = || {
-            id.split_once('.')
-                .filter(|(secs, micros)| digits(secs) && digits(micros))
-                .map(|_| id.to_owned())
-        };
-        Some(match self.clone() {
-            Self::Telegram {
-                direct_topic: Some(_),
-                ..
-            } => self.in_direct_topic(id)?,
-            Self::Telegram { chat, .. } => {
-                Self::telegram(chat, Some(id.parse().ok().filter(|&topic| topic > 0)?))
-            }
-            Self::DiscordChannel(_) | Self::DiscordUser(_) => {
-                Self::DiscordChannel(id.parse().ok()?)
-            }
-            Self::SlackChannel { channel, .. } => Self::SlackChannel {
-                channel,
-                thread: Some(ts()?),
-            },
-            Self::SlackUser { user, .. } => Self::SlackUser {
-                user,
-                thread: Some(ts()?),
-            },
-            Self::Other(address) => Self::Other(address.in_thread(id)?),
-            Self::Console => return None,
-        })
-    }
-}
-
-fn digits(text: &str) -> bool {
-    (1..=20).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// `user` is a DM. A platform calls its other chats whichever of the rest suits it.
-const KINDS: [&str; 4] = ["user", "room", "channel", "group"];
-const THREAD: &str = ":thread:";
-const MAX_ID: usize = 255;
-
-/// A conversation on a platform that only its adapter knows. Parse a [`Target`](crate::route::Target) to get one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Address {
-    platform: Platform,
-    kind: &'static str,
-    id: String,
-    thread: Option<String>,
-}
-
-fn well_formed(id: &str) -> Option<String> {
-    let is_one_word = !id.contains(|c: char| c.is_whitespace() || c.is_control());
-    (is_one_word && (1..=MAX_ID).contains(&id.len()) && !format!(":{id}:").contains(THREAD))
-        .then(|| id.to_owned())
-}
-
-impl Address {
-    /// Its platform.
-    pub fn platform(&self) -> Platform {
-        self.platform
+        let address = self.address()?;
+        let threaded = address.clone().in_thread(address.thread_kind(), id);
+        threaded.map(Self::Other)
     }
 
-    /// `user`, `room`, `channel` or `group`.
-    pub fn kind(&self) -> &'static str {
-        self.kind
-    }
-
-    /// The platform's id for the user or the chat.
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
-    /// The platform's id for the thread.
-    pub fn thread(&self) -> Option<&str> {
-        self.thread.as_deref()
-    }
-
-    /// Reads what follows the platform's name.
-    pub(super) fn on(platform: Platform, text: &str) -> Option<Self> {
-        let (chat, thread) = text
-            .split_once(THREAD)
-            .map_or((text, None), |(chat, thread)| (chat, Some(thread)));
-        let (kind, id) = chat.split_once(':')?;
-        let kind = KINDS.into_iter().find(|known| *known == kind)?;
-        let chat = Self {
-            platform,
-            kind,
-            id: well_formed(id)?,
-            thread: None,
-        };
-        match thread {
-            Some(thread) => chat.in_thread(thread),
-            None => Some(chat),
-        }
-    }
-
-    pub(super) fn is_direct(&self) -> bool {
-        self.kind == KINDS[0]
-    }
-
-    pub(super) fn in_thread(self, thread: &str) -> Option<Self> {
-        Some(Self {
-            thread: Some(well_formed(thread)?),
-            ..self
-        })
-    }
-
-    pub(super) fn leave_thread(&mut self) {
-        self.thread = None;
-    }
-}
-
-/// Which addresses a platform has. A route to any other is refused when its task is created.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Syntax {
-    /// The platform.
-    pub platform: Platform,
-    /// What to write, for an error, like `irc:channel:<#name> or irc:user:<nick>`.
-    pub forms: &'static str,
-    /// Whether the platform could have this address.
-    pub accepts: fn(&Address) -> bool,
-}
-
-impl Syntax {
-    /// The syntax of `platform`.
-    pub fn new(platform: Platform, forms: &'static str, accepts: fn(&Address) -> bool) -> Self {
-        Self {
-            platform,
-            forms,
-            accepts,
-        }
-    }
-
-    /// The address of `chat`, an id and perhaps its thread, as whichever kind of chat this platform has.
-    pub(super) fn address_of(&self, is_direct: bool, chat: &str) -> Option<Address> {
-        let (direct, others) = KINDS.split_at(1);
-        (if is_direct { direct } else { others }.iter())
-            .filter_map(|kind| Address::on(self.platform, &format!("{kind}:{chat}")))
-            .find(self.accepts)
-    }
-}
-
-/// What to write on the platforms with typed variants.
-pub(crate) fn forms(platform: Platform) -> String {
-    match platform {
-        Platform::Telegram => "telegram:<chat id>[:topic:<n>]".into(),
-        Platform::Discord => "discord:channel:<id> or discord:user:<id>".into(),
-        Platform::Slack => "slack:channel:<id>[:thread:<ts>] or slack:user:<id>".into(),
-        Platform::Console => "console".into(),
-        Platform::Other(_) => Vec::from_iter(Platform::ALL.iter().copied().map(forms)).join(", "),
-    }
-}
-
-/// A parser does not know which other platforms there are.
-fn advice(platform: Platform) -> String {
-    match platform {
-        Platform::Other(_) => {
-            forms(platform) + ", or elsewhere <platform>:room:<id> or <platform>:user:<id>"
-        }
-        _ => forms(platform),
-    }
-}
-
-pub(crate) fn not_a_target(text: &str, forms: &str) -> Error {
-    Error::invalid(format!("{} is not a target; write {forms}", quoted(text)))
-}
-
-fn platform_of_prefix(prefix: &str) -> Option<Platform> {
-    match prefix.to_ascii_lowercase().as_str() {
-        "tg" => Some(Platform::Telegram),
-        name => Platform::parse_any(name).ok(),
-    }
-}
-
-impl Target {
     /// Parses an origin's `to`, with or without its platform prefix.
     pub(crate) fn on(platform: Platform, to: &str) -> Result<Self> {
-        let parts: Vec<&str> = to.trim().split(':').collect();
-        let is_prefix = |part: &&str| {
-            part.eq_ignore_ascii_case(platform.as_str())
-                || platform == Platform::Telegram && part.eq_ignore_ascii_case("tg")
+        let text = to.trim();
+        let (first, rest) =
+            (text.split_once(':')).map_or((text, None), |(first, rest)| (first, Some(rest)));
+        let has_prefix = first.eq_ignore_ascii_case(platform.as_str())
+            || Syntax::of(platform).has_short_name(first);
+        let target = match (platform, if has_prefix { rest } else { Some(text) }) {
+            (Platform::CONSOLE, chat) => chat.is_none().then_some(Self::Console),
+            (_, chat) => chat.and_then(|chat| Address::read(platform, chat).map(Self::Other)),
         };
-        let parts = if parts.first().is_some_and(is_prefix) {
-            &parts[1..]
-        } else {
-            &parts[..]
-        };
-        Self::from_parts(platform, parts).ok_or_else(|| not_a_target(to, &advice(platform)))
-    }
-
-    fn from_parts(platform: Platform, parts: &[&str]) -> Option<Self> {
-        use Platform::{Console, Discord, Slack, Telegram};
-        let slack_id = |id: &str| {
-            let well_formed =
-                (2..=32).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-            well_formed.then(|| id.to_ascii_uppercase())
-        };
-        match (platform, parts) {
-            (Telegram, [chat @ .., "topic", id]) | (Slack, [chat @ .., "thread", id])
-                if chat.len() <= 2 =>
-            {
-                Self::from_parts(platform, chat)?.in_thread(id)
-            }
-            (Telegram, [chat @ .., DIRECT_TOPIC, id]) if chat.len() <= 2 => {
-                Self::from_parts(platform, chat)?.in_direct_topic(id)
-            }
-            (Telegram, [id] | ["group", id]) => id
-                .parse()
-                .ok()
-                .filter(|&id| id != 0)
-                .map(|id| Self::telegram(id, None)),
-            (Discord, [id] | ["channel", id]) => id.parse().ok().map(Self::DiscordChannel),
-            (Discord, ["user", id]) => id.parse().ok().map(Self::DiscordUser),
-            (Slack, ["channel" | "user"]) => None,
-            (Slack, [id] | ["channel", id]) => Some(Self::SlackChannel {
-                channel: slack_id(id)?,
-                thread: None,
-            }),
-            (Slack, ["user", id]) => Some(Self::SlackUser {
-                user: slack_id(id)?,
-                thread: None,
-            }),
-            (Console, []) => Some(Self::Console),
-            (Platform::Other(_), _) => Address::on(platform, &parts.join(":")).map(Self::Other),
-            _ => None,
-        }
+        target.ok_or_else(|| not_a_target(to, &Syntax::advice(Some(platform))))
     }
 }
 
@@ -402,34 +247,25 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let platform = text.trim().split(':').next().and_then(platform_of_prefix);
-        Self::on(
-            platform.ok_or_else(|| not_a_target(text, &advice(Platform::Other(""))))?,
-            text,
-        )
+        let prefix = text.trim().split(':').next();
+        match prefix.and_then(Syntax::platform_of_prefix) {
+            Some(platform) => Self::on(platform, text),
+            None => Err(not_a_target(text, &Syntax::advice(None))),
+        }
     }
 }
 
-impl fmt::Display for Target {
+impl Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Telegram { chat, .. } => write!(f, "telegram:{chat}"),
-            Self::DiscordChannel(id) => write!(f, "discord:channel:{id}"),
-            Self::DiscordUser(id) => write!(f, "discord:user:{id}"),
-            Self::SlackChannel { channel, .. } => write!(f, "slack:channel:{channel}"),
-            Self::SlackUser { user, .. } => write!(f, "slack:user:{user}"),
-            Self::Console => f.write_str("console"),
-            Self::Other(address) => write!(
-                f,
-                "{}:{}:{}",
-                address.platform(),
-                address.kind(),
-                address.id()
-            ),
-        }?;
-        let kind = self.thread_kind();
-        self.thread()
-            .map_or(Ok(()), |thread| write!(f, ":{kind}:{thread}"))
+        f.write_str(self.platform().as_str())?;
+        let Some(address) = self.address() else {
+            return Ok(());
+        };
+        if address.syntax().writes_kind {
+            write!(f, ":{}", address.kind)?;
+        }
+        write!(f, ":{}", address.id)?;
+        (address.thread.iter()).try_for_each(|(kind, id)| write!(f, ":{kind}:{id}"))
     }
 }
 
@@ -462,6 +298,14 @@ mod tests {
             ("IRC:room:#Ops:x:thread:$A", "irc:room:#Ops:x:thread:$A"),
         ] {
             assert_eq!(written.parse::<Target>().unwrap().to_string(), canonical);
+        }
+    }
+
+    #[test]
+    fn no_number_of_names_keeps_the_next_from_being_read() {
+        for number in 0..5000 {
+            let written = format!("host{number}:room:a");
+            assert_eq!(written.parse::<Target>().unwrap().to_string(), written);
         }
     }
 

@@ -163,7 +163,7 @@ fn unknown_account(db: &Db<'_>, route: &Origin) -> Result<Option<Text>> {
     let Some(named) = &route.account_id else {
         return Ok(None);
     };
-    let platform = route.channel.as_deref().map(Platform::parse_any);
+    let platform = route.channel.as_deref().map(str::parse::<Platform>);
     let platform = platform.transpose()?;
     let mut known = accounts(db)?;
     known.retain(|it| platform.is_none_or(|platform| it.platform == platform));
@@ -201,7 +201,7 @@ pub(crate) fn check_named_account(
 pub(crate) fn lack_of_account(db: &Db<'_>, route: &Origin) -> Result<Option<Text>> {
     let known = accounts(db)?;
     let has_none = |platform: &Platform| {
-        *platform != Platform::Console && known.iter().all(|it| it.platform != *platform)
+        *platform != Platform::CONSOLE && known.iter().all(|it| it.platform != *platform)
     };
     match route.target().map(|it| it.platform()).filter(has_none) {
         Some(platform) if !known.is_empty() => Ok(Some(

@@ -144,7 +144,7 @@ pub(crate) fn late_route(task: &Task, stored: Origin, settings: &Settings) -> Op
 pub(crate) fn renamed(target: &Target, chat: &Target) -> Target {
     target
         .thread()
-        .and_then(|thread| chat.in_thread(&thread))
+        .and_then(|thread| chat.in_thread(thread))
         .unwrap_or_else(|| chat.clone())
 }
 

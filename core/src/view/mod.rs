@@ -52,7 +52,7 @@ impl Style {
     /// For a program or a terminal: full detail, and no buttons.
     pub fn unrestricted(now: Timestamp) -> Self {
         Self::new(
-            AccountSettings::new(Account::new(Platform::Console, AccountId::default())),
+            AccountSettings::new(Account::new(Platform::CONSOLE, AccountId::default())),
             now,
         )
     }

@@ -77,7 +77,7 @@ fn route(config: &Config, key: &str, target: &Target) -> Option<Finding> {
         .map(|account| &account.id)
         .collect();
     let (lack, remedy) = match ids.len() {
-        0 if platform != Platform::Console && config.remote.is_none() => (
+        0 if platform != Platform::CONSOLE && config.remote.is_none() => (
             "no account",
             format!("add [{platform}.default], or change {key}"),
         ),

@@ -21,7 +21,10 @@ pub fn platform_named(name: &str) -> Result<Platform, Error> {
 }
 
 fn platforms_in_words() -> String {
-    let mut names: Vec<_> = kit::all().iter().map(|kit| kit.platform.as_str()).collect();
+    let mut names: Vec<_> = kit::all()
+        .iter()
+        .map(|kit| kit.platform.to_string())
+        .collect();
     let last = names.pop().unwrap_or_default();
     format!("{} or {last}", names.join(", "))
 }
@@ -81,7 +84,7 @@ fn given_platform(wishes: &Wishes) -> Result<Option<Platform>, Error> {
         config::with_platforms().admit_origin(Origin::new(to, None))?;
     }
     match (wishes.platform, wishes.to.as_ref().map(Target::platform)) {
-        (_, Some(Platform::Console)) => Err(Error::Invalid(
+        (_, Some(Platform::CONSOLE)) => Err(Error::Invalid(
             "the console needs no set-up; run `taskbell serve --console`".into(),
         )),
         (Some(named), Some(of_target)) if named != of_target => Err(Error::invalid(format!(

@@ -6,14 +6,6 @@
 //! - **Send and receive:** also run [`supervise`], which keeps it connected.
 //! - **Inside a bot that has its own event loop:** pass the SDK's events to the adapter's `answer_*` methods.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
-use taskbell_core::Redactor;
-use taskbell_core::channel::{Channel, CommandHandler, Health, SendError};
-use taskbell_core::route::Platform;
-use tokio::sync::watch;
-
 #[cfg(feature = "console")]
 pub mod console;
 #[cfg(feature = "discord")]
@@ -21,18 +13,25 @@ pub mod discord;
 pub mod kit;
 #[cfg(feature = "matrix")]
 pub mod matrix;
-#[cfg(feature = "chat")]
-mod net;
 pub mod network;
+#[cfg(feature = "chat")]
+mod shared;
 #[cfg(feature = "slack")]
 pub mod slack;
 mod supervise;
 #[cfg(feature = "telegram")]
 pub mod telegram;
-mod timing;
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
 pub use supervise::{listen_until_refused, supervise};
-pub use timing::Timing;
+use taskbell_core::Redactor;
+use taskbell_core::base::back_off;
+use taskbell_core::channel::{Channel, CommandHandler, Health, SendError};
+use taskbell_core::route::Platform;
+use tokio::sync::watch;
 
 /// A [`Channel`] that can also receive.
 #[async_trait]
@@ -100,4 +99,39 @@ pub enum SetupError {
     /// The adapter's cargo feature is off.
     #[error("this build of taskbell lacks the {0} feature")]
     Feature(Platform),
+}
+
+/// How patient an adapter is. The defaults suit the real platforms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timing {
+    /// How long the platform may take to answer a call or a heartbeat: 15 s.
+    pub call: Duration,
+    /// How often an idle link is checked, by a new poll or a heartbeat: 25 s.
+    pub heartbeat: Duration,
+    /// The pause after a first failure, which doubles with each further one: 0.5 s.
+    pub first_retry: Duration,
+    /// The longest such pause: 60 s. A refused token is tried five times less often.
+    pub longest_retry: Duration,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            call: Duration::from_secs(15),
+            heartbeat: Duration::from_secs(25),
+            first_retry: Duration::from_millis(500),
+            longest_retry: Duration::from_secs(60),
+        }
+    }
+}
+
+impl Timing {
+    /// The pause after a failure that followed `earlier` others.
+    fn back_off(&self, earlier: u32) -> Duration {
+        back_off(
+            self.first_retry,
+            self.longest_retry,
+            earlier.saturating_add(1),
+        )
+    }
 }

@@ -6,19 +6,20 @@ use serde_json::{Value, json};
 use serenity::builder::{CreateInteractionResponse, CreateInteractionResponseMessage};
 use serenity::http::{LightMethod, Route};
 use serenity::model::application::{
-    CommandInteraction, ComponentInteraction, InteractionContext, ModalInteraction,
+    CommandInteraction, ComponentInteraction, ComponentType, InputTextStyle, InteractionContext,
+    ModalInteraction,
 };
 use serenity::model::id::{self, ApplicationId, ChannelId, GuildId, InteractionId};
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Button, Message};
 use taskbell_core::route::{Origin, Platform, Target};
-use taskbell_core::{Timestamp, UserId, phrase};
+use taskbell_core::{MessageId, Timestamp, UserId, phrase};
 
 use super::Discord;
-use super::form::{self, Layout};
-use super::render::{BUTTON_PREFIX, Body};
-use crate::net::answering::{log_unanswered, persist};
-use crate::net::markup::Markup;
+use super::render::Body;
+use crate::shared::answering::{log_unanswered, retrying};
+use crate::shared::call::Markup;
+use crate::shared::text::BUTTON_PREFIX;
 
 /// What a command and a button press have in common.
 pub(super) struct Asked<'a> {
@@ -159,9 +160,9 @@ impl Discord {
             let filler = |markup| Body::new(&filler, markup);
             self.reply(LightMethod::Patch, asked.original(), filler)
                 .await?;
-            let whispered = self.whisper(&asked, line).await;
-            whispered.and(
-                self.persist(LightMethod::Delete, asked.original(), None)
+            let shown = self.show_privately(&asked, line).await;
+            shown.and(
+                self.call_retrying(LightMethod::Delete, asked.original(), None)
                     .await,
             )
         };
@@ -198,7 +199,7 @@ impl Discord {
         let Some(action) = button.strip_prefix(BUTTON_PREFIX) else {
             return;
         };
-        let answered = match form::modal(message, layout).filter(|_| action == Button::REPLY) {
+        let answered = match reply_modal(message, layout).filter(|_| action == Button::REPLY) {
             Some(modal) => self.acknowledge(&asked, modal).await,
             None => {
                 self.pass_on(handler, &asked, Request::Button(action.into()))
@@ -214,7 +215,7 @@ impl Discord {
         asked: Asked<'_>,
         data: &Value,
     ) {
-        if let Some(reply) = form::reply_in(data) {
+        if let Some(reply) = reply_in(data) {
             log_unanswered(&self.account, self.pass_on(handler, &asked, reply).await);
         }
     }
@@ -249,7 +250,7 @@ impl Discord {
                 })
                 .await
             }
-            Reply::Private(line) => self.whisper(asked, line).await,
+            Reply::Private(line) => self.show_privately(asked, line).await,
             _ => Ok(()),
         }
     }
@@ -283,7 +284,7 @@ impl Discord {
             token: asked.token,
         };
         match self
-            .persist(LightMethod::Post, route, Some(json!(response)))
+            .call_retrying(LightMethod::Post, route, Some(json!(response)))
             .await
         {
             Err(SendError::Uncertain(_)) => Ok(()),
@@ -291,7 +292,7 @@ impl Discord {
         }
     }
 
-    async fn whisper(&self, asked: &Asked<'_>, line: String) -> Result<(), SendError> {
+    async fn show_privately(&self, asked: &Asked<'_>, line: String) -> Result<(), SendError> {
         let line = Message::plain(line);
         self.reply(LightMethod::Post, asked.follow_up(), |markup| {
             Body::new(&line, markup).private()
@@ -305,23 +306,71 @@ impl Discord {
         route: Route<'_>,
         body: impl Fn(Markup) -> Body<'static>,
     ) -> Result<(), SendError> {
-        persist(self.timing, || {
+        retrying(self.timing, || {
             self.show::<IgnoredAny>(method, route, &body)
         })
         .await
         .map(drop)
     }
 
-    async fn persist(
+    async fn call_retrying(
         &self,
         method: LightMethod,
         route: Route<'_>,
         body: Option<Value>,
     ) -> Result<(), SendError> {
-        persist(self.timing, || {
+        retrying(self.timing, || {
             self.call::<IgnoredAny>(method, route, body.as_ref())
         })
         .await
         .map(drop)
     }
+}
+
+/// The kind of response that opens a modal, and the kind of component that labels an input.
+const MODAL: u8 = 9;
+const LABEL: u8 = 18;
+
+/// What holds a modal's input.
+#[derive(Clone, Copy)]
+pub(super) enum Layout {
+    Label,
+    /// Deprecated by Discord. It is for a host on serenity, which drops what was typed under a label.
+    ActionRow,
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn components(holder: &Value) -> impl Iterator<Item = &Value> {
+    items(&holder["components"]).flat_map(|it| items(&it["components"]).chain(it.get("component")))
+}
+
+/// The response that opens the modal of the reply button under `message`, since reading a reply would need a privileged
+/// intent. Its id names the message, so nothing need be kept meanwhile.
+fn reply_modal(message: &Value, layout: Layout) -> Option<Value> {
+    let button = format!("{BUTTON_PREFIX}{}", Button::REPLY);
+    let label = components(message).find(|it| it["custom_id"] == *button)?["label"].as_str()?;
+    let mut input = json!({ "type": ComponentType::InputText, "style": InputTextStyle::Paragraph, "custom_id": "text" });
+    let holder = match layout {
+        Layout::Label => json!({ "type": LABEL, "label": label, "component": input }),
+        Layout::ActionRow => {
+            input["label"] = label.into();
+            json!({ "type": ComponentType::ActionRow, "components": [input] })
+        }
+    };
+    let id = format!("{button} {}", message["id"].as_str()?);
+    Some(
+        json!({ "type": MODAL, "data": { "custom_id": id, "title": label, "components": [holder] } }),
+    )
+}
+
+/// What was typed into one of our modals, from the submission's data.
+fn reply_in(data: &Value) -> Option<Request> {
+    let ours = data["custom_id"].as_str()?.strip_prefix(BUTTON_PREFIX)?;
+    Some(Request::Reply {
+        to: MessageId::new(ours.strip_prefix(Button::REPLY)?.trim()),
+        text: components(data).next()?["value"].as_str()?.into(),
+    })
 }

@@ -1,12 +1,9 @@
-//! Discord, on serenity's routes, builders and models. It asks for no gateway intent.
+//! Discord, on serenity's routes, builders and models. It asks for no gateway intent. This file has the account, its
+//! calls to the REST API, and what refusals mean.
 
 mod answer;
-mod api;
-mod commands;
-mod form;
-mod gateway;
+mod receive;
 mod render;
-mod session;
 
 use std::collections::HashMap;
 use std::num::NonZeroU64;
@@ -14,11 +11,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::FutureExt;
+use reqwest::RequestBuilder;
+use reqwest::header::CONTENT_LENGTH;
+use reqwest::multipart::Form;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::json;
-use serenity::http::{Http, LightMethod, Route};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use serenity::http::{Http, LightMethod, Request, Route};
 use serenity::model::Permissions;
 use serenity::model::id::{ApplicationId, ChannelId};
 use taskbell_core::channel::{
@@ -32,10 +32,11 @@ use url::Url;
 
 use self::render::Body;
 use crate::kit::Kit;
-use crate::net::answering::while_receiving;
-use crate::net::{self, failure, lock, socket};
 use crate::network::{Endpoint, Fault};
-use crate::{Adapter, SetupError, Timing};
+use crate::shared::answering::while_receiving;
+use crate::shared::call::{self, Answer, Markup, Refusal, Upload, or_plain};
+use crate::shared::{lock, socket};
+use crate::{Adapter, SetupError, Timing, shared};
 
 const NAME: &str = "Discord";
 /// The option of `/tasks` that takes whatever follows it.
@@ -67,7 +68,7 @@ pub struct Discord {
     dm_channels: Mutex<HashMap<NonZeroU64, ChannelId>>,
     /// The names of the commands that are ours, by id, once they are registered.
     commands: OnceLock<HashMap<String, &'static str>>,
-    gateway: Mutex<session::State>,
+    gateway: Mutex<receive::GatewayState>,
 }
 
 /// All that is read of a message or channel, so that a change elsewhere in it cannot turn a delivery into a repeat.
@@ -94,10 +95,10 @@ impl Discord {
                 .trim_start()
                 .trim_start_matches("Bot "),
         );
-        let api_url = net::api_url(api_url, "https://discord.com")?;
+        let api_url = shared::api_url(api_url, "https://discord.com")?;
         Ok(Self {
             account: Account::new(Platform::DISCORD, id),
-            token: net::clean_token("Discord bot token", &bare)?.into(),
+            token: shared::clean_token("Discord bot token", &bare)?.into(),
             api: Endpoint::new(api_url),
             timing: Timing::default(),
             dm_channels: Mutex::default(),
@@ -125,9 +126,9 @@ impl Discord {
     }
 
     async fn channel_of(&self, target: &Target) -> Result<ChannelId, SendError> {
-        let address = failure::address(NAME, &self.account, target)?;
+        let address = call::address(NAME, &self.account, target)?;
         let id: NonZeroU64 =
-            (address.id().parse()).map_err(|_| failure::wrong_platform(NAME, target))?;
+            (address.id().parse()).map_err(|_| call::wrong_platform(NAME, target))?;
         match address.is_user() {
             true => self.dm_channel(id).await,
             false => Ok(id.into()),
@@ -140,7 +141,7 @@ impl Discord {
         }
         let recipient = json!({ "recipient_id": user.to_string() });
         let opened = self.call(LightMethod::Post, Route::UserMeDmChannels, Some(&recipient));
-        let channel: Created<ChannelId> = opened.await.map_err(failure::before_posting)?;
+        let channel: Created<ChannelId> = opened.await.map_err(call::before_posting)?;
         Ok(*lock(&self.dm_channels).entry(user).or_insert(channel.id))
     }
 }
@@ -243,10 +244,7 @@ impl Adapter for Discord {
         health: &watch::Sender<Health>,
     ) -> SendError {
         let words = &handler.words(&self.account);
-        let receive = |interactions| {
-            self.receive(interactions, words, health)
-                .map(|Err(why)| why)
-        };
+        let receive = |interactions| self.receive(interactions, words, health);
         while_receiving(self, health, receive, |interaction| {
             self.dispatch(&*handler, interaction)
         })
@@ -273,4 +271,149 @@ impl Adapter for Discord {
     fn timing(&self) -> Timing {
         self.timing
     }
+}
+
+const BAD_TOKEN: &str = "Discord refuses the bot token; reset it on the Bot page of the Developer Portal and configure the new one";
+
+const INVALID_FORM_BODY: u64 = 50035;
+const OPENING_DMS_TOO_FAST: u64 = 40003;
+const TOO_MANY_EDITS_OF_AN_OLD_MESSAGE: u64 = 30046;
+
+impl Discord {
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<&Value>,
+    ) -> Result<T, SendError> {
+        Ok(self.exchange(method, route, body, None).await?)
+    }
+
+    /// Makes a call that shows a message.
+    async fn show<'a, T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: impl Fn(Markup) -> Body<'a>,
+    ) -> Result<T, SendError> {
+        let call = |body| async move { self.exchange(method, route, Some(&body), None).await };
+        or_plain(|markup| json!(body(markup)), call).await
+    }
+
+    /// Posts `body` with one file.
+    async fn upload<'a, T: DeserializeOwned>(
+        &self,
+        route: Route<'_>,
+        body: impl Fn(Markup) -> Body<'a>,
+        file: &LocalFile,
+    ) -> Result<T, SendError> {
+        let call = |mut body: Value| async move {
+            body["attachments"] = json!([{ "id": 0, "filename": file.name }]);
+            let form = Form::new()
+                .text("payload_json", body.to_string())
+                .part("files[0]", Upload::part(file).await?);
+            self.exchange(LightMethod::Post, route, None, Some(form))
+                .await
+        };
+        or_plain(|markup| json!(body(markup)), call).await
+    }
+
+    /// serenity's `Http` is not used: with its rate limiter on, it ignores a proxy and calls the real Discord.
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<&Value>,
+        form: Option<Form>,
+    ) -> Result<T, Refusal> {
+        let limit = form
+            .as_ref()
+            .map_or(self.timing.call, |_| call::UPLOAD_TIME);
+        let token = self.token.expose_secret();
+        let interaction_token = match route {
+            Route::InteractionResponse { token, .. }
+            | Route::WebhookOriginalInteractionResponse { token, .. }
+            | Route::WebhookFollowupMessages { token, .. } => token,
+            _ => "",
+        };
+        let request =
+            Request::new(route, method).body(body.map(|body| body.to_string().into_bytes()));
+        let answer = call::exchange(NAME, &self.api, limit, |client| {
+            let built = request.build(
+                client,
+                &format!("Bot {token}"),
+                Some(self.api.url().as_str()),
+            );
+            let built = match form {
+                Some(form) => built.ok().and_then(|built| with_form(built, form)),
+                None => built.ok(),
+            };
+            built.ok_or_else(|| {
+                SendError::Permanent("cannot form a request to Discord; check api_url".into())
+            })
+        })
+        .await?;
+        if !(200..300).contains(&answer.status) {
+            return Err(match refusal(&answer, &[token, interaction_token]) {
+                SendError::Permanent(why) if answer.body["code"] == INVALID_FORM_BODY => {
+                    Refusal::Markup(why)
+                }
+                other => other.into(),
+            });
+        }
+        T::deserialize(&answer.body).map_err(|_| call::unexpected(NAME, answer.status).into())
+    }
+}
+
+/// serenity's own forms hold a whole file in memory.
+fn with_form(request: RequestBuilder, form: Form) -> Option<RequestBuilder> {
+    let (client, request) = request.build_split();
+    let mut request = request.ok()?;
+    request.headers_mut().remove(CONTENT_LENGTH);
+    Some(RequestBuilder::from_parts(client, request).multipart(form))
+}
+
+fn refusal(answer: &Answer, secrets: &[&str]) -> SendError {
+    let own_wait = answer.body["retry_after"].as_f64();
+    let wait = call::pause(own_wait.or(answer.retry_after()));
+    match (
+        answer.status,
+        answer.body["code"].as_u64(),
+        answer.body["message"].as_str(),
+    ) {
+        // A limit without Discord's own body comes from its edge, and covers this whole address.
+        (429, ..) if answer.body["global"] == true || own_wait.is_none() => {
+            SendError::WaitEverywhere(wait)
+        }
+        (429, ..) | (_, Some(OPENING_DMS_TOO_FAST | TOO_MANY_EDITS_OF_AN_OLD_MESSAGE), _) => {
+            SendError::Wait(wait)
+        }
+        (401, Some(0), _) => SendError::BadCredentials(BAD_TOKEN.into()),
+        (400.., Some(code @ 1..), Some(said)) => {
+            let remedy = remedy(code)
+                .map(|remedy| format!("; {remedy}"))
+                .unwrap_or_default();
+            SendError::Permanent(format!(
+                "Discord says \"{}\" ({code}){remedy}",
+                call::quote(said, secrets)
+            ))
+        }
+        (status, ..) => call::unexpected(NAME, status),
+    }
+}
+
+fn remedy(code: u64) -> Option<&'static str> {
+    Some(match code {
+        10003 => "check the channel id, and that the channel or thread still exists",
+        10013 | 50033 => "check the user id",
+        50001 => "invite the bot to the server and give it View Channel there",
+        50013 => {
+            "give the bot Send Messages, Send Messages in Threads and Attach Files in that channel"
+        }
+        50007 | 50278 => "the user must share a server with the bot and allow DMs from its members",
+        50008 => "a forum takes no messages, so send to one of its posts",
+        50083 | 160005 => "unarchive or unlock the thread",
+        200000 => "exempt the bot from the server's AutoMod rule",
+        _ => return None,
+    })
 }

@@ -9,11 +9,8 @@ use serenity::model::application::ButtonStyle;
 use serenity::model::channel::MessageFlags;
 use taskbell_core::message::{Addressee, Block, Button, Line, Message, Role, Span};
 
-use crate::net::links::{self, Piece};
-use crate::net::markup::Markup;
-
-/// Marks our buttons among those of a host that shares the application.
-pub(super) const BUTTON_PREFIX: &str = "taskbell:";
+use crate::shared::call::Markup;
+use crate::shared::text::{BUTTON_PREFIX, Piece, join_blocks, split_links};
 
 /// A zero-width space. It keeps markers apart where a backslash cannot, as in code.
 const BREAK: char = '\u{200b}';
@@ -41,7 +38,7 @@ impl<'a> Body<'a> {
         let row = |row: &Vec<Button>| CreateActionRow::Buttons(row.iter().map(button).collect());
         Self {
             content: match markup {
-                Markup::Native => markdown(message),
+                Markup::Native => join_blocks(message, markdown),
                 Markup::Plain => literal(&message.to_string()),
             },
             components: message.buttons().iter().map(row).collect(),
@@ -89,29 +86,16 @@ fn button(button: &Button) -> CreateButton {
         .style(ButtonStyle::Secondary)
 }
 
-fn markdown(message: &Message) -> String {
-    let mut content = String::new();
-    for block in message.blocks() {
-        if !content.is_empty() {
-            content += if matches!(block, Block::Title(_)) {
-                "\n\n"
-            } else {
-                "\n"
-            };
-        }
-        content += &match block {
-            Block::Title(title) => format!("**{}**", literal(title)),
-            Block::Note(note) => format!("-# {}", literal(note)),
-            Block::Output(output) => fenced("", output),
-            Block::Command { lead, command, .. } => note_ending_in(lead, &code(command)),
-            Block::Time { lead, at, .. } => {
-                note_ending_in(lead, &format!("<t:{}:f>", at.as_seconds()))
-            }
-            Block::Rich(rich) => formatted(rich.lines()),
-            _ => literal(block.text()),
-        };
+fn markdown(block: &Block) -> String {
+    match block {
+        Block::Title(title) => format!("**{}**", literal(title)),
+        Block::Note(note) => format!("-# {}", literal(note)),
+        Block::Output(output) => fenced("", output),
+        Block::Command { lead, command, .. } => note_ending_in(lead, &code(command)),
+        Block::Time { lead, at, .. } => note_ending_in(lead, &format!("<t:{}:f>", at.as_seconds())),
+        Block::Rich(rich) => formatted(rich.lines()),
+        _ => literal(block.text()),
     }
-    content
 }
 
 fn note_ending_in(lead: &str, markup: &str) -> String {
@@ -212,7 +196,7 @@ fn literal_from(text: &str, starts_line: bool) -> String {
         Piece::Link(link) => format!("<{link}>"),
         Piece::Words(words) => escaped(words, starts_line),
     };
-    links::split(text).into_iter().map(piece).collect()
+    split_links(text).into_iter().map(piece).collect()
 }
 
 /// Escapes only what could be markup where it stands, since a push notification may show the backslashes.

@@ -14,7 +14,7 @@ use super::Matrix;
 use super::post::{current_content, fresh_nonce, message_id};
 use super::render::{BUTTONS, KEYS};
 use super::rooms::{Place, conversation};
-use crate::net::answering::{log_unanswered, persist};
+use crate::shared::answering::{log_unanswered, retrying};
 
 /// What an event asks, and where.
 struct Heard {
@@ -66,14 +66,14 @@ impl Matrix {
         let heard = match event["type"].as_str() {
             _ if sender == self.me().await? => None,
             Some("m.room.message") => said(room, event),
-            Some("m.reaction") => persist(self.timing, || self.pressed(room, event)).await?,
+            Some("m.reaction") => retrying(self.timing, || self.pressed(room, event)).await?,
             Some("m.room.tombstone") => return self.move_on_from(room).await,
             _ => None,
         };
         let Some((heard, id)) = heard.zip(event["event_id"].as_str()) else {
             return Ok(());
         };
-        let is_direct = persist(self.timing, || self.is_direct(room, sender)).await?;
+        let is_direct = retrying(self.timing, || self.is_direct(room, sender)).await?;
         let Some(here) = conversation(room, is_direct.then_some(sender), heard.thread.as_deref())
         else {
             return Ok(());
@@ -81,7 +81,7 @@ impl Matrix {
         let asked = heard.pressed.is_none().then(|| MessageId::new(id));
         let mut inbound = self.inbound(here, sender, id, heard.request);
         if !is_direct {
-            let former = persist(self.timing, || self.predecessor(room)).await?;
+            let former = retrying(self.timing, || self.predecessor(room)).await?;
             inbound.alias = former.and_then(|room| conversation(&room, None, None));
         }
         inbound.message_id.clone_from(&asked);
@@ -91,7 +91,7 @@ impl Matrix {
 
         let reply = match (handler.handle(inbound).await, &heard.pressed) {
             (Reply::Replace(reply), Some(pressed)) => {
-                return persist(self.timing, || self.replace(pressed, &reply)).await;
+                return retrying(self.timing, || self.replace(pressed, &reply)).await;
             }
             (Reply::Post(reply) | Reply::Replace(reply), _) => reply,
             // Matrix has no way to answer one member of a room.
@@ -105,15 +105,15 @@ impl Matrix {
             room: room.into(),
             thread: heard.thread,
         };
-        persist(self.timing, || self.require_plain(room)).await?;
-        persist(self.timing, || self.post(&place, &reply, &nonce))
+        retrying(self.timing, || self.require_plain(room)).await?;
+        retrying(self.timing, || self.post(&place, &reply, &nonce))
             .await
             .map(drop)
     }
 
     /// Joins the room that replaces `room`, so as to hear commands there. A private one first has to invite the bot.
     async fn move_on_from(&self, room: &RoomId) -> Result<(), SendError> {
-        match persist(self.timing, || self.follow_upgrades(room)).await {
+        match retrying(self.timing, || self.follow_upgrades(room)).await {
             Ok(_) | Err(SendError::Permanent(_)) => Ok(()),
             Err(why) => Err(why),
         }
@@ -169,13 +169,13 @@ impl Matrix {
             return tracing::warn!(%account, sender, "not joining a room, since whoever invited the bot is not allowed");
         }
         let joining = async {
-            persist(self.timing, || self.join(&room, direct_with)).await?;
+            retrying(self.timing, || self.join(&room, direct_with)).await?;
             if !self.is_encrypted(&room).await? {
                 return Ok(());
             }
             // Some clients encrypt every DM that they start, so the bot starts one itself.
             let plain = match direct_with {
-                Some(user) => Some(persist(self.timing, || self.plain_room_with(user)).await),
+                Some(user) => Some(retrying(self.timing, || self.plain_room_with(user)).await),
                 None => None,
             };
             // Nothing else would tell them why it stays silent.
@@ -202,7 +202,7 @@ impl Matrix {
         let message = Message::plain(handler.words(&self.account).say(phrase)).quietly();
         let (room, thread, nonce) = (room.into(), None, fresh_nonce());
         let place = Place { room, thread };
-        persist(self.timing, || self.post(&place, &message, &nonce))
+        retrying(self.timing, || self.post(&place, &message, &nonce))
             .await
             .map(drop)
     }

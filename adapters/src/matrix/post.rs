@@ -11,11 +11,10 @@ use taskbell_core::channel::{SendError, Sent};
 use taskbell_core::message::{Button, LocalFile, Message};
 use taskbell_core::{EventId as RandomId, MessageId};
 
-use super::api::{field, raw};
 use super::rooms::Place;
-use super::{Matrix, render};
-use crate::net::upload::{self, Upload};
-use crate::net::{failure, lock};
+use super::{Matrix, field, raw, render};
+use crate::shared::call::{self, Upload};
+use crate::shared::lock;
 
 /// Each reaction counts against the server's limit, so a long list of options is left without.
 const MAX_OFFERED: usize = 4;
@@ -146,7 +145,7 @@ impl Matrix {
         nonce: &str,
     ) -> Result<Sent, SendError> {
         let upload = Upload::open(file).await?;
-        let media_type = upload::media_type(file);
+        let media_type = call::media_type(file);
         let kind = match media_type.split('/').next() {
             _ if file.image.is_some() => "m.image",
             Some("video") => "m.video",
@@ -163,7 +162,7 @@ impl Matrix {
             None => self
                 .upload(file, upload)
                 .await
-                .map_err(failure::before_posting)?,
+                .map_err(call::before_posting)?,
         };
         let mut content = render::content(caption, &Value::Null);
         (content["msgtype"], content["info"]) = (kind.into(), info);
@@ -183,10 +182,12 @@ impl Matrix {
     ) -> Result<String, SendError> {
         let mut request = create_content::v3::Request::new(Vec::new());
         request.filename = Some(file.name.clone());
-        request.content_type = Some(upload::media_type(file).into());
+        request.content_type = Some(call::media_type(file).into());
         let streamed =
             |built: reqwest::RequestBuilder| built.header(CONTENT_LENGTH, size).body(body);
-        let stored = self.call_within(upload::LIMIT, request, streamed).await?;
+        let stored = self
+            .call_within(call::UPLOAD_TIME, request, streamed)
+            .await?;
         field(&stored, "content_uri").map(Into::into)
     }
 

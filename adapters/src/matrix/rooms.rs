@@ -3,6 +3,7 @@
 //! Matrix has no DMs, only rooms that a user lists as such. Anyone can be added to one later, so a room counts as a DM
 //! only while it is on the bot's list and holds nobody else.
 
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use ruma::api::client::config::{get_global_account_data, set_global_account_data};
@@ -12,15 +13,14 @@ use ruma::api::client::room::create_room;
 use ruma::events::{GlobalAccountDataEventType, StateEventType};
 use ruma::{OwnedRoomId, RoomId, UserId};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use taskbell_core::channel::SendError;
 use taskbell_core::route::Target;
 use tokio::time::Instant;
 
-use super::api::{field, not_matrix, raw};
-use super::state::Directs;
-use super::{Matrix, NAME};
-use crate::net::failure;
+use super::{Matrix, NAME, field, not_matrix, raw};
+use crate::shared::call;
+use crate::shared::lock;
 
 /// How long the list is trusted for, since someone may edit it in a client.
 const LIST_LIFE: Duration = Duration::from_mins(1);
@@ -39,6 +39,16 @@ pub(super) fn conversation(
         .map(|root| format!(":thread:{root}"))
         .unwrap_or_default();
     format!("matrix:{chat}{thread}").parse().ok()
+}
+
+/// The bot's `m.direct`.
+#[derive(Default)]
+pub(super) struct Directs {
+    /// Each user's rooms, oldest first.
+    rooms: BTreeMap<String, Vec<String>>,
+    read_at: Option<Instant>,
+    /// The rooms that have been looked for in it. A new one may have been listed since it was read.
+    asked_about: HashSet<OwnedRoomId>,
 }
 
 /// A room that is known not to be encrypted, and a thread in it.
@@ -71,13 +81,13 @@ enum Company {
 
 impl Matrix {
     pub(super) async fn place_of(&self, target: &Target) -> Result<Place, SendError> {
-        let wrong = || failure::wrong_platform(NAME, target);
-        let address = failure::address(NAME, &self.account, target)?;
+        let wrong = || call::wrong_platform(NAME, target);
+        let address = call::address(NAME, &self.account, target)?;
         let room = if target.is_direct() {
             let user = UserId::parse(address.id()).map_err(|_| wrong())?;
             self.room_with(&user, address.thread())
                 .await
-                .map_err(failure::before_posting)?
+                .map_err(call::before_posting)?
         } else {
             let room = RoomId::parse(address.id()).map_err(|_| wrong())?;
             let now = self.follow_upgrades(&room).await?;
@@ -319,5 +329,83 @@ impl Matrix {
             list,
         );
         self.call(request).await.map(drop)
+    }
+}
+
+/// Rooms could name one another in a ring.
+const MAX_UPGRADES: usize = 16;
+
+fn room_at(id: &Value) -> Option<OwnedRoomId> {
+    RoomId::parse(id.as_str()?).ok()
+}
+
+impl Matrix {
+    /// The room that `room` now is: an upgrade closes a room with a tombstone, and goes on under a new id.
+    /// The bot joins any that has replaced it.
+    pub(super) async fn follow_upgrades(&self, room: &RoomId) -> Result<OwnedRoomId, SendError> {
+        let mut room = room.to_owned();
+        for _ in 0..MAX_UPGRADES {
+            let Some(next) = self.successor(&room).await? else {
+                break;
+            };
+            let refused =
+                |remedy| SendError::Permanent(format!("the room was replaced by {next}; {remedy}"));
+            match self
+                .call(join_room_by_id::v3::Request::new(next.clone()))
+                .await
+            {
+                Err(SendError::Permanent(_)) => return Err(refused("invite the bot there")),
+                joined => joined.map_err(call::before_posting)?,
+            };
+            // A tombstone can name any room, and would then join two rooms' tasks.
+            if self.claimed_predecessor(&next).await?.as_ref() != Some(&room) {
+                return Err(refused(
+                    "that is no upgrade of it, so send there by its own id",
+                ));
+            }
+            room = next;
+        }
+        Ok(room)
+    }
+
+    /// The room that was upgraded to `room`, if the bot can see that both say so.
+    pub(super) async fn predecessor(
+        &self,
+        room: &RoomId,
+    ) -> Result<Option<OwnedRoomId>, SendError> {
+        let Some(former) = self.claimed_predecessor(room).await? else {
+            return Ok(None);
+        };
+        match self.successor(&former).await {
+            Err(SendError::Permanent(_)) => Ok(None),
+            next => Ok((next?.as_deref() == Some(room)).then_some(former)),
+        }
+    }
+
+    pub(super) async fn claimed_predecessor(
+        &self,
+        room: &RoomId,
+    ) -> Result<Option<OwnedRoomId>, SendError> {
+        Ok(room_at(
+            &self.creation(room).await?["predecessor"]["room_id"],
+        ))
+    }
+
+    /// What the room was created with, which never changes.
+    pub(super) async fn creation(&self, room: &RoomId) -> Result<Value, SendError> {
+        if let Some(known) = lock(&self.creations).get(room) {
+            return Ok(known.clone());
+        }
+        let content = self
+            .state(room, StateEventType::RoomCreate)
+            .await?
+            .unwrap_or_default();
+        lock(&self.creations).insert(room.into(), content.clone());
+        Ok(content)
+    }
+
+    async fn successor(&self, room: &RoomId) -> Result<Option<OwnedRoomId>, SendError> {
+        let tombstone = self.state(room, StateEventType::RoomTombstone).await?;
+        Ok(tombstone.and_then(|it| room_at(&it["replacement_room"])))
     }
 }

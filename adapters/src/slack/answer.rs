@@ -4,6 +4,7 @@
 //! at a time, so that one which is not needed cannot cost a command.
 
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slack_morphism::prelude::{
     SlackCommandEvent, SlackInteractionBlockActionsEvent, SlackInteractionViewSubmissionEvent,
@@ -14,11 +15,11 @@ use taskbell_core::message::{Button, Message};
 use taskbell_core::route::{Origin, Platform, Target};
 use taskbell_core::{MessageId, Timestamp, UserId, phrase};
 
-use super::form::{self, Place};
-use super::render::{self, BUTTON_PREFIX, Links};
+use super::render::{self, Links};
 use super::{Slack, message_id};
-use crate::net::answering::{log_unanswered, persist};
-use crate::net::lock;
+use crate::shared::answering::{log_unanswered, retrying};
+use crate::shared::lock;
+use crate::shared::text::BUTTON_PREFIX;
 
 /// Who asked, and where.
 struct Asked<'a> {
@@ -172,7 +173,7 @@ impl Slack {
                 thread: asked.thread.map(Into::into),
                 ts: ts.into(),
             };
-            let opening = form::opening(asked.event_id, button["text"]["text"].as_str()?, &place);
+            let opening = reply_modal(asked.event_id, button["text"]["text"].as_str()?, &place);
             log_unanswered(
                 &self.account,
                 self.call::<IgnoredAny>("views.open", &opening).await,
@@ -184,10 +185,10 @@ impl Slack {
             .await
         {
             Reply::Replace(new) if pressed["is_ephemeral"] == true => {
-                self.whisper(&asked, &new, true).await
+                self.show_privately(&asked, &new, true).await
             }
             Reply::Replace(new) => {
-                persist(self.timing, || self.update(asked.channel, ts, &new)).await
+                retrying(self.timing, || self.update(asked.channel, ts, &new)).await
             }
             reply => self.show(handler, &asked, reply).await,
         };
@@ -200,7 +201,7 @@ impl Slack {
         handler: &dyn CommandHandler,
         submission: &Value,
     ) -> Option<()> {
-        let (place, text) = form::submitted(&submission["view"])?;
+        let (place, text) = submitted(&submission["view"])?;
         let asked = Asked {
             ts: None,
             user: submission["user"]["id"].as_str()?,
@@ -269,24 +270,10 @@ impl Slack {
 
     /// A slash command can come from a DM between two people, which looks the same but is not the user's DM with us.
     async fn is_dm_with_bot(&self, asked: &Asked<'_>) -> bool {
-        if let Some(known) = lock(&self.dm_channels).get(asked.user) {
-            return known == asked.channel;
-        }
-        let opened = self
-            .call::<Value>("conversations.open", &json!({ "users": asked.user }))
-            .await;
-        let opened = opened.inspect_err(
-            |why| tracing::warn!(account = %self.account, "could not look up a DM: {why}"),
-        );
-        let Some(ours) = opened
-            .as_ref()
-            .ok()
-            .and_then(|opened| opened["channel"]["id"].as_str())
-        else {
-            return false;
-        };
-        lock(&self.dm_channels).insert(asked.user.into(), ours.into());
-        ours == asked.channel
+        let warn =
+            |why: &_| tracing::warn!(account = %self.account, "could not look up a DM: {why}");
+        let ours = self.dm_channel(asked.user).await.inspect_err(warn);
+        ours.is_ok_and(|ours| ours == asked.channel)
     }
 
     async fn show(
@@ -300,10 +287,14 @@ impl Slack {
             Reply::Private(line) if asked.is_direct() && asked.response_url.is_none() => {
                 Message::plain(line)
             }
-            Reply::Private(line) => return self.whisper(asked, &Message::plain(line), false).await,
+            Reply::Private(line) => {
+                return self
+                    .show_privately(asked, &Message::plain(line), false)
+                    .await;
+            }
             _ => return Ok(()),
         };
-        match persist(self.timing, || {
+        match retrying(self.timing, || {
             self.post(asked.channel, asked.thread, &message)
         })
         .await
@@ -311,11 +302,11 @@ impl Slack {
             // A command can come from a conversation that the bot is not in. The asker still gets the answer, and
             // learns now that results would not arrive there.
             Err(SendError::Permanent(why)) if asked.response_url.is_some() => {
-                self.whisper(asked, &message, false).await?;
+                self.show_privately(asked, &message, false).await?;
                 if asked.is_direct() {
                     return Ok(());
                 }
-                self.whisper(
+                self.show_privately(
                     asked,
                     &Message::plain(
                         handler
@@ -331,7 +322,7 @@ impl Slack {
     }
 
     /// Shows `message` to the asker alone, as a new message or in place of the one whose button was pressed.
-    async fn whisper(
+    async fn show_privately(
         &self,
         asked: &Asked<'_>,
         message: &Message,
@@ -351,7 +342,7 @@ impl Slack {
                     ],
                 )
             };
-            return persist(self.timing, || {
+            return retrying(self.timing, || {
                 self.display::<IgnoredAny>("chat.postEphemeral", request)
             })
             .await
@@ -366,6 +357,48 @@ impl Slack {
             response["replace_original"] = replace.into();
             response
         };
-        persist(self.timing, || self.respond(url, response)).await
+        retrying(self.timing, || self.respond(url, response)).await
     }
+}
+
+const MAX_TITLE: usize = 24;
+/// Names the modal's one block, and the input in it.
+const FIELD: &str = "text";
+
+/// The message whose button was pressed. It travels with the modal, so nothing need be kept meanwhile.
+#[derive(Serialize, Deserialize)]
+struct Place {
+    channel: String,
+    thread: Option<String>,
+    ts: String,
+}
+
+fn callback_id() -> String {
+    format!("{BUTTON_PREFIX}form")
+}
+
+/// The request to `views.open`. A button opens a modal, since reading a reply would need a channel's history.
+fn reply_modal(trigger_id: &str, label: &str, place: &Place) -> Value {
+    let plain = |text: &str| json!({ "type": "plain_text", "text": text });
+    let input = json!({ "type": "plain_text_input", "action_id": FIELD, "multiline": true });
+    json!({
+        "trigger_id": trigger_id,
+        "view": {
+            "type": "modal",
+            "callback_id": callback_id(),
+            "private_metadata": json!(place).to_string(),
+            "title": plain(&label.chars().take(MAX_TITLE).collect::<String>()),
+            "submit": plain("OK"),
+            "blocks": [{ "type": "input", "block_id": FIELD, "label": plain(label), "element": input }],
+        },
+    })
+}
+
+/// Where one of our modals was opened, and what was typed into it.
+fn submitted(view: &Value) -> Option<(Place, &str)> {
+    let place = view["private_metadata"]
+        .as_str()
+        .filter(|_| view["callback_id"] == *callback_id())?;
+    let text = view["state"]["values"][FIELD][FIELD]["value"].as_str()?;
+    Some((serde_json::from_str(place).ok()?, text))
 }

@@ -1,22 +1,19 @@
 //! Slack, in Socket Mode, so that no public URL is needed. A host can hand it slack-morphism's events.
+//! This file has the account, its calls to the Web API, and what refusals mean.
 
 mod answer;
-mod api;
-mod file;
-mod form;
-mod mention;
+mod receive;
 mod render;
-mod socket_mode;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::FutureExt;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use taskbell_core::channel::{
     Capabilities, Channel, CommandHandler, Health, Pace, SendError, Sent,
@@ -29,10 +26,11 @@ use url::Url;
 
 use self::render::Links;
 use crate::kit::{Input, Kit};
-use crate::net::answering::while_receiving;
-use crate::net::{self, failure, lock, socket};
 use crate::network::{Endpoint, Fault};
-use crate::{Adapter, SetupError, Timing};
+use crate::shared::answering::while_receiving;
+use crate::shared::call::{self, Answer, Markup, Refusal, Upload, or_plain};
+use crate::shared::{lock, socket};
+use crate::{Adapter, SetupError, Timing, shared};
 
 const NAME: &str = "Slack";
 const MAX_COMMAND_LEN: usize = 32;
@@ -95,7 +93,7 @@ impl Slack {
         command: &str,
         api_url: Option<Url>,
     ) -> Result<Self, SetupError> {
-        let token = |what, token| net::clean_token(what, token).map(SecretString::from);
+        let token = |what, token| shared::clean_token(what, token).map(SecretString::from);
         let command = command.strip_prefix('/').unwrap_or(command).to_lowercase();
         let is_one_word =
             !command.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control());
@@ -104,7 +102,7 @@ impl Slack {
         }
         Ok(Self {
             account: Account::new(Platform::SLACK, id),
-            api: Endpoint::new(net::api_url(api_url, "https://slack.com/api")?),
+            api: Endpoint::new(shared::api_url(api_url, "https://slack.com/api")?),
             bot_token: token("Slack bot token", &bot_token)?,
             app_token: app_token
                 .as_ref()
@@ -140,7 +138,7 @@ impl Slack {
             let fields = [("channel", Some(channel)), ("thread_ts", thread)];
             let mut request = render::body(message, markup, Links::Tappable, fields);
             if let Some(user) = &to.user {
-                mention::add(&mut request, user);
+                render::add_mention(&mut request, user);
             }
             request
         };
@@ -178,7 +176,7 @@ impl Channel for Slack {
     }
 
     async fn send(&self, to: &Target, message: &Message, _nonce: &str) -> Result<Sent, SendError> {
-        let address = failure::address(NAME, &self.account, to)?;
+        let address = call::address(NAME, &self.account, to)?;
         let id = address.id();
         let Posted { channel, ts } = self.post(id, address.thread(), message).await?;
         let channel = channel.unwrap_or_else(|| id.into());
@@ -239,7 +237,7 @@ impl Adapter for Slack {
         handler: Arc<dyn CommandHandler>,
         health: &watch::Sender<Health>,
     ) -> SendError {
-        let receive = |envelopes| self.receive(envelopes, health).map(|Err(why)| why);
+        let receive = |envelopes| self.receive(envelopes, health);
         while_receiving(self, health, receive, |envelope| {
             self.dispatch(&*handler, envelope)
         })
@@ -256,4 +254,332 @@ impl Adapter for Slack {
     fn timing(&self) -> Timing {
         self.timing
     }
+}
+
+/// The scopes that only files need, and which files.
+const SCOPES: [(&str, &str); 2] = [
+    ("files:write", "no file can be sent"),
+    ("im:write", "files may not reach a DM"),
+];
+
+#[derive(Deserialize)]
+struct Ticket {
+    upload_url: String,
+    file_id: String,
+}
+
+impl Slack {
+    /// Slack names an address, takes the bytes there, and is then told where to show them.
+    async fn post_file(
+        &self,
+        to: &Target,
+        file: &LocalFile,
+        caption: &Message,
+    ) -> Result<Sent, SendError> {
+        let preparing = async { Ok((self.place_of(to).await?, self.upload(file).await?)) };
+        let ((channel, thread), id) = preparing.await.map_err(call::before_posting)?;
+        // A title is plain text, while a comment could mention someone.
+        let mut request =
+            json!({ "files": [{ "id": id, "title": caption.to_string() }], "channel_id": channel });
+        if let Some(thread) = thread {
+            request["thread_ts"] = thread.into();
+        }
+        self.call::<IgnoredAny>("files.completeUploadExternal", &request)
+            .await?;
+        Ok(Sent::new(MessageId::new(id)))
+    }
+
+    /// Why files cannot be sent, if the token shows that.
+    async fn lack_of_scopes(&self) -> Option<Vec<String>> {
+        let answer = self.post_form("auth.test", &[]).await.ok()?;
+        let granted = answer.header("x-oauth-scopes")?;
+        let lacks = |scope| granted.split(',').all(|granted| granted.trim() != scope);
+        let lacked = SCOPES.into_iter().filter(|(scope, _)| lacks(*scope));
+        Some(
+            lacked
+                .map(|(scope, loss)| format!("{loss}: {}", lacking(scope)))
+                .collect(),
+        )
+    }
+
+    /// The channel and thread. Here a user's id does not stand for their DM.
+    async fn place_of<'a>(&self, to: &'a Target) -> Result<(String, Option<&'a str>), SendError> {
+        let address = call::address(NAME, &self.account, to)?;
+        let channel = match address.is_user() {
+            true => self.dm_channel(address.id()).await?,
+            false => address.id().into(),
+        };
+        Ok((channel, address.thread()))
+    }
+
+    /// The bot's DM with `user`.
+    async fn dm_channel(&self, user: &str) -> Result<String, SendError> {
+        if let Some(known) = lock(&self.dm_channels).get(user) {
+            return Ok(known.clone());
+        }
+        let request = json!({ "users": user });
+        let opened: Value = self.call("conversations.open", &request).await?;
+        let channel =
+            (opened["channel"]["id"].as_str()).ok_or_else(|| call::unexpected(NAME, 200))?;
+        lock(&self.dm_channels).insert(user.into(), channel.into());
+        Ok(channel.into())
+    }
+
+    /// Returns the file's id. Nobody sees it yet.
+    async fn upload(&self, file: &LocalFile) -> Result<String, SendError> {
+        let Upload { body, size } = Upload::open(file).await?;
+        let fields = [("filename", &*file.name), ("length", &size.to_string())];
+        let answer = self
+            .post_form("files.getUploadURLExternal", &fields)
+            .await?;
+        let Ticket {
+            upload_url,
+            file_id,
+        } = self.read(&answer)?;
+        let url = Url::parse(&upload_url).map_err(|_| call::unexpected(NAME, answer.status))?;
+        let taken = call::exchange(
+            NAME,
+            &Endpoint::new(url.clone()),
+            call::UPLOAD_TIME,
+            |client| Ok(client.post(url).header(CONTENT_LENGTH, size).body(body)),
+        )
+        .await?;
+        match taken.status {
+            200 => Ok(file_id),
+            status => Err(call::unexpected(NAME, status)),
+        }
+    }
+}
+
+const BOT_TOKEN_REMEDY: &str = "install the app with the manifest's scopes, and copy its xoxb- bot token from OAuth & Permissions";
+const APP_TOKEN_REMEDY: &str = "turn on Socket Mode, and make an xapp- app token with connections:write under Basic Information";
+
+/// Slack warns of JSON that does not name its character set.
+const JSON: &str = "application/json; charset=utf-8";
+
+#[derive(Deserialize)]
+struct Opened {
+    url: String,
+}
+
+impl Slack {
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        request: &Value,
+    ) -> Result<T, SendError> {
+        Ok(self
+            .call_as(&self.bot_token, BOT_TOKEN_REMEDY, method, request)
+            .await?)
+    }
+
+    /// Makes a call that shows a message.
+    async fn display<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        request: impl Fn(Markup) -> Value,
+    ) -> Result<T, SendError> {
+        let call = |request| async move {
+            self.call_as(&self.bot_token, BOT_TOKEN_REMEDY, method, &request)
+                .await
+        };
+        or_plain(request, call).await
+    }
+
+    /// The address holds a ticket, good for one socket.
+    async fn socket_url(&self) -> Result<String, SendError> {
+        let missing =
+            || format!("Slack needs an app token to receive commands; {APP_TOKEN_REMEDY}");
+        let token = self
+            .app_token
+            .as_ref()
+            .ok_or_else(|| SendError::BadCredentials(missing()))?;
+        let opened: Opened = self
+            .call_as(token, APP_TOKEN_REMEDY, "apps.connections.open", &json!({}))
+            .await?;
+        Ok(opened.url)
+    }
+
+    /// Answers through an event's own address, which works where the bot is not a member and takes no token.
+    async fn respond(
+        &self,
+        url: &str,
+        response: impl Fn(Markup) -> Value,
+    ) -> Result<(), SendError> {
+        let url = &Url::parse(url)
+            .map_err(|_| SendError::Permanent("Slack gave no address to answer at".into()))?;
+        let call = |response| async move {
+            let answer = self
+                .post_json(&Endpoint::new(url.clone()), url.clone(), None, &response)
+                .await?;
+            // A success here may be a bare `ok`, which is not JSON.
+            complaint(&answer, url.path(), BOT_TOKEN_REMEDY).map_or(Ok(()), Err)
+        };
+        or_plain(response, call).await
+    }
+
+    async fn call_as<T: DeserializeOwned>(
+        &self,
+        token: &SecretString,
+        token_remedy: &str,
+        method: &str,
+        request: &Value,
+    ) -> Result<T, Refusal> {
+        let token = token.expose_secret();
+        let answer = self
+            .post_json(&self.api, self.url_of(method), Some(token), request)
+            .await?;
+        read(&answer, token, token_remedy)
+    }
+
+    /// For the methods that take no JSON, and for answers that say more than their body.
+    async fn post_form(&self, method: &str, fields: &[(&str, &str)]) -> Result<Answer, SendError> {
+        call::exchange(NAME, &self.api, self.timing.call, |client| {
+            let request = client.post(self.url_of(method));
+            Ok(request
+                .bearer_auth(self.bot_token.expose_secret())
+                .form(fields))
+        })
+        .await
+    }
+
+    fn read<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T, SendError> {
+        Ok(read(
+            answer,
+            self.bot_token.expose_secret(),
+            BOT_TOKEN_REMEDY,
+        )?)
+    }
+
+    fn url_of(&self, method: &str) -> Url {
+        let mut url = self.api.url().clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push(method);
+        }
+        url
+    }
+
+    async fn post_json(
+        &self,
+        server: &Endpoint,
+        url: Url,
+        token: Option<&str>,
+        body: &Value,
+    ) -> Result<Answer, SendError> {
+        call::exchange(NAME, server, self.timing.call, |client| {
+            let request = client.post(url).header(CONTENT_TYPE, JSON).json(body);
+            Ok(match token {
+                Some(token) => request.bearer_auth(token),
+                None => request,
+            })
+        })
+        .await
+    }
+}
+
+fn read<T: DeserializeOwned>(
+    answer: &Answer,
+    token: &str,
+    token_remedy: &str,
+) -> Result<T, Refusal> {
+    if let Some(why) = complaint(answer, token, token_remedy) {
+        return Err(why);
+    }
+    T::deserialize(&answer.body)
+        .ok()
+        .filter(|_| answer.body["ok"] == true)
+        .ok_or_else(|| call::unexpected(NAME, answer.status).into())
+}
+
+fn complaint(answer: &Answer, secret: &str, token_remedy: &str) -> Option<Refusal> {
+    let code = answer.body["error"]
+        .as_str()
+        .filter(|_| answer.body["ok"] != true);
+    let error = match (answer.status, code) {
+        (429, _) => SendError::Wait(call::pause(answer.retry_after())),
+        (
+            _,
+            Some(
+                code @ ("invalid_blocks"
+                | "invalid_blocks_format"
+                | "msg_blocks_too_long"
+                | "block_mismatch"),
+            ),
+        ) => {
+            return Some(Refusal::Markup(format!("Slack says {code}")));
+        }
+        (200..300, Some("missing_scope")) => {
+            let needed = answer.body["needed"].as_str().unwrap_or_default();
+            missing_scope(&call::quote(needed, &[secret]), token_remedy)
+        }
+        (200..300, Some(code)) => refusal(&call::quote(code, &[secret]), token_remedy),
+        (200..300, None) => return None,
+        (status, _) => call::unexpected(NAME, status),
+    };
+    Some(error.into())
+}
+
+/// Only an app that can post nothing, or open no socket, has a bad token. Any other scope costs the one call.
+fn missing_scope(needed: &str, token_remedy: &str) -> SendError {
+    let is_vital = |scope: &str| {
+        matches!(
+            scope.trim(),
+            "chat:write" | "chat:write:bot" | "connections:write"
+        )
+    };
+    match needed {
+        _ if needed.split(',').any(is_vital) => SendError::BadCredentials(format!(
+            "Slack says missing_scope ({needed}); {token_remedy}"
+        )),
+        "" => SendError::Permanent(format!("Slack says missing_scope; {token_remedy}")),
+        _ => SendError::Permanent(format!("Slack says missing_scope: {}", lacking(needed))),
+    }
+}
+
+fn lacking(scope: &str) -> String {
+    format!(
+        "the Slack app lacks the {scope} scope; add it under OAuth & Permissions, and install the app again"
+    )
+}
+
+fn refusal(code: &str, token_remedy: &str) -> SendError {
+    let said = format!("Slack says {code}");
+    let remedy = match code {
+        "ratelimited" | "rate_limited" | "message_limit_exceeded" => {
+            return SendError::Wait(call::pause(None));
+        }
+        "service_unavailable"
+        | "request_timeout"
+        | "team_added_to_org"
+        | "org_login_required"
+        | "update_failed"
+        | "external_channel_migrating"
+        | "streaming_state_conflict" => {
+            return SendError::Transient(said);
+        }
+        // Slack documents that these may follow a partial success.
+        "internal_error" | "fatal_error" => return SendError::Uncertain(said),
+        "invalid_auth"
+        | "not_authed"
+        | "token_revoked"
+        | "token_expired"
+        | "account_inactive"
+        | "not_allowed_token_type" => {
+            return SendError::BadCredentials(format!("{said}; {token_remedy}"));
+        }
+        "not_in_channel" => "add the bot to the channel with /invite",
+        "channel_not_found" => {
+            "check the channel id, and add the bot to a private channel with /invite"
+        }
+        "is_archived" => "unarchive the channel",
+        "messages_tab_disabled" => "turn on the Messages tab under App Home in the app's settings",
+        "cannot_reply_to_message" | "thread_not_found" => {
+            "that message takes no replies, so send to the channel"
+        }
+        _ if code.starts_with("restricted_action") => {
+            "ask a workspace admin to let the bot post there"
+        }
+        _ => return SendError::Permanent(said),
+    };
+    SendError::Permanent(format!("{said}; {remedy}"))
 }

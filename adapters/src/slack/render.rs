@@ -1,14 +1,11 @@
 //! A message as Block Kit. Slack's mrkdwn has no escape for `*` or `_`, so no one's text goes in it.
 
 use serde_json::{Value, json};
-use taskbell_core::Timestamp;
 use taskbell_core::message::{Block, Button, Line, Message, Role, Span};
+use taskbell_core::{Timestamp, UserId};
 
-use crate::net::links::{self, Piece};
-use crate::net::markup::Markup;
-
-/// Marks our buttons among those of a host that shares the app.
-pub(super) const BUTTON_PREFIX: &str = "taskbell:";
+use crate::shared::call::Markup;
+use crate::shared::text::{BUTTON_PREFIX, Piece, split_links};
 
 #[derive(Clone, Copy)]
 pub(super) enum Links {
@@ -224,7 +221,7 @@ fn spans(line: &Line, links: Links) -> Vec<Value> {
 
 fn prose(text: &str, links: Links) -> Vec<Value> {
     let pieces = match links {
-        Links::Tappable => links::split(text),
+        Links::Tappable => split_links(text),
         Links::Plain => vec![Piece::Words(text)],
     };
     let element = |piece| match piece {
@@ -277,4 +274,21 @@ pub(super) fn as_typed(delivered: &str) -> String {
         .replace("&lt;", "<")
         .replace("&gt;", ">")
         .replace("&amp;", "&")
+}
+
+/// Puts the one mention that a message may have after the text of `body`, and before its buttons.
+pub(super) fn add_mention(body: &mut Value, user: &UserId) {
+    let id = user.as_str();
+    // Other letters begin the ids of groups and channels.
+    let is_person =
+        id.starts_with(['U', 'W']) && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if let (true, Some(blocks)) = (is_person, body["blocks"].as_array_mut()) {
+        let person = json!({ "type": "user", "user_id": id });
+        let section = json!({ "type": "rich_text_section", "elements": [person] });
+        let after_text = blocks.partition_point(|block| block["type"] != "actions");
+        blocks.insert(
+            after_text,
+            json!({ "type": "rich_text", "elements": [section] }),
+        );
+    }
 }

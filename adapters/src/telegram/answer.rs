@@ -12,9 +12,12 @@ use taskbell_core::route::{Origin, Target};
 use taskbell_core::{MessageId, Timestamp, UserId, phrase, text};
 use teloxide::payloads::AnswerCallbackQuery;
 use teloxide::types::{self, CallbackQuery, CallbackQueryId};
+use url::Url;
 
-use super::{Telegram, form};
-use crate::net::answering::{log_unanswered, persist};
+use super::Telegram;
+use super::render::{self, Field};
+use crate::shared::answering::{log_unanswered, retrying};
+use crate::shared::call::Markup;
 
 /// The longest answer to a button press that Telegram shows.
 const MAX_ALERT: usize = 200;
@@ -102,10 +105,10 @@ impl Telegram {
             match &reply {
                 // A caption has less room than a text.
                 Reply::Replace(message) if !has_file || self.fits_caption(message) => {
-                    persist(self.timing, || self.edit(&here, &pressed, message)).await
+                    retrying(self.timing, || self.edit(&here, &pressed, message)).await
                 }
                 Reply::Post(message) | Reply::Replace(message) => {
-                    persist(self.timing, || self.post(&here, message))
+                    retrying(self.timing, || self.post(&here, message))
                         .await
                         .map(drop)
                 }
@@ -119,10 +122,10 @@ impl Telegram {
 
     async fn ask_in_a_dm(&self, press: &Value, words: &Words) -> Option<Reply> {
         let lead = words.say(phrase!("channel-reply-here"));
-        let prompt = form::prompt(press["from"]["id"].as_i64()?, &press["message"], &lead)?;
+        let prompt = reply_prompt(press["from"]["id"].as_i64()?, &press["message"], &lead)?;
         let asking = || self.show::<IgnoredAny>("SendMessage", |_| prompt.clone());
         Some(Reply::Private(words.say(
-            match persist(self.timing, asking).await {
+            match retrying(self.timing, asking).await {
                 Ok(_) => phrase!("channel-reply-in-dm"),
                 Err(_) => phrase!("channel-reply-needs-dm"),
             },
@@ -155,7 +158,7 @@ impl Telegram {
         }
         let here = inbound.conversation.clone();
         if let Request::Reply { to, .. } = &mut inbound.request
-            && let Some(post) = form::post_behind(&message["reply_to_message"])
+            && let Some(post) = post_behind(&message["reply_to_message"])
         {
             (inbound.conversation, *to) = post;
             (inbound.message_id, inbound.needs_answer) = (None, true);
@@ -171,7 +174,7 @@ impl Telegram {
         let reply = reply.addressed(addressee);
         log_unanswered(
             &self.account,
-            persist(self.timing, || self.post(&here, &reply)).await,
+            retrying(self.timing, || self.post(&here, &reply)).await,
         );
         Some(())
     }
@@ -223,4 +226,51 @@ fn topic(message: &Value) -> Option<i32> {
     i32::deserialize(&message["message_thread_id"])
         .ok()
         .filter(|_| message["is_topic_message"] == true)
+}
+
+/// Links number channels from zero, and the Bot API downwards from this.
+const FIRST_CHANNEL: i64 = -1_000_000_000_000;
+
+/// Whatever is written in a channel is the channel's and no person's, so a button has the bot ask for a reply in a DM.
+///
+/// These are the fields of the message that asks `user` for a reply to `post`. It starts with a link to that post, so
+/// nothing need be kept meanwhile. No task's text can make such a link, since it is not to the web.
+fn reply_prompt(user: i64, post: &Value, lead: &str) -> Option<Value> {
+    let channel = FIRST_CHANNEL.checked_sub(post["chat"]["id"].as_i64()?)?;
+    let link = format!(
+        "tg://privatepost?channel={channel}&post={}",
+        post["message_id"].as_i64()?
+    );
+    let asked = post["text"].as_str().or(post["caption"].as_str())?;
+    let message = Message::plain(format!("✍️ {lead}\n\n{asked}"));
+    let mut fields = render::new_message(
+        &json!({ "chat_id": user }),
+        &message,
+        Markup::Plain,
+        Field::Text,
+    );
+    let link =
+        json!({ "type": "text_link", "offset": 0, "length": render::units("✍️"), "url": link });
+    fields["entities"].as_array_mut()?.insert(0, link);
+    fields["reply_markup"] = json!({ "force_reply": true });
+    Some(fields)
+}
+
+/// The channel and the post that `prompt`, a message of the bot's own, stands for.
+fn post_behind(prompt: &Value) -> Option<(Target, MessageId)> {
+    let link = Url::parse(prompt["entities"][0]["url"].as_str()?).ok();
+    let link =
+        link.filter(|link| link.scheme() == "tg" && link.host_str() == Some("privatepost"))?;
+    let number = |name| {
+        link.query_pairs()
+            .find(|(key, _)| key == name)?
+            .1
+            .parse::<i64>()
+            .ok()
+    };
+    let channel = FIRST_CHANNEL.checked_sub(number("channel")?)?;
+    Some((
+        Target::telegram(channel, None),
+        MessageId::new(number("post")?),
+    ))
 }

@@ -1,5 +1,6 @@
 //! A message as the fields of a call, with its text in Telegram's HTML. teloxide's requests lack some of those fields.
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use serde_json::{Value, json};
@@ -10,8 +11,8 @@ use teloxide::types::{
 };
 use teloxide::utils::html::escape;
 
-use super::live_words;
-use crate::net::markup::Markup;
+use crate::shared::call::Markup;
+use crate::shared::text::join_blocks;
 
 /// The longest caption, once its markup is parsed.
 const MAX_CAPTION: usize = 1024;
@@ -123,7 +124,7 @@ fn body(message: &Message, markup: Markup) -> Body {
 fn plain(text: String) -> Body {
     let code =
         |part: Range<usize>| MessageEntity::code(units(&text[..part.start]), units(&text[part]));
-    let live = live_words::find(&text);
+    let live = live_words(&text);
     let entities = if live.len() <= MAX_ENTITIES {
         live.into_iter().map(code).collect()
     } else {
@@ -137,28 +138,13 @@ fn plain(text: String) -> Body {
 }
 
 fn html(message: &Message) -> String {
-    let html = joined(message, native);
+    let html = join_blocks(message, native);
     // Text is escaped, so each of these closes an entity.
     if html.matches("</").count() <= MAX_ENTITIES {
         html
     } else {
-        joined(message, coarse)
+        join_blocks(message, coarse)
     }
-}
-
-fn joined(message: &Message, render: fn(&Block) -> String) -> String {
-    let mut html = String::new();
-    for block in message.blocks() {
-        if !html.is_empty() {
-            html += if matches!(block, Block::Title(_)) {
-                "\n\n"
-            } else {
-                "\n"
-            };
-        }
-        html += &render(block);
-    }
-    html
 }
 
 fn keyboard(message: &Message) -> Option<InlineKeyboardMarkup> {
@@ -194,7 +180,7 @@ fn native(block: &Block) -> String {
 fn coarse(block: &Block) -> String {
     let tags: &[&str] = match block {
         Block::Output(_) => &["pre"],
-        _ if live_words::find(block.text()).is_empty() => style_of(block),
+        _ if live_words(block.text()).is_empty() => style_of(block),
         _ => &["code"],
     };
     tagged(tags, block.text())
@@ -249,7 +235,7 @@ fn spans(line: &Line) -> String {
         true => " ".repeat(span.text.len()),
         false => span.text.clone(),
     };
-    let live = live_words::find(&line.spans.iter().map(searched).collect::<String>());
+    let live = live_words(&line.spans.iter().map(searched).collect::<String>());
     let (mut html, mut start) = (String::new(), 0);
     for span in &line.spans {
         let styles = [
@@ -276,7 +262,7 @@ fn spans(line: &Line) -> String {
 }
 
 fn defused(tags: &[&str], text: &str) -> String {
-    with_code_at(&live_words::find(text), 0, tags, text)
+    with_code_at(&live_words(text), 0, tags, text)
 }
 
 /// `text`, which begins at `start` in its line, in `tags`. Its `live` parts go in code, which takes no other style.
@@ -297,4 +283,49 @@ fn tagged(tags: &[&str], text: &str) -> String {
     let tags = if text.trim().is_empty() { &[] } else { tags };
     tags.iter()
         .fold(escape(text), |inner, tag| format!("<{tag}>{inner}</{tag}>"))
+}
+
+/// The byte ranges, in order, of the words that Telegram would turn into a mention, a command or a link by itself.
+fn live_words(text: &str) -> Vec<Range<usize>> {
+    let mut start = 0;
+    let live = |chunk: &str| {
+        let word = chunk.trim_end();
+        let range = start..start + word.len();
+        start += chunk.len();
+        is_live(word).then_some(range)
+    };
+    text.split_inclusive(char::is_whitespace)
+        .filter_map(live)
+        .collect()
+}
+
+/// Whether Telegram would make something tappable of `word` that was not meant so. It looks everywhere except in code.
+fn is_live(word: &str) -> bool {
+    let web_address = ["https://", "http://"]
+        .iter()
+        .filter_map(|scheme| word.find(scheme))
+        .min();
+    holds_mention_or_command(word)
+        || looks_like_an_address(&word[..web_address.unwrap_or(word.len())])
+}
+
+/// `build.sh` and `train.py` are domains too, and new endings keep coming, so any ending of letters counts.
+fn looks_like_an_address(word: &str) -> bool {
+    let has_domain = word.match_indices('.').any(|(at, _)| {
+        let ending = word[at + 1..].chars().take_while(|c| c.is_alphabetic());
+        at > 0 && ending.count() >= 2
+    });
+    let mut numbers = word.split(|c: char| !c.is_ascii_digit() && c != '.');
+    has_domain
+        || word.contains("://")
+        || numbers.any(|number| number.trim_matches('.').parse::<Ipv4Addr>().is_ok())
+}
+
+fn holds_mention_or_command(word: &str) -> bool {
+    word.match_indices(['@', '/']).any(|(at, sign)| {
+        let continues_a_path =
+            sign == "/" && word[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/');
+        !continues_a_path
+            && word[at + 1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+    })
 }

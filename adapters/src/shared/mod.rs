@@ -1,17 +1,19 @@
 //! What the adapters of the networked platforms share.
+#![cfg_attr(
+    not(all(
+        feature = "discord",
+        feature = "matrix",
+        feature = "slack",
+        feature = "telegram"
+    )),
+    allow(dead_code, reason = "each platform uses only a part")
+)]
 
 pub(crate) mod answering;
-pub(crate) mod failure;
-pub(crate) mod http;
-#[cfg(any(feature = "discord", feature = "slack"))]
-pub(crate) mod links;
-#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
-pub(crate) mod markup;
-#[cfg(any(feature = "discord", feature = "telegram"))]
-pub(crate) mod menu;
+pub(crate) mod call;
 #[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) mod socket;
-pub(crate) mod upload;
+pub(crate) mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,5 +1,6 @@
 //! Answers events side by side, without a task that could outlive the link.
 
+use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 
@@ -23,7 +24,7 @@ pub(crate) async fn while_receiving<E, R, A>(
     answer: impl Fn(E) -> A,
 ) -> SendError
 where
-    R: Future<Output = SendError>,
+    R: Future<Output = Result<Infallible, SendError>>,
     A: Future<Output = ()>,
 {
     let account = adapter.account();
@@ -42,7 +43,7 @@ where
     // Held so that `answering` cannot end first.
     let open = events.clone();
     let why = tokio::select! {
-        why = receive(events) => why,
+        Err(why) = receive(events) => why,
         () = &mut answering => SendError::Transient("stopped answering".into()),
     };
     drop(open);
@@ -54,7 +55,7 @@ where
 }
 
 /// Makes a call that is part of a reply. No outbox stands behind it, so it rides out a brief failure itself.
-pub(crate) async fn persist<T, F>(timing: Timing, call: impl Fn() -> F) -> Result<T, SendError>
+pub(crate) async fn retrying<T, F>(timing: Timing, call: impl Fn() -> F) -> Result<T, SendError>
 where
     F: Future<Output = Result<T, SendError>>,
 {

@@ -1,6 +1,7 @@
 //! Long polling. teloxide's dispatcher deletes a webhook that it finds and confirms updates before they are
 //! handled, so the loop is our own.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::sync::Mutex;
@@ -24,9 +25,9 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 
 use super::Telegram;
-use super::unconfirmed::{Stage, Unconfirmed};
-use crate::net::answering::while_receiving;
-use crate::net::{lock, menu};
+use crate::shared::answering::while_receiving;
+use crate::shared::lock;
+use crate::shared::text::{describe_command, is_our_command};
 use crate::supervise::report;
 
 /// While an update is being handled every poll returns it at once, so newer ones are looked for this often. Asked for
@@ -66,10 +67,7 @@ impl Telegram {
         lock(&self.unconfirmed).rewind();
         let (username, all_handled) = (&username, &Notify::new());
         let words = &handler.words(&self.account);
-        let receive = |updates| {
-            self.receive(updates, all_handled, words, health)
-                .map(|Err(why)| why)
-        };
+        let receive = |updates| self.receive(updates, all_handled, words, health);
         let answer = |(id, update): (i32, Value)| async move {
             let handler = Watched {
                 handler,
@@ -156,9 +154,9 @@ impl Telegram {
             ("tasks", phrase!("menu-tasks")),
             ("status", phrase!("menu-status")),
         ] {
-            let ours = BotCommand::new(name, menu::describe(words, &phrase));
+            let ours = BotCommand::new(name, describe_command(words, &phrase));
             match entries.iter_mut().find(|entry| entry.command == name) {
-                Some(entry) if menu::is_ours(&entry.description, &phrase) => *entry = ours,
+                Some(entry) if is_our_command(&entry.description, &phrase) => *entry = ours,
                 Some(_) => {}
                 None => entries.push(ours),
             }
@@ -207,5 +205,69 @@ fn command_args(text: &str, username: &str) -> Option<String> {
         // What follows may be a pairing code.
         "/start" | "/help" => Some(format!("help {args}")),
         _ => None,
+    }
+}
+
+/// The most updates that one poll returns. With this many unconfirmed, no newer one can be seen.
+const WINDOW: usize = 100;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    /// An earlier link took it and did not finish.
+    Abandoned,
+    Taken,
+    /// The command has had its effect, and only the reply is still on its way.
+    Handled,
+    Answered,
+}
+
+/// The updates that Telegram still holds, by id. An offset confirms all before it, so one slow update holds back the rest.
+///
+/// A highest id would not do: after a quiet week, Telegram starts again from a random one.
+#[derive(Default)]
+pub(super) struct Unconfirmed(BTreeMap<i32, Stage>);
+
+impl Unconfirmed {
+    /// The update that must not be confirmed yet. A slow reply is waited for until it would keep other chats out.
+    fn first_open(&self) -> Option<i32> {
+        let enough = if self.0.len() < WINDOW {
+            Stage::Answered
+        } else {
+            Stage::Handled
+        };
+        let mut updates = self.0.iter();
+        updates.find_map(|(id, stage)| (*stage < enough).then_some(*id))
+    }
+
+    /// The offset that confirms all it may.
+    fn offset(&self) -> Option<i32> {
+        self.first_open()
+            .or_else(|| self.0.keys().next_back().map(|last| last.saturating_add(1)))
+    }
+
+    /// Has whatever an earlier link left unanswered taken again.
+    fn rewind(&mut self) {
+        let unanswered = self
+            .0
+            .values_mut()
+            .filter(|stage| **stage < Stage::Answered);
+        unanswered.for_each(|stage| *stage = Stage::Abandoned);
+    }
+
+    /// Forgets what a poll at `offset` confirmed. What was abandoned has come again with it, or has expired.
+    fn polled(&mut self, offset: Option<i32>) {
+        self.0
+            .retain(|id, stage| Some(*id) >= offset && *stage != Stage::Abandoned);
+    }
+
+    /// Whether this update is new.
+    fn take(&mut self, id: i32) -> bool {
+        let known = self.0.len();
+        self.0.entry(id).or_insert(Stage::Taken);
+        self.0.len() > known
+    }
+
+    fn advance(&mut self, id: i32, stage: Stage) {
+        self.0.entry(id).and_modify(|known| *known = stage);
     }
 }

@@ -9,16 +9,15 @@ use ruma::RoomId;
 use ruma::api::client::message::get_message_events;
 use ruma::api::client::sync::sync_events::v3 as sync_events;
 use ruma::presence::PresenceState;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use taskbell_core::base::{Clock, SystemClock};
 use taskbell_core::channel::{AccountState, CommandHandler, Health, SendError};
 use tokio::sync::{mpsc, watch};
 
-use super::Matrix;
-use super::api::field;
-use super::state::Position;
-use crate::net::answering::while_receiving;
-use crate::net::lock;
+use super::{Matrix, field};
+use crate::shared::answering::while_receiving;
+use crate::shared::lock;
 use crate::supervise::report;
 
 /// The most events that Synapse puts in one sync of a room, whatever it is asked for.
@@ -31,6 +30,23 @@ const KINDS: [&str; 4] = [
     "m.room.member",
     "m.room.tombstone",
 ];
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Position {
+    /// The account may have been given another user's token.
+    user: String,
+    since: String,
+    /// When this bot first listened, in milliseconds.
+    first_start: i64,
+}
+
+#[derive(Default)]
+pub(super) struct Progress {
+    /// Past all that has been received.
+    position: Option<Position>,
+    /// How many of those events are being answered. The position is stored only when none is.
+    open: usize,
+}
 
 enum Incoming {
     Invitation { room: String, event: Value },
@@ -46,7 +62,7 @@ impl Matrix {
         health: &watch::Sender<Health>,
     ) -> SendError {
         lock(&self.progress).open = 0;
-        let receive = |queue| self.receive(queue, handler, health).map(|Err(why)| why);
+        let receive = |queue| self.receive(queue, handler, health);
         let answer = |incoming| async move {
             let answering = async {
                 match incoming {

@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::{NAME, Slack};
-use crate::net::socket::{Heard, Socket};
+use crate::shared::socket::{Heard, Socket};
 use crate::supervise::report;
 
 impl Slack {
@@ -22,7 +22,7 @@ impl Slack {
         self.bot_name().await?;
         loop {
             let mut socket = Socket::open(NAME, &self.socket_url().await?, self.timing).await?;
-            self.converse(&mut socket, &envelopes, health).await?;
+            self.read_frames(&mut socket, &envelopes, health).await?;
             if !socket.has_lasted() {
                 return Err(socket.lost("Slack asked for a new one"));
             }
@@ -30,7 +30,7 @@ impl Slack {
     }
 
     /// Returns when Slack asks for a new socket, which it does every few hours.
-    async fn converse(
+    async fn read_frames(
         &self,
         socket: &mut Socket,
         envelopes: &mpsc::UnboundedSender<Value>,

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use taskbell_core::question::{NewQuestion, Question, Withdrawal};
+use taskbell_core::question::{Asked, NewQuestion, Question, Withdrawal};
 use taskbell_core::{Ending, Error, Finish, NewTask, NotifyPolicy, Result, phrase};
 use tokio::time::{Instant, sleep};
 
 use crate::Ledger;
+use crate::ops::{
+    AskQuestion, CreateTask, FinishTask, GetQuestion, Wait, Withdraw, WithdrawQuestion,
+};
 
-/// A long wait is made of short ones, so that no request to a remote ledger stays open for hours.
-const ONE_WAIT: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(1);
 /// A task that only asks outlives its question by this much, should its asker die before asking.
 const TASK_MARGIN: Duration = Duration::from_mins(1);
@@ -20,22 +21,27 @@ const TASK_MARGIN: Duration = Duration::from_mins(1);
 /// unless it has just been answered.
 /// Dropping this future withdraws it too. A ledger that cannot be reached is tried until the question's time is up.
 pub async fn ask(
-    ledger: &dyn Ledger,
+    ledger: &Ledger,
     lookup: &str,
     new: NewQuestion,
     give_up: impl Future<Output = Withdrawal>,
 ) -> Result<Question> {
-    let asked = ledger.ask(lookup, new).await?;
+    let asked = match ledger {
+        // An asker on the ledger's machine holds a lock while it lives. One elsewhere has a lease.
+        Ledger::Local(registry) => registry.questions().ask(lookup, new).await?,
+        Ledger::Remote(_) => Asked::new(ledger.call::<AskQuestion>(lookup, new).await?, ()),
+    };
+    let id = asked.question.question_id.as_str();
     tokio::select! {
         closed = until_closed(ledger, &asked.question) => closed,
-        reason = give_up => ledger.withdraw(&asked.question.question_id, reason).await,
+        reason = give_up => ledger.call::<WithdrawQuestion>(id, Withdraw { reason }).await,
     }
 }
 
 /// As [`ask`], for an asker that runs in no task: `task` is recorded for the question, and ends with it. It is silent
 /// unless it has a policy, since the question's own message says how it went.
 pub async fn ask_alone(
-    ledger: &dyn Ledger,
+    ledger: &Ledger,
     mut task: NewTask,
     mut new: NewQuestion,
     give_up: impl Future<Output = Withdrawal>,
@@ -57,21 +63,22 @@ pub async fn ask_alone(
     new.ends_task = true;
     // A question that makes no sense must leave no task behind.
     new.clone().admitted(&Default::default())?;
-    let id = ledger.create(task).await?.task.task_id;
+    let id = ledger.call::<CreateTask>((), task).await?.task.task_id;
     let closed = ask(ledger, id.as_str(), new, give_up).await;
     if let Err(error) = &closed {
         // Its timeout ends it if this fails too.
         let failure = Finish::with_error(Ending::Failed, error.text());
-        let _ = ledger.finish(id.as_str(), failure).await;
+        let _ = ledger.call::<FinishTask>(id.as_str(), failure).await;
     }
     closed
 }
 
-async fn until_closed(ledger: &dyn Ledger, asked: &Question) -> Result<Question> {
+async fn until_closed(ledger: &Ledger, asked: &Question) -> Result<Question> {
     // The two machines' clocks may differ.
     let (started, timeout) = (Instant::now(), asked.expires_at.since(asked.asked_at));
     loop {
-        match ledger.question(&asked.question_id, ONE_WAIT).await {
+        let (id, wait) = (asked.question_id.as_str(), Wait::new(Wait::LONGEST));
+        match ledger.call::<GetQuestion>(id, wait).await {
             Ok(question) if question.is_open() => {}
             Err(Error::Unavailable(_)) if started.elapsed() < timeout => sleep(RETRY).await,
             closed => return closed,

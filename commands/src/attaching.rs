@@ -4,25 +4,21 @@ use taskbell_core::message::{LeftOut, LocalFile, Omission};
 use taskbell_core::{Error, Result, Task};
 
 use crate::Ledger;
+use crate::ops::{LeaveOut, Omissions};
 
 /// Attaches each file, and returns the task as it then is, if there were any. One that cannot go is named in the chat.
 ///
 /// # Errors
 ///
 /// Only [`Error::Unavailable`], after which it is worth trying again.
-pub async fn attach_all(
-    ledger: &dyn Ledger,
-    task: &str,
-    files: &[LocalFile],
-) -> Result<Option<Task>> {
+pub async fn attach_all(ledger: &Ledger, task: &str, files: &[LocalFile]) -> Result<Option<Task>> {
     let mut latest = None;
     for LocalFile { name, path, .. } in files {
         let attached = match open(path).await {
             Ok(file) => ledger.attach(task, name, file).await,
             Err(reason) => {
-                ledger
-                    .leave_out(task, vec![LeftOut::new(name, reason)])
-                    .await
+                let files = vec![LeftOut::new(name, reason)];
+                ledger.call::<LeaveOut>(task, Omissions { files }).await
             }
         };
         match attached {

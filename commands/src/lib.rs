@@ -1,11 +1,13 @@
-//! What a person can ask of taskbell's ledger: in [`chat`], and with the `terminal` feature on a command line.
+//! What a person can ask of taskbell's ledger: the [operations](ops), and the commands of a [`chat`] and, with the
+//! `terminal` feature, of a command line.
 
 pub mod agents;
 pub mod asking;
 pub mod attaching;
 pub mod chat;
 mod ledger;
+pub mod ops;
 #[cfg(feature = "terminal")]
 pub mod terminal;
 
-pub use ledger::{JobChange, Ledger};
+pub use ledger::{Ledger, Remote, Request};

@@ -4,4 +4,3 @@
 pub mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
-mod view;

@@ -13,7 +13,7 @@ pub async fn run(
     command: impl AsyncFnOnce(&mut Terminal<'_>) -> taskbell_core::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
     let (ledger, mut stdout) = (app.ledger()?, std::io::stdout());
-    let mut terminal = Terminal::new(&*ledger, &mut stdout)
+    let mut terminal = Terminal::new(&ledger, &mut stdout)
         .screen(Screen::of_stdout())
         .host(os::host_name());
     let result = command(&mut terminal).await;

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-use crate::api::http::new_link;
+use crate::api::http::CreateLink;
 use crate::runtime::app::App;
 use crate::runtime::warn;
 
@@ -16,16 +16,17 @@ pub async fn run(app: &App) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn link(app: &App) -> anyhow::Result<String> {
-    if let Some((remote, address)) = app.config.remote.as_ref().zip(app.remote_name()) {
-        return Ok(address + &app.ledger_at(remote)?.new_link().await?);
-    }
-    anyhow::ensure!(
-        app.registry.residency().has_resident().await?,
-        "the daemon serves the page, and is not running; start it with `taskbell serve`"
-    );
-    let address = app
-        .daemon_address()
-        .await
-        .context("the daemon is not listening; set listen under [server], and restart it")?;
-    Ok(address + &new_link(&app.registry).await?)
+    let address = match app.remote_name() {
+        Some(address) => address,
+        None => {
+            anyhow::ensure!(
+                app.registry.residency().has_resident().await?,
+                "the daemon serves the page, and is not running; start it with `taskbell serve`"
+            );
+            let address = app.daemon_address().await;
+            address
+                .context("the daemon is not listening; set listen under [server], and restart it")?
+        }
+    };
+    Ok(address + &app.ledger()?.call::<CreateLink>((), ()).await?.path)
 }

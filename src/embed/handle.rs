@@ -2,7 +2,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use taskbell_commands::asking;
+use taskbell_commands::{Ledger, asking};
 use taskbell_core::question::{NewQuestion, Question};
 use taskbell_core::{Ending, Finish, Registry, Result, TaskId, phrase};
 use tokio::io::AsyncRead;
@@ -160,7 +160,7 @@ impl Progress {
     /// [`Error::Refused`](crate::Error::Refused) if the task has ended or no chat could answer.
     pub async fn ask(&self, question: NewQuestion) -> Result<Question> {
         asking::ask(
-            &self.registry,
+            &Ledger::Local(self.registry.clone()),
             self.id.as_str(),
             question,
             std::future::pending(),

@@ -7,7 +7,7 @@ use crate::config::{Config, ConfigError, Paths, URL_VAR};
 use crate::runtime::os::owner;
 use crate::runtime::process::ProcessRuntime;
 #[cfg(feature = "http")]
-use crate::runtime::remote::RemoteLedger;
+use crate::runtime::remote::Client;
 
 /// Reads the config with the rights of whoever wrote it, since it can name other files to read.
 pub fn load_config(paths: &Paths) -> Result<Config, ConfigError> {
@@ -87,23 +87,17 @@ impl App {
         Ok(())
     }
 
-    /// The ledger at `remote`, which is this app's.
-    #[cfg(feature = "http")]
-    pub fn ledger_at(
-        &self,
-        remote: &crate::config::RemoteConfig,
-    ) -> taskbell_core::Result<RemoteLedger> {
-        let paths = self.paths.clone();
-        let reread = Arc::new(move || load_config(&paths).ok()?.remote);
-        RemoteLedger::new(remote, reread, self.config.settings.redactor.clone())
-    }
-
     /// The ledger that task commands work on.
-    pub fn ledger(&self) -> anyhow::Result<Arc<dyn Ledger>> {
+    pub fn ledger(&self) -> anyhow::Result<Ledger> {
         match &self.config.remote {
-            None => Ok(Arc::new(self.registry.clone())),
+            None => Ok(Ledger::Local(self.registry.clone())),
             #[cfg(feature = "http")]
-            Some(remote) => Ok(Arc::new(self.ledger_at(remote)?)),
+            Some(remote) => {
+                let paths = self.paths.clone();
+                let reread = Arc::new(move || load_config(&paths).ok()?.remote);
+                let client = Client::new(remote, reread, self.config.settings.redactor.clone())?;
+                Ok(Ledger::Remote(Arc::new(client)))
+            }
             #[cfg(not(feature = "http"))]
             Some(_) => anyhow::bail!(
                 "this build of taskbell lacks the http feature, which a remote ledger needs"

@@ -9,6 +9,7 @@ use super::output::Format;
 use super::parent::{enclosing_task, enclosing_task_in};
 use super::{Change, TaskFlags, Terminal, parse_duration};
 use crate::asking;
+use crate::ops::AnswerQuestion;
 
 /// The arguments of `confirm`.
 #[derive(Debug, clap::Args)]
@@ -116,7 +117,7 @@ impl Terminal<'_> {
     ) -> Result<()> {
         let mut answer = NewAnswer::new(text);
         answer.from_task_id = enclosing_task().and_then(|id| id.parse().ok());
-        let question = self.ledger.answer(&lookup, answer).await?;
+        let question = self.ledger.call::<AnswerQuestion>(&lookup, answer).await?;
         self.change = Some(Change::Written);
         self.out.answer(format, &question, |question| {
             let answer = question.answer.as_deref().unwrap_or_default();

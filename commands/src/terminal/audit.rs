@@ -6,6 +6,7 @@ use taskbell_core::{Result, text};
 
 use super::output::Format;
 use super::{Terminal, words};
+use crate::ops::Audit;
 
 #[derive(Debug, clap::Args)]
 pub struct AuditArgs {
@@ -29,7 +30,7 @@ impl Terminal<'_> {
     pub(super) async fn audit(&mut self, args: AuditArgs) -> Result<ExitCode> {
         let mut filter = AuditFilter::default();
         (filter.severity, filter.code, filter.limit) = (args.severity, args.code, args.limit);
-        let report = self.ledger.audit(filter).await?;
+        let report = self.ledger.call::<Audit>((), filter).await?;
         self.out.answer(args.format, &report, describe)?;
         Ok(if args.check && report.summary.combined.errors > 0 {
             ExitCode::FAILURE

@@ -97,7 +97,7 @@ impl TaskFlags {
     #[deprecated(
         note = "use `adopting_parent`, which also passes over a task that cannot be a parent"
     )]
-    pub async fn adopt_parent(&mut self, ledger: &dyn Ledger) {
+    pub async fn adopt_parent(&mut self, ledger: &Ledger) {
         if self.parent.is_none() {
             self.parent = enclosing_task_in(ledger).await;
         }

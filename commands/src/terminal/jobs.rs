@@ -3,16 +3,16 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use serde_json::json;
 use taskbell_core::base::TokenName;
 use taskbell_core::job::{Job, JobRun};
 use taskbell_core::route::Target;
 use taskbell_core::schedule::{Expectation, Schedule};
 use taskbell_core::{AccountId, Result, Status, Timestamp, text};
 
+use super::output::Format;
 use super::table::{Fields, cell, status_cell};
 use super::{Change, Terminal, parse_duration, words};
-use crate::JobChange;
+use crate::ops::{DeclareJob, ForgetJob, GetJob, ListJobs, Pause, PauseJob, ResumeJob};
 
 /// How many runs `show` lists.
 const LISTED: usize = 10;
@@ -122,67 +122,73 @@ impl ExpectFlags {
 }
 
 impl ExpectArgs {
-    fn change(self) -> (String, JobChange) {
+    fn into_parts(self) -> (String, Expectation) {
         let mut all = self.flags.expectation(Schedule::joined(self.schedule));
         all.workers = self.workers;
         (all.to, all.account_id, all.uuid) = (self.to, self.account, self.uuid);
         (all.alert_after, all.remind_ms, all.timeout_ms) =
             (self.alert_after, millis(self.remind), millis(self.timeout));
-        (self.name, JobChange::Declare(all.into()))
+        (self.name, all)
     }
 }
 
 impl Terminal<'_> {
     /// Runs one of the `jobs` commands. A job's name after `ping_address` is where it can be pinged.
     pub async fn jobs(&mut self, args: JobsArgs, ping_address: Option<String>) -> Result<ExitCode> {
-        let (format, now) = (super::output::Format { json: args.json }, self.ledger.now());
-        let (name, change) = match args.command.unwrap_or(Command::List) {
+        let (ledger, format, now) = (self.ledger, Format { json: args.json }, self.ledger.now());
+        match args.command.unwrap_or(Command::List) {
             Command::List => {
-                let (jobs, screen) = (self.ledger.jobs().await?, self.screen);
-                self.out.answer(format, &json!({ "jobs": jobs }), |_| {
-                    table(&jobs, screen, now)
-                })?;
-                return Ok(ExitCode::SUCCESS);
+                let list = ledger.call::<ListJobs>((), ()).await?;
+                self.out
+                    .answer(format, &list, |list| table(&list.jobs, self.screen, now))?;
             }
             Command::Show { name } => {
-                let job = self.ledger.job(&name).await?;
+                let job = ledger.call::<GetJob>(name, ()).await?;
                 self.out
                     .answer(format, &job, |job| describe(job, ping_address, now))?;
-                return Ok(ExitCode::SUCCESS);
             }
-            Command::Expect(args) => args.change(),
-            Command::Pause { name, length } => (name, JobChange::Pause(length)),
-            Command::Resume { name } => (name, JobChange::Resume),
-            Command::Forget { name } => (name, JobChange::Forget),
-        };
-        let is_gone = matches!(change, JobChange::Forget);
-        let job = self.ledger.change_job(&name, change).await?;
-        self.change = Some(Change::Written);
-        self.out.answer(format, &job, |job| {
-            match (words::excerpt(&job.name), is_gone) {
-                (name, true) => format!("Job {name}: forgotten"),
-                (name, false) => {
-                    let due = job
-                        .next_due
-                        .map(|at| format!("; a run is due {}", words::moment(at, now)));
-                    let expected = job
-                        .expectation
-                        .expect
-                        .as_ref()
-                        .map(|it| format!("; expected {}", text::quoted(it)));
-                    let warning = job.warning.as_ref().map(|why| format!("\nWarning: {why}"));
-                    format!(
-                        "Job {name}: {}{}{}{}",
-                        state(job, now),
-                        expected.unwrap_or_default(),
-                        due.unwrap_or_default(),
-                        warning.unwrap_or_default()
-                    )
-                }
+            Command::Expect(args) => {
+                let (name, expectation) = args.into_parts();
+                let job = ledger.call::<DeclareJob>(name, expectation).await?;
+                self.report_job(format, &job, standing(&job, now))?;
             }
-        })?;
+            Command::Pause { name, length } => {
+                let for_ms = millis(length);
+                let job = ledger.call::<PauseJob>(name, Pause { for_ms }).await?;
+                self.report_job(format, &job, standing(&job, now))?;
+            }
+            Command::Resume { name } => {
+                let job = ledger.call::<ResumeJob>(name, ()).await?;
+                self.report_job(format, &job, standing(&job, now))?;
+            }
+            Command::Forget { name } => {
+                let job = ledger.call::<ForgetJob>(name, ()).await?;
+                self.report_job(format, &job, "forgotten".into())?;
+            }
+        }
         Ok(ExitCode::SUCCESS)
     }
+
+    fn report_job(&mut self, format: Format, job: &Job, standing: String) -> Result<()> {
+        self.change = Some(Change::Written);
+        self.out.answer(format, job, |job| {
+            format!("Job {}: {standing}", words::excerpt(&job.name))
+        })
+    }
+}
+
+fn standing(job: &Job, now: Timestamp) -> String {
+    let mut standing = state(job, now);
+    if let Some(schedule) = &job.expectation.expect {
+        standing += &format!("; expected {}", text::quoted(schedule));
+    }
+    if let Some(at) = job.next_due {
+        standing += &format!("; a run is due {}", words::moment(at, now));
+    }
+    if let Some(why) = &job.warning {
+        standing += &format!("\nWarning: {why}");
+    }
+    standing
 }
 
 fn state(job: &Job, now: Timestamp) -> String {

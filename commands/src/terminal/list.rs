@@ -8,6 +8,7 @@ use super::paging::{Extent, Listing, Rows};
 use super::table::{cell, status_cell};
 use super::{Terminal, tree, words};
 use crate::Ledger;
+use crate::ops::ListTasks;
 
 /// The arguments of `tasks list`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
@@ -45,7 +46,7 @@ impl Listing for ListArgs {
 
     async fn page(
         &self,
-        ledger: &dyn Ledger,
+        ledger: &Ledger,
         from: Option<Cursor>,
         wanted: usize,
     ) -> Result<Rows<Task>> {
@@ -54,7 +55,7 @@ impl Listing for ListArgs {
         filter.requester_user_id.clone_from(&self.requester);
         filter.parent_task_id.clone_from(&self.parent);
         (filter.cursor, filter.limit) = (from, Some(wanted));
-        let page = ledger.list(filter).await?;
+        let page = ledger.call::<ListTasks>((), filter).await?;
         Ok((page.tasks, page.next_cursor))
     }
 

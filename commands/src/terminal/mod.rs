@@ -59,7 +59,7 @@ pub use {
 ///
 /// A command that returns an exit code has said all there is to say; an error is for the caller to print.
 pub struct Terminal<'a> {
-    ledger: &'a dyn Ledger,
+    ledger: &'a Ledger,
     out: Output<'a>,
     screen: Screen,
     host: Option<String>,
@@ -77,7 +77,7 @@ pub enum Change {
 
 impl<'a> Terminal<'a> {
     /// Prints to `out`, with no colour and no limit on width.
-    pub fn new(ledger: &'a dyn Ledger, out: &'a mut (dyn Write + Send)) -> Self {
+    pub fn new(ledger: &'a Ledger, out: &'a mut (dyn Write + Send)) -> Self {
         Self {
             ledger,
             out: Output::new(out),

@@ -9,6 +9,10 @@ use super::output::Format;
 use super::parent::enclosing_task;
 use super::show::OneTask;
 use super::{Change, Terminal, words};
+use crate::ops::{
+    BatchDismiss, BatchRetry, CancelTask, Canceller, DismissTasks, PolicyChange, RetryTasks,
+    SetPolicy,
+};
 
 #[derive(Debug, clap::Args)]
 pub struct NotifyArgs {
@@ -35,8 +39,8 @@ pub struct StuckTasks {
 }
 
 impl StuckTasks {
-    fn selection(&self) -> Option<&[String]> {
-        (!self.all).then_some(&self.lookups)
+    fn named(&self) -> Option<Vec<String>> {
+        (!self.all).then(|| self.lookups.clone())
     }
 }
 
@@ -56,11 +60,14 @@ impl Terminal<'_> {
     pub(super) async fn cancel(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
         // Work that cancels a task is not the person whose account it runs under.
         let host = self.host.as_ref().filter(|_| enclosing_task().is_none());
-        let who = host.map(|host| match std::env::var("USER") {
+        let by = host.map(|host| match std::env::var("USER") {
             Ok(user) => format!("{user}@{host}"),
             Err(_) => host.clone(),
         });
-        let cancelled = self.ledger.cancel_by(&lookup, who.as_deref()).await?;
+        let cancelled = self
+            .ledger
+            .call::<CancelTask>(lookup, Canceller { by })
+            .await?;
         self.change = Some(Change::NoticeDue(Some(cancelled.task.task_id.clone())));
         self.out.answer(format, &cancelled, |done| {
             words::with_stops(words::standing(&done.task), &done.stops)
@@ -71,7 +78,10 @@ impl Terminal<'_> {
         &mut self,
         NotifyArgs { task: one, policy }: NotifyArgs,
     ) -> Result<()> {
-        let task = self.ledger.set_policy(&one.lookup, policy).await?;
+        let task = self
+            .ledger
+            .call::<SetPolicy>(one.lookup, PolicyChange { policy })
+            .await?;
         self.change = Some(Change::Written);
         self.out.answer(one.format, &task, |task| {
             format!("Task {} now has the policy {policy}", words::name(task))
@@ -88,7 +98,12 @@ impl Terminal<'_> {
     ) -> Result<()> {
         let mut redirect = Redirect::default();
         (redirect.to, redirect.account_id) = (to, account);
-        let tasks = self.ledger.retry(stuck.selection(), redirect).await?;
+        let batch = BatchRetry {
+            tasks: stuck.named(),
+            all: stuck.all,
+            redirect,
+        };
+        let tasks = self.ledger.call::<RetryTasks>((), batch).await?.tasks;
         self.change = Some(Change::NoticeDue(
             tasks
                 .first()
@@ -99,7 +114,11 @@ impl Terminal<'_> {
     }
 
     pub(super) async fn dismiss(&mut self, stuck: StuckTasks) -> Result<()> {
-        let tasks = self.ledger.dismiss(stuck.selection()).await?;
+        let batch = BatchDismiss {
+            tasks: stuck.named(),
+            all: stuck.all,
+        };
+        let tasks = self.ledger.call::<DismissTasks>((), batch).await?.tasks;
         self.change = Some(Change::Written);
         self.report_each(stuck.format, &tasks, "Dismissed", "Nothing to dismiss")
     }

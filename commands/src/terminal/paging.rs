@@ -43,7 +43,7 @@ pub(super) trait Listing {
     /// No more than `wanted` rows.
     async fn page(
         &self,
-        ledger: &dyn Ledger,
+        ledger: &Ledger,
         from: Option<Cursor>,
         wanted: usize,
     ) -> Result<Rows<Self::Row>>;

@@ -13,7 +13,7 @@ pub(super) fn enclosing_task() -> Option<String> {
 }
 
 /// The same, if it is one of this `ledger`'s.
-pub(super) async fn enclosing_task_in(ledger: &dyn Ledger) -> Option<String> {
+pub(super) async fn enclosing_task_in(ledger: &Ledger) -> Option<String> {
     let id = enclosing_task()?;
     ledger.get(&id).await.is_ok().then_some(id)
 }

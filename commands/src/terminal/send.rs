@@ -11,6 +11,7 @@ use taskbell_core::{
 use super::output::Format;
 use super::parent::adopting_parent;
 use super::{AttachFlags, Change, TaskFlags, Terminal};
+use crate::ops::{EndedTask, RecordResult};
 
 /// The arguments of `send`.
 #[derive(Debug, clap::Args)]
@@ -123,8 +124,11 @@ impl Terminal<'_> {
         end.terminal_outcome = outcome;
         files.add_to(&mut end);
         let ledger = self.ledger;
-        let task =
-            adopting_parent(&mut new, |new| ledger.record(announced(new), end.clone())).await?;
+        let task = adopting_parent(&mut new, |new| {
+            let (task, finish) = (announced(new), end.clone());
+            ledger.call::<RecordResult>((), EndedTask { task, finish })
+        })
+        .await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
         let task = self.attach(task, &files.files).await?;
         if task.owner_key.is_none()

@@ -1,7 +1,7 @@
 //! Looking at one task.
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use taskbell_core::notice::Notice;
 use taskbell_core::work::TaskDetail;
@@ -10,9 +10,6 @@ use taskbell_core::{Error, Result, Status, Timestamp, text};
 use super::output::Format;
 use super::table::Fields;
 use super::{Terminal, parse_duration, words};
-
-/// A long wait is made of short ones, so that no request to a remote ledger stays open for hours.
-const ONE_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, clap::Args)]
 pub struct OneTask {
@@ -41,22 +38,16 @@ impl Terminal<'_> {
     }
 
     pub(super) async fn wait(&mut self, WaitArgs { task, timeout }: WaitArgs) -> Result<ExitCode> {
-        let (started, timeout) = (Instant::now(), timeout.unwrap_or(Duration::MAX));
-        let mut detail = self.ledger.get(&task.lookup).await?;
-        while detail.task.is_active() {
-            let Some(left) = timeout.checked_sub(started.elapsed()) else {
-                if task.format.json {
-                    self.out.json(&detail)?;
-                }
-                let (id, status) = (detail.task.task_id.short(), detail.task.status());
-                return Err(Error::refused(format!(
-                    "task {id} is still {status}; gave up waiting"
-                )));
-            };
-            detail = self
-                .ledger
-                .wait(detail.task.task_id.as_str(), left.min(ONE_WAIT))
-                .await?;
+        let patience = timeout.unwrap_or(Duration::MAX);
+        let detail = self.ledger.wait(&task.lookup, patience).await?;
+        if detail.task.is_active() {
+            if task.format.json {
+                self.out.json(&detail)?;
+            }
+            let (id, status) = (detail.task.task_id.short(), detail.task.status());
+            return Err(Error::refused(format!(
+                "task {id} is still {status}; gave up waiting"
+            )));
         }
         self.out
             .answer(task.format, &detail, |TaskDetail { task, .. }| {

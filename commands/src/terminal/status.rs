@@ -11,6 +11,7 @@ use taskbell_core::{Result, Status, Timestamp, text};
 use super::audit::tally;
 use super::output::Format;
 use super::{Terminal, words};
+use crate::ops::GetStatus;
 
 /// The arguments of `status`.
 #[derive(Debug, clap::Args)]
@@ -22,7 +23,7 @@ pub struct StatusArgs {
 impl Terminal<'_> {
     /// Prints the state of the whole. An account that is `configured` shows even if the ledger knows nothing of it.
     pub async fn status(&mut self, args: StatusArgs, configured: &[Account]) -> Result<ExitCode> {
-        let overview = self.ledger.overview().await?;
+        let overview = self.ledger.call::<GetStatus>((), ()).await?;
         let is_unknown = |account: &&Account| {
             overview
                 .accounts

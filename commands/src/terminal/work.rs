@@ -11,6 +11,7 @@ use super::output::Format;
 use super::parent::adopting_parent;
 use super::show::OneTask;
 use super::{AttachFlags, Change, TaskFlags, Terminal, parse_duration, words};
+use crate::ops::{CreateTask, FinishTask, Heartbeat, Progress, ReportProgress, Start, StartTask};
 
 #[derive(Debug, clap::Args)]
 pub struct CreateArgs {
@@ -100,7 +101,7 @@ impl Terminal<'_> {
         new.lease_ms = args.lease.millis();
         new.child_session_key = args.child;
         let ledger = self.ledger;
-        let task = adopting_parent(&mut new, |new| ledger.create(new))
+        let task = adopting_parent(&mut new, |new| ledger.call::<CreateTask>((), new))
             .await?
             .task;
         self.change = Some(Change::Written);
@@ -109,12 +110,15 @@ impl Terminal<'_> {
     }
 
     pub(super) async fn start(&mut self, StartArgs { task: one, lease }: StartArgs) -> Result<()> {
-        let task = self.ledger.start(&one.lookup, lease.millis()).await?;
+        let start = Start {
+            lease_ms: lease.millis(),
+        };
+        let task = self.ledger.call::<StartTask>(one.lookup, start).await?;
         self.carry_on(&task, one.format)
     }
 
     pub(super) async fn heartbeat(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
-        let task = self.ledger.heartbeat(&lookup).await?;
+        let task = self.ledger.call::<Heartbeat>(lookup, ()).await?;
         self.carry_on(&task, format)
     }
 
@@ -122,7 +126,11 @@ impl Terminal<'_> {
         &mut self,
         ProgressArgs { task: one, text }: ProgressArgs,
     ) -> Result<()> {
-        let task = self.ledger.progress(&one.lookup, text.into()).await?;
+        let summary = text.into();
+        let task = self
+            .ledger
+            .call::<ReportProgress>(one.lookup, Progress { summary })
+            .await?;
         self.carry_on(&task, one.format)
     }
 
@@ -150,7 +158,10 @@ impl Terminal<'_> {
         report.terminal_outcome = args.blocked.then_some(Outcome::Blocked);
         let gathered = args.files.gather().await;
         gathered.add_to(&mut report);
-        let task = self.ledger.finish(&args.task.lookup, report).await?;
+        let task = self
+            .ledger
+            .call::<FinishTask>(&args.task.lookup, report)
+            .await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
         let task = self.attach(task, &gathered.files).await?;
         self.out

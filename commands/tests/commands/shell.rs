@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clap::Parser;
 use serde_json::Value;
+use taskbell_commands::Ledger;
 use taskbell_commands::terminal::{
     ImportArgs, MaintenanceArgs, Screen, StatusArgs, TasksCommand, Terminal,
 };
@@ -48,7 +49,8 @@ impl Shell {
     }
 
     pub async fn run(&self, args: &[&str], out: &mut (dyn Write + Send)) -> Result<ExitCode> {
-        let mut terminal = Terminal::new(&self.registry, out).screen(self.screen);
+        let ledger = Ledger::Local(self.registry.clone());
+        let mut terminal = Terminal::new(&ledger, out).screen(self.screen);
         match Line::try_parse_from([&["tasks"], args].concat()).unwrap() {
             Line::Tasks(command) => terminal.tasks(command).await,
             Line::Maintenance(args) => terminal.maintenance(&self.registry, args).await,

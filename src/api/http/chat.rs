@@ -2,18 +2,21 @@
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
-use taskbell_core::channel::{Inbound, Reply as Answer, Request};
+use taskbell_commands::ops::Scope;
+use taskbell_core::channel::{Inbound, Reply, Request};
 use taskbell_core::message::{Button, Message};
 use taskbell_core::route::{Account, Origin, ThreadId};
 use taskbell_core::{AccountId, Error, EventId, MessageId, Result, Settings, UserId, limits};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::context::{Reply, Routes, State, despite_hang_up};
+use super::access::Caller;
 use super::extract::Body;
+use super::routes::{Routes, despite_hang_up};
+use crate::runtime::wire::Problem;
 
-pub fn routes() -> Routes {
-    Routes::default().routes(routes!(command))
+pub fn add_to(routes: &mut Routes) {
+    routes.add(Scope::ADMIN_ONLY, routes!(command));
 }
 
 /// Something that a person typed or pressed. Give either `text` or `button`.
@@ -60,10 +63,13 @@ struct ChatAnswer {
 /// Answer a `/tasks` command or a button, with the access rules of the chat
 #[utoipa::path(post, path = "/v1/chat/commands", request_body = ChatCommand,
     responses((status = OK, body = ChatAnswer, description = "What to show, which may be a refusal")))]
-async fn command(api: State, Body(command): Body<ChatCommand>) -> Reply<ChatAnswer> {
-    let inbound = command.into_inbound(api.registry.settings())?;
+async fn command(
+    caller: Caller,
+    Body(command): Body<ChatCommand>,
+) -> Result<Json<ChatAnswer>, Problem> {
+    let inbound = command.into_inbound(caller.registry.settings())?;
     let answer =
-        despite_hang_up(async move { Ok(api.daemon.commands.handle(inbound).await) }).await?;
+        despite_hang_up(async move { Ok(caller.daemon.commands.handle(inbound).await) }).await?;
     let showing = |message: Message, replace| ChatAnswer {
         text: message.to_string(),
         buttons: message.buttons().to_vec(),
@@ -71,9 +77,9 @@ async fn command(api: State, Body(command): Body<ChatCommand>) -> Reply<ChatAnsw
         private: false,
     };
     Ok(Json(match answer {
-        Answer::Post(message) => showing(message, false),
-        Answer::Replace(message) => showing(message, true),
-        Answer::Private(text) => ChatAnswer {
+        Reply::Post(message) => showing(message, false),
+        Reply::Replace(message) => showing(message, true),
+        Reply::Private(text) => ChatAnswer {
             text,
             private: true,
             ..ChatAnswer::default()

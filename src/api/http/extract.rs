@@ -13,8 +13,7 @@ use tokio::time::timeout;
 use tokio_util::io::StreamReader;
 
 use super::connections::Line;
-use crate::runtime::wire::problem::{Code, Problem};
-use crate::runtime::wire::{MAX_REQUEST, request_too_large};
+use crate::runtime::wire::{Code, MAX_REQUEST, Problem, request_too_large};
 
 /// How long a body may take to arrive.
 pub const BODY_TIME: Duration = Duration::from_secs(20);

@@ -3,23 +3,25 @@
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use prometheus::{GaugeVec, Opts, TextEncoder};
+use taskbell_commands::ops::Scope;
 use taskbell_core::Timestamp;
 use taskbell_core::audit::{Gauges, Overview};
 use taskbell_core::channel::AccountState;
 use taskbell_core::job::{Job, JobState};
 use utoipa_axum::routes;
 
-use super::context::{Routes, State};
-use crate::runtime::wire::problem::{Code, Problem};
+use super::access::Caller;
+use super::routes::Routes;
+use crate::runtime::wire::{Code, Problem};
 
-pub fn routes() -> Routes {
-    Routes::default().routes(routes!(metrics))
+pub fn add_to(routes: &mut Routes) {
+    routes.add(&[Scope::Read], routes!(metrics));
 }
 
 /// Metrics, in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String, description = "The metrics")))]
-async fn metrics(api: State) -> Result<Response, Problem> {
-    let health = api.registry.health();
+async fn metrics(caller: Caller) -> Result<Response, Problem> {
+    let health = caller.registry.health();
     let text = render(&health.overview().await?, &health.gauges().await?);
     let text = text.map_err(|error| Problem::new(Code::Unavailable, error.to_string()))?;
     Ok((

@@ -1,67 +1,160 @@
-//! The HTTP API. Each file of routes is a thin translation to the registry, and describes itself for OpenAPI.
+//! The HTTP API: its socket, and the routes behind it. Most of those are the [operations](taskbell_commands::ops).
 
 mod access;
 mod chat;
 mod connections;
-mod context;
-mod events;
 mod extract;
-mod files;
-mod flows;
-mod inbox;
-mod jobs;
-mod listen;
 mod metrics;
-mod notices;
-mod openapi;
-mod operator;
 mod page;
 mod ping;
 mod processes;
-mod questions;
-mod rate_limit;
+mod routes;
 mod secrets;
-mod sessions;
-mod tasks;
+mod streams;
 pub mod tls;
 
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use anyhow::Context as _;
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{any, get};
+use futures_util::future::{OptionFuture, join};
+use taskbell_commands::ops::{self, Server};
+use taskbell_core::channel::CommandHandler;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use self::context::{Context, Routes};
-pub use self::listen::Listener;
-pub use self::secrets::{ensure_token, new_link, new_token};
-use crate::runtime::wire::problem::{Code, Problem};
+use self::access::Context;
+use self::routes::Routes;
+use self::secrets::Secret;
+use self::tls::Certificate;
+use crate::config::ServerConfig;
+use crate::runtime::app::App;
+use crate::runtime::wire::{Code, Problem};
+
+pub use self::secrets::{CreateLink, ensure_token, new_token};
+
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 7465));
+/// How long requests under way get at shutdown. A client that stalls must not hold the daemon up.
+const DRAIN_TIME: Duration = Duration::from_secs(3);
+
+pub struct Listener {
+    socket: TcpListener,
+    port: u16,
+    tls: Option<Arc<Certificate>>,
+    token: Secret,
+    ping_key: Secret,
+    url_file: PathBuf,
+}
+
+impl Listener {
+    /// `None` if the daemon is to run without the API. Only the resident process may call it.
+    pub async fn bind(app: &App) -> anyhow::Result<Option<Self>> {
+        let url_file = app.paths.api_url_file();
+        // One that a killed daemon left would send the token to whoever has that port now.
+        let _ = tokio::fs::remove_file(&url_file).await;
+        let Some(
+            server @ ServerConfig {
+                listen,
+                token: Some(token),
+                ping_key: Some(ping_key),
+                ..
+            },
+        ) = &app.config.server
+        else {
+            return Ok(None);
+        };
+        let tls = Certificate::of(server, &app.registry).await?.map(Arc::new);
+        let expires_at = OptionFuture::from(tls.as_deref().map(Certificate::expires_at));
+        tls::note_expiry(app.registry.clone(), expires_at.await.flatten()).await;
+        let address = listen.unwrap_or(DEFAULT_ADDRESS);
+        let socket = match TcpListener::bind(address).await {
+            Err(error) if listen.is_none() && error.kind() == ErrorKind::AddrInUse => {
+                tracing::warn!(
+                    "{address} is taken, so there is no HTTP API; set another as listen under [server]"
+                );
+                return Ok(None);
+            }
+            bound => bound.with_context(|| {
+                format!("cannot listen on {address}; change listen under [server]")
+            })?,
+        };
+        let bound = socket.local_addr()?;
+        let url = format!("{}://{bound}", if tls.is_some() { "https" } else { "http" });
+        let written = tokio::fs::write(&url_file, format!("{url}\n")).await;
+        written.with_context(|| format!("cannot write {}", url_file.display()))?;
+        tracing::info!("`taskbell web` links to the page; the HTTP API is at {url}");
+        if !address.ip().is_loopback() && tls.is_none() {
+            tracing::warn!(
+                "the HTTP API is not encrypted; keep {address} to a network that you trust, or set tls_cert and tls_key"
+            );
+        }
+        Ok(Some(Self {
+            socket,
+            port: bound.port(),
+            tls,
+            token: Secret::new(token),
+            ping_key: Secret::new(ping_key),
+            url_file,
+        }))
+    }
+
+    /// Serves until `shutdown`, then lets the requests under way finish.
+    pub async fn serve(
+        self,
+        app: &App,
+        commands: Arc<dyn CommandHandler>,
+        shutdown: CancellationToken,
+    ) {
+        let context = Context {
+            ledger: app.registry.clone(),
+            commands,
+            own_token: self.token,
+            port: self.port,
+            is_encrypted: self.tls.is_some(),
+            ping_key: self.ping_key,
+            ping_limit: Default::default(),
+            shutdown: shutdown.clone(),
+        };
+        let renewing = OptionFuture::from(self.tls.clone().map(Certificate::keep_fresh));
+        let serving = tokio::spawn(connections::serve(
+            self.socket,
+            self.tls,
+            router(Arc::new(context)),
+            shutdown.clone(),
+        ));
+        shutdown
+            .run_until_cancelled(join(app.registry.tasks().keep_indexing(), renewing))
+            .await;
+        let _ = tokio::fs::remove_file(&self.url_file).await;
+        let _ = tokio::time::timeout(DRAIN_TIME, serving).await;
+    }
+}
 
 fn router(context: Arc<Context>) -> Router {
-    let guarded = [
-        tasks::routes,
-        files::routes,
-        questions::routes,
-        notices::routes,
-        sessions::routes,
-        processes::routes,
-        inbox::routes,
-        flows::routes,
-        jobs::routes,
-        operator::routes,
-        chat::routes,
-        events::routes,
-        metrics::routes,
-    ];
-    let (guarded, mut described) = guarded
-        .into_iter()
-        .fold(Routes::default(), |all, routes| all.merge(routes()))
+    let mut routes = Routes::default();
+    ops::serve_all(&mut routes);
+    routes.serve::<CreateLink>();
+    chat::add_to(&mut routes);
+    metrics::add_to(&mut routes);
+    processes::add_to(&mut routes);
+    streams::add_to(&mut routes);
+    let (guarded, mut described) = routes.into_parts();
+    let (open, also_described) = OpenApiRouter::default()
+        .routes(routes!(health))
         .split_for_parts();
-    let (open, also_described) = Routes::default().routes(routes!(health)).split_for_parts();
     described.merge(also_described);
+    let mut described = self::routes::completed(described);
     described.merge(ping::described());
     // Kept as text, which is far smaller than the tree that it was made from.
-    let document = openapi::completed(described)
+    let document = described
         .to_json()
         .map(axum::body::Bytes::from)
         .map_err(|error| error.to_string());
@@ -86,7 +179,7 @@ fn router(context: Arc<Context>) -> Router {
         })
         .layer(axum::middleware::from_fn_with_state(
             Arc::clone(&context),
-            access::require,
+            access::require_token,
         ))
         .merge(page::router(&context))
         .merge(

@@ -1,14 +1,16 @@
 //! The ping routes of Healthchecks. The address is the secret, and its answers are plain text, as its clients expect.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use taskbell_core::ping::{Ping, Signal};
-use taskbell_core::{Error, TaskId};
+use taskbell_core::{Error, TaskId, Timestamp};
 
-use super::context::Context;
+use super::access::Context;
 use super::extract::{BODY_TIME, Chunks};
 use crate::runtime::process::logs::Logs;
 use crate::runtime::process::{tail, unblock};
@@ -16,6 +18,11 @@ use crate::runtime::process::{tail, unblock};
 const BODY_LIMIT: usize = 100 * 1024;
 /// Of a body that never ends, no more is read.
 const READ_LIMIT: usize = 16 << 20;
+/// A job may ping this many times at once, and then once each interval.
+const BURST: u32 = 30;
+const INTERVAL: Duration = Duration::from_secs(1);
+/// Beyond this many, the jobs that have been quiet are forgotten.
+const REMEMBERED: usize = 1000;
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -178,5 +185,28 @@ async fn keep_log(logs: Logs, task: TaskId, body: Vec<u8>) {
     let written = unblock(move || logs.extend(task, &body, BODY_LIMIT));
     if let Err(error) = written.await {
         tracing::warn!("cannot keep the log of a ping: {error}");
+    }
+}
+
+/// A job's name, and whether its pings are only output.
+type Sender = (String, bool);
+
+/// For each job, the time at which it will have its whole burst again.
+#[derive(Default)]
+pub struct RateLimit(Mutex<HashMap<Sender, Timestamp>>);
+
+impl RateLimit {
+    fn allows(&self, job: Sender, now: Timestamp) -> bool {
+        let mut jobs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        // Just before the map would grow, so that clearing it costs no more than that.
+        if jobs.len() >= REMEMBERED.max(jobs.capacity()) {
+            jobs.retain(|_, rested| *rested > now);
+        }
+        let rested = jobs.entry(job).or_insert(now);
+        // Any further ahead, and the clock has stepped back.
+        let owed = rested.since(now).min(INTERVAL * BURST);
+        let is_allowed = owed + INTERVAL <= INTERVAL * BURST;
+        *rested = now + owed + INTERVAL * u32::from(is_allowed);
+        is_allowed
     }
 }

@@ -6,17 +6,19 @@ use axum::Json;
 use axum::extract::ConnectInfo;
 use axum::http::HeaderMap;
 use serde::{Deserialize, Serialize};
+use taskbell_commands::ops::Scope;
+use taskbell_core::route::SessionKey;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::context::{Reply, Routes, State};
+use super::access::Caller;
 use super::extract::{Body, Path};
-use super::sessions::InPath;
+use super::routes::Routes;
 use crate::runtime::process::{process_handle, unblock};
-use crate::runtime::wire::problem::{Code, Problem};
+use crate::runtime::wire::{Code, Problem};
 
-pub fn routes() -> Routes {
-    Routes::default().routes(routes!(track_process))
+pub fn add_to(routes: &mut Routes) {
+    routes.add(Scope::ADMIN_ONLY, routes!(track_process));
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -37,22 +39,23 @@ fn is_from_this_machine(peer: IpAddr, headers: &HeaderMap) -> bool {
 /// Have a process and its descendants stopped when the session's task ends, or the session closes
 ///
 /// Accepted from loopback only.
-#[utoipa::path(post, path = "/v1/sessions/{key}/processes", params(InPath), request_body = TrackedProcess,
+#[utoipa::path(post, path = "/v1/sessions/{key}/processes", request_body = TrackedProcess,
     responses((status = OK, body = TrackedProcess, description = "The process is tracked")))]
 async fn track_process(
-    api: State,
+    caller: Caller,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
-    Path(InPath { key }): Path<InPath>,
+    Path(key): Path<SessionKey>,
     Body(TrackedProcess { pid }): Body<TrackedProcess>,
-) -> Reply<TrackedProcess> {
+) -> Result<Json<TrackedProcess>, Problem> {
     if !is_from_this_machine(peer.ip(), &headers) {
         return Err(Problem::new(
             Code::Forbidden,
             "only a caller on the daemon's loopback may name a process",
         ));
     }
-    api.registry
+    caller
+        .registry
         .sessions()
         .track(key, unblock(move || process_handle(pid)).await?)
         .await?;

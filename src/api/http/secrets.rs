@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use taskbell_core::Registry;
+use taskbell_commands::ops::{Method, Operation, Scope, Spec};
+use taskbell_core::{Error, Registry};
+use utoipa::ToSchema;
 
 use crate::config::{Config, Paths};
 use crate::runtime::process::private_folder;
@@ -67,11 +70,33 @@ pub fn new_token() -> anyhow::Result<(String, String)> {
     random_secret(TOKEN_PREFIX).map(|secret| (secret.clone(), digest(&secret)))
 }
 
-/// The path and query at which a browser can sign in, once.
-pub async fn new_link(registry: &Registry) -> anyhow::Result<String> {
-    let (code, digest) = new_token()?;
-    registry.tokens().create_link(digest).await?;
-    Ok(format!("/sign-in?code={code}"))
+/// It is declared here, and not with the other operations, since it makes a secret.
+pub struct CreateLink;
+
+impl Operation for CreateLink {
+    const SPEC: Spec = Spec {
+        name: "link",
+        about: "Make a link that signs one browser in to the page",
+        route: (Method::Post, "/v1/links"),
+        scopes: Scope::ADMIN_ONLY,
+        answers: &[(200, "The link")],
+    };
+    type Path = ();
+    type Input = ();
+    type Answer = Link;
+
+    async fn run(registry: &Registry, (): (), (): ()) -> taskbell_core::Result<Link> {
+        let (code, digest) = new_token().map_err(|error| Error::Unavailable(error.to_string()))?;
+        registry.tokens().create_link(digest).await?;
+        let path = format!("/sign-in?code={code}");
+        Ok(Link { path })
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Link {
+    /// What follows the daemon's address. It works once, within ten minutes.
+    pub path: String,
 }
 
 fn random_secret(prefix: &str) -> anyhow::Result<String> {

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use taskbell_commands::Ledger;
+use taskbell_commands::ops::Heartbeat;
 use taskbell_core::{Error, NewTask, Task, TaskId};
 
 use crate::runtime::lease::Lease;
@@ -44,12 +45,12 @@ impl Leases {
         }
     }
 
-    pub async fn renew(&self, ledger: &dyn Ledger) -> Infallible {
+    pub async fn renew(&self, ledger: &Ledger) -> Infallible {
         loop {
             tokio::time::sleep(self.lease.renewal_interval()).await;
             let held = self.held().clone();
             for id in held {
-                let is_over = match ledger.heartbeat(id.as_str()).await {
+                let is_over = match ledger.call::<Heartbeat>(id.as_str(), ()).await {
                     Ok(task) => !task.is_active(),
                     Err(error) => matches!(error, Error::NotFound(_)),
                 };

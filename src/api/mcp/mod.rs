@@ -4,7 +4,6 @@ mod arguments;
 mod fence;
 mod leases;
 mod questions;
-mod reader;
 mod tools;
 
 use std::sync::Arc;
@@ -18,15 +17,13 @@ use taskbell_core::{Error, Via};
 
 use self::leases::Leases;
 use self::questions::Questions;
-use self::reader::SessionReader;
 use crate::runtime::app::App;
 use crate::runtime::json_lines;
 use crate::runtime::lease::Lease;
 
 struct Server {
     app: Arc<App>,
-    ledger: Arc<dyn Ledger>,
-    reader: Box<dyn SessionReader>,
+    ledger: Ledger,
     leases: Arc<Leases>,
     questions: Questions,
     session: SessionKey,
@@ -41,17 +38,16 @@ pub async fn serve(
     session: Option<SessionKey>,
     origin: Origin,
 ) -> anyhow::Result<()> {
-    let (ledger, reader) = (app.ledger()?, reader::of(&app)?);
+    let ledger = app.ledger()?;
     let via = session.is_none().then_some(Via::Direct);
     let (session, origin) = match session {
         Some(session) => (session, origin),
-        None => conversation(&app, &*ledger, origin).await?,
+        None => conversation(&app, &ledger, origin).await?,
     };
     let leases = Arc::new(Leases::new(Lease::of(&app)));
     let server = Server {
         app,
-        ledger: Arc::clone(&ledger),
-        reader,
+        ledger: ledger.clone(),
         leases: Arc::clone(&leases),
         questions: Questions::default(),
         session,
@@ -65,7 +61,7 @@ pub async fn serve(
         .context("no MCP client began a session on stdin; start this command from one")?;
     tokio::select! {
         ended = running.waiting() => Ok(ended.map(drop)?),
-        never = leases.renew(&*ledger) => match never {},
+        never = leases.renew(&ledger) => match never {},
     }
 }
 
@@ -73,7 +69,7 @@ pub async fn serve(
 /// that a prompt from one chat sees nothing of another's; or else `default_to`.
 async fn conversation(
     app: &App,
-    ledger: &dyn Ledger,
+    ledger: &Ledger,
     mut origin: Origin,
 ) -> anyhow::Result<(SessionKey, Origin)> {
     if origin.channel.is_none() {

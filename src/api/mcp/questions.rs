@@ -40,7 +40,7 @@ impl Questions {
     pub async fn ask(
         &self,
         app: Arc<App>,
-        ledger: Arc<dyn Ledger>,
+        ledger: Ledger,
         owner: Owner,
         mut new: NewQuestion,
     ) -> QuestionId {
@@ -57,8 +57,8 @@ impl Questions {
                 Withdrawal::GaveUp
             };
             close.send_replace(Some(match owner {
-                Owner::Task(task) => asking::ask(&*ledger, &task, new, give_up).await,
-                Owner::New(task) => asking::ask_alone(&*ledger, *task, new, give_up).await,
+                Owner::Task(task) => asking::ask(&ledger, &task, new, give_up).await,
+                Owner::New(task) => asking::ask_alone(&ledger, *task, new, give_up).await,
             }));
             app.nudge();
         });

@@ -7,9 +7,14 @@ use rmcp::{ErrorData, ServerHandler, tool, tool_handler, tool_router};
 use serde::Serialize;
 use serde_json::json;
 use taskbell_commands::attaching::attach_all;
+use taskbell_commands::ops::{
+    CancelTask, Canceller, CreateTask, FinishTask, Progress, ReportProgress, SessionStatus,
+    SessionTask, SessionTasks,
+};
 use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
 use taskbell_core::question::NewQuestion;
 use taskbell_core::route::SessionKey;
+use taskbell_core::work::TaskDetail;
 use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Task};
 use tokio_util::sync::CancellationToken;
 
@@ -48,9 +53,15 @@ fn patience(seconds: Option<u16>) -> Duration {
 }
 
 impl Server {
+    /// The only way in which the tools find a task. One that this session may not see is as good as missing.
+    async fn find(&self, lookup: &str) -> taskbell_core::Result<TaskDetail> {
+        let path = (self.session.clone(), lookup.to_owned());
+        self.ledger.call::<SessionTask>(path, ()).await
+    }
+
     /// The full id of the task that `id` names in this session.
     async fn own(&self, id: &str) -> Result<String, Refusal> {
-        let task = self.reader.find(&self.session, id).await?.task;
+        let task = self.find(id).await?.task;
         // A session key names whichever task is newest, which is too loose for a change.
         if id.parse::<SessionKey>().is_ok() && task.run_id.as_deref() != Some(id) {
             return Err(Refusal(
@@ -69,7 +80,7 @@ impl Server {
             .into_iter()
             .flat_map(std::env::var)
         {
-            if let Ok(found) = self.reader.find(&self.session, &enclosing).await
+            if let Ok(found) = self.find(&enclosing).await
                 && found.task.is_active()
             {
                 return Ok(Owner::Task(found.task.task_id.to_string()));
@@ -88,13 +99,15 @@ impl Server {
     /// This session's background work in brief: what is active, or else what failed or ended recently.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn session_status(&self) -> Answer {
-        answer(self.reader.status(&self.session).await?)
+        let session = self.session.clone();
+        answer(self.ledger.call::<SessionStatus>(session, ()).await?)
     }
 
     /// Lists this session's tasks: active first, then those with an undelivered result, then those that ended recently.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list_tasks(&self, Parameters(list): Parameters<arguments::List>) -> Answer {
-        let tasks = self.reader.tasks(&self.session).await?;
+        let session = self.session.clone();
+        let tasks = self.ledger.call::<SessionTasks>(session, ()).await?.tasks;
         let row = |task: &Task| {
             json!({
                 "taskId": task.task_id,
@@ -115,7 +128,7 @@ impl Server {
     /// Shows one task in full, with its result and whether that was delivered.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn show_task(&self, Parameters(task): Parameters<arguments::One>) -> Answer {
-        answer(self.reader.find(&self.session, &task.id).await?)
+        answer(self.find(&task.id).await?)
     }
 
     /// Waits for a task to end. If it is still queued or running when the time is up, call this again.
@@ -148,7 +161,7 @@ impl Server {
         if let Some(parent) = create.parent_id {
             new.parent_task_id = Some(self.own(&parent).await?);
         }
-        let created = self.ledger.create(new).await?;
+        let created = self.ledger.call::<CreateTask>((), new).await?;
         self.leases.hold(&created.task);
         self.app.nudge();
         answer(created.task)
@@ -160,9 +173,10 @@ impl Server {
         &self,
         Parameters(progress): Parameters<arguments::Progress>,
     ) -> Answer {
+        let (id, summary) = (self.own(&progress.id).await?, progress.summary.into());
         let task = self
             .ledger
-            .progress(&self.own(&progress.id).await?, progress.summary.into())
+            .call::<ReportProgress>(id, Progress { summary })
             .await?;
         self.leases.hold(&task);
         self.app.nudge();
@@ -184,8 +198,8 @@ impl Server {
         report.terminal_outcome = finish.blocked.then_some(Outcome::Blocked);
         let gathered = super::fence::gather(&self.app, &finish.attach).await;
         gathered.add_to(&mut report);
-        let task = self.ledger.finish(&id, report).await?;
-        let attached = attach_all(&*self.ledger, &id, &gathered.files).await;
+        let task = self.ledger.call::<FinishTask>(&id, report).await?;
+        let attached = attach_all(&self.ledger, &id, &gathered.files).await;
         self.app.hand_over(Some(&task.task_id)).await;
         attached?;
         answer(self.ledger.get(&id).await?)
@@ -230,7 +244,8 @@ impl Server {
     /// Cancels a task and those that it started, and says whether its work really stopped.
     #[tool(annotations(destructive_hint = true, open_world_hint = false))]
     async fn cancel_task(&self, Parameters(task): Parameters<arguments::One>) -> Answer {
-        let mut cancelled = self.ledger.cancel(&self.own(&task.id).await?).await?;
+        let (id, by) = (self.own(&task.id).await?, None);
+        let mut cancelled = self.ledger.call::<CancelTask>(id, Canceller { by }).await?;
         self.app.hand_over(Some(&cancelled.task.task_id)).await;
         // Its descendants may belong to other sessions.
         cancelled.stops.truncate(1);

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use futures_util::future::join_all;
 use taskbell_adapters::network::Fault;
+use taskbell_commands::ops::ListTasks;
 use taskbell_core::channel::SendError;
 use taskbell_core::task::Filter;
 
@@ -85,7 +86,7 @@ pub(super) async fn remote(app: &App) -> Finding {
     // Every scope may list.
     let mut one = Filter::default();
     one.limit = Some(1);
-    match async { anyhow::Ok(app.ledger()?.list(one).await?) }.await {
+    match async { anyhow::Ok(app.ledger()?.call::<ListTasks>((), one).await?) }.await {
         Ok(_) => Finding::ok("remote", "its daemon answers, and takes the token"),
         Err(error) => Finding::fault("remote", error, REMEDY),
     }

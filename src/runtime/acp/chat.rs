@@ -173,7 +173,7 @@ impl Chat<'_> {
             }
         };
         let closed = asking::ask(
-            &*ledger,
+            &ledger,
             task.as_str(),
             new.within(prompt.answer_wait),
             give_up,

@@ -13,6 +13,7 @@ use std::path::Path;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
+use taskbell_commands::Ledger;
 use taskbell_core::registry::{Mode, Runtime};
 use taskbell_core::task::{Handle, Liveness, Stop};
 use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId, phrase};
@@ -105,7 +106,8 @@ impl Runtime for ProcessRuntime {
     }
 
     async fn recover(&self, registry: &Registry, mode: Mode) -> Result<Vec<TaskId>> {
-        self.receipts.replay(registry, mode).await
+        let ledger = Ledger::Local(registry.clone());
+        self.receipts.replay(&ledger, mode).await
     }
 
     async fn tidy(&self, registry: &Registry, mode: Mode) -> Result<u64> {

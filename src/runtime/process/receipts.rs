@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use taskbell_commands::Ledger;
 use taskbell_commands::attaching::attach_all;
+use taskbell_commands::ops::{EndedTask, RecordResult};
 use taskbell_core::message::LocalFile;
 use taskbell_core::registry::Mode;
 use taskbell_core::{Error, Finish, NewTask, Result, Status, Task, TaskId};
@@ -33,7 +34,7 @@ pub struct Receipt {
 
 impl Receipt {
     /// Follows [`Receipts::record`], so that the text does not wait for a file.
-    pub async fn attach(&self, ledger: &dyn Ledger, task: &TaskId) -> Result<()> {
+    pub async fn attach(&self, ledger: &Ledger, task: &TaskId) -> Result<()> {
         attach_all(ledger, task.as_str(), &self.files)
             .await
             .map(drop)
@@ -244,8 +245,11 @@ impl Receipts {
     }
 
     /// A result is not given up because its parent or its flow has gone meanwhile.
-    pub async fn record(&self, receipt: &Receipt, ledger: &dyn Ledger) -> Result<Task> {
-        let record = |task| ledger.record(task, receipt.finish.clone());
+    pub async fn record(&self, receipt: &Receipt, ledger: &Ledger) -> Result<Task> {
+        let record = |task| {
+            let finish = receipt.finish.clone();
+            ledger.call::<RecordResult>((), EndedTask { task, finish })
+        };
         let mut task = receipt.task.clone();
         loop {
             match insisting(task.clone(), self.complain, record).await {
@@ -259,7 +263,7 @@ impl Receipts {
     }
 
     /// Records what is waiting, and returns the tasks whose end the ledger did not have.
-    pub async fn replay(&self, ledger: &dyn Ledger, mode: Mode) -> Result<Vec<TaskId>> {
+    pub async fn replay(&self, ledger: &Ledger, mode: Mode) -> Result<Vec<TaskId>> {
         self.replay_except(None, ledger, mode).await
     }
 
@@ -267,7 +271,7 @@ impl Receipts {
     pub async fn replay_except(
         &self,
         own: Option<&TaskId>,
-        ledger: &dyn Ledger,
+        ledger: &Ledger,
         mode: Mode,
     ) -> Result<Vec<TaskId>> {
         let receipts = self.clone();

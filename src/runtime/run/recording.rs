@@ -9,10 +9,10 @@ pub use self::watching::STOPPER_HEAD_START;
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::Arc;
 use std::time::Duration;
 
 use taskbell_commands::Ledger;
+use taskbell_commands::ops::{CreateTask, GetFlow};
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
 use taskbell_core::task::cancelled_with;
 use taskbell_core::{
@@ -41,7 +41,7 @@ const TICK: Duration = Duration::from_secs(1);
 /// One task, from before its work starts until its end is safe.
 pub struct Recording<'a> {
     app: &'a App,
-    ledger: Result<Arc<dyn Ledger>>,
+    ledger: Result<Ledger>,
     receipts: Receipts,
     id: TaskId,
     new: NewTask,
@@ -74,8 +74,8 @@ async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) ->
     timeout(patience, call).await.map_err(|_| silent())?
 }
 
-async fn create(ledger: &dyn Ledger, new: NewTask) -> Result<Task> {
-    let created = insisting(new, warn, |new| ledger.create(new));
+async fn create(ledger: &Ledger, new: NewTask) -> Result<Task> {
+    let created = insisting(new, warn, |new| ledger.call::<CreateTask>((), new));
     Ok(created.await?.task)
 }
 
@@ -151,7 +151,7 @@ impl<'a> Recording<'a> {
     async fn why_unwanted(&self) -> Result<Option<Text>> {
         let ledger = self.ledger()?;
         if let Some(flow) = &self.new.parent_flow_id {
-            let flow = ledger.flow(flow).await?.flow;
+            let flow = ledger.call::<GetFlow>(flow, ()).await?.flow;
             if flow.cancel_requested_at.is_some() {
                 let why = phrase!("stored-flow-cancelled", id = flow.flow_id.short());
                 return Ok(Some(why.into()));
@@ -176,7 +176,7 @@ impl<'a> Recording<'a> {
 
     async fn create_under_parent(&mut self) -> Result<Task> {
         let ledger = self.ledger.clone()?;
-        let task = adopting_parent(&mut self.new, |new| create(&*ledger, new)).await?;
+        let task = adopting_parent(&mut self.new, |new| create(&ledger, new)).await?;
         self.note_creation();
         Ok(task)
     }
@@ -186,8 +186,8 @@ impl<'a> Recording<'a> {
         self.app.nudge();
     }
 
-    fn ledger(&self) -> Result<&dyn Ledger> {
-        self.ledger.as_deref().map_err(Error::clone)
+    fn ledger(&self) -> Result<&Ledger> {
+        self.ledger.as_ref().map_err(Error::clone)
     }
 
     pub fn id(&self) -> &TaskId {

@@ -52,7 +52,7 @@ pub async fn serve(app: &App) -> anyhow::Result<()> {
                 break;
             };
             loop {
-                let _ = receipts.replay(&*ledger, Mode::Apply).await;
+                let _ = receipts.replay(&ledger, Mode::Apply).await;
                 if !receipts.any_waiting().await {
                     break;
                 }

@@ -4,6 +4,7 @@ use taskbell_core::task::Cursor;
 use taskbell_core::{Result, text};
 
 use crate::Ledger;
+use crate::ops::ListFlows;
 use crate::terminal::paging::{Extent, Listing, Rows};
 use crate::terminal::table::{cell, status_cell};
 use crate::terminal::{Terminal, words};
@@ -30,15 +31,13 @@ impl Listing for FlowListArgs {
 
     async fn page(
         &self,
-        ledger: &dyn Ledger,
+        ledger: &Ledger,
         from: Option<Cursor>,
         wanted: usize,
     ) -> Result<Rows<FlowDetail>> {
         let mut filter = FlowFilter::default();
         (filter.status, filter.cursor, filter.limit) = (self.status, from, Some(wanted.min(PAGE)));
-        let mut page = ledger.flow_page(filter).await?;
-        // A ledger that cannot page gives them all.
-        page.flows.truncate(wanted);
+        let page = ledger.call::<ListFlows>((), filter).await?;
         Ok((page.flows, page.next_cursor))
     }
 

@@ -11,6 +11,7 @@ use taskbell_core::{Error, Result};
 
 use self::args::{CreateArgs, OneFlow, StepArgs};
 use super::{Change, Terminal, words};
+use crate::ops::{AdvanceFlow, CancelFlow, CreateFlow, GetFlow};
 
 pub use self::args::FlowCommand;
 
@@ -20,7 +21,7 @@ impl Terminal<'_> {
         match command {
             FlowCommand::List(args) => self.print_list(&args, args.extent).await,
             FlowCommand::Show(OneFlow { lookup, format }) => {
-                let detail = self.ledger.flow(&lookup).await?;
+                let detail = self.ledger.call::<GetFlow>(lookup, ()).await?;
                 if format.json {
                     self.out.json(&detail)
                 } else {
@@ -28,7 +29,7 @@ impl Terminal<'_> {
                 }
             }
             FlowCommand::Cancel(OneFlow { lookup, format }) => {
-                let cancelled = self.ledger.cancel_flow(&lookup).await?;
+                let cancelled = self.ledger.call::<CancelFlow>(lookup, ()).await?;
                 self.change = Some(Change::NoticeDue(None));
                 self.out.answer(format, &cancelled, |done| {
                     words::with_stops(view::standing(&done.flow.flow), &done.stops)
@@ -63,7 +64,7 @@ impl Terminal<'_> {
         (new.goal, new.owner_key, new.requester_origin) = (args.goal, args.session, Some(origin));
         (new.controller_id, new.current_step, new.state_json) =
             (args.controller, args.place.step, args.place.state);
-        let flow = self.ledger.create_flow(new).await?;
+        let flow = self.ledger.call::<CreateFlow>((), new).await?;
         self.change = Some(Change::Written);
         self.out
             .answer(args.format, &flow, |flow| flow.flow_id.to_string())
@@ -83,7 +84,10 @@ impl Terminal<'_> {
         } = args;
         (step.expected_revision, step.current_step, step.state_json) =
             (revision, place.step, place.state);
-        let advanced = self.ledger.advance_flow(&lookup, action, step).await;
+        let advanced = self
+            .ledger
+            .call::<AdvanceFlow>((lookup, action), step)
+            .await;
         if let (Err(Error::Conflict(current)), true) = (&advanced, format.json) {
             self.out.json(current)?;
         }

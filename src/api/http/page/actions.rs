@@ -11,8 +11,9 @@ use taskbell_core::question::NewAnswer;
 use taskbell_core::{Registry, Result, text};
 
 use super::frame::ErrorPage;
-use crate::api::http::context::{State, despite_hang_up};
-use crate::runtime::wire::problem::Problem;
+use crate::api::http::access::Caller;
+use crate::api::http::routes::despite_hang_up;
+use crate::runtime::wire::Problem;
 
 #[derive(Deserialize)]
 #[serde(tag = "do", rename_all = "snake_case")]
@@ -27,12 +28,12 @@ pub enum Action {
 }
 
 pub async fn act(
-    api: State,
+    caller: Caller,
     headers: HeaderMap,
     form: Result<Form<Action>, FormRejection>,
 ) -> Response {
     let outcome = match form {
-        Ok(Form(action)) => despite_hang_up(action.carry_out(api.registry)).await,
+        Ok(Form(action)) => despite_hang_up(action.carry_out(caller.registry)).await,
         Err(fault) => Err(Problem::malformed(fault.body_text())),
     };
     let is_from_the_script = headers

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 
-use crate::runtime::wire::problem::Problem;
+use crate::runtime::wire::Problem;
 
 pub type Shown = Result<Response, ErrorPage>;
 

@@ -7,7 +7,7 @@ use taskbell_core::text;
 
 use super::frame::{Shown, shown};
 use super::look::{self, Look};
-use crate::api::http::context::State;
+use crate::api::http::access::Caller;
 use crate::api::http::extract::Query;
 
 const PAGE: u16 = 100;
@@ -28,8 +28,8 @@ struct List {
     next: Option<u32>,
 }
 
-pub async fn list(api: State, Query(Part { offset }): Query<Part>) -> Shown {
-    let mut jobs = api
+pub async fn list(caller: Caller, Query(Part { offset }): Query<Part>) -> Shown {
+    let mut jobs = caller
         .registry
         .jobs()
         .part(offset, i32::from(PAGE) + 1)
@@ -37,7 +37,7 @@ pub async fn list(api: State, Query(Part { offset }): Query<Part>) -> Shown {
     let next = (jobs.len() > PAGE.into()).then(|| offset.saturating_add(PAGE.into()));
     jobs.truncate(PAGE.into());
     shown(&List {
-        at: Look::of(&api.registry),
+        at: Look::of(&caller.registry),
         jobs,
         next,
     })
@@ -96,9 +96,9 @@ impl One {
     }
 }
 
-pub async fn show(api: State, Query(Named { name }): Query<Named>) -> Shown {
+pub async fn show(caller: Caller, Query(Named { name }): Query<Named>) -> Shown {
     shown(&One {
-        at: Look::of(&api.registry),
-        job: api.registry.jobs().get(&name).await?,
+        at: Look::of(&caller.registry),
+        job: caller.registry.jobs().get(&name).await?,
     })
 }

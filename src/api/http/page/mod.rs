@@ -17,8 +17,8 @@ use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::{get, post};
 
-use super::context::Context;
-use super::{events, files};
+use super::access::Context;
+use super::streams;
 
 /// Nothing runs or loads but the files below, so text that slipped through escaping could do nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -33,10 +33,10 @@ pub fn router(context: &Arc<Context>) -> Router<Arc<Context>> {
         .route("/timeline", get(timeline::show))
         .route("/tasks/{lookup}", get(task::show))
         .route("/tasks/{lookup}/log", get(task::log))
-        .route("/tasks/{lookup}/files/{name}", get(files::get_file))
+        .route("/tasks/{lookup}/files/{name}", get(streams::get_file))
         .route("/jobs", get(jobs::list))
         .route("/job", get(jobs::show))
-        .route("/live", get(events::follow))
+        .route("/live", get(streams::follow))
         .route("/act", post(actions::act))
         .route("/sign-out", post(session::sign_out))
         .route_layer(from_fn_with_state(Arc::clone(context), session::require))

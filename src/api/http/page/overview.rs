@@ -9,7 +9,7 @@ use taskbell_core::{Status, Task, text};
 
 use super::frame::{Shown, shown};
 use super::look::{self, Look};
-use crate::api::http::context::State;
+use crate::api::http::access::Caller;
 
 const ACTIVE: usize = 30;
 const FAILURES: usize = 5;
@@ -42,8 +42,8 @@ impl View {
     }
 }
 
-pub async fn show(api: State) -> Shown {
-    let (health, tasks) = (api.registry.health(), api.registry.tasks());
+pub async fn show(caller: Caller) -> Shown {
+    let (health, tasks) = (caller.registry.health(), caller.registry.tasks());
     let newest = async |status: Status| {
         let mut filter = Filter::default();
         (filter.status, filter.limit) = (Some(StatusFilter::Is(status)), Some(ACTIVE));
@@ -59,7 +59,7 @@ pub async fn show(api: State) -> Shown {
     active.extend(queued);
     active.truncate(ACTIVE);
     shown(&View {
-        at: Look::of(&api.registry),
+        at: Look::of(&caller.registry),
         overview,
         attention,
         active,

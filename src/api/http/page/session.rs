@@ -10,10 +10,10 @@ use cookie::{Cookie, SameSite};
 use taskbell_core::reach::TokenForm;
 
 use super::frame::{ErrorPage, Shown};
-use crate::api::http::context::{Context, State};
+use crate::api::http::access::{Caller, Context};
 use crate::api::http::extract::Query;
 use crate::api::http::secrets::{digest, new_token};
-use crate::runtime::wire::problem::{Code, Problem};
+use crate::runtime::wire::{Code, Problem};
 
 type Daemon = axum::extract::State<Arc<Context>>;
 
@@ -26,7 +26,7 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-async fn signed_in(daemon: &Arc<Context>, headers: &HeaderMap) -> Result<Option<State>, Problem> {
+async fn signed_in(daemon: &Arc<Context>, headers: &HeaderMap) -> Result<Option<Caller>, Problem> {
     let lines = headers
         .get_all(header::COOKIE)
         .iter()
@@ -36,7 +36,7 @@ async fn signed_in(daemon: &Arc<Context>, headers: &HeaderMap) -> Result<Option<
         .flatten()
         .find(|cookie| cookie.name() == cookie_name(daemon));
     match ours {
-        Some(cookie) => State::admit(daemon, TokenForm::Browser, cookie.value()).await,
+        Some(cookie) => Caller::admit(daemon, TokenForm::Browser, cookie.value()).await,
         None => Ok(None),
     }
 }
@@ -108,9 +108,9 @@ pub async fn sign_in(
         .into_response())
 }
 
-pub async fn sign_out(api: State) -> Shown {
-    if let Some(token) = api.token() {
-        api.registry.tokens().revoke(token.name.clone()).await?;
+pub async fn sign_out(caller: Caller) -> Shown {
+    if let Some(token) = caller.token() {
+        caller.registry.tokens().revoke(token.name.clone()).await?;
     }
     Ok(Redirect::to("/").into_response())
 }

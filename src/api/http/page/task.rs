@@ -10,9 +10,8 @@ use taskbell_core::{DeliveryStatus, Status, Task, text};
 
 use super::frame::{Shown, shown};
 use super::look::{self, Look};
-use crate::api::http::context::State;
+use crate::api::http::access::Caller;
 use crate::api::http::extract::Path;
-use crate::api::http::tasks::InPath;
 
 const CHILDREN: usize = 30;
 
@@ -75,14 +74,15 @@ fn size(bytes: &u64) -> String {
     format!("{} KiB", bytes.div_ceil(1024))
 }
 
-pub async fn show(api: State, Path(task): Path<InPath>) -> Shown {
-    let tasks = api.registry.tasks();
+pub async fn show(caller: Caller, Path(task): Path<String>) -> Shown {
+    let tasks = caller.registry.tasks();
     let TaskDetail {
         task, deliveries, ..
-    } = tasks.get(task).await?;
+    } = tasks.get(task.as_str()).await?;
     let question = match task.waiting_on() {
         Some(asked) => Some(
-            api.registry
+            caller
+                .registry
                 .questions()
                 .get(asked.question_id.as_str())
                 .await?,
@@ -92,7 +92,7 @@ pub async fn show(api: State, Path(task): Path<InPath>) -> Shown {
     let mut filter = Filter::default();
     (filter.parent_task_id, filter.limit) = (Some(task.task_id.to_string()), Some(CHILDREN));
     shown(&View {
-        at: Look::of(&api.registry),
+        at: Look::of(&caller.registry),
         log: tasks.log_tail(&task).await.filter(|log| !log.is_empty()),
         children: tasks.list(filter).await?.tasks,
         question: question.filter(Question::is_open),
@@ -101,12 +101,12 @@ pub async fn show(api: State, Path(task): Path<InPath>) -> Shown {
     })
 }
 
-pub async fn log(api: State, Path(task): Path<InPath>) -> Shown {
-    let tasks = api.registry.tasks();
-    Ok(api
+pub async fn log(caller: Caller, Path(task): Path<String>) -> Shown {
+    let tasks = caller.registry.tasks();
+    Ok(caller
         .registry
         .attachments()
-        .whole_log(&tasks.get(task).await?.task)
+        .whole_log(&tasks.get(task.as_str()).await?.task)
         .await
         .unwrap_or_default()
         .into_response())

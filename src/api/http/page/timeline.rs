@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use askama::Template;
 use serde::{Deserialize, Serialize};
+use taskbell_commands::Ledger;
 use taskbell_commands::terminal::{add_ancestors, branches};
 use taskbell_core::base::parse_duration;
 use taskbell_core::flow::{Flow, SyncMode};
@@ -13,7 +14,7 @@ use taskbell_core::{Error, FlowId, Registry, Result, RuntimeKind, Status, Task, 
 
 use super::frame::{Shown, shown};
 use super::look::{self, Look};
-use crate::api::http::context::State;
+use crate::api::http::access::Caller;
 use crate::api::http::extract::Query;
 
 const ROWS: usize = 100;
@@ -128,8 +129,8 @@ impl Choice {
     }
 }
 
-pub async fn show(api: State, Query(choice): Query<Choice>) -> Shown {
-    let (registry, at) = (&api.registry, Look::of(&api.registry));
+pub async fn show(caller: Caller, Query(choice): Query<Choice>) -> Shown {
+    let (registry, at) = (&caller.registry, Look::of(&caller.registry));
     let Page {
         mut tasks,
         next_cursor,
@@ -148,7 +149,7 @@ pub async fn show(api: State, Query(choice): Query<Choice>) -> Shown {
         .max()
         .unwrap_or(at.now);
     if choice.is_everything() {
-        add_ancestors(registry, &mut tasks).await?;
+        add_ancestors(&Ledger::Local(registry.clone()), &mut tasks).await?;
     }
     let older = next_cursor.and_then(|cursor| {
         serde_urlencoded::to_string(Choice {

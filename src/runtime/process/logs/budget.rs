@@ -87,7 +87,7 @@ impl Logs {
 
     /// For a machine whose ledger, and so whose files, are elsewhere.
     #[cfg(feature = "cli")]
-    pub async fn keep_within_budget(&self, ledger: &dyn Ledger) -> Result<()> {
+    pub async fn keep_within_budget(&self, ledger: &Ledger) -> Result<()> {
         self.keep_within(BUDGET, ledger).await
     }
 
@@ -96,12 +96,13 @@ impl Logs {
         let logs = self.clone();
         let room = BUDGET.saturating_sub(unblock(move || logs.total()).await.unwrap_or(0));
         let files = registry.attachments().keep_within(room).await?;
-        self.keep_within(BUDGET.saturating_sub(files).max(LEAST_FOR_LOGS), registry)
+        let budget = BUDGET.saturating_sub(files).max(LEAST_FOR_LOGS);
+        self.keep_within(budget, &Ledger::Local(registry.clone()))
             .await
     }
 
     /// Removes the oldest logs of successes, and if that is not enough of other ended tasks.
-    async fn keep_within(&self, budget: u64, ledger: &dyn Ledger) -> Result<()> {
+    async fn keep_within(&self, budget: u64, ledger: &Ledger) -> Result<()> {
         let logs = self.clone();
         let logs = unblock(move || logs.if_over(budget)).await;
         // Clearing goes below the budget, so that the next task does not set it off again.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use taskbell_commands::ops::FinishTask;
 use taskbell_core::{Ending, Finish, Result, Task, phrase};
 use tokio::time::sleep;
 
@@ -31,7 +32,9 @@ impl Recording<'_> {
         let mut finish = self.timed_out();
         finish.exit_code = Some(Exit::TIMED_OUT.code().into());
         finish.log_tail = self.logged_tail(true).await;
-        self.ledger()?.finish(self.id.as_str(), finish).await
+        self.ledger()?
+            .call::<FinishTask>(self.id.as_str(), finish)
+            .await
     }
 
     pub fn timed_out(&self) -> Finish {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use taskbell_commands::ops::{Heartbeat, Progress, ReportProgress};
 use taskbell_core::registry::Mode;
 use taskbell_core::work::{ChangeKind, Watch};
 use taskbell_core::{Result, Status, Task, Text};
@@ -145,11 +146,11 @@ impl Recording<'_> {
         let now = self.now();
         let is_due = now.since(self.renewed_at.get()) >= Lease::of(self.app).renewal_interval();
         let renewed = match progress {
-            Some(line) => ledger
-                .progress(id, line)
+            Some(summary) => ledger
+                .call::<ReportProgress>(id, Progress { summary })
                 .await
                 .inspect(|_| self.app.nudge())?,
-            None if is_due || self.app.is_remote() => ledger.heartbeat(id).await?,
+            None if is_due || self.app.is_remote() => ledger.call::<Heartbeat>(id, ()).await?,
             None => return Ok(ledger.get(id).await?.task),
         };
         self.renewed_at.set(now);

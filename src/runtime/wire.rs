@@ -1,4 +1,7 @@
-//! Errors as `application/problem+json` (RFC 9457), and back again for the remote ledger.
+//! What the daemon and its clients agree on beneath the operations: the limits of a request, and errors as
+//! `application/problem+json` (RFC 9457).
+
+use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -9,9 +12,21 @@ use taskbell_core::flow::Flow;
 use taskbell_core::{Error, Redactor, TaskId, text};
 use utoipa::ToSchema;
 
+pub const MAX_REQUEST: usize = 1 << 20;
+/// How long a file may take to arrive.
+pub const FILE_TIME: Duration = Duration::from_mins(2);
+/// A stream of events is never quiet for longer.
+pub const STREAM_BEAT: Duration = Duration::from_secs(15);
 pub const MEDIA_TYPE: &str = "application/problem+json";
 /// A parser's complaint may quote a whole field.
 const MAX_COMPLAINT: usize = 600;
+
+pub fn request_too_large() -> Error {
+    Error::too_large(format!(
+        "the request is over the limit of {} MiB; shorten it",
+        MAX_REQUEST >> 20
+    ))
+}
 
 /// The kind of a problem, for programs.
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
@@ -126,38 +141,14 @@ impl From<anyhow::Error> for Problem {
 impl Problem {
     /// The ledger's own error, unless the request never reached the ledger.
     pub fn into_error(self) -> Result<Error, Self> {
-        Ok(match self {
-            Self {
-                code: Code::Invalid,
-                detail,
-                ..
-            } => Error::invalid(detail),
-            Self {
-                code: Code::TooLarge,
-                detail,
-                ..
-            } => Error::too_large(detail),
-            Self {
-                code: Code::NotFound,
-                detail,
-                ..
-            } => Error::not_found(detail),
-            Self {
-                code: Code::Refused,
-                detail,
-                ..
-            } => Error::refused(detail),
-            Self {
-                code: Code::Ambiguous,
-                candidates,
-                ..
-            } => Error::Ambiguous(candidates),
-            Self {
-                code: Code::StaleRevision,
-                flow: Some(flow),
-                ..
-            } => Error::Conflict(flow),
-            other => return Err(other),
+        Ok(match self.code {
+            Code::Invalid => Error::invalid(self.detail),
+            Code::TooLarge => Error::too_large(self.detail),
+            Code::NotFound => Error::not_found(self.detail),
+            Code::Refused => Error::refused(self.detail),
+            Code::Ambiguous => Error::Ambiguous(self.candidates),
+            Code::StaleRevision if let Some(flow) = self.flow => Error::Conflict(flow),
+            _ => return Err(self),
         })
     }
 }

@@ -1,0 +1,205 @@
+//! How an operation becomes a route, and how any route gets its scopes and its entry in the OpenAPI document.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use axum::{Json, RequestExt};
+use taskbell_commands::ops::openapi::{Described, describe};
+use taskbell_commands::ops::{Input, Method, Operation, Place, Scope, Server};
+use taskbell_core::flow::FlowAction;
+use taskbell_core::reach::TokenScope;
+use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::schema::SchemaType;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{
+    Content, HttpMethod, ObjectBuilder, Paths, Ref, Required, ResponseBuilder, Type,
+};
+use utoipa::{OpenApi, PartialSchema, ToSchema};
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
+
+use super::access::{Caller, Context, require_scope, unauthorized};
+use super::extract::{Body, Path, Query};
+use crate::runtime::wire::{self, Code, Problem};
+
+/// How soon a wait ends once its token has been revoked.
+const RECHECK: Duration = Duration::from_secs(1);
+
+/// The routes that need a token. None can be added without its scopes.
+#[derive(Default)]
+pub struct Routes(OpenApiRouter<Arc<Context>>);
+
+impl Routes {
+    /// For a route that is no operation, since it needs more than the ledger or does not speak JSON.
+    pub fn add(
+        &mut self,
+        scopes: &'static [Scope],
+        (schemas, paths, handler): UtoipaMethodRouter<Arc<Context>>,
+    ) {
+        let guarded = handler.route_layer(from_fn_with_state(scopes, require_scope));
+        self.0 = std::mem::take(&mut self.0).routes((schemas, paths, guarded));
+    }
+
+    pub fn into_parts(self) -> (axum::Router<Arc<Context>>, utoipa::openapi::OpenApi) {
+        self.0.split_for_parts()
+    }
+}
+
+impl Server for Routes {
+    fn serve<O: Operation<Input: Described, Answer: ToSchema>>(&mut self) {
+        let (method, route) = O::SPEC.route;
+        let (filter, method) = match method {
+            Method::Get => (MethodFilter::GET, HttpMethod::Get),
+            Method::Post => (MethodFilter::POST, HttpMethod::Post),
+            Method::Put => (MethodFilter::PUT, HttpMethod::Put),
+            Method::Delete => (MethodFilter::DELETE, HttpMethod::Delete),
+        };
+        let (mut schemas, mut paths) = (Vec::new(), Paths::new());
+        paths.add_path_operation(route, vec![method], describe::<O>(&mut schemas));
+        self.add(O::SPEC.scopes, (schemas, paths, on(filter, handle::<O>)));
+    }
+}
+
+async fn handle<O: Operation>(
+    caller: Caller,
+    Path(path): Path<O::Path>,
+    mut request: Request,
+) -> Result<Response, Problem> {
+    let input: O::Input = match O::Input::PLACE {
+        Place::Nowhere => serde_json::from_value(().into()).map_err(Problem::malformed)?,
+        Place::Query => request.extract_parts::<Query<_>>().await?.0,
+        Place::Body => request.extract::<Body<_>, _>().await?.0,
+    };
+    let run = |path, input| {
+        let registry = caller.registry.clone();
+        async move { O::run(&registry, path, input).await }
+    };
+    let mut answer = if let Some((_, at_once)) = input.wait() {
+        match wait_for(&caller, run(path.clone(), input)).await? {
+            Waited::Answer(answer) => answer,
+            Waited::ShuttingDown => run(path, at_once).await?,
+            Waited::Revoked => return Ok(unauthorized()),
+        }
+    } else if O::SPEC.route.0 == Method::Get {
+        run(path, input).await?
+    } else {
+        despite_hang_up(run(path, input)).await?
+    };
+    if *caller.scope() != TokenScope::Admin {
+        O::withhold(&mut answer);
+    }
+    let status = StatusCode::from_u16(O::status(&answer)).unwrap_or_default();
+    Ok((status, Json(answer)).into_response())
+}
+
+enum Waited<T> {
+    Answer(T),
+    ShuttingDown,
+    Revoked,
+}
+
+async fn wait_for<T>(
+    caller: &Caller,
+    answer: impl Future<Output = taskbell_core::Result<T>>,
+) -> taskbell_core::Result<Waited<T>> {
+    let mut answer = pin!(caller.daemon.shutdown.run_until_cancelled(answer));
+    loop {
+        let waited = tokio::time::timeout(RECHECK, &mut answer).await;
+        if !caller.is_still_admitted().await? {
+            return Ok(Waited::Revoked);
+        }
+        match waited {
+            Ok(Some(answer)) => return answer.map(Waited::Answer),
+            Ok(None) => return Ok(Waited::ShuttingDown),
+            Err(_) => {}
+        }
+    }
+}
+
+/// A handler is dropped when its client hangs up. A write must still run to its end, as a cancel must stop the work.
+pub async fn despite_hang_up<T: Send + 'static>(
+    work: impl Future<Output = taskbell_core::Result<T>> + Send + 'static,
+) -> Result<T, Problem> {
+    let joined = tokio::spawn(work).await;
+    Ok(joined.map_err(|error| Problem::new(Code::Unavailable, error.to_string()))??)
+}
+
+#[derive(OpenApi)]
+#[openapi(info(title = "taskbell"), security(("bearer" = [])), components(schemas(Problem, FlowAction)))]
+struct Frame;
+
+/// Adds what the OpenAPI document says of every route alike.
+pub fn completed(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
+    let mut document = Frame::openapi().merge_from(routes);
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("bearer", bearer);
+    // An optional field is exactly one of its type and null, so the type must not take null too.
+    let not_null = [
+        Type::Object,
+        Type::Array,
+        Type::String,
+        Type::Number,
+        Type::Boolean,
+    ];
+    let any = ObjectBuilder::new()
+        .schema_type(SchemaType::from_iter(not_null))
+        .description(Some("Any JSON of the caller's own"));
+    components.schemas.insert("Json".into(), any.into());
+    let refusal = ResponseBuilder::new()
+        .description("Why the request was refused")
+        .content(
+            wire::MEDIA_TYPE,
+            Content::new(Some(Ref::from_schema_name("Problem"))),
+        )
+        .build();
+    for (route, path) in &mut document.paths.paths {
+        let methods = [
+            &mut path.get,
+            &mut path.post,
+            &mut path.put,
+            &mut path.delete,
+        ];
+        for operation in methods.into_iter().flatten() {
+            let answers = &mut operation.responses.responses;
+            (answers.entry("default".into())).or_insert_with(|| refusal.clone().into());
+            let own = operation.parameters.take().into_iter().flatten();
+            let all = Vec::from_iter(parameters_in(route).map(Into::into).chain(own));
+            operation.parameters = Some(all).filter(|all| !all.is_empty());
+        }
+    }
+    document
+}
+
+/// What stands in the braces of a route, which the segment before each tells.
+fn parameters_in(route: &str) -> impl Iterator<Item = Parameter> {
+    let pairs = route.split('/').zip(route.split('/').skip(1));
+    pairs.filter_map(|(before, segment)| {
+        let name = segment.strip_prefix('{')?.strip_suffix('}')?;
+        let description = match before {
+            "tasks" => Some("A task id, a run id, a session key or a unique prefix of an id."),
+            "files" => Some("The file's name, with no folder."),
+            "questions" => Some("A question's id or the start of one, or a lookup of a task that has one open question."),
+            "flows" => Some("A flow id, its owner's session key or a unique prefix of its id."),
+            "jobs" => Some("The job's name."),
+            "sessions" => Some("A session key, like `agent:main:telegram:group:-100123:topic:5`."),
+            "agents" => Some("The agent"),
+            "inbox" => Some("The event"),
+            _ => None,
+        };
+        let schema = match name {
+            "action" => Ref::from_schema_name(FlowAction::name()).into(),
+            _ => String::schema(),
+        };
+        let parameter = ParameterBuilder::new()
+            .name(name)
+            .parameter_in(ParameterIn::Path)
+            .required(Required::True);
+        Some(parameter.description(description).schema(Some(schema)).build())
+    })
+}

@@ -25,7 +25,7 @@ pub use file::{AgentConfig, JobConfig, with_platforms};
 pub use paths::Paths;
 pub use reading::read;
 use secrecy::{ExposeSecret, SecretString};
-pub use secret::{SECRET_LIMIT, is_filler, secret_in, variable};
+pub use secret::{SECRET_LIMIT, secret_in, variable};
 use taskbell_core::{AgentId, Redactor, Settings, text};
 pub use values::CommandLine;
 pub use wake::WakeConfig;

@@ -62,55 +62,26 @@ pub(super) fn secret_in_file(path: &Path, key: &str) -> Secret {
     secret_in(&text, key, path.display())
 }
 
-/// The one secret in `text`, without what saving and pasting add. A refusal says `what` is wrong in which `place`, and
-/// repeats nothing of the text.
+/// `text` as one secret, without the white space and quotes around it. A refusal says `what` is wrong in which `place`,
+/// and repeats nothing of the text.
 pub fn secret_in(text: &str, what: &str, place: impl Display) -> Secret {
-    if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
-        return Err(format!(
-            "the {what} in {place} is not UTF-8 text; save it as UTF-8"
-        ));
-    }
-    let mut lines: Vec<_> = text
-        .split(['\n', '\r'])
-        .map(text::bare)
-        .filter(|line| !line.is_empty())
-        .collect();
-    // By itself, a line is the secret, whatever it starts with.
-    if lines.len() > 1 {
-        lines.retain(|line| !is_filler(line));
-    }
-    let secret = match &lines[..] {
-        [] => String::new(),
-        [line] => text::bare(assigned(line).unwrap_or(line)),
-        _ => {
+    let secret = text::bare(text);
+    let lines = secret.split(['\n', '\r']).filter(|line| !line.is_empty());
+    let excess = match lines.count() {
+        0 => return Err(format!("no {what} in {place}")),
+        _ if secret.contains(['\0', char::REPLACEMENT_CHARACTER]) => {
             return Err(format!(
-                "{place} holds {} lines of text; keep only the {what}, on one line",
-                lines.len()
+                "the {what} in {place} is not UTF-8 text; save it as UTF-8"
             ));
         }
+        1 if secret.starts_with('`') => "a Markdown fence".into(),
+        1 if secret.contains("TOKEN=") || secret.contains("SECRET=") => "a variable's name".into(),
+        1 => return Ok(secret.into()),
+        count => format!("{count} lines of text"),
     };
-    if secret.is_empty() {
-        return Err(format!("no {what} in {place}"));
-    }
-    Ok(secret.into())
-}
-
-/// Whether `line` is blank, a comment or a Markdown fence.
-pub fn is_filler(line: &str) -> bool {
-    let line = text::bare(line);
-    // Of a fence, `bare` leaves at least one backtick.
-    line.is_empty() || line.starts_with(['#', '`']) || line.starts_with("~~~")
-}
-
-/// The value in a line from an env file, like `export SLACK_BOT_TOKEN=...`.
-fn assigned(line: &str) -> Option<&str> {
-    let (name, value) = line.trim_start_matches("export ").split_once('=')?;
-    let name = name.trim_end().to_ascii_uppercase();
-    let is_name = name
-        .bytes()
-        .all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    let last_word = name.rsplit('_').next()?;
-    (is_name && matches!(last_word, "TOKEN" | "SECRET")).then_some(value)
+    Err(format!(
+        "{place} holds {excess}; keep only the {what}, on one line"
+    ))
 }
 
 #[cfg(test)]
@@ -132,10 +103,7 @@ mod tests {
             "“1:a-b”",
             "`1:a-b`",
             "```1:a-b```",
-            "```text\n1:a-b\n```\n",
-            "# the work bot\r1:a-b\r",
-            "export TELEGRAM_BOT_TOKEN=\"1:a-b\"",
-            "token = '1:a-b'",
+            "1:a-b\r",
         ] {
             assert_eq!(found(text).as_deref(), Ok("1:a-b"), "{text:?}");
         }
@@ -159,7 +127,10 @@ mod tests {
     fn what_is_not_one_token_is_refused_without_being_repeated() {
         for (text, cause) in [
             ("\"\"\n", "no token"),
-            ("BOT_TOKEN=", "no token"),
+            ("export BOT_TOKEN=hunter2", "a variable's name"),
+            ("# the work bot\rhunter2\r", "2 lines"),
+            ("```text\nhunter2\n```\n", "2 lines"),
+            ("```", "a Markdown fence"),
             ("hunter2\nhunter3", "2 lines"),
             ("h\0u\0", "UTF-8"),
             ("hunter2\u{fffd}", "UTF-8"),

@@ -154,7 +154,7 @@ fn init_takes_piped_tokens_in_each_form() {
     );
     for bytes in windows_forms(&token)
         .into_iter()
-        .chain([format!("\n```\n'{token}'\n```").into()])
+        .chain([format!("\n'{token}'\n").into()])
     {
         let home = Home::new("");
         let ran = fed(
@@ -168,6 +168,11 @@ fn init_takes_piped_tokens_in_each_form() {
             "{ran:?}"
         );
     }
+    let (args, fenced) = (
+        ["init", "--force", "--to", &chat, "--api-url", &url],
+        format!("```\n{token}\n```"),
+    );
+    fed(&Home::new(""), &args, fenced.as_bytes()).assert_refused(2, "a Markdown fence");
 }
 
 #[test]

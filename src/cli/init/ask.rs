@@ -126,7 +126,7 @@ fn secret(input: &Input, piped: &mut Lines<impl BufRead>) -> anyhow::Result<Secr
         let prompt = format!("Paste the {what} ({source}); it is not shown: ");
         (rpassword::prompt_password(prompt), "what was pasted")
     } else {
-        let line = piped.find(|line| !line.as_deref().is_ok_and(config::is_filler));
+        let line = piped.find(|line| !line.as_ref().is_ok_and(|it| it.trim().is_empty()));
         (line.unwrap_or(Ok(String::new())), "stdin")
     };
     let given = given.with_context(|| format!("cannot read the {what}"))?;

@@ -1,18 +1,20 @@
-use std::path::Path;
+//! The bot accounts: their tokens, who may use them, and their words.
+
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
 use taskbell_adapters::Adapter;
 use taskbell_adapters::kit::{self, Kit, Setup};
 use taskbell_commands::chat::AllowList;
+use taskbell_core::message::Words;
 use taskbell_core::route::{Account, Platform};
 use taskbell_core::{AccountId, AccountSettings, UserId, text};
 use url::Url;
 
-use super::Fault;
-use super::file::{AccountTable, File, Receive};
+use super::file::{AccountTable, File, Receive, is_user_id};
 use super::secret::{Secret, Sources, variable};
-use super::values::is_user_id;
+use super::{Fault, anchored};
 
 const ALLOW_VARIABLE: &str = "TASKBELL_ALLOW";
 const NO_CONSOLE: &str = "the console exists only under `taskbell serve --console`";
@@ -25,7 +27,7 @@ pub struct AccountConfig {
     /// What is wrong with its `language` and `words_file`.
     pub faults_in_words: Vec<String>,
     /// Its commands come over the HTTP API.
-    is_relayed: bool,
+    receives_by_api: bool,
     /// The console has none.
     kit: Option<Kit>,
     token: Secret,
@@ -44,7 +46,7 @@ impl AccountConfig {
             settings,
             allow: AllowList::from_iter(["console"]),
             faults_in_words: Vec::new(),
-            is_relayed: false,
+            receives_by_api: false,
             kit: None,
             token: no_token(),
             app_token: no_token(),
@@ -66,7 +68,7 @@ impl AccountConfig {
             settings,
             allow: AllowList::default(),
             faults_in_words: Vec::new(),
-            is_relayed: false,
+            receives_by_api: false,
             kit: Some(kit),
             token: Ok(token),
             app_token,
@@ -87,7 +89,7 @@ impl AccountConfig {
 
     /// Whether it takes commands from its platform.
     pub fn receives(&self) -> bool {
-        self.settings.command.is_some() && !self.is_relayed
+        self.settings.command.is_some() && !self.receives_by_api
     }
 
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
@@ -213,7 +215,7 @@ fn from_table(
     let token = token.resolve(&kit.token.variable, folder)?;
     let allow = table.allow.unwrap_or_default();
     let mut settings = AccountSettings::new(account);
-    let (words, faults_in_words) = super::words::resolve(table.language, table.words_file, folder);
+    let (words, faults_in_words) = words(table.language, table.words_file, folder);
     settings.words = words;
     settings.operators = table.operators;
     settings.agent = table.agent;
@@ -238,7 +240,7 @@ fn from_table(
         settings,
         allow,
         faults_in_words,
-        is_relayed: matches!(table.receive, Some(Receive::Relayed(_))),
+        receives_by_api: matches!(table.receive, Some(Receive::Through(_))),
         token,
         app_token,
         api_url: table.homeserver.or(table.api_url).or_else(in_variable),
@@ -247,4 +249,34 @@ fn from_table(
         config.settings.capabilities = adapter.capabilities();
     }
     Ok(config)
+}
+
+/// The words of a `language` and a `words_file` that are sound, and a line for each fault. A fault is only a warning,
+/// so that it costs no notice.
+fn words(language: Option<String>, file: Option<PathBuf>, folder: &Path) -> (Words, Vec<String>) {
+    let (mut words, mut faults) = match language.as_deref().map(Words::of) {
+        Some(Err(unknown)) => (
+            Words::default(),
+            vec![format!("English is used, since {unknown}")],
+        ),
+        known => (known.and_then(Result::ok).unwrap_or_default(), Vec::new()),
+    };
+    if let Some(file) = file.map(|file| anchored(&file, folder)) {
+        let found = match super::read(&file) {
+            Ok(fluent) => words
+                .replace(&fluent)
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            Err(cause) => vec![format!("cannot read it: {cause}")],
+        };
+        let located = |fault| {
+            format!(
+                "{}: {fault}; the built-in words are used instead",
+                file.display()
+            )
+        };
+        faults.extend(found.into_iter().map(located));
+    }
+    (words, faults)
 }

@@ -1,26 +1,25 @@
-//! The file's layout. config.example.toml explains each key.
+//! The file's layout, and the values that need checking while their line is still known. config.example.toml explains
+//! each key.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use taskbell_adapters::kit;
 use taskbell_commands::chat::AllowList;
+use taskbell_commands::terminal::parse_duration;
 use taskbell_core::base::TokenName;
 use taskbell_core::route::{DmScope, Origin, Platform, Target};
 use taskbell_core::schedule::{Expectation, Schedules};
-use taskbell_core::{AccountId, AgentId, Detail, Mention, Settings, TextFormat, UserId};
+use taskbell_core::{AccountId, AgentId, Detail, Mention, Settings, TextFormat, UserId, text};
 use toml::Spanned;
 use url::Url;
 
-use super::Fault;
-use super::acp::AcpConfig;
-use super::api::{RemoteTable, ServerConfig};
-use super::paths::anchored;
-use super::values::{CommandLine, allow_list, duration, operators};
-use super::wake::WakeTable;
+use super::peers::{RemoteTable, ServerConfig, WakeTable};
+use super::{Fault, anchored};
 
 pub(super) type Accounts = BTreeMap<AccountId, Spanned<AccountTable>>;
 
@@ -33,7 +32,7 @@ pub(super) struct File {
     pub server: ServerConfig,
     pub remote: Option<Spanned<RemoteTable>>,
     tasks: Tasks,
-    delivery: Notice,
+    delivery: Delivery,
     /// The tables that are named after platforms, which [`super::syntax`] takes out first.
     #[serde(skip)]
     pub accounts: BTreeMap<Platform, Accounts>,
@@ -60,7 +59,7 @@ struct Tasks {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Notice {
+struct Delivery {
     #[serde(deserialize_with = "duration")]
     escalate_after: Option<Duration>,
     #[serde(deserialize_with = "duration")]
@@ -264,11 +263,125 @@ fn known_target<'de, D: serde::Deserializer<'de>>(
 pub(super) enum Receive {
     Ourselves(bool),
     /// Another program, which passes them on.
-    Relayed(Relay),
+    Through(Intermediary),
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Relay {
+pub(super) enum Intermediary {
     Api,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(
+    not(feature = "acp"),
+    allow(dead_code, reason = "every build reads the same config")
+)]
+pub struct AcpConfig {
+    pub command: CommandLine,
+    pub cwd: Option<PathBuf>,
+    permissions: Option<Permissions>,
+    #[serde(default)]
+    grant_permissions: bool,
+    /// How long a question of the agent's stays open.
+    #[serde(default, deserialize_with = "duration")]
+    pub answer_wait: Option<Duration>,
+    /// The agent's id for the mode that it is to work in.
+    pub mode: Option<String>,
+    /// The agent's id for the way that it is to sign in, if it demands that.
+    pub auth_method: Option<String>,
+    /// How long a result waits for work that outlives its turn.
+    #[serde(default, deserialize_with = "duration")]
+    pub background_wait: Option<Duration>,
+    /// Whether prompts from one chat share a session.
+    #[serde(default)]
+    pub persistent: bool,
+}
+
+/// What becomes of an agent's requests for permission.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Permissions {
+    Ask,
+    Deny,
+    Grant,
+}
+
+#[cfg(feature = "acp")]
+impl AcpConfig {
+    pub fn permissions(&self) -> Permissions {
+        self.permissions.unwrap_or(if self.grant_permissions {
+            Permissions::Grant
+        } else {
+            Permissions::Deny
+        })
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    parse_duration(&text).map(Some).map_err(Error::custom)
+}
+
+/// Whether `entry` can match a user.
+pub(super) fn is_user_id(entry: &str) -> bool {
+    entry == "*"
+        || taskbell_adapters::kit::all()
+            .iter()
+            .any(|kit| (kit.is_user_id)(entry))
+}
+
+fn allow_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<AllowList>, D::Error> {
+    let expected = "allow takes user ids, like [\"700100200\"] or [\"@ann:example.org\"], or \"*\"; names and chat ids do not work";
+    let ids = user_ids(toml::Value::deserialize(deserializer)?);
+    ids.map(|ids| Some(ids.into_iter().collect()))
+        .ok_or_else(|| Error::custom(expected))
+}
+
+fn operators<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<UserId>, D::Error> {
+    let expected = "operators takes user ids, like [\"700100200\"]; names and \"*\" do not work";
+    let ids = user_ids(toml::Value::deserialize(deserializer)?)
+        .filter(|ids| ids.iter().all(|id| id != "*"));
+    ids.map(|ids| ids.into_iter().map(UserId::new).collect())
+        .ok_or_else(|| Error::custom(expected))
+}
+
+/// One id or a list, each a string or a number.
+fn user_ids(value: toml::Value) -> Option<Vec<String>> {
+    let entries = match value {
+        toml::Value::Array(entries) => entries,
+        entry => vec![entry],
+    };
+    let id = |entry| match entry {
+        toml::Value::String(id) => Some(text::bare(&id)).filter(|id| is_user_id(id)),
+        toml::Value::Integer(id) if id > 0 => Some(id.to_string()),
+        _ => None,
+    };
+    entries.into_iter().map(id).collect()
+}
+
+/// A program and its arguments. It is never given to a shell.
+#[derive(Clone, Debug)]
+pub struct CommandLine {
+    pub program: String,
+    pub args: Vec<String>,
+}
+
+impl<'de> Deserialize<'de> for CommandLine {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut words = Vec::<String>::deserialize(deserializer)
+            .unwrap_or_default()
+            .into_iter();
+        let malformed = || {
+            Error::custom("a command is a list of strings, like [\"restic\", \"backup\", \"/srv\"]")
+        };
+        Ok(Self {
+            program: words.next().ok_or_else(malformed)?,
+            args: words.collect(),
+        })
+    }
 }

@@ -1,36 +1,25 @@
-//! The config file and the environment, read once into plain values.
+//! Where the state and the config are, and the config file and the environment, read once into plain values.
 
 mod accounts;
-mod acp;
-mod api;
-mod fault;
 mod file;
-mod paths;
-mod reading;
+mod peers;
 mod secret;
 mod syntax;
-mod values;
-mod wake;
-mod words;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use accounts::AccountConfig;
-pub use acp::AcpConfig;
+use anyhow::Context;
+use etcetera::base_strategy::{BaseStrategy, Xdg};
 #[cfg(feature = "acp")]
-pub use acp::Permissions;
-pub use api::{RemoteConfig, ServerConfig, URL_VAR};
-pub use file::{AgentConfig, JobConfig, with_platforms};
-pub use paths::Paths;
-pub use reading::read;
+pub use file::Permissions;
+pub use file::{AcpConfig, AgentConfig, CommandLine, JobConfig, with_platforms};
+pub use peers::{RemoteConfig, ServerConfig, URL_VAR, WakeConfig};
 use secrecy::{ExposeSecret, SecretString};
 pub use secret::{SECRET_LIMIT, secret_in, variable};
 use taskbell_core::{AgentId, Redactor, Settings, text};
-pub use values::CommandLine;
-pub use wake::WakeConfig;
 
-use self::fault::Fault;
 use self::file::File;
 use self::secret::Secret;
 
@@ -47,7 +36,7 @@ pub struct ConfigError {
 pub fn is_token_variable(name: &std::ffi::OsStr) -> bool {
     let kits = taskbell_adapters::kit::all().into_iter();
     let mut tokens = kits.flat_map(|kit| kit.app_token.into_iter().chain([kit.token]));
-    name == api::TOKEN_VAR || tokens.any(|token| name == token.variable.as_str())
+    name == peers::TOKEN_VAR || tokens.any(|token| name == token.variable.as_str())
 }
 
 #[derive(Default)]
@@ -69,8 +58,8 @@ pub struct Config {
 impl Config {
     /// Falls back on the API token and the ping key that a daemon has left in the state dir.
     pub fn with_saved_api_token(mut self, paths: &Paths) -> Self {
-        self.offer_api_token(api::token_in_file(&paths.api_token_file()));
-        if let Some(Ok(key)) = api::token_in_file(&paths.ping_key_file()) {
+        self.offer_api_token(peers::token_in_file(&paths.api_token_file()));
+        if let Some(Ok(key)) = peers::token_in_file(&paths.ping_key_file()) {
             self.add_ping_key(key);
         }
         self
@@ -171,14 +160,14 @@ impl Config {
             .iter()
             .for_each(|key| config.settings.redactor.add(key.expose_secret()));
         (config.agents, config.server) = (file.agents, Some(file.server));
-        config.remote = api::remote(file.remote, folder)?;
+        config.remote = peers::remote(file.remote, folder)?;
         if let Some(RemoteConfig {
             token: Ok(token), ..
         }) = &config.remote
         {
             config.settings.redactor.add(token.expose_secret());
         }
-        config.offer_api_token(api::token_in_environment());
+        config.offer_api_token(peers::token_in_environment());
         Ok(config)
     }
 
@@ -212,5 +201,84 @@ impl Config {
     /// Adds the daemon's own terminal, whose user may do anything.
     pub fn add_console(&mut self) {
         self.add_account(AccountConfig::console());
+    }
+}
+
+/// What is wrong with the file, and at which byte.
+struct Fault(Option<usize>, String);
+
+/// The most that a config file may hold.
+const LIMIT: usize = 1 << 20;
+
+/// The text of a config file.
+pub fn read(file: &Path) -> std::io::Result<String> {
+    text::read(std::fs::File::open(file)?, LIMIT)
+}
+
+/// Where the state and the config are. Both are absolute, so they hold in a job that changes folder.
+#[derive(Clone)]
+pub struct Paths {
+    pub state_dir: PathBuf,
+    pub config_file: PathBuf,
+    /// The file was asked for by name, so it must exist.
+    pub config_is_named: bool,
+}
+
+impl Paths {
+    /// What is not given follows XDG.
+    pub fn resolve(
+        state_dir: Option<PathBuf>,
+        config_file: Option<PathBuf>,
+    ) -> anyhow::Result<Self> {
+        let xdg =
+            || Xdg::new().context("cannot find your home folder; pass --state-dir and --config");
+        let config_is_named = config_file.is_some();
+        let state_dir = match state_dir {
+            Some(dir) => dir,
+            None => xdg()?
+                .state_dir()
+                .context("cannot find a state dir; pass --state-dir")?
+                .join("taskbell"),
+        };
+        let config_file = match config_file {
+            Some(file) => file,
+            None => xdg()?.config_dir().join("taskbell/config.toml"),
+        };
+        Ok(Self {
+            state_dir: std::path::absolute(state_dir)?,
+            config_file: std::path::absolute(config_file)?,
+            config_is_named,
+        })
+    }
+
+    /// Has the taskbell commands that `command` runs use these paths too.
+    pub fn pass_to(&self, command: &mut std::process::Command) {
+        command.env("TASKBELL_STATE_DIR", &self.state_dir);
+        if self.config_is_named {
+            command.env("TASKBELL_CONFIG", &self.config_file);
+        }
+    }
+
+    /// Holds the address of the API while the daemon runs.
+    pub fn api_url_file(&self) -> PathBuf {
+        self.state_dir.join("api-url")
+    }
+
+    /// Holds the ping key that the daemon generated.
+    pub fn ping_key_file(&self) -> PathBuf {
+        self.state_dir.join("ping-key")
+    }
+
+    /// Holds the API token that the daemon generated.
+    pub fn api_token_file(&self) -> PathBuf {
+        self.state_dir.join("api-token")
+    }
+}
+
+/// A path from the config: `~` is the home folder, and a relative path starts from the config's `folder`.
+fn anchored(path: &Path, folder: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
     }
 }

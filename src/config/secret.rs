@@ -1,3 +1,5 @@
+//! Secrets, as the config gives them: by value, in a variable or in a file.
+
 use std::fmt::Display;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -5,7 +7,7 @@ use std::path::{Path, PathBuf};
 use secrecy::{ExposeSecret, SecretString};
 use taskbell_core::text;
 
-use super::paths::anchored;
+use super::anchored;
 
 /// The most that is read in search of a secret.
 pub const SECRET_LIMIT: usize = 64 * 1024;

@@ -15,10 +15,10 @@ const NOT_UTF8: &str = "save the file as UTF-8";
 pub(super) fn parse(text: &str) -> Result<File, Fault> {
     let place = |error: &toml::de::Error| error.span().map(|span| span.start);
     let mut table = DeTable::parse(text).map_err(|error| {
-        let blemish = place(&error).and_then(|at| blemish_near(text, at));
+        let cause = place(&error).and_then(|at| hidden_cause(text, at));
         Fault(
             place(&error),
-            blemish.unwrap_or_else(|| error.message().to_owned()),
+            cause.unwrap_or_else(|| error.message().to_owned()),
         )
     })?;
     tidy(table.get_mut())?;
@@ -79,7 +79,7 @@ fn holds_garbled(value: &DeValue<'_>) -> bool {
 }
 
 /// Why the line with a syntax error at byte `at` may look right and not be.
-fn blemish_near(text: &str, at: usize) -> Option<String> {
+fn hidden_cause(text: &str, at: usize) -> Option<String> {
     if text.contains('\0') {
         return Some(format!("it holds NUL bytes, as UTF-16 does; {NOT_UTF8}"));
     }

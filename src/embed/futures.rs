@@ -72,7 +72,7 @@ impl Futures {
     }
 
     /// Holds back [`Futures::all_recorded`] until it is dropped.
-    pub fn owe_a_record(&self) -> watch::Receiver<()> {
+    pub fn expect_record(&self) -> watch::Receiver<()> {
         self.unrecorded.subscribe()
     }
 

@@ -1,4 +1,4 @@
-//! Both ends of the HTTP API: where the daemon listens, and where commands find another machine's.
+//! The other programs that taskbell talks to: the HTTP API's clients, another machine's daemon, and agents to wake.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use toml::Spanned;
 use url::Url;
 
 use super::Fault;
+use super::file::CommandLine;
 use super::secret::{Secret, Sources, secret_in_file, secret_in_variable, variable};
 
 /// Names another machine's daemon. Set but empty, it picks the local ledger despite `[remote]`.
@@ -124,7 +125,7 @@ fn from_table(table: RemoteTable, folder: &Path) -> Result<RemoteConfig, String>
 }
 
 /// The fault does not repeat `text`, which may hold a password.
-pub(super) fn http_url(name: &str, text: &str) -> Result<Url, String> {
+fn http_url(name: &str, text: &str) -> Result<Url, String> {
     let url = Url::parse(text)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -138,4 +139,53 @@ pub(super) fn token_in_environment() -> Option<Secret> {
 
 pub(super) fn token_in_file(file: &Path) -> Option<Secret> {
     file.exists().then(|| secret_in_file(file, "token"))
+}
+
+/// `agents.<id>.wake`: how the daemon calls an agent that has an event.
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table, like { command = [\"my-agent\"] }"
+)]
+pub(super) struct WakeTable {
+    command: Option<CommandLine>,
+    url: Option<String>,
+    secret: Option<SecretString>,
+    secret_env: Option<String>,
+    secret_file: Option<PathBuf>,
+    #[serde(default)]
+    pub batch: bool,
+}
+
+#[cfg_attr(
+    not(feature = "http"),
+    allow(dead_code, reason = "every build reads the same config")
+)]
+pub enum WakeConfig {
+    Command(CommandLine),
+    Webhook { url: Url, secret: Secret },
+}
+
+impl WakeTable {
+    pub fn resolve(self, folder: &Path) -> Result<WakeConfig, String> {
+        let is_signed =
+            self.secret.is_some() || self.secret_env.is_some() || self.secret_file.is_some();
+        let secret = Sources {
+            key: "secret",
+            value: self.secret,
+            env: self.secret_env,
+            file: self.secret_file,
+        };
+        match (self.command, self.url) {
+            (Some(command), None) if !is_signed => Ok(WakeConfig::Command(command)),
+            (None, Some(url)) if is_signed => Ok(WakeConfig::Webhook {
+                url: http_url("url", &url)?,
+                secret: secret.resolve("", folder)?,
+            }),
+            _ => Err(
+                "wake takes either command, or url with one of secret, secret_env and secret_file"
+                    .into(),
+            ),
+        }
+    }
 }

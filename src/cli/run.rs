@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::Globals;
 use crate::config::{Config, JobConfig, Paths};
 use crate::runtime::app::{App, load_config};
-use crate::runtime::os::{Signals, usage};
+use crate::runtime::os::{self, Signals};
 use crate::runtime::process::{self, Work};
 use crate::runtime::run::{self, Job, Recording, SummaryPicker, Telling, detach};
 use crate::runtime::warn;
@@ -124,7 +124,7 @@ fn attachments(args: &Args, job: Option<&JobConfig>) -> Vec<PathBuf> {
 
 /// A process that does not show its command line goes by its number.
 fn command_of(pid: i32) -> Vec<OsString> {
-    let words = usage::command_line(pid);
+    let words = os::command_line(pid);
     if words.is_empty() {
         vec![format!("pid-{pid}").into()]
     } else {

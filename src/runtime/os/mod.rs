@@ -3,11 +3,6 @@
 
 #[cfg(feature = "cli")]
 mod child;
-mod facts;
-#[cfg(feature = "cli")]
-mod foreground;
-#[cfg(feature = "cli")]
-mod inherited;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
@@ -18,40 +13,36 @@ mod signals;
 mod table;
 #[cfg(feature = "cli")]
 mod terminal;
-#[cfg(feature = "cli")]
-pub mod usage;
+
+use std::fs::File;
 
 #[cfg(feature = "cli")]
-pub use child::{Child, Session, die_of, own_program, release_stdio};
-#[cfg(feature = "cli")]
-pub use foreground::is_in_foreground;
-#[cfg(feature = "cli")]
-pub use inherited::release_inherited;
-#[cfg(feature = "cli")]
-pub use signals::{Event, Signals};
-#[cfg(feature = "acp")]
-pub use system::process::short_name;
-#[cfg(feature = "cli")]
-pub use system::{process::adopt_orphans, signals::suspend};
-pub use table::{Entry, Machine, Process, all_processes};
-#[cfg(feature = "cli")]
-pub use terminal::Terminal;
-
+pub use child::{Child, Session, die_of, own_program, release_inherited, release_stdio};
 #[cfg(target_os = "linux")]
 use linux as system;
 #[cfg(target_os = "macos")]
 use macos as system;
+use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::Signal;
+use nix::unistd::{Gid, Uid, getpgrp, tcgetpgrp};
+#[cfg(feature = "cli")]
+pub use signals::{Event, Signals};
+#[cfg(feature = "acp")]
+pub use system::short_name;
+#[cfg(feature = "cli")]
+pub use system::{adopt_orphans, command_line, memory_kills, suspend};
+pub use table::{Entry, Machine, Process, all_processes};
+#[cfg(feature = "cli")]
+pub use terminal::Terminal;
 
 /// Tells a wrapper that its task has ended and that the sender is stopping the work. Any other process ignores it.
 pub const KNOCK: Signal = Signal::SIGURG;
 
 /// The name of the network file system that `path` is on, or would be made on.
-#[cfg(feature = "cli")]
 pub fn network_file_system(path: &std::path::Path) -> Option<String> {
     const ON_A_NETWORK: &str = "nfs smbfs cifs afs afpfs webdav ceph ceph-fuse lustre gpfs beegfs gfs2 ocfs2 \
         glusterfs sshfs rclone s3fs gcsfuse juicefs";
-    let name = system::disk::file_system(path.ancestors().find(|path| path.exists())?)?;
+    let name = system::file_system(path.ancestors().find(|path| path.exists())?)?;
     ON_A_NETWORK
         .split(' ')
         .any(|known| known == name)
@@ -66,4 +57,42 @@ pub fn host_name() -> Option<String> {
             .to_string_lossy()
             .into_owned(),
     )
+}
+
+/// What the process table has on one process.
+pub struct Row {
+    pid: i32,
+    parent: i32,
+    /// When it started, in a unit of the system's own.
+    start: u64,
+    /// It has exited, and only waits to be reaped.
+    is_dead: bool,
+}
+
+/// A signal that has reached this process.
+pub struct Arrival {
+    number: i32,
+    sender: i32,
+    /// For a signal that a key can send, whether a key did.
+    is_from_terminal: bool,
+}
+
+/// Whose rights a thread has to files.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Identity {
+    user: Uid,
+    group: Gid,
+    /// Root's power to pass any folder is needed, because one of root's keeps the user from their own.
+    keeps_power: bool,
+}
+
+/// Whether our process group has the keyboard of our controlling terminal.
+pub fn is_in_foreground() -> bool {
+    File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+}
+
+/// The most memory, in bytes, that any one descendant held, of those that have been waited for.
+pub fn peak_memory() -> u64 {
+    getrusage(UsageWho::RUSAGE_CHILDREN)
+        .map_or(0, |usage| usage.max_rss() as u64 * system::RSS_UNIT)
 }

@@ -2,10 +2,6 @@
 //!
 //! So whatever it creates is the owner's from the start, SQLite's files too, and a symlink that the owner has planted
 //! leads only where they could go themselves. The programs that it starts are root again.
-#![cfg_attr(
-    not(feature = "cli"),
-    allow(dead_code, reason = "only the command takes on an owner")
-)]
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -17,8 +13,7 @@ use nix::fcntl::{AtFlags, OFlag, open, openat};
 use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat};
 use nix::unistd::{Gid, Uid};
 
-use super::facts::Identity;
-use super::system::owner as system;
+use super::{Identity, system};
 
 struct Change {
     owner: Identity,

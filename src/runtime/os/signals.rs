@@ -11,9 +11,8 @@ use nix::sys::signal::Signal::{
 };
 use tokio::io::unix::AsyncFd;
 
-use super::facts::Arrival;
-use super::system::signals::Source;
-use super::{KNOCK, Process};
+use super::system::Source;
+use super::{Arrival, KNOCK, Process};
 
 /// What a signal means to a wrapper.
 pub enum Event {
@@ -60,7 +59,7 @@ impl Signals {
 
     fn intercept_with(others: SigSet) -> io::Result<Self> {
         // If it was inherited as ignored, children would be reaped for us and their exit codes lost.
-        super::inherited::restore_default(SIGCHLD as i32);
+        super::child::restore_default(SIGCHLD as i32);
         let wanted = SigSet::from_iter([
             SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD, KNOCK,
         ]) | others;

@@ -6,8 +6,7 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use taskbell_core::task::Liveness;
 
-use super::facts::Row;
-use super::system::table as system;
+use super::{Row, system};
 
 /// Where a pid has its meaning. A part that cannot be read is empty.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,13 +97,11 @@ impl Process {
     }
 
     /// The signals that it has been sent, and has blocked. `None` if there is no telling.
-    #[cfg(feature = "cli")]
     pub fn pending_signals(self) -> Option<nix::sys::signal::SigSet> {
         system::pending_signals(self.pid).filter(|_| self.is_alive())
     }
 
     /// This process's children so far.
-    #[cfg(feature = "cli")]
     pub fn own_children() -> Vec<Self> {
         system::own_children()
             .into_iter()

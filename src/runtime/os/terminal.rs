@@ -116,7 +116,7 @@ impl Terminal {
         else {
             return false;
         };
-        system::process::has_reader(&device)
+        system::has_reader(&device)
             || are_unclaimed && self.is_keywise() && !is_readable(&device, 0)
     }
 }

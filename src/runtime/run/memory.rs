@@ -2,7 +2,7 @@
 
 use taskbell_core::{Text, phrase};
 
-use crate::runtime::os::usage;
+use crate::runtime::os;
 
 /// 128 plus SIGKILL.
 const KILLED: u8 = 137;
@@ -13,12 +13,12 @@ pub struct MemoryWatch(Option<u64>);
 
 impl MemoryWatch {
     pub fn start() -> Self {
-        Self(usage::memory_kills())
+        Self(os::memory_kills())
     }
 
     /// The cause of an exit with `code`, if that stands for a kill.
     pub fn explain(&self, code: u8) -> Option<Text> {
-        (code == KILLED).then(|| cause(self.0.zip(usage::memory_kills()), usage::peak_memory()))
+        (code == KILLED).then(|| cause(self.0.zip(os::memory_kills()), os::peak_memory()))
     }
 }
 

@@ -12,10 +12,10 @@ use taskbell_core::inbox::Answer;
 use taskbell_core::json;
 use url::Url;
 
-use super::call::{Call, Failure};
+use super::{Call, Failure};
 use crate::runtime::wire::MAX_REQUEST;
 
-pub struct Webhook {
+pub(super) struct Webhook {
     agent: Endpoint,
     key: Hmac<Sha256>,
 }

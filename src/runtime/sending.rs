@@ -10,7 +10,7 @@ use taskbell_core::{DeliveryStatus, Finish, NewTask, Result, TaskId, text};
 use tokio::time::{Instant, sleep};
 
 use crate::runtime::app::App;
-use crate::runtime::{SENDING_TIME, nudge, warn};
+use crate::runtime::{SENDING_TIME, resident, warn};
 
 /// How long to wait for another command to finish sending, while our own notice has not gone.
 const TURN_TIME: Duration = Duration::from_secs(15);
@@ -20,7 +20,7 @@ impl App {
     /// Tells the daemon, if there is one, that the ledger has changed.
     pub fn nudge(&self) {
         if !self.is_remote() {
-            nudge::send(&self.paths.state_dir);
+            resident::nudge(&self.paths.state_dir);
         }
     }
 

@@ -29,9 +29,7 @@ pub async fn run(app: &App, Args { flags, wait }: Args) -> anyhow::Result<ExitCo
         Withdrawal::AskerGone
     };
     terminal::run(app, async |terminal| {
-        terminal
-            .hook_or_ask(flags, std::io::stdin(), wait, give_up)
-            .await
+        terminal.hook(flags, std::io::stdin(), wait, give_up).await
     })
     .await
 }
@@ -54,7 +52,6 @@ pub fn is_running() -> bool {
     let command = args
         .windows(2)
         .find(|pair| !wants_value(&pair[0]) && !is_option(&pair[1]));
-    command.is_some_and(|pair| {
-        pair[1] == "hook" || pair[1] == "send" && args.iter().any(|arg| arg == "--hook")
-    })
+    // There is no such flag, but whoever passes it means to be a hook.
+    command.is_some_and(|pair| pair[1] == "hook") || args.iter().any(|arg| arg == "--hook")
 }

@@ -6,9 +6,7 @@ use taskbell_core::{
     AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, UserId, Via,
 };
 
-use super::parent::enclosing_task_in;
 use super::parse_duration;
-use crate::Ledger;
 
 /// What every command that makes a task takes.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -90,16 +88,5 @@ impl TaskFlags {
         new.parent_flow_id = self.flow;
         new.parent_task_id = self.parent;
         new
-    }
-
-    /// Without `--parent`, takes the task that this process runs inside, if `ledger` knows it: that task may belong
-    /// to another ledger, or be long pruned.
-    #[deprecated(
-        note = "use `adopting_parent`, which also passes over a task that cannot be a parent"
-    )]
-    pub async fn adopt_parent(&mut self, ledger: &Ledger) {
-        if self.parent.is_none() {
-            self.parent = enclosing_task_in(ledger).await;
-        }
     }
 }

@@ -17,8 +17,7 @@ use crate::ops::{EndedTask, RecordResult};
 #[derive(Debug, clap::Args)]
 pub struct SendArgs {
     /// What to say, or - to read it from stdin
-    #[arg(required_unless_present = "hook")]
-    text: Option<String>,
+    text: String,
     #[command(flatten)]
     flags: TaskFlags,
     /// succeeded, failed, timed_out or cancelled
@@ -29,9 +28,6 @@ pub struct SendArgs {
     markdown: bool,
     #[command(flatten)]
     files: AttachFlags,
-    /// Be a coding agent's hook, as `taskbell hook` is
-    #[arg(long, conflicts_with_all = ["text", "json", "attach"])]
-    hook: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -60,15 +56,14 @@ impl Terminal<'_> {
             status,
             markdown,
             files,
-            hook,
             format,
         } = args;
-        let text = match text.filter(|_| !hook) {
-            None => return self.hook_as(status, flags, stdin).await,
-            Some(text) if text == "-" => tokio::task::spawn_blocking(move || read_text(stdin))
-                .await
-                .map_err(unreadable)??,
-            Some(text) => text,
+        let text = match text.as_str() {
+            "-" => {
+                let reading = tokio::task::spawn_blocking(move || read_text(stdin));
+                reading.await.map_err(unreadable)??
+            }
+            _ => text,
         };
         let note = Note {
             title: None,

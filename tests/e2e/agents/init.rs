@@ -136,7 +136,7 @@ fn what_is_there_stays_as_it_was_written() {
 
 #[test]
 fn an_earlier_entry_is_brought_up_to_date_and_not_doubled() {
-    let old = stop_hooks(&["A=1 taskbell send --hook --label 'my  app' || true"]);
+    let old = stop_hooks(&["A=1 taskbell hook --label 'my  app' || true"]);
     let inline = "mcp_servers = { bell = { command = 'taskbell', args = ['mcp', '--to', 'telegram:2'], env_vars = ['MINE'] } }\n";
     let home = home_with(&[(SETTINGS, &old), (HOOKS, &old), (CONFIG, inline)]);
     home.ok(&["init", "claude"]);

@@ -178,18 +178,16 @@ fn a_process_that_the_agent_detached_is_not_stopped_in_silence() {
 
 #[test]
 fn an_agents_own_hook_does_not_tell_a_second_time() {
-    for hook in ["hook", "send --hook"] {
-        for flags in [&[][..], &["--persistent"]] {
-            let desk = Desk::new("");
-            std::fs::write(desk.home().path("hook"), format!("'{TASKBELL}' {hook}")).unwrap();
-            assert!(desk.ask("hook", flags).contains("Hooked."));
-            assert_eq!(
-                (
-                    desk.home().read("hooked").as_str(),
-                    desk.home().all_tasks().len()
-                ),
-                ("{}\n", 1)
-            );
-        }
+    for flags in [&[][..], &["--persistent"]] {
+        let desk = Desk::new("");
+        std::fs::write(desk.home().path("hook"), format!("'{TASKBELL}' hook")).unwrap();
+        assert!(desk.ask("hook", flags).contains("Hooked."));
+        assert_eq!(
+            (
+                desk.home().read("hooked").as_str(),
+                desk.home().all_tasks().len()
+            ),
+            ("{}\n", 1)
+        );
     }
 }

@@ -32,7 +32,7 @@ fn stop_event(message: &Value) -> Vec<u8> {
 
 #[test]
 fn each_recipe_sends_the_last_message_under_the_folders_name() {
-    for recipe in recipes().into_iter().chain(["taskbell send --hook".into()]) {
+    for recipe in recipes() {
         for (message, shown) in [
             (json!("Fixed `$(it)` & \"more\""), "Fixed $(it) & \"more\""),
             (Value::Null, "stopped without a message"),
@@ -55,26 +55,22 @@ fn each_recipe_sends_the_last_message_under_the_folders_name() {
     }
 }
 
-/// What the chat gets when both forms of the hook are given `input`. It must be the same.
+/// What the chat gets when the hook is given `input`.
 fn notices_for(input: &[u8]) -> Vec<String> {
-    let [new, old] = ["hook", "send --hook"].map(|command| {
-        let (server, home) = chat_and_home();
-        let ran = fed(home.command(&words(command)), input);
-        assert_eq!(
-            (ran.code, ran.stdout.as_str()),
-            (Some(0), "{}\n"),
-            "{ran:?}"
-        );
-        // The last line has the task's id.
-        let without_facts = |text: String| text.rsplit_once('\n').unwrap().0.to_owned();
-        server
-            .all_messages()
-            .into_iter()
-            .map(|seen| without_facts(seen.text))
-            .collect::<Vec<_>>()
-    });
-    assert_eq!(new, old);
-    new
+    let (server, home) = chat_and_home();
+    let ran = fed(home.command(&["hook"]), input);
+    assert_eq!(
+        (ran.code, ran.stdout.as_str()),
+        (Some(0), "{}\n"),
+        "{ran:?}"
+    );
+    // The last line has the task's id.
+    let without_facts = |text: String| text.rsplit_once('\n').unwrap().0.to_owned();
+    server
+        .all_messages()
+        .into_iter()
+        .map(|seen| without_facts(seen.text))
+        .collect()
 }
 
 fn chat_and_home() -> (Server, Home) {
@@ -224,10 +220,10 @@ fn a_blemish_in_one_field_does_not_cost_the_notice() {
 #[test]
 fn two_hooks_for_one_event_tell_once() {
     let (server, home) = chat_and_home();
-    for (command, turn, told) in [("hook", "1", 1), ("send --hook", "1", 1), ("hook", "2", 2)] {
+    for (turn, told) in [("1", 1), ("1", 1), ("2", 2)] {
         let event = json!({ "hook_event_name": "Stop", "prompt_id": turn, "last_assistant_message": "Done." });
         assert_eq!(
-            fed(home.command(&words(command)), event.to_string().as_bytes()).code,
+            fed(home.command(&["hook"]), event.to_string().as_bytes()).code,
             Some(0)
         );
         assert_eq!(server.message_count(), told);
@@ -238,10 +234,10 @@ fn two_hooks_for_one_event_tell_once() {
 fn no_fault_makes_a_hook_exit_2() {
     let (home, event) = (Home::new(""), stop_event(&json!("done")));
     for (line, input, cause) in [
-        ("send --hook", &b"not json"[..], "JSON on stdin"),
-        ("send --hook", &event, "nowhere to send"),
-        ("send --to telegram:me --hook", &event, "not a target"),
-        ("send --hook --lable x", &event, "--lable"),
+        ("hook", &b"not json"[..], "JSON on stdin"),
+        ("hook", &event, "nowhere to send"),
+        ("hook --to telegram:me", &event, "not a target"),
+        ("send --hook", &event, "--hook"),
         ("hook", b"[]", "JSON on stdin"),
         ("hook --lable x", &event, "--lable"),
         (
@@ -253,5 +249,5 @@ fn no_fault_makes_a_hook_exit_2() {
         fed(home.command(&words(line)), input).assert_refused(1, cause);
     }
     home.configure("no_such_key = 1");
-    fed(home.command(&["send", "--hook"]), &event).assert_refused(1, "no_such_key");
+    fed(home.command(&["hook"]), &event).assert_refused(1, "no_such_key");
 }

@@ -24,27 +24,22 @@ pub const ACP_SESSION_VAR: &str = "TASKBELL_ACP_SESSION";
 const NO_DECISION: &str = "{}";
 
 impl Terminal<'_> {
-    /// Reads a coding agent's event from `stdin`, and announces it if it tells how a turn ended.
+    /// Reads a coding agent's event from `stdin`. It is announced if it tells how a turn ended, and a request for
+    /// permission is put to the chat for as long as `wait`. See [`asking::ask`](crate::asking::ask) for `give_up`.
     pub async fn hook(
-        &mut self,
-        flags: TaskFlags,
-        stdin: impl Read + Send + 'static,
-    ) -> Result<ExitCode> {
-        self.hook_as(Ending::Succeeded, flags, stdin).await
-    }
-
-    /// As [`Self::hook`], and also puts a request for permission to the chat for as long as `wait`. See
-    /// [`asking::ask`](crate::asking::ask) for `give_up`.
-    pub async fn hook_or_ask(
         &mut self,
         mut flags: TaskFlags,
         stdin: impl Read + Send + 'static,
         wait: Duration,
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<ExitCode> {
-        let (request, note) = read(stdin, Ending::Succeeded).await?;
+        let (request, note) = read(stdin).await?;
         let Some(request) = request else {
-            return self.tell(note, flags).await;
+            if let Some(note) = note {
+                self.announce(note, flags).await?;
+            }
+            self.out.line(NO_DECISION)?;
+            return Ok(ExitCode::SUCCESS);
         };
         if flags.job.is_none() {
             flags.label = flags.label.or_else(|| request.folder.clone());
@@ -58,51 +53,30 @@ impl Terminal<'_> {
         }
         decided.map(|_| ExitCode::SUCCESS)
     }
-
-    /// `finished` is the status for a turn that went well.
-    pub(super) async fn hook_as(
-        &mut self,
-        finished: Ending,
-        flags: TaskFlags,
-        stdin: impl Read + Send + 'static,
-    ) -> Result<ExitCode> {
-        self.tell(read(stdin, finished).await?.1, flags).await
-    }
-
-    async fn tell(&mut self, note: Option<Note>, flags: TaskFlags) -> Result<ExitCode> {
-        if let Some(note) = note {
-            self.announce(note, flags).await?;
-        }
-        self.out.line(NO_DECISION)?;
-        Ok(ExitCode::SUCCESS)
-    }
 }
 
 /// What the event asks, or what it tells. Under ACP it does neither, since that task does both itself.
 async fn read(
     stdin: impl Read + Send + 'static,
-    finished: Ending,
 ) -> Result<(Option<PermissionRequest>, Option<Note>)> {
     let reading = tokio::task::spawn_blocking(move || {
         let input = Fields::read(stdin)?;
         Ok(match std::env::var_os(ACP_SESSION_VAR) {
             Some(_) => (None, None),
-            None => (PermissionRequest::of(&input), note_of(&input, finished)),
+            None => (PermissionRequest::of(&input), note_of(&input)),
         })
     });
     reading.await.map_err(unreadable)?
 }
 
-fn note_of(input: &Fields, finished: Ending) -> Option<Note> {
+fn note_of(input: &Fields) -> Option<Note> {
     let event = Event::of(input)?;
     let run_id = event.run_id();
     let is_markdown = !matches!(event.said, Said::Failed(_));
     let (text, status, outcome) = match event.said {
         Said::Failed(text) => (text, Ending::Failed, None),
-        Said::Unfinished(text) if finished == Ending::Succeeded => {
-            (text, finished, Some(Outcome::Blocked))
-        }
-        Said::Finished(text) | Said::Unfinished(text) => (text, finished, None),
+        Said::Unfinished(text) => (text, Ending::Succeeded, Some(Outcome::Blocked)),
+        Said::Finished(text) => (text, Ending::Succeeded, None),
     };
     Some(Note {
         files: Default::default(),

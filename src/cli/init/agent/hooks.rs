@@ -64,29 +64,20 @@ fn commands(group: &mut Value) -> impl Iterator<Item = &mut Value> {
         .filter_map(|hook| hook.get_mut("command"))
 }
 
-/// The word of a shell `line` that names taskbell, if the line runs `taskbell hook` or `taskbell send --hook`.
+/// The word of a shell `line` that names taskbell, if the line runs `taskbell hook`.
 fn our_program(line: &str) -> Option<String> {
     let words = shlex::split(line)?;
     let mut words = words.into_iter().skip_while(|word| !is_taskbell(word));
     let program = words.next()?;
-    words
-        .any(|word| word == "hook" || word == "--hook")
-        .then_some(program)
+    words.any(|word| word == "hook").then_some(program)
 }
 
 /// What a hook's `line` should be, if it is one of ours.
 fn up_to_date(line: &str, invocation: &Invocation) -> Option<String> {
-    if invocation.supersedes(Some(&our_program(line)?)) {
-        return Some(invocation.line("hook"));
-    }
-    // The line is changed in place, to keep its quoting and whatever the shell does around it. `hook` has no --status.
-    let mut words: Vec<_> = line.split(' ').collect();
-    let place = |wanted| words.iter().position(|&word| word == wanted);
-    if let (Some(command), Some(flag), false) =
-        (place("send"), place("--hook"), line.contains("--status"))
-    {
-        words[command] = "hook";
-        words.remove(flag);
-    }
-    Some(words.join(" "))
+    let is_superseded = invocation.supersedes(Some(&our_program(line)?));
+    Some(if is_superseded {
+        invocation.line("hook")
+    } else {
+        line.into()
+    })
 }

@@ -200,7 +200,7 @@ scenario(
     const id = await world.ok("tasks", "create", "--task", "plain");
     await page.goto(`${world.url}/tasks/${id}`);
     await press(page, "Cancel");
-    await page.getByText("cancelled after").waitFor();
+    await page.getByText("cancelled by an operator after").waitFor();
   },
   { javaScriptEnabled: false },
 );

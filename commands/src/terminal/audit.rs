@@ -1,5 +1,4 @@
 use std::process::ExitCode;
-use std::time::Duration;
 
 use taskbell_core::audit::{AuditFilter, Code, Finding, Report, Severity, Totals};
 use taskbell_core::{Result, text};
@@ -92,7 +91,7 @@ fn finding(
         _ => text::one_line(token),
     };
     let age = age_ms
-        .map(|age| format!(" · {}", text::duration(Duration::from_millis(age))))
+        .map(|age| format!(" · {}", words::length(age)))
         .unwrap_or_default();
     format!(
         "{severity} {code}: {subject}{age}\n  {}\n  remedy: {}",

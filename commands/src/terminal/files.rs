@@ -7,7 +7,7 @@ use taskbell_core::files::Gathered;
 use taskbell_core::message::{Attachment, LocalFile};
 use taskbell_core::{Result, Task};
 
-use super::Terminal;
+use super::{Terminal, words};
 use crate::attaching::attach_all;
 
 /// What every command that ends a task takes.
@@ -36,10 +36,10 @@ impl Terminal<'_> {
 pub(super) fn describe(file: &Attachment) -> String {
     let facts = [
         Some(file.name.clone()),
-        file.size.map(|size| super::words::counted(size, "byte")),
+        file.size.map(|size| words::counted(size, "byte")),
         file.left_out.map(|reason| format!("left out: {reason}")),
         file.error.clone(),
         (file.size.is_some() && !file.kept).then(|| "cleared to make room".into()),
     ];
-    facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    words::facts(facts)
 }

@@ -199,10 +199,6 @@ fn state(job: &Job, now: Timestamp) -> String {
     }
 }
 
-fn length(millis: u64) -> String {
-    text::duration(Duration::from_millis(millis))
-}
-
 /// Oldest first.
 fn glance(runs: &[JobRun]) -> String {
     let mark = |run: &JobRun| match run.status {
@@ -219,10 +215,7 @@ fn table(jobs: &[Job], screen: super::Screen, now: Timestamp) -> String {
     if jobs.is_empty() {
         return "No jobs. `taskbell run --job NAME --expect \"0 3 * * *\" -- COMMAND` in a crontab makes one.".into();
     }
-    let relative = |at: Timestamp| match at > now {
-        true => format!("in {}", text::duration(at.since(now))),
-        false => format!("{} ago", text::duration(now.since(at))),
-    };
+    let relative = |at| words::relative(at, now);
     let row = |job: &Job| {
         let optional = |value: Option<String>| cell(value.unwrap_or_else(|| "-".into()));
         [
@@ -231,7 +224,7 @@ fn table(jobs: &[Job], screen: super::Screen, now: Timestamp) -> String {
             cell(glance(&job.runs)),
             optional(job.last_run.as_ref().map(|run| relative(run.started_at))),
             optional(job.next_due.map(relative)),
-            optional(job.typical_ms.map(length)),
+            optional(job.typical_ms.map(words::length)),
             optional(job.expectation.expect.clone()),
         ]
     };
@@ -249,7 +242,7 @@ fn describe(job: &Job, ping_address: Option<String>, now: Timestamp) -> String {
     fields.add("State", state(job, now));
     fields.add_if_any("Expected", expected.expect.as_ref());
     fields.add_if_any("Time zone", expected.timezone.as_ref());
-    fields.add_if_any("Grace", expected.grace_ms.map(length));
+    fields.add_if_any("Grace", expected.grace_ms.map(words::length));
     fields.add_if_any("Due", job.next_due.map(|at| words::moment(at, now)));
     fields.add_if_any(
         "Alerts",
@@ -259,7 +252,9 @@ fn describe(job: &Job, ping_address: Option<String>, now: Timestamp) -> String {
     );
     fields.add_if_any(
         "Reminds",
-        expected.remind_ms.map(|ms| format!("every {}", length(ms))),
+        expected
+            .remind_ms
+            .map(|ms| format!("every {}", words::length(ms))),
     );
     fields.add(
         "Route",
@@ -272,7 +267,7 @@ fn describe(job: &Job, ping_address: Option<String>, now: Timestamp) -> String {
     let workers = expected.workers.iter().flatten().map(TokenName::as_str);
     let workers = Vec::from_iter(workers).join(", ");
     fields.add_if_any("Workers", Some(workers).filter(|names| !names.is_empty()));
-    fields.add_if_any("Usually", job.typical_ms.map(length));
+    fields.add_if_any("Usually", job.typical_ms.map(words::length));
     fields.add_if_any("Uuid", expected.uuid.as_ref());
     fields.add_if_any("Ping", ping_address.map(|address| address + &job.name));
     fields.add_if_any(

@@ -1,7 +1,7 @@
 use comfy_table::Cell;
 use serde_json::json;
 use taskbell_core::task::{Cursor, Filter, StatusFilter};
-use taskbell_core::view::row_text;
+use taskbell_core::view::status_name;
 use taskbell_core::{DeliveryStatus, Result, RuntimeKind, Task, UserId, text};
 
 use super::paging::{Extent, Listing, Rows};
@@ -81,21 +81,13 @@ impl Terminal<'_> {
     fn table_of<'a>(&self, tasks: impl IntoIterator<Item = (String, &'a Task)>) -> String {
         let now = self.ledger.now();
         let rows = tasks.into_iter().map(|(branch, task)| {
-            let children = task
-                .children
-                .map(|children| format!(" ({})", words::children(children)));
-            let gist = row_text(task).map(|gist| format!(": {}", words::excerpt(&gist)));
-            let about = [
-                Some(branch),
-                Some(words::excerpt(&task.title())),
-                children,
-                gist,
-            ];
+            let children = words::children(task).map(|children| format!(" ({children})"));
+            let (title, children) = (words::excerpt(&task.title()), children.unwrap_or_default());
             let took = task.ended_at().map(|_| text::duration(task.elapsed(now)));
             [
                 cell(task.task_id.short()),
                 cell(task.runtime),
-                status_cell(words::status(task)),
+                status_cell(status_name(task)),
                 cell(match task.delivery_status {
                     // Its name would take the room of the cause.
                     DeliveryStatus::NotApplicable => "-",
@@ -103,7 +95,7 @@ impl Terminal<'_> {
                 }),
                 cell(text::duration(now.since(task.created_at))),
                 cell(took.as_deref().unwrap_or("-")),
-                Cell::new(about.into_iter().flatten().collect::<String>()),
+                Cell::new(format!("{branch}{title}{children}{}", words::gist(task))),
             ]
         });
         self.screen.table(

@@ -111,7 +111,7 @@ fn describe(
     fields.add_if_any("Runs in", task.child_session_key.as_ref());
     fields.add_if_any("Token", task.made_by.as_ref());
     fields.add_if_any("Parent", task.parent_task_id.as_ref());
-    fields.add_if_any("Children", task.children.map(words::children));
+    fields.add_if_any("Children", words::children(task));
     fields.add_if_any("Flow", task.parent_flow_id.as_ref());
     fields.add("Created", words::moment(task.created_at, now));
     fields.add_if_any("Started", moment(task.started_at));
@@ -120,8 +120,7 @@ fn describe(
     fields.add("Duration", text::duration(task.elapsed(now)));
     fields.add_if_any(
         "Timeout",
-        task.timeout_ms
-            .map(|ms| text::duration(Duration::from_millis(ms.unsigned_abs()))),
+        task.timeout_ms.map(|ms| words::length(ms.unsigned_abs())),
     );
     fields.add_if_any(
         "Kept until",
@@ -194,5 +193,5 @@ fn notice(delivery: &Notice, now: Timestamp) -> String {
         .as_ref()
         .map(|error| format!("\nlast error: {error}"))
         .unwrap_or_default();
-    facts.into_iter().flatten().collect::<Vec<_>>().join(" · ") + &reason
+    words::facts(facts) + &reason
 }

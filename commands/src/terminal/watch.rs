@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use taskbell_core::view::row_text;
+use taskbell_core::view::status_name;
 use taskbell_core::work::{Change, ChangeKind, Watch};
 use taskbell_core::{Error, Result};
 
@@ -61,22 +61,15 @@ fn line(
     let Some(task) = task else {
         return format!("{seq:<6} {kind:<8} some changes have been pruned");
     };
-    let news = match kind {
+    let outcome = match kind {
         ChangeKind::Created | ChangeKind::Started => None,
         ChangeKind::Notice => Some(task.delivery_status.to_string()),
-        _ => {
-            let gist = row_text(task).map(|gist| format!(": {}", words::excerpt(&gist)));
-            Some(format!(
-                "{}{}",
-                words::status(task),
-                gist.unwrap_or_default()
-            ))
-        }
+        _ => Some(format!("{}{}", status_name(task), words::gist(task))),
     };
     format!(
         "{seq:<6} {kind:<8} {} {}",
         words::name(task),
-        news.unwrap_or_default()
+        outcome.unwrap_or_default()
     )
     .trim_end()
     .into()

@@ -1,9 +1,11 @@
 //! Phrases that several commands share.
 
+use std::time::Duration;
+
 use taskbell_core::route::Origin;
-use taskbell_core::task::Children;
+use taskbell_core::view::{brood, row_text, status_name};
 use taskbell_core::work::StoppedTask;
-use taskbell_core::{Task, Timestamp, text};
+use taskbell_core::{Task, Text, Timestamp, text};
 
 const EXCERPT: usize = 160;
 
@@ -21,37 +23,41 @@ pub(super) fn name(task: &Task) -> String {
     format!("{} ({})", task.task_id.short(), excerpt(&task.title()))
 }
 
-pub(super) fn status(task: &Task) -> &'static str {
-    if task.is_blocked() {
-        "blocked"
-    } else {
-        task.status().as_str()
-    }
-}
-
 pub(super) fn standing(task: &Task) -> String {
-    format!("Task {}: {}", name(task), status(task))
+    format!("Task {}: {}", name(task), status_name(task))
 }
 
 /// Like `3/10 done, 1 failed`.
-pub(super) fn children(children: Children) -> String {
-    let done = format!(
-        "{}/{} done",
-        children.total.saturating_sub(children.active),
-        children.total
-    );
-    match children.failed {
-        0 => done,
-        failed => format!("{done}, {failed} failed"),
+pub(super) fn children(task: &Task) -> Option<Text> {
+    brood(task).map(Text::from)
+}
+
+/// What follows a task's title in a row, if anything does.
+pub(super) fn gist(task: &Task) -> String {
+    let gist = row_text(task).map(|gist| format!(": {}", excerpt(&gist)));
+    gist.unwrap_or_default()
+}
+
+/// Those of `facts` that there are, on one line.
+pub(super) fn facts(facts: impl IntoIterator<Item = Option<String>>) -> String {
+    Vec::from_iter(facts.into_iter().flatten()).join(" · ")
+}
+
+pub(super) fn length(millis: u64) -> String {
+    text::duration(Duration::from_millis(millis))
+}
+
+/// Like `in 2h`, or `3m ago`.
+pub(super) fn relative(at: Timestamp, now: Timestamp) -> String {
+    if at > now {
+        format!("in {}", text::duration(at.since(now)))
+    } else {
+        format!("{} ago", text::duration(now.since(at)))
     }
 }
 
 pub(super) fn moment(at: Timestamp, now: Timestamp) -> String {
-    if at > now {
-        format!("{} (in {})", at.local(), text::duration(at.since(now)))
-    } else {
-        format!("{} ({} ago)", at.local(), text::duration(now.since(at)))
-    }
+    format!("{} ({})", at.local(), relative(at, now))
 }
 
 /// As `--to` would name it, or else whatever parts it has.

@@ -22,10 +22,9 @@ pub(crate) use self::notice::{
     FRAME, afterword, caption, dated, deadline, log_refused, notice_in_context, omission,
 };
 pub use self::notice::{details, result_page};
-pub use self::phrases::row_text;
+pub use self::phrases::{brood, row_text, standing, status_name, usually};
 pub(crate) use self::phrases::{
-    brood, facts, gist, headline, icon_of, outcome_line, runtime, standing, title, usually,
-    why_it_failed,
+    facts, gist, headline, icon_of, outcome_line, runtime, title, why_it_failed,
 };
 
 /// Every id that we make is this long, and leaves a button's action within its 64 bytes.

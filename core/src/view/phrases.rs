@@ -68,6 +68,15 @@ pub(crate) fn headline(task: &Task, budget: usize, style: &Style) -> String {
     format!("{} {}", icon(task), name_within(task, budget, style))
 }
 
+/// The name that a list files it under. A success that needs follow-up is `blocked`.
+pub fn status_name(task: &Task) -> &'static str {
+    if task.is_blocked() {
+        "blocked"
+    } else {
+        task.status().as_str()
+    }
+}
+
 pub(super) fn status_word(status: Status) -> Phrase {
     match status {
         Status::Ended => phrase!("status-ended"),
@@ -76,7 +85,7 @@ pub(super) fn status_word(status: Status) -> Phrase {
 }
 
 /// Status and duration, like `failed after 3m 12s (exit 3)`. What took no time, such as a message, has no duration.
-pub(crate) fn standing(task: &Task, style: &Style) -> Phrase {
+pub fn standing(task: &Task, style: &Style) -> Phrase {
     let (time, status) = (task.elapsed(style.now), task.status().as_str());
     let standing = match task.end().and_then(|end| end.cancelled_by.as_ref()) {
         Some(who) => phrase!("standing-cancelled-by", who = who, time = time),
@@ -92,7 +101,7 @@ pub(crate) fn standing(task: &Task, style: &Style) -> Phrase {
 }
 
 /// Of a job that takes long enough for that to be worth saying.
-pub(crate) fn usually(typical_ms: u64) -> Option<Phrase> {
+pub fn usually(typical_ms: u64) -> Option<Phrase> {
     (typical_ms >= 1000).then(|| {
         phrase!(
             "job-usually",
@@ -106,7 +115,7 @@ pub(super) fn usual_time(task: &Task) -> Option<Phrase> {
 }
 
 /// Like `3/10 done, 1 failed`.
-pub(crate) fn brood(task: &Task) -> Option<Phrase> {
+pub fn brood(task: &Task) -> Option<Phrase> {
     let Children {
         total,
         active,

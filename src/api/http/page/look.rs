@@ -5,8 +5,8 @@ use std::time::Duration;
 use taskbell_core::job::{Job, JobState};
 use taskbell_core::notice::Notice;
 use taskbell_core::route::Origin;
-use taskbell_core::view::row_text;
-use taskbell_core::{Registry, Status, Task, Timestamp, text};
+use taskbell_core::view::{self, Style, row_text};
+use taskbell_core::{Registry, Task, Timestamp, text};
 
 const TITLE: usize = 120;
 const GIST: usize = 240;
@@ -35,32 +35,23 @@ impl Look {
 
     /// Like `running for 3m · about 5m left · builder`.
     pub fn facts(self, task: &Task) -> String {
-        let (state, took) = (spaced(state(task)), text::duration(task.elapsed(self.now)));
-        let story = match task.status() {
-            Status::Running if task.waiting_on().is_some() => {
-                format!("waiting for an answer, started {took} ago")
-            }
-            Status::Queued | Status::Running => format!("{state} for {took}"),
-            Status::Succeeded => format!("{state} in {took}"),
-            _ => format!("{state} after {took}"),
+        let style = Style::unrestricted(self.now);
+        let standing = match task.waiting_on() {
+            Some(_) => format!(
+                "waiting for an answer, started {} ago",
+                text::duration(task.elapsed(self.now))
+            ),
+            None => style.say(view::standing(task, &style)),
         };
-        let usually = task
-            .typical_ms
-            .filter(|_| task.is_active())
-            .map(|usual| format!("usually {}", length(&usual.unsigned_abs())));
+        let typical = task.typical_ms.filter(|_| task.is_active());
+        let usually = typical.and_then(|millis| view::usually(millis.unsigned_abs()));
         let facts = [
-            Some(story),
+            Some(standing),
             task.time_left(self.now)
                 .map(|left| format!("about {} left", roughly(left.max(Duration::from_secs(1)))))
-                .or(usually),
+                .or(usually.map(|usually| style.say(usually))),
             task.ended_at().map(|at| self.when(&at)),
-            task.children.map(|it| {
-                format!(
-                    "{} of {} children done",
-                    it.total.saturating_sub(it.active),
-                    it.total
-                )
-            }),
+            view::brood(task).map(|children| style.say(children)),
             task.host.as_deref().map(text::one_line),
         ];
         joined(facts)
@@ -99,12 +90,11 @@ fn joined(facts: impl IntoIterator<Item = Option<String>>) -> String {
     Vec::from_iter(facts.into_iter().flatten()).join(" · ")
 }
 
-/// Its status, as finely as the page tells them apart.
+/// The class of its mark.
 pub fn state(task: &Task) -> &'static str {
-    match task {
-        task if task.waiting_on().is_some() => "asking",
-        task if task.is_blocked() => "blocked",
-        task => task.status().as_str(),
+    match task.waiting_on() {
+        Some(_) => "asking",
+        None => view::status_name(task),
     }
 }
 

@@ -1,3 +1,5 @@
+//! `taskbell acp`: a prompt to an agent, as a task.
+
 use std::ffi::OsString;
 use std::process::ExitCode;
 

@@ -1,24 +1,30 @@
-//! `confirm` and `ask`, and their exit codes.
+//! The commands that may wait for an answer from a chat: `confirm`, `ask` and `hook`.
 
 use std::future::pending;
+use std::os::fd::AsFd;
 use std::process::ExitCode;
+use std::time::Duration;
 
-pub use taskbell_commands::terminal::{AskArgs, ConfirmArgs};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use taskbell_commands::terminal::{AskArgs, ConfirmArgs, TaskFlags};
 use taskbell_core::Error;
+use taskbell_core::base::parse_duration;
 use taskbell_core::question::{NewQuestion, Question, QuestionStatus, Withdrawal};
 
-use super::globals::Globals;
-use super::{exit_code::BAD_USAGE, terminal};
+use super::Globals;
+use super::terminal::on_terminal;
+use super::usage::BAD_USAGE;
 use crate::runtime::app::App;
 use crate::runtime::warn;
 
 /// As with `timeout(1)`.
 const TIMED_OUT: u8 = 124;
 const UNANSWERABLE: u8 = 125;
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
 pub async fn confirm(globals: &Globals, args: ConfirmArgs) -> ExitCode {
-    let asking = globals.with_app(async |app| {
-        terminal::run(app, async |terminal| {
+    let asking = async |app: &App, args| {
+        on_terminal(app, async |terminal| {
             let question = terminal.confirm(args, wait_for_ever(app)).await?;
             Ok(match question.answer.as_deref() {
                 Some(NewQuestion::YES) => ExitCode::SUCCESS,
@@ -27,13 +33,13 @@ pub async fn confirm(globals: &Globals, args: ConfirmArgs) -> ExitCode {
             })
         })
         .await
-    });
-    asking.await.unwrap_or_else(unasked)
+    };
+    globals.with_app(asking, args).await.unwrap_or_else(unasked)
 }
 
 pub async fn ask(globals: &Globals, args: AskArgs) -> ExitCode {
-    let asking = globals.with_app(async |app| {
-        terminal::run(app, async |terminal| {
+    let asking = async |app: &App, args| {
+        on_terminal(app, async |terminal| {
             let question = terminal.ask(args, wait_for_ever(app)).await?;
             Ok(match question.answer {
                 Some(_) => ExitCode::SUCCESS,
@@ -41,8 +47,8 @@ pub async fn ask(globals: &Globals, args: AskArgs) -> ExitCode {
             })
         })
         .await
-    });
-    asking.await.unwrap_or_else(unasked)
+    };
+    globals.with_app(asking, args).await.unwrap_or_else(unasked)
 }
 
 /// A signal needs no handler: the death of this process withdraws the question.
@@ -71,4 +77,35 @@ fn unasked(error: anyhow::Error) -> ExitCode {
         Some(Error::Invalid(_) | Error::TooLarge(_)) => ExitCode::from(BAD_USAGE),
         _ => ExitCode::from(UNANSWERABLE),
     }
+}
+
+#[derive(clap::Args)]
+pub struct HookArgs {
+    #[command(flatten)]
+    flags: TaskFlags,
+    /// How long a request for permission waits for the chat, before it is left to the agent's own prompt
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "1h")]
+    wait: Duration,
+}
+
+pub async fn hook(app: &App, HookArgs { flags, wait }: HookArgs) -> anyhow::Result<ExitCode> {
+    let give_up = async {
+        app.nudge();
+        while !has_agent_gone() {
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+        Withdrawal::AskerGone
+    };
+    on_terminal(app, async |terminal| {
+        terminal.hook(flags, std::io::stdin(), wait, give_up).await
+    })
+    .await
+}
+
+/// An agent that is killed leaves its hook running, and only the hook's stdout shows that.
+fn has_agent_gone() -> bool {
+    let stdout = std::io::stdout();
+    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
+    let is_broken = |seen: PollFlags| seen.intersects(PollFlags::POLLHUP | PollFlags::POLLERR);
+    poll(&mut watched, PollTimeout::ZERO).is_ok() && watched[0].revents().is_some_and(is_broken)
 }

@@ -1,3 +1,5 @@
+//! `taskbell tasks logs`: a task's output.
+
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Duration;

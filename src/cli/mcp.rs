@@ -1,3 +1,5 @@
+//! `taskbell mcp`: one session's tasks, served to an agent.
+
 use std::process::ExitCode;
 use std::sync::Arc;
 

@@ -1,41 +1,32 @@
-//! The command line: a file for each command, and here what they share.
+//! The command line: its commands, the options that all of them take, and `main`.
 
+#[cfg(feature = "http")]
+mod access;
 #[cfg(feature = "acp")]
 mod acp;
 mod ask;
-mod backup;
 mod demo;
 mod doctor;
-mod exit_code;
-mod globals;
-mod hook;
-mod import;
 mod init;
-mod jobs;
 mod logs;
 #[cfg(feature = "mcp")]
 mod mcp;
-mod near_miss;
 mod run;
-mod send;
 mod serve;
-mod status;
-mod tasks;
 mod terminal;
-#[cfg(feature = "http")]
-mod token;
-#[cfg(feature = "http")]
-mod web;
+mod usage;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
+use taskbell_commands::terminal::{AskArgs, ConfirmArgs, JobsArgs, SendArgs, StatusArgs};
 use taskbell_core::Error;
 
-use self::exit_code::{BAD_USAGE, REFUSED};
-use self::globals::Globals;
+use self::usage::REFUSED;
+use crate::config::Paths;
+use crate::runtime::app::{App, load_config};
 use crate::runtime::os::owner::act_as_owner_of;
 use crate::runtime::warn;
 
@@ -58,25 +49,25 @@ enum Command {
     /// Run a command as a task, and report how it ends
     Run(run::Args),
     /// Record something that has ended and announce it, in one step
-    Send(send::Args),
+    Send(SendArgs),
     /// Ask the chat for a yes or a no; exit 0 for yes and 1 for no
     #[command(after_help = UNANSWERED)]
-    Confirm(ask::ConfirmArgs),
+    Confirm(ConfirmArgs),
     /// Ask the chat a question, and print the answer
     #[command(after_help = UNANSWERED)]
-    Ask(ask::AskArgs),
+    Ask(AskArgs),
     /// Set up a bot and write the config, or connect Claude Code or Codex
-    Init(init::command::Args),
+    Init(init::Args),
     /// Run the daemon: chat commands, notices, the sweeper and the HTTP API
     Serve(serve::Args),
     /// See it work in this terminal, with nothing to set up
     Demo,
     /// Show task pressure, the daemon, the accounts and the outbox
-    Status(status::Args),
+    Status(StatusArgs),
     /// List, inspect and change tasks and flows
-    Tasks(tasks::Args),
+    Tasks(terminal::TasksArgs),
     /// See the jobs that should run, and say when they should
-    Jobs(jobs::Args),
+    Jobs(JobsArgs),
     /// Print a link that signs a browser in to the live page
     #[cfg(feature = "http")]
     Web,
@@ -86,18 +77,18 @@ enum Command {
     #[cfg(feature = "acp")]
     Acp(acp::Args),
     /// Be the hook of Claude Code or Codex, and report how each turn ends
-    Hook(hook::Args),
+    Hook(ask::HookArgs),
     /// Serve one session's tasks to an agent, over MCP on stdio
     #[cfg(feature = "mcp")]
     Mcp(mcp::Args),
     /// Make, list and revoke tokens for workers, dashboards and agents
     #[cfg(feature = "http")]
-    Token(token::Args),
+    Token(taskbell_commands::terminal::TokenArgs),
     /// Copy the ledger to a new file, even while the daemon runs
-    Backup(backup::Args),
+    Backup(terminal::BackupArgs),
     /// Bring in another program's tasks
     #[command(subcommand)]
-    Import(import::Source),
+    Import(terminal::ImportSource),
     /// Print a completion script for a shell
     Completions {
         /// bash, zsh, fish, elvish or powershell
@@ -120,54 +111,22 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Acp(args) => acp::run(&globals, args).await,
         #[cfg(feature = "acp")]
         Command::AcpHost => acp::host(&globals).await,
-        Command::Send(args) => {
-            globals
-                .with_app(async |app| send::run(app, args).await)
-                .await
-        }
+        Command::Send(args) => globals.with_app(terminal::send, args).await,
         Command::Confirm(args) => Ok(ask::confirm(&globals, args).await),
         Command::Ask(args) => Ok(ask::ask(&globals, args).await),
-        Command::Hook(args) => {
-            globals
-                .with_app(async |app| hook::run(app, args).await)
-                .await
-        }
-        Command::Status(args) => {
-            globals
-                .with_app(async |app| status::run(app, args).await)
-                .await
-        }
-        Command::Tasks(args) => {
-            globals
-                .with_app(async |app| tasks::run(app, args).await)
-                .await
-        }
+        Command::Hook(args) => globals.with_app(ask::hook, args).await,
+        Command::Status(args) => globals.with_app(terminal::status, args).await,
+        Command::Tasks(args) => globals.with_app(terminal::tasks, args).await,
         #[cfg(feature = "mcp")]
         Command::Mcp(args) => mcp::run(&globals, args).await,
-        Command::Jobs(args) => {
-            globals
-                .with_app(async |app| jobs::run(app, args).await)
-                .await
-        }
+        Command::Jobs(args) => globals.with_app(terminal::jobs, args).await,
         #[cfg(feature = "http")]
-        Command::Web => globals.with_app(web::run).await,
+        Command::Web => globals.with_app(access::web, ()).await,
         #[cfg(feature = "http")]
-        Command::Token(args) => {
-            globals
-                .with_app(async |app| token::run(app, args).await)
-                .await
-        }
-        Command::Import(source) => {
-            globals
-                .with_app(async |app| import::run(app, source).await)
-                .await
-        }
-        Command::Backup(args) => {
-            globals
-                .with_app(async |app| backup::run(app, args).await)
-                .await
-        }
-        Command::Init(args) => init::command::run(&globals.paths()?, args).await,
+        Command::Token(args) => globals.with_app(access::token, args).await,
+        Command::Import(source) => globals.with_app(terminal::import, source).await,
+        Command::Backup(args) => globals.with_app(terminal::backup, args).await,
+        Command::Init(args) => init::run(&globals.paths()?, args).await,
         Command::Doctor => doctor::command::run(globals.paths()?).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -182,7 +141,7 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return explain_usage(&error),
+        Err(error) => return usage::explain(&error, Cli::command()),
     };
     take_on_owner(&cli);
     let result = tokio::runtime::Builder::new_current_thread()
@@ -204,7 +163,7 @@ pub fn main() -> ExitCode {
         }
         warn(format_args!("{error:#}"));
         if matches!(error.downcast_ref(), Some(Error::Invalid(_))) {
-            bad_usage()
+            usage::bad_usage()
         } else {
             ExitCode::from(REFUSED)
         }
@@ -227,29 +186,37 @@ fn take_on_owner(Cli { globals, command }: &Cli) {
     }
 }
 
-/// Help is printed whole; a mistake gets one line.
-fn explain_usage(error: &clap::Error) -> ExitCode {
-    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-        error.exit();
-    }
-    if let Some(advice) = near_miss::advice(error, Cli::command()) {
-        warn(advice);
-        return bad_usage();
-    }
-    let rendered = error.to_string();
-    let paragraphs = rendered.trim_start_matches("error: ").split("\n\n");
-    let mistake: Vec<_> = paragraphs
-        .take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"))
-        .collect();
-    warn(format_args!("{}; see --help", mistake.join(";")));
-    bad_usage()
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// Where the ledger and logs are kept [default: ~/.local/state/taskbell]
+    #[arg(long, global = true, env = "TASKBELL_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// The config file [default: ~/.config/taskbell/config.toml]
+    #[arg(long, global = true, env = "TASKBELL_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
-/// To a coding agent, a hook's exit code 2 means "do not stop", so a mistake in a hook would keep it going for ever.
-fn bad_usage() -> ExitCode {
-    ExitCode::from(if hook::is_running() {
-        REFUSED
-    } else {
-        BAD_USAGE
-    })
+impl Globals {
+    fn paths(&self) -> anyhow::Result<Paths> {
+        Paths::resolve(self.state_dir.clone(), self.config.clone())
+    }
+
+    fn app(&self) -> anyhow::Result<App> {
+        let paths = self.paths()?;
+        let config = load_config(&paths)?;
+        Ok(App::new(paths, config))
+    }
+
+    /// Runs `command` with the config loaded, and closes the ledger after it.
+    async fn with_app<A>(
+        &self,
+        command: impl AsyncFnOnce(&App, A) -> anyhow::Result<ExitCode>,
+        args: A,
+    ) -> anyhow::Result<ExitCode> {
+        let app = self.app()?;
+        let result = command(&app, args).await;
+        let closed = app.registry.close().await;
+        result.and_then(|code| Ok(closed.map(|()| code)?))
+    }
 }

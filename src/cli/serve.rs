@@ -1,3 +1,5 @@
+//! `taskbell serve`: the daemon, its log and its signals.
+
 use std::process::ExitCode;
 use std::sync::Arc;
 

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use taskbell_core::base::parse_duration;
 use taskbell_core::question::{NewAnswer, NewQuestion, Question, Withdrawal};
 use taskbell_core::{Result, RuntimeKind, text};
 
+use super::flags::{enclosing_task, enclosing_task_in};
 use super::output::Format;
-use super::parent::{enclosing_task, enclosing_task_in};
-use super::{Change, TaskFlags, Terminal, parse_duration};
+use super::{Change, TaskFlags, Terminal};
 use crate::asking;
 use crate::ops::AnswerQuestion;
 

@@ -1,12 +1,24 @@
+//! The flags of the commands that make or end a task, and the parent that it gets without one.
+
+use std::path::PathBuf;
 use std::time::Duration;
 
-use taskbell_core::base::Json;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use taskbell_core::base::{Json, parse_duration};
+use taskbell_core::files::Gathered;
+use taskbell_core::message::LocalFile;
 use taskbell_core::route::{Origin, SessionKey};
 use taskbell_core::{
-    AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, UserId, Via,
+    AccountId, Error, Mention, MessageId, NewTask, NotifyPolicy, Result, RuntimeKind, Task, UserId,
+    Via,
 };
 
-use super::parse_duration;
+use super::Terminal;
+use crate::Ledger;
+use crate::attaching::attach_all;
+
+/// Tells a process which task it is part of, so that the tasks that it starts become descendants.
+pub const TASK_ID_VAR: &str = "TASKBELL_TASK_ID";
 
 /// What every command that makes a task takes.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -61,6 +73,10 @@ pub struct TaskFlags {
     pub metadata: Option<Json>,
 }
 
+pub(super) fn millis(duration: Option<Duration>) -> Option<u64> {
+    duration.map(|duration| duration.as_millis().try_into().unwrap_or(u64::MAX))
+}
+
 pub(super) fn parse_json(text: &str) -> Result<Json> {
     taskbell_core::json::read(text)
         .map_err(|error| Error::invalid(format!("this is not JSON: {error}")))
@@ -82,11 +98,61 @@ impl TaskFlags {
         new.notify_policy = self.notify;
         new.via = self.via;
         new.gather = self.gather.then_some(true);
-        new.timeout_ms = self
-            .timeout
-            .map(|timeout| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX));
+        new.timeout_ms = millis(self.timeout);
         new.parent_flow_id = self.flow;
         new.parent_task_id = self.parent;
         new
     }
+}
+
+/// What every command that ends a task takes.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct AttachFlags {
+    /// Send this file after the notice. Repeat it for more, or quote a glob, which is read when the work ends
+    // clap refuses an empty path, as from a variable that is not set, and then the job would not run.
+    #[arg(long, value_name = "PATH", value_parser = OsStringValueParser::new().map(PathBuf::from))]
+    pub attach: Vec<PathBuf>,
+}
+
+impl AttachFlags {
+    pub(super) async fn gather(&self) -> Gathered {
+        Gathered::from_patterns(&self.attach, None).await
+    }
+}
+
+impl Terminal<'_> {
+    /// The task, with these files.
+    pub(super) async fn attach(&self, task: Task, files: &[LocalFile]) -> Result<Task> {
+        let attached = attach_all(self.ledger, task.task_id.as_str(), files).await?;
+        Ok(attached.unwrap_or(task))
+    }
+}
+
+/// The task that this process runs inside.
+pub(super) fn enclosing_task() -> Option<String> {
+    std::env::var(TASK_ID_VAR).ok()
+}
+
+/// The same, if it is one of this `ledger`'s.
+pub(super) async fn enclosing_task_in(ledger: &Ledger) -> Option<String> {
+    let id = enclosing_task()?;
+    ledger.get(&id).await.is_ok().then_some(id)
+}
+
+/// Puts `new` to a ledger by `attempt`. If it names no parent, it gets the task that this process runs inside, unless
+/// the ledger refuses that: it may be another ledger's, long pruned, or too deep in its tree.
+///
+/// `new` is left as it was last tried, so that it can be tried again when a ledger did not answer.
+pub async fn adopting_parent<T, F>(new: &mut NewTask, attempt: impl Fn(NewTask) -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    if let (None, Some(parent)) = (&new.parent_task_id, enclosing_task()) {
+        new.parent_task_id = Some(parent);
+        match attempt(new.clone()).await {
+            answer @ (Ok(_) | Err(Error::Unavailable(_))) => return answer,
+            Err(_) => new.parent_task_id = None,
+        }
+    }
+    attempt(new.clone()).await
 }

@@ -3,15 +3,15 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use taskbell_core::base::TokenName;
+use taskbell_core::base::{TokenName, parse_duration};
 use taskbell_core::job::{Job, JobRun};
 use taskbell_core::route::Target;
 use taskbell_core::schedule::{Expectation, Schedule};
 use taskbell_core::{AccountId, Result, Status, Timestamp, text};
 
-use super::output::Format;
-use super::table::{Fields, cell, status_cell};
-use super::{Change, Terminal, parse_duration, words};
+use super::flags::millis;
+use super::output::{Fields, Format, cell, status_cell};
+use super::{Change, Terminal, words};
 use crate::ops::{DeclareJob, ForgetJob, GetJob, ListJobs, Pause, PauseJob, ResumeJob};
 
 /// How many runs `show` lists.
@@ -104,10 +104,6 @@ pub struct ExpectFlags {
     /// The zone of the cron line, like Europe/Warsaw [default: this machine's]
     #[arg(long, value_name = "ZONE", env = "CRON_TZ", hide_env_values = true)]
     timezone: Option<String>,
-}
-
-fn millis(duration: Option<Duration>) -> Option<u64> {
-    duration.map(|duration| duration.as_millis().try_into().unwrap_or(u64::MAX))
 }
 
 impl ExpectFlags {

@@ -1,31 +1,19 @@
 //! The commands of a terminal: their arguments, for clap, and a [`Terminal`] that carries them out.
 
+mod admin;
 mod ask;
-mod audit;
-mod cause;
+mod health;
 
-mod files;
 mod flags;
 mod flow;
 mod hook;
-mod import;
 mod jobs;
 mod list;
-mod maintenance;
-mod operate;
 mod output;
-mod paging;
-mod parent;
 mod send;
 mod show;
-mod status;
-mod table;
 mod tasks;
-mod tokens;
-mod tree;
-mod watch;
 mod words;
-mod work;
 
 use std::io::Write;
 
@@ -34,26 +22,17 @@ use taskbell_core::TaskId;
 use self::output::Output;
 use crate::Ledger;
 
-pub use ask::{AskArgs, ConfirmArgs};
-pub use cause::error_in_words;
-pub use files::AttachFlags;
-pub use flags::TaskFlags;
-pub use hook::ACP_SESSION_VAR;
-pub use import::ImportArgs;
-pub use jobs::{ExpectFlags, JobsArgs};
-pub use list::ListArgs;
-pub use maintenance::MaintenanceArgs;
-pub use parent::{TASK_ID_VAR, adopting_parent};
-pub use send::SendArgs;
-pub use status::StatusArgs;
-pub use table::Screen;
-pub use taskbell_core::base::parse_duration;
-pub use tasks::TasksCommand;
-pub use watch::WatchArgs;
-pub use {
-    tokens::TokenArgs,
-    tree::{add_ancestors, branches},
-};
+pub use self::admin::{ImportArgs, MaintenanceArgs, TokenArgs};
+pub use self::ask::{AskArgs, ConfirmArgs};
+pub use self::flags::{AttachFlags, TASK_ID_VAR, TaskFlags, adopting_parent};
+pub use self::health::StatusArgs;
+pub use self::hook::ACP_SESSION_VAR;
+pub use self::jobs::{ExpectFlags, JobsArgs};
+pub use self::list::{ListArgs, add_ancestors, branches};
+pub use self::output::Screen;
+pub use self::send::SendArgs;
+pub use self::show::WatchArgs;
+pub use self::tasks::TasksCommand;
 
 /// Runs commands on a ledger, and prints their answers.
 ///

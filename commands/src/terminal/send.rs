@@ -1,3 +1,5 @@
+//! `send`: something that has ended, recorded and announced in one step.
+
 use std::io::Read;
 use std::process::ExitCode;
 
@@ -8,8 +10,8 @@ use taskbell_core::{
     TextFormat, limits, phrase,
 };
 
+use super::flags::adopting_parent;
 use super::output::Format;
-use super::parent::adopting_parent;
 use super::{AttachFlags, Change, TaskFlags, Terminal};
 use crate::ops::{EndedTask, RecordResult};
 

@@ -1,15 +1,20 @@
-//! Looking at one task.
+//! Looking at tasks: `tasks show`, `wait` and `watch`.
 
 use std::process::ExitCode;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use taskbell_core::base::parse_duration;
+use taskbell_core::message::Attachment;
 use taskbell_core::notice::Notice;
-use taskbell_core::work::TaskDetail;
+use taskbell_core::view::status_name;
+use taskbell_core::work::{Change, ChangeKind, TaskDetail, Watch};
 use taskbell_core::{Error, Result, Status, Timestamp, text};
 
-use super::output::Format;
-use super::table::Fields;
-use super::{Terminal, parse_duration, words};
+use super::output::{Fields, Format, unwritable};
+use super::{Terminal, words};
+
+const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
 pub struct OneTask {
@@ -141,7 +146,7 @@ fn describe(
         .iter()
         .for_each(|delivery| fields.add("Notice", notice(delivery, now)));
     for file in task.attachments() {
-        fields.add("File", super::files::describe(file));
+        fields.add("File", attachment(file));
     }
     fields.add("Task", &task.task);
     fields.add_if_any("Progress", task.progress_summary.as_ref());
@@ -194,4 +199,77 @@ fn notice(delivery: &Notice, now: Timestamp) -> String {
         .map(|error| format!("\nlast error: {error}"))
         .unwrap_or_default();
     words::facts(facts) + &reason
+}
+
+fn attachment(file: &Attachment) -> String {
+    let facts = [
+        Some(file.name.clone()),
+        file.size.map(|size| words::counted(size, "byte")),
+        file.left_out.map(|reason| format!("left out: {reason}")),
+        file.error.clone(),
+        (file.size.is_some() && !file.kept).then(|| "cleared to make room".into()),
+    ];
+    words::facts(facts)
+}
+
+/// The arguments of `tasks watch`.
+#[derive(Debug, clap::Args)]
+pub struct WatchArgs {
+    /// Only this task
+    #[arg(value_name = "TASK")]
+    task: Option<String>,
+    /// Start after the change with this number, and not from now; with 0, at the oldest
+    #[arg(long, value_name = "SEQ")]
+    after: Option<u64>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Terminal<'_> {
+    /// Prints changes until nobody reads them. `warn` hears of each time that the ledger is lost for a while.
+    pub async fn watch(&mut self, args: WatchArgs, warn: impl Fn(Error)) -> Result<ExitCode> {
+        let mut watch = Watch::default();
+        (watch.after, watch.task) = (args.after, args.task);
+        let (mut changes, mut has_warned) = (self.ledger.changes(watch).await?, None);
+        while !self.out.is_closed()
+            && let Some(change) = changes.next().await
+        {
+            match change {
+                Ok(change) if args.format.json => self
+                    .out
+                    .line(serde_json::to_string(&change).map_err(unwritable)?)?,
+                Ok(change) => self.out.line(change_line(&change))?,
+                Err(Error::Unavailable(why)) => {
+                    if has_warned.replace(why.clone()).as_ref() != Some(&why) {
+                        warn(Error::Unavailable(format!("{why}; trying again")));
+                    }
+                    tokio::time::sleep(RETRY).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn change_line(
+    Change {
+        seq, kind, task, ..
+    }: &Change,
+) -> String {
+    let Some(task) = task else {
+        return format!("{seq:<6} {kind:<8} some changes have been pruned");
+    };
+    let outcome = match kind {
+        ChangeKind::Created | ChangeKind::Started => None,
+        ChangeKind::Notice => Some(task.delivery_status.to_string()),
+        _ => Some(format!("{}{}", status_name(task), words::gist(task))),
+    };
+    format!(
+        "{seq:<6} {kind:<8} {} {}",
+        words::name(task),
+        outcome.unwrap_or_default()
+    )
+    .trim_end()
+    .into()
 }

@@ -1,10 +1,13 @@
+//! The tools, and what each takes. Their comments are what the model reads.
+
 use std::time::Duration;
 
 use rmcp::handler::server::tool::IntoCallToolResult;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResponse, CallToolResult};
+use rmcp::schemars::{self, JsonSchema, Schema, SchemaGenerator};
 use rmcp::{ErrorData, ServerHandler, tool, tool_handler, tool_router};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use taskbell_commands::attaching::attach_all;
 use taskbell_commands::ops::{
@@ -15,11 +18,14 @@ use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
 use taskbell_core::question::NewQuestion;
 use taskbell_core::route::SessionKey;
 use taskbell_core::work::TaskDetail;
-use taskbell_core::{Error, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Task};
+use taskbell_core::{
+    Ending, Error, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Task, TextFormat,
+};
 use tokio_util::sync::CancellationToken;
 
+use super::Server;
+use super::files::gather_allowed;
 use super::questions::Owner;
-use super::{Server, arguments};
 
 const DEFAULT_ROWS: usize = 20;
 /// Under the minute after which many clients give up on a call.
@@ -72,7 +78,7 @@ impl Server {
     }
 
     /// A question belongs to the task that it names, else to this session's task that the agent runs in.
-    async fn owner_of(&self, ask: &arguments::Ask) -> Result<Owner, Refusal> {
+    async fn owner_of(&self, ask: &AskArgs) -> Result<Owner, Refusal> {
         if let Some(id) = &ask.id {
             return Ok(Owner::Task(self.own(id).await?));
         }
@@ -105,7 +111,7 @@ impl Server {
 
     /// Lists this session's tasks: active first, then those with an undelivered result, then those that ended recently.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn list_tasks(&self, Parameters(list): Parameters<arguments::List>) -> Answer {
+    async fn list_tasks(&self, Parameters(list): Parameters<ListArgs>) -> Answer {
         let session = self.session.clone();
         let tasks = self.ledger.call::<SessionTasks>(session, ()).await?.tasks;
         let row = |task: &Task| {
@@ -127,13 +133,13 @@ impl Server {
 
     /// Shows one task in full, with its result and whether that was delivered.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn show_task(&self, Parameters(task): Parameters<arguments::One>) -> Answer {
+    async fn show_task(&self, Parameters(task): Parameters<TaskArgs>) -> Answer {
         answer(self.find(&task.id).await?)
     }
 
     /// Waits for a task to end. If it is still queued or running when the time is up, call this again.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn wait_for_task(&self, Parameters(wait): Parameters<arguments::Wait>) -> Answer {
+    async fn wait_for_task(&self, Parameters(wait): Parameters<WaitArgs>) -> Answer {
         let patience = patience(wait.seconds);
         answer(
             self.ledger
@@ -144,7 +150,7 @@ impl Server {
 
     /// Records work that you are starting, so that the chat can see it. This runs nothing; end it with finish_task.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
-    async fn create_task(&self, Parameters(create): Parameters<arguments::Create>) -> Answer {
+    async fn create_task(&self, Parameters(create): Parameters<CreateArgs>) -> Answer {
         let mut new = NewTask::new(create.runtime.unwrap_or(RuntimeKind::Subagent), create.task);
         (new.label, new.run_id) = (create.label.map(Into::into), create.run_id);
         (new.requester_session_key, new.requester_origin) =
@@ -169,10 +175,7 @@ impl Server {
 
     /// Records a task's progress. If the task that comes back is cancelled, stop working on it.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
-    async fn report_progress(
-        &self,
-        Parameters(progress): Parameters<arguments::Progress>,
-    ) -> Answer {
+    async fn report_progress(&self, Parameters(progress): Parameters<ProgressArgs>) -> Answer {
         let (id, summary) = (self.own(&progress.id).await?, progress.summary.into());
         let task = self
             .ledger
@@ -189,14 +192,14 @@ impl Server {
         idempotent_hint = true,
         open_world_hint = false
     ))]
-    async fn finish_task(&self, Parameters(finish): Parameters<arguments::Finish>) -> Answer {
+    async fn finish_task(&self, Parameters(finish): Parameters<FinishArgs>) -> Answer {
         let id = self.own(&finish.id).await?;
         let mut report = Finish::new(finish.status);
         (report.summary, report.error) =
             (finish.summary.map(Into::into), finish.error.map(Into::into));
         report.format = finish.format;
         report.terminal_outcome = finish.blocked.then_some(Outcome::Blocked);
-        let gathered = super::fence::gather(&self.app, &finish.attach).await;
+        let gathered = gather_allowed(&self.app, &finish.attach).await;
         gathered.add_to(&mut report);
         let task = self.ledger.call::<FinishTask>(&id, report).await?;
         let attached = attach_all(&self.ledger, &id, &gathered.files).await;
@@ -210,7 +213,7 @@ impl Server {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn ask_user(
         &self,
-        Parameters(ask): Parameters<arguments::Ask>,
+        Parameters(ask): Parameters<AskArgs>,
         call: CancellationToken,
     ) -> Answer {
         let owner = self.owner_of(&ask).await?;
@@ -231,7 +234,7 @@ impl Server {
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn wait_for_answer(
         &self,
-        Parameters(wait): Parameters<arguments::WaitForAnswer>,
+        Parameters(wait): Parameters<WaitForAnswerArgs>,
         call: CancellationToken,
     ) -> Answer {
         answer(
@@ -243,7 +246,7 @@ impl Server {
 
     /// Cancels a task and those that it started, and says whether its work really stopped.
     #[tool(annotations(destructive_hint = true, open_world_hint = false))]
-    async fn cancel_task(&self, Parameters(task): Parameters<arguments::One>) -> Answer {
+    async fn cancel_task(&self, Parameters(task): Parameters<TaskArgs>) -> Answer {
         let (id, by) = (self.own(&task.id).await?, None);
         let mut cancelled = self.ledger.call::<CancelTask>(id, Canceller { by }).await?;
         self.app.hand_over(Some(&cancelled.task.task_id)).await;
@@ -259,3 +262,132 @@ impl Server {
                     ended; it does not run them."
 )]
 impl ServerHandler for Server {}
+
+fn one_of(names: &[impl serde::Serialize]) -> Schema {
+    schemars::json_schema!({ "type": "string", "enum": names })
+}
+
+fn runtimes(_: &mut SchemaGenerator) -> Schema {
+    one_of(RuntimeKind::ALL)
+}
+
+fn policies(_: &mut SchemaGenerator) -> Schema {
+    one_of(NotifyPolicy::ALL)
+}
+
+fn endings(_: &mut SchemaGenerator) -> Schema {
+    one_of(Ending::ALL)
+}
+
+fn formats(_: &mut SchemaGenerator) -> Schema {
+    one_of(TextFormat::ALL)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ListArgs {
+    /// The most tasks to list; 20 unless given.
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TaskArgs {
+    /// The task's id, a unique prefix of it, or its run id.
+    id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct CreateArgs {
+    /// What the work is.
+    task: String,
+    /// Its short name in chat.
+    label: Option<String>,
+    /// Your own id for it. Creating the same one again returns the same task.
+    run_id: Option<String>,
+    /// What kind of work it is; subagent unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "runtimes")]
+    runtime: Option<RuntimeKind>,
+    /// What the chat is told; done_only unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "policies")]
+    notify_policy: Option<NotifyPolicy>,
+    /// The id of the task that this is part of.
+    parent_id: Option<String>,
+    /// It speaks for the tasks that are part of it: the chat gets one notice, once they have all ended.
+    gather: Option<bool>,
+    /// It ends timed_out if it is still running after this many seconds.
+    timeout_seconds: Option<u32>,
+    /// For work that outlives you: it is lost if no progress or heartbeat comes for this many seconds. Without it, the
+    /// task is lost once you have exited.
+    lease_seconds: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ProgressArgs {
+    /// The task's id, a unique prefix of it, or its run id.
+    id: String,
+    /// What the work has got to, in one line.
+    summary: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct FinishArgs {
+    /// The task's id, a unique prefix of it, or its run id.
+    id: String,
+    /// How it ended.
+    #[schemars(schema_with = "endings")]
+    status: Ending,
+    /// Its result.
+    summary: Option<String>,
+    /// How the summary is written; text unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "formats")]
+    format: Option<TextFormat>,
+    /// What went wrong.
+    error: Option<String>,
+    /// Whether it succeeded but needs someone to follow up.
+    #[serde(default)]
+    blocked: bool,
+    /// Files to send after the notice, such as a plot: up to 10 paths or globs inside the working folder.
+    #[serde(default)]
+    attach: Vec<std::path::PathBuf>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WaitArgs {
+    /// The task's id, a unique prefix of it, or its run id.
+    id: String,
+    /// How long to wait; 30 unless given.
+    seconds: Option<u16>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct AskArgs {
+    /// The question, with all that someone who sees nothing else needs to answer it.
+    text: String,
+    /// Up to 10 answers to choose from. With none, any text is an answer.
+    #[serde(default)]
+    options: Vec<String>,
+    /// The id of the task that it is about, if you have created one.
+    id: Option<String>,
+    /// How long the question stays open; an hour unless given.
+    timeout_seconds: Option<u32>,
+    /// How long this call waits; 30 seconds unless given.
+    seconds: Option<u16>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct WaitForAnswerArgs {
+    /// What ask_user gave.
+    question_id: String,
+    /// How long this call waits; 30 seconds unless given.
+    seconds: Option<u16>,
+}

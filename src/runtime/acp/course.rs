@@ -9,7 +9,7 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::{Error, ErrorCode};
 use serde_json::Value;
-use taskbell_commands::terminal::error_in_words;
+use taskbell_commands::agents::error_in_words;
 use taskbell_core::{Ending, Redactor, Text, limits, phrase};
 
 use super::background::{Background, ClaudeMessage};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use agent_client_protocol::{Error, ErrorCode, is_incoming_transport_closed};
 use serde_json::Value;
-use taskbell_commands::terminal::error_in_words;
+use taskbell_commands::agents::error_in_words;
 use taskbell_core::{Text, phrase, text};
 
 /// Why an agent can take no more turns.

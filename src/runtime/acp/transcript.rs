@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use taskbell_commands::terminal::error_in_words;
+use taskbell_commands::agents::error_in_words;
 use taskbell_core::message::as_markdown;
 use taskbell_core::{Ending, Finish, Outcome, Redactor, Text, limits, phrase, text};
 use tokio::io::AsyncWriteExt;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use taskbell_core::question::{NewQuestion, Withdrawal};
 use taskbell_core::{Result, Text, limits, phrase};
 
-use super::input::Fields;
+use super::Fields;
 use super::transcript::Calls;
 use crate::agents::{self, Offer};
 use crate::terminal::{TaskFlags, Terminal};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use taskbell_core::json;
 
-use super::input::Fields;
+use super::Fields;
 
 /// How much of the end of a transcript is searched.
 const END: u64 = 1 << 20;

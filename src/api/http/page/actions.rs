@@ -10,7 +10,7 @@ use taskbell_core::outbox::{self, Selection};
 use taskbell_core::question::NewAnswer;
 use taskbell_core::{Registry, Result, text};
 
-use super::frame::ErrorPage;
+use super::ErrorPage;
 use crate::api::http::access::Caller;
 use crate::api::http::routes::despite_hang_up;
 use crate::runtime::wire::Problem;

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect};
 use cookie::{Cookie, SameSite};
 use taskbell_core::reach::TokenForm;
 
-use super::frame::{ErrorPage, Shown};
+use super::{ErrorPage, Shown};
 use crate::api::http::access::{Caller, Context};
 use crate::api::http::extract::Query;
 use crate::api::http::secrets::{digest, new_token};

@@ -12,8 +12,8 @@ use taskbell_core::flow::{Flow, SyncMode};
 use taskbell_core::task::{Filter, Page, StatusFilter};
 use taskbell_core::{Error, FlowId, Registry, Result, RuntimeKind, Status, Task, Timestamp, text};
 
-use super::frame::{Shown, shown};
 use super::look::{self, Look};
+use super::{Shown, shown};
 use crate::api::http::access::Caller;
 use crate::api::http::extract::Query;
 

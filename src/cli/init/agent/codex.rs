@@ -5,10 +5,8 @@ use serde_json::Value;
 use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
-use super::hooks;
-use super::invocation::Invocation;
-use super::places::{folder_in, home, server_name};
 use super::settings::{self, Edit, JsonFile};
+use super::{Invocation, folder_in, home, hooks, server_name};
 use crate::config::{Paths, URL_VAR};
 use crate::runtime::process::Work;
 

@@ -2,9 +2,9 @@
 
 use anyhow::Context;
 use serde_json::{Map, Value, json};
-
-use super::invocation::{Invocation, is_taskbell};
 use taskbell_core::question::NewQuestion;
+
+use super::{Invocation, is_taskbell};
 
 /// The event at which an agent waits for its user. Its hook may take a minute longer than a question stays open.
 pub const ASKING: (&str, u32) = (

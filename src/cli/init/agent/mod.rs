@@ -2,16 +2,14 @@
 
 mod codex;
 mod hooks;
-mod invocation;
-mod places;
 mod settings;
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
 use taskbell_core::route::Target;
 
-use self::invocation::Invocation;
-use self::places::{folder_in, home, server_name};
 use self::settings::{Edit, JsonFile};
 use super::say;
 use crate::config::Paths;
@@ -19,6 +17,9 @@ use crate::runtime::app::load_config;
 
 /// The events that tell how a turn ended, each with the seconds that its hook may take.
 const CLAUDE_EVENTS: [(&str, u32); 3] = [("Stop", 30), ("StopFailure", 30), ("SessionEnd", 10)];
+const NAME: &str = "taskbell";
+/// The name of our entry among an agent's MCP servers.
+const SERVER: &str = "taskbell";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CodingAgent {
@@ -120,4 +121,97 @@ fn add_server(servers: &mut Map<String, Value>, invocation: &Invocation) -> anyh
         server.insert("args".into(), invocation.args("mcp").into());
     }
     Ok(())
+}
+
+struct Invocation {
+    /// A full path, since an agent that an editor starts may have another `PATH`.
+    program: String,
+    options: Vec<String>,
+    names_a_chat: bool,
+}
+
+impl Invocation {
+    fn new(paths: &Paths, to: Option<&Target>) -> anyhow::Result<Self> {
+        let mut options = Vec::new();
+        if let Some(to) = to {
+            options.extend(["--to".into(), to.to_string()]);
+        }
+        if paths.config_is_named {
+            options.extend(["--config".into(), text_of(&paths.config_file)?]);
+        }
+        if !Paths::resolve(None, None).is_ok_and(|usual| usual.state_dir == paths.state_dir) {
+            options.extend(["--state-dir".into(), text_of(&paths.state_dir)?]);
+        }
+        Ok(Self {
+            program: text_of(&own_program()?)?,
+            options,
+            names_a_chat: to.is_some(),
+        })
+    }
+
+    fn args(&self, command: &str) -> Vec<String> {
+        [&[command.to_owned()], &self.options[..]].concat()
+    }
+
+    /// `command` as a line for a shell.
+    fn line(&self, command: &str) -> String {
+        let words = [vec![self.program.clone()], self.args(command)].concat();
+        // Only a NUL cannot be quoted, and no path or argument holds one.
+        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+    }
+
+    /// Whether to write over an entry that runs `program`. The user may have tuned it, so it stays unless they name a
+    /// chat now, or the program has gone.
+    fn supersedes(&self, program: Option<&str>) -> bool {
+        let has_gone = |program: &Path| program.is_absolute() && !program.exists();
+        self.names_a_chat || program.map(Path::new).is_none_or(has_gone)
+    }
+}
+
+fn is_taskbell(program: &str) -> bool {
+    let program = Path::new(program);
+    program.ends_with(NAME) || std::env::current_exe().is_ok_and(|ours| ours == program)
+}
+
+/// A link on the `PATH` is preferred, since it outlasts an upgrade.
+fn own_program() -> anyhow::Result<PathBuf> {
+    let ours = std::env::current_exe().context("cannot tell where taskbell is installed")?;
+    let link = which::which(NAME)
+        .ok()
+        .filter(|link| link.canonicalize().is_ok_and(|real| real == ours));
+    Ok(link.unwrap_or(ours))
+}
+
+fn text_of(path: &Path) -> anyhow::Result<String> {
+    let text = path.to_str().with_context(|| {
+        format!(
+            "an agent's settings cannot name {}, which is not UTF-8",
+            path.display()
+        )
+    });
+    Ok(text?.to_owned())
+}
+
+/// The name under which `servers` has `taskbell mcp`, or should get it.
+fn server_name(servers: &Map<String, Value>) -> String {
+    let is_ours = |server: &Value| {
+        server["command"].as_str().is_some_and(is_taskbell)
+            && server["args"]
+                .as_array()
+                .is_some_and(|args| args.contains(&"mcp".into()))
+    };
+    let ours = servers.iter().find(|(_, server)| is_ours(server));
+    ours.map_or(SERVER, |(name, _)| name).to_owned()
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable)
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from)
+}
+
+fn home() -> anyhow::Result<PathBuf> {
+    std::env::home_dir()
+        .filter(|home| home != Path::new(""))
+        .context("cannot find your home folder")
 }

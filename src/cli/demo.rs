@@ -1,8 +1,9 @@
 //! `taskbell demo`: the real daemon and real commands in a temporary folder, with this terminal as the chat.
 
 use std::io::{IsTerminal, Write};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, ExitCode, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,9 +12,10 @@ use taskbell_adapters::console::Console;
 use taskbell_core::base::QuestionId;
 use taskbell_core::{DeliveryStatus, Task, TaskId};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::config::Paths;
+use crate::config::{Paths, is_token_variable};
 use crate::runtime::app::{App, load_config};
 use crate::runtime::os;
 use crate::runtime::process::{Work, unblock};
@@ -21,7 +23,6 @@ use crate::runtime::process::{Work, unblock};
 const POLL: Duration = Duration::from_millis(50);
 /// Only a machine that is far too busy takes this long over one step.
 const PATIENCE: Duration = Duration::from_mins(1);
-
 /// Each job's name and script. The tour starts all but the last.
 const JOBS: [(&str, &str); 4] = [
     (
@@ -41,8 +42,31 @@ const JOBS: [(&str, &str); 4] = [
     ("clock", "while sleep 1; do date; done"),
 ];
 
+pub async fn run() -> anyhow::Result<ExitCode> {
+    // Starting over without the user's settings keeps them from the daemon and from all that it starts.
+    let names = std::env::vars_os().map(|(name, _)| name);
+    let own: Vec<_> = names
+        .filter(|name| is_token_variable(name) || name.as_encoded_bytes().starts_with(b"TASKBELL_"))
+        .collect();
+    if !own.is_empty() {
+        let mut again = Command::new(os::own_program());
+        return Err(own
+            .iter()
+            .fold(again.arg("demo"), Command::env_remove)
+            .exec()
+            .into());
+    }
+    let (interrupt, mut hangup) = (super::serve::on_interrupt()?, signal(SignalKind::hangup())?);
+    let on_hangup = interrupt.clone();
+    tokio::spawn(async move {
+        hangup.recv().await;
+        on_hangup.cancel();
+    });
+    run_tour(interrupt).await.map(|()| ExitCode::SUCCESS)
+}
+
 /// Runs until the tour is over, or on a terminal until the user leaves, and leaves nothing behind.
-pub async fn run(interrupt: CancellationToken) -> anyhow::Result<()> {
+async fn run_tour(interrupt: CancellationToken) -> anyhow::Result<()> {
     let dir = tempfile::Builder::new()
         .prefix("taskbell-demo-")
         .tempdir()?;
@@ -118,7 +142,7 @@ impl Tour<'_> {
         #[cfg(feature = "http")]
         say(&format!(
             "Follow along in a browser, at\n{}\n",
-            crate::cli::web::link(self.app).await?
+            crate::cli::access::link(self.app).await?
         ))?;
         say("# Start three commands, and walk away.\n")?;
         let mut tasks = Vec::new();

@@ -1,13 +1,26 @@
+//! Letting others in: `token` for the API, and `web` for the page.
+
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
+use taskbell_commands::terminal::TokenArgs;
 
-use crate::api::http::CreateLink;
+use super::terminal::on_terminal;
+use crate::api::http::{CreateLink, new_token};
 use crate::runtime::app::App;
 use crate::runtime::warn;
 
-pub async fn run(app: &App) -> anyhow::Result<ExitCode> {
+pub async fn token(app: &App, args: TokenArgs) -> anyhow::Result<ExitCode> {
+    app.require_local("token")?;
+    let secret = new_token()?;
+    on_terminal(app, async |terminal| {
+        terminal.token(&app.registry, args, secret).await
+    })
+    .await
+}
+
+pub async fn web(app: &App, (): ()) -> anyhow::Result<ExitCode> {
     writeln!(std::io::stdout(), "{}", link(app).await?)?;
     if std::io::stdout().is_terminal() {
         warn("that link signs one browser in, within ten minutes");

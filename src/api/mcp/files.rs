@@ -10,7 +10,7 @@ use crate::config::SECRET_LIMIT;
 use crate::runtime::app::App;
 use crate::runtime::process::unblock;
 
-pub async fn gather(app: &App, patterns: &[PathBuf]) -> Gathered {
+pub async fn gather_allowed(app: &App, patterns: &[PathBuf]) -> Gathered {
     let (paths, redactor) = (&app.paths, app.config.settings.redactor.clone());
     let own = [paths.state_dir.clone(), paths.config_file.clone()];
     let (folder, own) = unblock(move || {

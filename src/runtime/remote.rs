@@ -15,7 +15,7 @@ use taskbell_adapters::network::{Endpoint, Fault};
 use taskbell_commands::ops::Method;
 use taskbell_commands::{Remote, Request};
 use taskbell_core::work::{Change, Watch};
-use taskbell_core::{Error, Redactor, Result, Task, json};
+use taskbell_core::{Error, Redactor, Result, Task, files, json};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, Lines};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -73,11 +73,15 @@ impl Remote for Client {
         self.unavailable("answered, but not as taskbell does; check the address")
     }
 
-    async fn attach(&self, task: &str, name: &str, file: tokio::fs::File) -> Result<Task> {
+    async fn attach(&self, task: &str, name: &str, mut file: tokio::fs::File) -> Result<Task> {
+        let redacted = files::without_secrets(&mut file, &self.redactor).await;
+        let content = redacted
+            .map_err(|error| Error::Unavailable(format!("the file cannot be read: {error}")))?
+            .map_or_else(|| file.into(), reqwest::Body::from);
         let parameters = [task.into(), self.redactor.redact(name).to_string()];
         let url = self.url("/v1/tasks/{lookup}/files/{name}", &parameters);
         let begun = self.begin(reqwest::Method::PUT, url, |request| {
-            request.body(file).timeout(FILE_TIME + ANSWER_TIME)
+            request.body(content).timeout(FILE_TIME + ANSWER_TIME)
         });
         let answer = self.interpret(whole(begun.await).await)?;
         json::read(answer).map_err(|_| self.foreign_answer())

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
@@ -15,6 +15,7 @@ use crate::db::{blocking, private_folder};
 use crate::limits;
 use crate::message::{Image, LeftOut, LocalFile, Omission};
 use crate::task::Finish;
+use crate::text::{self, Redactor};
 
 /// A glob over a huge tree, or a mount that hangs, delays the notice no longer than this.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -150,10 +151,36 @@ fn examine(path: &Path, fence: &Option<Fence>) -> Result<LocalFile, LeftOut> {
     }
 }
 
+/// How much of a file's start tells whether it is text.
+const SNIFFED: u64 = 8 * 1024;
+
+/// What is to go in place of `file`, if that is text with a secret in it. The file is left at its start.
+pub async fn without_secrets(
+    file: &mut tokio::fs::File,
+    redactor: &Redactor,
+) -> io::Result<Option<Vec<u8>>> {
+    let mut content = Vec::new();
+    (&mut *file).take(SNIFFED).read_to_end(&mut content).await?;
+    // No ledger takes a larger one.
+    let is_searched = text::is_text(&content) && file.metadata().await?.len() <= limits::FILE;
+    if is_searched {
+        (&mut *file)
+            .take(limits::FILE)
+            .read_to_end(&mut content)
+            .await?;
+    }
+    file.rewind().await?;
+    if !is_searched {
+        return Ok(None);
+    }
+    let redactor = redactor.clone();
+    on_disk(move || Ok(redactor.redact_file(&content))).await
+}
+
 const DRAFTS: &str = ".drafts";
 /// A draft that has not grown for this long was left by a process that died.
 const DRAFT_LIFE: Duration = Duration::from_hours(1);
-/// The most of a file that is in memory at once.
+/// The most of a file that is in memory at once while it is copied.
 const CHUNK: usize = 64 * 1024;
 
 #[derive(Clone)]
@@ -216,6 +243,23 @@ impl Copies {
         })
         .await
         .map_err(no_room)
+    }
+
+    /// As [`Self::draft`], for bytes that have not been redacted.
+    pub async fn draft_without_secrets(
+        &self,
+        bytes: impl AsyncRead + Unpin,
+        redactor: &Redactor,
+    ) -> Result<Draft, Omission> {
+        let draft = self.draft(bytes).await?;
+        let redacted = async {
+            let mut file = tokio::fs::File::open(draft.file.path()).await?;
+            without_secrets(&mut file, redactor).await
+        };
+        let Some(redacted) = redacted.await.or(Err(Omission::NotKept))? else {
+            return Ok(draft);
+        };
+        self.draft(redacted.as_slice()).await
     }
 
     /// What cannot be removed is left where it is.

@@ -16,7 +16,7 @@ use crate::task::{self, Lookup, Task};
 use crate::{limits, text};
 
 pub(crate) use self::disk::{Copies, Draft};
-pub use self::disk::{Fence, Gathered};
+pub use self::disk::{Fence, Gathered, without_secrets};
 
 service! {
     /// The files that go with results.
@@ -24,7 +24,8 @@ service! {
 }
 
 impl AttachmentService<'_> {
-    /// Keeps a copy of `bytes` under `name`. It goes to the chat with or after the task's notice, or at once if that has gone.
+    /// Keeps a copy of `bytes` under `name`, redacted if it is text.
+    /// It goes to the chat with or after the task's notice, or at once if that has gone.
     /// The same name again replaces the copy, and is not sent again.
     ///
     /// # Errors
@@ -38,9 +39,10 @@ impl AttachmentService<'_> {
     ) -> Result<Task> {
         let (task, store, copies) = (task.into(), self.0.store(), self.copies());
         let task = store.read(move |db| task::sql::find(db, &task)).await?;
-        let name = self.0.settings().redactor.redact(name);
+        let redactor = &self.0.settings().redactor;
+        let name = redactor.redact(name);
         let drafted = match rules::check_name(&name).and(rules::check_room(&task, &name)) {
-            Ok(()) => copies.draft(bytes).await,
+            Ok(()) => copies.draft_without_secrets(bytes, redactor).await,
             Err(reason) => Err(reason),
         };
         let added = store.write(move |db| {

@@ -296,21 +296,11 @@ pub(crate) fn admit_json(
     what: &str,
     json: Option<Json>,
 ) -> Result<Option<Json>> {
-    fn redact(redactor: &Redactor, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = redactor.redact(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| redact(redactor, item)),
-            Value::Object(fields) => fields
-                .values_mut()
-                .for_each(|field| redact(redactor, field)),
-            Value::Null | Value::Bool(_) | Value::Number(_) => {}
-        }
-    }
     let Some(Json(mut value)) = json else {
         return Ok(None);
     };
     check_json(what, &value, TEXT)?;
-    redact(redactor, &mut value);
+    redactor.redact_json(&mut value);
     Ok(Some(Json(value)))
 }
 /// More than this many are not worth naming in a notice.

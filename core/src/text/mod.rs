@@ -33,6 +33,15 @@ pub fn decode(bytes: impl Read) -> impl BufRead {
     )
 }
 
+fn is_utf16(start: &[u8]) -> bool {
+    start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff")
+}
+
+/// Whether a file that starts like this is text. Nearly every other format has a NUL early on.
+pub(crate) fn is_text(start: &[u8]) -> bool {
+    is_utf16(start) || !start.contains(&0)
+}
+
 /// All that [`decode`] gives, with `\n` for each CRLF. Past `limit` bytes of text it stops reading, and fails with
 /// [`io::ErrorKind::FileTooLarge`].
 pub fn read(bytes: impl Read, limit: usize) -> io::Result<String> {

@@ -2,9 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::io::Read;
 use std::ops::Range;
 
-use super::secret_fields::{self, Kind, MARK, is_measure, is_path, is_remark, kind_of};
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
+
+use super::secret_fields::{
+    self, Kind, MARK, has_look_of_key, is_measure, is_path, is_remark, kind_of, singular,
+};
 use super::{Text, inert, secret_shapes};
 
 /// A shorter "secret" would match ordinary words.
@@ -39,12 +45,9 @@ impl Redactor {
     ) {
         for (name, value) in variables {
             let [name, value] = [name.as_ref(), value.as_ref()].map(OsStr::to_string_lossy);
-            let inside = Self::default().find(&value).into_iter();
-            let inside = inside.filter_map(|secret| value.get(secret));
-            let whole = holds_secret(&name, value.trim()).then_some(&*value);
-            let secrets = inside.filter(|secret| is_unlike_a_word(secret));
+            let secrets = secrets_in_variable(&name, &value);
             // A terminal changes line ends, and a job may print only some of the lines.
-            let lines = secrets.chain(whole).flat_map(str::lines).map(str::trim);
+            let lines = secrets.iter().flat_map(|it| it.lines()).map(str::trim);
             for line in lines.filter(|line| can_be_told_apart(line)) {
                 let in_quotes = line.replace('\\', "\\\\").replace('"', "\\\"");
                 self.variables.extend([line.into(), in_quotes]);
@@ -83,6 +86,66 @@ impl Redactor {
         Some(self.replace(&shown))
             .filter(|again| *again != shown)
             .unwrap_or(redacted)
+    }
+
+    /// Redacts each string and each field's name, and the value of each field that is named like a secret.
+    pub(crate) fn redact_json(&self, value: &mut Value) {
+        self.redact_field("", value);
+    }
+
+    fn redact_field(&self, name: &str, value: &mut Value) {
+        let is_secret = |text: &str| secret_fields::is_secret_under(name, text);
+        match value {
+            Value::String(text) if is_secret(text) => *text = MARK.into(),
+            Value::String(text) => *text = self.redact(text),
+            Value::Number(number) if is_secret(&number.to_string()) => *value = MARK.into(),
+            Value::Array(items) => items.iter_mut().for_each(|it| self.redact_field(name, it)),
+            Value::Object(fields) => *fields = self.redact_fields(std::mem::take(fields)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+
+    fn redact_fields(&self, fields: Map<String, Value>) -> Map<String, Value> {
+        // In a pair like {"name": "DB_PASSWORD", "value": …}, one field says what the other is.
+        let label = fields.get("name").or(fields.get("key"));
+        let label = label.and_then(Value::as_str).map(str::to_owned);
+        let mut redacted = Map::new();
+        for (name, mut value) in fields {
+            let label = label.as_ref().filter(|_| name == "value");
+            self.redact_field(label.unwrap_or(&name), &mut value);
+            let mut name = self.redact(&name);
+            // Two secrets get the same mark, and neither's value may be lost.
+            while redacted.contains_key(&name) {
+                name += &format!(" {}", redacted.len() + 1);
+            }
+            redacted.insert(name, value);
+        }
+        redacted
+    }
+
+    /// The content of a text file without its secrets, if it has any. UTF-16 then becomes UTF-8.
+    pub(crate) fn redact_file(&self, content: &[u8]) -> Option<Vec<u8>> {
+        /// A byte that is no UTF-8 stands in the text as a character of this private range, and so comes through.
+        const STRAYS: u32 = 0x10_ff00;
+        let mut text = String::with_capacity(content.len());
+        if super::is_utf16(content) {
+            super::decode(content).read_to_string(&mut text).ok()?;
+        } else {
+            for chunk in content.utf8_chunks() {
+                let stand_in = |&byte| char::from_u32(STRAYS + u32::from(byte));
+                text.push_str(chunk.valid());
+                text.extend(chunk.invalid().iter().filter_map(stand_in));
+            }
+        }
+        let redacted = Some(self.redact(&text)).filter(|redacted| *redacted != text)?;
+        let mut bytes = Vec::with_capacity(redacted.len());
+        for c in redacted.chars() {
+            match u32::from(c).checked_sub(STRAYS).map(u8::try_from) {
+                Some(Ok(stray)) => bytes.push(stray),
+                _ => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
+            }
+        }
+        Some(bytes)
     }
 
     /// `text` redacted, and then cut to at most `limit` bytes, for when there is nobody to ask for a shorter one.
@@ -241,26 +304,51 @@ const ABOUT: [&str; 22] = [
     "command", "cmd", "prompt", "header", "prefix", "endpoint", "host", "region", "project",
 ];
 
+/// Each form in which a job may print what is secret in a variable.
+fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
+    let mut secrets = Vec::new();
+    let inside = Redactor::default().find(value).into_iter();
+    for secret in inside.filter_map(|secret| value.get(secret)) {
+        // A word that the rest of the value gives away, as in `postgres://postgres:postgres@db`, is no secret.
+        if is_unlike_a_word(secret) || value.matches(secret).count() == 1 {
+            let decoded = percent_decode_str(secret).decode_utf8_lossy();
+            secrets.extend([secret.into(), decoded.into()]);
+        }
+    }
+    if holds_secret(name, value.trim()) {
+        secrets.push(value.into());
+        if singular(name).and_then(kind_of).is_some() {
+            let items = value.split([',', ';', ' ']);
+            secrets.extend(items.map(|it| it.trim_matches(['[', ']', '"', '\'']).into()));
+        }
+    }
+    secrets
+}
+
 /// Whether a variable of this name holds a secret, if it has this value.
 fn holds_secret(name: &str, value: &str) -> bool {
     match kind_of(name) {
         _ if name == "PWD" => false,
         Some(Kind::Password) => true,
-        Some(Kind::Vague) => !is_path(value) && is_unlike_a_word(value),
-        Some(_) => !is_path(value),
-        None => {
-            let is_setting = is_path(value) || is_measure(value) || value.contains("://");
-            names_a_secret_midway(name) && !is_setting
-        }
+        _ if is_path(value) => false,
+        Some(Kind::Vague) => is_unlike_a_word(value),
+        Some(Kind::Likely) => !is_measure(value),
+        Some(_) => true,
+        None if is_measure(value) || value.contains("://") => false,
+        None => kinds_midway(name).any(|kind| match kind {
+            Kind::Password | Kind::Key | Kind::Token => true,
+            Kind::Likely => has_look_of_key(value),
+            _ => false,
+        }),
     }
 }
 
-/// As `DB_PASSWORD_STAGING` does.
-fn names_a_secret_midway(name: &str) -> bool {
+/// What a name like `DB_PASSWORD_STAGING` names before its end.
+fn kinds_midway(name: &str) -> impl Iterator<Item = Kind> {
     let last = name.rsplit('_').next().unwrap_or(name);
-    let mut kinds = name.match_indices('_').map(|(at, _)| kind_of(&name[..at]));
-    !ABOUT.iter().any(|word| last.eq_ignore_ascii_case(word))
-        && kinds.any(|kind| matches!(kind, Some(Kind::Password | Kind::Key | Kind::Token)))
+    let is_about = ABOUT.iter().any(|word| last.eq_ignore_ascii_case(word));
+    let ends = name.match_indices('_').filter(move |_| !is_about);
+    ends.filter_map(|(at, _)| kind_of(&name[..at]))
 }
 
 fn is_unlike_a_word(value: &str) -> bool {
@@ -324,6 +412,27 @@ mod tests {
         let mut redactor = Redactor::default();
         redactor.add("plain-secret");
         assert_eq!(redactor.redact("got plain-\x1b[1msecret"), "got [redacted]");
+    }
+
+    #[test]
+    fn in_json_the_names_of_fields_count_and_are_redacted_too() {
+        let [one, other] = ["a", "b"].map(|it| format!("ghp_{}", it.repeat(36)));
+        let mut state = serde_json::json!({
+            "db": { "password": "two\nlines", "passcode": 4711, "port": 5432 },
+            "api_keys": ["madeup-01", "madeup-02"],
+            "env": [{ "name": "DB_PW", "value": "madeup" }, { "name": "HOME", "value": "madeup" }],
+            "uses": { one: 1, other: 2 },
+            "max_tokens": 100_000, "nextPageToken": "madeup-03", "sort_key": "name",
+        });
+        Redactor::default().redact_json(&mut state);
+        let wanted = serde_json::json!({
+            "db": { "password": MARK, "passcode": MARK, "port": 5432 },
+            "api_keys": [MARK, MARK],
+            "env": [{ "name": "DB_PW", "value": MARK }, { "name": "HOME", "value": "madeup" }],
+            "uses": { MARK: 1, "[redacted] 2": 2 },
+            "max_tokens": 100_000, "nextPageToken": "madeup-03", "sort_key": "name",
+        });
+        assert_eq!(state, wanted);
     }
 
     #[test]

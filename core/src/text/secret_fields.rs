@@ -10,10 +10,10 @@ const RESCANNED: usize = 256;
 const SPACES: [char; 2] = [' ', '\t'];
 /// Values that say that there is no secret here, and words that start a remark about one.
 #[rustfmt::skip]
-const REMARKS: [&str; 26] = [
+const REMARKS: [&str; 28] = [
     "true", "false", "yes", "no", "null", "none", "nil", "undefined", "unset", "empty", "hidden", "redacted",
     "required", "missing", "invalid", "incorrect", "expired", "not", "must", "is", "too", "str", "string",
-    "authentication", "permission", "read",
+    "authentication", "permission", "read", "enabled", "disabled",
 ];
 
 /// What stands between a name and its value.
@@ -60,9 +60,38 @@ pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
             if is_secret || value.len() > RESCANNED {
                 at = value_start + value.len();
             }
+            if is_secret && is_quoted && field.rest.starts_with('[') {
+                while let Some(item) = next_item(content, at) {
+                    at = item.end;
+                    found.push(start + item.start..start + item.end);
+                }
+            }
         }
         start += line.len();
     }
+}
+
+/// Whether `value` is a secret, given that it is all that a field of this name holds.
+pub(super) fn is_secret_under(name: &str, value: &str) -> bool {
+    kind_of(name).is_some_and(|kind| {
+        let field = Field {
+            name,
+            kind,
+            joint: Joint::Tight,
+            before: "",
+            rest: value,
+        };
+        field.is_secret(value, true, "")
+    })
+}
+
+/// The string that follows, in a list, the one whose closing quote is at `from`.
+fn next_item(line: &str, from: usize) -> Option<Range<usize>> {
+    let quote = opening_quote(&line[from..])?;
+    let rest = line[from + quote.len()..].strip_prefix(',')?;
+    let rest = rest.trim_start_matches(SPACES).strip_prefix(quote)?;
+    let start = line.len() - rest.len();
+    Some(start..start + up_to_quote(rest, quote).len())
 }
 
 /// The name that says what a value is. In a list of pairs like `name: DB_PASSWORD, value: ...`, it came earlier.
@@ -217,6 +246,7 @@ impl<'a> Field<'a> {
             Kind::Password => true,
             Kind::Key => !is_path(value),
             Kind::Token => value.len() >= 6 && !is_path(value) && !self.has_other_meaning(value),
+            Kind::Likely => has_look_of_key(value) && !is_path(value),
             Kind::Vague => {
                 (self.joint != Joint::Loose || self.name.starts_with('-')) && looks_random(value)
             }
@@ -227,11 +257,12 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// A measure, a parser's token, or a test that passed.
+    /// A measure, the shell's folder, a parser's token, or a test that passed.
     fn has_other_meaning(&self, value: &str) -> bool {
         let is_word = value.len() < 16 && !value.contains(|c: char| c.is_ascii_digit());
         let is_bare = self.name.eq_ignore_ascii_case("token") || self.name.ends_with("pass");
         is_measure(value)
+            || self.name == "PWD" && value.starts_with('/')
             || self.joint != Joint::Tight && (is_bare && is_word || self.name == "PASS")
     }
 
@@ -305,10 +336,25 @@ fn is_placeholder(value: &str) -> bool {
         || !value.contains(char::is_alphanumeric)
 }
 
+/// Base64 may start with a slash too. So an absolute path needs a folder or an extension, and parts that read as names.
 pub(super) fn is_path(value: &str) -> bool {
-    // Base64 may start with a slash too, but is not in one case.
-    let is_absolute = value.starts_with('/') && !looks_random(value);
-    is_absolute || value.starts_with("./") || value.starts_with("~/")
+    let is_name = |part: &str| {
+        let is_plain = |c: char| c.is_alphanumeric() || "._- ".contains(c);
+        let has_capital_inside = part.chars().skip(1).any(char::is_uppercase);
+        part.chars().all(is_plain)
+            && !looks_random(part)
+            && (part.contains('.') || !has_capital_inside)
+    };
+    match value.strip_prefix('/') {
+        Some(parts) => parts.contains(['/', '.']) && parts.split('/').all(is_name),
+        None => value.starts_with("./") || value.starts_with("~/"),
+    }
+}
+
+/// Whether it is neither a word nor an amount.
+pub(super) fn has_look_of_key(value: &str) -> bool {
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    looks_random(value) || value.len() >= 8 && has_digit && value.starts_with(char::is_alphabetic)
 }
 
 /// A number with at most a short unit, like `12.3456`, `1e-05` or `340ms`.
@@ -341,6 +387,8 @@ pub(crate) enum Kind {
     Key,
     /// The word has other uses, so numbers and short words are left.
     Token,
+    /// A plural or a scheme, which as often comes before a count or a remark.
+    Likely,
     /// The word is mostly used for other things, so only a value that looks random is secret.
     Vague,
     /// A header whose value may start with a scheme.
@@ -351,18 +399,20 @@ pub(crate) enum Kind {
 
 /// Names end in these, once their case and punctuation are gone. The first that fits decides.
 #[rustfmt::skip]
-const ENDINGS: [(Option<Kind>, &[&str]); 7] = [
-    // A language model's tokens, and the shell's folders.
+const ENDINGS: [(Option<Kind>, &[&str]); 8] = [
+    // A language model's tokens, places in a listing, and the shell's folders.
     (None, &[
         "pertoken", "eostoken", "bostoken", "padtoken", "unktoken", "septoken", "clstoken", "masktoken",
-        "nexttoken", "firsttoken", "lasttoken", "stoptoken", "oldpwd", "bypass",
+        "nexttoken", "firsttoken", "lasttoken", "stoptoken", "pagetoken", "continuationtoken", "synctoken",
+        "resumetoken", "oldpwd", "bypass",
     ]),
-    (Some(Kind::Password), &["password", "passwd", "passphrase"]),
+    (Some(Kind::Password), &["password", "passwd", "passphrase", "passcode"]),
     (Some(Kind::Key), &[
         "secret", "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "signingkey", "encryptionkey",
         "masterkey", "licensekey", "subscriptionkey", "authkey", "appkey", "keybase", "keydata", "storepass",
     ]),
-    (Some(Kind::Token), &["token", "pwd", "pass", "credentials", "credential"]),
+    (Some(Kind::Token), &["token", "pwd", "pw", "pass", "credentials", "credential", "creds", "psk"]),
+    (Some(Kind::Likely), &["jwt", "bearer"]),
     (Some(Kind::Vague), &["key", "auth", "sig", "signature", "salt", "pat"]),
     (Some(Kind::Authorization), &["authorization"]),
     (Some(Kind::Cookie), &["cookie"]),
@@ -382,6 +432,18 @@ const PLAIN_KEYS: [&str; 9] = [
 ];
 
 pub(super) fn kind_of(name: &str) -> Option<Kind> {
+    kind_of_one(name).or_else(|| match kind_of_one(singular(name)?)? {
+        Kind::Password | Kind::Key | Kind::Token => Some(Kind::Likely),
+        kind => Some(kind),
+    })
+}
+
+/// `API_KEY` for `API_KEYS`.
+pub(super) fn singular(name: &str) -> Option<&str> {
+    name.strip_suffix(['s', 'S'])
+}
+
+fn kind_of_one(name: &str) -> Option<Kind> {
     let (kind, _) = ENDINGS
         .iter()
         .find(|(_, endings)| endings.iter().any(|ending| ends_in(name, ending)))?;
@@ -395,7 +457,10 @@ pub(super) fn kind_of(name: &str) -> Option<Kind> {
 }
 
 fn ends_in(name: &str, ending: &str) -> bool {
-    let mut letters = name.bytes().rev().filter(u8::is_ascii_alphabetic);
+    // A short ending is one word: `crop_w` does not end in `pw`.
+    let is_passed_over = |byte: &u8| ending.len() > 3 && !byte.is_ascii_alphabetic();
+    let name = name.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
+    let mut letters = name.bytes().rev().filter(|byte| !is_passed_over(byte));
     ending.bytes().rev().all(|wanted| {
         letters
             .next()

@@ -224,3 +224,29 @@ async fn the_files_of_results_in_one_digest_all_follow_it() {
     let files = calls.iter().filter(|call| call.file.is_some()).count();
     assert!(files == 12 && calls.len() < 20, "{:?}", outline(&calls));
 }
+
+#[tokio::test]
+async fn a_text_file_loses_its_secrets_and_nothing_else() {
+    let world = World::new();
+    let id = world.add(job("train", DM)).await;
+    let utf16 = "\u{feff}password=madeup ż".encode_utf16();
+    let utf16 = Vec::from_iter(utf16.flat_map(u16::to_le_bytes));
+    let cases: [(&[u8], &[u8]); 4] = [
+        (
+            b"a\tb\r\npassword=madeup\r\n",
+            b"a\tb\r\npassword=[redacted]\r\n",
+        ),
+        (
+            b"caf\xe9 password=mad\xe9up !",
+            b"caf\xe9 password=[redacted] !",
+        ),
+        (&utf16, "password=[redacted] ż".as_bytes()),
+        (b"\0 password=madeup", b"\0 password=madeup"),
+    ];
+    for (given, kept) in cases {
+        let task = world.attachments().add(&id, "a", given).await.unwrap();
+        let copy = world.attachments().find(&task, "a").unwrap();
+        assert_eq!(std::fs::read(copy.path).unwrap(), kept);
+        assert_eq!(task.attachments()[0].size, Some(kept.len() as u64));
+    }
+}

@@ -143,9 +143,15 @@ impl Receipts {
     }
 
     /// Has a receipt that must wait keep copies of its files, which the job's next run may overwrite. One that would
-    /// leave the ledger no room is left out, and the notice names it.
+    /// leave the ledger no room is left out, and the notice names it. They are redacted now, since whoever records the
+    /// receipt does not know the job's secrets.
     #[cfg(feature = "cli")]
-    pub async fn keep_files(&self, task: &TaskId, mut receipt: Receipt) {
+    pub async fn keep_files(
+        &self,
+        task: &TaskId,
+        mut receipt: Receipt,
+        redactor: &taskbell_core::Redactor,
+    ) {
         use taskbell_core::message::{LeftOut, Omission};
 
         if receipt.files.is_empty() {
@@ -153,13 +159,23 @@ impl Receipts {
         }
         for mut file in std::mem::take(&mut receipt.files) {
             let path = self.path(task).with_extension(FILES).join(&file.name);
-            let (from, to) = (file.path.clone(), path.clone());
-            let copied = unblock(move || {
-                let mut copy = super::open_private(&to, std::fs::File::options().write(true))?;
-                std::io::copy(&mut std::fs::File::open(from)?, &mut copy)?;
-                copy.sync_all()?;
-                std::path::absolute(to)
-            });
+            let to = path.clone();
+            let copied = async {
+                let mut original = tokio::fs::File::open(&file.path).await?;
+                let redacted =
+                    taskbell_core::files::without_secrets(&mut original, redactor).await?;
+                let mut original = original.into_std().await;
+                unblock(move || {
+                    let mut copy = super::open_private(&to, std::fs::File::options().write(true))?;
+                    match redacted {
+                        Some(content) => std::io::copy(&mut content.as_slice(), &mut copy)?,
+                        None => std::io::copy(&mut original, &mut copy)?,
+                    };
+                    copy.sync_all()?;
+                    std::path::absolute(to)
+                })
+                .await
+            };
             match copied.await {
                 Ok(copy) if self.has_room(task).await => {
                     file.path = copy;

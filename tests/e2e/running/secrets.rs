@@ -92,6 +92,29 @@ fn one_that_the_command_line_sets_does_not_travel_to_a_remote_ledger() {
 }
 
 #[test]
+fn an_attached_file_loses_one_before_it_is_kept_or_travels() {
+    let home = Home::new("");
+    let daemon = home.serve();
+    let (worker, relay) = worker_of(&home, "");
+    let attach_on = |machine: &Home| {
+        let mut command = machine.script(&["--attach", "report"], "echo tried $DB_PW >report");
+        assert!(command.env("DB_PW", SECRET).status().unwrap().success());
+    };
+    for machine in [&home, &worker] {
+        attach_on(machine);
+        let copy = format!("state/tasks/files/{}/report", home.newest_id());
+        assert_eq!(home.read(&copy).trim(), "tried [redacted]");
+    }
+    assert!(!relay.sent().contains(SECRET));
+
+    drop(daemon);
+    attach_on(&worker);
+    let mut receipts = worker.path("state/tasks/receipts").read_dir().unwrap();
+    assert!(receipts.any(|it| it.unwrap().path().join("report").exists()));
+    assert_nowhere_in(&worker.path("state"));
+}
+
+#[test]
 fn a_job_keeps_its_name_though_that_is_a_password_too() {
     let home = Home::new("");
     let mut command = home.script(&["--job", "postgres-dump"], "true");

@@ -60,7 +60,9 @@ impl Recording<'_> {
                 ));
                 // A receipt that took the last of the room may wait for days.
                 if self.app.is_remote() || self.receipts.has_room(&self.id).await {
-                    self.receipts.keep_files(&self.id, receipt).await;
+                    self.receipts
+                        .keep_files(&self.id, receipt, self.redactor())
+                        .await;
                     Fate::InReceipt
                 } else {
                     unrecorded(receipt)
@@ -86,7 +88,9 @@ impl Recording<'_> {
             return Fate::Recorded;
         };
         warn(format_args!("the files will be attached later: {error}"));
-        self.receipts.keep_files(&self.id, receipt).await;
+        self.receipts
+            .keep_files(&self.id, receipt, self.redactor())
+            .await;
         if self.app.is_remote() {
             Fate::InReceipt
         } else {

@@ -156,8 +156,25 @@ async fn under_a_star_output_is_for_the_requester_and_listed_ids(server: Server)
     let board = answer(&server, &group, group.command("").by(&other)).await;
     for (user, sees) in [(&other, false), (&asker, true), (&listed, true)] {
         let commands = ["logs", "read", "show"].map(|verb| group.command(&format!("{verb} {id}")));
-        for act in commands.into_iter().chain([board.press("Logs payroll")]) {
+        let boards = ["", "status"].map(|verb| group.command(verb));
+        for act in commands
+            .into_iter()
+            .chain(boards)
+            .chain([board.press("Logs payroll")])
+        {
             let shown = answer(&server, &group, act.by(user)).await.text;
+            assert_eq!(shown.contains("salaries"), sees, "{shown}");
+        }
+    }
+
+    let child = home.create("bonus", &["--parent", &id]);
+    home.ok(&["tasks", "progress", &child, "reading salaries"]);
+    for (user, sees) in [(&other, false), (&asker, true), (&listed, true)] {
+        for command in [format!("children {id}"), format!("show {child}")] {
+            let shown = answer(&server, &group, group.command(&command).by(user))
+                .await
+                .text;
+            assert!(shown.contains("bonus"), "{shown}");
             assert_eq!(shown.contains("salaries"), sees, "{shown}");
         }
     }

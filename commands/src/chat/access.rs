@@ -28,7 +28,7 @@ pub enum Action<'a> {
     List,
     /// See how the task stands, or list its children.
     Show(&'a Task),
-    /// See its output: its log, as text or as a file, and its result.
+    /// See its output: its log, as text or as a file, and its progress, result and error, on a board too.
     Logs(&'a Task),
     /// Stop it.
     Cancel(&'a Task),

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request};
+use taskbell_core::chat::{Board, Hidden};
 use taskbell_core::message::{Button, Message, Words};
 use taskbell_core::route::Account;
 use taskbell_core::task::{Lookup, Scope};
@@ -149,6 +150,11 @@ impl ChatCommands {
         };
         let (tasks, jobs) = (self.registry.tasks(), self.registry.jobs());
         let reach = (!is_operator).then(|| scope.clone());
+        let chats = self.registry.chats();
+        let show = async |board: Board| {
+            let hidden = self.hidden(inbound, permission, &board.tasks).await;
+            in_place(board.message_without(&hidden, style))
+        };
         Ok(match command {
             Command::Jobs { offset } => in_place(jobs.board(reach, offset).await?.message(style)),
             Command::Pause(text) => {
@@ -163,25 +169,19 @@ impl ChatCommands {
                     .await?;
                 Reply::Post(jobs.resume(&job.name).await?.switched(style))
             }
-            Command::Board { offset } => in_place(
-                self.registry
-                    .chats()
-                    .board(scope, offset)
-                    .await?
-                    .message(style),
-            ),
-            Command::EveryChat { offset } if is_operator => in_place(
-                self.registry
-                    .chats()
-                    .board_of_every_chat(offset)
-                    .await?
-                    .message(style),
-            ),
+            Command::Board { offset } => show(chats.board(scope, offset).await?).await,
+            Command::EveryChat { offset } if is_operator => {
+                show(chats.board_of_every_chat(offset).await?).await
+            }
             Command::EveryChat { .. } => {
                 return Err(Error::Refused(phrase!("stored-operators-only").into()));
             }
             Command::Status => {
-                Reply::Post(self.registry.chats().snapshot(scope).await?.message(style))
+                let snapshot = chats.snapshot(scope).await?;
+                let hidden = self
+                    .hidden(inbound, permission, snapshot.focus.as_slice())
+                    .await;
+                Reply::Post(snapshot.message_without(&hidden, style))
             }
             Command::Id => Reply::Post(answers::identity(inbound, &scope, style)),
             // No button of ours asks for help.
@@ -193,23 +193,22 @@ impl ChatCommands {
                 let task = tasks.get(here(&id)).await?.task;
                 self.permit(inbound, permission, Action::Show(&task))
                     .await?;
-                // An active task's details are its card, which the whole conversation can see anyway.
-                let shows_output = task.is_active()
-                    || self
-                        .access
-                        .allows(inbound, permission, Action::Logs(&task))
-                        .await;
+                let shows_output = self
+                    .access
+                    .allows(inbound, permission, Action::Logs(&task))
+                    .await;
                 in_place(view::details(&task, &style.clone().brief_if(!shows_output)))
             }
             Command::Children { parent, offset } => {
                 let task = tasks.get(here(&parent)).await?.task;
                 self.permit(inbound, permission, Action::Show(&task))
                     .await?;
-                let children = self
-                    .registry
-                    .chats()
-                    .board_of_children(here(task.task_id.as_str()), offset);
-                in_place(children.await?.message(style))
+                show(
+                    chats
+                        .board_of_children(here(task.task_id.as_str()), offset)
+                        .await?,
+                )
+                .await
             }
             Command::Read { task, page } => {
                 let task = tasks.get(here(&task)).await?.task;
@@ -253,6 +252,24 @@ impl ChatCommands {
                     .await?
             }
         })
+    }
+
+    /// Whatever a task has said is its output, wherever it is shown. A flow has no requester.
+    async fn hidden(&self, inbound: &Inbound, permission: Permission, tasks: &[Task]) -> Hidden {
+        let mut hidden = Hidden {
+            tasks: Vec::new(),
+            flows: permission < Permission::Act,
+        };
+        for task in tasks {
+            if !self
+                .access
+                .allows(inbound, permission, Action::Logs(task))
+                .await
+            {
+                hidden.tasks.push(task.task_id.clone());
+            }
+        }
+        hidden
     }
 
     async fn permit(

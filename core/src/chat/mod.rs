@@ -63,6 +63,15 @@ pub struct Board {
     pub agent: Option<AgentCounts>,
 }
 
+/// The rows of a board or a snapshot that are shown without what the work has said, because the reader may not see that.
+#[derive(Clone, Debug, Default)]
+pub struct Hidden {
+    /// These tasks' progress, results and errors.
+    pub tasks: Vec<TaskId>,
+    /// What each flow waits for.
+    pub flows: bool,
+}
+
 /// What a chat may know of its agent's other tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -1,6 +1,6 @@
 //! The board and the snapshot as messages.
 
-use super::{AgentCounts, Board, Snapshot, View};
+use super::{AgentCounts, Board, Hidden, Snapshot, View};
 use crate::flow::Flow;
 use crate::message::{Block, Message};
 use crate::task::{DeliveryStatus, Task};
@@ -16,6 +16,11 @@ const TITLE_IN_BUTTON: usize = 20;
 impl Board {
     /// The board as a chat message.
     pub fn message(&self, style: &Style) -> Message {
+        self.message_without(&Hidden::default(), style)
+    }
+
+    /// The same, for a reader who may not see everything.
+    pub fn message_without(&self, hidden: &Hidden, style: &Style) -> Message {
         let at_least = if self.truncated { "+" } else { "" };
         let mut blocks = match self.agent {
             Some(counts) => nothing_here(counts, style),
@@ -50,9 +55,13 @@ impl Board {
         blocks.extend(
             self.tasks
                 .iter()
-                .flat_map(|task| task_row(task, names_chats, style)),
+                .flat_map(|task| task_row(task, names_chats, hidden, style)),
         );
-        blocks.extend(self.flows.iter().flat_map(|flow| flow_row(flow, style)));
+        blocks.extend(
+            self.flows
+                .iter()
+                .flat_map(|flow| flow_row(flow, hidden, style)),
+        );
         if self.more > 0 {
             blocks.push(Block::Note(style.say(phrase!(
                 "board-more",
@@ -101,6 +110,11 @@ impl Board {
 impl Snapshot {
     /// The snapshot as a chat message.
     pub fn message(&self, style: &Style) -> Message {
+        self.message_without(&Hidden::default(), style)
+    }
+
+    /// The same, for a reader who may not see everything.
+    pub fn message_without(&self, hidden: &Hidden, style: &Style) -> Message {
         let heading = match (self.agent, self.active) {
             (Some(counts), _) => return style.message(nothing_here(counts, style)),
             (_, 0) => phrase!("snapshot-idle", failures = self.recent_failures),
@@ -109,7 +123,7 @@ impl Snapshot {
         let focus = self
             .focus
             .iter()
-            .flat_map(|task| task_row(task, false, style));
+            .flat_map(|task| task_row(task, false, hidden, style));
         style.message(std::iter::once(Block::Title(style.say(heading))).chain(focus))
     }
 }
@@ -121,7 +135,7 @@ fn nothing_here(AgentCounts { active, total }: AgentCounts, style: &Style) -> Ve
     ]
 }
 
-fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
+fn task_row(task: &Task, names_chat: bool, hidden: &Hidden, style: &Style) -> Vec<Block> {
     let ago = task
         .ended_at()
         .map(|end| phrase!("board-ago", time = style.now.since(end)));
@@ -144,12 +158,13 @@ fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
         Block::Title(headline(task, TITLE, style)),
         Block::Note(facts(task, all, style)),
     ];
-    let gist = gist(task, style).filter(|_| style.is_detailed());
+    let is_shown = style.is_detailed() && !hidden.tasks.contains(&task.task_id);
+    let gist = gist(task, style).filter(|_| is_shown);
     blocks.extend(gist.map(|gist| Block::Text(text::excerpt(&gist, GIST))));
     blocks
 }
 
-fn flow_row(flow: &Flow, style: &Style) -> Vec<Block> {
+fn flow_row(flow: &Flow, hidden: &Hidden, style: &Style) -> Vec<Block> {
     let (status, time) = (
         phrase!("flow-status", status = flow.status.as_str()),
         style.now.since(flow.updated_at),
@@ -171,7 +186,9 @@ fn flow_row(flow: &Flow, style: &Style) -> Vec<Block> {
             flow.flow_id.short()
         )),
     ];
-    let awaited = flow.awaited().filter(|_| style.is_detailed());
+    let awaited = flow
+        .awaited()
+        .filter(|_| style.is_detailed() && !hidden.flows);
     let awaited =
         awaited.map(|what| phrase!("board-flow-awaits", what = text::excerpt(&what, GIST)));
     blocks.extend(awaited.map(|awaited| Block::Text(style.say(awaited))));

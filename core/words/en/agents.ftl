@@ -37,7 +37,8 @@ stored-agent-signed-out = The agent is not signed in. Sign in with its own progr
 stored-agent-signed-out-because = The agent is not signed in: { $why }. Sign in with its own program on the machine that runs it, or set its API key there.
 stored-part-sign-in-unfinished = signing in by { $method } did not finish
 stored-agent-unknown-mode = The agent has no mode { $mode }. { $remedy }
-stored-agent-no-modes = It has no modes, so leave mode out of the config.
+stored-agent-no-modes = It has no modes, so set mode to "none".
+stored-agent-modeless = The agent has no modes, so taskbell cannot make it ask for permission, and gives it no prompt. If it may act without asking, set mode = "none" in its acp table.
 stored-agent-modes = Set mode to one of: { $modes }.
 stored-agent-mode-needed = The agent has no mode that asks for permission, as far as taskbell knows, so it is given no prompt. Set mode to one of: { $modes }.
 stored-agent-mode-refused = The agent did not switch to the mode { $mode }, so it was not asked: { $why }

@@ -40,7 +40,8 @@ stored-agent-signed-out = Agent nie jest zalogowany. Zaloguj się jego własnym 
 stored-agent-signed-out-because = Agent nie jest zalogowany: { $why }. Zaloguj się jego własnym programem na maszynie, na której działa, albo ustaw tam jego klucz API.
 stored-part-sign-in-unfinished = logowanie metodą { $method } nie zostało ukończone
 stored-agent-unknown-mode = Agent nie ma trybu { $mode }. { $remedy }
-stored-agent-no-modes = Nie ma żadnych trybów, więc usuń mode z konfiguracji.
+stored-agent-no-modes = Nie ma żadnych trybów, więc ustaw mode na "none".
+stored-agent-modeless = Agent nie ma trybów, więc taskbell nie może wymusić pytania o zgodę i nie daje mu polecenia. Jeśli wolno mu działać bez pytania, ustaw mode = "none" w jego tabeli acp.
 stored-agent-modes = Ustaw mode na jeden z: { $modes }.
 stored-agent-mode-needed = Agent nie ma trybu, o którym wiadomo, że pyta o zgodę, więc nie dostaje polecenia. Ustaw mode na jeden z: { $modes }.
 stored-agent-mode-refused = Agent nie przełączył się w tryb { $mode }, więc nie został zapytany: { $why }

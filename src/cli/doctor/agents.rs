@@ -44,10 +44,10 @@ fn mode(subject: String, acp: &AcpConfig, modes: &Modes) -> Finding {
             subject,
             "it opens a session, and what it asks for is granted",
         ),
-        Ok(None) => Finding::ok(
+        Ok(None) => Finding::warning(
             subject,
             format_args!(
-                "it has no modes; what it asks for is {permissions}, and a change that it makes without asking is flagged in its notice"
+                "it has no modes, so it may act without asking, as its mode \"none\" allows; what it does ask for is {permissions}"
             ),
         ),
     }

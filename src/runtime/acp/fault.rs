@@ -16,6 +16,7 @@ pub enum Fault {
     NoSession(Text),
     NotSignedIn(Option<Text>),
     CannotLoad,
+    NoModes,
     /// It has these modes, and none is known to ask.
     NeverAsks(String),
     UnknownMode {
@@ -39,6 +40,7 @@ impl Fault {
                 "stored-agent-signed-out-because",
                 why = why.map(|why| why.trim_end_matches('.').into())
             ),
+            Self::NoModes => phrase!("stored-agent-modeless"),
             Self::NeverAsks(modes) => phrase!("stored-agent-mode-needed", modes = modes),
             Self::CannotLoad => phrase!("stored-cannot-load"),
             Self::UnknownMode { wanted, offered } => phrase!(

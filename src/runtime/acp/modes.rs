@@ -15,6 +15,9 @@ use super::Fault;
 /// change. The strictest come first.
 const ASKING: [&str; 5] = ["read-only", "ask", "manual", "approve", "default"];
 
+/// The `mode` by which the config accepts an agent that has none, and so cannot be made to ask.
+const NONE: &str = "none";
+
 /// The modes that a session offers.
 #[derive(Default)]
 pub struct Modes {
@@ -73,6 +76,7 @@ impl Modes {
     ) -> Result<Option<&str>, Fault> {
         let offered = |wanted: &str| self.ids.iter().map(String::as_str).find(|&id| id == wanted);
         match configured {
+            Some(NONE) if self.ids.is_empty() => Ok(None),
             Some(wanted) => offered(wanted).map(Some).ok_or_else(|| Fault::UnknownMode {
                 wanted: wanted.into(),
                 offered: if self.ids.is_empty() {
@@ -81,7 +85,8 @@ impl Modes {
                     phrase!("stored-agent-modes", modes = self.ids.join(", ")).into()
                 },
             }),
-            None if grants_permissions || self.ids.is_empty() => Ok(None),
+            None if grants_permissions => Ok(None),
+            None if self.ids.is_empty() => Err(Fault::NoModes),
             None => (ASKING.into_iter().find_map(offered).map(Some))
                 .ok_or_else(|| Fault::NeverAsks(self.ids.join(", "))),
         }

@@ -12,8 +12,10 @@ use crate::support::Home;
 /// The table of the agent `coder`, which runs agent.sh with `args`. `keys` are added to its `acp`.
 pub fn coder(args: &str, keys: &str) -> String {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/running/agent.sh");
+    let is_modeless = ["", "loads", "signs"].contains(&args) && !keys.contains("mode =");
+    let mode = if is_modeless { ", mode = \"none\"" } else { "" };
     format!(
-        "[agents.coder]\nacp = {{ command = [\"sh\", {script:?}, {args:?}], cwd = \".\"{keys} }}\n"
+        "[agents.coder]\nacp = {{ command = [\"sh\", {script:?}, {args:?}], cwd = \".\"{mode}{keys} }}\n"
     )
 }
 

@@ -6,7 +6,7 @@ use crate::support::{Home, eventually};
 fn home(grant_permissions: bool) -> Home {
     let agent = std::env::var("ACP_EXAMPLE_AGENT").expect("run .ci/acp-agent.sh");
     Home::new(&format!(
-        "[agents.example]\nacp = {{ command = [\"node\", {agent:?}], grant_permissions = {grant_permissions} }}"
+        "[agents.example]\nacp = {{ command = [\"node\", {agent:?}], mode = \"none\", grant_permissions = {grant_permissions} }}"
     ))
 }
 

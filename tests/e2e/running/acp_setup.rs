@@ -36,6 +36,8 @@ fn without_a_grant_the_agent_is_put_in_a_mode_that_asks() {
         ("modes", ", grant_permissions = true", true),
         ("modes", ", mode = \"auto\"", true),
         ("bold", ", mode = \"yolo\"", true),
+        ("bare", ", mode = \"none\"", true),
+        ("bare", ", permissions = \"grant\"", true),
     ] {
         let home = Home::new(&coder(kind, keys));
         home.ok(&WRITE);
@@ -59,7 +61,10 @@ fn an_agent_that_is_not_in_the_right_mode_gets_no_prompt() {
     for (kind, keys, cause) in [
         ("stuck", "", "did not switch to the mode \"ask\""),
         ("modes", ", mode = \"plan\"", "one of: auto, ask"),
-        ("", ", mode = \"plan\"", "leave mode out"),
+        ("", ", mode = \"plan\"", "set mode to \"none\""),
+        ("modes", ", mode = \"none\"", "one of: auto, ask"),
+        ("bare", "", "set mode = \"none\""),
+        ("bare", ", permissions = \"ask\"", "has no modes"),
         ("bold", "", "Set mode to one of: auto, yolo"),
         ("bold", ", permissions = \"deny\"", "no mode that asks"),
         ("bold", ", permissions = \"ask\"", "no mode that asks"),
@@ -90,7 +95,13 @@ fn doctor_says_whether_a_refusal_is_worth_anything() {
     for (kind, keys, verdict, words) in [
         ("modes", "", "ok", "the mode ask"),
         ("bold", "", "FAULT", "no mode that asks"),
-        ("", "", "ok", "no modes"),
+        ("bare", "", "FAULT", "set mode = \"none\""),
+        (
+            "bare",
+            ", mode = \"none\"",
+            "warn",
+            "may act without asking",
+        ),
         ("bold", ", grant_permissions = true", "ok", "is granted"),
         ("modes", ", mode = \"plan\"", "FAULT", "no mode \"plan\""),
         ("signs", "", "FAULT", "not signed in"),

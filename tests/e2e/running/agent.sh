@@ -4,6 +4,7 @@
 #   loads     it can load a session         signs     it demands `authenticate`, which needs AGENT_KEY
 #   modes     it has a mode that asks       options   the same, as a config option
 #   bold      it has modes, but none asks   stuck     it has such a mode, but will not enter it
+#   bare      nothing else, and its config does not accept that it has no modes
 echo $$ >agent
 env >environment
 kind=${1:-}

@@ -141,3 +141,6 @@ UPDATE jobs SET declared_by = made_by;
 ALTER TABLE jobs ADD COLUMN flips TEXT;
 
 ALTER TABLE task_runs RENAME COLUMN bulletin TO alert;
+
+-- What pings have said while no run was under way. The job's next run starts with it.
+ALTER TABLE jobs ADD COLUMN early_output TEXT;

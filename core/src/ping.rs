@@ -54,6 +54,8 @@ pub enum Signal {
 pub struct Pinged {
     /// The run that it was about. Output has none unless one is under way.
     pub task: Option<TaskId>,
+    /// The output that came before that run, if this ping has begun it.
+    pub early_output: Option<String>,
     /// Whether it made the job.
     pub is_new_job: bool,
 }
@@ -84,7 +86,7 @@ impl JobService<'_> {
         } = ping;
         let (name, rid) = (name.to_owned(), rid.unwrap_or_default());
         check_size("rid", &rid, limits::NAME)?;
-        let report = Finish {
+        let mut report = Finish {
             log_tail: log.map(Text::from),
             ..report_of(signal)
         }
@@ -95,7 +97,20 @@ impl JobService<'_> {
             let job = known.map_or_else(|| provision(db, &name, creates), Ok)?;
             let open = job::sql::awaiting_ping(db, &job, &rid, signal != Signal::Start)?
                 .map(|id| task::sql::get(db, &id));
-            let task = match (signal, open.transpose()?.flatten()) {
+            let open = open.transpose()?.flatten();
+            let mut early_output = None;
+            if open.is_none() {
+                early_output = job::sql::early_output(db, &name)?;
+                if let Some(early) = &early_output {
+                    let all = [Text::from(early)].into_iter().chain(report.log_tail);
+                    report.log_tail = Some(Text::join(all, "\n"));
+                }
+                // Output alone begins no run, since that would hide that the job is late.
+                let waiting = report.log_tail.as_ref().filter(|_| signal == Signal::Log);
+                let waiting = waiting.map(|output| output.tail(LOG_TAIL));
+                job::sql::set_early_output(db, &name, waiting.as_deref())?;
+            }
+            let task = match (signal, open) {
                 (Signal::Start, Some(task)) if db.now.since(task.created_at) < ECHO => Some(task),
                 (Signal::Start, earlier) => {
                     // No later ping could be told to be its end.
@@ -114,6 +129,7 @@ impl JobService<'_> {
                 (_, open) => Some(end(db, open.map_or_else(|| begin(db, &job), Ok)?, report)?),
             };
             Ok(Pinged {
+                early_output: early_output.filter(|_| task.is_some()),
                 task: task.map(|task| task.task_id),
                 is_new_job,
             })

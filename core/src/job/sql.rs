@@ -242,6 +242,22 @@ pub(crate) fn awaiting_ping(
     db.value(sql, params![job.name, rid, job.runs, is_lenient])
 }
 
+/// What pings have said since the job's last run.
+pub(crate) fn early_output(db: &Db<'_>, name: &str) -> Result<Option<String>> {
+    db.value(
+        "SELECT early_output FROM jobs WHERE name = ?1 AND early_output NOT NULL",
+        [name],
+    )
+}
+
+pub(crate) fn set_early_output(db: &Db<'_>, name: &str, output: Option<&str>) -> Result<()> {
+    db.execute(
+        "UPDATE jobs SET early_output = ?2 WHERE name = ?1",
+        params![name, output],
+    )
+    .map(drop)
+}
+
 /// Notes a failure, and says whether someone has been told of one like it in the same streak.
 pub(super) fn extend_streak(db: &Db<'_>, streak: &Streak<'_>, task: &Task) -> Result<bool> {
     let Streak {

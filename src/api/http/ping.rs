@@ -156,6 +156,8 @@ async fn take(api: &Context, path: &str, options: Options, body: Chunks) -> Resu
         ping.log = Some(unblock(text).await);
     }
     let pinged = jobs.ping(&job, ping).await.map_err(refusal)?;
+    let early = pinged.early_output.map(|early| early + "\n");
+    let body = [early.unwrap_or_default().into_bytes(), body].concat();
     if let Some(task) = pinged.task.filter(|_| !body.is_empty()) {
         keep_log(Logs::new(api.ledger.state_dir()), task, body).await;
     }

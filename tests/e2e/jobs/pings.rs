@@ -125,6 +125,23 @@ async fn a_failure_is_told_with_the_cause_at_the_end_of_a_huge_body() {
 }
 
 #[tokio::test]
+async fn output_that_comes_with_no_start_goes_to_the_next_run_alone() {
+    let (server, home, dm) = reporting(&format!("[jobs.old]\nuuid = \"{UUID}\"\n"));
+    let _daemon = home.serve();
+    let api = Api::of(&home);
+    for line in ["copying", "Error: disk full"] {
+        ping(&api, Method::POST, &format!("{UUID}/log"), line).await;
+    }
+    assert_eq!(home.json(&["jobs", "show", "old"])["state"], "new");
+    ping(&api, Method::POST, &format!("{UUID}/fail"), "bye").await;
+    server.wait_for_text(&dm, "disk full").await;
+    let log = || home.ok(&["tasks", "logs", "old"]);
+    assert_eq!(log(), "copying\nError: disk full\nbye");
+    ping(&api, Method::POST, UUID, "fine").await;
+    assert_eq!(log(), "fine");
+}
+
+#[tokio::test]
 async fn a_job_that_floods_is_limited_and_no_other_is() {
     let (_server, home, _) = reporting("");
     let _daemon = home.serve();

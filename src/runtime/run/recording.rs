@@ -16,8 +16,8 @@ use taskbell_commands::ops::{CreateTask, GetFlow};
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
 use taskbell_core::task::cancelled_with;
 use taskbell_core::{
-    Ending, Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId, Text, Timestamp,
-    limits, phrase, text,
+    Ending, Error, Finish, NewTask, NotifyPolicy, Redactor, Result, Status, Task, TaskId, Text,
+    Timestamp, limits, phrase, text,
 };
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -143,6 +143,17 @@ impl<'a> Recording<'a> {
         if self.new.expectation.is_some() && !has_chat && !self.app.config.is_stand_in {
             warn(
                 "the job runs, but has no chat to tell if it is late or fails; give --to, or set default_to",
+            );
+        }
+        // Whoever names a session may well expect it to hear. A child is heard of through its parent.
+        let names_session =
+            self.new.requester_session_key.is_some() && task.parent_task_id.is_none();
+        if names_session
+            && self.new.notify_policy.is_none()
+            && task.notify_policy == NotifyPolicy::Silent
+        {
+            warn(
+                "the job runs, but --session alone announces nothing; add --notify done_only, or --notify silent",
             );
         }
     }

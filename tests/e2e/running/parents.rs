@@ -127,3 +127,18 @@ fn every_command_passes_over_an_enclosing_task_that_cannot_be_a_parent() {
         }
     }
 }
+
+#[test]
+fn a_run_that_its_session_will_not_hear_of_says_so() {
+    let home = Home::new("");
+    let parent = home.create("parent", &[]);
+    for (flags, warns) in [
+        (&[][..], true),
+        (&["--notify", "silent"], false),
+        (&["--parent", &parent], false),
+    ] {
+        let session = ["run", "--session", "agent:main:ann"];
+        let ran = home.run(&[&session[..], flags, &["--", "true"]].concat());
+        assert_eq!(ran.stderr.contains("announces nothing"), warns, "{ran:?}");
+    }
+}

@@ -12,7 +12,7 @@ use crate::config::{Config, JobConfig, Paths};
 use crate::runtime::app::{App, load_config};
 use crate::runtime::os::{self, Signals};
 use crate::runtime::process::{self, Work};
-use crate::runtime::run::{self, Job, Recording, SummaryPicker, Telling, detach};
+use crate::runtime::run::{self, Job, Recording, SummaryOptions, SummaryPicker, detach};
 use crate::runtime::warn;
 
 #[derive(clap::Args)]
@@ -68,7 +68,7 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     let mut work = Work::of_wrapper(followed.is_none().then(|| id.to_string()));
     work.child = followed;
     let job = (args.task.job.as_ref()).and_then(|name| app.config.jobs.get(name));
-    let (telling, attach) = (telling(&args, job), attachments(&args, job));
+    let (summary_options, attach) = (summary_options(&args, job), attachments(&args, job));
     let command = followed.map_or(args.command, |process| command_of(process.pid));
     if args.expect.is_some() {
         args.task.runtime.get_or_insert(RuntimeKind::Cron);
@@ -94,21 +94,21 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     }
     let exit = match followed {
         Some(process) => run::follow(process, &recording, signals).await?,
-        None => Job::run(&command, &args.unset, telling, &recording, signals).await?,
+        None => Job::run(&command, &args.unset, summary_options, &recording, signals).await?,
     };
-    recording.hand_over().await;
+    recording.close().await;
 
     drop(stand_in);
     Ok(exit.pass_on())
 }
 
 /// The flags, or else the keys of the configured job that this is a run of.
-fn telling(args: &Args, job: Option<&JobConfig>) -> Telling {
+fn summary_options(args: &Args, job: Option<&JobConfig>) -> SummaryOptions {
     let pattern = args
         .summary_from
         .as_ref()
         .or_else(|| job?.summary_from.as_ref());
-    Telling {
+    SummaryOptions {
         tail_lines: args.tail.or_else(|| job?.tail),
         picker: pattern.and_then(|pattern| SummaryPicker::new(pattern)),
     }

@@ -27,7 +27,7 @@ pub async fn on_terminal(
         .host(os::host_name());
     let result = command(&mut terminal).await;
     match terminal.change() {
-        Some(Change::NoticeDue(task)) => app.hand_over(task.as_ref()).await,
+        Some(Change::NoticeDue(task)) => app.send_notices(task.as_ref()).await,
         Some(_) => app.nudge(),
         None => {}
     }

@@ -26,7 +26,7 @@ impl App {
 
     /// After ending or retrying a task: leaves its notice to the daemon, or with none sends what is due, sweeps, and
     /// says what stays queued. A fault here is only a warning, since the result is already safe in the ledger.
-    pub async fn hand_over(&self, own: Option<&TaskId>) {
+    pub async fn send_notices(&self, own: Option<&TaskId>) {
         if !self.is_remote()
             && let Err(error) = self.deliver(own).await
         {

@@ -203,7 +203,7 @@ impl Server {
         gathered.add_to(&mut report);
         let task = self.ledger.call::<FinishTask>(&id, report).await?;
         let attached = attach_all(&self.ledger, &id, &gathered.files).await;
-        self.app.hand_over(Some(&task.task_id)).await;
+        self.app.send_notices(Some(&task.task_id)).await;
         attached?;
         answer(self.ledger.get(&id).await?)
     }
@@ -249,7 +249,7 @@ impl Server {
     async fn cancel_task(&self, Parameters(task): Parameters<TaskArgs>) -> Answer {
         let (id, by) = (self.own(&task.id).await?, None);
         let mut cancelled = self.ledger.call::<CancelTask>(id, Canceller { by }).await?;
-        self.app.hand_over(Some(&cancelled.task.task_id)).await;
+        self.app.send_notices(Some(&cancelled.task.task_id)).await;
         // Its descendants may belong to other sessions.
         cancelled.stops.truncate(1);
         answer(cancelled)

@@ -169,7 +169,7 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
             .await?
     };
     drop(wrapper);
-    recording.hand_over().await;
+    recording.close().await;
     // A reader that has gone does not change how the task ended.
     let _ = printing.await;
     Ok(exit)
@@ -211,7 +211,7 @@ impl Wrapper<'_> {
                 status = &mut ended_in_ledger, if reason.is_none() => Reason::Ledger(status),
                 event = signals.next() => match event? {
                     Event::Key(signal) | Event::Sent(signal) => Reason::Signal(signal),
-                    Event::Knock(sender) => { recording.knock(sender); continue }
+                    Event::Stopping(sender) => { recording.note_canceller(sender); continue }
                     Event::Child => { agent.map(Agent::reap); continue }
                     Event::Resize => continue,
                 },

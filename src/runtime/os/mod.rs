@@ -36,7 +36,7 @@ pub use table::{Entry, Machine, Process, all_processes};
 pub use terminal::Terminal;
 
 /// Tells a wrapper that its task has ended and that the sender is stopping the work. Any other process ignores it.
-pub const KNOCK: Signal = Signal::SIGURG;
+pub const STOPPING: Signal = Signal::SIGURG;
 
 /// The name of the network file system that `path` is on, or would be made on.
 pub fn network_file_system(path: &std::path::Path) -> Option<String> {

@@ -12,14 +12,14 @@ use nix::sys::signal::Signal::{
 use tokio::io::unix::AsyncFd;
 
 use super::system::Source;
-use super::{Arrival, KNOCK, Process};
+use super::{Arrival, Process, STOPPING};
 
 /// What a signal means to a wrapper.
 pub enum Event {
     /// A child has exited.
     Child,
-    /// A [`KNOCK`], and who sent it.
-    Knock(Option<Process>),
+    /// A [`STOPPING`], and who sent it.
+    Stopping(Option<Process>),
     /// The terminal has a new size.
     Resize,
     /// A key such as Ctrl-C was pressed, so the whole foreground process group has this signal already.
@@ -32,7 +32,7 @@ impl Event {
     fn of(arrival: Arrival) -> io::Result<Self> {
         Ok(match Signal::try_from(arrival.number)? {
             SIGCHLD => Self::Child,
-            KNOCK => Self::Knock(Process::find(arrival.sender)),
+            STOPPING => Self::Stopping(Process::find(arrival.sender)),
             SIGWINCH => Self::Resize,
             signal @ (SIGINT | SIGQUIT | SIGTSTP) if arrival.is_from_terminal => Self::Key(signal),
             signal => Self::Sent(signal),
@@ -61,7 +61,8 @@ impl Signals {
         // If it was inherited as ignored, children would be reaped for us and their exit codes lost.
         super::child::restore_default(SIGCHLD as i32);
         let wanted = SigSet::from_iter([
-            SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD, KNOCK,
+            SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD,
+            STOPPING,
         ]) | others;
         // With this blocked, a log that outgrows `ulimit -f` is a failed write and not our death.
         SigSet::from(SIGXFSZ).thread_block()?;

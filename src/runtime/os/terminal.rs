@@ -1,7 +1,7 @@
 //! A pseudo-terminal that takes a job's output, so that the job keeps its colours and bars while we read along.
 //!
 //! The real terminal stays the job's stdin and controlling terminal, so keys, signals and job control do not pass
-//! through us. Some programs also set modes or read keys through stdout or stderr, and those are relayed.
+//! through us. Some programs also set modes or read keys through stdout or stderr, and those are passed on.
 #![allow(unsafe_code, reason = "a terminal's size is only reachable by ioctl")]
 
 use std::fs::File;
@@ -60,7 +60,7 @@ impl Terminal {
         });
         terminal.copy_size();
         let (watched, keyboard) = (Arc::downgrade(&terminal), real.try_clone()?);
-        std::thread::Builder::new().spawn(move || relay(&watched, keyboard))?;
+        std::thread::Builder::new().spawn(move || pass_keys_and_modes(&watched, keyboard))?;
         Ok((terminal, pair.slave))
     }
 
@@ -150,23 +150,23 @@ fn is_readable(terminal: &File, patience_millis: u8) -> bool {
 
 /// Until the terminal is dropped, passes modes one way, and the other way the keys that the job wants. All other keys
 /// stay where they are, for the job's stdin or for the shell.
-fn relay(terminal: &Weak<Terminal>, mut keyboard: File) -> io::Result<()> {
-    let (mut keys, mut typed_at, mut is_relaying) = ([0; 1024], None, false);
+fn pass_keys_and_modes(terminal: &Weak<Terminal>, mut keyboard: File) -> io::Result<()> {
+    let (mut keys, mut typed_at, mut is_passing) = ([0; 1024], None, false);
     loop {
         let has_keys = is_readable(&keyboard, LOOK_MILLIS);
         let Some(terminal) = terminal.upgrade() else {
             return Ok(());
         };
         terminal.pass_on_modes();
-        is_relaying = is_relaying && terminal.is_keywise();
+        is_passing = is_passing && terminal.is_keywise();
         if !has_keys {
             typed_at = None;
             continue;
         }
         let waited = typed_at.get_or_insert_with(Instant::now).elapsed();
-        is_relaying =
-            !terminal.is_anothers() && terminal.wants_keys(is_relaying || waited > UNCLAIMED);
-        if is_relaying && is_readable(&keyboard, 0) {
+        is_passing =
+            !terminal.is_anothers() && terminal.wants_keys(is_passing || waited > UNCLAIMED);
+        if is_passing && is_readable(&keyboard, 0) {
             match keyboard.read(&mut keys)? {
                 0 => return Ok(()),
                 count => (&terminal.master).write_all(&keys[..count])?,

@@ -1,6 +1,5 @@
 //! Local processes as a [`Runtime`]: evidence that they live, stopping them, and their logs and receipts.
 
-mod files;
 pub(crate) mod logs;
 pub(crate) mod receipts;
 pub(crate) mod screen;
@@ -8,7 +7,10 @@ pub(crate) mod sessions;
 pub(crate) mod tail;
 mod work;
 
-use std::path::Path;
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -21,15 +23,11 @@ use taskbell_core::{Error, Redactor, Registry, Result, Task, TaskId, phrase};
 use self::logs::Logs;
 use self::receipts::Receipts;
 use self::sessions::Sessions;
-use self::work::NAME;
-use super::os;
-
-#[cfg(feature = "cli")]
-pub(crate) use self::files::private_folder;
-pub(crate) use self::files::{files_in, open_private, unblock};
 #[cfg(feature = "cli")]
 pub(crate) use self::work::GRACE;
+use self::work::NAME;
 pub(crate) use self::work::Work;
+use super::os;
 
 /// Observes and stops what `taskbell run` and `taskbell acp` start, and any process named by [`process_handle`].
 #[derive(Debug)]
@@ -137,4 +135,40 @@ impl Runtime for ProcessRuntime {
         let is_growing = task.is_active();
         unblock(move || logs.whole(&id, is_growing, &redactor)).await
     }
+}
+
+/// Runs `work` off the async runtime. A panic in it carries on in the caller.
+pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // Only a runtime that is shutting down cancels it, and that drops the caller too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// Makes a folder that only its owner may enter, and any that are missing above it.
+pub(crate) fn private_folder(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
+/// Opens a file that only its owner may read, creating it and its folder if need be.
+pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    path.parent().map(private_folder).transpose()?;
+    options.create(true).mode(0o600).open(path)
+}
+
+/// The files in `dir` with this extension. A missing folder has none.
+pub(crate) fn files_in(dir: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    paths
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect()
 }

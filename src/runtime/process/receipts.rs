@@ -1,19 +1,20 @@
 //! The run history that does not depend on the ledger: a file for each outcome that the ledger has yet to take.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use taskbell_commands::Ledger;
 use taskbell_commands::attaching::attach_all;
 use taskbell_commands::ops::{EndedTask, RecordResult};
-use taskbell_core::message::LocalFile;
+use taskbell_core::message::{LeftOut, LocalFile, Omission};
 use taskbell_core::registry::Mode;
 use taskbell_core::{Error, Finish, NewTask, Result, Status, Task, TaskId};
 
 use super::{files_in, unblock};
 
 /// More than the ledger needs to open and commit a result.
-#[cfg(feature = "cli")]
 const ROOM: usize = 512 * 1024;
 const WAITING: &str = "json";
 const FILES: &str = "files";
@@ -71,7 +72,7 @@ fn leave_job(task: &mut NewTask) -> bool {
 }
 
 /// Puts `task` to a ledger by `attempt`, and again with less while it is refused: the work runs, or has run, regardless.
-pub async fn insisting<T, F>(
+pub async fn conceding<T, F>(
     mut task: NewTask,
     complain: fn(String),
     attempt: impl Fn(NewTask) -> F,
@@ -114,7 +115,6 @@ impl Receipts {
     }
 
     /// For a command, which has a terminal and no log.
-    #[cfg(feature = "cli")]
     pub fn complaining_aloud(self) -> Self {
         Self {
             complain: crate::runtime::warn,
@@ -127,11 +127,7 @@ impl Receipts {
     }
 
     /// One sync, after the rename: on a journalling file system that makes the name as durable as the content.
-    #[cfg(feature = "cli")]
     pub fn write(&self, task: &TaskId, receipt: &Receipt) -> std::io::Result<()> {
-        use std::fs::File;
-        use std::io::Write;
-
         let (path, draft) = (self.path(task), self.path(task).with_extension("draft"));
         let write = || {
             let mut file = super::open_private(&draft, File::options().write(true))?;
@@ -145,15 +141,12 @@ impl Receipts {
     /// Has a receipt that must wait keep copies of its files, which the job's next run may overwrite. One that would
     /// leave the ledger no room is left out, and the notice names it. They are redacted now, since whoever records the
     /// receipt does not know the job's secrets.
-    #[cfg(feature = "cli")]
     pub async fn keep_files(
         &self,
         task: &TaskId,
         mut receipt: Receipt,
         redactor: &taskbell_core::Redactor,
     ) {
-        use taskbell_core::message::{LeftOut, Omission};
-
         if receipt.files.is_empty() {
             return;
         }
@@ -166,7 +159,7 @@ impl Receipts {
                     taskbell_core::files::without_secrets(&mut original, redactor).await?;
                 let mut original = original.into_std().await;
                 unblock(move || {
-                    let mut copy = super::open_private(&to, std::fs::File::options().write(true))?;
+                    let mut copy = super::open_private(&to, File::options().write(true))?;
                     match redacted {
                         Some(content) => std::io::copy(&mut content.as_slice(), &mut copy)?,
                         None => std::io::copy(&mut original, &mut copy)?,
@@ -198,14 +191,12 @@ impl Receipts {
     }
 
     /// Makes the names durable on any other file system too. Only a receipt that has to stay is worth the wait.
-    #[cfg(feature = "cli")]
     pub async fn sync_names(&self) {
         let dir = self.dir.clone();
-        let _ = unblock(move || std::fs::File::open(dir)?.sync_all()).await;
+        let _ = unblock(move || File::open(dir)?.sync_all()).await;
     }
 
     /// Whether the disk has more room than a receipt takes. Only a write can tell, since quotas and limits count too.
-    #[cfg(feature = "cli")]
     pub async fn has_room(&self, task: &TaskId) -> bool {
         let probe = self.path(task).with_extension("draft");
         let written = tokio::fs::write(&probe, vec![b' '; ROOM]).await;
@@ -213,7 +204,6 @@ impl Receipts {
         written.is_ok()
     }
 
-    #[cfg(feature = "cli")]
     pub async fn any_waiting(&self) -> bool {
         let receipts = self.clone();
         !unblock(move || receipts.waiting(Mode::Apply))
@@ -222,7 +212,6 @@ impl Receipts {
     }
 
     /// The files of the results that no ledger has, whether they wait or were rejected.
-    #[cfg(feature = "cli")]
     pub async fn unrecorded(&self) -> Vec<PathBuf> {
         let dir = self.dir.clone();
         unblock(move || {
@@ -268,7 +257,7 @@ impl Receipts {
         };
         let mut task = receipt.task.clone();
         loop {
-            match insisting(task.clone(), self.complain, record).await {
+            match conceding(task.clone(), self.complain, record).await {
                 answer @ (Ok(_) | Err(Error::Unavailable(_))) => return answer,
                 Err(_) if task.parent_task_id.is_some() || task.parent_flow_id.is_some() => {
                     (task.parent_task_id, task.parent_flow_id) = (None, None);

@@ -62,7 +62,6 @@ impl Work {
     }
 
     /// This process as a wrapper.
-    #[cfg(feature = "cli")]
     pub fn of_wrapper(marker: Option<String>) -> Self {
         Self {
             machine: Machine::current(),
@@ -115,7 +114,7 @@ impl Work {
         let Some(wrapper) = self.wrapper.filter(|wrapper| wrapper.is_alive()) else {
             return self.stop_tree(Duration::ZERO);
         };
-        wrapper.signal(os::KNOCK);
+        wrapper.signal(os::STOPPING);
         if self.winds_down {
             if wait_until(WIND_DOWN, || !wrapper.is_alive())
                 && self.members(&BTreeSet::new()).is_empty()
@@ -131,7 +130,6 @@ impl Work {
     }
 
     /// Whether part of the tree may be another task's, under a wrapper of its own.
-    #[cfg(feature = "cli")]
     pub fn holds_other_tasks(&self) -> bool {
         let members = self.members(&BTreeSet::new());
         members

@@ -1,4 +1,4 @@
-//! Running a command as if we were not there, while reading along.
+//! Seeing the work to its end: a command that runs as if we were not there, or a process that is only followed.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -15,20 +15,17 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use nix::sys::signal::Signal;
+use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use taskbell_core::task::Liveness;
 use taskbell_core::{Ending, Finish, Redactor, Status, Text, phrase, text};
 use tokio::task::JoinSet;
 
-use super::exit::Exit;
-use super::memory::MemoryWatch;
-use super::output::{Output, Stream};
-use super::pump::Pump;
+use super::command_line::{self, Mistake};
+use super::output::{Copier, Output, Stream, last_line};
 use super::recording::{STOPPER_HEAD_START, calls_for_stop};
-use super::relay::Relay;
-use super::summary;
-use super::witness::Witness;
-use super::words::{self, Mistake};
-use super::{Recording, SummaryPicker};
-use crate::runtime::os::{self, Child, Event, Session, Signals};
+use super::signals::{Forwarder, GroupSignals};
+use super::{Exit, Recording, SummaryPicker};
+use crate::runtime::os::{self, Child, Event, Process, Session, Signals};
 use crate::runtime::process::{Work, unblock};
 use crate::runtime::warn;
 
@@ -38,7 +35,7 @@ const NOT_FOUND: u8 = 127;
 const READER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What the notice of a success takes from the output.
-pub struct Telling {
+pub struct SummaryOptions {
     pub tail_lines: Option<u16>,
     /// Without one, or without a match, the summary is the last line.
     pub picker: Option<SummaryPicker>,
@@ -46,12 +43,12 @@ pub struct Telling {
 
 /// A command that has started.
 pub struct Job {
-    relay: Relay,
+    forwarder: Forwarder,
     output: Output,
-    pumps: JoinSet<io::Result<Option<Pump>>>,
+    copiers: JoinSet<io::Result<Option<Copier>>>,
     /// Streams that are still held by what the command left running.
-    held_open: Vec<Pump>,
-    /// Closed to tell the pumps that the job has ended.
+    held_open: Vec<Copier>,
+    /// Closed to tell the copiers that the job has ended.
     alive: Option<PipeWriter>,
 }
 
@@ -60,7 +57,7 @@ impl Job {
     pub async fn run(
         words: &[OsString],
         unset: &[OsString],
-        telling: Telling,
+        summary_options: SummaryOptions,
         recording: &Recording<'_>,
         signals: Signals,
     ) -> io::Result<Exit> {
@@ -71,8 +68,8 @@ impl Job {
         }
         recording.introduce(&mut command);
         let memory = MemoryWatch::start();
-        let output =
-            Output::new(Some(recording.log()), recording.redactor()).picking(telling.picker);
+        let output = Output::new(Some(recording.log()), recording.redactor())
+            .picking(summary_options.picker);
         let mut job = match Self::start(command, output) {
             Ok(job) => job,
             Err(error) => {
@@ -82,7 +79,7 @@ impl Job {
             }
         };
         let mut work = recording.work().clone();
-        work.child = job.relay.child.process();
+        work.child = job.forwarder.child.process();
         let (status, was_stopped) = job.supervise(&work, recording, &signals).await?;
         let ended_at = recording.now();
 
@@ -103,8 +100,8 @@ impl Job {
         }
         if finish.status == Ending::Succeeded {
             let picked = job.output.picked();
-            finish.summary = picked.or_else(|| summary::last_line(&tail)).map(Text::from);
-            finish.tail_lines = telling.tail_lines;
+            finish.summary = picked.or_else(|| last_line(&tail)).map(Text::from);
+            finish.tail_lines = summary_options.tail_lines;
         }
         (finish.log_tail, finish.exit_code, finish.ended_at) =
             (Some(tail), Some(exit.code().into()), Some(ended_at));
@@ -129,7 +126,7 @@ impl Job {
             job.held_open
         };
         unblock(move || {
-            held_open.into_iter().for_each(Pump::leave_to_cat);
+            held_open.into_iter().for_each(Copier::leave_to_cat);
             job.output.close();
         })
         .await;
@@ -147,35 +144,35 @@ impl Job {
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
         let is_shared = is_same_file(&stdout, &stderr)?;
-        let (pump, jobs_end) = Pump::to(stdout)?;
-        let mut pumps = vec![pump];
-        // Two streams that lead to one place share a pump, which keeps their order.
+        let (copier, jobs_end) = Copier::to(stdout)?;
+        let mut copiers = vec![copier];
+        // Two streams that lead to one place share a copier, which keeps their order.
         if is_shared {
             command.stderr(jobs_end.try_clone()?);
         } else {
-            let (pump, jobs_end) = Pump::to(stderr)?;
+            let (copier, jobs_end) = Copier::to(stderr)?;
             command.stderr(jobs_end);
-            pumps.push(pump);
+            copiers.push(copier);
         }
         command.stdout(jobs_end);
 
         let (job_alive, alive) = io::pipe()?;
         let job_alive = Arc::new(job_alive);
         os::adopt_orphans();
-        let witness = Witness::new();
+        let group_signals = GroupSignals::new();
         let child = Child::spawn(command, Session::Shared)?;
         // If this fails, their other ends only close later.
         let _ = os::release_inherited();
-        let terminals = pumps.iter().filter_map(Pump::terminal).collect();
+        let terminals = copiers.iter().filter_map(Copier::terminal).collect();
         let mut running = JoinSet::new();
-        for (pump, stream) in pumps.into_iter().zip([Stream::Stdout, Stream::Stderr]) {
+        for (copier, stream) in copiers.into_iter().zip([Stream::Stdout, Stream::Stderr]) {
             let (output, job_alive) = (output.clone(), job_alive.clone());
-            running.spawn_blocking(move || pump.run(&output, stream, &job_alive));
+            running.spawn_blocking(move || copier.run(&output, stream, &job_alive));
         }
         Ok(Self {
-            relay: Relay::new(child, terminals, witness),
+            forwarder: Forwarder::new(child, terminals, group_signals),
             output,
-            pumps: running,
+            copiers: running,
             held_open: Vec::new(),
             alive: Some(alive),
         })
@@ -193,7 +190,7 @@ impl Job {
         let (mut stopping, mut reason) = (pin!(Fuse::terminated()), None);
         let status = loop {
             let (why, head_start) = tokio::select! {
-                event = signals.next() => match self.relay.handle(event?, recording).await {
+                event = signals.next() => match self.forwarder.handle(event?, recording).await {
                     Some(status) => break status,
                     None => continue,
                 },
@@ -204,14 +201,14 @@ impl Job {
             stopping.set(recording.stop_tree(work, head_start).fuse());
             reason = Some(why);
         };
-        // A canceller knocks before it sends TERM, but the death may be read first.
+        // A canceller signals us before it sends TERM, but the death may be read first.
         for event in signals.queued() {
-            if let Event::Knock(sender) = event {
-                recording.knock(sender);
+            if let Event::Stopping(sender) = event {
+                recording.note_canceller(sender);
             }
         }
         if reason.is_none()
-            && let Some(why) = recording.reason_for_knock().await
+            && let Some(why) = recording.cancellers_reason().await
         {
             stopping.set(recording.stop_tree(work, STOPPER_HEAD_START).fuse());
             reason = Some(why);
@@ -223,7 +220,7 @@ impl Job {
     }
 
     async fn finish_copying(&mut self) -> io::Result<()> {
-        while let Some(copied) = self.pumps.join_next().await {
+        while let Some(copied) = self.copiers.join_next().await {
             self.held_open.extend(copied??);
         }
         Ok(())
@@ -245,7 +242,7 @@ fn not_started(words: &[OsString], redactor: &Redactor, error: &io::Error) -> (E
         (None, ErrorKind::NotFound) => (NOT_FOUND, phrase!("stored-run-not-found").into()),
         (None, _) => (NOT_RUNNABLE, error.to_string().into()),
     };
-    let program = text::quoted(&redactor.redact(&words::program(words)));
+    let program = text::quoted(&redactor.redact(&command_line::program(words)));
     let error = phrase!("stored-cannot-run", program = program, why = cause);
     match mistake {
         Some(Mistake { remedy, .. }) => {
@@ -298,4 +295,109 @@ fn output_lost(error: &io::Error) -> (Exit, Finish) {
     // Nothing that the command printed explains this.
     finish.cause.clone_from(&finish.error);
     (Exit::Code(1), finish)
+}
+
+const POLL: Duration = Duration::from_millis(250);
+
+/// `run --pid`: waits for the end of a `process` that something else started, and records it. Only a parent learns an
+/// exit code. A cancel or a timeout stops the process; a signal to us does not.
+pub async fn follow(
+    process: Process,
+    recording: &Recording<'_>,
+    signals: Signals,
+) -> io::Result<Exit> {
+    let (work, pid) = (recording.work(), process.pid);
+    let (exit, finish) = tokio::select! {
+        () = gone(process) => {
+            let mut finish = Finish::new(Ending::Ended);
+            finish.summary = Some(phrase!("stored-pid-ended", pid = pid).into());
+            (Exit::Code(0), finish)
+        }
+        signal = told_to_leave(&signals, recording) => {
+            let error = phrase!("stored-pid-left", pid = pid);
+            (Exit::Signal(signal?), Finish::with_error(Ending::Cancelled, error))
+        }
+        () = recording.overdue() => {
+            recording.stop_tree(work, Duration::ZERO).await;
+            (Exit::TIMED_OUT, recording.timed_out())
+        }
+        _ = recording.watch(work, || None) => {
+            recording.stop_tree(work, recording.head_start()).await;
+            (Exit::Code(1), Finish::new(Ending::Cancelled))
+        }
+    };
+    // The death may be seen before the cancel or the timeout that brought it about.
+    Ok(match (recording.end(finish).await, exit) {
+        (Some(Status::TimedOut), _) => Exit::TIMED_OUT,
+        (Some(Status::Cancelled), Exit::Code(_)) => Exit::Code(1),
+        _ => exit,
+    })
+}
+
+async fn gone(process: Process) {
+    while process.liveness() != Liveness::Gone {
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn told_to_leave(signals: &Signals, recording: &Recording<'_>) -> io::Result<i32> {
+    loop {
+        match signals.next().await? {
+            Event::Stopping(sender) => recording.note_canceller(sender),
+            Event::Key(signal) | Event::Sent(signal) => match signal {
+                SIGHUP | SIGINT | SIGQUIT | SIGTERM => return Ok(signal as i32),
+                SIGTSTP => os::suspend(),
+                _ => {}
+            },
+            Event::Child | Event::Resize => {}
+        }
+    }
+}
+
+/// 128 plus SIGKILL.
+const KILLED: u8 = 137;
+const MIB: f64 = 1024.0 * 1024.0;
+
+/// The kernel's count of kills for memory, from before the job started. The kernel answers a lack of memory by
+/// killing outright.
+struct MemoryWatch(Option<u64>);
+
+impl MemoryWatch {
+    fn start() -> Self {
+        Self(os::memory_kills())
+    }
+
+    /// The cause of an exit with `code`, if that stands for a kill.
+    fn explain(&self, code: u8) -> Option<Text> {
+        (code == KILLED).then(|| kill_cause(self.0.zip(os::memory_kills()), os::peak_memory()))
+    }
+}
+
+/// The count is the whole cgroup's, so a rise proves nothing about this job. Nor does a steady count, since the job
+/// may have run in a container.
+fn kill_cause(kills: Option<(u64, u64)>, peak_bytes: u64) -> Text {
+    let peak = match peak_bytes as f64 / MIB {
+        mib @ ..1024.0 => format!("{mib:.0} MiB"),
+        mib => format!("{:.1} GiB", mib / 1024.0),
+    };
+    match kills {
+        Some((before, after)) if after > before => phrase!("stored-killed-for-memory", peak = peak),
+        _ => phrase!("stored-killed", peak = peak),
+    }
+    .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_kill_during_the_job_is_put_down_to_memory() {
+        let blames_memory = |kills| kill_cause(kills, 0).starts_with("Out of memory");
+        assert_eq!(
+            [Some((2, 3)), Some((3, 3)), None].map(blames_memory),
+            [true, false, false]
+        );
+        assert!(kill_cause(None, 3 << 29).ends_with("Peak memory: 1.5 GiB."));
+    }
 }

@@ -1,34 +1,36 @@
 //! A wrapper's dealings with the ledger. Past bad usage, each fault here is a warning, and each wait is short.
 
-mod ending;
-mod timing_out;
-mod watching;
-
-pub use self::watching::STOPPER_HEAD_START;
-
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use taskbell_commands::Ledger;
-use taskbell_commands::ops::{CreateTask, GetFlow};
+use taskbell_commands::ops::{
+    CreateTask, FinishTask, GetFlow, Heartbeat, Progress, ReportProgress,
+};
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
+use taskbell_core::files::Gathered;
+use taskbell_core::message::{LeftOut, Omission};
+use taskbell_core::registry::Mode;
 use taskbell_core::task::cancelled_with;
+use taskbell_core::work::{ChangeKind, Watch};
 use taskbell_core::{
     Ending, Error, Finish, NewTask, NotifyPolicy, Redactor, Result, Status, Task, TaskId, Text,
     Timestamp, limits, phrase, text,
 };
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::detach::DETACHED_VAR;
+use super::{Exit, resender};
 use crate::runtime::app::App;
 use crate::runtime::lease::Lease;
 use crate::runtime::os::{self, Process};
 use crate::runtime::process::logs::{LogWriter, Logs};
-use crate::runtime::process::receipts::{Receipts, insisting};
-use crate::runtime::process::{Work, unblock};
+use crate::runtime::process::receipts::{Receipt, Receipts, conceding};
+use crate::runtime::process::{GRACE, Work, unblock};
 use crate::runtime::warn;
 
 /// The longest that the ledger may delay the start of a job.
@@ -52,12 +54,12 @@ pub struct Recording<'a> {
     is_created: Cell<bool>,
     renewed_at: Cell<Timestamp>,
     /// What became of the result.
-    fate: RefCell<Option<Fate>>,
+    kept: RefCell<Option<Kept>>,
     canceller: Cell<Option<Process>>,
-    knock: Notify,
+    look_now: Notify,
 }
 
-enum Fate {
+enum Kept {
     Recorded,
     InReceipt,
     /// The disk has no room for it, so only we can tell of it.
@@ -75,7 +77,7 @@ async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) ->
 }
 
 async fn create(ledger: &Ledger, new: NewTask) -> Result<Task> {
-    let created = insisting(new, warn, |new| ledger.call::<CreateTask>((), new));
+    let created = conceding(new, warn, |new| ledger.call::<CreateTask>((), new));
     Ok(created.await?.task)
 }
 
@@ -104,9 +106,9 @@ impl<'a> Recording<'a> {
             attach: Vec::new(),
             is_created: Cell::new(false),
             renewed_at: Cell::new(app.registry.now()),
-            fate: RefCell::default(),
+            kept: RefCell::default(),
             canceller: Cell::new(None),
-            knock: Notify::new(),
+            look_now: Notify::new(),
         };
         let why = match within(START_PATIENCE, recording.create_under_parent()).await {
             Err(Error::Unavailable(fault)) => {
@@ -121,7 +123,7 @@ impl<'a> Recording<'a> {
                 why
             }
             Ok(task) if calls_for_stop(task.status()) => {
-                recording.fate.replace(Some(Fate::Recorded));
+                recording.kept.replace(Some(Kept::Recorded));
                 task.error().cloned().unwrap_or_default()
             }
             created => {
@@ -133,7 +135,7 @@ impl<'a> Recording<'a> {
             "task {} is cancelled, and nothing was started. {why}",
             recording.id.short()
         ));
-        recording.hand_over().await;
+        recording.close().await;
         Err(refusal)
     }
 
@@ -238,4 +240,326 @@ impl<'a> Recording<'a> {
         let (id, redactor) = (self.id.clone(), self.redactor().clone());
         unblock(move || logs.tail(&id, is_growing, &redactor)).await
     }
+}
+
+/// A job shorter than this costs no write between its start and its end.
+const SETTLING: Duration = Duration::from_millis(150);
+const REMOTE_TICK: Duration = Duration::from_secs(2);
+/// A full daemon drops its streams first, and must not have them all back at once.
+const RECONNECT: Duration = Duration::from_secs(30);
+/// A canceller commits, and then signals. The second may not have happened when we see the first.
+const SIGNAL_DELAY: Duration = Duration::from_millis(500);
+/// By then, whoever is stopping the tree from outside has finished, or has died trying.
+pub const STOPPER_HEAD_START: Duration = GRACE.saturating_add(Duration::from_secs(3));
+
+// While the work runs: progress, signs of life, and learning that it is to stop.
+impl Recording<'_> {
+    /// Notes who sent a [`STOPPING`](crate::runtime::os::STOPPING), and has [`Self::watch`] look at once.
+    pub fn note_canceller(&self, sender: Option<Process>) {
+        self.canceller.set(sender);
+        self.look_now.notify_one();
+    }
+
+    /// Whether another process is stopping the work, and will see to the notice.
+    pub fn has_canceller(&self) -> bool {
+        self.canceller.get().is_some()
+    }
+
+    /// How long to leave the stopping of the work to another process.
+    pub fn head_start(&self) -> Duration {
+        if self.has_canceller() {
+            STOPPER_HEAD_START
+        } else {
+            Duration::ZERO
+        }
+    }
+
+    /// Why the canceller is stopping the work. It takes the record's word, since anyone can send that signal.
+    pub async fn cancellers_reason(&self) -> Option<Status> {
+        self.canceller.get()?;
+        within(TICK, self.report(None))
+            .await
+            .ok()
+            .map(|task| task.status())
+            .filter(|&status| calls_for_stop(status))
+    }
+
+    /// Stops what is left of `work` after `head_start`.
+    pub async fn stop_tree(&self, work: &Work, head_start: Duration) {
+        let mut work = work.clone();
+        work.canceller = self.canceller.get();
+        unblock(move || work.stop_tree(head_start)).await;
+    }
+
+    /// Reports `progress` and keeps the record alive. Returns when it says that the work should stop, and why.
+    pub async fn watch(&self, work: &Work, progress: impl FnMut() -> Option<Text>) -> Status {
+        let listening = async {
+            sleep(SETTLING).await;
+            loop {
+                let _ = self.look_at_its_end().await;
+                sleep(RECONNECT).await;
+            }
+        };
+        tokio::select! {
+            status = self.keep_reporting(work, progress) => status,
+            never = listening, if self.app.is_remote() => never,
+        }
+    }
+
+    /// Nobody can signal from another machine. Without the stream, the next heartbeat finds out.
+    async fn look_at_its_end(&self) -> Result<()> {
+        let mut watch = Watch::default();
+        (watch.after, watch.task) = (Some(0), Some(self.id.to_string()));
+        let mut changes = self.ledger()?.changes(watch).await?;
+        while let Some(change) = changes.try_next().await? {
+            if change.kind == ChangeKind::Ended {
+                self.look_now.notify_one();
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep_reporting(
+        &self,
+        work: &Work,
+        mut progress: impl FnMut() -> Option<Text>,
+    ) -> Status {
+        let is_local = !self.app.is_remote();
+        let (mut pause, mut unreported) = (SETTLING, None);
+        let mut is_settled = false;
+        loop {
+            let _ = timeout(pause, self.look_now.notified()).await;
+            pause = if is_local { TICK } else { REMOTE_TICK };
+            unreported = progress().or(unreported);
+            is_settled = is_settled || self.settle(work).await.is_ok();
+            let Ok(task) = self.report(unreported.clone()).await else {
+                continue;
+            };
+            unreported = None;
+            if calls_for_stop(task.status()) {
+                if is_local && !self.has_canceller() {
+                    let _ = timeout(SIGNAL_DELAY, self.look_now.notified()).await;
+                }
+                return task.status();
+            }
+        }
+    }
+
+    /// What a job that lasts is worth: a record that names its child, and the results that earlier runs left behind.
+    async fn settle(&self, work: &Work) -> Result<()> {
+        if !self.is_created.get() {
+            create(self.ledger()?, self.new.clone()).await?;
+            self.note_creation();
+        }
+        if work.child.is_some() && !self.app.is_remote() {
+            self.app
+                .registry
+                .tasks()
+                .attach(&self.id, work.handle())
+                .await?;
+        }
+        if self
+            .receipts
+            .replay(self.ledger()?, Mode::Apply)
+            .await
+            .is_ok_and(|recovered| !recovered.is_empty())
+        {
+            self.app.nudge();
+        }
+        Ok(())
+    }
+
+    /// Returns the task as it stands.
+    async fn report(&self, progress: Option<Text>) -> Result<Task> {
+        let (ledger, id) = (self.ledger()?, self.id.as_str());
+        let now = self.now();
+        let is_due = now.since(self.renewed_at.get()) >= Lease::of(self.app).renewal_interval();
+        let renewed = match progress {
+            Some(summary) => ledger
+                .call::<ReportProgress>(id, Progress { summary })
+                .await
+                .inspect(|_| self.app.nudge())?,
+            None if is_due || self.app.is_remote() => ledger.call::<Heartbeat>(id, ()).await?,
+            None => return Ok(ledger.get(id).await?.task),
+        };
+        self.renewed_at.set(now);
+        Ok(renewed)
+    }
+}
+
+// The task's timeout, which its wrapper enforces.
+impl Recording<'_> {
+    fn timeout(&self) -> Option<Duration> {
+        self.new.timeout_ms.map(Duration::from_millis)
+    }
+
+    /// Returns once the task's timeout has passed, if it has one.
+    pub async fn overdue(&self) {
+        let Some(timeout) = self.timeout() else {
+            return std::future::pending().await;
+        };
+        sleep(timeout).await;
+        let work = self.work.clone();
+        if unblock(move || work.holds_other_tasks()).await {
+            // That cancels them before they die, which their wrappers would report as failures of their own.
+            let _ = within(START_PATIENCE, self.record_timeout()).await;
+        }
+    }
+
+    async fn record_timeout(&self) -> Result<Task> {
+        let mut finish = self.timed_out();
+        finish.exit_code = Some(Exit::TIMED_OUT.code().into());
+        finish.log_tail = self.logged_tail(true).await;
+        self.ledger()?
+            .call::<FinishTask>(self.id.as_str(), finish)
+            .await
+    }
+
+    pub fn timed_out(&self) -> Finish {
+        // Someone else may record `timed_out` for a task that has no timeout.
+        let without_limit = || Finish::with_error(Ending::TimedOut, phrase!("stored-timeout"));
+        self.timeout().map_or_else(without_limit, Finish::timed_out)
+    }
+}
+
+/// The longest that a ledger which has been answering may delay the end.
+const END_PATIENCE: Duration = Duration::from_secs(10);
+/// The same for the files, which may cross a slow network. The notice does not wait that long.
+const FILES_PATIENCE: Duration = Duration::from_mins(5);
+
+// After the work: making its result safe, and seeing the notice off.
+impl Recording<'_> {
+    /// Makes the outcome safe: first in a receipt, then in the ledger. Returns the status that the ledger now has.
+    pub async fn end(&self, mut finish: Finish) -> Option<Status> {
+        finish.ended_at.get_or_insert_with(|| self.now());
+        let gathered = Gathered::from_patterns(&self.attach, None).await;
+        gathered
+            .left_out
+            .iter()
+            .take(3)
+            .for_each(|file| warn(Error::from(file.clone())));
+        gathered.add_to(&mut finish);
+        let finish = finish
+            .admitted(self.redactor())
+            .inspect_err(|error| warn(error))
+            .ok()?;
+        let receipt = Receipt {
+            ledger: self.app.remote_name(),
+            task: self.new.clone(),
+            finish,
+            files: gathered.files,
+        };
+        let (receipts, id, copy) = (self.receipts.clone(), self.id.clone(), receipt.clone());
+        let has_receipt = unblock(move || receipts.write(&id, &copy)).await.is_ok();
+        let recorded = within(
+            if self.is_created.get() {
+                END_PATIENCE
+            } else {
+                TICK
+            },
+            self.commit(&receipt),
+        )
+        .await;
+        let kept = match &recorded {
+            Ok(_) => self.attach(receipt).await,
+            Err(error) if has_receipt => {
+                self.receipts.sync_names().await;
+                warn(format_args!(
+                    "the result is kept in a receipt, to be recorded later: {error}"
+                ));
+                // A receipt that took the last of the room may wait for days.
+                if self.app.is_remote() || self.receipts.has_room(&self.id).await {
+                    self.receipts
+                        .keep_files(&self.id, receipt, self.redactor())
+                        .await;
+                    Kept::InReceipt
+                } else {
+                    unrecorded(receipt)
+                }
+            }
+            Err(error) => {
+                warn(format_args!("the result could not be recorded: {error}"));
+                unrecorded(receipt)
+            }
+        };
+        self.kept.replace(Some(kept));
+        recorded.ok()
+    }
+
+    /// The result is in the ledger, and its receipt stays until the files are too.
+    async fn attach(&self, receipt: Receipt) -> Kept {
+        if !receipt.files.is_empty() {
+            self.app.nudge();
+        }
+        let attaching = async { receipt.attach(self.ledger()?, &self.id).await };
+        let Err(error) = within(FILES_PATIENCE, attaching).await else {
+            self.receipts.remove(&self.id).await;
+            return Kept::Recorded;
+        };
+        warn(format_args!("the files will be attached later: {error}"));
+        self.receipts
+            .keep_files(&self.id, receipt, self.redactor())
+            .await;
+        if self.app.is_remote() {
+            Kept::InReceipt
+        } else {
+            Kept::Recorded
+        }
+    }
+
+    async fn commit(&self, receipt: &Receipt) -> Result<Status> {
+        let ledger = self.ledger()?;
+        // Earlier results go first, but a fault in one of them is not ours.
+        let _ = self
+            .receipts
+            .replay_except(Some(&self.id), ledger, Mode::Apply)
+            .await;
+        Ok(self.receipts.record(receipt, ledger).await?.status())
+    }
+
+    /// Sees the notice off. A ledger that did not take the end is not waited for again.
+    pub async fn close(self) {
+        match self.kept.take() {
+            Some(Kept::Recorded) => self.deliver_and_close().await,
+            Some(Kept::InReceipt) if self.app.is_remote() => {
+                if let Err(error) = resender::start(self.app) {
+                    warn(format_args!("the receipt waits for the next run: {error}"));
+                }
+            }
+            Some(Kept::Unrecorded(finish)) => self.app.announce_unrecorded(self.new, *finish).await,
+            Some(Kept::InReceipt) | None => {}
+        }
+    }
+
+    async fn deliver_and_close(&self) {
+        if self.has_canceller() {
+            self.app.nudge();
+        } else {
+            self.app.send_notices(Some(&self.id)).await;
+        }
+        // No sweeper looks after the logs of a machine whose ledger is elsewhere.
+        if let (true, Ok(ledger)) = (self.app.is_remote(), self.ledger()) {
+            let logs = Logs::new(&self.app.paths.state_dir);
+            within(END_PATIENCE, logs.keep_within_budget(ledger))
+                .await
+                .unwrap_or_else(warn);
+        }
+        if let Err(error) = self.app.registry.close().await {
+            warn(error);
+        }
+    }
+}
+
+/// With no room for the result, there is none for its files.
+fn unrecorded(
+    Receipt {
+        mut finish, files, ..
+    }: Receipt,
+) -> Kept {
+    let lost = files
+        .into_iter()
+        .map(|file| LeftOut::new(file.name, Omission::NotKept));
+    finish.left_out.extend(lost);
+    finish.file_follows = false;
+    Kept::Unrecorded(finish.into())
 }

@@ -151,7 +151,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Input for OptionalBody<T>
 
 /// The query of an operation that can wait for something to happen. By default it does not.
 #[derive(Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 #[serde(deny_unknown_fields)]
 pub struct Wait {
     /// How long to wait, like `30s`. More than 55 seconds counts as 55.

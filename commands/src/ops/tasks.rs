@@ -330,7 +330,7 @@ impl Operation for CancelTask {
 }
 
 #[derive(Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams))]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 pub struct Canceller {
     /// Who asks for it, for the notice to name.
     pub by: Option<String>,

@@ -183,3 +183,19 @@ async fn flows_are_listed_across_pages_as_tasks_are() {
         "No flows"
     );
 }
+
+#[tokio::test]
+async fn a_cancelled_child_is_not_counted_as_done() {
+    let shell = Shell::new();
+    let parent = shell.ok(&["create", "--task", "sweep"]).await;
+    for status in ["succeeded", "cancelled"] {
+        let child = shell
+            .ok(&["create", "--task", "x", "--parent", &parent])
+            .await;
+        shell.ok(&["finish", &child, "--status", status]).await;
+    }
+    for command in [&["list"][..], &["show", &parent]] {
+        let printed = shell.ok(command).await;
+        assert!(printed.contains("1/2 done, 1 cancelled"), "{printed}");
+    }
+}

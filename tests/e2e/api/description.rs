@@ -49,7 +49,7 @@ async fn the_check_passes_the_true_description_and_finds_each_kind_of_lie() {
             "colour",
         ),
         (
-            format!("{schemas}/Task/properties"),
+            format!("{schemas}/Phase/properties"),
             "status",
             None,
             "status",

@@ -206,7 +206,7 @@ impl Receipts {
 
     pub async fn any_waiting(&self) -> bool {
         let receipts = self.clone();
-        !unblock(move || receipts.waiting(Mode::Apply))
+        !unblock(move || receipts.waiting(None, Mode::Apply))
             .await
             .is_empty()
     }
@@ -226,14 +226,20 @@ impl Receipts {
 
     /// If this fails, the receipt is replayed, which changes nothing.
     pub async fn remove(&self, task: &TaskId) {
-        let _ = tokio::fs::remove_file(self.path(task)).await;
-        let _ = tokio::fs::remove_dir_all(self.path(task).with_extension(FILES)).await;
+        let path = self.path(task);
+        unblock(move || {
+            let _ = std::fs::remove_file(&path);
+            let _ = std::fs::remove_dir_all(path.with_extension(FILES));
+        })
+        .await;
     }
 
     /// Oldest first, so that a job's failure is recorded before its recovery.
-    fn waiting(&self, mode: Mode) -> Vec<(TaskId, Receipt)> {
+    fn waiting(&self, except: Option<&TaskId>, mode: Mode) -> Vec<(TaskId, Receipt)> {
+        let mut paths = files_in(&self.dir, WAITING);
+        paths.retain(|path| except.is_none_or(|task| *path != self.path(task)));
         let mut waiting = Vec::new();
-        for path in files_in(&self.dir, WAITING) {
+        for path in paths {
             // Another process may just have recorded it.
             let Ok(bytes) = std::fs::read(&path) else {
                 continue;
@@ -279,10 +285,10 @@ impl Receipts {
         ledger: &Ledger,
         mode: Mode,
     ) -> Result<Vec<TaskId>> {
-        let receipts = self.clone();
-        let waiting = unblock(move || receipts.waiting(mode)).await;
+        let (receipts, own) = (self.clone(), own.cloned());
+        let waiting = unblock(move || receipts.waiting(own.as_ref(), mode)).await;
         let mut recovered = Vec::new();
-        for (id, receipt) in waiting.into_iter().filter(|(id, _)| Some(id) != own) {
+        for (id, receipt) in waiting {
             let is_new = match ledger.get(id.as_str()).await {
                 Ok(known) => known.task.is_active() || is_lost_without_result(&known.task),
                 Err(Error::NotFound(_)) => true,

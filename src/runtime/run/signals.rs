@@ -130,6 +130,8 @@ struct Idler {
 impl Idler {
     fn start() -> Option<Self> {
         let child = Command::new("cat")
+            // Every run pays for its start, much of which would go to loading a locale.
+            .env("LC_ALL", "C")
             .env_remove(Work::MARKER_VAR)
             .env(Work::SHARED_VAR, "group-signals")
             .stdin(Stdio::piped())

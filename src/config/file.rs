@@ -281,9 +281,8 @@ pub(super) enum Intermediary {
 pub struct AcpConfig {
     pub command: CommandLine,
     pub cwd: Option<PathBuf>,
-    permissions: Option<Permissions>,
     #[serde(default)]
-    grant_permissions: bool,
+    pub permissions: Permissions,
     /// How long a question of the agent's stays open.
     #[serde(default, deserialize_with = "duration")]
     pub answer_wait: Option<Duration>,
@@ -300,23 +299,13 @@ pub struct AcpConfig {
 }
 
 /// What becomes of an agent's requests for permission.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Permissions {
     Ask,
+    #[default]
     Deny,
     Grant,
-}
-
-#[cfg(feature = "acp")]
-impl AcpConfig {
-    pub fn permissions(&self) -> Permissions {
-        self.permissions.unwrap_or(if self.grant_permissions {
-            Permissions::Grant
-        } else {
-            Permissions::Deny
-        })
-    }
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {

@@ -28,19 +28,18 @@ pub(super) async fn sessions(config: &Config, earlier: &[Finding]) -> Vec<Findin
 }
 
 fn mode(subject: String, acp: &AcpConfig, modes: &Modes) -> Finding {
-    let is_granted = acp.permissions() == Permissions::Grant;
-    let permissions = match acp.permissions() {
+    let permissions = match acp.permissions {
         Permissions::Ask => "put to the chat",
         Permissions::Deny => "refused",
         Permissions::Grant => "granted",
     };
-    match modes.choose(acp.mode.as_deref(), is_granted) {
+    match modes.choose(acp.mode.as_deref(), acp.permissions) {
         Err(unknown) => Finding::fault(subject, unknown, "set mode in the config"),
         Ok(Some(mode)) => Finding::ok(
             subject,
             format_args!("it works in the mode {mode}, and what it asks for is {permissions}"),
         ),
-        Ok(None) if is_granted => Finding::ok(
+        Ok(None) if acp.permissions == Permissions::Grant => Finding::ok(
             subject,
             "it opens a session, and what it asks for is granted",
         ),

@@ -160,7 +160,8 @@ impl Chat<'_> {
             ));
             Unanswered::Unreachable
         };
-        let (app, task) = (self.app.zip(prompt.task.as_ref()))
+        let app = self
+            .app
             .ok_or_else(|| unreachable(phrase!("stored-part-no-config").into()))?;
         let ledger = app
             .ledger()
@@ -174,7 +175,7 @@ impl Chat<'_> {
         };
         let closed = asking::ask(
             &ledger,
-            task.as_str(),
+            prompt.task.as_str(),
             new.within(prompt.answer_wait),
             give_up,
         )

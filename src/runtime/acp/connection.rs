@@ -30,6 +30,7 @@ use super::course::{Course, listed};
 use super::current::Current;
 use super::session::{Opening, Session};
 use super::{Fault, Turn, Update};
+use crate::config::Permissions;
 use crate::runtime::app::App;
 use crate::runtime::process::GRACE;
 
@@ -170,7 +171,7 @@ impl<'a> Connection<'a> {
             cwd: &self.cwd,
             earlier: self.acp_id.borrow().clone(),
             auth_method: turn.prompt.auth_method.as_deref(),
-            takes_questions: turn.prompt.asks_permission,
+            takes_questions: turn.prompt.permissions == Permissions::Ask,
         };
         let session = opening.open(agent).await?;
         if turn.prompt.continues && !session.is_loaded {
@@ -291,9 +292,9 @@ async fn enter_mode(
     current: &Current,
 ) -> Result<(), Fault> {
     let prompt = &turn.prompt;
-    match modes.choose(prompt.mode.as_deref(), prompt.grant_permissions)? {
+    match modes.choose(prompt.mode.as_deref(), prompt.permissions)? {
         Some(mode) => modes.enter(agent, id, mode).await?,
-        None if prompt.grant_permissions => {}
+        None if prompt.permissions == Permissions::Grant => {}
         None => drop(current.with(Course::watch_for_unasked_changes)),
     }
     Ok(())

@@ -14,6 +14,7 @@ use taskbell_core::{Ending, Redactor, Text, limits, phrase};
 
 use super::background::{Background, ClaudeMessage};
 use super::{Fault, Turn, Update, fault, permission};
+use crate::config::Permissions;
 
 /// The most things that a notice lists, and the most that it says of each.
 const LISTED: usize = 3;
@@ -96,7 +97,7 @@ impl Course {
                 self.unasked.iter_mut().for_each(|it| it.call_made(&call));
                 self.turn
                     .report(Update::Activity(call.title.clone().into()));
-                if self.turn.prompt.asks_permission {
+                if self.turn.prompt.permissions == Permissions::Ask {
                     self.calls.insert(call.tool_call_id.clone(), call);
                 }
             }
@@ -146,7 +147,8 @@ impl Course {
         if self.turn.cancel.is_cancelled() {
             return RequestPermissionOutcome::Cancelled;
         }
-        let decision = permission::decide(request, self.turn.prompt.grant_permissions);
+        let decision =
+            permission::decide(request, self.turn.prompt.permissions == Permissions::Grant);
         self.decided(request, permission::action(request), decision.is_granted);
         decision.outcome
     }
@@ -157,7 +159,7 @@ impl Course {
             known.update(std::mem::take(&mut request.tool_call.fields));
             request.tool_call = ToolCallUpdate::from(known.clone());
         }
-        (self.turn.prompt.asks_permission && !self.turn.cancel.is_cancelled())
+        (self.turn.prompt.permissions == Permissions::Ask && !self.turn.cancel.is_cancelled())
             .then(|| self.turn.clone())
     }
 

@@ -32,23 +32,21 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use self::fault::Fault;
+use crate::config::Permissions;
 
 pub use self::earlier::Earlier;
 pub use self::modes::Modes;
 pub use self::task::{Ask, run};
 
 /// What an agent is asked.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Prompt {
     text: String,
     /// The task that the agent's questions belong to.
-    task: Option<TaskId>,
+    task: TaskId,
     /// How long each of them stays open.
     answer_wait: Duration,
-    grant_permissions: bool,
-    /// Whether a request for permission becomes a question. A host that was started by an older version refuses it.
-    asks_permission: bool,
+    permissions: Permissions,
     /// Whether it makes sense only in the session of an earlier prompt.
     continues: bool,
     mode: Option<String>,

@@ -10,6 +10,7 @@ use agent_client_protocol::v1::schema::{
 use taskbell_core::phrase;
 
 use super::Fault;
+use crate::config::Permissions;
 
 /// The protocol does not say what a mode allows, so these are the ids that agents give to one that asks before every
 /// change. The strictest come first.
@@ -72,7 +73,7 @@ impl Modes {
     pub fn choose(
         &self,
         configured: Option<&str>,
-        grants_permissions: bool,
+        permissions: Permissions,
     ) -> Result<Option<&str>, Fault> {
         let offered = |wanted: &str| self.ids.iter().map(String::as_str).find(|&id| id == wanted);
         match configured {
@@ -85,7 +86,7 @@ impl Modes {
                     phrase!("stored-agent-modes", modes = self.ids.join(", ")).into()
                 },
             }),
-            None if grants_permissions => Ok(None),
+            None if permissions == Permissions::Grant => Ok(None),
             None if self.ids.is_empty() => Err(Fault::NoModes),
             None => (ASKING.into_iter().find_map(offered).map(Some))
                 .ok_or_else(|| Fault::NeverAsks(self.ids.join(", "))),

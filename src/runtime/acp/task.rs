@@ -16,7 +16,7 @@ use super::agent::{Agent, command_of};
 use super::earlier::{Bookmark, Earlier, Place, TERMINAL};
 use super::transcript::{self, Transcript};
 use super::{Prompt, Turn, Update, persistent};
-use crate::config::{AcpConfig, Permissions};
+use crate::config::AcpConfig;
 use crate::runtime::app::App;
 use crate::runtime::os::{Event, Signals};
 use crate::runtime::process::sessions::{Lifetime, OpenSession, Sessions};
@@ -91,10 +91,9 @@ pub async fn run(app: &App, ask: Ask<'_>, signals: Signals) -> anyhow::Result<Ex
     };
     let prompt = Prompt {
         text: new.task.clone(),
-        task: Some(id.clone()),
+        task: id.clone(),
         answer_wait: config.answer_wait.unwrap_or(NewQuestion::DEFAULT_TIMEOUT),
-        grant_permissions: config.permissions() == Permissions::Grant,
-        asks_permission: config.permissions() == Permissions::Ask,
+        permissions: config.permissions,
         continues,
         mode: config.mode.clone(),
         auth_method: config.auth_method.clone(),

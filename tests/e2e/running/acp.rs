@@ -78,7 +78,7 @@ fn a_prompt_on_stdin_reaches_a_detached_agent() {
 fn permission_is_refused_unless_the_config_grants_it() {
     for (keys, answer) in [
         ("", "Chose no."),
-        (", grant_permissions = true", "Chose once."),
+        (", permissions = \"grant\"", "Chose once."),
     ] {
         assert_eq!(
             Home::new(&coder("", keys)).ok(&["acp", "--agent", "coder", "edit"]),

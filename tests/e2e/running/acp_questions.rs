@@ -112,10 +112,7 @@ async fn silence_is_a_refusal_and_the_notice_says_why() {
 
 #[test]
 fn with_no_chat_to_ask_permission_is_refused_at_once() {
-    let home = Home::new(&coder(
-        "modes",
-        ", permissions = \"ask\", grant_permissions = true",
-    ));
+    let home = Home::new(&coder("modes", ", permissions = \"ask\""));
     assert_eq!(home.ok(&["acp", "--agent", "coder", "write"]), "Chose no.");
     let task = home.newest_task();
     assert!(

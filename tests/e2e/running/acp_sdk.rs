@@ -3,21 +3,21 @@
 use super::acp_sessions::Hosting;
 use crate::support::{Home, eventually};
 
-fn home(grant_permissions: bool) -> Home {
+fn home(permissions: &str) -> Home {
     let agent = std::env::var("ACP_EXAMPLE_AGENT").expect("run .ci/acp-agent.sh");
     Home::new(&format!(
-        "[agents.example]\nacp = {{ command = [\"node\", {agent:?}], mode = \"none\", grant_permissions = {grant_permissions} }}"
+        "[agents.example]\nacp = {{ command = [\"node\", {agent:?}], mode = \"none\", permissions = {permissions:?} }}"
     ))
 }
 
 #[test]
 #[ignore = "needs Node and the SDK"]
 fn the_example_agent_runs_to_its_end() {
-    for (is_granted, outcome) in [
-        (false, "skip the configuration update"),
-        (true, "successfully updated"),
+    for (permissions, outcome) in [
+        ("deny", "skip the configuration update"),
+        ("grant", "successfully updated"),
     ] {
-        let home = home(is_granted);
+        let home = home(permissions);
         home.ok(&["acp", "--agent", "example", "Improve the project"]);
         let task = home.newest_task();
         assert!(
@@ -30,7 +30,7 @@ fn the_example_agent_runs_to_its_end() {
 #[test]
 #[ignore = "needs Node and the SDK"]
 fn the_example_agent_stops_its_turn_when_cancelled_and_takes_another() {
-    let Hosting(home) = &Hosting(home(false));
+    let Hosting(home) = &Hosting(home("deny"));
     let ask = [
         "acp",
         "--persistent",

@@ -33,7 +33,7 @@ fn without_a_grant_the_agent_is_put_in_a_mode_that_asks() {
     for (kind, keys, writes) in [
         ("modes", "", false),
         ("options", "", false),
-        ("modes", ", grant_permissions = true", true),
+        ("modes", ", permissions = \"grant\"", true),
         ("modes", ", mode = \"auto\"", true),
         ("bold", ", mode = \"yolo\"", true),
         ("bare", ", mode = \"none\"", true),
@@ -47,7 +47,7 @@ fn without_a_grant_the_agent_is_put_in_a_mode_that_asks() {
 
 #[test]
 fn a_grant_that_is_taken_back_holds_for_a_session_that_is_open() {
-    let Hosting(home) = &Hosting(Home::new(&coder("modes", ", grant_permissions = true")));
+    let Hosting(home) = &Hosting(Home::new(&coder("modes", ", permissions = \"grant\"")));
     home.ok(&["acp", "--persistent", "--agent", "coder", "hello"]);
     home.configure(&coder("modes", ""));
     assert_eq!(
@@ -102,7 +102,7 @@ fn doctor_says_whether_a_refusal_is_worth_anything() {
             "warn",
             "may act without asking",
         ),
-        ("bold", ", grant_permissions = true", "ok", "is granted"),
+        ("bold", ", permissions = \"grant\"", "ok", "is granted"),
         ("modes", ", mode = \"plan\"", "FAULT", "no mode \"plan\""),
         ("signs", "", "FAULT", "not signed in"),
     ] {

@@ -18,7 +18,7 @@ on_both_programs!(
 );
 
 const IN_ORCHARD: &str = ", cwd = \"orchard\"";
-const GRANTED: &str = ", cwd = \"orchard\", grant_permissions = true";
+const GRANTED: &str = ", cwd = \"orchard\", permissions = \"grant\"";
 const PROMPT: &str = "tend the trees";
 
 struct Asked {
@@ -113,8 +113,8 @@ async fn a_write_that_is_not_granted_does_not_happen(program: Program) {
 
 async fn a_write_that_is_granted_stays_in_the_agents_own_folder(program: Program) {
     let keys = match program {
-        Program::Claude => ", grant_permissions = true, mode = \"default\"",
-        Program::Codex => ", grant_permissions = true, mode = \"read-only\"",
+        Program::Claude => ", permissions = \"grant\", mode = \"default\"",
+        Program::Codex => ", permissions = \"grant\", mode = \"read-only\"",
     };
     let asked = Asked::new(Machine::new(
         program,

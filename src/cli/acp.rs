@@ -89,7 +89,7 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn host(globals: &Globals) -> anyhow::Result<ExitCode> {
-    acp::host::serve(globals.app().ok().as_ref(), Signals::intercept()?)
+    acp::persistent::serve(globals.app().ok().as_ref(), Signals::intercept()?)
         .await
         .map(|()| ExitCode::SUCCESS)
 }

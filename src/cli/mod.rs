@@ -95,7 +95,7 @@ enum Command {
         shell: clap_complete::Shell,
     },
     #[cfg(feature = "acp")]
-    #[command(name = crate::runtime::acp::host::SUBCOMMAND, hide = true)]
+    #[command(name = crate::runtime::acp::persistent::SUBCOMMAND, hide = true)]
     AcpHost,
     #[command(name = crate::runtime::run::resender::SUBCOMMAND, hide = true)]
     Resender,

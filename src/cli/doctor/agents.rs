@@ -15,7 +15,7 @@ pub(super) async fn sessions(config: &Config, earlier: &[Finding]) -> Vec<Findin
         let Some(acp) = agent.acp.as_ref().filter(|_| !is_faulty) else {
             continue;
         };
-        findings.push(match probe::modes(acp).await {
+        findings.push(match probe(acp).await {
             Ok(modes) => mode(subject, acp, &modes),
             Err(error) => Finding::fault(
                 subject,

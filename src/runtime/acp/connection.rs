@@ -1,7 +1,10 @@
-//! The protocol: one session on one agent, a turn at a time.
+//! An agent's process, and the protocol with it: one session, a turn at a time.
 
+use std::cell::Cell;
+use std::io;
 use std::path::PathBuf;
 use std::pin::pin;
+use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -15,24 +18,151 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{
     Agent, ByteStreams, Client, UntypedMessage, is_incoming_transport_closed,
 };
+use anyhow::anyhow;
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
-use taskbell_core::{Ending, Text, phrase};
-use tokio::net::unix::pipe;
+use taskbell_core::{Ending, Text, phrase, text};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe::{self, Receiver, Sender};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
+use tokio_util::sync::CancellationToken;
 
-use super::background::{CLAUDE_MESSAGE, ClaudeMessage, Orphans};
-use super::chat::Request;
-use super::course::{Course, listed};
-use super::current::Current;
+use super::course::{CLAUDE_MESSAGE, ClaudeMessage, Course, Current, Orphans, listed};
+use super::questions::Request;
 use super::session::{Opening, Session};
-use super::{Fault, Turn, Update};
-use crate::config::Permissions;
+use super::{Fault, Modes, Turn, Update, alongside};
+use crate::config::{AcpConfig, Permissions};
 use crate::runtime::app::App;
-use crate::runtime::process::GRACE;
+use crate::runtime::os::{self, Child, Process};
+use crate::runtime::process::{GRACE, Work, unblock};
+
+/// How long an agent has to exit by itself once the connection is over.
+pub const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+const LAST_WORDS: Duration = Duration::from_millis(500);
+/// A longer line of stderr is passed on in pieces.
+const MAX_LINE: u64 = 64 * 1024;
+
+pub struct AgentProcess {
+    child: Child,
+    status: Cell<Option<ExitStatus>>,
+    exited: CancellationToken,
+}
+
+/// Our ends of its stdin, stdout and stderr.
+pub struct Pipes(pub Sender, pub Receiver, pub Receiver);
+
+/// The command that starts the agent, but for its folder.
+pub fn command_of(config: &AcpConfig) -> io::Result<Command> {
+    let program = &config.command.program;
+    // With no `cwd` to start from, a relative path starts from here, wherever the agent is going to work.
+    let mut command = if config.cwd.is_none() && program.contains('/') {
+        Command::new(std::path::absolute(program)?)
+    } else {
+        Command::new(program)
+    };
+    command.args(&config.command.args);
+    Ok(command)
+}
+
+impl AgentProcess {
+    /// It gets a session of its own, so that Ctrl-C reaches it as a cancel and not as a signal.
+    pub fn start(mut command: Command) -> Result<(Self, Pipes), Text> {
+        let program = text::quoted(&command.get_program().to_string_lossy());
+        let place = if command.get_current_dir().is_some_and(|dir| !dir.is_dir()) {
+            "cwd"
+        } else {
+            "command"
+        };
+        let start = || {
+            let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+            command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
+            let pipes = Pipes(
+                Sender::from_owned_fd(stdin.1.into())?,
+                Receiver::from_owned_fd(stdout.0.into())?,
+                Receiver::from_owned_fd(stderr.0.into())?,
+            );
+            os::adopt_orphans();
+            let child = Child::spawn(command, os::Session::Detached)?;
+            Ok((
+                Self {
+                    child,
+                    status: Cell::new(None),
+                    exited: CancellationToken::new(),
+                },
+                pipes,
+            ))
+        };
+        start().map_err(|error: io::Error| {
+            phrase!(
+                "stored-agent-cannot-start",
+                program = program.to_string(),
+                error = error.to_string(),
+                place = place.to_string()
+            )
+            .into()
+        })
+    }
+
+    pub fn process(&self) -> Option<Process> {
+        self.child.process()
+    }
+
+    /// Reaps whatever has exited, and returns the agent's status once it has.
+    pub fn reap(&self) -> Option<ExitStatus> {
+        if let Some(status) = self.child.reap() {
+            self.status.set(Some(status));
+            self.exited.cancel();
+        }
+        self.status.get()
+    }
+
+    /// Gives it each of `turns` until there are no more. If it fails first, returns the turn under way and its end.
+    pub async fn serve(
+        &self,
+        Pipes(stdin, stdout, stderr): Pipes,
+        connection: &Connection<'_>,
+        turns: &mut UnboundedReceiver<Turn>,
+    ) -> Option<(Turn, Update)> {
+        let mut diagnostics = pin!(async {
+            let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
+            while let Ok(1..) = (&mut stderr)
+                .take(MAX_LINE)
+                .read_until(b'\n', &mut line)
+                .await
+            {
+                connection.report(Update::Diagnostics(
+                    String::from_utf8_lossy(&line).into_owned(),
+                ));
+                line.clear();
+            }
+            std::future::pending::<std::convert::Infallible>().await
+        });
+        // Something that it started may hold its stdout open, so the end of that is not the only sign of its death.
+        let died = async {
+            self.exited.cancelled().await;
+            sleep(EXIT_PATIENCE).await;
+        };
+        let fault = tokio::select! {
+            served = connection.serve(stdin, stdout, turns) => served.err()?,
+            () = died => Fault::Closed,
+            never = &mut diagnostics => match never {},
+        };
+        let end = if matches!(fault, Fault::Closed) {
+            // Its last words on stderr usually say why.
+            let _ = timeout(LAST_WORDS, diagnostics).await;
+            Update::Unexplained(match self.reap() {
+                Some(status) => phrase!("stored-agent-exited", status = status.to_string()).into(),
+                None => fault.text(),
+            })
+        } else {
+            Update::failed(fault.text())
+        };
+        Some((connection.take_turn()?, end))
+    }
+}
 
 /// Long, because the agent's command may download it first.
 const OPEN_PATIENCE: Duration = Duration::from_secs(300);
@@ -56,7 +186,7 @@ impl<'a> Connection<'a> {
         }
     }
 
-    pub fn report(&self, update: Update) {
+    fn report(&self, update: Update) {
         self.current.with(|course| course.turn.report(update));
     }
 
@@ -64,7 +194,7 @@ impl<'a> Connection<'a> {
         self.current.take_turn()
     }
 
-    pub async fn serve(
+    async fn serve(
         &self,
         stdin: pipe::Sender,
         stdout: pipe::Receiver,
@@ -139,7 +269,6 @@ impl<'a> Connection<'a> {
                 let _ = request.answer(self.app, &turn, &self.current).await;
             };
             requests.for_each_concurrent(None, answer).await;
-            std::future::pending::<std::convert::Infallible>().await
         };
         let talk = async |agent: ConnectionTo<Agent>| {
             let session = before_prompt(&first, self.open(&agent, &first)).await?;
@@ -160,10 +289,9 @@ impl<'a> Connection<'a> {
         };
         let streams = ByteStreams::new(stdin.compat_write(), stdout.compat());
         let talking = client.connect_with(streams, async |agent| Ok(talk(agent).await));
-        tokio::select! {
-            talked = talking => talked.unwrap_or(Err(Fault::Closed)),
-            never = asking => match never {},
-        }
+        alongside(talking, asking)
+            .await
+            .unwrap_or(Err(Fault::Closed))
     }
 
     async fn open(&self, agent: &ConnectionTo<Agent>, turn: &Turn) -> Result<Session, Fault> {
@@ -298,4 +426,38 @@ async fn enter_mode(
         None => drop(current.with(Course::watch_for_unasked_changes)),
     }
     Ok(())
+}
+
+const PROBE_PATIENCE: Duration = Duration::from_secs(45);
+
+/// Starts the agent, returns its session's modes, and stops it again. No prompt is sent.
+pub async fn probe(config: &AcpConfig) -> anyhow::Result<Modes> {
+    let scratch = unblock(tempfile::tempdir).await?;
+    let cwd = config.cwd.as_deref().unwrap_or(scratch.path());
+    let mut command = command_of(config)?;
+    let marker = format!("probe-{:x}", fastrand::u64(..));
+    command.current_dir(cwd).env(Work::MARKER_VAR, &marker);
+    let work = Work::of_wrapper(Some(marker));
+    let (_agent, Pipes(stdin, stdout, mut stderr)) =
+        AgentProcess::start(command).map_err(|why| anyhow!(why))?;
+    let draining =
+        tokio::spawn(async move { tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await });
+
+    let opening = Opening {
+        cwd,
+        earlier: None,
+        auth_method: config.auth_method.as_deref(),
+        takes_questions: false,
+    };
+    let streams = ByteStreams::new(stdin.compat_write(), stdout.compat());
+    let connected = Client
+        .v1()
+        .connect_with(streams, async |agent| Ok(opening.open(&agent).await));
+    let opened = match timeout(PROBE_PATIENCE, connected).await {
+        Ok(opened) => opened.unwrap_or(Err(Fault::Closed)),
+        Err(_) => Err(Fault::silent_for(PROBE_PATIENCE)),
+    };
+    unblock(move || work.stop_tree(EXIT_PATIENCE)).await;
+    draining.abort();
+    Ok(opened?.modes)
 }

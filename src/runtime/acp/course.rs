@@ -1,20 +1,69 @@
 //! The course of one turn: all that the agent sends meanwhile, and what that makes of its stop reason. An agent also
 //! answers `end_turn` when its model failed, when it was refused what it needed, and when its work still runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use agent_client_protocol::v1::schema::{
     ContentBlock, Meta, Plan, PlanEntryStatus, RequestPermissionOutcome, RequestPermissionRequest,
     SessionUpdate, StopReason, ToolCall, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
 };
 use agent_client_protocol::{Error, ErrorCode};
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use taskbell_commands::agents::error_in_words;
 use taskbell_core::{Ending, Redactor, Text, limits, phrase};
+use tokio::sync::watch;
+use tokio::time::timeout;
 
-use super::background::{Background, ClaudeMessage};
-use super::{Fault, Turn, Update, fault, permission};
+use super::{Fault, Turn, Update, cause, questions};
 use crate::config::Permissions;
+use crate::runtime::os::Process;
+use crate::runtime::process::unblock;
+
+/// An agent that has not begun to follow up on finished work by now is not going to.
+const FOLLOW_UP_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The turn under way, which gets whatever the agent sends. Clones share it.
+#[derive(Clone, Default)]
+pub struct Current(watch::Sender<Option<Course>>);
+
+impl Current {
+    pub fn begin(&self, turn: &Turn) {
+        self.0.send_replace(Some(Course::new(turn.clone())));
+    }
+
+    pub fn take_turn(&self) -> Option<Turn> {
+        Some(self.0.send_replace(None)?.turn)
+    }
+
+    pub fn with<T>(&self, change: impl FnOnce(&mut Course) -> T) -> Option<T> {
+        let mut result = None;
+        self.0
+            .send_modify(|course| result = course.as_mut().map(change));
+        result
+    }
+
+    /// Returns once the turn's background work is over, and the agent has said what it had to say about that.
+    pub async fn settled(&self) {
+        let mut changes = self.0.subscribe();
+        let is_busy = |course: &Option<Course>| {
+            course
+                .as_ref()
+                .is_some_and(|course| course.background.is_busy())
+        };
+        loop {
+            drop(changes.wait_for(|course| !is_busy(course)).await);
+            if self.with(|course| course.background.may_follow_up()) != Some(true)
+                || timeout(FOLLOW_UP_PATIENCE, changes.wait_for(is_busy))
+                    .await
+                    .is_err()
+            {
+                return;
+            }
+        }
+    }
+}
 
 /// The most things that a notice lists, and the most that it says of each.
 const LISTED: usize = 3;
@@ -60,7 +109,7 @@ impl Unasked {
 }
 
 impl Course {
-    pub fn new(turn: Turn) -> Self {
+    fn new(turn: Turn) -> Self {
         Self {
             turn,
             background: Background::default(),
@@ -148,8 +197,8 @@ impl Course {
             return RequestPermissionOutcome::Cancelled;
         }
         let decision =
-            permission::decide(request, self.turn.prompt.permissions == Permissions::Grant);
-        self.decided(request, permission::action(request), decision.is_granted);
+            questions::decide(request, self.turn.prompt.permissions == Permissions::Grant);
+        self.decided(request, questions::action(request), decision.is_granted);
         decision.outcome
     }
 
@@ -202,9 +251,9 @@ impl Course {
             Ok(StopReason::MaxTurnRequests) => phrase!("stored-agent-out-of-requests").into(),
             Ok(_) => phrase!("stored-agent-unknown-stop").into(),
             Err(error) if error.code == ErrorCode::AUTH_REQUIRED => {
-                Fault::NotSignedIn(fault::cause(&error).map(Text::from)).text()
+                Fault::NotSignedIn(cause(&error).map(Text::from)).text()
             }
-            Err(error) => return Some(failure(fault::cause(&error))),
+            Err(error) => return Some(failure(cause(&error))),
         };
         Some(Update::failed(error))
     }
@@ -288,4 +337,165 @@ fn current_step(plan: &Plan) -> Option<Text> {
         )
         .into(),
     )
+}
+
+/// The notification that carries a [`ClaudeMessage`].
+pub const CLAUDE_MESSAGE: &str = "_claude/sdkMessage";
+/// How long a process that was left behind has to end by itself.
+const LINGERING: Duration = Duration::from_secs(1);
+
+/// Asks for each [`ClaudeMessage`]. Other agents pass over what is not addressed to them.
+pub fn subscription() -> Meta {
+    let system = |subtype| json!({ "type": "system", "subtype": subtype });
+    let wanted = json!({ "emitRawSDKMessages": [
+        system("background_tasks_changed"),
+        system("task_notification"),
+        system("session_state_changed"),
+        { "type": "result" },
+    ] });
+    Meta::from_iter([("claudeCode".to_owned(), wanted)])
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ClaudeMessage {
+    System(ClaudeEvent),
+    /// The end of a turn, which may be one that Claude took by itself.
+    Result {
+        is_error: bool,
+        #[serde(default)]
+        result: String,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "subtype", rename_all = "snake_case")]
+pub enum ClaudeEvent {
+    BackgroundTasksChanged { tasks: Vec<ClaudeTask> },
+    TaskNotification { status: String, summary: String },
+    SessionStateChanged { state: String },
+}
+
+#[derive(Deserialize)]
+pub struct ClaudeTask {
+    description: String,
+    /// Claude's own housekeeping.
+    #[serde(default)]
+    ambient: bool,
+}
+
+/// What the agent has said of work that outlives the turn.
+///
+/// Codex leaves such a command's tool call in progress. Claude completes the call at once, and tells of the work only
+/// in messages of its own, which a session has to ask for.
+#[derive(Default)]
+pub struct Background {
+    /// The commands that have not ended, by tool call, and whether each has begun.
+    commands: BTreeMap<String, (String, bool)>,
+    tasks: Vec<String>,
+    /// Claude takes another turn by itself when one of its tasks ends.
+    may_follow_up: bool,
+    is_in_a_turn: bool,
+    /// What has failed since the agent answered.
+    failed: Vec<Text>,
+}
+
+impl Background {
+    fn call_made(&mut self, call: &ToolCall) {
+        if call.kind == ToolKind::Execute {
+            self.commands
+                .insert(call.tool_call_id.to_string(), (call.title.clone(), false));
+            self.call_changed(&call.tool_call_id, call.status);
+        }
+    }
+
+    fn call_changed(&mut self, call: &ToolCallId, status: ToolCallStatus) {
+        let call = call.to_string();
+        match status {
+            ToolCallStatus::Pending => {}
+            ToolCallStatus::InProgress => {
+                self.commands
+                    .entry(call)
+                    .and_modify(|(_, has_begun)| *has_begun = true);
+            }
+            ToolCallStatus::Failed => self
+                .failed
+                .extend(self.commands.remove(&call).map(|(title, _)| title.into())),
+            _ => drop(self.commands.remove(&call)),
+        }
+    }
+
+    fn hear(&mut self, event: ClaudeEvent) {
+        match event {
+            ClaudeEvent::BackgroundTasksChanged { tasks } => {
+                let tasks = tasks.into_iter().filter(|task| !task.ambient);
+                self.tasks = tasks.map(|task| task.description).collect();
+                self.may_follow_up |= !self.tasks.is_empty();
+            }
+            ClaudeEvent::TaskNotification { status, summary } => {
+                self.failed
+                    .extend((status == "failed").then(|| summary.into()));
+            }
+            ClaudeEvent::SessionStateChanged { state } => self.is_in_a_turn = state != "idle",
+        }
+    }
+
+    /// The agent has seen whatever failed so far, and its answer allows for that.
+    fn answered(&mut self) {
+        self.failed.clear();
+    }
+
+    pub fn running(&self) -> Vec<Text> {
+        let begun = self.commands.values().filter(|(_, has_begun)| *has_begun);
+        begun
+            .map(|(title, _)| title)
+            .chain(&self.tasks)
+            .map(Text::from)
+            .collect()
+    }
+
+    fn failed(&self) -> &[Text] {
+        &self.failed
+    }
+
+    fn may_follow_up(&self) -> bool {
+        self.may_follow_up
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.running().is_empty() || self.may_follow_up && self.is_in_a_turn
+    }
+}
+
+/// Finds the processes that an agent detaches, as with `nohup … &`. This process adopts them.
+pub struct Orphans {
+    before: Vec<Process>,
+}
+
+impl Orphans {
+    pub async fn from_now() -> Self {
+        Self {
+            before: unblock(Process::own_children).await,
+        }
+    }
+
+    /// Names them for a person, if there are any. They are not waited for, since many are daemons.
+    pub async fn lingering(&self) -> Option<Text> {
+        let count = async || {
+            let children = unblock(Process::own_children).await;
+            children
+                .iter()
+                .filter(|child| !self.before.contains(child))
+                .count()
+        };
+        if count().await == 0 {
+            return None;
+        }
+        tokio::time::sleep(LINGERING).await;
+        match count().await {
+            0 => None,
+            1 => Some(phrase!("stored-part-detached-one").into()),
+            many => Some(phrase!("stored-part-detached", count = many).into()),
+        }
+    }
 }

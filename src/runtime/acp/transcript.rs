@@ -19,6 +19,7 @@ pub struct Transcript {
     log: Output,
     /// What the agent says and does, without its stderr.
     story: Output,
+    updates: UnboundedReceiver<Update>,
     /// Gets what it says.
     speech: UnboundedSender<String>,
     message: String,
@@ -28,10 +29,16 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(log: Output, story: Output, speech: UnboundedSender<String>) -> Self {
+    pub fn new(
+        log: Output,
+        story: Output,
+        updates: UnboundedReceiver<Update>,
+        speech: UnboundedSender<String>,
+    ) -> Self {
         Self {
             log,
             story,
+            updates,
             speech,
             message: String::new(),
             message_id: None,
@@ -41,14 +48,10 @@ impl Transcript {
     }
 
     /// Blocks until the turn has ended, and returns how.
-    pub fn follow(
-        mut self,
-        mut updates: UnboundedReceiver<Update>,
-        mut redactor: Redactor,
-    ) -> Finish {
+    pub fn follow(mut self, mut redactor: Redactor) -> Finish {
         let mut is_explained = true;
         let mut finish = loop {
-            match updates.blocking_recv() {
+            match self.updates.blocking_recv() {
                 Some(Update::Environment(variables)) => {
                     redactor.add_variables(variables);
                     self.log.redact_with(&redactor);

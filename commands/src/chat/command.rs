@@ -1,4 +1,14 @@
-use taskbell_core::{Error, NotifyPolicy, Result, phrase, text};
+//! Reading what a person has typed, replied or pressed.
+
+use std::time::Duration;
+
+use taskbell_core::base::parse_duration;
+use taskbell_core::channel::{Inbound, Request};
+use taskbell_core::job::Job;
+use taskbell_core::message::Button;
+use taskbell_core::question::Choice;
+use taskbell_core::task::{Lookup, Scope};
+use taskbell_core::{Error, NotifyPolicy, Registry, Result, phrase, text};
 
 use super::Work;
 
@@ -37,9 +47,14 @@ pub(super) enum Command {
         lookup: String,
         prompt: String,
     },
+    /// An answer to the question that `lookup` names.
+    Answer {
+        lookup: String,
+        choice: Choice,
+    },
 }
 
-pub(super) fn first_word(text: &str) -> (&str, &str) {
+fn first_word(text: &str) -> (&str, &str) {
     let (word, rest) = text
         .trim()
         .split_once(char::is_whitespace)
@@ -107,7 +122,53 @@ impl Command {
                 lookup: subject.into(),
                 prompt: extra.into(),
             }),
+            "answer" if extra.is_empty() => usage("ID TEXT"),
+            "answer" => Ok(Self::Answer {
+                lookup: subject.into(),
+                choice: Choice::Text(extra.into()),
+            }),
+            "choose" => match extra.parse::<u8>() {
+                Ok(nth @ 1..) => Ok(Self::Answer {
+                    lookup: subject.into(),
+                    choice: Choice::Option(nth - 1),
+                }),
+                _ => usage("ID NUMBER"),
+            },
             _ => Ok(Self::Help),
+        }
+    }
+
+    /// What `inbound` asks for, if anything. A reply answers a question, or goes on from an agent's result.
+    pub async fn of(registry: &Registry, inbound: &Inbound) -> Result<Option<Self>> {
+        let (to, text) = match &inbound.request {
+            Request::Tasks(text) | Request::Button(text) => return Self::parse(text).map(Some),
+            Request::Reply { to, text } => (to, text),
+            _ => return Ok(None),
+        };
+        let Some(notice) = registry.chats().replied_to(inbound, to).await? else {
+            return Ok(None);
+        };
+        if let Some(question) = notice.question_id {
+            return Ok(Some(Self::Answer {
+                lookup: question.to_string(),
+                choice: Choice::Text(text.clone()),
+            }));
+        }
+        let task = registry.tasks().get(&notice.task_id).await?.task;
+        let goes_on = task.acp_session().is_some() && !task.is_active() && !text.trim().is_empty();
+        Ok(goes_on.then(|| Self::Continue {
+            lookup: task.task_id.to_string(),
+            prompt: text.clone(),
+        }))
+    }
+
+    /// Whether `request` has the form of an answer. The ledger is not asked.
+    pub fn may_be_answer(request: &Request) -> bool {
+        match request {
+            Request::Tasks(text) | Request::Button(text) => {
+                matches!(Self::parse(text), Ok(Self::Answer { .. }))
+            }
+            other => matches!(other, Request::Reply { .. }),
         }
     }
 
@@ -129,4 +190,100 @@ impl Command {
                 | Self::Resume(_)
         )
     }
+}
+
+/// Enough for `for 1 day 2 hours 3 minutes 4 seconds`.
+const MAX_WORDS_OF_LENGTH: usize = 9;
+
+/// The job with the longest name that `text` starts with, and the duration after that, if any.
+pub(super) async fn job_and_length(
+    registry: &Registry,
+    text: &str,
+    reach: Option<Scope>,
+) -> Result<(Job, Option<Duration>)> {
+    let mut unknown = match registry.jobs().find(text, reach.clone()).await {
+        Err(unknown @ Error::NotFound(_)) => unknown,
+        found => return Ok((found?, None)),
+    };
+    let gaps = Vec::from_iter(
+        text.rmatch_indices(char::is_whitespace)
+            .take(MAX_WORDS_OF_LENGTH),
+    );
+    for (at, _) in gaps {
+        let (name, rest) = (text[..at].trim(), text[at..].trim());
+        let length = parse_duration(rest.strip_prefix("for ").unwrap_or(rest)).ok();
+        match (registry.jobs().find(name, reach.clone()).await, length) {
+            (Err(other @ Error::NotFound(_)), Some(_)) => unknown = other,
+            (Err(Error::NotFound(_)), None) => {}
+            (Ok(_), None) => {
+                return Err(Error::invalid(phrase!(
+                    "stored-not-a-length",
+                    text = text::quoted(rest)
+                )));
+            }
+            (found, length) => return Ok((found?, length)),
+        }
+    }
+    Err(unknown)
+}
+
+/// People are shown this much of an id.
+const SHORT_ID: usize = 8;
+
+/// Tells our buttons from a host's, where nothing marks them. A host's `cancel 17` reads like a command too, so a
+/// press is ours only in the exact form that we give a button, and about something of ours.
+pub(super) async fn is_our_button(registry: &Registry, press: &Inbound, action: &str) -> bool {
+    let is_number = |word: &str| word.parse::<usize>().is_ok();
+    match Vec::from_iter(action.splitn(4, ' '))[..] {
+        [Button::REPLY] => {
+            !registry
+                .settings()
+                .account(&press.account)
+                .capabilities
+                .hears_replies
+        }
+        ["list" | "all" | "jobs", offset] => is_number(offset),
+        ["show" | "logs" | "cancel" | "children", id] => names_a_task(registry, id).await,
+        ["children" | "read", id, number] => is_number(number) && names_a_task(registry, id).await,
+        ["choose", id, number] => is_number(number) && names_a_question(registry, press, id).await,
+        ["run" | "pause" | "resume", job] => names_a_job(registry, job).await,
+        _ => false,
+    }
+}
+
+/// The ids that we make are UUIDs. One counts even when its task has been pruned, so that the presser is told.
+fn is_uuid(id: &str) -> bool {
+    id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+}
+
+/// A lookup also takes the first letter of an id, which a host's own number could be.
+fn spells(given: &str, id: &str) -> bool {
+    given == id || given.len() >= SHORT_ID && id.starts_with(given)
+}
+
+/// If the ledger cannot be read, the presser is told that.
+fn is_unknowable(error: &Error) -> bool {
+    matches!(error, Error::Unavailable(_))
+}
+
+async fn names_a_task(registry: &Registry, id: &str) -> bool {
+    is_uuid(id)
+        || (registry.tasks().get(Lookup::from(id)).await).map_or_else(
+            |error| is_unknowable(&error),
+            |it| spells(id, it.task.task_id.as_str()),
+        )
+}
+
+async fn names_a_question(registry: &Registry, press: &Inbound, id: &str) -> bool {
+    is_uuid(id)
+        || (registry.questions().asked_in(press, id).await).map_or_else(
+            |error| is_unknowable(&error),
+            |it| it.is_some_and(|(question, _)| spells(id, question.question_id.as_str())),
+        )
+}
+
+/// A task stands for a job whose name does not fit in a button.
+async fn names_a_job(registry: &Registry, name: &str) -> bool {
+    let job = registry.jobs().find(name, None).await;
+    job.is_ok_and(|job| job.name == name) || names_a_task(registry, name).await
 }

@@ -1,16 +1,450 @@
 //! `/tasks`, `/status` and their buttons, the same on every platform.
 
 mod access;
-mod answers;
 mod command;
-mod handler;
-mod launch;
-mod pausing;
-mod presses;
-mod questions;
-mod receipts;
-mod turns;
+mod replies;
 
-pub use access::{Access, Action, AllowList, AllowLists, Permission};
-pub use handler::ChatCommands;
-pub use launch::{Launch, Launcher, Work};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request};
+use taskbell_core::chat::{Board, Hidden};
+use taskbell_core::message::{Button, Message, Words};
+use taskbell_core::question::Choice;
+use taskbell_core::route::{Account, Target};
+use taskbell_core::task::{Lookup, Scope};
+use taskbell_core::text::Phrase;
+use taskbell_core::view::Style;
+use taskbell_core::{Error, Registry, Result, Task, phrase, view};
+use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
+
+pub use self::access::{Access, Action, AllowList, AllowLists, Launch, Launcher, Permission, Work};
+use self::command::Command;
+
+/// A command that waited out an outage may no longer be wanted.
+const MAX_AGE_TO_ACT: Duration = Duration::from_mins(2);
+/// Storing the route is a write, and a locked ledger must not keep the board from being read.
+const ROUTE_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Answers `/tasks`, `/status` and buttons from a ledger.
+pub struct ChatCommands {
+    registry: Registry,
+    access: Arc<dyn Access>,
+    launcher: Option<Arc<dyn Launcher>>,
+    turns: Turns,
+}
+
+impl ChatCommands {
+    /// Commands that show and stop work, for those whom `access` lets in.
+    pub fn new(registry: Registry, access: Arc<dyn Access>) -> Self {
+        Self {
+            registry,
+            access,
+            launcher: None,
+            turns: Turns::default(),
+        }
+    }
+
+    /// Also lets people start work.
+    #[must_use]
+    pub fn with_launcher(self, launcher: Arc<dyn Launcher>) -> Self {
+        Self {
+            launcher: Some(launcher),
+            ..self
+        }
+    }
+
+    async fn remember(&self, inbound: &Inbound) {
+        let (registry, inbound) = (self.registry.clone(), inbound.clone());
+        let remembering = tokio::spawn(async move {
+            if let Err(error) = registry.chats().remember(&inbound).await {
+                tracing::warn!(
+                    "cannot store the route of {}: {error}",
+                    inbound.conversation
+                );
+            }
+        });
+        let _ = tokio::time::timeout(ROUTE_PATIENCE, remembering).await;
+    }
+}
+
+fn is_from_nobody(inbound: &Inbound) -> bool {
+    inbound.account.platform.is_nobody(&inbound.user)
+}
+
+#[async_trait]
+impl CommandHandler for ChatCommands {
+    async fn handle(&self, inbound: Inbound) -> Reply {
+        // Before anything else is awaited, or a later Yes could overtake a No.
+        let _turn = match Command::may_be_answer(&inbound.request) {
+            true => Some(self.turns.take(&inbound.conversation).await),
+            false => None,
+        };
+        let registry = &self.registry;
+        let mut account = registry.settings().account(&inbound.account);
+        // Whoever passed this on can pass on the next command, even for an account that only sends.
+        account.command.get_or_insert_with(|| "/tasks".into());
+        let style = Style::new(account, registry.now());
+        if is_from_nobody(&inbound) {
+            let command = Command::of(registry, &inbound).await;
+            let is_an_answer = matches!(command, Ok(Some(Command::Answer { .. })));
+            return replies::turn_nobody_away(&inbound, is_an_answer, &style);
+        }
+        let exchange = Exchange {
+            registry,
+            access: &*self.access,
+            launcher: self.launcher.as_deref(),
+            inbound: &inbound,
+            permission: self.access.permission(&inbound).await,
+            scope: Scope::of(&inbound, registry.settings()),
+            is_operator: registry.chats().is_from_operator(&inbound),
+            style: &style,
+        };
+        if exchange.permission == Permission::Denied && !exchange.is_requesters_answer().await {
+            return replies::turn_away(&inbound, &*self.access, &style);
+        }
+        self.remember(&inbound).await;
+        exchange.respond().await.unwrap_or_else(|error| {
+            // A fault's text names paths on this machine, which are not the chat's business.
+            if matches!(error, Error::Unavailable(_)) {
+                tracing::error!("cannot answer in {}: {error}", inbound.conversation);
+                return exchange.aside(phrase!("chat-unavailable"));
+            }
+            Reply::Private(style.word(&error.text()))
+        })
+    }
+
+    async fn owns_button(&self, press: &Inbound) -> bool {
+        match &press.request {
+            Request::Button(action) => command::is_our_button(&self.registry, press, action).await,
+            _ => false,
+        }
+    }
+
+    fn words(&self, account: &Account) -> Words {
+        self.registry.settings().account(account).words
+    }
+
+    async fn welcomes(&self, invitation: &Inbound) -> bool {
+        !is_from_nobody(invitation) && self.access.permission(invitation).await == Permission::Act
+    }
+
+    async fn position(&self, account: &Account) -> Result<Option<String>> {
+        self.registry.chats().position(account).await
+    }
+
+    async fn keep_position(&self, account: &Account, position: String) -> Result<()> {
+        self.registry.chats().keep_position(account, position).await
+    }
+}
+
+/// One request, and all that its reply depends on.
+struct Exchange<'a> {
+    registry: &'a Registry,
+    access: &'a dyn Access,
+    launcher: Option<&'a dyn Launcher>,
+    inbound: &'a Inbound,
+    permission: Permission,
+    scope: Scope,
+    is_operator: bool,
+    style: &'a Style,
+}
+
+impl Exchange<'_> {
+    async fn respond(&self) -> Result<Reply> {
+        let inbound = self.inbound;
+        // The adapter has no form to open.
+        if matches!(&inbound.request, Request::Button(action) if action == Button::REPLY) {
+            return Ok(self.aside(phrase!("answer-by-reply")));
+        }
+        let Some(command) = Command::of(self.registry, inbound).await? else {
+            return Ok(match inbound.request {
+                Request::Reply { .. } if inbound.needs_answer => {
+                    self.aside(phrase!("answer-no-question"))
+                }
+                _ => Reply::Silence,
+            });
+        };
+        if command.acts() {
+            if !self.is_first_delivery().await? {
+                return Ok(Reply::Silence);
+            }
+            let age = inbound.sent_at.map(|sent| self.registry.now().since(sent));
+            if age > Some(MAX_AGE_TO_ACT) {
+                return Err(Error::refused(phrase!("stored-too-old")));
+            }
+        }
+        if command.lists() {
+            self.permit(Action::List).await?;
+        }
+        self.carry_out(command).await
+    }
+
+    async fn carry_out(&self, command: Command) -> Result<Reply> {
+        let Self {
+            registry,
+            inbound,
+            style,
+            ..
+        } = *self;
+        let (tasks, jobs, chats) = (registry.tasks(), registry.jobs(), registry.chats());
+        let reach = (!self.is_operator).then(|| self.scope.clone());
+        Ok(match command {
+            Command::Board { offset } => {
+                self.show(chats.board(self.scope.clone(), offset).await?)
+                    .await
+            }
+            Command::EveryChat { offset } if self.is_operator => {
+                self.show(chats.board_of_every_chat(offset).await?).await
+            }
+            Command::EveryChat { .. } => {
+                return Err(Error::refused(phrase!("stored-operators-only")));
+            }
+            Command::Status => {
+                let snapshot = chats.snapshot(self.scope.clone()).await?;
+                let hidden = self.hidden(snapshot.focus.as_slice()).await;
+                Reply::Post(snapshot.message_without(&hidden, style))
+            }
+            Command::Id => Reply::Post(replies::identity(inbound, &self.scope, style)),
+            // No button of ours asks for help.
+            Command::Help if self.is_press() => Reply::Silence,
+            Command::Help => Reply::Post(replies::help(
+                self.launcher.is_some(),
+                self.is_operator,
+                style,
+            )),
+            Command::Show(id) => {
+                let task = self.task(&id).await?;
+                self.permit(Action::Show(&task)).await?;
+                let is_brief = !self.may(Action::Logs(&task)).await;
+                self.in_place(view::details(&task, &style.clone().brief_if(is_brief)))
+            }
+            Command::Children { parent, offset } => {
+                let task = self.task(&parent).await?;
+                self.permit(Action::Show(&task)).await?;
+                let parent = self.lookup(task.task_id.as_str());
+                self.show(chats.board_of_children(parent, offset).await?)
+                    .await
+            }
+            Command::Read { task, page } => {
+                let task = self.task(&task).await?;
+                self.permit(Action::Show(&task)).await?;
+                self.permit(Action::Logs(&task)).await?;
+                let nothing = || Error::NotFound(phrase!("stored-nothing-to-read").into());
+                Reply::Post(view::result_page(&task, page, style).ok_or_else(nothing)?)
+            }
+            Command::Logs(id) => Reply::Post(self.logs(&self.task(&id).await?).await?),
+            Command::Cancel(id) => {
+                let task = tasks.get_active(self.lookup(&id)).await?;
+                self.permit(Action::Cancel(&task)).await?;
+                let done = tasks.cancel_by(&task.task_id, Some(&inbound.who())).await?;
+                replies::cancelled(registry, &done, inbound, style).await
+            }
+            Command::Notify(id, policy) => {
+                let task = self.task(&id).await?;
+                self.permit(Action::Notify(&task)).await?;
+                tasks.set_policy(&task.task_id, policy).await?;
+                let changed = phrase!(
+                    "policy-changed",
+                    title = task.title(),
+                    policy = policy.as_str()
+                );
+                Reply::Post(Message::plain(style.say(changed)))
+            }
+            Command::Answer { lookup, choice } => self.answer(&lookup, choice).await?,
+            Command::Start(work) => self.start(work).await?,
+            Command::Continue { lookup, prompt } => {
+                let task = self.task(&lookup).await?.task_id;
+                self.start(Work::Continue { task, prompt }).await?
+            }
+            Command::Jobs { offset } => {
+                self.in_place(jobs.board(reach, offset).await?.message(style))
+            }
+            Command::Pause(text) => {
+                let (job, length) = command::job_and_length(registry, &text, reach).await?;
+                self.permit(Action::Pause(&job)).await?;
+                Reply::Post(jobs.pause(&job.name, length).await?.switched(style))
+            }
+            Command::Resume(name) => {
+                let job = jobs.find(&name, reach).await?;
+                self.permit(Action::Pause(&job)).await?;
+                Reply::Post(jobs.resume(&job.name).await?.switched(style))
+            }
+        })
+    }
+
+    async fn show(&self, board: Board) -> Reply {
+        let hidden = self.hidden(&board.tasks).await;
+        self.in_place(board.message_without(&hidden, self.style))
+    }
+
+    /// Whatever a task has said is its output, wherever it is shown. A flow has no requester.
+    async fn hidden(&self, tasks: &[Task]) -> Hidden {
+        let mut hidden = Hidden {
+            tasks: Vec::new(),
+            flows: self.permission < Permission::Act,
+        };
+        for task in tasks {
+            if !self.may(Action::Logs(task)).await {
+                hidden.tasks.push(task.task_id.clone());
+            }
+        }
+        hidden
+    }
+
+    async fn logs(&self, task: &Task) -> Result<Message> {
+        let Self {
+            registry,
+            inbound,
+            style,
+            ..
+        } = *self;
+        self.permit(Action::Logs(task)).await?;
+        if !style.is_detailed() {
+            return Err(Error::refused(phrase!("stored-logs-hidden")));
+        }
+        let output = registry.tasks().log_tail(task).await.unwrap_or_default();
+        let account = registry.settings().account(&inbound.account);
+        let (message, owes_file) =
+            replies::output(task, &output, account.capabilities.files, style);
+        if owes_file && self.is_first_delivery().await? {
+            let (to, account) = (inbound.conversation.clone(), inbound.account.id.clone());
+            registry.attachments().send_log(task, to, account).await?;
+        }
+        Ok(message)
+    }
+
+    async fn start(&self, work: Work) -> Result<Reply> {
+        self.permit(Action::Start(&work)).await?;
+        let nothing = || Error::refused(phrase!("stored-starts-nothing"));
+        let inbound = self.inbound.clone();
+        let launch = Launch {
+            work,
+            user: inbound.user,
+            account: inbound.account,
+            conversation: inbound.conversation,
+            message_id: inbound.message_id,
+            session: self.scope.session().clone(),
+        };
+        let id = self.launcher.ok_or_else(nothing)?.launch(launch).await?;
+        // Where a command needs no answer of its own, the live card is enough.
+        Ok(match inbound.needs_answer {
+            true => replies::started(self.registry, &id, self.style).await,
+            false => Reply::Silence,
+        })
+    }
+
+    async fn answer(&self, lookup: &str, choice: Choice) -> Result<Reply> {
+        let (questions, inbound) = (self.registry.questions(), self.inbound);
+        let Some((question, task)) = questions.asked_in(inbound, lookup).await? else {
+            return Ok(self.aside(phrase!("answer-no-question")));
+        };
+        if !self.may(Action::Answer(&task, &question)).await {
+            return Ok(self.aside(phrase!("answer-not-allowed")));
+        }
+        // A command can name a task, so one that comes again or comes late could meet that task's next question.
+        if matches!(inbound.request, Request::Tasks(_)) {
+            if !self.is_first_delivery().await? {
+                return Ok(Reply::Silence);
+            }
+            let names_it =
+                (question.question_id.as_str()).starts_with(&lookup.to_ascii_lowercase());
+            // Platforms date a message to the second.
+            let is_older = |sent| question.asked_at.since(sent).as_secs() > 0;
+            if !names_it && inbound.sent_at.is_some_and(is_older) {
+                return Ok(self.aside(phrase!("answer-not-shown")));
+            }
+        }
+        questions.answer_in_chat(inbound, question, choice).await
+    }
+
+    /// Whether this answers a question as its task's requester, who needs no other right for that.
+    async fn is_requesters_answer(&self) -> bool {
+        let Ok(Some(Command::Answer { lookup, .. })) =
+            Command::of(self.registry, self.inbound).await
+        else {
+            return false;
+        };
+        match self
+            .registry
+            .questions()
+            .asked_in(self.inbound, &lookup)
+            .await
+        {
+            Ok(Some((question, task))) => self.may(Action::Answer(&task, &question)).await,
+            _ => false,
+        }
+    }
+
+    async fn may(&self, action: Action<'_>) -> bool {
+        self.access
+            .allows(self.inbound, self.permission, action)
+            .await
+    }
+
+    async fn permit(&self, action: Action<'_>) -> Result<()> {
+        if self.may(action).await {
+            return Ok(());
+        }
+        let user = self.inbound.user.as_str();
+        Err(Error::refused(match action {
+            _ if !self.access.is_from_config() => phrase!("stored-not-allowed"),
+            Action::Logs(_) => phrase!("stored-not-your-output", user = user),
+            _ => phrase!("stored-look-only", user = user),
+        }))
+    }
+
+    /// Only an operator can name another chat's task.
+    fn lookup(&self, id: &str) -> Lookup {
+        match self.is_operator {
+            true => Lookup::from(id),
+            false => Lookup::from(id).within(&self.scope),
+        }
+    }
+
+    async fn task(&self, id: &str) -> Result<Task> {
+        Ok(self.registry.tasks().get(self.lookup(id)).await?.task)
+    }
+
+    async fn is_first_delivery(&self) -> Result<bool> {
+        self.registry.chats().is_first_delivery(self.inbound).await
+    }
+
+    fn is_press(&self) -> bool {
+        matches!(self.inbound.request, Request::Button(_))
+    }
+
+    /// A press changes the message that its button is on.
+    fn in_place(&self, message: Message) -> Reply {
+        match self.is_press() {
+            true => Reply::Replace(message),
+            false => Reply::Post(message),
+        }
+    }
+
+    fn aside(&self, words: Phrase) -> Reply {
+        Reply::Private(self.style.say(words))
+    }
+}
+
+/// Requests are handled side by side. This has a queue for each conversation in which some must keep their order.
+#[derive(Default)]
+struct Turns(Mutex<HashMap<Target, Weak<Queue<()>>>>);
+
+impl Turns {
+    /// Waits until everyone who asked earlier in `conversation` has dropped their turn.
+    async fn take(&self, conversation: &Target) -> OwnedMutexGuard<()> {
+        self.queue_of(conversation).lock_owned().await
+    }
+
+    fn queue_of(&self, conversation: &Target) -> Arc<Queue<()>> {
+        let mut queues = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        queues.retain(|_, queue| queue.strong_count() > 0);
+        let known = queues.entry(conversation.clone()).or_default();
+        let queue = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&queue);
+        queue
+    }
+}

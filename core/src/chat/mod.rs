@@ -200,9 +200,8 @@ impl ChatService<'_> {
     /// As [`Self::board`], of every chat. It is for operators alone.
     pub async fn board_of_every_chat(self, offset: usize) -> Result<Board> {
         let read = self.0.store().read(move |db| {
-            let (mut tasks, truncated) = task::sql::visible_anywhere(db)?;
-            tasks.retain(rules::has_a_row);
-            rules::sort(&mut tasks);
+            let (tasks, truncated) = task::sql::visible_anywhere(db)?;
+            let tasks = rules::rows(tasks);
             Ok(Board {
                 late_jobs: job::service::views(db, job::sql::late(db)?)?,
                 view: View::EveryChat,
@@ -253,10 +252,8 @@ impl ChatService<'_> {
 }
 
 fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
-    let (mut tasks, truncated) = task::sql::visible(db, scope)?;
-    tasks.retain(rules::has_a_row);
-    rules::sort(&mut tasks);
-    Ok((tasks, truncated))
+    let (tasks, truncated) = task::sql::visible(db, scope)?;
+    Ok((rules::rows(tasks), truncated))
 }
 
 /// Only the newest tasks are read, and so a wide tree's may be there without it.

@@ -107,7 +107,12 @@ pub(super) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapsho
     }
 }
 
-/// What was said of a job is not one more task, unless it has yet to arrive: the job's own row says how it stands.
-pub(super) fn has_a_row(task: &Task) -> bool {
-    task.is_undelivered() || task.alert.as_ref().is_none_or(|it| it.job().is_none())
+/// The tasks that get a row, in order. What was said of a job is not one more task, unless it has yet to arrive: the
+/// job's own row says how it stands.
+pub(super) fn rows(mut tasks: Vec<Task>) -> Vec<Task> {
+    tasks.retain(|task| {
+        task.is_undelivered() || task.alert.as_ref().is_none_or(|it| it.job().is_none())
+    });
+    sort(&mut tasks);
+    tasks
 }

@@ -6,7 +6,6 @@ pub(crate) mod rules;
 pub(crate) mod sql;
 pub(crate) mod words;
 
-use std::ops::Deref;
 use std::time::Duration;
 
 use macro_rules_attribute::apply;
@@ -120,18 +119,11 @@ pub struct Question {
 }
 
 /// Some of a question's answers, in the order that its asker gave them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Deref)]
+#[deref(forward)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(feature = "openapi", schema(value_type = Vec<String>))]
 pub struct Options(pub(crate) Vec<Text>);
-
-impl Deref for Options {
-    type Target = [Text];
-
-    fn deref(&self) -> &[Text] {
-        &self.0
-    }
-}
 
 /// What each of a question's messages holds. The last has the buttons.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::de::value::MapAccessDeserializer;
@@ -55,8 +55,10 @@ pub enum Argument {
 ///
 /// It reads, compares and serializes as a string, in which taskbell's sentences are English. It also knows which parts
 /// those are, so that each chat gets them in its own language. Text made from a string is never translated.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Deref, derive_more::Display)]
+#[display("{english}")]
 pub struct Text {
+    #[deref(forward)]
     english: String,
     phrases: Phrases,
 }
@@ -383,23 +385,9 @@ impl utoipa::PartialSchema for Text {
 #[cfg(feature = "openapi")]
 impl utoipa::ToSchema for Text {}
 
-impl Deref for Text {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.english
-    }
-}
-
 impl AsRef<str> for Text {
     fn as_ref(&self) -> &str {
         self
-    }
-}
-
-impl fmt::Display for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.english.fmt(f)
     }
 }
 

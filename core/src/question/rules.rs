@@ -64,7 +64,7 @@ impl NewQuestion {
             )));
         }
         let mut labels = self.options.iter().chain(&self.denials);
-        Ok(labels.try_for_each(|option| check_size("option", option, limits::NAME))?)
+        labels.try_for_each(|option| check_size("option", option, limits::NAME))
     }
 
     fn check_sense(&self) -> Result<()> {

@@ -300,8 +300,10 @@ pub(super) async fn remote(app: &App) -> Finding {
         return cut_off("remote", "its daemon", &fault, REMEDY);
     }
     // Every scope may list.
-    let mut one = Filter::default();
-    one.limit = Some(1);
+    let one = Filter {
+        limit: Some(1),
+        ..Filter::default()
+    };
     match async { anyhow::Ok(app.ledger()?.call::<ListTasks>((), one).await?) }.await {
         Ok(_) => Finding::ok("remote", "its daemon answers, and takes the token"),
         Err(error) => Finding::fault("remote", error, REMEDY),

@@ -57,11 +57,16 @@ impl Listing for ListArgs {
         from: Option<Cursor>,
         wanted: usize,
     ) -> Result<Rows<Task>> {
-        let mut filter = Filter::default();
-        (filter.runtime, filter.status, filter.job) = (self.runtime, self.status, self.job.clone());
-        filter.requester_user_id.clone_from(&self.requester);
-        filter.parent_task_id.clone_from(&self.parent);
-        (filter.cursor, filter.limit) = (from, Some(wanted));
+        let filter = Filter {
+            runtime: self.runtime,
+            status: self.status,
+            job: self.job.clone(),
+            requester_user_id: self.requester.clone(),
+            parent_task_id: self.parent.clone(),
+            cursor: from,
+            limit: Some(wanted),
+            ..Filter::default()
+        };
         let page = ledger.call::<ListTasks>((), filter).await?;
         Ok((page.tasks, page.next_cursor))
     }

@@ -324,8 +324,10 @@ impl Terminal<'_> {
             account,
         }: RetryArgs,
     ) -> Result<()> {
-        let mut redirect = Redirect::default();
-        (redirect.to, redirect.account_id) = (to, account);
+        let redirect = Redirect {
+            to,
+            account_id: account,
+        };
         let batch = BatchRetry {
             tasks: stuck.named(),
             all: stuck.all,

@@ -86,8 +86,10 @@ impl Action {
                 "Sending it again.".into()
             }
             Self::Redirect { id, to } => {
-                let mut redirect = outbox::Redirect::default();
-                redirect.to = Some(text::bare(&to).parse()?);
+                let redirect = outbox::Redirect {
+                    to: Some(text::bare(&to).parse()?),
+                    account_id: None,
+                };
                 outbox.retry(the_task(id), redirect).await?;
                 format!("Sending it to {to}.")
             }

@@ -65,13 +65,15 @@ struct Row {
 impl Choice {
     fn filter(&self) -> Result<Filter> {
         let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-        let mut filter = Filter::default();
-        filter.status = given(&self.status).map(|it| it.parse()).transpose()?;
-        filter.runtime = given(&self.runtime).map(|it| it.parse()).transpose()?;
-        filter.cursor = given(&self.cursor).map(|it| it.parse()).transpose()?;
-        (filter.job, filter.parent_task_id, filter.limit) =
-            (given(&self.job), given(&self.parent), Some(ROWS));
-        Ok(filter)
+        Ok(Filter {
+            status: given(&self.status).map(|it| it.parse()).transpose()?,
+            runtime: given(&self.runtime).map(|it| it.parse()).transpose()?,
+            cursor: given(&self.cursor).map(|it| it.parse()).transpose()?,
+            job: given(&self.job),
+            parent_task_id: given(&self.parent),
+            limit: Some(ROWS),
+            ..Filter::default()
+        })
     }
 
     fn span(&self) -> Result<Duration> {

@@ -262,7 +262,7 @@ fn change_line(
     };
     let outcome = match kind {
         ChangeKind::Created | ChangeKind::Started => None,
-        ChangeKind::Notice => Some(task.delivery_status.to_string()),
+        ChangeKind::Delivery => Some(task.delivery_status.to_string()),
         _ => Some(format!("{}{}", status_name(task), words::gist(task))),
     };
     format!(

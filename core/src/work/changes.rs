@@ -29,7 +29,7 @@ pub enum ChangeKind {
     /// It ended, or turned out to have ended otherwise.
     Ended,
     /// Its delivery status changed.
-    Notice,
+    Delivery,
     /// Its policy, route or files changed, or it was dismissed.
     Updated,
     /// Some changes can no longer be had, so read afresh whatever you keep. It has no task.

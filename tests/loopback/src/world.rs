@@ -120,7 +120,7 @@ pub(crate) struct Room {
 }
 
 #[derive(Default)]
-pub(crate) struct Notice {
+pub(crate) struct Delivery {
     pub sent: Option<Instant>,
     pub acknowledged_after: Option<Duration>,
 }
@@ -154,7 +154,7 @@ pub(crate) struct World {
     pub said: HashSet<(String, String)>,
     pub calls: Vec<Call>,
     pub rules: Vec<Rule>,
-    pub deliveries: HashMap<u64, Notice>,
+    pub deliveries: HashMap<u64, Delivery>,
     pub links: Links,
     /// The conversation of each Telegram button press that awaits its answer, and its delivery.
     pub presses: HashMap<String, (Chat, u64)>,
@@ -296,7 +296,7 @@ impl World {
             bot,
             number,
         };
-        self.deliveries.insert(number, Notice::default());
+        self.deliveries.insert(number, Delivery::default());
         self.bots[bot].queue.push_back(event.clone());
         event
     }
@@ -310,7 +310,7 @@ impl World {
     }
 
     pub fn acknowledge(&mut self, number: u64) {
-        if let Some(Notice {
+        if let Some(Delivery {
             sent: Some(sent),
             acknowledged_after,
         }) = self.deliveries.get_mut(&number)

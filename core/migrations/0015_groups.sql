@@ -72,6 +72,7 @@ CREATE INDEX siblings_at_work ON task_runs (sibling_key) WHERE sibling_key NOT N
 CREATE INDEX siblings_by_state ON deliveries (sibling_key, state) WHERE sibling_key NOT NULL;
 CREATE INDEX siblings_unheard ON inbox_events (sibling_key)
 WHERE sibling_key NOT NULL AND remaining IS NULL AND acknowledged_at IS NULL;
+CREATE INDEX inbox_answers ON inbox_events (agent_id, acknowledged_at, delivery_id) WHERE answer NOT NULL;
 
 DROP INDEX deliveries_by_teller;
 CREATE INDEX deliveries_by_teller ON deliveries (told_by, state) WHERE told_by IS NOT NULL;

@@ -6,10 +6,10 @@
 use std::time::Duration;
 
 use super::{Event, EventKind, StoredEvent, add_event, sql};
-use crate::base::{Result, TaskId};
+use crate::base::{Result, TaskId, Timestamp};
 use crate::db::Db;
 use crate::job;
-use crate::notice::{self, Notice, State};
+use crate::notice::{self, Kind, Notice, State};
 use crate::task::{self, Task};
 use crate::view::{self, Style};
 
@@ -32,10 +32,11 @@ pub(super) fn give(db: &Db<'_>, stored: Vec<StoredEvent>) -> Result<Vec<Event>> 
             }
             if !results.is_empty() {
                 let all = Vec::from_iter(results.iter().chain([&task]));
-                let roundup = view::roundup(&all, 0, &Style::unrestricted(db.now));
+                let roundup = view::roundup(db, &all, 0, &Style::unrestricted(db.now))?;
                 text = format!("{text}\n\n{roundup}");
             }
-            results.extend(task::sql::spoken_for(db, &task)?);
+            let below = (results.iter().chain([&task])).map(|it| task::sql::spoken_for(db, it));
+            results.extend(below.collect::<Result<Vec<_>>>()?.concat());
             results.sort_by_key(Task::went_well);
             results.truncate(MAX_RESULTS);
         }
@@ -103,8 +104,13 @@ pub(super) fn are_more_to_come(db: &Db<'_>, event: &StoredEvent) -> Result<bool>
 pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<()> {
     // An agent that works on several events at once may have answered the last one first.
     if let Some(last) = notice.told_by.clone()
-        && is_answered(&notice::sql::of_task(db, &last)?)
+        && let of_last = notice::sql::of_task(db, &last)?
+        && is_answered(&of_last)
     {
+        let was_silent = of_last.iter().all(|it| it.kind != Kind::Reply);
+        if was_silent && is_owed_to_chat(task) {
+            return tell_chat(db, task, notice);
+        }
         include(db, notice, &last)?;
         return settle(db, &last);
     }
@@ -114,6 +120,25 @@ pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
         State::PassedOver,
         task.conversation.as_ref().map(|_| deadline),
     );
+    db.wakes.work();
+    notice::sql::save(db, &mut notice)
+}
+
+fn is_owed_to_chat(task: &Task) -> bool {
+    task.needs_attention() && task.conversation.is_some()
+}
+
+/// Whether silence about `last` would hide a failure among the results that were passed over for its sake.
+pub(super) fn silence_would_hide(db: &Db<'_>, last: &Task) -> Result<bool> {
+    let passed_over = notice::sql::told_with(db, &last.task_id, &[State::PassedOver])?;
+    Ok(!passed_over.is_empty() && passed_over.iter().chain([last]).any(is_owed_to_chat))
+}
+
+/// Sends our own message in place of the agent's.
+pub(super) fn tell_chat(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<()> {
+    notice.brief = notice::rules::is_for_a_group(task);
+    notice.told_by = None;
+    notice::rules::address(&mut notice, task, db.now);
     db.wakes.work();
     notice::sql::save(db, &mut notice)
 }
@@ -182,18 +207,19 @@ pub(crate) fn review(db: &Db<'_>, task: &Task) -> Result<()> {
     Ok(())
 }
 
-/// The time to answer for `notice` is up. It waits on for its siblings, or goes to the chat for all that have ended.
-pub(crate) fn fall_back(db: &Db<'_>, task: &Task, notice: &mut Notice) -> Result<()> {
+/// The time to answer for `notice` is up. It waits on, or goes to the chat for all of its siblings that have ended.
+pub(crate) fn fall_back(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<()> {
+    let at_the_latest = notice.created_at + db.settings.drain_deadline;
+    if db.now < at_the_latest
+        && let Some(later) = worth_waiting_until(db, task, &notice)?
+    {
+        notice.due_at = Some(later.min(at_the_latest));
+        return notice::sql::save(db, &mut notice);
+    }
     if let Some(key) = &task.sibling_key {
-        let at_the_latest = notice.created_at + db.settings.drain_deadline;
-        if db.now < at_the_latest && notice::sql::any_after(db, key, notice)? {
-            let pause = db.settings.handoff_deadline.max(Duration::from_secs(1));
-            notice.due_at = Some(at_the_latest.min(db.now + pause));
-            return Ok(());
-        }
         // The reply to its last sibling may have covered it, though the agent never said so.
-        if let Some(last) = notice.told_by.take()
-            && is_answered(&notice::sql::of_task(db, &last)?)
+        if let Some(last) = &notice.told_by
+            && is_answered(&notice::sql::of_task(db, last)?)
         {
             notice.uncertain_since = Some(db.now);
         }
@@ -203,7 +229,20 @@ pub(crate) fn fall_back(db: &Db<'_>, task: &Task, notice: &mut Notice) -> Result
             }
         }
     }
-    notice.brief = notice::rules::is_for_a_group(task);
-    notice::rules::address(notice, task, db.now);
-    Ok(())
+    tell_chat(db, task, notice)
+}
+
+/// There is reason to wait while a sibling is still to come, and while the agent works its way towards `notice`.
+fn worth_waiting_until(db: &Db<'_>, task: &Task, notice: &Notice) -> Result<Option<Timestamp>> {
+    let patience = db.settings.handoff_deadline.max(Duration::from_secs(1));
+    if let Some(key) = &task.sibling_key
+        && notice::sql::any_after(db, key, notice)?
+    {
+        return Ok(Some(db.now + patience));
+    }
+    let Some(owner) = &task.owner_key else {
+        return Ok(None);
+    };
+    let answered_at = sql::last_answer_before(db, &owner.agent(), notice, db.now - patience)?;
+    Ok(answered_at.map(|at| at + patience))
 }

@@ -108,6 +108,19 @@ pub(crate) fn has_read_after(db: &Db<'_>, agent: &AgentId, time: Timestamp) -> R
     db.exists(sql, (agent, time))
 }
 
+/// When the agent last answered an event that is older than `notice`, if that was after `since`.
+pub(super) fn last_answer_before(
+    db: &Db<'_>,
+    agent: &AgentId,
+    notice: &Notice,
+    since: Timestamp,
+) -> Result<Option<Timestamp>> {
+    let sql = "SELECT acknowledged_at FROM inbox_events INDEXED BY inbox_answers
+               WHERE agent_id = ?1 AND answer NOT NULL AND acknowledged_at > ?2 AND delivery_id < ?3
+               ORDER BY acknowledged_at DESC LIMIT 1";
+    db.value(sql, (agent, since, notice.id))
+}
+
 /// When [`hand_out`] next has something.
 pub(super) fn next_due(db: &Db<'_>, agent: &AgentId) -> Result<Option<Timestamp>> {
     db.value(

@@ -300,27 +300,33 @@ pub(crate) fn depth(db: &Db<'_>) -> Result<Depth> {
 const AT_WORK: &str = "task_runs INDEXED BY siblings_at_work WHERE sibling_key = ?1 AND active AND delivery_status = 'pending'";
 const NOT_ROUTED: &str = "deliveries INDEXED BY siblings_by_state WHERE sibling_key = ?1 AND state IN ('new', 'draining')";
 const NOT_GIVEN: &str = "inbox_events INDEXED BY siblings_unheard WHERE sibling_key = ?1 AND remaining IS NULL AND acknowledged_at IS NULL";
+const UNHEARD: &[&str] = &[AT_WORK, NOT_ROUTED, NOT_GIVEN];
 const UNANSWERED: &str =
     "INDEXED BY siblings_by_state WHERE sibling_key = ?1 AND state IN ('session', 'passed_over')";
 
 /// How many of their results the agent has yet to be given.
 pub(crate) fn unheard_siblings(db: &Db<'_>, key: &str) -> Result<u64> {
-    count_siblings(db, key, &[AT_WORK, NOT_ROUTED, NOT_GIVEN])
+    count_siblings(db, key, UNHEARD, None)
 }
 
 pub(crate) fn any_unheard(db: &Db<'_>, key: &str) -> Result<bool> {
-    any_sibling(db, key, &[AT_WORK, NOT_ROUTED, NOT_GIVEN])
+    Ok(count_siblings(db, key, UNHEARD, Some(1))? > 0)
+}
+
+pub(crate) fn several_unheard(db: &Db<'_>, key: &str) -> Result<bool> {
+    Ok(count_siblings(db, key, UNHEARD, Some(2))? > 1)
 }
 
 /// How many have yet to end, and will be announced.
 pub(crate) fn siblings_at_work(db: &Db<'_>, key: &str) -> Result<u64> {
-    count_siblings(db, key, &[AT_WORK])
+    count_siblings(db, key, &[AT_WORK], None)
 }
 
 /// Whether a result is still to come, or has gone to the agent after `notice` and has no answer yet.
 pub(crate) fn any_after(db: &Db<'_>, key: &str, notice: &Notice) -> Result<bool> {
     let newest = newest_in(db, key, State::Session)?;
-    Ok(newest.is_some_and(|it| it.id > notice.id) || any_sibling(db, key, &[AT_WORK, NOT_ROUTED])?)
+    Ok(newest.is_some_and(|it| it.id > notice.id)
+        || count_siblings(db, key, &[AT_WORK, NOT_ROUTED], Some(1))? > 0)
 }
 
 pub(crate) fn newest_in(db: &Db<'_>, key: &str, state: State) -> Result<Option<Notice>> {
@@ -328,9 +334,10 @@ pub(crate) fn newest_in(db: &Db<'_>, key: &str, state: State) -> Result<Option<N
     Ok(db.rows(clause, (key, state))?.pop())
 }
 
-/// The notices that are with the agent, or that it has passed over.
+/// The notices that are with the agent, or that it has passed over: as many as one message may stand for, since they
+/// are all settled in one commit.
 pub(crate) fn unanswered_siblings(db: &Db<'_>, key: &str) -> Result<Vec<Notice>> {
-    db.rows(UNANSWERED, [key])
+    db.rows(&format!("{UNANSWERED} LIMIT 1000"), [key])
 }
 
 pub(crate) fn any_unanswered(db: &Db<'_>, key: &str) -> Result<bool> {
@@ -351,16 +358,11 @@ pub(crate) fn told_with(db: &Db<'_>, teller: &TaskId, states: &[State]) -> Resul
     found.flatten().collect()
 }
 
-fn count_siblings(db: &Db<'_>, key: &str, sets: &[&str]) -> Result<u64> {
-    let each = |rows| db.count(&format!("SELECT count(*) FROM {rows}"), [key]);
-    sets.iter().map(each).sum()
-}
-
-fn any_sibling(db: &Db<'_>, key: &str, sets: &[&str]) -> Result<bool> {
-    for rows in sets {
-        if db.exists(&format!("SELECT 1 FROM {rows}"), [key])? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+/// With `enough`, each set is counted no further than that.
+fn count_siblings(db: &Db<'_>, key: &str, sets: &[&str], enough: Option<u8>) -> Result<u64> {
+    let each = |rows| match enough {
+        Some(limit) => format!("SELECT count(*) FROM (SELECT 1 FROM {rows} LIMIT {limit})"),
+        None => format!("SELECT count(*) FROM {rows}"),
+    };
+    sets.iter().map(|rows| db.count(&each(rows), [key])).sum()
 }

@@ -285,7 +285,8 @@ fn move_on(db: &Db<'_>, mut notice: Notice, listening: Listening<'_>) -> Result<
             return siblings::review(db, &task);
         }
         (State::Session | State::PassedOver, Some(task)) => {
-            siblings::fall_back(db, &task, &mut notice)?
+            siblings::fall_back(db, &task, notice)?;
+            return notice::sql::refresh_status(db, &task.task_id);
         }
         (_, Some(mut task)) => {
             route(db, &mut task, &mut notice, listening)?;
@@ -338,7 +339,7 @@ fn has_siblings_for_agent(db: &Db<'_>, task: &Task) -> Result<bool> {
     };
     Ok(notice::sql::any_unanswered(db, key)?
         || inbox::sql::has_read_after(db, &owner.agent(), task.created_at - LINGER)?
-            && notice::sql::unheard_siblings(db, key)? > 1)
+            && notice::sql::several_unheard(db, key)?)
 }
 
 fn is_attached(db: &Db<'_>, agent: &AgentId, listening: Listening<'_>) -> Result<bool> {

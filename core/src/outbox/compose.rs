@@ -155,7 +155,7 @@ fn dated(message: Message, first: &Task, kinds: &[Kind], style: &Style) -> Messa
 /// The run of plain results, starting with `head`, that a digest could stand for. Like any message, it pings one
 /// person at most.
 fn backlog(db: &Db<'_>, head: &Notice, account: &AccountSettings) -> Result<Vec<(Notice, Task)>> {
-    let (mut backlog, mut pinged) = (Vec::new(), None);
+    let (mut backlog, mut pinged, mut answers) = (Vec::new(), None, None);
     if view::is_digestible(head) {
         for notice in notice::sql::queued_with(db, head, MAX_DIGESTED)?
             .into_iter()
@@ -168,8 +168,16 @@ fn backlog(db: &Db<'_>, head: &Notice, account: &AccountSettings) -> Result<Vec<
             let Some(task) = task::sql::get(db, &notice.task_id)? else {
                 continue;
             };
-            // Nor for the files that were left out.
-            if task.has_omissions() {
+            // Nor for the files that do not follow it.
+            if task.has_omissions() || notice.brief && !task.attachments().is_empty() {
+                break;
+            }
+            // In a group, each ask gets an answer of its own.
+            let ask = task
+                .asked_by_message()
+                .filter(|_| notice::rules::is_for_a_group(&task))
+                .cloned();
+            if *answers.get_or_insert_with(|| ask.clone()) != ask {
                 break;
             }
             if let Some(target) = &notice.target

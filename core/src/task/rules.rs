@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::phase::{End, Phase};
 use super::{
-    Backing, DeliveryStatus, Ending, Finish, Handle, LateResult, NotifyPolicy, RuntimeKind, Status,
-    Task,
+    Backing, DeliveryStatus, Ending, Finish, Handle, LateResult, NotifyPolicy, Outcome,
+    RuntimeKind, Status, Task,
 };
 use crate::base::{Error, Result, Timestamp};
 use crate::phrase;
@@ -232,10 +232,9 @@ pub(crate) fn speaks_for(ancestor: &Task, descendant: &Task) -> bool {
     ancestor.gathers() && have_one_audience(ancestor, descendant)
 }
 
-/// Whoever asks a task to gather wants to hear of its descendants, even of those that would be silent by default.
+/// Whoever hears of a task that gathers wants to hear of its descendants, even of those that would be silent by default.
 pub(crate) fn follow_gatherer(new: &mut Task, ancestors: &[Task]) {
-    let was_asked_to = |it: &&Task| it.gather == Some(true) && speaks_for(it, new);
-    if let Some(gatherer) = ancestors.iter().find(was_asked_to) {
+    if let Some(gatherer) = ancestors.iter().find(|it| speaks_for(it, new)) {
         new.notify_policy = match gatherer.notify_policy {
             NotifyPolicy::StateChanges => NotifyPolicy::DoneOnly,
             policy => policy,
@@ -263,6 +262,16 @@ pub(crate) fn was_waited_for(ancestor: &Task, descendant: &Task) -> bool {
     descendant
         .ended_at()
         .is_none_or(|end| Some(end) >= ancestor.ended_at())
+}
+
+/// No success mark stands over a descendant that needs attention, even one that was silent or has been told of.
+pub(crate) fn share_trouble(ancestor: &mut Task, descendants: &[Task]) {
+    if let Some(end) = ancestor.end_mut()
+        && end.status == Status::Succeeded
+        && descendants.iter().any(Task::needs_attention)
+    {
+        end.outcome = Some(Outcome::Blocked);
+    }
 }
 
 /// What it said while its descendants were at work was not its result.

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use super::Style;
 use super::phrases::{facts, gist, headline, icon_of, standing};
-use crate::base::TaskId;
+use crate::base::{Result, TaskId};
+use crate::db::Db;
 use crate::message::{Block, Message};
 use crate::notice::{Kind, Notice};
-use crate::task::{Status, Tally, Task};
+use crate::task::{self, Status, Tally, Task};
 use crate::{phrase, text};
 
 /// Whether a line in a digest could stand for the notice.
@@ -72,7 +73,12 @@ pub(crate) fn digest(entries: &[Entry<'_>], style: &Style) -> (Message, HashSet<
 }
 
 /// One message for siblings that their agent did not answer for: how many succeeded, and which did not.
-pub(crate) fn roundup(ended: &[&Task], at_work: u64, style: &Style) -> Message {
+pub(crate) fn roundup(
+    db: &Db<'_>,
+    ended: &[&Task],
+    at_work: u64,
+    style: &Style,
+) -> Result<Message> {
     let succeeded = ended.iter().filter(|task| task.went_well()).count();
     let icon = match (ended.len() - succeeded, at_work) {
         (0, 0) => "✅",
@@ -86,8 +92,11 @@ pub(crate) fn roundup(ended: &[&Task], at_work: u64, style: &Style) -> Message {
         _ => "❌",
     };
     let heading = phrase!("roundup-title", succeeded = succeeded, count = ended.len());
+    let below = ended.iter().map(|task| task::sql::spoken_for(db, task));
+    let below = below.collect::<Result<Vec<_>>>()?.concat();
     let mut named = ended.to_vec();
     named.retain(|task| style.is_detailed() || !task.went_well());
+    named.extend(below.iter().filter(|task| task.needs_attention()));
     named.sort_by_key(|task| (task.went_well(), !task.needs_attention()));
     let to_come = (at_work > 0).then(|| phrase!("roundup-to-come", count = at_work));
     let blocks = [
@@ -95,7 +104,7 @@ pub(crate) fn roundup(ended: &[&Task], at_work: u64, style: &Style) -> Message {
         list(&named, style),
         to_come.map(|it| Block::Note(style.say(it))),
     ];
-    style.message(blocks.into_iter().flatten())
+    Ok(style.message(blocks.into_iter().flatten()))
 }
 
 /// A line for each task. If those do not fit, their titles alone, and then a count of the rest.

@@ -36,11 +36,9 @@ pub(crate) fn notice_in_context(
         let others = notice::sql::told_with(db, &task.task_id, &[State::Included])?;
         if !others.is_empty() {
             let all = Vec::from_iter(others.iter().chain([task]));
-            return Ok(digest::roundup(
-                &all,
-                notice::sql::siblings_at_work(db, key)?,
-                &style,
-            ));
+            let roundup =
+                digest::roundup(db, &all, notice::sql::siblings_at_work(db, key)?, &style)?;
+            return Ok(counting_files(roundup, notice, all, &style));
         }
     }
     let is_result = matches!(notice.kind, Kind::Result | Kind::Recovery);
@@ -53,17 +51,36 @@ pub(crate) fn notice_in_context(
             task::sql::closed_batch(db, task, &HashSet::from([task.task_id.clone()]))?;
     }
     // A task that gathers has its descendants in its summary, where that is shown.
-    if is_result && !style.is_detailed() {
-        background.troubled = task::sql::spoken_for(db, task)?;
-        background.troubled.retain(Task::needs_attention);
-    }
+    let below = match is_result && !style.is_detailed() {
+        true => task::sql::spoken_for(db, task)?,
+        false => Vec::new(),
+    };
+    background.troubled = Vec::from_iter(below.iter().filter(|it| it.needs_attention()).cloned());
     if is_result && task.status().is_called_off() && !task.gathers() {
         let others = task::sql::told_by(db, &task.task_id, MAX_NAMED)?;
         background.also_cancelled = others.iter().map(|it| style.word(&it.title())).collect();
     }
     let style = style.naming_hosts_if(task::sql::ran_elsewhere(db, task)?);
     let message = self::notice(task, notice.kind, &background, &style);
+    let message = counting_files(message, notice, below.iter().chain([task]), &style);
     Ok(continuable(message, task, &style))
+}
+
+/// A brief notice brings none of the files of the `tasks` that it tells of, so it says that there are some.
+fn counting_files<'a>(
+    message: Message,
+    notice: &Notice,
+    tasks: impl IntoIterator<Item = &'a Task>,
+    style: &Style,
+) -> Message {
+    let files = tasks.into_iter().flat_map(Task::attachments);
+    match files.filter(|file| file.kept).count() {
+        count @ 1.. if notice.brief && notice.kind.tells_the_result() => {
+            let note = style.say(phrase!("files-not-shown", count = count));
+            style.extended(message, Block::Note(note))
+        }
+        _ => message,
+    }
 }
 
 const OUTPUT_LINES: usize = 10;

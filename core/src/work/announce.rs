@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::db::Db;
 use crate::inbox::{self, EventKind};
 use crate::notice::{self, Kind, Notice, State};
-use crate::task::{self, DeliveryStatus, Outcome, Status, Task};
+use crate::task::{self, DeliveryStatus, Status, Task};
 use crate::text::Text;
 use crate::{job, limits, view};
 
@@ -204,7 +204,9 @@ fn must_wait(db: &Db<'_>, task: &Task) -> Result<bool> {
 /// Takes the descendants' output into the task's summary. Says whether any of their results is owed to someone.
 fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     let (mut adopted, mut is_owed) = (Vec::new(), false);
-    for other in task::sql::spoken_for(db, task)? {
+    let descendants = task::sql::spoken_for(db, task)?;
+    task::rules::share_trouble(task, &descendants);
+    for other in descendants {
         match notice::sql::of_task(db, &other.task_id)?
             .into_iter()
             .rfind(|notice| notice.kind.tells_the_result())
@@ -217,7 +219,9 @@ fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
                 hand_to(db, &mut notice, task)?;
                 adopted.push(other);
             }
-            None if task::rules::was_waited_for(task, &other) => adopted.push(other),
+            None if other.needs_attention() || task::rules::was_waited_for(task, &other) => {
+                adopted.push(other)
+            }
             _ => {}
         }
     }
@@ -231,15 +235,11 @@ fn hand_to(db: &Db<'_>, notice: &mut Notice, ancestor: &Task) -> Result<()> {
     notice::sql::save(db, notice)
 }
 
-/// Puts the descendants' output into the task's own summary, so that the notice and `show` agree. If one needs
-/// attention, so does the task, even in a notice with no details.
+/// Puts the descendants' output into the task's own summary, so that the notice and `show` agree.
 fn take_in(ancestor: &mut Task, mut descendants: Vec<Task>) {
     let Some(end) = ancestor.end_mut().filter(|_| !descendants.is_empty()) else {
         return;
     };
-    if end.status == Status::Succeeded && descendants.iter().any(Task::needs_attention) {
-        end.outcome = Some(Outcome::Blocked);
-    }
     descendants.sort_by_key(|other| (!other.needs_attention(), other.ended_at()));
     let mut lines: Vec<Text> = descendants.iter().map(view::outcome_line).collect();
     lines.extend(end.take_plain_summary());

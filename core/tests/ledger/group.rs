@@ -27,6 +27,8 @@ struct Ask {
     work: Vec<Work>,
     has_had_silence: bool,
     has_had_reply: bool,
+    /// How many of its tasks the agent has had an event for.
+    events: usize,
     received: Vec<Call>,
 }
 
@@ -36,6 +38,7 @@ struct Work {
     ends_at: u64,
     ending: Ending,
     policy: NotifyPolicy,
+    was_given: bool,
 }
 
 impl Work {
@@ -59,6 +62,7 @@ impl Ask {
             work: Vec::new(),
             has_had_silence: false,
             has_had_reply: false,
+            events: 0,
             received: Vec::new(),
         }
     }
@@ -114,6 +118,7 @@ impl Ask {
                 _ => Ending::Succeeded,
             },
             policy,
+            was_given: false,
         });
     }
 
@@ -133,8 +138,10 @@ impl Ask {
             "{received:#?}"
         );
         let is_owed = self.work.iter().any(Work::is_announced);
+        // An agent may keep quiet about one result, or about successes. It cannot lose a failure among several.
+        let several = self.events > 1 && self.work.iter().any(Work::has_failed);
         assert!(
-            self.has_had_silence || answers.is_empty() != is_owed,
+            self.has_had_silence && !several || answers.is_empty() != is_owed,
             "{received:#?}"
         );
         assert!(received.iter().all(|call| call.to == self.chat));
@@ -166,7 +173,7 @@ impl Agent {
             in_hand: VecDeque::new(),
             pace: [0, 0, 10, 50][rng.usize(..4)],
             free_at: 0,
-            dead: dies_at..dies_at + [0, 20, 200, 10_000][rng.usize(..4)],
+            dead: dies_at..dies_at + [0, 20, 200, 10_000, 10_000][rng.usize(..5)],
         }
     }
 
@@ -191,6 +198,8 @@ impl Agent {
             });
             ask.has_had_silence |= is_last && reply.is_none();
             ask.has_had_reply |= reply.is_some();
+            let own = ask.work.iter_mut().find(|it| it.id == event.task.task_id);
+            ask.events += usize::from(!std::mem::replace(&mut own.unwrap().was_given, true));
             world
                 .registry
                 .inbox()

@@ -206,13 +206,103 @@ async fn a_sibling_that_never_ends_keeps_a_failure_only_until_the_deadline() {
 }
 
 #[tokio::test]
-async fn silence_about_the_last_settles_them_all() {
+async fn silence_about_the_last_settles_them_all_if_they_all_succeeded() {
+    let mut world = with_agent().await;
+    let ids = three_of_anns(&world).await;
+    for id in &ids {
+        world.succeed(id, "found").await;
+        let event = next_event(&mut world).await;
+        answer(&world, event, None).await;
+    }
+    assert_eq!(statuses(&world, &ids).await, [Delivered; 3]);
+    assert_none(world.send_after(mins(60)).await);
+}
+
+#[tokio::test]
+async fn silence_about_the_last_hides_no_failure() {
     let (mut world, ids) = two_passed_over().await;
     world.succeed(&ids[2], "found").await;
     let last = next_event(&mut world).await;
     answer(&world, last, None).await;
+    assert_eq!(statuses(&world, &ids).await, [Pending; 3]);
+    let told = only(world.send().await).text;
+    assert_has(&told, "2 of 3 tasks succeeded\n❌ first");
     assert_eq!(statuses(&world, &ids).await, [Delivered; 3]);
-    assert_none(world.send_after(mins(60)).await);
+}
+
+#[tokio::test]
+async fn silence_about_the_last_hides_no_failure_that_is_acknowledged_after_it() {
+    let mut world = with_agent().await;
+    let failed = world.add(asked(ANN, "failed")).await;
+    world.fail(&failed, "no data").await;
+    world.done(asked(ANN, "other")).await;
+    world.send().await;
+    for event in world.events().await.into_iter().rev() {
+        answer(&world, event, None).await;
+    }
+    assert_has(&only(world.send_for(700).await).text, "❌ failed");
+}
+
+#[tokio::test]
+async fn an_agent_that_works_through_a_queue_is_given_time_for_each_event() {
+    let mut world = with_agent().await;
+    for user in 1..=4 {
+        world.done(asked(user, "work")).await;
+    }
+    world.send().await;
+    let mut events = world.events().await;
+    let never_answered = events.pop().unwrap();
+    for event in events {
+        assert_none(world.send_after(secs(90)).await);
+        answer(&world, event, Some("Done.")).await;
+        assert_eq!(only(world.send().await).text, "Done.");
+    }
+    let told = only(world.send_after(mins(2)).await).text;
+    assert_has(&told, never_answered.task.task_id.short());
+}
+
+#[tokio::test]
+async fn a_failure_below_a_sibling_is_in_the_last_event_and_in_our_message() {
+    let mut world = with_agent().await;
+    let survey = world.add(asked(ANN, "survey").gathering()).await;
+    let other = world.add(asked(ANN, "other")).await;
+    let source = world.add(task(Subagent, "source").under(&survey)).await;
+    world.fail(&source, "no data").await;
+    world.succeed(&survey, "done").await;
+    pass_over(&mut world).await;
+    world.succeed(&other, "done").await;
+    let last = next_event(&mut world).await;
+    assert_eq!(titles(&last.results), ["survey", "source"]);
+    assert_has(&only(world.send_after(mins(2)).await).text, "❌ source");
+}
+
+#[tokio::test]
+async fn a_notice_that_brings_no_files_says_that_there_are_some() {
+    let mut world = with_agent().await;
+    let id = world.add(asked(ANN, "plot")).await;
+    let files = world.attachments();
+    files.add(&id, "secret.png", &b"bytes"[..]).await.unwrap();
+    world.succeed(&id, "done").await;
+    world.send().await;
+    let told = only(world.send_after(mins(2)).await).text;
+    assert_has(&told, "1 file was kept");
+    assert_lacks(&told, "secret.png");
+}
+
+#[tokio::test]
+async fn results_that_pile_up_in_a_group_still_answer_each_ask() {
+    let mut world = World::new();
+    for message in 1..=6 {
+        let new = job("work", GROUP).asked_by(message);
+        world
+            .done(new.with(|new| new.requester_user_id = None))
+            .await;
+    }
+    let calls = world.send_for(60).await.into_iter();
+    assert_eq!(
+        Vec::from_iter(calls.map(|call| call.addressee.reply_to)),
+        Vec::from_iter((1..=6).map(|message| Some(MessageId::new(message))))
+    );
 }
 
 #[tokio::test]
@@ -358,4 +448,29 @@ async fn a_command_that_gathers_tells_of_the_commands_that_it_waited_for() {
         told.starts_with("🚧 release\n❌ upload: failed. no route"),
         "{told}"
     );
+}
+
+#[tokio::test]
+async fn a_task_that_gathers_has_no_success_mark_over_any_failure() {
+    let steps = [
+        task(RuntimeKind::Cli, "upload"),
+        task(RuntimeKind::Cli, "upload").notifying(NotifyPolicy::Silent),
+    ];
+    let parents = [
+        job("release", DM).gathering(),
+        task(RuntimeKind::Cron, "release").to(DM),
+    ];
+    for (step, parent) in (steps.iter()).flat_map(|step| parents.iter().map(move |it| (step, it))) {
+        for goes_on_for in [secs(5), mins(30)] {
+            let mut world = World::new();
+            let parent = world.add(parent.clone()).await;
+            let step = world.add(step.clone().under(&parent)).await;
+            world.fail(&step, "no route").await;
+            let mut told = world.send_after(goes_on_for).await;
+            world.succeed(&parent, "done").await;
+            told.extend(world.send_for(5).await);
+            assert_has(&told[0].text, "❌ upload");
+            assert!(told.pop().unwrap().text.starts_with("🚧 release"));
+        }
+    }
 }

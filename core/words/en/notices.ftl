@@ -107,6 +107,10 @@ button-run-again = Run again
 
 ## Files
 
+files-not-shown = { $count ->
+        [one] 📎 1 file was kept, and is not shown here.
+       *[other] 📎 { $count } files were kept, and are not shown here.
+    }
 files-left-out = Left out: { $names } ({ $why })
 file-delayed = Not sent yet, and still being tried: { $name } ({ $why })
 file-omission = { $reason ->

@@ -141,6 +141,7 @@ button-run-again = Uruchom ponownie
 
 ## Files
 
+files-not-shown = 📎 Zachowane pliki, których tu nie pokazano: { $count }
 files-left-out = Pominięto: { $names } ({ $why })
 file-delayed = Jeszcze nie wysłano, próby trwają: { $name } ({ $why })
 file-omission = { $reason ->

@@ -181,8 +181,8 @@ async fn a_search_goes_on_past_matches_that_its_filter_turns_down() {
         )
         .await;
     let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3500)
-        INSERT INTO task_runs (task_id, runtime, scope_kind, status, delivery_status, notify_policy, created_at, task)
-        SELECT 't' || i, 'cli', 'system', 'succeeded', 'not_applicable', 'silent', i, 'build ' || i FROM n";
+        INSERT INTO task_runs (task_id, runtime, scope_kind, status, delivery_status, notify_policy, created_at, ended_at, task)
+        SELECT 't' || i, 'cli', 'system', 'succeeded', 'not_applicable', 'silent', i, i, 'build ' || i FROM n";
     world.sql().execute_batch(fill).unwrap();
     let mut failed = Filter::default();
     failed.status = Some("failed".parse().unwrap());

@@ -145,3 +145,27 @@ ALTER TABLE task_runs RENAME COLUMN bulletin TO alert;
 
 -- What pings have said while no run was under way. The job's next run starts with it.
 ALTER TABLE jobs ADD COLUMN early_output TEXT;
+
+-- All that a chat has been told of a job's failures is in one row, which now outlasts a recovery.
+ALTER TABLE failing_jobs RENAME TO streaks;
+ALTER TABLE streaks ADD COLUMN recoveries INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE streaks ADD COLUMN flapping INTEGER NOT NULL DEFAULT 0;
+INSERT INTO streaks (job, host, audience, since, failures, recoveries, flapping)
+SELECT name, substr(key, 1, instr(key, ' ') - 1), substr(key, instr(key, ' ') + 1), 0, 0, flap ->> 'recoveries', flap ->> 'is_told'
+FROM (SELECT name, flap, flap ->> 'streak' AS key FROM jobs WHERE json_valid(flap)) WHERE key NOT NULL
+ON CONFLICT DO UPDATE SET recoveries = excluded.recoveries, flapping = excluded.flapping;
+ALTER TABLE jobs DROP COLUMN flap;
+
+-- The code now says which board shows a thread. These are NULL where a task's own session or chat has the board.
+DROP INDEX board_by_owner;
+DROP INDEX board_by_route;
+ALTER TABLE task_runs ADD COLUMN above_owner TEXT;
+ALTER TABLE task_runs ADD COLUMN above_route TEXT;
+UPDATE task_runs SET above_owner = nullif(owner_room, owner_key), above_route = nullif(route_room, conversation)
+WHERE owner_room <> owner_key OR route_room <> conversation;
+ALTER TABLE task_runs DROP COLUMN owner_room;
+ALTER TABLE task_runs DROP COLUMN route_room;
+ALTER TABLE task_runs ADD COLUMN owner_room AS (ifnull(above_owner, owner_key));
+ALTER TABLE task_runs ADD COLUMN route_room AS (ifnull(above_route, conversation));
+CREATE INDEX board_by_owner ON task_runs (owner_room, board_rank) WHERE owner_room IS NOT NULL;
+CREATE INDEX board_by_route ON task_runs (route_room, board_rank) WHERE route_room IS NOT NULL;

@@ -2,6 +2,7 @@
 
 use crate::base::Result;
 use crate::db::Db;
+use crate::notice::Says;
 use crate::notice::{self, Kind};
 use crate::route::Origin;
 use crate::session;
@@ -36,5 +37,5 @@ pub(crate) fn raise(db: &Db<'_>, alert: Alert, route: Origin, is_restored: bool)
     task.delivery_status = DeliveryStatus::Pending;
     task.restored = is_restored;
     task::sql::insert(db, &task)?;
-    notice::sql::add(db, &task, Kind::Result).map(drop)
+    notice::sql::add(db, &task, Says::result(Kind::Result)).map(drop)
 }

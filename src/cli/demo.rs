@@ -210,7 +210,11 @@ impl Tour<'_> {
         loop {
             for task in tasks.list(Default::default()).await?.tasks.iter().take(1) {
                 let mut notices = tasks.get(&task.task_id).await?.deliveries.into_iter();
-                if let Some(id) = notices.find_map(|it| it.message_id.and(it.question_id)) {
+                if let Some(id) = notices.find_map(|it| {
+                    it.question_id()
+                        .cloned()
+                        .filter(|_| it.message_id.is_some())
+                }) {
                     return Ok(id);
                 }
             }

@@ -148,7 +148,7 @@ impl Command {
         let Some(notice) = registry.chats().replied_to(inbound, to).await? else {
             return Ok(None);
         };
-        if let Some(question) = notice.question_id {
+        if let Some(question) = notice.question_id().cloned() {
             return Ok(Some(Self::Answer {
                 lookup: question.to_string(),
                 choice: Choice::Text(text.clone()),

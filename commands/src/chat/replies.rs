@@ -171,7 +171,7 @@ pub(super) async fn started(registry: &Registry, id: &TaskId, style: &Style) -> 
 async fn refusal(registry: &Registry, id: &TaskId) -> Option<String> {
     loop {
         for delivery in registry.tasks().get(id.as_str()).await.ok()?.deliveries {
-            match delivery.state {
+            match delivery.state() {
                 _ if delivery.message_id.is_some() => return None,
                 State::Held | State::Dropped
                     if delivery.attempts > 0 && delivery.last_error.is_some() =>
@@ -214,12 +214,14 @@ async fn is_told_here(registry: &Registry, id: &TaskId, inbound: &Inbound) -> bo
     loop {
         let deliveries = registry.tasks().get(id).await.map(|task| task.deliveries);
         let mut deliveries = deliveries.into_iter().flatten();
-        let Some(notice) = deliveries.rfind(|notice| notice.kind == Kind::Result) else {
+        let Some(notice) = deliveries.rfind(|notice| notice.kind() == Kind::Result) else {
             return false;
         };
-        if notice.state != State::New {
-            let is_on_its_way =
-                matches!(notice.state, State::Pending | State::Sending | State::Sent);
+        if notice.state() != State::New {
+            let is_on_its_way = matches!(
+                notice.state(),
+                State::Pending | State::Sending | State::Sent
+            );
             return is_on_its_way
                 && notice.last_error.is_none()
                 && notice.target.as_ref() == Some(&inbound.conversation);

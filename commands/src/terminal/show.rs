@@ -87,7 +87,7 @@ fn describe(
     fields.add("Title", task.title());
     fields.add("Status", format!("{}{follow_up}", task.status()));
     fields.add_if_any("Cause", task.cause());
-    if let Some(question) = &task.waiting_on() {
+    if let Some(question) = task.waiting_on() {
         let id = question.question_id.short();
         fields.add(
             "Waiting on",
@@ -152,7 +152,7 @@ fn describe(
     fields.add_if_any("Progress", task.progress_summary.as_ref());
     fields.add_if_any("Summary", task.terminal_summary());
     fields.add_if_any("Error", task.error());
-    if let Some(late) = &task.late_result() {
+    if let Some(late) = task.late_result() {
         let heading = Some(format!("{} at {}", late.status, late.ended_at.local()));
         let lines: Vec<_> = [
             heading.as_deref(),
@@ -170,8 +170,8 @@ fn describe(
 
 fn notice(delivery: &Notice, now: Timestamp) -> String {
     let facts = [
-        Some(format!("{}: {}", delivery.kind, delivery.state)),
-        delivery.file.clone(),
+        Some(format!("{}: {}", delivery.kind(), delivery.state())),
+        delivery.file().cloned(),
         delivery
             .target
             .as_ref()
@@ -186,7 +186,7 @@ fn notice(delivery: &Notice, now: Timestamp) -> String {
             .as_ref()
             .map(|id| format!("message {id}")),
         delivery
-            .due_at
+            .due_at()
             .filter(|&at| at > now)
             .map(|at| format!("next in {}", text::duration(at.since(now)))),
         delivery

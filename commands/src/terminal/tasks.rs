@@ -226,7 +226,7 @@ impl Terminal<'_> {
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
         let task = self.attach(task, &gathered.files).await?;
         self.out
-            .answer(args.task.format, &task, |task| match &task.late_result() {
+            .answer(args.task.format, &task, |task| match task.late_result() {
                 Some(late) => format!(
                     "{}, with a late result: {}",
                     words::standing(task),

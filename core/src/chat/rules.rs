@@ -91,13 +91,13 @@ pub(super) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapsho
     let active = count_active(&tasks);
     if active == 0 {
         tasks.retain(|task| task.ended_at() >= Some(recent_since));
-        tasks.sort_by_key(|task| (!task.status().is_failure(), Reverse(task.ended_at())));
+        tasks.sort_by_key(|task| (!task.needs_attention(), Reverse(task.ended_at())));
     } else {
         fold_trees(&mut tasks);
     }
     let recent_failures = tasks
         .iter()
-        .filter(|task| active == 0 && task.status().is_failure())
+        .filter(|task| active == 0 && task.needs_attention())
         .count();
     Snapshot {
         active,

@@ -173,8 +173,8 @@ macro_rules! record {
             }
 
             fn read(row: &mut $crate::db::Reading<'_, '_>) -> rusqlite::Result<Self> {
-                let misfit = |why: $crate::Error| rusqlite::types::FromSqlError::other(why).into();
-                $flat::read(row)?.try_into().map_err(misfit)
+                let misfit = |why| rusqlite::types::FromSqlError::other(why).into();
+                Self::try_from($flat::read(row)?).map_err(misfit)
             }
 
             fn write(&self, values: &mut $crate::db::Writing<'_, '_>) -> rusqlite::Result<()> {

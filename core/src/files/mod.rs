@@ -4,12 +4,14 @@ mod disk;
 pub(crate) mod rules;
 pub(crate) mod sending;
 
+use crate::notice::Says;
+use crate::notice::Stands;
 use tokio::io::AsyncRead;
 
 use crate::base::{AccountId, Error, Result};
 use crate::db::Db;
 use crate::message::{LeftOut, LocalFile, Omission};
-use crate::notice::{self, Kind, State};
+use crate::notice::{self};
 use crate::registry::service;
 use crate::route::Target;
 use crate::task::{self, Lookup, Task};
@@ -95,10 +97,10 @@ impl AttachmentService<'_> {
         let queued = self.0.store().write(move |db| {
             let task = task::sql::find(db, &(&id).into())?;
             draft.place_at(&copies.log_path(&id)).map_err(not_kept)?;
-            let mut row = notice::sql::add(db, &task, Kind::Log)?;
-            row.file = Some(format!("{}.log.txt", id.short()));
+            let name = format!("{}.log.txt", id.short());
+            let mut row = notice::sql::add(db, &task, Says::Log(name))?;
             (row.target, row.account_id) = (Some(to), Some(account));
-            row.enter(State::Pending, Some(db.now));
+            row.stands = Stands::Pending(db.now);
             notice::sql::save(db, &mut row)
         });
         queued.await

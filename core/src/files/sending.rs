@@ -4,6 +4,9 @@ use super::rules;
 use crate::base::Result;
 use crate::db::Db;
 use crate::message::{LeftOut, Message};
+use crate::notice::Hold;
+use crate::notice::Says;
+use crate::notice::Stands;
 use crate::notice::{self, Kind, Notice, State, Track};
 use crate::route::Account;
 use crate::settings::{AccountSettings, Detail};
@@ -15,7 +18,7 @@ const MAX_TOLD_OF: u32 = 200;
 
 /// `notice` has reached its chat, and so the files of each task that it tells of may follow.
 pub(crate) fn after(db: &Db<'_>, task: &Task, notice: &Notice) -> Result<()> {
-    if !notice.kind.tells_the_result() {
+    if !notice.kind().tells_the_result() {
         return Ok(());
     }
     queue_files(db, task)?;
@@ -26,7 +29,7 @@ pub(crate) fn after(db: &Db<'_>, task: &Task, notice: &Notice) -> Result<()> {
         tell_of_omissions(db, &other)?;
     }
     // An agent's own words may not have said what was left out.
-    match notice.kind {
+    match notice.kind() {
         Kind::Reply => tell_of_omissions(db, task),
         _ => Ok(()),
     }
@@ -39,7 +42,7 @@ pub(crate) fn sole_file(
     account: &AccountSettings,
 ) -> Result<Option<String>> {
     let is_in_full = !notice.brief && account.detail == Detail::Full;
-    if !(notice.kind.tells_the_result() && notice.attempts == 0 && is_in_full) {
+    if !(notice.kind().tells_the_result() && notice.attempts == 0 && is_in_full) {
         return Ok(None);
     }
     let task = task::sql::get(db, &notice.task_id)?;
@@ -52,7 +55,8 @@ pub(crate) fn sole_file(
 }
 
 fn has_row(rows: &[Notice], file: &str) -> bool {
-    rows.iter().any(|row| row.file.as_deref() == Some(file))
+    rows.iter()
+        .any(|row| row.file().is_some_and(|it| it == file))
 }
 
 /// Queues each of the task's files that has not been, once the chat has been told of the task.
@@ -66,7 +70,7 @@ pub(super) fn queue_files(db: &Db<'_>, task: &Task) -> Result<()> {
     };
     for file in task.attachments().iter().filter(|file| file.kept) {
         if !has_row(&rows, &file.name) {
-            queue(db, task, &lead, Some(file.name.clone()))?;
+            queue(db, task, &lead, Says::File(file.name.clone()))?;
         }
     }
     Ok(())
@@ -95,22 +99,23 @@ fn tell_of_omissions(db: &Db<'_>, task: &Task) -> Result<()> {
     }
     let rows = notice::sql::of_task(db, &task.task_id)?;
     match lead(db, &rows, |it| it.message_id.is_some())? {
-        Some(lead) if !rows.iter().any(is_afterword) => queue(db, task, &lead, None),
+        Some(lead) if !rows.iter().any(is_afterword) => queue(db, task, &lead, Says::FilesLeftOut),
         _ => Ok(()),
     }
 }
 
 /// The platform will not take the file in `row`. The chat is told why, in words.
 pub(crate) fn refused(db: &Db<'_>, row: &mut Notice) -> Result<()> {
-    let (Some(name), Some(mut task)) = (row.file.clone(), task::sql::get(db, &row.task_id)?) else {
+    let (Some(name), Some(mut task)) = (row.file().cloned(), task::sql::get(db, &row.task_id)?)
+    else {
         return Ok(());
     };
-    if row.kind == Kind::Log {
-        (row.file, row.nonce, row.uncertain_since) = (None, None, None);
-        row.enter(State::Pending, Some(db.now));
+    if row.kind() == Kind::Log {
+        (row.says, row.nonce, row.uncertain_since) = (Says::LogRefused, None, None);
+        row.stands = Stands::Pending(db.now);
         return Ok(());
     }
-    row.enter(State::Dropped, None);
+    row.stands = Stands::Dropped;
     rules::mark_refused(&mut task, &name, row.last_error.clone());
     task::sql::save_files(db, &task)?;
     add_afterword(db, &task, row, &notice::sql::of_task(db, &task.task_id)?)
@@ -118,7 +123,7 @@ pub(crate) fn refused(db: &Db<'_>, row: &mut Notice) -> Result<()> {
 
 /// The file in `row` has failed for too long to hold up others. It goes on being tried, and the chat is told so.
 pub(crate) fn let_others_pass(db: &Db<'_>, row: &mut Notice) -> Result<()> {
-    if row.kind == Kind::Log {
+    if row.kind() == Kind::Log {
         return refused(db, row);
     }
     row.escalated = true;
@@ -139,18 +144,14 @@ pub(crate) fn hold_refused(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     }
     let has_omissions = task.has_omissions();
     for mut row in notice::sql::of_task(db, &task.task_id)? {
-        if row.kind == Kind::File && row.file.as_ref().is_some_and(|name| names.contains(name)) {
-            row.enter(State::Held, None);
-        } else if is_afterword(&row) && matches!(row.state, State::Held | State::Pending) {
+        if matches!(&row.says, Says::File(name) if names.contains(name)) {
+            row.stands = Stands::Held(Hold::Refused);
+        } else if is_afterword(&row) && matches!(row.state(), State::Held | State::Pending) {
             row.message = None;
-            row.enter(
-                if has_omissions {
-                    State::Held
-                } else {
-                    State::Dropped
-                },
-                None,
-            );
+            row.stands = match has_omissions {
+                true => Stands::Held(Hold::Refused),
+                false => Stands::Dropped,
+            };
         } else {
             continue;
         }
@@ -171,15 +172,15 @@ pub(crate) fn message_for(
     let is_overtaken = is_afterword(&row) && stragglers.is_empty() && !task.has_omissions();
     // Or it has been redirected, or the config has changed.
     if is_overtaken || row.brief || account.detail != Detail::Full {
-        row.enter(State::Dropped, None);
+        row.stands = Stands::Dropped;
         notice::sql::save(db, &mut row)?;
         return notice::sql::refresh_status(db, &row.task_id).map(|()| None);
     }
     let style = Style::new(account, db.now);
-    let message = match (&row.file, &row.last_error) {
-        (Some(name), _) => view::caption(task, name, &style),
-        (None, Some(why)) if row.kind == Kind::Log => view::log_refused(task, why, &style),
-        (None, _) => view::afterword(task, &stragglers, &style),
+    let message = match (&row.says, &row.last_error) {
+        (Says::File(name) | Says::Log(name), _) => view::caption(task, name, &style),
+        (Says::LogRefused, Some(why)) => view::log_refused(task, why, &style),
+        _ => view::afterword(task, &stragglers, &style),
     };
     Ok(Some((message, vec![row])))
 }
@@ -191,12 +192,12 @@ fn lead(db: &Db<'_>, rows: &[Notice], has_gone: fn(&Notice) -> bool) -> Result<O
     for teller in tellers {
         notices.extend(notice::sql::of_task(db, teller)?);
     }
-    notices.retain(|it| it.kind.tells_the_result() && !it.brief && has_gone(it));
+    notices.retain(|it| it.kind().tells_the_result() && !it.brief && has_gone(it));
     Ok(notices.pop())
 }
 
 fn is_afterword(row: &Notice) -> bool {
-    row.kind == Kind::File && row.file.is_none()
+    row.says == Says::FilesLeftOut
 }
 
 /// One that is still to be worded will name this file too.
@@ -207,10 +208,10 @@ fn add_afterword(db: &Db<'_>, task: &Task, lead: &Notice, rows: &[Notice]) -> Re
     {
         return Ok(());
     }
-    queue(db, task, lead, None)
+    queue(db, task, lead, Says::FilesLeftOut)
 }
 
-fn queue(db: &Db<'_>, task: &Task, lead: &Notice, file: Option<String>) -> Result<()> {
+fn queue(db: &Db<'_>, task: &Task, lead: &Notice, says: Says) -> Result<()> {
     let (Some(target), Some(id)) = (&lead.target, &lead.account_id) else {
         return Ok(());
     };
@@ -218,9 +219,9 @@ fn queue(db: &Db<'_>, task: &Task, lead: &Notice, file: Option<String>) -> Resul
     if db.settings.account(&account).detail != Detail::Full {
         return Ok(());
     }
-    let mut row = notice::sql::add(db, task, Kind::File)?;
-    (row.target, row.account_id, row.file) = (Some(target.clone()), Some(id.clone()), file);
-    row.enter(State::Pending, Some(db.now));
+    let mut row = notice::sql::add(db, task, says)?;
+    (row.target, row.account_id) = (Some(target.clone()), Some(id.clone()));
+    row.stands = Stands::Pending(db.now);
     notice::sql::save(db, &mut row)?;
     notice::sql::refresh_status(db, &task.task_id)
 }

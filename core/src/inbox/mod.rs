@@ -4,6 +4,8 @@ pub(crate) mod siblings;
 pub(crate) mod sql;
 mod waker;
 
+use crate::notice::Says;
+use crate::notice::Stands;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -324,7 +326,7 @@ fn handed_off(db: &Db<'_>, event: &StoredEvent) -> Result<Option<Notice>> {
     let stands_alone = notice::sql::left_to(db, &event.task_id, State::Included)?.is_empty();
     Ok(notice::sql::get(db, event.delivery_id)?.filter(|notice| {
         event.kind != EventKind::Undelivered
-            && (notice.state == State::Session || notice.is_unwritten() && stands_alone)
+            && (notice.state() == State::Session || notice.is_unwritten() && stands_alone)
     }))
 }
 
@@ -337,7 +339,7 @@ fn take_answer(
     replied_under: Option<&Task>,
 ) -> Result<()> {
     if replied_under.is_none() && siblings::are_more_to_come(db, event)? {
-        return match notice.state {
+        return match notice.state() {
             State::Session => siblings::pass_over(db, task, notice),
             _ => Ok(()),
         };
@@ -351,10 +353,10 @@ fn take_answer(
     if *teller != task.task_id && event.kind == EventKind::Result {
         return siblings::include(db, notice, teller);
     }
-    notice.enter(State::Sent, None);
+    notice.stands = Stands::Sent;
     notice.told_by = None;
     notice::sql::save(db, &mut notice)?;
-    job::runs::confirmed(db, task, notice.kind)
+    job::runs::confirmed(db, task, notice.kind())
 }
 
 /// A long reply goes as its start and a file. Where it cannot, the rest gives way to notices as a file would.
@@ -383,7 +385,7 @@ fn post(db: &Db<'_>, task: &mut Task, agent: &AgentId, reply: Reply) -> Result<(
         }
     }
     for (number, part) in parts.into_iter().enumerate() {
-        let mut notice = notice::sql::add(db, task, Kind::Reply)?;
+        let mut notice = notice::sql::add(db, task, Says::result(Kind::Reply))?;
         notice.message = Some(part);
         if is_long && number > 0 {
             notice.track = Track::Files;
@@ -391,7 +393,7 @@ fn post(db: &Db<'_>, task: &mut Task, agent: &AgentId, reply: Reply) -> Result<(
         notice::rules::address(&mut notice, task, db.now);
         // The agent has the result, and no chat was ever owed one.
         if task.conversation.is_none() {
-            notice.enter(State::Dropped, None);
+            notice.stands = Stands::Dropped;
         }
         notice::sql::save(db, &mut notice)?;
     }

@@ -3,6 +3,7 @@
 //! The agent is given their results one by one, and may pass over all but the last. Its answer to that one stands for
 //! them all. If it gives none, one message of ours does.
 
+use crate::notice::Stands;
 use std::time::Duration;
 
 use super::{Event, EventKind, StoredEvent, add_event, sql};
@@ -70,7 +71,7 @@ fn count_remaining(db: &Db<'_>, event: &mut StoredEvent, task: &Task) -> Result<
     for mut other in notice::sql::unanswered_siblings(db, key)? {
         if other.id != event.delivery_id {
             other.told_by = Some(task.task_id.clone());
-            other.due_at = other.due_at.map(|due| due.max(answer_by));
+            other.put_off(answer_by);
             notice::sql::save(db, &mut other)?;
         }
     }
@@ -107,7 +108,7 @@ pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
         && let of_last = notice::sql::of_task(db, &last)?
         && is_answered(&of_last)
     {
-        let was_silent = of_last.iter().all(|it| it.kind != Kind::Reply);
+        let was_silent = of_last.iter().all(|it| it.kind() != Kind::Reply);
         if was_silent && is_owed_to_chat(task) {
             return tell_chat(db, task, notice);
         }
@@ -115,11 +116,8 @@ pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
         return settle(db, &last);
     }
     let deadline = notice.created_at + db.settings.drain_deadline;
-    let deadline = notice.due_at.map_or(deadline, |due| due.max(deadline));
-    notice.enter(
-        State::PassedOver,
-        task.conversation.as_ref().map(|_| deadline),
-    );
+    let deadline = notice.due_at().map_or(deadline, |due| due.max(deadline));
+    notice.stands = Stands::PassedOver(task.conversation.as_ref().map(|_| deadline));
     db.wakes.work();
     notice::sql::save(db, &mut notice)
 }
@@ -145,8 +143,8 @@ pub(super) fn tell_chat(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
 
 fn is_answered(notices: &[Notice]) -> bool {
     let any_in = |state| {
-        let mut results = notices.iter().filter(|it| it.kind.tells_the_result());
-        results.any(|it| it.state == state)
+        let mut results = notices.iter().filter(|it| it.kind().tells_the_result());
+        results.any(|it| it.state() == state)
     };
     any_in(State::Sent) && !any_in(State::Session) && !any_in(State::PassedOver)
 }
@@ -158,7 +156,7 @@ pub(super) fn include_passed_over(db: &Db<'_>, last: &TaskId, teller: &TaskId) -
 }
 
 pub(super) fn include(db: &Db<'_>, mut notice: Notice, teller: &TaskId) -> Result<()> {
-    notice.leave_to(teller, State::Included);
+    notice.leave_to(teller, Stands::Included);
     notice::sql::save(db, &mut notice)?;
     notice::sql::refresh_status(db, &notice.task_id)
 }
@@ -169,21 +167,21 @@ pub(crate) fn settle(db: &Db<'_>, teller: &TaskId) -> Result<()> {
     if included.is_empty() {
         return Ok(());
     }
-    let mut fate = State::Sent;
+    let mut fate = Stands::Sent;
     for own in notice::sql::of_task(db, teller)? {
-        match own.state {
-            _ if !own.kind.tells_the_result() => {}
+        match own.state() {
+            _ if !own.kind().tells_the_result() => {}
             State::Pending | State::Sending | State::Held => return Ok(()),
-            State::Dismissed => fate = State::Dismissed,
+            State::Dismissed => fate = Stands::Dismissed,
             _ => {}
         }
     }
     for mut notice in included {
-        notice.enter(fate, None);
+        notice.stands = fate;
         notice::sql::save(db, &mut notice)?;
         notice::sql::refresh_status(db, &notice.task_id)?;
-        if let Some(task) = task::sql::get(db, &notice.task_id)?.filter(|_| fate == State::Sent) {
-            job::runs::confirmed(db, &task, notice.kind)?;
+        if let Some(task) = task::sql::get(db, &notice.task_id)?.filter(|_| fate == Stands::Sent) {
+            job::runs::confirmed(db, &task, notice.kind())?;
         }
     }
     Ok(())
@@ -198,7 +196,7 @@ pub(crate) fn review(db: &Db<'_>, task: &Task) -> Result<()> {
         && let Some(last) = task::sql::get(db, &notice.task_id)?
     {
         let deadline = db.now + db.settings.handoff_deadline;
-        notice.enter(State::Session, last.conversation.as_ref().map(|_| deadline));
+        notice.stands = Stands::Session(last.conversation.as_ref().map(|_| deadline));
         notice.told_by = None;
         notice::sql::save(db, &mut notice)?;
         db.wakes.work();
@@ -213,7 +211,7 @@ pub(crate) fn fall_back(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
     if db.now < at_the_latest
         && let Some(later) = worth_waiting_until(db, task, &notice)?
     {
-        notice.due_at = Some(later.min(at_the_latest));
+        notice.put_off(later.min(at_the_latest));
         return notice::sql::save(db, &mut notice);
     }
     if let Some(key) = &task.sibling_key {

@@ -149,7 +149,6 @@ pub(crate) struct JobRecord {
     /// A run that takes longer is slow.
     pub slow_ms: Option<i64>,
     pub watched_run: Option<WatchedRun>,
-    pub flap: Option<Flap>,
     pub room: String,
     pub uuid: Option<String>,
     pub wake_at: Option<Timestamp>,
@@ -160,14 +159,6 @@ pub(crate) struct JobRecord {
 pub(crate) struct WatchedRun {
     pub task: TaskId,
     pub slow_at: Timestamp,
-}
-
-/// How often one streak of failures has ended since the job was last steady.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Flap {
-    pub streak: String,
-    pub recoveries: u32,
-    pub is_told: bool,
 }
 
 /// The schedules that a job's runs have lately replaced, oldest first.

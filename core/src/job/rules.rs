@@ -371,7 +371,7 @@ pub(super) fn view(job: JobRecord, route: Option<Origin>, runs: Vec<JobRun>) -> 
         typical_ms: job.typical_ms.map(i64::unsigned_abs),
         last_success_at: job.last_success_at,
         failures: job.failures,
-        flapping: job.flap.as_ref().is_some_and(|flap| flap.is_told),
+        flapping: false,
         paused_until: job.paused_until.filter(|until| *until != FOR_EVER),
         expectation: job.expectation(),
         name: job.name,

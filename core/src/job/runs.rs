@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::failures::{self, Fortune, Streak};
+use super::failures::{self, Owed, Streak};
 use super::{JobRecord, JobService, rules, service, sql};
 use crate::base::{Error, GoneSince, Moment, Result, Timestamp};
 use crate::db::Db;
@@ -88,60 +88,48 @@ pub(crate) fn ended(db: &Db<'_>, task: &Task) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn job_of_run(db: &Db<'_>, task: &Task) -> Result<Option<JobRecord>> {
-    Ok(task
-        .job()
-        .map(|name| sql::get(db, name))
-        .transpose()?
-        .flatten())
+fn job_of_run(db: &Db<'_>, task: &Task) -> Result<Option<JobRecord>> {
+    task.job().map_or(Ok(None), |name| sql::get(db, name))
 }
 
-/// What its policy and its job's past make of this ending, with how many failures in a row that is about.
-pub(crate) fn notice_for(
+/// Lets `decide` see the task's job and change its streak, if it is a run of one.
+fn with_streak<T>(
     db: &Db<'_>,
     task: &Task,
-    job: &mut JobRecord,
-) -> Result<(Option<Kind>, Option<u32>)> {
-    if rules::hushes(job, task) {
-        return Ok((None, None));
+    decide: impl FnOnce(&JobRecord, Option<&mut Streak>) -> T,
+) -> Result<T> {
+    let job = job_of_run(db, task)?.unwrap_or_default();
+    let before = Streak::of(task, &job).map(|new| sql::streak_or(db, new));
+    let before = before.transpose()?;
+    let mut streak = before.clone();
+    let decision = decide(&job, streak.as_mut());
+    if let Some(changed) = streak.as_ref().filter(|_| streak != before) {
+        sql::save_streak(db, changed)?;
     }
-    let unheard = job.expectation().alert_after.unwrap_or(1).saturating_sub(1);
-    let in_a_row = Some(job.failures).filter(|&count| unheard > 0 && count > 1);
-    let usual = task::rules::wants_its_end_told(task).then_some(Kind::Result);
-    Ok(match (Streak::of(task, job), failures::fortune(task)) {
-        (Some(streak), Fortune::Fails) => {
-            let was_told = sql::extend_streak(db, &streak, task)?;
-            (
-                failures::after_failure(job, &streak, usual.filter(|_| !was_told)),
-                in_a_row,
-            )
-        }
-        (Some(streak), Fortune::Succeeds) => {
-            let ended = sql::end_streak(db, &streak, task)?;
-            match failures::after_success(job, &streak, ended.is_some()) {
-                true => (
-                    Some(Kind::Recovery),
-                    ended.and_then(|it| Some(it.failures? + unheard)),
-                ),
-                false => (usual, None),
-            }
-        }
-        _ => (usual, in_a_row.filter(|_| task.status().is_failure())),
+    Ok(decision)
+}
+
+/// The notice that the end of `task` calls for, if any.
+pub(crate) fn notice_for(db: &Db<'_>, task: &Task) -> Result<Owed> {
+    with_streak(db, task, |job, streak| match rules::hushes(job, task) {
+        true => None,
+        false => failures::owed(task, job, streak),
     })
 }
 
 /// A job's failure counts as reported only now that someone has it.
 pub(crate) fn confirmed(db: &Db<'_>, task: &Task, kind: Kind) -> Result<()> {
-    match (kind, streak_of(db, task)?) {
-        (Kind::Result | Kind::Correction, Some(streak)) => {
-            sql::mark_reported(db, &streak, task.ended_at())
-        }
-        _ => Ok(()),
+    if matches!(kind, Kind::Result | Kind::Correction) {
+        with_streak(db, task, |_, streak| {
+            streak.map(|it| it.mark_reported(task))
+        })?;
     }
+    Ok(())
 }
 
-pub(crate) fn streak_of<'a>(db: &Db<'_>, task: &'a Task) -> Result<Option<Streak<'a>>> {
-    Ok(Streak::of(task, &job_of_run(db, task)?.unwrap_or_default()))
+/// A run that was given up has turned out to have succeeded.
+pub(crate) fn succeeded_after_all(db: &Db<'_>, task: &Task) -> Result<()> {
+    with_streak(db, task, |_, streak| streak.map(|it| it.withdraw(task))).map(drop)
 }
 
 /// Keeps each transaction short.

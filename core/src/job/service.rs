@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{FOR_EVER, Job, JobBoard, JobRecord, rules, sql};
+use super::{FOR_EVER, Job, JobBoard, JobRecord, failures, rules, sql};
 use crate::base::{Error, Result, Timestamp};
 use crate::db::Db;
 use crate::registry::service;
@@ -271,6 +271,7 @@ pub(crate) fn view(db: &Db<'_>, job: JobRecord, runs: u32) -> Result<Job> {
     let (route, runs) = (route_of(db, &job)?, sql::last_runs(db, &job.name, runs)?);
     Ok(Job {
         warning: warning(db, &job, route.as_ref())?.map(|why| why.to_string()),
+        flapping: !failures::is_steady(&job) && sql::has_flapping_streak(db, &job.name)?,
         ..rules::view(job, route, runs)
     })
 }

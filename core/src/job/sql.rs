@@ -2,8 +2,8 @@
 
 use rusqlite::params;
 
-use super::failures::{self, Streak};
-use super::{Flap, Flips, JobCounts, JobRecord, JobRun, WatchedRun, rules};
+use super::failures::Streak;
+use super::{Flips, JobCounts, JobRecord, JobRun, WatchedRun, rules};
 use crate::base::{Result, TaskId, Timestamp};
 use crate::db::{Db, record, stored_as_json, update};
 use crate::route::Target;
@@ -11,12 +11,12 @@ use crate::schedule::Expectation;
 use crate::session;
 use crate::task::{Status, Task};
 
-stored_as_json!(Expectation, Flap, Flips, WatchedRun);
+stored_as_json!(Expectation, Flips, WatchedRun);
 
 record! {
     JobRecord in "jobs":
     name, configured, declared, made_by_ping, made_by, declared_by, flips, last_route, next_due, grace_from, graces, late, told_at, paused_until, runs,
-    last_run_at, last_success_at, failures, successes, typical_ms, slow_ms, watched_run, flap, room, uuid, wake_at,
+    last_run_at, last_success_at, failures, successes, typical_ms, slow_ms, watched_run, room, uuid, wake_at,
 }
 
 const TROUBLE_FIRST: &str = "ORDER BY paused_until NOT NULL, NOT late, failures = 0, name";
@@ -67,7 +67,7 @@ pub(crate) fn save_standing(db: &Db<'_>, job: &mut JobRecord) -> Result<()> {
         db.wakes.jobs();
     }
     update!(db, job in "jobs" by name: next_due, grace_from, graces, late, told_at, paused_until, runs, last_run_at,
-        last_success_at, failures, successes, typical_ms, slow_ms, watched_run, flap, wake_at)
+        last_success_at, failures, successes, typical_ms, slow_ms, watched_run, wake_at)
 }
 
 pub(super) fn delete(db: &Db<'_>, name: &str) -> Result<()> {
@@ -258,68 +258,32 @@ pub(crate) fn set_early_output(db: &Db<'_>, name: &str, output: Option<&str>) ->
     .map(drop)
 }
 
-/// Notes a failure, and says whether someone has been told of one like it in the same streak.
-pub(super) fn extend_streak(db: &Db<'_>, streak: &Streak<'_>, task: &Task) -> Result<bool> {
-    let Streak {
-        job,
-        host,
-        audience,
-    } = streak;
-    let sql = "SELECT causes FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3";
-    let mut causes: String = db
-        .value(sql, params![job, host, audience])?
-        .unwrap_or_default();
-    let is_new = failures::note_cause(&mut causes, task);
-    let sql = "INSERT INTO failing_jobs (job, host, audience, since, causes, failures) VALUES (?1, ?2, ?3, ?4, ?5, 1)
-               ON CONFLICT DO UPDATE SET causes = ?5, failures = failures + 1, since = iif(?6, ?4, since),
-               reported = reported AND NOT ?6 RETURNING reported";
-    let reported = db.values(
-        sql,
-        params![job, host, audience, task.ended_at(), causes, is_new],
-    )?;
-    Ok(reported.contains(&true))
+record!(Streak in "streaks": job, host, audience, failures, causes, since, reported, recoveries, flapping);
+
+const SAME_STREAK: &str = "WHERE job = ?1 AND host = ?2 AND audience = ?3";
+
+/// The stored streak of the same job, host and audience as `new`, if there is one.
+pub(super) fn streak_or(db: &Db<'_>, new: Streak) -> Result<Streak> {
+    let mut stored = db.rows(SAME_STREAK, [&new.job, &new.host, &new.audience])?;
+    Ok(stored.pop().unwrap_or(new))
 }
 
-/// A streak that a success has ended.
-pub(crate) struct Ended {
-    pub failures: Option<u32>,
+pub(super) fn save_streak(db: &Db<'_>, streak: &Streak) -> Result<()> {
+    let key = [&streak.job, &streak.host, &streak.audience];
+    db.execute(&format!("DELETE FROM streaks {SAME_STREAK}"), key)?;
+    match streak.is_worth_keeping() {
+        true => db.insert(streak),
+        false => Ok(()),
+    }
 }
 
-/// A `success` that was already running at the failure, as in a sweep, shows no recovery.
-pub(super) fn end_streak(
-    db: &Db<'_>,
-    streak: &Streak<'_>,
-    success: &Task,
-) -> Result<Option<Ended>> {
-    let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3 AND since <= ?4 RETURNING failures";
-    let began = success.started_at.unwrap_or(success.created_at);
-    let mut counts = db.values(
-        sql,
-        params![streak.job, streak.host, streak.audience, began],
-    )?;
-    Ok(counts.pop().map(|failures| Ended { failures }))
-}
-
-/// Ends a streak that was nothing but `task`, which has turned out not to have failed.
-pub(crate) fn withdraw_streak(db: &Db<'_>, streak: &Streak<'_>, task: &Task) -> Result<()> {
-    let sql = "DELETE FROM failing_jobs WHERE job = ?1 AND host = ?2 AND audience = ?3 AND failures = 1 AND since = ?4";
-    db.execute(
-        sql,
-        params![streak.job, streak.host, streak.audience, task.ended_at()],
-    )
-    .map(drop)
-}
-
-/// Someone has been told of the run that ended `at`.
-pub(super) fn mark_reported(db: &Db<'_>, streak: &Streak<'_>, at: Option<Timestamp>) -> Result<()> {
-    let sql = "UPDATE failing_jobs SET reported = 1 WHERE job = ?1 AND host = ?2 AND audience = ?3 AND since <= ?4";
-    db.execute(sql, params![streak.job, streak.host, streak.audience, at])
-        .map(drop)
+pub(super) fn has_flapping_streak(db: &Db<'_>, job: &str) -> Result<bool> {
+    db.exists("SELECT 1 FROM streaks WHERE job = ?1 AND flapping", [job])
 }
 
 /// Moves the streaks of a chat and its threads to the chat's new name.
 pub(crate) fn rename_streaks(db: &Db<'_>, old: &Target, new: &Target) -> Result<()> {
-    let sql = "UPDATE OR REPLACE failing_jobs SET audience = ?2 || substr(audience, length(?1) + 1)
+    let sql = "UPDATE OR REPLACE streaks SET audience = ?2 || substr(audience, length(?1) + 1)
                WHERE audience = ?1 OR instr(audience, ?1 || ':') = 1";
     db.execute(sql, [old, new]).map(drop)
 }

@@ -4,6 +4,7 @@
 
 pub(crate) mod rules;
 pub(crate) mod sql;
+mod states;
 
 use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
@@ -16,74 +17,9 @@ use crate::task::{DeliveryStatus, Task};
 
 pub(crate) use self::rules::Plan;
 pub(crate) use self::sql::QUEUED;
-
-/// What a notice is about.
-#[apply(named)]
-pub enum Kind {
-    /// How the task ended.
-    Result,
-    /// A failing job has succeeded again.
-    Recovery,
-    /// A success turned out not to be one.
-    Correction,
-    /// A lost task's result arrived.
-    LateResult,
-    /// The agent's own words, or a part of them.
-    Reply,
-    /// A running task has gone quiet.
-    Stall,
-    /// The one message that is edited as the task runs.
-    Card,
-    /// A question, which is edited once it has closed.
-    Question,
-    /// One of the task's files, or word of those that were left out.
-    File,
-    /// The task's whole log, for a chat that asked.
-    Log,
-    /// A failure of a job that keeps failing and recovering.
-    Flapping,
-}
-
-impl Kind {
-    /// Whether the notice is owed until it is confirmed. The others are overtaken by the task's end.
-    pub(crate) fn is_owed(self) -> bool {
-        !matches!(self, Self::Stall | Self::Card | Self::Question | Self::Log)
-    }
-
-    /// Whether it says how the task ended, in our words or an agent's.
-    pub(crate) fn tells_the_result(self) -> bool {
-        self.is_owed() && self != Self::File
-    }
-}
-
-/// Where a notice stands.
-#[apply(named)]
-pub enum State {
-    /// No sender has routed it yet.
-    New,
-    /// It waits for the descendants that its task speaks for.
-    Draining,
-    /// An ancestor's notice is to include it.
-    Covered,
-    /// It waits for the agent.
-    Session,
-    /// The agent has passed over it in silence, and is to answer for it when its last sibling ends.
-    PassedOver,
-    /// It is part of another task's message, which is on its way.
-    Included,
-    /// It waits for its turn, or for another attempt.
-    Pending,
-    /// An attempt is under way.
-    Sending,
-    /// The platform or the agent confirmed it.
-    Sent,
-    /// It cannot go until someone acts; the last error says why.
-    Held,
-    /// An operator gave it up.
-    Dismissed,
-    /// It was overtaken, or could not go and is not owed; the last error may say why.
-    Dropped,
-}
+use self::states::{FlatSays, FlatStands};
+pub(crate) use self::states::{Hold, Says, Stands};
+pub use self::states::{Kind, State};
 
 /// Which of its conversation's queues a notice waits in. Where they share a pace, they are served in this order.
 #[apply(named)]
@@ -118,15 +54,6 @@ impl Track {
     }
 }
 
-/// Why a notice is held.
-#[apply(named)]
-pub(crate) enum Hold {
-    Refused,
-    NoAccount,
-    NoRoute,
-    Unreadable,
-}
-
 /// One notice about a task, and what became of it.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -137,14 +64,12 @@ pub struct Notice {
     pub(crate) id: i64,
     /// The task that it is about.
     pub task_id: TaskId,
-    /// What it is about.
-    pub kind: Kind,
-    /// The question that it puts.
-    pub question_id: Option<QuestionId>,
-    /// The name of the file that it sends, or that it is the caption of.
-    pub file: Option<String>,
-    /// Where it stands.
-    pub state: State,
+    #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schema(value_type = FlatSays))]
+    pub(crate) says: Says,
+    #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schema(value_type = FlatStands))]
+    pub(crate) stands: Stands,
     /// The conversation, once it is to go there directly.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub target: Option<Target>,
@@ -156,8 +81,6 @@ pub struct Notice {
     pub created_at: Timestamp,
     /// When it last changed.
     pub updated_at: Timestamp,
-    /// When it is next looked at.
-    pub due_at: Option<Timestamp>,
     /// The platform's id for the message.
     pub message_id: Option<MessageId>,
     /// Why the last unsuccessful attempt failed, or why it is held.
@@ -182,11 +105,6 @@ pub struct Notice {
     /// Its task changed while it was being sent: a card's or a question's state, or a notice's route.
     #[serde(skip)]
     pub(crate) outdated: bool,
-    #[serde(skip)]
-    pub(crate) hold: Option<Hold>,
-    /// How many runs failed before this recovery.
-    #[serde(skip)]
-    pub(crate) failures: Option<u32>,
     /// The ancestor or sibling whose message stands for it, or is to.
     #[serde(skip)]
     pub(crate) told_by: Option<TaskId>,
@@ -197,17 +115,9 @@ pub struct Notice {
 }
 
 /// Up to 20 attempts to send a notice.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, derive_more::Deref)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FailedAttempts(Vec<FailedAttempt>);
-
-impl std::ops::Deref for FailedAttempts {
-    type Target = [FailedAttempt];
-
-    fn deref(&self) -> &[FailedAttempt] {
-        &self.0
-    }
-}
 
 /// An attempt that the platform did not confirm.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -220,6 +130,38 @@ pub struct FailedAttempt {
 }
 
 impl Notice {
+    /// What it is about.
+    pub fn kind(&self) -> Kind {
+        self.says.kind()
+    }
+
+    /// The question that it puts.
+    pub fn question_id(&self) -> Option<&QuestionId> {
+        self.says.question()
+    }
+
+    /// The name of the file that it sends, or that it is the caption of.
+    pub fn file(&self) -> Option<&String> {
+        self.says.file()
+    }
+
+    /// Where it stands.
+    pub fn state(&self) -> State {
+        FlatStands::from(self.stands).state
+    }
+
+    /// When it is next looked at.
+    pub fn due_at(&self) -> Option<Timestamp> {
+        FlatStands::from(self.stands).due_at
+    }
+
+    /// Moves its deadline to `time`, if it has an earlier one.
+    pub(crate) fn put_off(&mut self, time: Timestamp) {
+        if let Stands::Session(Some(due)) | Stands::PassedOver(Some(due)) = &mut self.stands {
+            *due = time.max(*due);
+        }
+    }
+
     pub(crate) fn note_failure(&mut self, at: Timestamp, error: String) {
         const KEPT: usize = 20;
         let FailedAttempts(attempts) = self.failed_attempts.get_or_insert_default();
@@ -227,13 +169,9 @@ impl Notice {
         attempts.drain(..attempts.len().saturating_sub(KEPT));
     }
 
-    pub(crate) fn enter(&mut self, state: State, due_at: Option<Timestamp>) {
-        (self.state, self.due_at, self.hold) = (state, due_at, None);
-    }
-
     /// Leaves it to the message about `teller`.
-    pub(crate) fn leave_to(&mut self, teller: &TaskId, state: State) {
-        self.enter(state, None);
+    pub(crate) fn leave_to(&mut self, teller: &TaskId, stands: Stands) {
+        self.stands = stands;
         self.last_error = Some(format!(
             "it is part of the notice for task {}",
             teller.short()
@@ -243,35 +181,31 @@ impl Notice {
 
     /// Stops trying. Only a notice that is owed stays in view.
     pub(crate) fn park(&mut self, hold: Hold, reason: String) {
-        self.enter(
-            if self.kind.is_owed() {
-                State::Held
-            } else {
-                State::Dropped
-            },
-            None,
-        );
-        (self.hold, self.last_error) = (Some(hold), Some(reason));
+        self.stands = match self.kind().is_owed() {
+            true => Stands::Held(hold),
+            false => Stands::Dropped,
+        };
+        self.last_error = Some(reason);
     }
 
     /// When it is due. One saved at a time that has not come yet saw the clock step back, and is due at once.
     pub(crate) fn due(&self, now: Timestamp) -> Timestamp {
-        self.due_at
+        self.due_at()
             .filter(|_| self.updated_at <= now)
             .unwrap_or(now)
     }
 
     /// Whether its words are still to be chosen, so that it will tell of the task as it then stands.
     pub(crate) fn is_unwritten(&self) -> bool {
-        matches!(self.state, State::New | State::Draining | State::Pending)
+        matches!(self.state(), State::New | State::Draining | State::Pending)
             && self.message.is_none()
     }
 
     /// The status that it alone would give its task, ranked by how much attention that needs.
     pub(crate) fn status(&self) -> Option<(u8, DeliveryStatus)> {
-        Some(match self.state {
-            _ if !self.kind.is_owed() => return None,
-            State::Held if self.hold == Some(Hold::NoRoute) => (4, DeliveryStatus::ParentMissing),
+        Some(match self.state() {
+            _ if !self.kind().is_owed() => return None,
+            _ if self.stands == Stands::Held(Hold::NoRoute) => (4, DeliveryStatus::ParentMissing),
             State::Held => (5, DeliveryStatus::Failed),
             State::Pending | State::Sending if self.escalated => (5, DeliveryStatus::Failed),
             State::New | State::Draining | State::Included | State::Pending | State::Sending => {
@@ -309,7 +243,7 @@ pub(crate) fn refresh_card(db: &Db<'_>, task: &Task) -> Result<()> {
     if !rules::has_live_card(task) || task.conversation.is_none() || outdate_card(db, task)? {
         return Ok(());
     }
-    let mut card = sql::add(db, task, Kind::Card)?;
+    let mut card = sql::add(db, task, Says::Card)?;
     card.brief = rules::is_brief(task);
     rules::address(&mut card, task, db.now);
     sql::save(db, &mut card)
@@ -323,7 +257,10 @@ pub(crate) fn close_card(db: &Db<'_>, task: &Task) -> Result<()> {
 /// Says whether the task has a card.
 fn outdate_card(db: &Db<'_>, task: &Task) -> Result<bool> {
     let notices = sql::of_task(db, &task.task_id)?;
-    let Some(mut notice) = notices.into_iter().find(|notice| notice.kind == Kind::Card) else {
+    let Some(mut notice) = notices
+        .into_iter()
+        .find(|notice| notice.kind() == Kind::Card)
+    else {
         return Ok(false);
     };
     if rules::outdate_card(&mut notice, task, db.now) {
@@ -338,10 +275,10 @@ pub(crate) fn close_question(db: &Db<'_>, task: &TaskId, question: &QuestionId) 
     let Some(mut notice) = sql::of_question(db, task, question)? else {
         return Ok(());
     };
-    match notice.state {
+    match notice.state() {
         State::Sending => notice.outdated = true,
-        _ if notice.message_id.is_some() => notice.enter(State::Pending, Some(db.now)),
-        _ => notice.enter(State::Dropped, None),
+        _ if notice.message_id.is_some() => notice.stands = Stands::Pending(db.now),
+        _ => notice.stands = Stands::Dropped,
     }
     db.wakes.work();
     sql::save(db, &mut notice)

@@ -1,5 +1,6 @@
 //! Who is told first, how far the news of a task has got, and when its live card is due.
 
+use crate::notice::Stands;
 use std::time::Duration;
 
 use super::{Hold, Kind, Notice, State, Track};
@@ -79,7 +80,7 @@ pub(crate) fn address(notice: &mut Notice, task: &Task, now: Timestamp) {
     notice.target.clone_from(&task.conversation);
     notice.account_id = task.account_id().cloned();
     match notice.target {
-        Some(_) => notice.enter(State::Pending, Some(now)),
+        Some(_) => notice.stands = Stands::Pending(now),
         None => notice.park(Hold::NoRoute, "there is no chat to send it to".into()),
     }
 }
@@ -87,7 +88,7 @@ pub(crate) fn address(notice: &mut Notice, task: &Task, now: Timestamp) {
 /// Queues it for the route as that now stands, on an operator's word.
 pub(crate) fn readdress(notice: &mut Notice, task: &Task, now: Timestamp) {
     let was = (
-        notice.state,
+        notice.state(),
         notice.target.clone(),
         notice.account_id.clone(),
     );
@@ -96,13 +97,16 @@ pub(crate) fn readdress(notice: &mut Notice, task: &Task, now: Timestamp) {
     // digest, which names tasks that are no business of another chat.
     if was
         != (
-            notice.state,
+            notice.state(),
             notice.target.clone(),
             notice.account_id.clone(),
         )
     {
         notice.nonce = None;
-        notice.message = notice.message.take().filter(|_| notice.kind == Kind::Reply);
+        notice.message = notice
+            .message
+            .take()
+            .filter(|_| notice.kind() == Kind::Reply);
         notice.brief |= is_brief(task);
         (notice.escalated, notice.failing_since, notice.crashes) = (false, None, 0);
     }
@@ -135,12 +139,12 @@ pub(super) fn outdate_card(card: &mut Notice, task: &Task, now: Timestamp) -> bo
         now
     };
     let was_on = std::mem::replace(&mut card.track, track_of(card.message_id.is_some(), task));
-    match card.state {
+    match card.state() {
         State::Sending => (card.outdated, card.track) = (true, was_on),
         State::Pending if card.failing_since.is_some() || card.due(now) <= soonest => {
             return card.track != was_on;
         }
-        State::Pending | State::Sent => card.enter(State::Pending, Some(soonest)),
+        State::Pending | State::Sent => card.stands = Stands::Pending(soonest),
         _ => return false,
     }
     true
@@ -160,16 +164,19 @@ pub(crate) fn schedule_card(card: &mut Notice, task: &Task, now: Timestamp) {
         (true, true) => MIN_EDIT_INTERVAL,
         (true, false) => Duration::ZERO,
         (false, true) => MIN_TICK.max(task.elapsed(now) / 10),
-        (false, false) => return card.enter(State::Sent, None),
+        (false, false) => {
+            card.stands = Stands::Sent;
+            return;
+        }
     };
     card.track = track_of(true, task);
-    card.enter(State::Pending, Some(now + delay));
+    card.stands = Stands::Pending(now + delay);
 }
 
 /// Whether a card or a warning has nothing true left to say. A posted card is closed when its task ends, whatever the
 /// policy has become.
 pub(crate) fn is_overtaken(notice: &Notice, task: &Task, can: &Capabilities) -> bool {
-    match notice.kind {
+    match notice.kind() {
         Kind::Card => {
             !can.edits || !has_live_card(task) && (notice.message_id.is_none() || task.is_active())
         }

@@ -2,7 +2,10 @@
 
 use rusqlite::{Params, params};
 
-use super::{Depth, FailedAttempts, Hold, Kind, Notice, State, Track, rules};
+use super::{
+    Depth, FailedAttempts, FlatSays, FlatStands, Hold, Kind, Notice, Says, Stands, State, Track,
+    rules,
+};
 use crate::base::{AccountId, MessageId, QuestionId, Result, TaskId, Timestamp};
 use crate::db::{Db, Unreadable, record, stored_as_json, stored_as_name, update};
 use crate::route::Target;
@@ -12,10 +15,12 @@ stored_as_name!(Hold, Kind, State, Track);
 stored_as_json!(FailedAttempts);
 
 record! {
-    Notice in "deliveries": id, task_id, kind, state, target, account_id, attempts, created_at, updated_at, due_at,
-    message_id, last_error, uncertain_since, failing_since, escalated, brief, outdated, hold, failures, told_by, nonce, message,
-    question_id, file, failed_attempts, track, crashes,
+    Notice in "deliveries": id, task_id, target, account_id, attempts, created_at, updated_at, message_id, last_error,
+    uncertain_since, failing_since, escalated, brief, outdated, told_by, nonce, message, failed_attempts, track, crashes;
+    spread: says, stands,
 }
+record!(Says as FlatSays: kind, question_id, file, failures);
+record!(Stands as FlatStands: state, due_at, hold);
 
 /// [`Kind::is_owed`], in SQL.
 const OWED: &str = "kind NOT IN ('card', 'stall', 'question', 'log')";
@@ -24,17 +29,31 @@ pub(crate) const QUEUED: &str =
     "INDEXED BY deliveries_by_lane WHERE state = 'pending' AND kind <> 'card'";
 
 /// Adds a notice that no sender has routed.
-pub(crate) fn add(db: &Db<'_>, task: &Task, kind: Kind) -> Result<Notice> {
-    let sql =
-        "INSERT INTO deliveries (task_id, kind, state, created_at, updated_at, track, sibling_key)
-               VALUES (?1, ?2, 'new', ?3, ?3, ?4, ?5)";
+pub(crate) fn add(db: &Db<'_>, task: &Task, says: Says) -> Result<Notice> {
+    let sql = "INSERT INTO deliveries (task_id, kind, question_id, file, failures, state, created_at, updated_at, track, sibling_key)
+               VALUES (?1, ?2, ?3, ?4, ?5, 'new', ?6, ?6, ?7, ?8)";
+    let FlatSays {
+        kind,
+        question_id,
+        file,
+        failures,
+    } = says.into();
     let siblings = task
         .sibling_key
         .as_ref()
         .filter(|_| kind.tells_the_result());
     db.execute(
         sql,
-        params![task.task_id, kind, db.now, Track::of(kind), siblings],
+        params![
+            task.task_id,
+            kind,
+            question_id,
+            file,
+            failures,
+            db.now,
+            Track::of(kind),
+            siblings
+        ],
     )?;
     db.wakes.work();
     get(db, db.connection.last_insert_rowid())?
@@ -48,8 +67,8 @@ pub(crate) fn get(db: &Db<'_>, id: i64) -> Result<Option<Notice>> {
 pub(crate) fn save(db: &Db<'_>, notice: &mut Notice) -> Result<()> {
     notice.updated_at = db.now;
     update!(db, notice in "deliveries" by id:
-        state, target, account_id, attempts, updated_at, due_at, message_id, last_error, uncertain_since, failing_since,
-        escalated, brief, outdated, hold, failures, told_by, nonce, message, question_id, file, failed_attempts, track, crashes)
+        target, account_id, attempts, updated_at, message_id, last_error, uncertain_since, failing_since, escalated,
+        brief, outdated, told_by, nonce, message, failed_attempts, track, crashes; spread: says, stands)
 }
 
 pub(crate) fn delete(db: &Db<'_>, id: i64) -> Result<()> {

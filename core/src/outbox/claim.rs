@@ -1,5 +1,7 @@
 //! Choosing between the chat and the agent, and then what to send now. The cost follows what is due, and not what is waiting.
 
+use crate::notice::Says;
+use crate::notice::Stands;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -192,7 +194,7 @@ fn begin(
     target: Target,
     head: Notice,
 ) -> Result<Option<Attempt>> {
-    let (id, edits, is_upload) = (head.id, head.message_id.clone(), head.file.is_some());
+    let (id, edits, is_upload) = (head.id, head.message_id.clone(), head.file().is_some());
     let may_repeat = rules::may_repeat(&head, channel.nonce_window(), db.now);
     let nonce = head.nonce.clone().unwrap_or_else(|| {
         std::iter::repeat_with(fastrand::alphanumeric)
@@ -215,16 +217,17 @@ fn begin(
     if let [notice] = &mut notices[..] {
         if let Some(name) = files::sending::sole_file(db, notice, &account)?
             && channel.fits_caption(&message)
+            && let Says::Result { caption_of, .. } = &mut notice.says
         {
-            notice.file = Some(name);
+            *caption_of = Some(name);
         }
         file = compose::file_in(db, notice)?;
     }
     for mut notice in notices {
-        notice.enter(State::Sending, Some(db.now));
+        notice.stands = Stands::Sending(db.now);
         notice.attempts += 1;
         notice.nonce = Some(nonce.clone());
-        notice.message = Some(words.clone()).filter(|_| notice.kind.is_owed());
+        notice.message = Some(words.clone()).filter(|_| notice.kind().is_owed());
         notice::sql::save(db, &mut notice)?;
     }
     Ok(Some(Attempt {
@@ -268,7 +271,7 @@ fn route_what_is_due(db: &Db<'_>, listening: Listening<'_>, lock: &SenderLock) -
         for listed in notice::sql::due_in(db, state, AT_ONCE)? {
             // An earlier one's notice may have taken it in.
             if let Some(notice) =
-                notice::sql::get(db, listed.id)?.filter(|notice| notice.state == state)
+                notice::sql::get(db, listed.id)?.filter(|notice| notice.state() == state)
             {
                 lock.working_on(notice.id, || move_on(db, notice, listening))?;
             }
@@ -278,7 +281,7 @@ fn route_what_is_due(db: &Db<'_>, listening: Listening<'_>, lock: &SenderLock) -
 }
 
 fn move_on(db: &Db<'_>, mut notice: Notice, listening: Listening<'_>) -> Result<()> {
-    match (notice.state, task::sql::get(db, &notice.task_id)?) {
+    match (notice.state(), task::sql::get(db, &notice.task_id)?) {
         (_, None) => notice.park(Hold::Refused, "its task cannot be read".into()),
         (State::Draining | State::Covered, Some(task)) => {
             announce::release(db, task.clone(), &notice)?;
@@ -328,7 +331,7 @@ fn route(
         Plan::HandOff => Some(db.now + db.settings.handoff_deadline),
         Plan::SessionOnly => None,
     };
-    notice.enter(State::Session, deadline);
+    notice.stands = Stands::Session(deadline);
     inbox::add_event(db, task, notice, EventKind::Result)
 }
 

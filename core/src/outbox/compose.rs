@@ -1,5 +1,6 @@
 //! Choosing the words that a notice goes out in, and whom it is addressed to.
 
+use crate::notice::Stands;
 use std::collections::HashSet;
 
 use super::rules::{self, Enclosure};
@@ -30,10 +31,10 @@ pub(super) fn message_for(
     if let Some(message) = head
         .message
         .clone()
-        .filter(|_| head.kind.tells_the_result())
+        .filter(|_| head.kind().tells_the_result())
     {
         let notices = notice::sql::sharing_message(db, &head)?;
-        let kinds: Vec<_> = notices.iter().map(|notice| notice.kind).collect();
+        let kinds: Vec<_> = notices.iter().map(|notice| notice.kind()).collect();
         let message = match task::sql::get(db, &head.task_id)? {
             Some(task) => dated(message, &task, &kinds, &Style::new(account, db.now)),
             None => message,
@@ -44,21 +45,17 @@ pub(super) fn message_for(
         return settle::give_up(db, head, Hold::Refused, "its task cannot be read".into())
             .map(|()| None);
     };
-    if head.kind == Kind::Question {
+    if head.kind() == Kind::Question {
         return question_message(db, head, &task, account);
     }
-    if matches!(head.kind, Kind::File | Kind::Log) {
+    if matches!(head.kind(), Kind::File | Kind::Log) {
         return files::sending::message_for(db, head, &task, account);
     }
     if notice::rules::is_overtaken(&head, &task, &account.capabilities) {
-        head.enter(
-            if head.message_id.is_some() {
-                State::Sent
-            } else {
-                State::Dropped
-            },
-            None,
-        );
+        head.stands = match head.message_id.is_some() {
+            true => Stands::Sent,
+            false => Stands::Dropped,
+        };
         return notice::sql::save(db, &mut head).map(|()| None);
     }
     let (backlog, style) = (backlog(db, &head, &account)?, Style::new(account, db.now));
@@ -66,13 +63,13 @@ pub(super) fn message_for(
         return digest(db, backlog, &style).map(Some);
     }
     let style = style.brief_if(head.brief);
-    let message = if head.kind == Kind::Card {
+    let message = if head.kind() == Kind::Card {
         view::card(&task, &style)
     } else {
         dated(
             view::notice_in_context(db, &task, &head, style.clone())?,
             &task,
-            &[head.kind],
+            &[head.kind()],
             &style,
         )
     };
@@ -83,7 +80,7 @@ pub(super) fn message_for(
 pub(super) fn caveat(db: &Db<'_>, notices: &[Notice], may_repeat: bool) -> Result<Option<Phrase>> {
     for notice in notices
         .iter()
-        .filter(|it| it.message_id.is_none() && it.kind != Kind::Log)
+        .filter(|it| it.message_id.is_none() && it.kind() != Kind::Log)
     {
         if task::sql::is_restored(db, &notice.task_id)? {
             return Ok(Some(phrase!("notice-restored")));
@@ -94,10 +91,10 @@ pub(super) fn caveat(db: &Db<'_>, notices: &[Notice], may_repeat: bool) -> Resul
 
 /// The file that `row` sends, if it sends one.
 pub(super) fn file_in(db: &Db<'_>, row: &Notice) -> Result<Option<Enclosure>> {
-    let Some(name) = &row.file else {
+    let Some(name) = row.file() else {
         return Ok(None);
     };
-    let (task, is_log) = (task::sql::get(db, &row.task_id)?, row.kind == Kind::Log);
+    let (task, is_log) = (task::sql::get(db, &row.task_id)?, row.kind() == Kind::Log);
     let mut files = task.iter().flat_map(Task::attachments);
     let image = files.find(|file| file.name == *name && !is_log);
     Ok(Some(Enclosure {
@@ -130,7 +127,7 @@ fn digest(
         }
     }
     if let Some((_, first)) = backlog.first() {
-        let kinds: Vec<_> = backlog.iter().map(|(notice, _)| notice.kind).collect();
+        let kinds: Vec<_> = backlog.iter().map(|(notice, _)| notice.kind()).collect();
         message = dated(message, first, &kinds, style);
     }
     Ok((
@@ -181,7 +178,7 @@ fn backlog(db: &Db<'_>, head: &Notice, account: &AccountSettings) -> Result<Vec<
                 break;
             }
             if let Some(target) = &notice.target
-                && let Some(user) = rules::pinged(&task, notice.kind, target, account)
+                && let Some(user) = rules::pinged(&task, notice.kind(), target, account)
                 && pinged.get_or_insert_with(|| user.clone()) != user
             {
                 break;
@@ -205,14 +202,10 @@ fn question_message(
     };
     let is_posted = notice.message_id.is_some();
     if !(question.is_open() || is_posted && account.capabilities.edits) {
-        notice.enter(
-            if is_posted {
-                State::Sent
-            } else {
-                State::Dropped
-            },
-            None,
-        );
+        notice.stands = match is_posted {
+            true => Stands::Sent,
+            false => Stands::Dropped,
+        };
         return notice::sql::save(db, &mut notice).map(|()| None);
     }
     if let Some(why) = question::rules::deafness(&account).filter(|_| !is_posted) {
@@ -244,19 +237,19 @@ pub(super) fn addressee(
     account: &AccountSettings,
 ) -> Result<Addressee> {
     let mut addressee = Addressee::default();
-    for notice in notices.iter().filter(|notice| notice.file.is_none()) {
+    for notice in notices.iter().filter(|notice| notice.file().is_none()) {
         let Some(task) = task::sql::get(db, &notice.task_id)? else {
             continue;
         };
         let included = notice::sql::told_with(db, &task.task_id, &[State::Included])?;
         if let Some(user) = (included.iter().chain([&task]))
-            .find_map(|it| rules::pinged(it, notice.kind, target, account))
+            .find_map(|it| rules::pinged(it, notice.kind(), target, account))
             && !is_continuation(db, notice)?
         {
             addressee.user = Some(user.clone());
         }
         let is_an_answer =
-            notice.kind == Kind::Reply || notice.brief && notice.kind.tells_the_result();
+            notice.kind() == Kind::Reply || notice.brief && notice.kind().tells_the_result();
         let task = if is_an_answer {
             asked_for(db, task)?
         } else {
@@ -286,11 +279,11 @@ fn asked_for(db: &Db<'_>, task: Task) -> Result<Task> {
 
 /// A long question or an agent's long reply comes in parts, and pings once.
 fn is_continuation(db: &Db<'_>, notice: &Notice) -> Result<bool> {
-    if let Some(id) = &notice.question_id {
+    if let Some(id) = notice.question_id() {
         return Ok(question::sql::get(db, id)?.is_some_and(|question| question.pages_sent > 0));
     }
-    Ok(notice.kind == Kind::Reply
+    Ok(notice.kind() == Kind::Reply
         && notice::sql::of_task(db, &notice.task_id)?
             .iter()
-            .any(|other| other.kind == Kind::Reply && other.id < notice.id))
+            .any(|other| other.kind() == Kind::Reply && other.id < notice.id))
 }

@@ -10,6 +10,8 @@ pub(crate) mod settle;
 pub(crate) mod sql;
 mod unrecorded;
 
+use crate::notice::Says;
+use crate::notice::Stands;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{AccountId, Error, Result};
@@ -147,13 +149,13 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
         .cloned();
     session::reroute(db, &mut task, Origin::new(&target, account))?;
     if discard_unreadable(db, &task)? {
-        notice::sql::add(db, &task, Kind::Result)?;
+        notice::sql::add(db, &task, Says::result(Kind::Result))?;
     }
     for mut notice in notice::sql::of_task(db, &task.task_id)?
         .into_iter()
         .filter(Notice::is_outstanding)
     {
-        match notice.state {
+        match notice.state() {
             State::Draining => continue,
             // The attempt cannot be called back, but it will be the last one there.
             State::Sending => notice.outdated = true,
@@ -175,7 +177,7 @@ fn dismiss(db: &Db<'_>, mut task: Task) -> Result<()> {
         .into_iter()
         .filter(Notice::is_outstanding)
     {
-        notice.enter(State::Dismissed, None);
+        notice.stands = Stands::Dismissed;
         notice::sql::save(db, &mut notice)?;
     }
     discard_unreadable(db, &task)?;

@@ -1,5 +1,7 @@
 //! The pace of sending, whom a message pings, what a platform's answer means, and what an operator may retry or dismiss.
 
+use crate::notice::Says;
+use crate::notice::Stands;
 use std::time::Duration;
 
 use super::Redirect;
@@ -133,15 +135,20 @@ pub(super) fn may_repeat(notice: &Notice, nonce_window: Duration, now: Timestamp
             .is_some_and(|since| !is_deduplicated(since))
 }
 
-/// The attempt that was under way may have been posted. A notice's `due_at` is then when it began.
+/// The attempt that was under way may have been posted.
 pub(super) fn doubt(notice: &mut Notice) {
-    notice.uncertain_since = notice.uncertain_since.or(notice.due_at);
+    if let Stands::Sending(since) = notice.stands {
+        notice.uncertain_since.get_or_insert(since);
+    }
 }
 
 /// A notice has one try as the caption of its file. After that the text goes alone, and the file follows it. Says
 /// whether it had one.
 pub(super) fn part_from_file(notice: &mut Notice) -> bool {
-    notice.kind.tells_the_result() && notice.file.take().is_some()
+    match &mut notice.says {
+        Says::Result { caption_of, .. } => caption_of.take().is_some(),
+        _ => false,
+    }
 }
 
 /// A sender died while it worked on the notice.
@@ -150,17 +157,17 @@ pub(super) fn crashed_on(notice: &mut Notice, now: Timestamp) {
     if notice.crashes >= MAX_CRASHES {
         let reason = "taskbell crashed twice while it worked on this notice; please report that";
         notice.park(Hold::Refused, reason.into());
-    } else if notice.state == State::Pending {
+    } else if notice.state() == State::Pending {
         // By itself, so that a second crash is blamed on no other notice.
-        notice.due_at = Some(now + base::back_off(MIN_BACKOFF, MAX_BACKOFF, 2));
+        notice.stands = Stands::Pending(now + base::back_off(MIN_BACKOFF, MAX_BACKOFF, 2));
     }
 }
 
 pub(super) fn confirm(notice: &mut Notice, sent: &Sent) {
-    notice.enter(State::Sent, None);
+    notice.stands = Stands::Sent;
     (notice.message_id, notice.message, notice.failing_since) =
         (Some(sent.message_id.clone()), None, None);
-    if notice.kind == Kind::Card {
+    if notice.kind() == Kind::Card {
         // An edit that keeps working must not start its next back-off from the top.
         notice.attempts = 1;
     }
@@ -223,7 +230,8 @@ impl<'a> Setback<'a> {
                 } else {
                     self.now
                 };
-                return notice.enter(State::Pending, Some(due));
+                notice.stands = Stands::Pending(due);
+                return;
             }
             SendError::Wait(wait) | SendError::WaitEverywhere(wait) => {
                 notice.attempts = notice.attempts.saturating_sub(1);
@@ -241,7 +249,7 @@ impl<'a> Setback<'a> {
         };
         (notice.failing_since, notice.last_error) =
             (Some(self.failing_since), Some(self.reason.clone()));
-        notice.enter(State::Pending, Some(due));
+        notice.stands = Stands::Pending(due);
     }
 
     /// Closes the bucket of the chat or of the account, if the answer calls for that. Says whether it did.
@@ -290,7 +298,7 @@ impl<'a> Setback<'a> {
 
 /// Whether the notice's session should hear that its chat could not be told.
 pub(super) fn has_failed(notice: &Notice) -> bool {
-    notice.is_outstanding() && (notice.escalated || notice.state == State::Held)
+    notice.is_outstanding() && (notice.escalated || notice.state() == State::Held)
 }
 
 pub(super) fn can_be_dismissed(task: &Task) -> bool {

@@ -1,5 +1,6 @@
 //! Recording what a platform answered: for the notice, for `fallback_to`, and for a chat that has a new name.
 
+use crate::notice::Stands;
 use std::collections::BTreeSet;
 
 use super::rules::{self, Attempt, Setback};
@@ -19,7 +20,7 @@ pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
     for mut notice in notice::sql::under_way(db, None)? {
         rules::doubt(&mut notice);
         rules::part_from_file(&mut notice);
-        notice.enter(State::Pending, Some(db.now));
+        notice.stands = Stands::Pending(db.now);
         follow_redirect(db, &mut notice)?;
         notice::sql::save(db, &mut notice)?;
     }
@@ -28,7 +29,7 @@ pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
     sql::reconsider(db)?;
     if is_resident {
         for mut held in notice::sql::held_for_account(db)? {
-            held.enter(State::Pending, Some(db.now));
+            held.stands = Stands::Pending(db.now);
             save(db, held)?;
         }
     }
@@ -37,7 +38,7 @@ pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
 
 /// Notes that a sender died while it worked on these notices.
 pub(super) fn crashes(db: &Db<'_>, notices: &[i64]) -> Result<()> {
-    let is_unsent = |it: &Notice| it.state == State::Pending || it.is_outstanding();
+    let is_unsent = |it: &Notice| it.state() == State::Pending || it.is_outstanding();
     for &id in notices {
         if let Some(mut notice) = notice::sql::get(db, id)?.filter(is_unsent) {
             rules::crashed_on(&mut notice, db.now);
@@ -75,10 +76,10 @@ fn confirm(db: &Db<'_>, attempt: &Attempt, sent: &Sent) -> Result<()> {
         rules::confirm(&mut notice, sent);
         let task = task::sql::get(db, &notice.task_id)?;
         match &task {
-            Some(task) if notice.kind == Kind::Card => {
+            Some(task) if notice.kind() == Kind::Card => {
                 notice::rules::schedule_card(&mut notice, task, db.now)
             }
-            Some(_) if notice.kind == Kind::Question => {
+            Some(_) if notice.kind() == Kind::Question => {
                 if let Some(mut question) = question::sql::put_by(db, &notice)? {
                     question::rules::turn_page(&mut question, &mut notice, db.now);
                     question::sql::save(db, &question)?;
@@ -86,7 +87,7 @@ fn confirm(db: &Db<'_>, attempt: &Attempt, sent: &Sent) -> Result<()> {
             }
             Some(task) => {
                 inbox::sql::withdraw(db, &notice, EventKind::Undelivered)?;
-                job::runs::confirmed(db, task, notice.kind)?;
+                job::runs::confirmed(db, task, notice.kind())?;
             }
             None => {}
         }
@@ -120,9 +121,9 @@ fn fail(db: &Db<'_>, attempt: &Attempt, error: &SendError) -> Result<Option<Heal
     for mut notice in notices {
         setback.apply(&mut notice, &current);
         follow_redirect(db, &mut notice)?;
-        if notice.hold == Some(Hold::Refused) {
+        if matches!(notice.stands, Stands::Held(Hold::Refused) | Stands::Dropped) {
             files::sending::refused(db, &mut notice)?;
-        } else if notice.file.is_some() && setback.has_lasted(db.settings.escalate_after) {
+        } else if notice.file().is_some() && setback.has_lasted(db.settings.escalate_after) {
             files::sending::let_others_pass(db, &mut notice)?;
         }
         save(db, notice)?;
@@ -182,7 +183,7 @@ fn begin_outage(db: &Db<'_>, task: &Task, notice: &Notice) -> Result<()> {
     // A file that keeps failing says nothing of its chat.
     let since = notice.failing_since.unwrap_or(db.now);
     if is_second_place
-        || notice.kind == Kind::File
+        || notice.kind() == Kind::File
         || !sql::begin_outage(db, target, &account, since)?
     {
         return Ok(());

@@ -98,7 +98,7 @@ impl Channel for WithCaveat {
 }
 
 /// Small tables that decide where a notice goes, and whether it is a repeat.
-const COPIED_WHOLE: [&str; 3] = ["sessions", "chat_aliases", "failing_jobs"];
+const COPIED_WHOLE: [&str; 3] = ["sessions", "chat_aliases", "streaks"];
 
 impl Store {
     /// Reads even if there is no room for the WAL's index, provided that nobody else has the ledger open.

@@ -1,5 +1,6 @@
 //! The asker's side of a question: putting it, waiting for it, and closing it, also when nobody waits any more.
 
+use crate::notice::Says;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -9,7 +10,7 @@ use super::{Asked, Asker, NewQuestion, Question, QuestionService, Withdrawal, sq
 use crate::base::{Error, QuestionId, Result};
 use crate::channel::AccountState;
 use crate::db::Db;
-use crate::notice::{self, Kind};
+use crate::notice::{self};
 use crate::registry::Registry;
 use crate::route::Account;
 use crate::task::{self, Lookup, Task};
@@ -94,8 +95,7 @@ fn open(db: &Db<'_>, mut task: Task, question: &Question) -> Result<()> {
         )));
     }
     sql::insert(db, question)?;
-    let mut notice = notice::sql::add(db, &task, Kind::Question)?;
-    notice.question_id = Some(question.question_id.clone());
+    let mut notice = notice::sql::add(db, &task, Says::Question(question.question_id.clone()))?;
     notice::rules::address(&mut notice, &task, db.now);
     notice::sql::save(db, &mut notice)?;
     note_activity(db, &mut task)

@@ -5,6 +5,7 @@ use super::{
     Withheld,
 };
 use crate::base::{Error, QuestionId, Result, TaskId, Timestamp, UserId, check_size};
+use crate::notice::Stands;
 use crate::notice::{Notice, State};
 use crate::route::{Account, Target};
 use crate::settings::AccountSettings;
@@ -225,7 +226,7 @@ pub(crate) fn is_posted_in(notice: &Notice, account: &Account, here: &Target) ->
 /// Whether the chat has all of the question. A press proves that its last message arrived, even if the platform never
 /// confirmed that.
 pub(super) fn is_shown(question: &Question, notice: &Notice, is_press: bool) -> bool {
-    let may_be_posted = notice.state == State::Sending || notice.uncertain_since.is_some();
+    let may_be_posted = notice.state() == State::Sending || notice.uncertain_since.is_some();
     question.is_at_last_page()
         && (notice.message_id.is_some() || may_be_posted && (is_press || !question.permission))
 }
@@ -259,15 +260,15 @@ pub(crate) fn turn_page(question: &mut Question, notice: &mut Notice, now: Times
         question.pages_sent += 1;
         (notice.message_id, notice.nonce, notice.uncertain_since) = (None, None, None);
         notice.attempts = 0;
-        notice.enter(State::Pending, Some(now));
+        notice.stands = Stands::Pending(now);
     } else if has_closed_meanwhile {
-        notice.enter(State::Pending, Some(now));
+        notice.stands = Stands::Pending(now);
     }
 }
 
 /// Why an open question's message will not arrive, if so. One that counts as failed is not waited for.
 pub(crate) fn undeliverable(notice: &Notice) -> Option<Closing> {
-    let is_lost = notice.state == State::Dropped || notice.escalated;
+    let is_lost = notice.state() == State::Dropped || notice.escalated;
     (is_lost && notice.message_id.is_none())
         .then(|| Closing::Undeliverable(notice.last_error.clone().unwrap_or_default()))
 }

@@ -28,7 +28,7 @@ pub(crate) fn get(db: &Db<'_>, id: &QuestionId) -> Result<Option<Question>> {
 /// The question that `notice` puts, if it is that kind.
 pub(crate) fn put_by(db: &Db<'_>, notice: &Notice) -> Result<Option<Question>> {
     notice
-        .question_id
+        .question_id()
         .as_ref()
         .map_or(Ok(None), |id| get(db, id))
 }

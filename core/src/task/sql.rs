@@ -70,7 +70,20 @@ record! {
 }
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
-    db.insert(task)
+    db.insert(task)?;
+    match rooms_above(task) {
+        (None, None) => Ok(()),
+        _ => save_route(db, task),
+    }
+}
+
+/// The session and the chat whose boards show the task, where those are not its own.
+fn rooms_above(task: &Task) -> (Option<&str>, Option<Target>) {
+    let (owner, chat) = (task.owner_key.as_ref(), task.conversation.as_ref());
+    (
+        owner.and_then(|key| Some(key.room()).filter(|room| *room != key.as_str())),
+        chat.and_then(|chat| Some(chat.room()).filter(|room| room != chat)),
+    )
 }
 
 /// One that cannot be read is as good as missing.
@@ -113,7 +126,13 @@ pub(crate) fn same_run(db: &Db<'_>, task: &Task) -> Result<Option<Task>> {
 }
 
 pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
-    update!(db, task in "task_runs" by task_id: route, conversation)
+    let sql = "UPDATE task_runs SET route = ?2, conversation = ?3, above_owner = ?4, above_route = ?5 WHERE task_id = ?1";
+    let (owner, chat) = rooms_above(task);
+    db.execute(
+        sql,
+        (&task.task_id, &task.route, &task.conversation, owner, chat),
+    )
+    .map(drop)
 }
 
 /// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.

@@ -13,7 +13,7 @@ use crate::{phrase, text};
 
 /// Whether a line in a digest could stand for the notice.
 pub(crate) fn is_digestible(notice: &Notice) -> bool {
-    matches!(notice.kind, Kind::Result | Kind::Recovery)
+    matches!(notice.kind(), Kind::Result | Kind::Recovery)
         && notice.is_unwritten()
         && notice.uncertain_since.is_none()
         && notice.crashes == 0

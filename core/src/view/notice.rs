@@ -31,7 +31,7 @@ pub(crate) fn notice_in_context(
     if let Some(key) = task
         .sibling_key
         .as_ref()
-        .filter(|_| notice.kind.tells_the_result())
+        .filter(|_| notice.kind().tells_the_result())
     {
         let others = notice::sql::told_with(db, &task.task_id, &[State::Included])?;
         if !others.is_empty() {
@@ -41,9 +41,9 @@ pub(crate) fn notice_in_context(
             return Ok(counting_files(roundup, notice, all, &style));
         }
     }
-    let is_result = matches!(notice.kind, Kind::Result | Kind::Recovery);
+    let is_result = matches!(notice.kind(), Kind::Result | Kind::Recovery);
     let mut background = Background {
-        failures: notice.failures,
+        failures: notice.says.failures(),
         ..Background::default()
     };
     if is_result {
@@ -61,7 +61,7 @@ pub(crate) fn notice_in_context(
         background.also_cancelled = others.iter().map(|it| style.word(&it.title())).collect();
     }
     let style = style.naming_hosts_if(task::sql::ran_elsewhere(db, task)?);
-    let message = self::notice(task, notice.kind, &background, &style);
+    let message = self::notice(task, notice.kind(), &background, &style);
     let message = counting_files(message, notice, below.iter().chain([task]), &style);
     Ok(continuable(message, task, &style))
 }
@@ -75,7 +75,7 @@ fn counting_files<'a>(
 ) -> Message {
     let files = tasks.into_iter().flat_map(Task::attachments);
     match files.filter(|file| file.kept).count() {
-        count @ 1.. if notice.brief && notice.kind.tells_the_result() => {
+        count @ 1.. if notice.brief && notice.kind().tells_the_result() => {
             let note = style.say(phrase!("files-not-shown", count = count));
             style.extended(message, Block::Note(note))
         }
@@ -385,7 +385,7 @@ fn left_out(task: &Task, style: &Style) -> Option<Block> {
 pub(crate) fn afterword(task: &Task, stragglers: &[Notice], style: &Style) -> Message {
     let title = Block::Title(format!("📎 {}", name(task, style)));
     let late = stragglers.iter().filter_map(|row| {
-        let (name, why) = (row.file.as_ref()?, row.last_error.as_ref()?);
+        let (name, why) = (row.file()?, row.last_error.as_ref()?);
         let late = phrase!("file-delayed", name = name, why = why);
         Some(Block::Text(style.say(late)))
     });

@@ -5,6 +5,8 @@
 use crate::base::Result;
 use crate::db::Db;
 use crate::inbox::{self, EventKind};
+use crate::notice::Says;
+use crate::notice::Stands;
 use crate::notice::{self, Kind, Notice, State};
 use crate::task::{self, DeliveryStatus, Status, Task};
 use crate::text::Text;
@@ -23,11 +25,15 @@ pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) ->
     }
     if let Some(ancestor) = called_off.filter(|ancestor| task::rules::cancels_aloud(ancestor, task))
     {
-        return hand_to(db, &mut notice::sql::add(db, task, Kind::Result)?, ancestor);
+        return hand_to(
+            db,
+            &mut notice::sql::add(db, task, Says::result(Kind::Result))?,
+            ancestor,
+        );
     }
     if must_wait(db, task)? {
-        let mut notice = notice::sql::add(db, task, Kind::Result)?;
-        notice.enter(State::Draining, Some(db.now + db.settings.drain_deadline));
+        let mut notice = notice::sql::add(db, task, Says::result(Kind::Result))?;
+        notice.stands = Stands::Draining(db.now + db.settings.drain_deadline);
         task.delivery_status = DeliveryStatus::Pending;
         return notice::sql::save(db, &mut notice);
     }
@@ -37,19 +43,19 @@ pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) ->
 /// The notice for a task that has nothing more to wait for, if its policy wants one.
 fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
     let speaks_for_others = adopt_output(db, task)?;
-    let known = job::runs::job_of_run(db, task)?;
-    let mut job = known.clone().unwrap_or_default();
-    let (kind, failures) = job::runs::notice_for(db, task, &mut job)?;
-    if known.is_some_and(|before| before.flap != job.flap) {
-        job::sql::save_standing(db, &mut job)?;
-    }
+    let owed = job::runs::notice_for(db, task)?;
     task.delivery_status = DeliveryStatus::NotApplicable;
-    if let Some(kind) = kind.or(speaks_for_others.then_some(Kind::Result)) {
-        let mut notice = notice::sql::add(db, task, kind)?;
-        (task.delivery_status, notice.failures) = (DeliveryStatus::Pending, failures);
-        if failures.is_some() {
-            notice::sql::save(db, &mut notice)?;
-        }
+    if let Some((kind, failures)) = owed.or(speaks_for_others.then_some((Kind::Result, None))) {
+        notice::sql::add(
+            db,
+            task,
+            Says::Result {
+                kind,
+                failures,
+                caption_of: None,
+            },
+        )?;
+        task.delivery_status = DeliveryStatus::Pending;
     }
     Ok(())
 }
@@ -57,7 +63,7 @@ fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
 /// Stops `notice` waiting, for descendants or for an ancestor, decides afresh what is owed, and saves the task.
 pub(crate) fn release(db: &Db<'_>, mut task: Task, notice: &Notice) -> Result<()> {
     notice::sql::delete(db, notice.id)?;
-    if notice.state == State::Draining {
+    if notice.state() == State::Draining {
         task::rules::demote_summary(&mut task);
         task::sql::save_activity(db, &task)?;
     }
@@ -76,7 +82,8 @@ pub(super) fn release_if_drained(db: &Db<'_>, task: &Task) -> Result<bool> {
 pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
     notice::close_card(db, task)?;
     let is_own = |notice: &Notice| {
-        notice.kind.tells_the_result() && !matches!(notice.state, State::Covered | State::Dropped)
+        notice.kind().tells_the_result()
+            && !matches!(notice.state(), State::Covered | State::Dropped)
     };
     match notice::sql::of_task(db, &task.task_id)?
         .into_iter()
@@ -87,13 +94,13 @@ pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
             return conclude(db, task);
         }
         None => return Ok(()),
-        Some(waiting) if waiting.state == State::Draining => {}
-        Some(unsent) if unsent.kind == Kind::Result && unsent.is_unwritten() => {
+        Some(waiting) if waiting.state() == State::Draining => {}
+        Some(unsent) if unsent.kind() == Kind::Result && unsent.is_unwritten() => {
             // The correction has replaced its summary, and with that the descendants' output.
             notice::sql::cover_again(db, &task.task_id)?;
             adopt_output(db, task)?;
         }
-        Some(_) => drop(notice::sql::add(db, task, Kind::Correction)?),
+        Some(_) => drop(notice::sql::add(db, task, Says::result(Kind::Correction))?),
     }
     task.delivery_status = notice::sql::status_of(db, &task.task_id)?;
     Ok(())
@@ -103,12 +110,11 @@ pub(super) fn late_result(db: &Db<'_>, task: &mut Task) -> Result<()> {
     if task
         .late_result()
         .is_some_and(|late| late.status == Status::Succeeded)
-        && let Some(streak) = job::runs::streak_of(db, task)?
     {
-        job::sql::withdraw_streak(db, &streak, task)?;
+        job::runs::succeeded_after_all(db, task)?;
     }
     if task::rules::is_announced(task) {
-        notice::sql::add(db, task, Kind::LateResult)?;
+        notice::sql::add(db, task, Says::result(Kind::LateResult))?;
         task.delivery_status = notice::sql::status_of(db, &task.task_id)?;
     }
     Ok(())
@@ -117,12 +123,12 @@ pub(super) fn late_result(db: &Db<'_>, task: &mut Task) -> Result<()> {
 /// Warns that a running task has gone quiet: in its chat, or failing that its session.
 pub(crate) fn stall(db: &Db<'_>, task: &mut Task) -> Result<()> {
     task.stall_warned = true;
-    let mut warning = notice::sql::add(db, task, Kind::Stall)?;
+    let mut warning = notice::sql::add(db, task, Says::Stall)?;
     warning.brief = notice::rules::is_brief(task);
     if notice::rules::may_post_unasked(task) {
         notice::rules::address(&mut warning, task, db.now);
     } else {
-        warning.enter(State::Session, None);
+        warning.stands = Stands::Session(None);
         inbox::add_event(db, task, &warning, EventKind::Stall)?;
     }
     notice::sql::save(db, &mut warning)
@@ -134,10 +140,12 @@ pub(crate) fn withdraw_stall(db: &Db<'_>, task: &mut Task) -> Result<()> {
         return Ok(());
     }
     for mut warning in notice::sql::of_task(db, &task.task_id)? {
-        if warning.kind == Kind::Stall && matches!(warning.state, State::Pending | State::Session) {
+        if warning.kind() == Kind::Stall
+            && matches!(warning.state(), State::Pending | State::Session)
+        {
             task.stall_warned = false;
             inbox::sql::withdraw(db, &warning, EventKind::Stall)?;
-            warning.enter(State::Dropped, None);
+            warning.stands = Stands::Dropped;
             notice::sql::save(db, &mut warning)?;
         }
     }
@@ -166,13 +174,13 @@ fn leave_to_ancestor(db: &Db<'_>, task: &Task, called_off: Option<&Task>) -> Res
     if task::rules::wants_its_end_told(task)
         && notice::sql::of_task_in(db, &task.task_id, State::Covered)?.is_none()
     {
-        let mut notice = notice::sql::add(db, task, Kind::Result)?;
+        let mut notice = notice::sql::add(db, task, Says::result(Kind::Result))?;
         match called_off
             .filter(|it| task::rules::speaks_for(it, task) && task::rules::cancels_aloud(it, task))
         {
             // At once, since a whole tree's would be too many for the commit that releases the ancestor's notice.
-            Some(ancestor) => notice.leave_to(&ancestor.task_id, State::Dropped),
-            None => notice.enter(State::Covered, Some(db.now + db.settings.drain_deadline)),
+            Some(ancestor) => notice.leave_to(&ancestor.task_id, Stands::Dropped),
+            None => notice.stands = Stands::Covered(db.now + db.settings.drain_deadline),
         }
         notice::sql::save(db, &mut notice)?;
     }
@@ -185,7 +193,7 @@ fn disown(db: &Db<'_>, task: &Task) -> Result<()> {
         if let Some(mut notice) = notice::sql::of_task_in(db, &descendant.task_id, State::Covered)?
             && !is_covered(db, &descendant)?
         {
-            notice.enter(State::New, None);
+            notice.stands = Stands::New(None);
             notice::sql::save(db, &mut notice)?;
             notice::sql::refresh_status(db, &descendant.task_id)?;
             db.wakes.work();
@@ -209,10 +217,10 @@ fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     for other in descendants {
         match notice::sql::of_task(db, &other.task_id)?
             .into_iter()
-            .rfind(|notice| notice.kind.tells_the_result())
+            .rfind(|notice| notice.kind().tells_the_result())
         {
             Some(mut notice)
-                if notice.state == State::Covered
+                if notice.state() == State::Covered
                     || notice.told_by.as_ref() == Some(&task.task_id) =>
             {
                 is_owed = true;
@@ -231,7 +239,7 @@ fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
 
 /// Drops `notice`, since the ancestor's says the same.
 fn hand_to(db: &Db<'_>, notice: &mut Notice, ancestor: &Task) -> Result<()> {
-    notice.leave_to(&ancestor.task_id, State::Dropped);
+    notice.leave_to(&ancestor.task_id, Stands::Dropped);
     notice::sql::save(db, notice)
 }
 

@@ -31,7 +31,7 @@ async fn a_cancelled_or_timed_out_task_takes_its_descendants_with_it_even_later_
         for id in [&grandchild, &late, &later] {
             let task = world.task(id).await;
             assert_eq!(task.status(), Status::Cancelled);
-            assert_has(&task.error().unwrap(), fate);
+            assert_has(task.error().unwrap(), fate);
         }
         let farewell = world.done(job("cleaned up", DM).under(&parent)).await;
         assert_eq!(world.task(&farewell).await.status(), Status::Succeeded);

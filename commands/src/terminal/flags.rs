@@ -47,9 +47,9 @@ pub struct TaskFlags {
     /// Tell the chat (direct) or its agent (session) first
     #[arg(long)]
     pub via: Option<Via>,
-    /// Speak for the tasks that it starts, in one notice once they have all ended
-    #[arg(long, hide_short_help = true)]
-    pub gather: bool,
+    /// Speak for the tasks that it starts, in one notice once they have all ended [default: only a cron task does]
+    #[arg(long, hide_short_help = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub gather: Option<bool>,
     /// How long it may run, like 90s or 2h
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
@@ -97,7 +97,7 @@ impl TaskFlags {
         new.source_id = self.job;
         new.notify_policy = self.notify;
         new.via = self.via;
-        new.gather = self.gather.then_some(true);
+        new.gather = self.gather;
         new.timeout_ms = millis(self.timeout);
         new.parent_flow_id = self.flow;
         new.parent_task_id = self.parent;

@@ -120,7 +120,9 @@ pub(super) fn about_task(task: &Task, settings: &Settings, now: Timestamp) -> Ve
 }
 
 fn disorder(task: &Task) -> Option<&'static str> {
-    let stray_end = task.active().and_then(|active| active.stray_end);
+    let stray_end = task
+        .active()
+        .and_then(|active| active.stray.as_ref()?.ended_at);
     match (task.started_at, task.ended_at().or(stray_end)) {
         (Some(start), _) if start < task.created_at => Some("it started before it was created"),
         (Some(start), Some(end)) if end < start => Some("it ended before it started"),

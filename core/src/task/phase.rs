@@ -24,8 +24,8 @@ pub enum Phase {
 pub struct Active {
     /// The question that it waits on; of several, the oldest.
     pub waiting_on: Option<WaitingOn>,
-    /// An end that an imported task has although it is active, for the audit to report.
-    pub(crate) stray_end: Option<Timestamp>,
+    /// The parts of an end that an imported task has although it is active. They are kept as they came.
+    pub(crate) stray: Option<Box<FlatPhase>>,
 }
 
 /// How a task ended.
@@ -191,7 +191,7 @@ impl Task {
 
 /// Where a task stands, as its JSON and its row say that.
 #[serde_with::skip_serializing_none]
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Phase))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct FlatPhase {
@@ -233,8 +233,7 @@ impl From<Phase> for FlatPhase {
         let of_active = |status, active: Active| Self {
             status,
             waiting_on: active.waiting_on,
-            ended_at: active.stray_end,
-            ..Self::default()
+            ..active.stray.map_or_else(Self::default, |stray| *stray)
         };
         match phase {
             Phase::Queued(active) => of_active(Status::Queued, active),
@@ -263,13 +262,15 @@ impl TryFrom<FlatPhase> for Phase {
     type Error = Error;
 
     fn try_from(flat: FlatPhase) -> Result<Self> {
-        let active = || Active {
-            waiting_on: flat.waiting_on,
-            stray_end: flat.ended_at,
+        let active = |mut flat: FlatPhase| {
+            let waiting_on = flat.waiting_on.take();
+            flat.status = Status::default();
+            let stray = (flat != FlatPhase::default()).then(|| Box::new(flat));
+            Active { waiting_on, stray }
         };
         Ok(match (flat.status, flat.ended_at) {
-            (Status::Queued, _) => Self::Queued(active()),
-            (Status::Running, _) => Self::Running(active()),
+            (Status::Queued, _) => Self::Queued(active(flat)),
+            (Status::Running, _) => Self::Running(active(flat)),
             (status, None) => {
                 return Err(Error::invalid(format!("it is {status}, but has no end")));
             }

@@ -82,7 +82,10 @@ async fn a_write_from_outside_taskbell_is_in_the_stream() {
     let mut changes = world.tasks().watch(Watch::default()).await.unwrap();
     world
         .sql()
-        .execute("UPDATE task_runs SET status = 'failed'", [])
+        .execute(
+            "UPDATE task_runs SET status = 'failed', ended_at = created_at",
+            [],
+        )
         .unwrap();
     assert_eq!(changes.next().await.unwrap().kind, ChangeKind::Ended);
 }

@@ -27,6 +27,8 @@ impl Launcher for ConfiguredWork {
             Work::Continue { task, prompt } => {
                 (self.continuation(task, &launch).await?, prompt.as_str())
             }
+            #[cfg(not(feature = "acp"))]
+            Work::Continue { .. } => return Err(Error::refused(phrase!("stored-no-agents"))),
         };
         let id = start(command, input)
             .await

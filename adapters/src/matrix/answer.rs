@@ -98,8 +98,10 @@ impl Matrix {
             (Reply::Private(line), _) => Message::plain(line),
             _ => return Ok(()),
         };
-        let mut addressee = Addressee::default();
-        addressee.reply_to = asked.filter(|_| !is_direct);
+        let addressee = Addressee {
+            reply_to: asked.filter(|_| !is_direct),
+            ..Addressee::default()
+        };
         let (reply, nonce) = (reply.addressed(addressee).quietly(), fresh_nonce());
         let place = Place {
             room: room.into(),

@@ -169,8 +169,10 @@ impl Telegram {
             Reply::Private(line) => Message::plain(line),
             _ => return Some(()),
         };
-        let mut addressee = Addressee::default();
-        addressee.reply_to = (!here.is_direct()).then(|| MessageId::new(id));
+        let addressee = Addressee {
+            reply_to: (!here.is_direct()).then(|| MessageId::new(id)),
+            ..Addressee::default()
+        };
         let reply = reply.addressed(addressee);
         log_unanswered(
             &self.account,

@@ -210,8 +210,10 @@ impl OpenSession {
     }
 
     async fn has_running_task(&self, registry: &Registry) -> Result<bool> {
-        let mut filter = Filter::default();
-        filter.status = Some(StatusFilter::Is(Status::Running));
+        let mut filter = Filter {
+            status: Some(StatusFilter::Is(Status::Running)),
+            ..Filter::default()
+        };
         loop {
             let page = registry.tasks().list(filter.clone()).await?;
             let found = page

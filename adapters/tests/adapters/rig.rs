@@ -24,10 +24,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Quick to retry, and as patient as ever with a loaded machine.
 pub fn eager() -> Timing {
-    let mut timing = Timing::default();
-    timing.first_retry = Duration::from_millis(10);
-    timing.longest_retry = Duration::from_millis(100);
-    timing
+    Timing {
+        first_retry: Duration::from_millis(10),
+        longest_retry: Duration::from_millis(100),
+        ..Timing::default()
+    }
 }
 
 /// For tests that wait for a timeout.

@@ -16,7 +16,7 @@ use taskbell_core::{Redactor, Text, text};
 
 use crate::runtime::os::{Session, Terminal};
 use crate::runtime::process::logs::LogWriter;
-use crate::runtime::process::tail::{self, REACH, WINDOW};
+use crate::runtime::process::tail::{self, REACH};
 use crate::runtime::warn;
 
 /// Each is searched for secrets by itself, since the other may speak in the middle of one.
@@ -126,12 +126,13 @@ impl Output {
     }
 
     /// Appends a line that taskbell has written.
+    #[cfg(feature = "acp")]
     pub fn append_line(&self, line: &Text) {
         let before = self.tail();
         self.append(Stream::Stdout, format!("{line}\n").as_bytes());
         let mut kept = self.kept();
         let line = line.map(|it| kept.redactor.redact(it)).excerpt(LINE);
-        kept.earlier = before.tail(WINDOW);
+        kept.earlier = before.tail(tail::WINDOW);
         kept.earlier = kept.after_earlier(line);
         (kept.end, kept.is_cut) = (VecDeque::new(), false);
     }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use taskbell_core::base::parse_duration;
 use taskbell_core::channel::{Inbound, Request};
 use taskbell_core::job::Job;
-use taskbell_core::message::Button;
+use taskbell_core::message::{Block, Button, Message};
+use taskbell_core::view::Style;
 use taskbell_core::question::Choice;
 use taskbell_core::task::{Lookup, Scope};
 use taskbell_core::{Error, NotifyPolicy, Registry, Result, phrase, text};
@@ -287,3 +288,41 @@ async fn names_a_job(registry: &Registry, name: &str) -> bool {
     let job = registry.jobs().find(name, None).await;
     job.is_ok_and(|job| job.name == name) || names_a_task(registry, name).await
 }
+
+pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> Message {
+    let command = style.how_to("");
+    let command = command.trim_end();
+    let mut lines = vec![
+        phrase!("help-status", command = command),
+        phrase!("help-show", command = command),
+        phrase!("help-logs", command = command),
+        phrase!("help-read", command = command),
+        phrase!("help-children", command = command),
+        phrase!("help-cancel", command = command),
+        phrase!("help-answer", command = command),
+        phrase!("help-notify", command = command),
+        phrase!("help-jobs", command = command),
+        phrase!("help-pause", command = command),
+        phrase!("help-id", command = command),
+    ];
+    if starts_work {
+        lines.push(phrase!("help-run", command = command));
+        lines.push(phrase!("help-ask", command = command));
+        lines.push(phrase!("help-continue", command = command));
+    }
+    if is_for_operator {
+        lines.push(phrase!("help-all", command = command));
+    }
+    let to_paste = |line| {
+        let (line, lead) = (style.say(line), format!("{command} "));
+        let mut parts = line.split(&lead);
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.fold(start, |line, action| line + &style.how_to(action))
+    };
+    let lines: Vec<_> = lines.into_iter().map(to_paste).collect();
+    style.message([
+        Block::Title(style.say(phrase!("help-title", command = command))),
+        Block::Text(lines.join("\n")),
+    ])
+}
+

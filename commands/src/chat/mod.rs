@@ -210,7 +210,7 @@ impl Exchange<'_> {
             Command::Id => Reply::Post(replies::identity(inbound, &self.scope, style)),
             // No button of ours asks for help.
             Command::Help if self.is_press() => Reply::Silence,
-            Command::Help => Reply::Post(replies::help(
+            Command::Help => Reply::Post(command::help(
                 self.launcher.is_some(),
                 self.is_operator,
                 style,

@@ -63,42 +63,6 @@ fn what_stopped(Cancellation { task, stops, .. }: &Cancellation, style: &Style) 
     style.message(blocks)
 }
 
-pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> Message {
-    let command = style.how_to("");
-    let command = command.trim_end();
-    let mut lines = vec![
-        phrase!("help-status", command = command),
-        phrase!("help-show", command = command),
-        phrase!("help-logs", command = command),
-        phrase!("help-read", command = command),
-        phrase!("help-children", command = command),
-        phrase!("help-cancel", command = command),
-        phrase!("help-answer", command = command),
-        phrase!("help-notify", command = command),
-        phrase!("help-jobs", command = command),
-        phrase!("help-pause", command = command),
-        phrase!("help-id", command = command),
-    ];
-    if starts_work {
-        lines.push(phrase!("help-run", command = command));
-        lines.push(phrase!("help-ask", command = command));
-        lines.push(phrase!("help-continue", command = command));
-    }
-    if is_for_operator {
-        lines.push(phrase!("help-all", command = command));
-    }
-    let to_paste = |line| {
-        let (line, lead) = (style.say(line), format!("{command} "));
-        let mut parts = line.split(&lead);
-        let start = parts.next().unwrap_or_default().to_owned();
-        parts.fold(start, |line, action| line + &style.how_to(action))
-    };
-    let lines: Vec<_> = lines.into_iter().map(to_paste).collect();
-    style.message([
-        Block::Title(style.say(phrase!("help-title", command = command))),
-        Block::Text(lines.join("\n")),
-    ])
-}
 
 pub(super) fn turn_away(inbound: &Inbound, access: &dyn Access, style: &Style) -> Reply {
     Reply::Private(style.say(match inbound.request {

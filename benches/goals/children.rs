@@ -44,7 +44,9 @@ async fn per_child(registry: &Registry, count: u32) -> Duration {
     .await;
     let is_waiting = async || {
         let notices = tasks.get(&cron).await.unwrap().deliveries;
-        notices.iter().any(|notice| notice.state() == State::Draining)
+        notices
+            .iter()
+            .any(|notice| notice.state() == State::Draining)
     };
     let child = json!({"runtime": "subagent", "task": "look into it", "parentTaskId": cron});
     let children = join_all((0..count).map(|_| create(child.clone()))).await;

@@ -6,9 +6,9 @@ use taskbell_core::base::parse_duration;
 use taskbell_core::channel::{Inbound, Request};
 use taskbell_core::job::Job;
 use taskbell_core::message::{Block, Button, Message};
-use taskbell_core::view::Style;
 use taskbell_core::question::Choice;
 use taskbell_core::task::{Lookup, Scope};
+use taskbell_core::view::Style;
 use taskbell_core::{Error, NotifyPolicy, Registry, Result, phrase, text};
 
 use super::Work;
@@ -325,4 +325,3 @@ pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> M
         Block::Text(lines.join("\n")),
     ])
 }
-

@@ -63,7 +63,6 @@ fn what_stopped(Cancellation { task, stops, .. }: &Cancellation, style: &Style) 
     style.message(blocks)
 }
 
-
 pub(super) fn turn_away(inbound: &Inbound, access: &dyn Access, style: &Style) -> Reply {
     Reply::Private(style.say(match inbound.request {
         Request::Tasks(_) if inbound.conversation.is_direct() && !access.is_from_config() => {

@@ -62,8 +62,10 @@ async fn one_odd_row_hides_no_other_and_is_named() {
             [&odd],
         )
         .unwrap();
-    let mut everything = Filter::default();
-    everything.limit = Some(1000);
+    let everything = Filter {
+        limit: Some(1000),
+        ..Filter::default()
+    };
     assert_eq!(
         world.tasks().list(everything).await.unwrap().tasks.len(),
         1000

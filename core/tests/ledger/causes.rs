@@ -122,6 +122,6 @@ async fn a_reported_cause_and_a_sudden_signal_outrank_the_output() {
         report.cause = given.map(Into::into);
         let id = world.add(task(Cli, "job")).await;
         world.tasks().finish(&id, report).await.unwrap();
-        assert_has(&world.task(&id).await.cause().unwrap(), wanted);
+        assert_has(world.task(&id).await.cause().unwrap(), wanted);
     }
 }

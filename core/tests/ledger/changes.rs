@@ -187,8 +187,10 @@ async fn a_search_goes_on_past_matches_that_its_filter_turns_down() {
         INSERT INTO task_runs (task_id, runtime, scope_kind, status, delivery_status, notify_policy, created_at, ended_at, task)
         SELECT 't' || i, 'cli', 'system', 'succeeded', 'not_applicable', 'silent', i, i, 'build ' || i FROM n";
     world.sql().execute_batch(fill).unwrap();
-    let mut failed = Filter::default();
-    failed.status = Some("failed".parse().unwrap());
+    let mut failed = Filter {
+        status: Some("failed".parse().unwrap()),
+        ..Filter::default()
+    };
     let first = world.tasks().search("build", failed.clone()).await.unwrap();
     assert_none(first.tasks);
     failed.cursor = Some(first.next_cursor.unwrap());

@@ -92,11 +92,15 @@ async fn a_list_takes_a_parent_or_a_session() {
         .add(task(Subagent, "asked").by(GROUP_KEY).with(for_another))
         .await;
 
-    let mut filter = Filter::default();
-    filter.session_key = key();
+    let filter = Filter {
+        session_key: key(),
+        ..Filter::default()
+    };
     assert_eq!(titles(&world, filter).await, ["asked", "runs", "owns"]);
-    let mut filter = Filter::default();
-    filter.parent_task_id = Some(parent.short().into());
+    let mut filter = Filter {
+        parent_task_id: Some(parent.short().into()),
+        ..Filter::default()
+    };
     assert_eq!(titles(&world, filter.clone()).await, ["c", "b", "a"]);
     filter.parent_task_id = Some("nobody".into());
     assert!(matches!(

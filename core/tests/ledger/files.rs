@@ -176,8 +176,10 @@ async fn files_outlast_the_budget_and_retention_until_their_notice_is_delivered(
     world.sweep_after(mins(60 * 24 * 10)).await;
     assert_eq!(world.attachments().keep_within(0).await.unwrap(), 5);
 
-    let mut redirect = Redirect::default();
-    redirect.to = Some(OTHER_DM.parse().unwrap());
+    let redirect = Redirect {
+        to: Some(OTHER_DM.parse().unwrap()),
+        ..Redirect::default()
+    };
     world
         .outbox()
         .retry(Selection::All, redirect)

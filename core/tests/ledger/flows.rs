@@ -8,8 +8,10 @@ use taskbell_core::*;
 use crate::world::*;
 
 async fn flows(world: &World, status: Option<FlowStatus>) -> Vec<flow::FlowDetail> {
-    let mut filter = flow::FlowFilter::default();
-    filter.status = status;
+    let filter = flow::FlowFilter {
+        status,
+        ..flow::FlowFilter::default()
+    };
     world.task_flows().list(filter).await.unwrap().flows
 }
 

@@ -307,3 +307,18 @@ async fn a_job_that_a_restored_backup_has_not_seen_run_is_late_with_the_same_cav
         "{late}"
     );
 }
+
+#[tokio::test]
+async fn format_14_keeps_a_flapping_job_and_a_threads_place_on_its_channels_board() {
+    let world = opening(FORMAT_14);
+    let stored = r#"
+        UPDATE jobs SET flap = '{"streak":" telegram:700","recoveries":2,"is_told":true}';
+        UPDATE task_runs SET owner_key = NULL, conversation = 'slack:channel:C1:thread:1.2',
+            route = '{"channel":"slack","to":"channel:C1","threadId":"1.2","accountId":"default"}'
+        WHERE label = 'weather'"#;
+    world.sql().execute_batch(stored).unwrap();
+    world.clock.jump_to(FORMAT_14_AT);
+    world.file().prepare().await.unwrap();
+    assert!(world.jobs().get("backup").await.unwrap().flapping);
+    assert_has(&world.board_in("slack:channel:C1").await, "weather");
+}

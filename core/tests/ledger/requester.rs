@@ -106,8 +106,10 @@ async fn ids_do_not_follow_a_notice_to_where_they_mean_something_else() {
         let new = asked_by(7, GROUP, Some(Mention::Always));
         world.done(in_reply_to("41", new)).await;
         world.send().await;
-        let mut redirect = Redirect::default();
-        redirect.to = Some(elsewhere.parse().unwrap());
+        let redirect = Redirect {
+            to: Some(elsewhere.parse().unwrap()),
+            ..Redirect::default()
+        };
         world
             .outbox()
             .retry(Selection::All, redirect)
@@ -159,8 +161,10 @@ async fn a_list_finds_what_one_person_asked_for_and_what_that_started_there() {
     let step = world.add(task(RuntimeKind::Cli, "step").under(&own)).await;
     world.add(job("elsewhere", DM).under(&own)).await;
     world.add(asked_by(8, GROUP, None)).await;
-    let mut filter = Filter::default();
-    filter.requester_user_id = Some(UserId::new(7));
+    let filter = Filter {
+        requester_user_id: Some(UserId::new(7)),
+        ..Filter::default()
+    };
     let found = world.tasks().list(filter).await.unwrap().tasks;
     assert_eq!(found[0].route.as_ref().unwrap().reply_to_id, None);
     assert_eq!(

@@ -184,8 +184,10 @@ async fn redirecting_one_task_of_a_held_digest_reveals_no_other() {
     }
     world.fail_chat(DM, SendError::Permanent("blocked".into()));
     assert_has(&only(world.send().await).text, "5 tasks ended");
-    let mut elsewhere = Redirect::default();
-    elsewhere.to = OTHER_DM.parse().ok();
+    let elsewhere = Redirect {
+        to: OTHER_DM.parse().ok(),
+        ..Redirect::default()
+    };
     world
         .outbox()
         .retry(Selection::These(vec![(&ids[2]).into()]), elsewhere)

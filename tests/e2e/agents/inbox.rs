@@ -106,3 +106,26 @@ async fn an_acknowledgement_without_a_reply_ends_the_matter() {
     );
     assert_eq!(api.get("/v1/audit").await.ok()["count"], 0);
 }
+
+#[tokio::test]
+async fn a_task_that_gathers_is_one_event_with_its_children() {
+    let team = Team::new("");
+    let (_daemon, api) = (team.home.serve(), Api::of(&team.home));
+    let new = json!({ "runtime": "subagent", "requesterSessionKey": SESSION, "via": "session", "gather": true });
+    let parent = api.create(new).await;
+    let id = parent.trim_start_matches("/v1/tasks/");
+    let child = api
+        .create(json!({ "label": "source", "parentTaskId": id }))
+        .await;
+    api.succeed(&parent, "started it").await;
+    let failed = json!({ "status": "failed", "error": "no data" });
+    api.post(&format!("{child}/finish"), failed).await.ok();
+    let events = api.get(&format!("{INBOX}?wait=55s")).await.ok()["events"].clone();
+    assert_eq!(events.as_array().unwrap().len(), 1);
+    let (task, results) = (&events[0]["task"], &events[0]["results"]);
+    assert_eq!(
+        (task_id(&events[0]), &task["terminalOutcome"]),
+        (id, &json!("blocked"))
+    );
+    assert_eq!(results[0]["error"], "no data");
+}

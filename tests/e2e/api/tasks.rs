@@ -202,3 +202,13 @@ async fn a_worker_that_vanishes_is_lost_and_its_progress_is_not_called_a_result(
         (&json!("lost"), &Value::Null)
     );
 }
+
+#[tokio::test]
+async fn a_lease_can_be_given_at_the_start() {
+    let home = Home::new("[tasks]\nlost_grace = \"200ms\"\nsweep_interval = \"100ms\"");
+    let (_daemon, api) = start(&home);
+    let task = api.create(json!({ "status": "queued" })).await;
+    let lease = json!({ "leaseMs": 1000 });
+    api.post(&format!("{task}/start"), lease).await.ok();
+    home.wait_until(id_in(&task), "status", "lost");
+}

@@ -178,11 +178,11 @@ impl Terminal<'_> {
                 let cursor = cursor.filter(|_| left > 0)?;
                 Some(query.page(ledger, Some(cursor), left).await)
             };
-            // The rows are also freed here, while the next ones are being read.
+            // The rows are freed only afterwards: the allocator would make the two threads wait for each other.
             let print = async {
-                for row in rows {
+                for row in &rows {
                     buffer.extend_from_slice(if count == 0 { b"\n" } else { b",\n" });
-                    serde_json::to_writer(&mut buffer, &row).map_err(unwritable)?;
+                    serde_json::to_writer(&mut buffer, row).map_err(unwritable)?;
                     count += 1;
                 }
                 self.out.bytes(&buffer)

@@ -116,6 +116,9 @@ fn findings(db: &Db<'_>, filter: &AuditFilter) -> Result<Findings> {
             since: db.now - limit,
             is_mirrored: subject == Subject::Flow,
         };
+        if !quiet.is_possible(db)? {
+            continue;
+        }
         let wanted = if filter.passes(severity, code) {
             filter.limit.unwrap_or(usize::MAX)
         } else {

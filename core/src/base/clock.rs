@@ -38,7 +38,7 @@ impl Timestamp {
 
     /// The date and time in this machine's zone, like `2026-12-25 19:16 UTC+01:00`.
     pub fn local(self) -> String {
-        self.written("%Y-%m-%d %H:%M UTC%:z", TimeZone::system())
+        self.written("%Y-%m-%d %H:%M UTC%:z", local_rules())
             .replace("+00:00", "")
     }
 
@@ -48,6 +48,14 @@ impl Timestamp {
             Err(_) => format!("{} ms", self.0),
         }
     }
+}
+
+/// This machine's zone, without its name. To find that, jiff lists every zone, which is a third of a short command's work.
+fn local_rules() -> TimeZone {
+    let file = std::fs::read("/etc/localtime")
+        .ok()
+        .filter(|_| std::env::var_os("TZ").is_none());
+    (file.and_then(|rules| TimeZone::tzif("local", &rules).ok())).unwrap_or_else(TimeZone::system)
 }
 
 pub(crate) fn millis(duration: Duration) -> i64 {

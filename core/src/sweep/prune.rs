@@ -107,6 +107,9 @@ async fn expire_tasks(registry: &Registry, mode: Mode, extent: Extent) -> Result
     loop {
         let started = Instant::now();
         let batch = store.write(move |db| {
+            if !sql::TASKS.any(db, now)? {
+                return Ok((0, Vec::new()));
+            }
             sql::forget_words(db, now)?;
             Ok((sql::mirrors(db, now, false)?, sql::TASKS.delete(db, now)?))
         });

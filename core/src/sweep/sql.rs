@@ -49,6 +49,11 @@ impl Expiry {
         )
     }
 
+    /// A write takes far longer to compile than this does, and most sweeps find nothing to write.
+    pub fn any(&self, db: &Db<'_>, cutoff: Timestamp) -> Result<bool> {
+        db.exists(&self.keys(), [cutoff])
+    }
+
     /// Deletes one batch, and returns its keys.
     pub fn delete(&self, db: &Db<'_>, cutoff: Timestamp) -> Result<Vec<String>> {
         let Self { table, key, .. } = self;
@@ -91,6 +96,9 @@ pub(super) fn unstamped(db: &Db<'_>) -> Result<u64> {
 
 /// Gives them one, and counts them.
 pub(super) fn stamp(db: &Db<'_>) -> Result<u64> {
+    if unstamped(db)? == 0 {
+        return Ok(0);
+    }
     let sql = format!(
         "UPDATE task_runs SET cleanup_after = coalesce(ended_at, last_event_at, created_at) + ?1
          WHERE seq IN (SELECT seq FROM task_runs {UNSTAMPED})"

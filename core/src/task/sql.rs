@@ -656,6 +656,12 @@ impl Quiet {
         }
     }
 
+    /// Whether any task is old enough to be one. The other queries here are slow to compile, and seldom find anything.
+    pub fn is_possible(&self, db: &Db<'_>) -> Result<bool> {
+        let sql = "SELECT 1 FROM task_runs INDEXED BY tasks_by_status WHERE status = ?1 AND created_at <= ?2";
+        db.exists(sql, (self.status, self.since))
+    }
+
     pub fn count(&self, db: &Db<'_>) -> Result<u64> {
         db.count(
             &format!("SELECT count(*) FROM task_runs {}", self.clause()),

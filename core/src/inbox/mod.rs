@@ -345,11 +345,10 @@ fn take_answer(
         };
     }
     let teller = &replied_under.unwrap_or(task).task_id;
-    let is_owed_all_the_same = replied_under.is_none() && siblings::silence_would_hide(db, task)?;
-    siblings::include_passed_over(db, &task.task_id, teller)?;
-    if is_owed_all_the_same {
-        return siblings::tell_chat(db, task, notice);
+    if replied_under.is_none() && siblings::overrule_silence(db, task, &notice)? {
+        return Ok(());
     }
+    siblings::include_passed_over(db, &task.task_id, teller)?;
     if *teller != task.task_id && event.kind == EventKind::Result {
         return siblings::include(db, notice, teller);
     }

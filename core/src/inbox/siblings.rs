@@ -10,7 +10,7 @@ use super::{Event, EventKind, StoredEvent, add_event, sql};
 use crate::base::{Result, TaskId, Timestamp};
 use crate::db::Db;
 use crate::job;
-use crate::notice::{self, Kind, Notice, State};
+use crate::notice::{self, Notice, State};
 use crate::task::{self, Task};
 use crate::view::{self, Style};
 
@@ -105,13 +105,8 @@ pub(super) fn are_more_to_come(db: &Db<'_>, event: &StoredEvent) -> Result<bool>
 pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<()> {
     // An agent that works on several events at once may have answered the last one first.
     if let Some(last) = notice.told_by.clone()
-        && let of_last = notice::sql::of_task(db, &last)?
-        && is_answered(&of_last)
+        && is_answered(&notice::sql::of_task(db, &last)?)
     {
-        let was_silent = of_last.iter().all(|it| it.kind() != Kind::Reply);
-        if was_silent && is_owed_to_chat(task) {
-            return tell_chat(db, task, notice);
-        }
         include(db, notice, &last)?;
         return settle(db, &last);
     }
@@ -122,18 +117,25 @@ pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
     notice::sql::save(db, &mut notice)
 }
 
-fn is_owed_to_chat(task: &Task) -> bool {
-    task.needs_attention() && task.conversation.is_some()
-}
-
-/// Whether silence about `last` would hide a failure among the results that were passed over for its sake.
-pub(super) fn silence_would_hide(db: &Db<'_>, last: &Task) -> Result<bool> {
-    let passed_over = notice::sql::told_with(db, &last.task_id, &[State::PassedOver])?;
-    Ok(!passed_over.is_empty() && passed_over.iter().chain([last]).any(is_owed_to_chat))
+/// Where silence about `last` would hide a failure among its siblings, has our own message stand for them all. Says
+/// whether it does.
+pub(super) fn overrule_silence(db: &Db<'_>, last: &Task, notice: &Notice) -> Result<bool> {
+    const UNANSWERED: [State; 2] = [State::PassedOver, State::Session];
+    let others = notice::sql::told_with(db, &last.task_id, &UNANSWERED)?;
+    let has_failure = others.iter().chain([last]).any(Task::needs_attention);
+    if others.is_empty() || !has_failure || last.conversation.is_none() {
+        return Ok(false);
+    }
+    for state in UNANSWERED {
+        for other in notice::sql::left_to(db, &last.task_id, state)? {
+            include(db, other, &last.task_id)?;
+        }
+    }
+    tell_chat(db, last, notice.clone()).map(|()| true)
 }
 
 /// Sends our own message in place of the agent's.
-pub(super) fn tell_chat(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<()> {
+fn tell_chat(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<()> {
     notice.brief = notice::rules::is_for_a_group(task);
     notice.told_by = None;
     notice::rules::address(&mut notice, task, db.now);

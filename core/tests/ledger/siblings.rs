@@ -231,16 +231,29 @@ async fn silence_about_the_last_hides_no_failure() {
 }
 
 #[tokio::test]
-async fn silence_about_the_last_hides_no_failure_that_is_acknowledged_after_it() {
-    let mut world = with_agent().await;
-    let failed = world.add(asked(ANN, "failed")).await;
-    world.fail(&failed, "no data").await;
-    world.done(asked(ANN, "other")).await;
-    world.send().await;
-    for event in world.events().await.into_iter().rev() {
-        answer(&world, event, None).await;
+async fn silence_hides_no_failure_when_the_last_is_acknowledged_first() {
+    for endings in [
+        [Ending::Failed, Ending::Succeeded],
+        [Ending::Succeeded, Ending::Failed],
+    ] {
+        let mut world = with_agent().await;
+        for ending in endings {
+            let id = world.add(asked(ANN, "work")).await;
+            world
+                .tasks()
+                .finish(&id, Finish::new(ending))
+                .await
+                .unwrap();
+        }
+        world.send().await;
+        for event in world.events().await.into_iter().rev() {
+            answer(&world, event, None).await;
+        }
+        assert_has(
+            &only(world.send_for(700).await).text,
+            "❌ 1 of 2 tasks succeeded",
+        );
     }
-    assert_has(&only(world.send_for(700).await).text, "❌ failed");
 }
 
 #[tokio::test]

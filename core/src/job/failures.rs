@@ -66,8 +66,8 @@ impl Streak {
         self.is_failing() || self.recoveries > 0
     }
 
-    fn fail(&mut self, job: &JobRecord, task: &Task) -> Option<Kind> {
-        if note_cause(&mut self.causes, task) || !self.is_failing() {
+    fn fail(&mut self, job: &JobRecord, task: &Task, failed_steps: &[Task]) -> Option<Kind> {
+        if note_cause(&mut self.causes, task, failed_steps) || !self.is_failing() {
             (self.since, self.reported) = (task.ended_at().unwrap_or_default(), false);
         }
         self.failures = self.failures.map(|count| count + 1);
@@ -118,14 +118,19 @@ pub(super) fn is_steady(job: &JobRecord) -> bool {
 }
 
 /// What its policy and its job's past make of the end of `task`.
-pub(super) fn owed(task: &Task, job: &JobRecord, streak: Option<&mut Streak>) -> Owed {
+pub(super) fn owed(
+    task: &Task,
+    failed_steps: &[Task],
+    job: &JobRecord,
+    streak: Option<&mut Streak>,
+) -> Owed {
     let unheard = job.expectation().alert_after.unwrap_or(1).saturating_sub(1);
     let in_a_row = Some(job.failures).filter(|&count| unheard > 0 && count > 1);
     match streak {
         Some(streak)
             if task.needs_attention() && task.notify_policy == NotifyPolicy::FailuresOnly =>
         {
-            return Some((streak.fail(job, task)?, in_a_row));
+            return Some((streak.fail(job, task, failed_steps)?, in_a_row));
         }
         Some(streak) if task.went_well() => {
             let before = streak.failures;
@@ -142,7 +147,7 @@ pub(super) fn owed(task: &Task, job: &JobRecord, streak: Option<&mut Streak>) ->
 
 /// Adds the task's cause to those that its streak has had, one to a line. Says whether it differs from them all.
 /// With none on record, as in a streak from format 1, it is taken to be the one that was told.
-fn note_cause(seen: &mut String, task: &Task) -> bool {
+fn note_cause(seen: &mut String, task: &Task, failed_steps: &[Task]) -> bool {
     // The last words count too. A cause may be an error that the job survived, and without one, the very last
     // line may be a farewell that is always the same.
     let lines = if task.cause().is_some() { 1 } else { 2 };
@@ -151,12 +156,15 @@ fn note_cause(seen: &mut String, task: &Task) -> bool {
         lines,
     );
     let why = view::why_it_failed(task);
+    let of_steps = failed_steps.iter().take(CAUSES).map(view::outcome_line);
+    let of_steps = Vec::from_iter(of_steps.map(|line| text::one_line(&line)));
     // Cut last, or a longer number would move the cut.
     let shape = |line| text::head(&shape::of(&text::head(line, LINE)), CAUSE);
     let shapes = Vec::from_iter(
         why.as_deref()
             .into_iter()
             .chain(last_words.lines())
+            .chain(of_steps.iter().map(String::as_str))
             .map(shape),
     );
     let cause = format!("[{}]", shapes.join("|"));

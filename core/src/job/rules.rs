@@ -127,7 +127,7 @@ pub(super) fn hushes(job: &JobRecord, task: &Task) -> bool {
         == (RuntimeKind::Cli, NotifyPolicy::DoneOnly)
         && task.requester_user_id.is_none();
     (task.is_unattended() || is_a_scripts)
-        && task.status().is_failure()
+        && task.needs_attention()
         && (job.paused_until.is_some() || is_too_soon)
 }
 

@@ -9,7 +9,7 @@ use crate::db::Db;
 use crate::notice::{self, Kind};
 use crate::registry::{Mode, Registry};
 use crate::schedule::Expectation;
-use crate::task::{self, Task};
+use crate::task::{self, Status, Task};
 use crate::{alert, phrase, text};
 
 /// Enough to tell the usual duration by.
@@ -73,9 +73,14 @@ pub(crate) fn began(
 
 /// `task` has ended, or turns out to have ended otherwise.
 pub(crate) fn ended(db: &Db<'_>, task: &Task) -> Result<()> {
-    let outcome = (task.late_result()).map_or((task.status(), task.ended_at()), |late| {
-        (late.status, Some(late.ended_at))
-    });
+    let outcome = match task.late_result() {
+        Some(late) => (late.status, Some(late.ended_at)),
+        // The job has not done its work.
+        None if task.status() == Status::Succeeded && task.is_blocked() => {
+            (Status::Failed, task.ended_at())
+        }
+        None => (task.status(), task.ended_at()),
+    };
     if let Some(mut job) = job_of_run(db, task)?
         && sql::end_run(db, &job.name, task, outcome)?
     {
@@ -111,9 +116,14 @@ fn with_streak<T>(
 
 /// The notice that the end of `task` calls for, if any.
 pub(crate) fn notice_for(db: &Db<'_>, task: &Task) -> Result<Owed> {
+    let mut steps = Vec::new();
+    if task.job().is_some() && task.needs_attention() {
+        steps = task::sql::spoken_for(db, task)?;
+        steps.retain(Task::needs_attention);
+    }
     with_streak(db, task, |job, streak| match rules::hushes(job, task) {
         true => None,
-        false => failures::owed(task, job, streak),
+        false => failures::owed(task, &steps, job, streak),
     })
 }
 

@@ -264,14 +264,14 @@ pub(crate) fn was_waited_for(ancestor: &Task, descendant: &Task) -> bool {
         .is_none_or(|end| Some(end) >= ancestor.ended_at())
 }
 
-/// No success mark stands over a descendant that needs attention, even one that was silent or has been told of.
-pub(crate) fn share_trouble(ancestor: &mut Task, descendants: &[Task]) {
-    if let Some(end) = ancestor.end_mut()
-        && end.status == Status::Succeeded
-        && descendants.iter().any(Task::needs_attention)
-    {
+/// No success mark stands over a descendant that needs attention, even one that was silent or has been told of. Says
+/// whether that changed the ancestor.
+pub(crate) fn share_trouble(ancestor: &mut Task, descendants: &[Task]) -> bool {
+    let is_changed = ancestor.went_well() && descendants.iter().any(Task::needs_attention);
+    if let Some(end) = ancestor.end_mut().filter(|_| is_changed) {
         end.outcome = Some(Outcome::Blocked);
     }
+    is_changed
 }
 
 /// What it said while its descendants were at work was not its result.

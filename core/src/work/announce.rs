@@ -213,7 +213,9 @@ fn must_wait(db: &Db<'_>, task: &Task) -> Result<bool> {
 fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
     let (mut adopted, mut is_owed) = (Vec::new(), false);
     let descendants = task::sql::spoken_for(db, task)?;
-    task::rules::share_trouble(task, &descendants);
+    if task::rules::share_trouble(task, &descendants) {
+        job::runs::ended(db, task)?;
+    }
     for other in descendants {
         match notice::sql::of_task(db, &other.task_id)?
             .into_iter()
@@ -223,7 +225,8 @@ fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
                 if notice.state() == State::Covered
                     || notice.told_by.as_ref() == Some(&task.task_id) =>
             {
-                is_owed = true;
+                // Under one policy, it is for the task's job to say whether this trouble is told again.
+                is_owed |= other.notify_policy != task.notify_policy || !task.needs_attention();
                 hand_to(db, &mut notice, task)?;
                 adopted.push(other);
             }

@@ -168,6 +168,11 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
     let was_waiting = task.waiting_on().is_some();
     let effect = task::rules::end(&mut task, report, db.now, db.settings.retention);
     if effect != Effect::Nothing {
+        // Before the run is counted, or it would pass for the job's last success.
+        if task.job().is_some() && task.went_well() && task::rules::is_announced(&task) {
+            let descendants = task::sql::spoken_for(db, &task)?;
+            task::rules::share_trouble(&mut task, &descendants);
+        }
         job::runs::ended(db, &task)?;
     }
     match effect {

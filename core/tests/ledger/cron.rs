@@ -125,3 +125,33 @@ async fn a_silent_cron_task_does_not_silence_its_children() {
     world.succeed(&news, "three stories").await;
     assert_has(&only(world.send().await).text, "three stories");
 }
+
+/// A run of the job `backup`, in which this step fails. Returns what the chat is told.
+async fn run_with_failing_step(world: &mut World, step: &str, ending: Ending) -> Vec<Call> {
+    let new = task(RuntimeKind::Cron, "backup").to(DM).of_job("backup");
+    let run = world.add(new.notifying(NotifyPolicy::FailuresOnly)).await;
+    let step = world.add(task(RuntimeKind::Cli, step).under(&run)).await;
+    world.fail(&step, "no space").await;
+    world
+        .tasks()
+        .finish(&run, Finish::new(ending))
+        .await
+        .unwrap();
+    world.send_after(mins(20)).await
+}
+
+#[tokio::test]
+async fn a_step_that_keeps_failing_is_told_once_and_counts_against_its_job() {
+    for ending in [Ending::Failed, Ending::Succeeded] {
+        let mut world = World::new();
+        let mut run = async |step| run_with_failing_step(&mut world, step, ending).await;
+        assert_has(&only(run("upload").await).text, "❌ upload");
+        assert_none(run("upload").await);
+        assert_has(&only(run("dump").await).text, "❌ dump");
+        let job = world.jobs().get("backup").await.unwrap();
+        assert_eq!((job.failures, job.last_success_at), (3, None));
+
+        world.jobs().pause("backup", None).await.unwrap();
+        assert_none(run_with_failing_step(&mut world, "prune", ending).await);
+    }
+}

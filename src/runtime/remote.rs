@@ -73,11 +73,11 @@ impl Remote for Client {
         self.unavailable("answered, but not as taskbell does; check the address")
     }
 
-    async fn attach(&self, task: &str, name: &str, mut file: tokio::fs::File) -> Result<Task> {
-        let redacted = files::without_secrets(&mut file, &self.redactor).await;
+    async fn attach(&self, task: &str, name: &str, file: tokio::fs::File) -> Result<Task> {
+        let redacted = files::without_secrets(&file, &self.redactor).await;
         let content = redacted
             .map_err(|error| Error::Unavailable(format!("the file cannot be read: {error}")))?
-            .map_or_else(|| file.into(), reqwest::Body::from);
+            .unwrap_or(file);
         let parameters = [task.into(), self.redactor.redact(name).to_string()];
         let url = self.url("/v1/tasks/{lookup}/files/{name}", &parameters);
         let begun = self.begin(reqwest::Method::PUT, url, |request| {

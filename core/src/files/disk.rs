@@ -1,11 +1,11 @@
 //! Finding the files that paths and globs name, and keeping copies: `<task id>/<name>`, and `<task id>.log` for a log that a chat asked for.
 
-use std::io;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
@@ -156,25 +156,28 @@ const SNIFFED: u64 = 8 * 1024;
 
 /// What is to go in place of `file`, if that is text with a secret in it. The file is left at its start.
 pub async fn without_secrets(
-    file: &mut tokio::fs::File,
+    file: &tokio::fs::File,
     redactor: &Redactor,
-) -> io::Result<Option<Vec<u8>>> {
-    let mut content = Vec::new();
-    (&mut *file).take(SNIFFED).read_to_end(&mut content).await?;
-    // No ledger takes a larger one.
-    let is_searched = text::is_text(&content) && file.metadata().await?.len() <= limits::FILE;
-    if is_searched {
-        (&mut *file)
-            .take(limits::FILE)
-            .read_to_end(&mut content)
-            .await?;
-    }
-    file.rewind().await?;
-    if !is_searched {
-        return Ok(None);
-    }
-    let redactor = redactor.clone();
-    on_disk(move || Ok(redactor.redact_file(&content))).await
+) -> io::Result<Option<tokio::fs::File>> {
+    let (mut file, redactor) = (file.try_clone().await?.into_std().await, redactor.clone());
+    on_disk(move || {
+        let mut start = Vec::new();
+        (&file).take(SNIFFED).read_to_end(&mut start)?;
+        file.rewind()?;
+        // No ledger takes a larger one.
+        let is_searched = text::is_text(&start) && file.metadata()?.len() <= limits::FILE;
+        let has_secret = is_searched && redactor.redact_file(&file, io::sink())?;
+        file.rewind()?;
+        if !has_secret {
+            return Ok(None);
+        }
+        let mut copy = tempfile::tempfile()?;
+        redactor.redact_file(&file, &copy)?;
+        file.rewind()?;
+        copy.rewind()?;
+        Ok(Some(copy.into()))
+    })
+    .await
 }
 
 const DRAFTS: &str = ".drafts";
@@ -253,13 +256,13 @@ impl Copies {
     ) -> Result<Draft, Omission> {
         let draft = self.draft(bytes).await?;
         let redacted = async {
-            let mut file = tokio::fs::File::open(draft.file.path()).await?;
-            without_secrets(&mut file, redactor).await
+            let file = tokio::fs::File::open(draft.file.path()).await?;
+            without_secrets(&file, redactor).await
         };
         let Some(redacted) = redacted.await.or(Err(Omission::NotKept))? else {
             return Ok(draft);
         };
-        self.draft(redacted.as_slice()).await
+        self.draft(redacted).await
     }
 
     /// What cannot be removed is left where it is.

@@ -154,16 +154,12 @@ impl Receipts {
             let path = self.path(task).with_extension(FILES).join(&file.name);
             let to = path.clone();
             let copied = async {
-                let mut original = tokio::fs::File::open(&file.path).await?;
-                let redacted =
-                    taskbell_core::files::without_secrets(&mut original, redactor).await?;
-                let mut original = original.into_std().await;
+                let original = tokio::fs::File::open(&file.path).await?;
+                let redacted = taskbell_core::files::without_secrets(&original, redactor).await?;
+                let mut content = redacted.unwrap_or(original).into_std().await;
                 unblock(move || {
                     let mut copy = super::open_private(&to, File::options().write(true))?;
-                    match redacted {
-                        Some(content) => std::io::copy(&mut content.as_slice(), &mut copy)?,
-                        None => std::io::copy(&mut original, &mut copy)?,
-                    };
+                    std::io::copy(&mut content, &mut copy)?;
                     copy.sync_all()?;
                     std::path::absolute(to)
                 })

@@ -141,11 +141,16 @@ impl JobService<'_> {
     /// Each [`Job::warning`] by its job's name, also for the jobs that are only in the config so far.
     pub async fn warnings(self) -> Result<BTreeMap<String, String>> {
         let warnings = self.0.store().read(|db| {
-            let all = sql::expected(db)?.into_iter().chain(out_of_date(db)?);
+            let stored = sql::expected_names(db)?.into_iter();
+            let stored = stored.filter_map(|name| sql::get(db, &name).transpose());
             let mut warnings = BTreeMap::new();
-            for (name, job) in BTreeMap::from_iter(all.map(|job| (job.name.clone(), job))) {
-                let why = warning(db, &job, route_of(db, &job)?.as_ref())?;
-                warnings.extend(why.map(|why| (name, why.to_string())));
+            // One at a time, since there may be very many. What the config says now comes last, and so counts.
+            for job in stored.chain(out_of_date(db)?.into_iter().map(Ok)) {
+                let job = job?;
+                match warning(db, &job, route_of(db, &job)?.as_ref())? {
+                    Some(why) => warnings.insert(job.name, why.to_string()),
+                    None => warnings.remove(&job.name),
+                };
             }
             Ok(warnings)
         });

@@ -20,6 +20,8 @@ record! {
 }
 
 const TROUBLE_FIRST: &str = "ORDER BY paused_until NOT NULL, NOT late, failures = 0, name";
+/// Those of which something is expected.
+const EXPECTED: &str = "WHERE NOT undeclared";
 const LATE: &str = "jobs_late WHERE late";
 const FAILING: &str = "jobs_failing WHERE failures > 0 AND NOT late AND paused_until IS NULL";
 
@@ -99,12 +101,11 @@ pub(crate) fn in_trouble(db: &Db<'_>, limit: u32) -> Result<Vec<JobRecord>> {
 /// Those of which something is expected, and the 100 others that ran last. A caller may give each task a job of its own.
 pub(crate) fn measured(db: &Db<'_>) -> Result<Vec<JobRecord>> {
     let others = "INDEXED BY jobs_prunable WHERE undeclared ORDER BY last_run_at DESC LIMIT 100";
-    Ok([expected(db)?, db.rows(others, [])?].concat())
+    Ok([db.rows(EXPECTED, [])?, db.rows(others, [])?].concat())
 }
 
-/// Those of which something is expected.
-pub(super) fn expected(db: &Db<'_>) -> Result<Vec<JobRecord>> {
-    db.rows("WHERE NOT undeclared", [])
+pub(super) fn expected_names(db: &Db<'_>) -> Result<Vec<String>> {
+    db.values(&format!("SELECT name FROM jobs {EXPECTED}"), [])
 }
 
 /// Those that report to a room, or to `default_to` if that is there.

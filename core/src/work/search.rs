@@ -70,7 +70,12 @@ impl TaskService<'_> {
     pub async fn keep_indexing(self) {
         loop {
             let (mut alarm, started) = (Alarm::set(self.0, None), Instant::now());
-            match self.index_some().await {
+            // Someone waits for a large cancel, and nobody for this.
+            let indexed = match self.0.store().read(sql::is_cancelling).await {
+                Ok(true) => Ok(false),
+                _ => self.index_some().await,
+            };
+            match indexed {
                 // The ledger is left free most of the time.
                 Ok(true) => sleep(started.elapsed() * 3).await,
                 done => {

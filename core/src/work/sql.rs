@@ -186,6 +186,10 @@ pub(super) fn take_visit(db: &Db<'_>, run: Run) -> Result<Option<(i64, Visit)>> 
     Ok(Some((task, visit)))
 }
 
+pub(super) fn is_cancelling(db: &Db<'_>) -> Result<bool> {
+    db.exists("SELECT 1 FROM to_cancel", [])
+}
+
 /// A cancel that has had a visit waiting since `time`.
 pub(super) fn cancel_waiting_since(db: &Db<'_>, time: Timestamp) -> Result<Option<Run>> {
     let sql = "SELECT run FROM to_cancel WHERE queued_at <= ?1 LIMIT 1";

@@ -438,12 +438,12 @@ mod tests {
             for edge in [PIECE - LONGEST_SECRET, PIECE] {
                 for back in [0, 4, 11, 16, 2000] {
                     let before = filler.repeat((edge - back) / filler.len());
-                    let text = format!("{before}{secret} {}", filler.repeat(4000));
+                    let text = format!("{before}{secret}\n{}", filler.repeat(4000));
                     let mut copy = Vec::new();
                     assert!(redactor.redact_file(text.as_bytes(), &mut copy).unwrap());
                     assert!(
                         copy == redactor.redact(&text).as_bytes(),
-                        "{back} before {edge}"
+                        "{back} before {edge}: {secret:.9} among {filler:?}"
                     );
                 }
             }

@@ -322,7 +322,7 @@ pub struct Capabilities {
     pub buttons: bool,
     /// Whether the bot hears a reply to one of its messages. If not, text is asked for with a button.
     pub hears_replies: bool,
-    /// Whether [`Channel::send_file`](crate::channel::Channel::send_file) works.
+    /// Whether [`Channel::send_file`] works.
     pub files: bool,
     /// The name that a slash command's words must be given, as in `/tasks args:status`, to survive being pasted.
     pub command_field: Option<&'static str>,

@@ -106,7 +106,7 @@ impl TaskBuilder {
     ///
     /// # Errors
     ///
-    /// Any of [`TaskService::create`](crate::service::TaskService::create)'s, and
+    /// Any of [`TaskService::create`](taskbell_core::work::TaskService::create)'s, and
     /// [`Error::Refused`](crate::Error::Refused) after a shutdown or if its run id has a task already.
     pub async fn start(self) -> Result<TaskHandle> {
         start(self.tasks.registry, self.tasks.futures, self.new, None).await

@@ -245,7 +245,7 @@ impl Text {
             .unwrap_or_else(|| english.into())
     }
 
-    /// On one line, with someone else's words cut as by [`text::excerpt`]. Ours may take as much room again.
+    /// On one line, with someone else's words cut as by [`super::excerpt`]. Ours may take as much room again.
     #[must_use]
     pub fn excerpt(&self, budget: usize) -> Self {
         Some(self.rewrite(&|piece| excerpt(piece, budget)))
@@ -253,7 +253,7 @@ impl Text {
             .unwrap_or_else(|| excerpt(self, budget).into())
     }
 
-    /// Its end, as by [`text::tail`].
+    /// Its end, as by [`super::tail`].
     #[must_use]
     pub fn tail(&self, budget: usize) -> Self {
         let end = tail(self, budget);

@@ -36,6 +36,7 @@ use super::session::{Opening, Session};
 use super::{Fault, Modes, Turn, Update, alongside};
 use crate::config::{AcpConfig, Permissions};
 use crate::runtime::app::App;
+use crate::runtime::json_lines;
 use crate::runtime::os::{self, Child, Process};
 use crate::runtime::process::{GRACE, Work, unblock};
 
@@ -287,7 +288,7 @@ impl<'a> Connection<'a> {
             }
             Ok(())
         };
-        let streams = ByteStreams::new(stdin.compat_write(), stdout.compat());
+        let streams = ByteStreams::new(stdin.compat_write(), json_lines::mended(stdout).compat());
         let talking = client.connect_with(streams, async |agent| Ok(talk(agent).await));
         alongside(talking, asking)
             .await
@@ -449,7 +450,7 @@ pub async fn probe(config: &AcpConfig) -> anyhow::Result<Modes> {
         auth_method: config.auth_method.as_deref(),
         takes_questions: false,
     };
-    let streams = ByteStreams::new(stdin.compat_write(), stdout.compat());
+    let streams = ByteStreams::new(stdin.compat_write(), json_lines::mended(stdout).compat());
     let connected = Client
         .v1()
         .connect_with(streams, async |agent| Ok(opening.open(&agent).await));

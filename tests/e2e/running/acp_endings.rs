@@ -191,3 +191,9 @@ fn an_agents_own_hook_does_not_tell_a_second_time() {
         );
     }
 }
+
+#[test]
+fn an_answer_that_was_cut_inside_a_character_still_arrives() {
+    let notice = Desk::new("").ask("cut", &[]);
+    assert!(notice.contains("Half an emoji: \u{fffd}"), "{notice}");
+}

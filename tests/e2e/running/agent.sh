@@ -60,6 +60,7 @@ take_turn() {
     '"deaf'*) use_tool Waiting; prompt= ;;
     '"crash'*) echo 'out of credit' >&2; exit 3 ;;
     '"refuse'*) stop refusal ;;
+    '"cut'*) say 'Half an emoji: \ud83d'; stop end_turn ;;
     '"edit'*) ask ;;
     '"change'*) use_tool Editing ",\"content\":[$(cat change)]"; ask ;;
     '"form'*) ask_to_fill_in ;;

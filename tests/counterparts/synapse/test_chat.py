@@ -160,11 +160,11 @@ def test_an_image_arrives_as_one_and_only_the_requester_is_pinged(home, cast):
     (home.folder / "plot.png").write_bytes(PIXEL)
     flags = ["--to", f"matrix:room:{room}", "--requester", ann.id, "--mention", "always", "--attach", "plot.png"]
     home.ok("send", *flags, "@room <b>trained</b>")
-    image = ann.wait_for(room, bot, "plot.png")["content"]
+    image = ann.wait_for(room, bot, "trained")["content"]
+    assert image["filename"] == "plot.png" and len(ann.history(room, bot)) == 1
     assert (image["msgtype"], image["info"]["mimetype"], image["info"]["w"]) == ("m.image", "image/png", 1)
     assert ann.do(ann.client.download(image["url"])).body == PIXEL
-    notice = ann.history(room, bot)[0]["content"]
-    assert notice["m.mentions"] == {"user_ids": [ann.id]} and "&lt;b&gt;trained" in notice["formatted_body"]
+    assert image["m.mentions"] == {"user_ids": [ann.id]} and "&lt;b&gt;trained" in image["formatted_body"]
 
 
 def test_an_encrypted_room_gets_no_result_and_is_told_why(home, cast):

@@ -100,7 +100,9 @@ class Person:
     def upgrade(self, room):
         """By the server's own call, which matrix-nio lacks. Returns the new room."""
         path, body = f"/_matrix/client/v3/rooms/{room}/upgrade", json.dumps({"new_version": "11"})
-        answer = LOOP.run_until_complete(self.client.send("POST", path, body, {"Authorization": f"Bearer {self.token}"}))
+        answer = LOOP.run_until_complete(
+            self.client.send("POST", path, body, {"Authorization": f"Bearer {self.token}"})
+        )
         return LOOP.run_until_complete(answer.json())["replacement_room"]
 
     def members(self, room):
@@ -192,5 +194,5 @@ class Home:
 
     def stop_all(self):
         for process in self.started:
-            process.kill()
-            process.communicate()
+            with process:
+                process.kill()

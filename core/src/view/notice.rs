@@ -316,7 +316,7 @@ fn result(task: &Task, style: &Style) -> Vec<Block> {
             blocks.retain(|block| shown.lines().all(|line| line.trim() != block.text()));
             blocks.push(Block::Output(shown));
         }
-        Some(output) => blocks.extend(unexplained(task, output, style).map(Block::Output)),
+        Some(output) => blocks.push(Block::Output(unexplained(task, output))),
         None if task.status() != Status::Succeeded && task.terminal_summary().is_none() => {
             blocks.extend(last_progress(task, style).map(Block::Text))
         }
@@ -325,9 +325,8 @@ fn result(task: &Task, style: &Style) -> Vec<Block> {
     blocks
 }
 
-/// The end of a failure's output, less the lines that its cause quotes. Where the log can be asked for, a cause that
-/// was found in it is enough.
-fn unexplained(task: &Task, output: &str, style: &Style) -> Option<String> {
+/// The end of a failure's output, less the lines that its cause quotes. A cause may be wrong, so it never takes their place.
+fn unexplained(task: &Task, output: &str) -> String {
     let cause = task.cause().map(Text::as_str).unwrap_or_default();
     let quoted = cause
         .rsplit_once(" (")
@@ -338,11 +337,8 @@ fn unexplained(task: &Task, output: &str, style: &Style) -> Option<String> {
         !quoted.is_empty()
             && (line.contains(quoted) || line.len() > quoted.len() / 4 && quoted.starts_with(&line))
     };
-    if style.hears_commands() && tail_lines(task).is_none() && output.lines().any(is_quoted) {
-        return None;
-    }
     let last = text::last_lines(output, tail_lines(task).map_or(OUTPUT_LINES, usize::from));
-    Some(Vec::from_iter(last.lines().filter(|line| !is_quoted(line))).join("\n"))
+    Vec::from_iter(last.lines().filter(|line| !is_quoted(line))).join("\n")
 }
 
 /// A caption has far less room than a message.

@@ -17,7 +17,7 @@ async fn fail_with_output(world: &World, id: &TaskId, output: &str) {
 }
 
 #[tokio::test]
-async fn the_cause_leads_and_is_said_once_even_where_no_log_can_be_asked_for() {
+async fn the_cause_leads_and_is_said_once_and_does_not_hide_the_last_lines() {
     for hears_commands in [true, false] {
         let mut world = World::with(|settings| {
             settings.accounts[0].command = hears_commands.then(|| "/tasks".into());
@@ -31,7 +31,7 @@ async fn the_cause_leads_and_is_said_once_even_where_no_log_can_be_asked_for() {
             "{text}"
         );
         assert_eq!(text.matches("KeyError").count(), 1, "{text}");
-        assert_eq!(text.contains("epoch 1"), !hears_commands, "{text}");
+        assert_has(&text, "epoch 1");
         for needless in ["exited", "cli", "Ended", "taskbell tasks"] {
             assert_lacks(&text, needless);
         }

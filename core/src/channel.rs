@@ -320,6 +320,8 @@ pub struct Capabilities {
     pub limits_edits_apart: bool,
     /// Whether a message can have buttons.
     pub buttons: bool,
+    /// Whether those can be a [host's](crate::message::Button::host), and so links too. If not, links come as text.
+    pub host_buttons: bool,
     /// Whether the bot hears a reply to one of its messages. If not, text is asked for with a button.
     pub hears_replies: bool,
     /// Whether [`Channel::send_file`] works.
@@ -338,6 +340,7 @@ impl Default for Capabilities {
             edits: true,
             limits_edits_apart: false,
             buttons: true,
+            host_buttons: false,
             hears_replies: false,
             files: false,
             command_field: None,

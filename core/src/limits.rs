@@ -20,6 +20,8 @@ pub const OPEN_QUESTIONS: usize = 20;
 pub const FILES: usize = 10;
 /// Bytes in each of them.
 pub const FILE: u64 = 10 << 20;
+/// Buttons of its own that a host adds to a result.
+pub const BUTTONS: usize = 5;
 
 /// Jobs that pings have made.
 pub const PINGED_JOBS: u64 = 10_000;

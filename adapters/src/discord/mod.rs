@@ -210,7 +210,7 @@ impl Channel for Discord {
         (can.direct_pace, can.group_pace) = (per_chat, per_chat);
         // No second then holds more than Discord's 50 requests.
         can.account_pace = Pace::new(10, Duration::from_millis(25));
-        can.files = true;
+        (can.files, can.host_buttons) = (true, true);
         can.command_field = Some(FIELD);
         can
     }

@@ -168,7 +168,7 @@ impl Channel for Slack {
         can.account_pace = Pace::new(10, Duration::from_millis(25));
         // Each method has a limit of its own.
         can.limits_edits_apart = true;
-        can.files = true;
+        (can.files, can.host_buttons) = (true, true);
         can
     }
     fn account(&self) -> &Account {

@@ -5,7 +5,9 @@ use taskbell_core::message::{Block, Button, Line, Message, Role, Span};
 use taskbell_core::{Timestamp, UserId};
 
 use crate::shared::call::Markup;
-use crate::shared::text::{BUTTON_PREFIX, Piece, split_links};
+use taskbell_core::text::{Piece, split_links};
+
+use crate::shared::text::action_id;
 
 #[derive(Clone, Copy)]
 pub(super) enum Links {
@@ -233,8 +235,12 @@ fn prose(text: &str, links: Links) -> Vec<Value> {
 
 fn buttons(row: &[Button]) -> Vec<Value> {
     let button = |button: &Button| {
-        let action_id = format!("{BUTTON_PREFIX}{}", button.action);
-        json!({ "type": "button", "text": plain_text(&button.label), "action_id": action_id })
+        let mut element = json!({ "type": "button", "text": plain_text(&button.label) });
+        match &button.url {
+            Some(url) => element["url"] = url.as_str().into(),
+            None => element["action_id"] = action_id(button).into(),
+        }
+        element
     };
     row.iter().map(button).collect()
 }

@@ -150,7 +150,7 @@ impl Channel for Telegram {
         can.account_pace = Pace::new(5, Duration::from_millis(40));
         // Even in a group, and with privacy mode on.
         can.hears_replies = true;
-        can.files = true;
+        (can.files, can.host_buttons) = (true, true);
         can
     }
     fn account(&self) -> &Account {

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use serde_json::{Value, json};
-use taskbell_core::message::{Addressee, Block, Line, Message, Role, Span};
+use taskbell_core::message::{Addressee, Block, Button, Line, Message, Role, Span};
 use teloxide::types::{
     InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity, MessageId, ParseMode,
     ReplyParameters, UserId,
@@ -12,7 +12,6 @@ use teloxide::types::{
 use teloxide::utils::html::escape;
 
 use crate::shared::call::Markup;
-use crate::shared::text::join_blocks;
 
 /// The longest caption, once its markup is parsed.
 const MAX_CAPTION: usize = 1024;
@@ -138,21 +137,22 @@ fn plain(text: String) -> Body {
 }
 
 fn html(message: &Message) -> String {
-    let html = join_blocks(message, native);
+    let html = message.laid_out(native);
     // Text is escaped, so each of these closes an entity.
     if html.matches("</").count() <= MAX_ENTITIES {
         html
     } else {
-        join_blocks(message, coarse)
+        message.laid_out(coarse)
     }
 }
 
 fn keyboard(message: &Message) -> Option<InlineKeyboardMarkup> {
     let rows = message.buttons().iter();
-    let rows = rows.map(|row| {
-        row.iter()
-            .map(|button| InlineKeyboardButton::callback(&button.label, &button.action))
-    });
+    let key = |button: &Button| match button.url.as_ref().and_then(|url| url.parse().ok()) {
+        Some(url) => InlineKeyboardButton::url(&button.label, url),
+        None => InlineKeyboardButton::callback(&button.label, &button.action),
+    };
+    let rows = rows.map(|row| row.iter().map(key));
     (!message.buttons().is_empty()).then(|| InlineKeyboardMarkup::new(rows))
 }
 

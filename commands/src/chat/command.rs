@@ -193,6 +193,13 @@ impl Command {
     }
 }
 
+/// Whether a press with this action would change something, if it were taken for one of ours.
+pub(crate) fn would_act(action: &str) -> bool {
+    let changes = |command: Command| command.acts() || matches!(command, Command::Answer { .. });
+    // Alone, a word like `run` names nothing to act on.
+    action.trim().contains(char::is_whitespace) && Command::parse(action).is_ok_and(changes)
+}
+
 /// Enough for `for 1 day 2 hours 3 minutes 4 seconds`.
 const MAX_WORDS_OF_LENGTH: usize = 9;
 

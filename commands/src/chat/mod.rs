@@ -22,6 +22,7 @@ use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
 
 pub use self::access::{Access, Action, AllowList, AllowLists, Launch, Launcher, Permission, Work};
 use self::command::Command;
+pub(crate) use self::command::would_act;
 
 /// A command that waited out an outage may no longer be wanted.
 const MAX_AGE_TO_ACT: Duration = Duration::from_mins(2);

@@ -2,15 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use taskbell_core::message::LeftOut;
-use taskbell_core::task::{Filter, Page};
-use taskbell_core::text::with_phrases;
+use taskbell_core::task::{Filter, Page, Progress};
+use taskbell_core::text::quoted;
 use taskbell_core::work::{Cancellation, Created, TaskDetail};
 use taskbell_core::{
-    Finish, NewTask, NotifyPolicy, Redactor, Registry, Result, Task, TaskId, Text, limits,
+    Error, Finish, NewTask, NotifyPolicy, Redactor, Registry, Result, Task, TaskId, Text, limits,
 };
 
 use super::Method::{Get, Post};
 use super::{Body, Operation, OptionalBody, Query, Scope, Spec, Wait};
+use crate::chat;
 
 #[cfg(feature = "openapi")]
 pub(super) fn serve(server: &mut impl super::Server) {
@@ -19,6 +20,7 @@ pub(super) fn serve(server: &mut impl super::Server) {
     server.serve::<ListTasks>();
     server.serve::<GetTask>();
     server.serve::<StartTask>();
+    server.serve::<RequeueTask>();
     server.serve::<ReportProgress>();
     server.serve::<Heartbeat>();
     server.serve::<FinishTask>();
@@ -102,6 +104,7 @@ impl Operation for RecordResult {
     type Answer = Task;
 
     async fn run(registry: &Registry, (): (), Body(ended): Self::Input) -> Result<Task> {
+        check_buttons(&ended.finish)?;
         registry.tasks().record(ended.task, ended.finish).await
     }
 
@@ -193,6 +196,47 @@ pub struct Start {
     pub lease_ms: Option<u64>,
 }
 
+pub struct RequeueTask;
+
+impl Operation for RequeueTask {
+    const SPEC: Spec = Spec {
+        name: "requeue_task",
+        about: "Put a running task back in the queue, for another attempt\n\n\
+            Nothing is announced. Its timeout and its lease begin again at its next start.",
+        route: (Post, "/v1/tasks/{lookup}/requeue"),
+        scopes: Scope::WORKING,
+        answers: &[(200, "The task; do not try again if it has ended")],
+    };
+    type Path = String;
+    type Input = OptionalBody<Requeue>;
+    type Answer = Task;
+
+    async fn run(
+        registry: &Registry,
+        task: String,
+        OptionalBody(requeue): Self::Input,
+    ) -> Result<Task> {
+        registry
+            .tasks()
+            .requeue(task.as_str(), requeue.reason)
+            .await
+    }
+
+    fn outgoing(OptionalBody(requeue): Self::Input, redactor: &Redactor) -> Result<Self::Input> {
+        let reason = redactor.admit("reason", requeue.reason, limits::TEXT)?;
+        Ok(OptionalBody(Requeue { reason }))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Requeue {
+    /// Why this attempt failed. The card shows it until the next one starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Text>,
+}
+
 pub struct ReportProgress;
 
 impl Operation for ReportProgress {
@@ -208,24 +252,12 @@ impl Operation for ReportProgress {
     type Answer = Task;
 
     async fn run(registry: &Registry, task: String, Body(progress): Self::Input) -> Result<Task> {
-        let tasks = registry.tasks();
-        tasks.progress(task.as_str(), progress.summary).await
+        registry.tasks().progress(task.as_str(), progress).await
     }
 
     fn outgoing(Body(progress): Self::Input, redactor: &Redactor) -> Result<Self::Input> {
-        let summary = redactor.admit("progress", Some(progress.summary), limits::TEXT)?;
-        let summary = summary.unwrap_or_default();
-        Ok(Body(Progress { summary }))
+        progress.admitted(redactor).map(Body)
     }
-}
-
-#[derive(Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Progress {
-    /// What the work has got to.
-    #[serde(serialize_with = "with_phrases")]
-    pub summary: Text,
 }
 
 pub struct Heartbeat;
@@ -263,11 +295,24 @@ impl Operation for FinishTask {
     type Answer = Task;
 
     async fn run(registry: &Registry, task: String, Body(report): Self::Input) -> Result<Task> {
+        check_buttons(&report)?;
         registry.tasks().finish(task.as_str(), report).await
     }
 
     fn outgoing(Body(report): Self::Input, redactor: &Redactor) -> Result<Self::Input> {
         report.admitted(redactor).map(Body)
+    }
+}
+
+/// Where buttons carry no mark, a press would be taken for ours, and do what its label does not say.
+fn check_buttons(report: &Finish) -> Result<()> {
+    let mut buttons = report.buttons.iter().flat_map(|buttons| &buttons.0);
+    match buttons.find(|button| chat::would_act(&button.action)) {
+        Some(button) => Err(Error::invalid(format!(
+            "the action {} reads as a /tasks command; write it as one word, like cancel:17",
+            quoted(&button.action)
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -115,6 +115,8 @@ fn describe(
     );
     fields.add_if_any("Runs in", task.child_session_key.as_ref());
     fields.add_if_any("Token", task.made_by.as_ref());
+    fields.add_if_any("Worker", task.worker.as_ref());
+    fields.add_if_any("Attempts", task.attempt.filter(|count| *count > 1));
     fields.add_if_any("Parent", task.parent_task_id.as_ref());
     fields.add_if_any("Children", words::children(task));
     fields.add_if_any("Flow", task.parent_flow_id.as_ref());

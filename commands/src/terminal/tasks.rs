@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use serde_json::json;
-use taskbell_core::base::parse_duration;
+use serde_json::{Number, json};
+use taskbell_core::base::{TokenName, parse_duration};
 use taskbell_core::outbox::Redirect;
 use taskbell_core::route::{SessionKey, Target};
+use taskbell_core::task::Progress;
 use taskbell_core::{
     AccountId, Ending, Error, Finish, NotifyPolicy, Outcome, Result, RuntimeKind, Status, Task,
     Text, TextFormat,
@@ -21,7 +22,8 @@ use super::show::{OneTask, WaitArgs};
 use super::{AttachFlags, Change, ListArgs, TaskFlags, Terminal, words};
 use crate::ops::{
     BatchDismiss, BatchRetry, CancelTask, Canceller, CreateTask, DismissTasks, FinishTask,
-    Heartbeat, PolicyChange, Progress, ReportProgress, RetryTasks, SetPolicy, Start, StartTask,
+    Heartbeat, PolicyChange, ReportProgress, Requeue, RequeueTask, RetryTasks, SetPolicy, Start,
+    StartTask,
 };
 
 /// The subcommands of `taskbell tasks` that any [`Ledger`](crate::Ledger) can serve.
@@ -43,6 +45,8 @@ pub enum TasksCommand {
     Create(Box<CreateArgs>),
     /// Move a queued task to running; exit 1 if it has ended
     Start(StartArgs),
+    /// Put a running task back in the queue, for another attempt; exit 1 if it has ended
+    Requeue(RequeueArgs),
     /// Renew a task's lease; exit 1 if it has ended
     Heartbeat(OneTask),
     /// Record a task's progress; exit 1 if it has ended
@@ -73,6 +77,7 @@ impl Terminal<'_> {
             TasksCommand::Notify(args) => self.notify(args).await?,
             TasksCommand::Create(args) => self.create(*args).await?,
             TasksCommand::Start(args) => self.start(args).await?,
+            TasksCommand::Requeue(args) => self.requeue(args).await?,
             TasksCommand::Heartbeat(args) => self.heartbeat(args).await?,
             TasksCommand::Progress(args) => self.progress(args).await?,
             TasksCommand::Finish(args) => self.finish(args).await?,
@@ -99,6 +104,9 @@ pub struct CreateArgs {
     queued: bool,
     #[command(flatten)]
     lease: Lease,
+    /// Let the worker's token of this name work it
+    #[arg(long, value_name = "NAME")]
+    worker: Option<TokenName>,
     /// The session that it runs in
     #[arg(long, value_name = "KEY")]
     child: Option<SessionKey>,
@@ -126,8 +134,26 @@ pub struct ProgressArgs {
     #[command(flatten)]
     task: OneTask,
     /// How far it has got
-    #[arg(allow_hyphen_values = true)]
-    text: String,
+    #[arg(allow_hyphen_values = true, required_unless_present = "done")]
+    text: Option<Text>,
+    /// How much is done
+    #[arg(long, value_name = "N")]
+    done: Option<Number>,
+    /// How much there is in all
+    #[arg(long, value_name = "N", requires = "done")]
+    total: Option<Number>,
+    /// What is counted, like frames
+    #[arg(long, requires = "done")]
+    unit: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct RequeueArgs {
+    #[command(flatten)]
+    task: OneTask,
+    /// Why this attempt failed
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<Text>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -160,7 +186,7 @@ impl Terminal<'_> {
     async fn create(&mut self, args: CreateArgs) -> Result<()> {
         let mut new = args.flags.new_task(RuntimeKind::Cli, args.task);
         new.host.clone_from(&self.host);
-        new.run_id = args.run_id;
+        (new.run_id, new.worker) = (args.run_id, args.worker);
         new.status = args.queued.then_some(Status::Queued);
         new.lease_ms = millis(args.lease.lease);
         new.child_session_key = args.child;
@@ -186,11 +212,31 @@ impl Terminal<'_> {
         self.carry_on(&task, format)
     }
 
-    async fn progress(&mut self, ProgressArgs { task: one, text }: ProgressArgs) -> Result<()> {
-        let summary = text.into();
+    async fn requeue(&mut self, RequeueArgs { task: one, reason }: RequeueArgs) -> Result<()> {
         let task = self
             .ledger
-            .call::<ReportProgress>(one.lookup, Progress { summary })
+            .call::<RequeueTask>(one.lookup, Requeue { reason })
+            .await?;
+        self.carry_on(&task, one.format)
+    }
+
+    async fn progress(&mut self, args: ProgressArgs) -> Result<()> {
+        let ProgressArgs {
+            task: one,
+            text: summary,
+            done,
+            total,
+            unit,
+        } = args;
+        let progress = Progress {
+            summary,
+            done,
+            total,
+            unit,
+        };
+        let task = self
+            .ledger
+            .call::<ReportProgress>(one.lookup, progress)
             .await?;
         self.carry_on(&task, one.format)
     }

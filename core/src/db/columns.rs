@@ -9,7 +9,7 @@ use crate::base::{
     TokenName, UserId,
 };
 use crate::channel::AccountState;
-use crate::message::{Attachments, Mention, Message, TextFormat};
+use crate::message::{Attachments, Buttons, Mention, Message, TextFormat};
 use crate::route::{Origin, Platform, SessionKey, Target};
 use crate::text::Text;
 
@@ -63,7 +63,7 @@ stored_by!(TaskId, FlowId, EventId, QuestionId, AccountId, AgentId, UserId, Mess
     => |id, slot| id.as_str().to_sql(slot), |text| crate::Result::<_>::Ok(Self(text.into())));
 stored_as_name!(AccountState, Mention, Platform, TextFormat);
 stored_as_text!(Target);
-stored_as_json!(Attachments, GoneSince, Json, Message, Origin);
+stored_as_json!(Attachments, Buttons, GoneSince, Json, Message, Origin);
 
 impl ToSql for Timestamp {
     fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {

@@ -1,8 +1,10 @@
 //! What taskbell says in a chat, as data. Each adapter renders it natively.
 
 mod attachment;
+mod button;
 mod markdown;
 mod rich;
+pub mod to_markdown;
 mod words;
 
 use std::fmt;
@@ -10,10 +12,11 @@ use std::fmt;
 use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{MessageId, QuestionId, Timestamp, UserId, named};
+use crate::base::{MessageId, Timestamp, UserId, named};
 use crate::text::{self, Text};
 
 pub use self::attachment::{Attachment, Attachments, Image, LeftOut, LocalFile, Omission};
+pub use self::button::{Button, Buttons};
 pub use self::rich::{Line, Rich, Role, Span};
 pub use self::words::Words;
 
@@ -35,26 +38,6 @@ pub struct Message {
     /// The note that asks for a reply, and the button that can take its place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     reply_hint: Option<(Block, Button)>,
-}
-
-/// A button under a message.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Button {
-    /// What it says: at most 40 UTF-16 units.
-    pub label: String,
-    /// What comes back when it is pressed: at most 64 bytes, and unique in its message.
-    pub action: String,
-}
-
-impl Button {
-    /// A button whose `action` is the text that would follow `/tasks` to do the same.
-    pub fn new(label: &str, action: impl Into<String>) -> Self {
-        Self {
-            label: text::head(&text::one_line(label), 40),
-            action: action.into(),
-        }
-    }
 }
 
 impl Message {
@@ -125,6 +108,21 @@ impl Message {
         &self.blocks
     }
 
+    /// Each block as `render` writes it, on a line of its own, with an empty one before a title.
+    pub fn laid_out(&self, render: fn(&Block) -> String) -> String {
+        let mut joined = String::new();
+        for block in &self.blocks {
+            if !joined.is_empty() {
+                joined += match block {
+                    Block::Title(_) => "\n\n",
+                    _ => "\n",
+                };
+            }
+            joined += &render(block);
+        }
+        joined
+    }
+
     /// The rows of buttons.
     pub fn buttons(&self) -> &[Vec<Button>] {
         &self.buttons
@@ -173,6 +171,21 @@ impl Message {
         Some(message)
     }
 
+    /// Whether any of its buttons is a host's.
+    pub(crate) fn has_host_buttons(&self) -> bool {
+        self.buttons.iter().flatten().any(|button| button.host)
+    }
+
+    /// The same for a chat that takes none of a host's buttons. Their links become lines of text.
+    pub(crate) fn without_host_buttons(mut self, budget: usize) -> Self {
+        let rows = self.buttons.iter_mut();
+        let hosts = Vec::from_iter(rows.flat_map(|row| row.extract_if(.., |button| button.host)));
+        self.buttons.retain(|row| !row.is_empty());
+        let as_line = |it: Button| Some(Block::Text(format!("{}: {}", it.label, it.url?)));
+        let lines = hosts.into_iter().filter_map(as_line);
+        lines.fold(self, |message, line| message.extended(budget, line))
+    }
+
     /// With one more block at its end, for which the others are cut if need be.
     pub(crate) fn extended(mut self, budget: usize, block: Block) -> Self {
         self.blocks = Self::within(budget, self.blocks.drain(..).chain([block])).blocks;
@@ -198,25 +211,6 @@ impl fmt::Display for Message {
                 .collect::<Vec<_>>()
                 .join("\n"),
         )
-    }
-}
-
-const CHOOSE: &str = "choose ";
-
-impl Button {
-    /// The action of a button that asks for text. Where a press can open a form, the adapter opens one under the button's
-    /// label, and passes on what is typed as a [`Request::Reply`](crate::channel::Request::Reply) to its message.
-    pub const REPLY: &str = "reply";
-
-    /// Whether a press with this action answers a question. It counts at most once however often it is passed on, so
-    /// an adapter passes it on even if it cannot acknowledge it.
-    pub fn is_answer(action: &str) -> bool {
-        action.starts_with(CHOOSE)
-    }
-
-    /// The action that chooses an option. People count options from 1.
-    pub(crate) fn choosing(question: &QuestionId, index: u8) -> String {
-        format!("{CHOOSE}{} {}", question.in_button(), index + 1)
     }
 }
 

@@ -165,8 +165,10 @@ fn backlog(db: &Db<'_>, head: &Notice, account: &AccountSettings) -> Result<Vec<
             let Some(task) = task::sql::get(db, &notice.task_id)? else {
                 continue;
             };
-            // Nor for the files that do not follow it.
-            if task.has_omissions() || notice.brief && !task.attachments().is_empty() {
+            // Nor for a host's buttons, or the files that do not follow it.
+            let has_buttons = task.end().is_some_and(|end| end.buttons.is_some());
+            if has_buttons || task.has_omissions() || notice.brief && !task.attachments().is_empty()
+            {
                 break;
             }
             // In a group, each ask gets an answer of its own.

@@ -126,6 +126,23 @@ pub(crate) struct Enclosure {
     pub is_log: bool,
 }
 
+/// What to try, in turn, when `message` is refused. The message that asked may be gone, the bot may lack the right to
+/// answer one, or the platform may not like a host's link.
+pub(super) fn plainer_forms(message: &Message, budget: usize) -> Vec<Message> {
+    let unattached = |message: &Message| {
+        let mut addressee = message.addressee().clone();
+        addressee.reply_to.take()?;
+        Some(message.clone().addressed(addressee))
+    };
+    let bare = (message.has_host_buttons()).then(|| message.clone().without_host_buttons(budget));
+    let forms = [
+        unattached(message),
+        bare.clone(),
+        bare.as_ref().and_then(unattached),
+    ];
+    forms.into_iter().flatten().collect()
+}
+
 /// Whether the platform may show the notice twice if it is sent again now.
 pub(super) fn may_repeat(notice: &Notice, nonce_window: Duration, now: Timestamp) -> bool {
     let is_deduplicated = |since| notice.nonce.is_some() && now.since(since) < nonce_window;

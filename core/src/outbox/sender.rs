@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::claim::{self, Claimed, Reach};
-use super::rules::Attempt;
+use super::rules::{self, Attempt};
 use super::{settle, sql};
 use crate::base::{Result, TaskId, Timestamp};
 use crate::channel::{Channel, SendError, Sent};
@@ -265,16 +265,15 @@ async fn call(
             .edit(target, id, message)
             .await
             .map(|()| Sent::new(id.clone())),
-        None => match channel.send(target, message, nonce).await {
-            // The message that asked may be gone, or the bot may lack the right to answer one.
-            Err(SendError::Permanent(_)) if message.addressee().reply_to.is_some() => {
-                let mut addressee = message.addressee().clone();
-                addressee.reply_to = None;
-                let unattached = message.clone().addressed(addressee);
-                channel.send(target, &unattached, nonce).await
+        None => {
+            let mut outcome = channel.send(target, message, nonce).await;
+            for plainer in rules::plainer_forms(message, channel.capabilities().message_budget) {
+                if matches!(outcome, Err(SendError::Permanent(_))) {
+                    outcome = channel.send(target, &plainer, nonce).await;
+                }
             }
-            outcome => outcome,
-        },
+            outcome
+        }
     }
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod audience;
 mod batch;
 mod lookup;
 mod phase;
+mod progress;
 pub(crate) mod request;
 pub(crate) mod rules;
 pub(crate) mod sql;
@@ -27,6 +28,7 @@ pub(crate) use self::batch::Tally;
 pub use self::lookup::{Cursor, Filter, Lookup, Page, Scope, StatusFilter};
 pub(crate) use self::phase::FlatPhase;
 pub use self::phase::{Active, End, LateResult, Phase, WaitingOn};
+pub use self::progress::{Figures, Progress};
 pub(crate) use self::request::MAX_LEFT_OUT;
 pub use self::request::{Finish, NewTask};
 pub(crate) use self::rules::Effect;
@@ -115,6 +117,10 @@ pub struct Task {
     /// Its last progress.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub progress_summary: Option<Text>,
+    /// How far it has got in numbers, if it has said.
+    pub progress: Option<Figures>,
+    /// How often it has been started.
+    pub attempt: Option<u32>,
     /// The route as the caller gave it.
     pub requester_origin: Option<Origin>,
     /// The route as filled, and frozen, when the task was created.
@@ -136,6 +142,8 @@ pub struct Task {
     pub files: Option<Attachments>,
     /// The worker's or agent's token that made it.
     pub made_by: Option<TokenName>,
+    /// The worker's token that may work it too.
+    pub worker: Option<TokenName>,
     #[serde(skip)]
     pub(crate) alert: Option<Alert>,
     /// What it shares with the tasks that one answer is owed for.
@@ -302,7 +310,9 @@ impl Task {
     /// Removes all that the work itself said or made.
     pub fn withhold_output(&mut self) {
         (self.progress_summary, self.log_tail, self.files) = (None, None, None);
+        self.progress = None;
         if let Some(end) = self.end_mut() {
+            end.buttons = None;
             (end.summary, end.error, end.cause, end.late_result) = (None, None, None, None);
         }
     }
@@ -387,7 +397,8 @@ impl Task {
 
 impl Token {
     pub(crate) fn sees(&self, task: &Task) -> bool {
-        self.reaches(task.made_by.as_ref(), task.owner_key.as_ref())
+        task.worker.as_ref() == Some(&self.name)
+            || self.reaches(task.made_by.as_ref(), task.owner_key.as_ref())
     }
 }
 

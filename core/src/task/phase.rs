@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Status, Task};
 use crate::base::{Error, QuestionId, Result, Timestamp};
-use crate::message::TextFormat;
+use crate::message::{Buttons, TextFormat};
 use crate::text::Text;
 
 /// Where a task stands. In JSON its fields are among the task's own.
@@ -55,6 +55,8 @@ pub struct End {
     pub tail_lines: Option<u16>,
     /// The result that arrived after it was called lost, or wrongly timed out.
     pub late_result: Option<LateResult>,
+    /// The host's own buttons, which its notice has.
+    pub buttons: Option<Buttons>,
     pub(crate) dismissed: bool,
 }
 
@@ -222,6 +224,8 @@ pub(crate) struct FlatPhase {
     pub tail_lines: Option<u16>,
     /// The result that arrived after it was called lost, or wrongly timed out.
     pub late_result: Option<LateResult>,
+    /// The host's own buttons, which its notice has.
+    pub buttons: Option<Buttons>,
     /// The question that it waits on; of several, the oldest.
     pub waiting_on: Option<WaitingOn>,
     #[serde(skip)]
@@ -251,6 +255,7 @@ impl From<Phase> for FlatPhase {
                 cancelled_by: end.cancelled_by,
                 tail_lines: end.tail_lines,
                 late_result: end.late_result,
+                buttons: end.buttons,
                 dismissed: end.dismissed,
                 waiting_on: None,
             },
@@ -287,6 +292,7 @@ impl TryFrom<FlatPhase> for Phase {
                 cancelled_by: flat.cancelled_by,
                 tail_lines: flat.tail_lines,
                 late_result: flat.late_result,
+                buttons: flat.buttons,
                 dismissed: flat.dismissed,
             }),
         })

@@ -12,10 +12,11 @@ use super::{
     rules,
 };
 use crate::base::{
-    AgentId, Error, Json, Result, TaskId, Timestamp, UserId, check_platform_id, check_size,
+    AgentId, Error, Json, Result, TaskId, Timestamp, TokenName, UserId, check_platform_id,
+    check_size,
 };
 use crate::limits::{self, JSON_DEPTH, METADATA, NAME, TEXT};
-use crate::message::{LeftOut, Mention, TextFormat};
+use crate::message::{Buttons, LeftOut, Mention, TextFormat};
 use crate::phrase;
 use crate::route::{Origin, SessionKey};
 use crate::schedule::Expectation;
@@ -63,6 +64,8 @@ pub struct NewTask {
     pub agent_id: Option<AgentId>,
     /// The machine that it runs on.
     pub host: Option<String>,
+    /// The name of a worker's token that may work it, as if that had made it.
+    pub worker: Option<TokenName>,
     /// The session that it runs in, which this registers.
     pub child_session_key: Option<SessionKey>,
     /// A lookup of the task that started it, whose requester and route it inherits.
@@ -132,6 +135,8 @@ pub struct Finish {
     pub log_tail: Option<Text>,
     /// How many lines of that the notice of a success should show.
     pub tail_lines: Option<u16>,
+    /// Up to five buttons of the host's own for its notice, each with a `url` or an `action`.
+    pub buttons: Option<Buttons>,
     /// Files that should have gone with the result and cannot, for its notice to name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
@@ -276,6 +281,7 @@ impl Finish {
             log_tail: redactor
                 .admit("log tail", self.log_tail, TEXT)?
                 .map(|tail| tail.tail(LOG_TAIL)),
+            buttons: self.buttons.unwrap_or_default().admitted(redactor)?,
             left_out: redactor.admit_files(self.left_out),
             ..self
         })
@@ -355,6 +361,8 @@ pub(crate) fn assemble(new: NewTask, audience: Audience, now: Timestamp) -> Task
         },
         notify_policy,
         started_at: (status == Status::Running).then_some(created_at),
+        attempt: (status == Status::Running).then_some(1),
+        worker: new.worker,
         requester_origin: new.requester_origin,
         via: new.via.or(audience.via),
         gather: new.gather,

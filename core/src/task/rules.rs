@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::phase::{End, Phase};
 use super::{
-    Backing, DeliveryStatus, Ending, Finish, Handle, LateResult, NotifyPolicy, Outcome,
+    Backing, DeliveryStatus, Ending, Finish, Handle, LateResult, NotifyPolicy, Outcome, Progress,
     RuntimeKind, Status, Task,
 };
 use crate::base::{Error, Result, Timestamp};
@@ -46,16 +46,45 @@ fn not_before_start(task: &Task, at: Timestamp) -> Timestamp {
 
 pub(crate) fn start(task: &mut Task, now: Timestamp) {
     task.phase = Phase::Running(task.active().cloned().unwrap_or_default());
+    if task.attempt.is_some() {
+        // That was why the last attempt failed.
+        task.progress_summary = None;
+    }
+    task.attempt = Some(task.attempt.unwrap_or(0).saturating_add(1));
     task.started_at = Some(now.max(task.created_at));
     task.last_event_at = task.started_at;
     renew(task, now);
 }
 
-/// Says whether the progress differs from the last.
-pub(crate) fn progress(task: &mut Task, summary: Text, now: Timestamp) -> bool {
+/// Has the task wait for another attempt. Its timeout, its lease and its progress begin again with that.
+pub(crate) fn requeue(task: &mut Task, reason: Option<Text>, now: Timestamp) {
+    if task.status() == Status::Running {
+        task.attempt.get_or_insert(1);
+    }
+    task.phase = Phase::Queued(task.active().cloned().unwrap_or_default());
+    (task.started_at, task.last_event_at) = (None, Some(now.max(task.created_at)));
+    (task.progress_summary, task.progress) = (reason, None);
+    (task.gone_since, task.restored) = (None, false);
+    // What ran it has let go of it, and is no evidence of anything now.
+    task.backing.take_if(|it| matches!(it, Backing::Runtime(_)));
+    if let Some(Backing::Lease { handle, .. }) = &mut task.backing {
+        *handle = None;
+    }
+}
+
+/// Says whether the progress differs from the last. Numbers stand until there are new ones, and are the words too if it
+/// has none.
+pub(crate) fn progress(task: &mut Task, report: Progress, now: Timestamp) -> bool {
     task.last_event_at = Some(not_before_start(task, now));
     renew(task, now);
-    task.progress_summary.replace(summary) != task.progress_summary
+    let figures = report.figures();
+    let summary = report
+        .summary
+        .or_else(|| Some(figures.as_ref()?.to_string().into()));
+    let figures = figures.or_else(|| task.progress.clone());
+    let is_new = (&summary, &figures) != (&task.progress_summary, &task.progress);
+    (task.progress_summary, task.progress) = (summary, figures);
+    is_new
 }
 
 /// Gives the task a lease, or one of another length.
@@ -128,6 +157,7 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
         cancelled_by: report.cancelled_by,
         tail_lines: report.tail_lines.filter(|&lines| lines > 0),
         late_result: None,
+        buttons: report.buttons,
         dismissed: false,
     };
     match task.end().filter(|_| effect == Effect::Late) {
@@ -144,6 +174,7 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
                 cleanup_after: end.cleanup_after,
                 exit_code: end.exit_code,
                 tail_lines: end.tail_lines,
+                buttons: end.buttons,
                 ..guessed.clone()
             }
         }

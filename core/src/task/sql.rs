@@ -10,7 +10,7 @@ use super::batch::{Run, Tally};
 use super::phase::{FlatPhase, Phase};
 use super::states::{NotifyPolicy, Outcome, ScopeKind, Via};
 use super::{
-    Alert, Backing, Children, Cursor, DeliveryStatus, Filter, LateResult, Lookup, Page,
+    Alert, Backing, Children, Cursor, DeliveryStatus, Figures, Filter, LateResult, Lookup, Page,
     RuntimeKind, Scope, Status, StatusFilter, Summary, Task, WaitingOn, rules,
 };
 use crate::base::{AgentId, Error, FlowId, Result, TaskId, Timestamp, millis};
@@ -28,7 +28,7 @@ stored_as_name!(
     Status,
     Via
 );
-stored_as_json!(Backing, Alert, Children);
+stored_as_json!(Backing, Alert, Children, Figures);
 stored_as_json!(LateResult, WaitingOn => WithPhrases::with_phrases);
 
 impl WithPhrases for LateResult {
@@ -59,13 +59,13 @@ record! {
     child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, delivery_status,
     notify_policy, created_at, started_at, last_event_at, host, via, requester_origin, route, conversation, timeout_ms,
     backing, gone_since, stall_warned, imported, program, task, children, requester_user_id, mention, metadata, files,
-    alert, typical_ms, made_by, gather, sibling_key, restored;
+    alert, typical_ms, made_by, gather, sibling_key, restored, worker, attempt, progress;
     spread: phase, label, progress_summary, log_tail,
 }
 
 record! {
     Phase as FlatPhase: status, ended_at, cleanup_after, format, terminal_outcome, exit_code, cancelled_by, tail_lines,
-    late_result, dismissed, waiting_on;
+    late_result, dismissed, waiting_on, buttons;
     spread: terminal_summary, error, cause,
 }
 
@@ -137,7 +137,7 @@ pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
 
 /// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
 pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
-    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored; spread: progress_summary)
+    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored, progress; spread: progress_summary)
 }
 
 pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -181,7 +181,7 @@ pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
 /// Saves a change of status, policy or result.
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     update!(db, task in "task_runs" by task_id:
-        delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored; spread: phase, log_tail)
+        delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored, attempt; spread: phase, log_tail)
 }
 
 /// Does nothing while the task is active.
@@ -447,9 +447,14 @@ pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -
         None => {}
     }
     if let Some(worker) = db.token.filter(|token| token.agent().is_none()) {
-        conditions.push("made_by = ?");
         values.push(&worker.name);
-        index = "tasks_by_maker";
+        if db.exists("SELECT 1 FROM task_runs WHERE worker = ?1", [&worker.name])? {
+            conditions.push("seq IN (SELECT seq FROM task_runs WHERE made_by = ? UNION ALL SELECT seq FROM task_runs WHERE worker = ?)");
+            values.push(&worker.name);
+        } else {
+            conditions.push("made_by = ?");
+            index = "tasks_by_maker";
+        }
     }
     if let Some(user) = &filter.requester_user_id {
         conditions.push("requester_user_id = ?");

@@ -3,6 +3,7 @@
 pub(crate) mod catalogue;
 pub(crate) mod cause;
 pub mod json;
+mod links;
 mod phrase;
 mod redact;
 mod secret_fields;
@@ -16,6 +17,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use unicode_segmentation::UnicodeSegmentation;
 
 pub(crate) use self::catalogue::{Bundle, Catalogue};
+pub use self::links::{Piece, split_links};
 pub use self::phrase::{Argument, Phrase, Text, WithPhrases, with_phrases};
 pub use self::redact::{Held, Redactor};
 

@@ -31,13 +31,13 @@ pub(crate) fn card(task: &Task, style: &Style) -> Message {
         Block::Note(facts),
     ];
     // Once it has ended, the notice has the details, and the card does not say them again.
-    if let Some(progress) = &task.progress_summary
-        && task.is_active()
-        && style.is_detailed()
-    {
-        let progress = text::excerpt(&style.word(progress), PROGRESS);
-        blocks.extend(bar(&progress).map(Block::Text));
-        blocks.push(Block::Text(progress));
+    if task.is_active() && style.is_detailed() {
+        let words =
+            (task.progress_summary.as_ref()).map(|it| text::excerpt(&style.word(it), PROGRESS));
+        let figures = task.progress.as_ref().map(ToString::to_string);
+        let figures = figures.filter(|figures| Some(figures) != words.as_ref());
+        let lines = [task.fraction_done().map(bar), figures, words];
+        blocks.extend(lines.into_iter().flatten().map(Block::Text));
     }
     style
         .message(blocks)
@@ -72,11 +72,11 @@ fn fraction(progress: &str) -> Option<f64> {
 impl Task {
     /// How far it has got, from 0 to 1, if its progress says.
     pub fn fraction_done(&self) -> Option<f64> {
-        fraction(
-            self.progress_summary
-                .as_deref()
-                .filter(|_| self.status() == Status::Running)?,
-        )
+        match &self.progress {
+            _ if self.status() != Status::Running => None,
+            Some(figures) => figures.fraction(),
+            None => fraction(&text::excerpt(self.progress_summary.as_deref()?, PROGRESS)),
+        }
     }
 
     /// A guess, from its pace up to its last progress, or else from its job's usual time.
@@ -98,21 +98,22 @@ impl Task {
     }
 }
 
-fn bar(progress: &str) -> Option<String> {
-    let fraction = fraction(progress)?;
+fn bar(fraction: f64) -> String {
     // Rounded down, so that nothing unfinished shows as 100%; the nudge undoes binary rounding, as in 0.29 * 100.
     let percent = (fraction * 100.0 + 1e-9) as usize;
     let filled = percent * CELLS / 100;
-    Some(format!(
+    format!(
         "{}{} {percent}%",
         "█".repeat(filled),
         "░".repeat(CELLS - filled)
-    ))
+    )
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    fn bar(progress: &str) -> Option<String> {
+        super::fraction(progress).map(super::bar)
+    }
 
     #[test]
     fn fractions_and_percentages_make_a_bar() {

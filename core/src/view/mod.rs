@@ -171,9 +171,6 @@ pub(crate) fn id_in_button(id: &TaskId) -> &str {
     id.as_str().get(..ID_IN_BUTTON).unwrap_or(id.as_str())
 }
 
-/// The most bytes in a button's action.
-const ACTION: usize = 64;
-
 /// For a card, or a task that someone asked to see.
 fn to_look_into(task: &Task, style: &Style) -> Vec<Button> {
     let is_active = task.is_active();
@@ -195,6 +192,16 @@ fn to_look_into(task: &Task, style: &Style) -> Vec<Button> {
     wanted
         .filter_map(|(label, verb, _)| style.task_button(&style.say(label), verb, task))
         .collect()
+}
+
+/// `message`, with the buttons that the host gave the task's result.
+fn with_host_buttons(message: Message, task: &Task, style: &Style) -> Message {
+    let given = task.end().and_then(|end| end.buttons.clone());
+    let message = message.with_buttons(given.filter(|_| style.is_detailed()).unwrap_or_default().0);
+    match style.capabilities() {
+        can if can.buttons && can.host_buttons => message,
+        can => message.without_host_buttons(can.message_budget),
+    }
 }
 
 /// Whether its notice leads to its log, by a button or else by a hint.
@@ -220,7 +227,7 @@ fn run_again_button(task: &Task, style: &Style) -> Option<Button> {
 /// `None` if the job's name does not fit in an action.
 pub(crate) fn job_button(label: &str, verb: &str, job: &str, style: &Style) -> Option<Button> {
     let action = format!("{verb} {job}");
-    let fits = action.len() <= ACTION && action.split_whitespace().count() == 2;
+    let fits = action.len() <= Button::OUR_ACTION && action.split_whitespace().count() == 2;
     style.button(label, action).filter(|_| fits)
 }
 

@@ -9,7 +9,7 @@ use super::phrases::{
 };
 use super::{
     Style, alert, continuable, digest, logs_button, offers_logs, pause_button, read_button,
-    run_again_button, to_look_into,
+    run_again_button, to_look_into, with_host_buttons,
 };
 use crate::base::{QuestionId, Result, Timestamp};
 use crate::db::Db;
@@ -116,7 +116,7 @@ fn notice(task: &Task, kind: Kind, background: &Background, style: &Style) -> Me
         run_again_button(task, style),
         pause,
     ];
-    style.message(blocks).with_buttons(
+    with_host_buttons(style.message(blocks), task, style).with_buttons(
         row.into_iter()
             .flatten()
             .filter(|_| kind.is_owed())
@@ -144,8 +144,7 @@ pub fn details(task: &Task, style: &Style) -> Message {
     let (mut blocks, read) = compose(task, kind, &Background::default(), style);
     blocks.push(Block::time(style.say(phrase!("ended-at")), ended_at));
     let row = to_look_into(task, style).into_iter();
-    style
-        .message(blocks)
+    with_host_buttons(style.message(blocks), task, style)
         .with_buttons(row.chain(run_again_button(task, style)).chain(read))
 }
 

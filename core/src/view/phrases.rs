@@ -94,6 +94,15 @@ pub fn standing(task: &Task, style: &Style) -> Phrase {
         None if task.status() == Status::Ended => phrase!("standing-ended", time = time),
         None => phrase!("standing", status = status, time = time),
     };
+    let standing = match (task.status(), task.attempt) {
+        (Status::Queued, Some(last)) => {
+            phrase!("standing-requeued", attempt = last.saturating_add(1))
+        }
+        (_, Some(attempt @ 2..)) => {
+            phrase!("standing-attempt", standing = standing, attempt = attempt)
+        }
+        _ => standing,
+    };
     match task.exit_code().filter(|_| task.status() == Status::Failed) {
         Some(code) => phrase!("standing-with-exit", standing = standing, code = code),
         None => standing,

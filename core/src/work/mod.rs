@@ -19,7 +19,9 @@ use crate::inbox::siblings;
 use crate::limits;
 use crate::notice::{self, Notice};
 use crate::registry::service;
-use crate::task::{self, Filter, Finish, Handle, Lookup, NotifyPolicy, Page, Status, Stop, Task};
+use crate::task::{
+    self, Filter, Finish, Handle, Lookup, NotifyPolicy, Page, Progress, Status, Stop, Task,
+};
 use crate::text::Text;
 
 pub use self::cancel::FlowCancellation;
@@ -170,23 +172,34 @@ impl TaskService<'_> {
             }
             task::rules::start(task, db.now);
             task::sql::save_state(db, task)?;
+            task::sql::save_activity(db, task)?;
+            notice::refresh_card(db, task)
+        })
+        .await
+    }
+
+    /// Puts a running task back in the queue, for another attempt. Only its card shows that, with the `reason`.
+    pub async fn requeue(self, task: impl Into<Lookup>, reason: Option<Text>) -> Result<Task> {
+        let reason = (self.0.settings().redactor).admit("reason", reason, limits::TEXT)?;
+        self.while_active(task.into(), move |db, task| {
+            task::rules::requeue(task, reason, db.now);
+            announce::withdraw_stall(db, task)?;
+            task::sql::save_state(db, task)?;
+            task::sql::save_activity(db, task)?;
             notice::refresh_card(db, task)
         })
         .await
     }
 
     /// Records progress, which is activity and renews a lease.
-    pub async fn progress(self, task: impl Into<Lookup>, summary: impl Into<Text>) -> Result<Task> {
-        let summary =
-            self.0
-                .settings()
-                .redactor
-                .admit("progress", Some(summary.into()), limits::TEXT)?;
-        let summary = summary.ok_or_else(|| {
-            Error::Invalid("the progress is empty; send a heartbeat instead".into())
-        })?;
+    pub async fn progress(
+        self,
+        task: impl Into<Lookup>,
+        report: impl Into<Progress>,
+    ) -> Result<Task> {
+        let report = report.into().admitted(&self.0.settings().redactor)?;
         self.while_active(task.into(), move |db, task| {
-            let is_new = task::rules::progress(task, summary, db.now);
+            let is_new = task::rules::progress(task, report, db.now);
             announce::withdraw_stall(db, task)?;
             task::sql::save_activity(db, task)?;
             if is_new {

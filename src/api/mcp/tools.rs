@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use taskbell_commands::attaching::attach_all;
 use taskbell_commands::ops::{
-    CancelTask, Canceller, CreateTask, FinishTask, Progress, ReportProgress, SessionStatus,
-    SessionTask, SessionTasks,
+    CancelTask, Canceller, CreateTask, FinishTask, ReportProgress, SessionStatus, SessionTask,
+    SessionTasks,
 };
 use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
 use taskbell_core::question::NewQuestion;
 use taskbell_core::route::SessionKey;
+use taskbell_core::task::Progress;
 use taskbell_core::work::TaskDetail;
 use taskbell_core::{
     Ending, Error, Finish, NewTask, NotifyPolicy, Outcome, RuntimeKind, Task, TextFormat,
@@ -176,10 +177,10 @@ impl Server {
     /// Records a task's progress. If the task that comes back is cancelled, stop working on it.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn report_progress(&self, Parameters(progress): Parameters<ProgressArgs>) -> Answer {
-        let (id, summary) = (self.own(&progress.id).await?, progress.summary.into());
+        let (id, summary) = (self.own(&progress.id).await?, progress.summary);
         let task = self
             .ledger
-            .call::<ReportProgress>(id, Progress { summary })
+            .call::<ReportProgress>(id, Progress::from(summary))
             .await?;
         self.leases.hold(&task);
         self.app.nudge();

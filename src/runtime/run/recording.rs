@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use taskbell_commands::Ledger;
-use taskbell_commands::ops::{
-    CreateTask, FinishTask, GetFlow, Heartbeat, Progress, ReportProgress,
-};
+use taskbell_commands::ops::{CreateTask, FinishTask, GetFlow, Heartbeat, ReportProgress};
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
 use taskbell_core::files::Gathered;
 use taskbell_core::message::{LeftOut, Omission};
 use taskbell_core::registry::Mode;
+use taskbell_core::task::Progress;
 use taskbell_core::task::cancelled_with;
 use taskbell_core::work::{ChangeKind, Watch};
 use taskbell_core::{
@@ -376,7 +375,7 @@ impl Recording<'_> {
         let is_due = now.since(self.renewed_at.get()) >= Lease::of(self.app).renewal_interval();
         let renewed = match progress {
             Some(summary) => ledger
-                .call::<ReportProgress>(id, Progress { summary })
+                .call::<ReportProgress>(id, Progress::from(summary))
                 .await
                 .inspect(|_| self.app.nudge())?,
             None if is_due || self.app.is_remote() => ledger.call::<Heartbeat>(id, ()).await?,

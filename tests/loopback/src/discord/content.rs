@@ -142,11 +142,13 @@ fn buttons(rows: &[Value]) -> Option<Vec<Button>> {
         |row: &Value| row["type"] == 1 && (1..=5).contains(&items(&row["components"]).len());
     let mut taken = HashSet::new();
     let button = |button: &Value| {
+        let is_link = button["style"] == 5 && button["custom_id"].is_null();
         let (label, action) = (
             text_in(&button["label"]).to_owned(),
-            text_in(&button["custom_id"]).to_owned(),
+            text_in(&button[if is_link { "url" } else { "custom_id" }]).to_owned(),
         );
-        let fits = (1..=80).contains(&length(&label)) && (1..=100).contains(&length(&action));
+        let fits = (1..=80).contains(&length(&label))
+            && (1..=if is_link { 512 } else { 100 }).contains(&length(&action));
         (fits && button["type"] == 2 && taken.insert(action.clone()))
             .then_some(Button { label, action })
     };

@@ -134,7 +134,7 @@ fn buttons(content: &mut Content, elements: &[Value]) -> Option<()> {
     for element in elements {
         let (label, action) = (
             text_object(content, &element["text"], 75)?,
-            text_in(&element["action_id"]),
+            text_in(element.get("action_id").unwrap_or(&element["url"])),
         );
         let is_button = element["type"] == "button" && element["text"]["type"] == "plain_text";
         (is_button && (1..=255).contains(&length(action)) && taken.insert(action)).then_some(())?;

@@ -86,6 +86,13 @@ fn keyboard(markup: &Value) -> Result<Vec<Button>, &'static str> {
     }
     let button = |button: &Value| {
         let (label, action) = (text_in(&button["text"]), text_in(&button["callback_data"]));
+        if let Some(url) = button["url"].as_str() {
+            let is_public = !url.contains("//localhost");
+            let (label, action) = (label.into(), url.into());
+            return is_public
+                .then_some(Button { label, action })
+                .ok_or("BUTTON_URL_INVALID");
+        }
         let is_valid = !label.is_empty() && (1..=64).contains(&action.len());
         is_valid
             .then(|| Button {

@@ -17,6 +17,7 @@ mod dump;
 mod files;
 mod goal;
 mod history;
+mod hosted;
 mod idle;
 mod jobs;
 mod latency;
@@ -53,6 +54,7 @@ async fn main() -> ExitCode {
         ("writes", writes::measure().boxed_local()),
         ("reads", reads::measure().boxed_local()),
         ("latency", latency::measure().boxed_local()),
+        ("hosted", hosted::measure().boxed_local()),
         ("files", files::measure().boxed_local()),
         ("jobs", jobs::measure().boxed_local()),
         ("page", page::measure().boxed_local()),

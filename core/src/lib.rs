@@ -22,6 +22,8 @@ pub mod schedule;
 
 pub mod settings;
 
+pub mod host;
+
 pub mod reach;
 
 pub mod db;

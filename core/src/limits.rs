@@ -22,6 +22,8 @@ pub const FILES: usize = 10;
 pub const FILE: u64 = 10 << 20;
 /// Buttons of its own that a host adds to a result.
 pub const BUTTONS: usize = 5;
+/// Accounts that hosts send for.
+pub const HOSTED_ACCOUNTS: usize = 200;
 
 /// Jobs that pings have made.
 pub const PINGED_JOBS: u64 = 10_000;

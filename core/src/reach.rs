@@ -7,20 +7,22 @@ use std::time::Duration;
 use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{AgentId, Error, Result, Timestamp, TokenName, named};
-use crate::route::{Origin, SessionKey, Target};
+use crate::base::{AccountId, AgentId, Error, Result, Timestamp, TokenName, named};
+use crate::route::{Account, Origin, Platform, SessionKey, Target};
 use crate::settings::Settings;
 use crate::text::quoted;
 
 /// How far a token reaches.
 #[derive(Clone, Debug, PartialEq, Eq, serde_with::SerializeDisplay)]
 pub enum TokenScope {
-    /// The tasks and flows that it made.
+    /// The tasks and flows that it made, and the tasks that name it as their worker.
     Worker,
     /// Everything, and changes nothing.
     Read,
     /// As a worker's, and this agent's tasks, sessions and inbox.
     Agent(AgentId),
+    /// The tasks, commands and outbox of a platform's accounts, or of one, and their part of their agents' sessions and inboxes.
+    Bot(Platform, Option<AccountId>),
     /// Everything.
     Admin,
 }
@@ -29,13 +31,15 @@ impl FromStr for TokenScope {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match (text, text.strip_prefix("agent:")) {
-            ("worker", _) => Ok(Self::Worker),
-            ("read", _) => Ok(Self::Read),
-            ("admin", _) => Ok(Self::Admin),
-            (_, Some(agent)) => AgentId::from_str(agent).map(Self::Agent),
+        match Vec::from_iter(text.splitn(3, ':'))[..] {
+            ["worker"] => Ok(Self::Worker),
+            ["read"] => Ok(Self::Read),
+            ["admin"] => Ok(Self::Admin),
+            ["agent", agent] => agent.parse().map(Self::Agent),
+            ["bot", platform] => Ok(Self::Bot(platform.parse()?, None)),
+            ["bot", platform, id] => Ok(Self::Bot(platform.parse()?, Some(id.parse()?))),
             _ => Err(Error::invalid(format!(
-                "unknown scope {}; use one of: worker, read, agent:ID, admin",
+                "unknown scope {}; use one of: worker, read, agent:ID, admin, bot:CHANNEL[:ACCOUNT]",
                 quoted(text)
             ))),
         }
@@ -48,7 +52,31 @@ impl fmt::Display for TokenScope {
             Self::Worker => f.write_str("worker"),
             Self::Read => f.write_str("read"),
             Self::Agent(agent) => write!(f, "agent:{agent}"),
+            Self::Bot(platform, None) => write!(f, "bot:{platform}"),
+            Self::Bot(platform, Some(id)) => write!(f, "bot:{platform}:{id}"),
             Self::Admin => f.write_str("admin"),
+        }
+    }
+}
+
+impl TokenScope {
+    /// Whether it may act as this account's bot.
+    pub fn covers(&self, account: &Account) -> bool {
+        match self {
+            Self::Bot(platform, id) => {
+                *platform == account.platform && id.iter().all(|id| *id == account.id)
+            }
+            other => *other == Self::Admin,
+        }
+    }
+
+    /// Whether it is this agent's, or that of a bot whose conversations belong to this agent.
+    pub fn has_agent(&self, agent: &AgentId, settings: &Settings) -> bool {
+        match self {
+            Self::Agent(own) => own == agent,
+            _ => {
+                (settings.accounts.iter()).any(|it| it.agent == *agent && self.covers(&it.account))
+            }
         }
     }
 }
@@ -103,30 +131,64 @@ impl TokenForm {
 
 impl Token {
     pub(crate) fn is_confined(&self) -> bool {
-        matches!(self.scope, TokenScope::Worker | TokenScope::Agent(_))
+        !matches!(self.scope, TokenScope::Read | TokenScope::Admin)
     }
 
-    pub(crate) fn agent(&self) -> Option<&AgentId> {
-        match &self.scope {
-            TokenScope::Agent(agent) => Some(agent),
-            _ => None,
+    /// Whether it may see a task or a flow.
+    pub(crate) fn reaches(
+        &self,
+        maker: Option<&TokenName>,
+        owner: Option<&SessionKey>,
+        route: Option<&Origin>,
+    ) -> bool {
+        maker == Some(&self.name)
+            || match &self.scope {
+                TokenScope::Agent(agent) => owner.is_some_and(|owner| owner.agent() == *agent),
+                TokenScope::Bot(..) => route
+                    .and_then(Origin::account)
+                    .is_some_and(|it| self.scope.covers(&it)),
+                _ => false,
+            }
+    }
+
+    fn is_of_its_agent(&self, key: &SessionKey, settings: &Settings) -> bool {
+        let is_elsewhere =
+            matches!(self.scope, TokenScope::Bot(platform, _) if key.is_not_on(platform));
+        self.scope.has_agent(&key.agent(), settings) && !is_elsewhere
+    }
+
+    pub(crate) fn check_session(&self, key: &SessionKey, settings: &Settings) -> Result<()> {
+        match self.is_of_its_agent(key, settings) {
+            true => Ok(()),
+            false => Err(self.not_its_session(key)),
         }
     }
 
-    pub(crate) fn reaches(&self, maker: Option<&TokenName>, owner: Option<&SessionKey>) -> bool {
-        maker == Some(&self.name) || owner.is_some_and(|owner| self.is_of_its_agent(owner))
+    /// The token of one account need not name it each time.
+    pub(crate) fn fill_account(&self, route: &mut Origin) {
+        if let (TokenScope::Bot(platform, id), None) = (&self.scope, &route.account_id)
+            && route.channel.as_deref() == Some(platform.as_str())
+        {
+            route.account_id.clone_from(id);
+        }
     }
 
-    pub(crate) fn is_of_its_agent(&self, session: &SessionKey) -> bool {
-        self.agent() == Some(&session.agent())
-    }
-
-    /// A chat stands for its threads as well.
-    pub(crate) fn check_target(&self, target: Option<&Target>) -> Result<()> {
+    /// Refuses a route that its work may not report by. A chat stands for its threads as well.
+    pub(crate) fn check_route(&self, route: &Origin, settings: &Settings) -> Result<()> {
+        if matches!(self.scope, TokenScope::Bot(..))
+            && let Some(account) = settings.with_account(route.clone()).account()
+            && !self.scope.covers(&account)
+        {
+            return Err(Error::refused(format!(
+                "the token {} may not use the account {account}",
+                self.name
+            )));
+        }
+        let target = route.target();
         let allowed = &self.targets.0;
         let is_listed =
             |target: &Target| allowed.contains(target) || allowed.contains(&target.chat());
-        if allowed.is_empty() || target.is_some_and(is_listed) {
+        if allowed.is_empty() || target.as_ref().is_some_and(is_listed) {
             return Ok(());
         }
         let allowed = Vec::from_iter(allowed.iter().map(Target::to_string)).join(", ");
@@ -144,12 +206,13 @@ impl Token {
         settings: &Settings,
     ) -> Result<()> {
         let target = route.and_then(Origin::target);
-        self.check_target(target.as_ref())?;
+        self.check_route(route.unwrap_or(&Origin::default()), settings)?;
         let account = route.and_then(|route| route.account_id.clone());
         let of_chat = target.map(|target| settings.session_of(account, &target));
         let is_free = self.scope == TokenScope::Worker && self.targets.0.is_empty();
-        let is_foreign =
-            |key: &&SessionKey| Some(*key) != of_chat.as_ref() && !self.is_of_its_agent(key);
+        let is_foreign = |key: &&SessionKey| {
+            Some(*key) != of_chat.as_ref() && !self.is_of_its_agent(key, settings)
+        };
         match sessions.into_iter().flatten().find(is_foreign) {
             Some(key) if !is_free => Err(self.not_its_session(key)),
             _ => Ok(()),
@@ -158,12 +221,17 @@ impl Token {
 
     /// The end of a task closes the session that it ran in, and stops what is tracked there. So that must be a
     /// session that is made for one piece of work, and not another's.
-    pub(crate) fn check_child_session(&self, key: &SessionKey, is_anothers: bool) -> Result<()> {
+    pub(crate) fn check_child_session(
+        &self,
+        key: &SessionKey,
+        is_anothers: bool,
+        settings: &Settings,
+    ) -> Result<()> {
         let is_for_one_task = matches!(
             key.as_str().split(':').nth(2),
             Some("acp" | "subagent" | "cron")
         );
-        match self.is_of_its_agent(key) || is_for_one_task && !is_anothers {
+        match self.is_of_its_agent(key, settings) || is_for_one_task && !is_anothers {
             true => Ok(()),
             false => Err(self.not_its_session(key)),
         }

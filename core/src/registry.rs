@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use crate::base::{Clock, Result, SystemClock, TaskId, Timestamp, named};
 use crate::db::{Presence, Store};
+use crate::host::Hosts;
 use crate::reach::Token;
+use crate::route::Origin;
 use crate::settings::Settings;
 use crate::task::{Handle, Liveness, Stop, Task};
 
@@ -24,17 +26,19 @@ struct Inner {
     state_dir: PathBuf,
     runtimes: Vec<Arc<dyn Runtime>>,
     presence: Presence,
+    hosts: Hosts,
     is_polled: AtomicBool,
 }
 
 impl Registry {
     pub(crate) fn new(state_dir: PathBuf, store: Store, runtimes: Vec<Arc<dyn Runtime>>) -> Self {
-        let (presence, is_polled) = Default::default();
+        let (presence, hosts, is_polled) = Default::default();
         Self(
             Arc::new(Inner {
                 state_dir,
                 runtimes,
                 presence,
+                hosts,
                 is_polled,
             }),
             Arc::new(store),
@@ -54,9 +58,30 @@ impl Registry {
         &self.0.state_dir
     }
 
-    /// The settings in force.
+    /// The settings that it was built with.
     pub fn settings(&self) -> &Settings {
-        self.store().settings()
+        &self.store().settings
+    }
+
+    /// The same ledger, whose [`settings`](Self::settings) also have the accounts that hosts have declared so far.
+    pub async fn with_hosted_accounts(&self) -> Result<Self> {
+        let mut store = self.store().clone();
+        store.settings = store.read(|db| Ok(Arc::clone(db.settings))).await?;
+        Ok(Self(Arc::clone(&self.0), Arc::new(store)))
+    }
+
+    /// Refuses a route that is on no platform of ours or of a host's, or that its platform could not have.
+    pub(crate) async fn check_route(&self, route: &Origin) -> Result<()> {
+        match self.settings().check(route) {
+            Ok(()) => Ok(()),
+            Err(_) => self.with_hosted_accounts().await?.settings().check(route),
+        }
+    }
+
+    /// `origin` tidied, unless it makes no sense or is on a platform that nothing sends to.
+    pub async fn admit_origin(&self, origin: Origin) -> Result<Origin> {
+        let origin = origin.validated()?;
+        self.check_route(&origin).await.map(|()| origin)
     }
 
     /// The time on this registry's clock.
@@ -92,6 +117,10 @@ impl Registry {
 
     pub(crate) fn presence(&self) -> &Presence {
         &self.0.presence
+    }
+
+    pub(crate) fn hosts(&self) -> &Hosts {
+        &self.0.hosts
     }
 
     /// Whether one poller looks for other processes' writes on behalf of all who wait.

@@ -6,6 +6,7 @@ use macro_rules_attribute::apply;
 use tokio::time::sleep;
 
 use crate::base::{Error, Result, named};
+use crate::channel::{AccountState, Health};
 use crate::db::{ResidentLock, SenderLock};
 use crate::registry::{Registry, service};
 use crate::work::changes;
@@ -68,6 +69,11 @@ impl ResidencyService<'_> {
             .store()
             .write(|db| {
                 session::sql::forget_health(db)?;
+                for hosted in db.settings.hosted() {
+                    let waiting = "its host has not asked for its messages yet";
+                    let health = Health::because(AccountState::Connecting, waiting);
+                    session::sql::set_health(db, &hosted.account, &health)?;
+                }
                 inbox::sql::end_wakes(db)?;
                 task::sql::restart_graces(db)
             })

@@ -20,6 +20,9 @@ pub struct Args {
     /// Also chat in this terminal, as the target `console`
     #[arg(long)]
     console: bool,
+    /// Run as a bot's child: take a free port, print the API's address, use no bot token from the environment, and stop when stdin closes
+    #[arg(long, conflicts_with = "console")]
+    child: bool,
     /// How much to log: error, warn, info, debug or trace
     #[arg(
         long,
@@ -35,6 +38,10 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     let paths = globals.paths()?;
     let mut config = load_config(&paths)?;
     start_log(args.log);
+    if args.child {
+        config.suit_to_child();
+        stop_with_parent(shutdown.clone());
+    }
     for warning in &config.warnings {
         tracing::warn!("{warning}");
     }
@@ -53,6 +60,15 @@ pub async fn run(globals: &Globals, args: Args) -> anyhow::Result<ExitCode> {
     daemon::serve(Arc::clone(&app), console, shutdown).await?;
     app.registry.close().await?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The parent holds our stdin open, so it closes however the parent ends.
+fn stop_with_parent(shutdown: CancellationToken) {
+    // Not the runtime's stdin, whose read would hold up the exit after a signal.
+    std::thread::spawn(move || {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        shutdown.cancel();
+    });
 }
 
 /// Only our own crates may log, at any level: the SDKs and their transports write tokens into theirs.

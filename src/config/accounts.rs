@@ -26,6 +26,8 @@ pub struct AccountConfig {
     pub allow: AllowList,
     /// What is wrong with its `language` and `words_file`.
     pub faults_in_words: Vec<String>,
+    /// The file has no table for it.
+    pub(super) is_from_environment: bool,
     /// Its commands come over the HTTP API.
     receives_by_api: bool,
     /// The console has none.
@@ -46,6 +48,7 @@ impl AccountConfig {
             settings,
             allow: AllowList::from_iter(["console"]),
             faults_in_words: Vec::new(),
+            is_from_environment: false,
             receives_by_api: false,
             kit: None,
             token: no_token(),
@@ -68,6 +71,7 @@ impl AccountConfig {
             settings,
             allow: AllowList::default(),
             faults_in_words: Vec::new(),
+            is_from_environment: false,
             receives_by_api: false,
             kit: Some(kit),
             token: Ok(token),
@@ -150,9 +154,10 @@ pub(super) fn resolve(file: &mut File, folder: &Path) -> Result<Vec<AccountConfi
                 ..AccountTable::default()
             };
             let account = Account::new(platform, AccountId::default());
-            accounts.push(
-                from_table(account, &kit, table, folder).map_err(|fault| Fault(None, fault))?,
-            );
+            accounts.push(AccountConfig {
+                is_from_environment: true,
+                ..from_table(account, &kit, table, folder).map_err(|fault| Fault(None, fault))?
+            });
         }
         for (id, table) in tables {
             let at = Some(table.span().start);
@@ -240,6 +245,7 @@ fn from_table(
         settings,
         allow,
         faults_in_words,
+        is_from_environment: false,
         receives_by_api: matches!(table.receive, Some(Receive::Through(_))),
         token,
         app_token,

@@ -66,6 +66,8 @@ struct Delivery {
     handoff_deadline: Option<Duration>,
     #[serde(deserialize_with = "duration")]
     drain_deadline: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    host_deadline: Option<Duration>,
     #[serde(deserialize_with = "known_target")]
     fallback_to: Option<Target>,
 }
@@ -230,6 +232,7 @@ impl File {
                 self.delivery.handoff_deadline,
             ),
             (&mut settings.drain_deadline, self.delivery.drain_deadline),
+            (&mut settings.host_deadline, self.delivery.host_deadline),
         ] {
             *setting = given.unwrap_or(*setting);
         }

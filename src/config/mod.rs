@@ -51,6 +51,8 @@ pub struct Config {
     pub remote: Option<RemoteConfig>,
     /// The real settings are not known, so nothing may be sent or swept by these.
     pub is_stand_in: bool,
+    /// The daemon is a bot's child, which waits to be told its address.
+    pub is_child: bool,
     /// What works, but perhaps not as it was meant.
     pub warnings: Vec<String>,
 }
@@ -196,6 +198,19 @@ impl Config {
         self.warnings.extend_from_slice(&account.faults_in_words);
         self.settings.accounts.push(account.settings.clone());
         self.accounts.push(account);
+    }
+
+    /// For a daemon that a bot has started. A token in the environment is that bot's, whose events we must not take.
+    pub fn suit_to_child(&mut self) {
+        self.is_child = true;
+        for lent in self.accounts.extract_if(.., |it| it.is_from_environment) {
+            self.settings
+                .accounts
+                .retain(|it| it.account != *lent.account());
+        }
+        if let Some(server) = &mut self.server {
+            server.listen.get_or_insert(([127, 0, 0, 1], 0).into());
+        }
     }
 
     /// Adds the daemon's own terminal, whose user may do anything.

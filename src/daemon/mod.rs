@@ -83,7 +83,8 @@ pub async fn serve(
             }
         }
     }
-    if app.config.accounts.is_empty() {
+    let with_hosts = app.registry.with_hosted_accounts().await?;
+    if with_hosts.settings().accounts.is_empty() && !app.config.is_child {
         tracing::warn!(
             "no account is configured, so nothing can be sent to a chat; run `taskbell init`"
         );

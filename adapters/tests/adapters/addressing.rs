@@ -13,6 +13,13 @@ on_every_platform!(
     a_reply_to_a_message_that_is_gone_still_arrives,
 );
 
+and_through_a_host!(
+    one_person_is_pinged_whatever_the_text_says,
+    an_id_that_is_nobodys_pings_nobody,
+    a_reply_stands_under_the_message_that_asked,
+    a_reply_to_a_message_that_is_gone_still_arrives,
+);
+
 fn addressed(text: &str, user: Option<&str>, reply_to: Option<&str>) -> Message {
     let mut to = Addressee::default();
     (to.user, to.reply_to) = (user.map(UserId::new), reply_to.map(MessageId::new));

@@ -11,6 +11,7 @@ use taskbell_core::channel::SendError;
 use taskbell_core::message::Message;
 use taskbell_loopback::{Fault, Platform};
 
+use crate::hosted::IS_HOSTED;
 use crate::rig::{Rig, adapter, eager, impatient, target};
 
 on_every_platform!(
@@ -22,6 +23,16 @@ on_every_platform!(
     a_refusal_names_its_remedy,
     a_refusal_that_echoes_the_token_is_scrubbed,
     a_wrong_token_fails_the_check,
+);
+
+and_through_a_host!(
+    each_fault_has_its_class_on_send_and_edit,
+    a_rate_limit_gives_its_pause,
+    a_stall_is_uncertain,
+    a_lost_reply_is_uncertain,
+    a_refused_connection_is_transient,
+    a_refusal_names_its_remedy,
+    a_refusal_that_echoes_the_token_is_scrubbed,
 );
 
 fn class(error: &SendError) -> String {
@@ -38,6 +49,12 @@ async fn each_fault_has_its_class_on_send_and_edit(platform: Platform) {
         .await
         .unwrap()
         .message_id;
+    // A host keeps its token, and mends it by itself.
+    let bad_token = if IS_HOSTED.get() {
+        "Transient"
+    } else {
+        "BadCredentials"
+    };
     for (fault, expected) in [
         (Fault::Unavailable, "Transient"),
         (Fault::ServerError, "Transient"),
@@ -46,7 +63,7 @@ async fn each_fault_has_its_class_on_send_and_edit(platform: Platform) {
         (Fault::Refused("never_heard_of_this"), "Permanent"),
         (Fault::ChatNotFound, "Permanent"),
         (Fault::NotInChannel, "Permanent"),
-        (Fault::BadToken, "BadCredentials"),
+        (Fault::BadToken, bad_token),
     ] {
         let before = rig.calls().len();
         rig.server.inject(fault.times(2));

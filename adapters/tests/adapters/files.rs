@@ -14,6 +14,13 @@ on_every_platform!(
     a_copy_that_is_gone_is_refused_for_good,
 );
 
+and_through_a_host!(
+    each_file_reaches_its_own_conversation_whole,
+    a_name_and_a_caption_stay_text,
+    a_refusal_and_a_lost_reply_have_their_classes,
+    a_copy_that_is_gone_is_refused_for_good,
+);
+
 const WITH_CAPTIONS: [Platform; 3] = [Platform::Telegram, Platform::Discord, Platform::Matrix];
 
 async fn send(rig: &Rig, chat: &Chat, name: &str, bytes: &[u8]) -> Result<Sent, SendError> {

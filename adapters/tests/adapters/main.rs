@@ -25,6 +25,21 @@ macro_rules! on_every_platform {
     };
 }
 
+/// Runs each of these through a host that sends to Telegram, too.
+macro_rules! and_through_a_host {
+    ($($test:ident),+ $(,)?) => {
+        mod hosted {
+            $(
+                #[tokio::test]
+                async fn $test() {
+                    crate::hosted::IS_HOSTED.set(true);
+                    super::$test(taskbell_loopback::Platform::Telegram).await;
+                }
+            )+
+        }
+    };
+}
+
 mod addressing;
 mod blemishes;
 mod console;
@@ -34,6 +49,7 @@ mod failures;
 mod farewells;
 mod files;
 mod gallery;
+mod hosted;
 mod loopback;
 mod markdown;
 mod matrix;

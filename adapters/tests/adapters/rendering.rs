@@ -61,6 +61,12 @@ on_every_platform!(
     a_board_and_a_notice_look_as_reviewed,
 );
 
+and_through_a_host!(
+    any_text_is_accepted_and_shown_literally,
+    nobody_is_pinged_by_a_send_or_an_edit,
+    the_heaviest_messages_fit,
+);
+
 /// Platforms differ in the blank line before a title, and Discord needs invisible breaks in a code block.
 fn visible(text: &str) -> Vec<String> {
     text.replace('\u{200b}', "")

@@ -20,6 +20,8 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 use url::Url;
 
+use crate::hosted::{Hosted, IS_HOSTED};
+
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Quick to retry, and as patient as ever with a loaded machine.
@@ -40,6 +42,14 @@ pub fn impatient() -> Timing {
 }
 
 pub fn adapter(platform: Platform, bot: &Bot, api_url: Url, timing: Timing) -> Arc<dyn Adapter> {
+    let own = own_adapter(platform, bot, api_url, timing);
+    match IS_HOSTED.get() {
+        true => Arc::new(Hosted::behind(own)),
+        false => own,
+    }
+}
+
+fn own_adapter(platform: Platform, bot: &Bot, api_url: Url, timing: Timing) -> Arc<dyn Adapter> {
     let (id, token, url): (AccountId, _, _) = (
         bot.name.parse().unwrap(),
         bot.token.as_str().into(),

@@ -19,6 +19,16 @@ on_every_platform!(
     the_api_may_sit_under_a_path,
 );
 
+and_through_a_host!(
+    each_message_reaches_its_own_conversation,
+    each_account_uses_its_own_token,
+    a_dm_reveals_its_other_name,
+    an_edit_replaces_text_and_buttons,
+    an_edit_that_changes_nothing_succeeds,
+    an_edit_of_a_deleted_message_is_refused_for_good,
+    sending_polls_nothing_and_registers_nothing,
+);
+
 async fn each_message_reaches_its_own_conversation(platform: Platform) {
     let rig = Rig::new(platform);
     for (number, chat) in rig.conversations().iter().enumerate() {

@@ -83,7 +83,9 @@ impl CommandHandler for ChatCommands {
             true => Some(self.turns.take(&inbound.conversation).await),
             false => None,
         };
-        let registry = &self.registry;
+        // If the ledger cannot be read, the command itself will say so.
+        let with_hosts = self.registry.with_hosted_accounts().await;
+        let registry = with_hosts.as_ref().unwrap_or(&self.registry);
         let mut account = registry.settings().account(&inbound.account);
         // Whoever passed this on can pass on the next command, even for an account that only sends.
         account.command.get_or_insert_with(|| "/tasks".into());

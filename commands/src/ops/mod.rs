@@ -6,6 +6,7 @@
 #![expect(missing_docs, reason = "an operation's `SPEC` says what it does")]
 
 mod flows;
+mod hosts;
 mod jobs;
 #[cfg(feature = "openapi")]
 pub mod openapi;
@@ -22,7 +23,7 @@ use taskbell_core::base::parse_duration;
 use taskbell_core::reach::TokenScope;
 use taskbell_core::{Error, Redactor, Registry, Result};
 
-pub use self::{flows::*, jobs::*, operator::*, questions::*, sessions::*, tasks::*};
+pub use self::{flows::*, hosts::*, jobs::*, operator::*, questions::*, sessions::*, tasks::*};
 
 /// One thing that can be asked of a ledger.
 pub trait Operation: 'static {
@@ -83,7 +84,9 @@ pub enum Method {
 pub enum Scope {
     Worker,
     Read,
+    /// A bot's token is let in too, for its own agent.
     Agent,
+    Bot,
 }
 
 impl Scope {
@@ -99,6 +102,7 @@ impl Scope {
             TokenScope::Worker => scopes.contains(&Self::Worker),
             TokenScope::Read => scopes.contains(&Self::Read),
             TokenScope::Agent(_) => scopes.contains(&Self::Agent),
+            TokenScope::Bot(..) => scopes.contains(&Self::Agent) || scopes.contains(&Self::Bot),
         }
     }
 }
@@ -202,6 +206,7 @@ pub trait Server {
 #[cfg(feature = "openapi")]
 pub fn serve_all(server: &mut impl Server) {
     flows::serve(server);
+    hosts::serve(server);
     jobs::serve(server);
     operator::serve(server);
     questions::serve(server);

@@ -174,6 +174,7 @@ async fn style_of(registry: &Registry, key: &SessionKey) -> Result<Style> {
         .await?
         .and_then(|session| session.route)
         .unwrap_or_default();
+    let registry = registry.with_hosted_accounts().await?;
     let accounts = &registry.settings().accounts;
     let named_in_key = || {
         let mut platforms = accounts

@@ -180,7 +180,7 @@ enum TokenCommand {
     Create {
         /// What to call it, like the machine that gets it
         name: TokenName,
-        /// worker (only the tasks that it makes), read, agent:ID or admin
+        /// worker (only the tasks that it makes or is given), bot:CHANNEL[:ACCOUNT], agent:ID, read or admin
         #[arg(long)]
         scope: TokenScope,
         /// A chat that a worker may report to; the first is its default [default: any]

@@ -41,6 +41,7 @@ impl HealthService<'_> {
                     notice::sql::depth(db)?,
                 );
                 Ok(Overview {
+                    version: env!("CARGO_PKG_VERSION").into(),
                     tasks,
                     task_audit,
                     flow_audit,

@@ -193,6 +193,9 @@ pub struct Report {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Overview {
+    /// That of the taskbell which answers.
+    #[serde(default)]
+    pub version: String,
     /// Counts of all tasks.
     pub tasks: Summary,
     /// Counts of the audit's findings about tasks.

@@ -101,7 +101,6 @@ pub struct Snapshot {
 impl ChatService<'_> {
     /// Stores where an accepted request came from as its session's route, and any other name for its chat.
     pub async fn remember(self, inbound: &Inbound) -> Result<()> {
-        let session = Scope::of(inbound, self.0.settings()).session;
         let Inbound {
             account,
             conversation,
@@ -116,7 +115,8 @@ impl ChatService<'_> {
                 })?;
                 session::sql::open(
                     db,
-                    &session,
+                    &db.settings
+                        .session_of(Some(account.id.clone()), &conversation),
                     Some(&Origin::new(&conversation, Some(account.id))),
                 )
             })

@@ -33,6 +33,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0014_page.sql"),
     include_str!("../../migrations/0015_groups.sql"),
     include_str!("../../migrations/0016_queues.sql"),
+    include_str!("../../migrations/0017_hosts.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

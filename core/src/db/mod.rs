@@ -10,6 +10,8 @@ mod signals;
 mod store;
 mod writer;
 
+use std::sync::Arc;
+
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
@@ -33,10 +35,10 @@ pub(crate) type Unreadable<K> = (K, String);
 /// One transaction, at one moment.
 pub(crate) struct Db<'a> {
     pub connection: &'a Connection,
-    pub settings: &'a Settings,
+    pub settings: &'a Arc<Settings>,
     pub now: Timestamp,
     pub wakes: &'a Wakes,
-    /// The worker's or agent's token that the caller holds. What it may not see is as good as missing.
+    /// The worker's, agent's or bot's token that the caller holds. What it may not see is as good as missing.
     pub token: Option<&'a Token>,
 }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use rusqlite::Connection;
 use tokio::sync::{Semaphore, watch};
 
 use super::Db;
@@ -26,26 +27,22 @@ pub(crate) struct Store {
     pub leases: Arc<Leases>,
     /// See [`Db::token`].
     pub token: Option<Arc<Token>>,
+    /// Those of the config, or with the hosted accounts too as of some moment.
+    pub settings: Arc<Settings>,
 }
 
 impl Store {
     pub fn new(state_dir: &Path, settings: Settings, clock: Arc<dyn Clock>) -> Self {
+        let shared = Shared::new(state_dir.join("tasks/runs.sqlite"), settings, clock);
         Self {
-            shared: Arc::new(Shared::new(
-                state_dir.join("tasks/runs.sqlite"),
-                settings,
-                clock,
-            )),
+            settings: Arc::clone(&shared.configured),
+            shared: Arc::new(shared),
             writer: Arc::default(),
             idle_readers: Arc::default(),
             reader_slots: Arc::new(Semaphore::new(MAX_READERS)),
             leases: Arc::default(),
             token: None,
         }
-    }
-
-    pub fn settings(&self) -> &Settings {
-        &self.shared.settings
     }
 
     pub fn clock(&self) -> &Arc<dyn Clock> {
@@ -89,10 +86,10 @@ impl Store {
                 .filter(Reader::is_fresh)
                 .map_or_else(|| Reader::connect(&shared.path), Ok)?;
             let snapshot = reader.connection().unchecked_transaction()?;
-            let (settings, now) = (&shared.settings, shared.clock.now());
+            let (settings, now) = (shared.settings(&snapshot)?, shared.clock.now());
             let result = query(&Db {
                 connection: &snapshot,
-                settings,
+                settings: &settings,
                 now,
                 wakes: &Wakes::default(),
                 token: token.as_deref(),
@@ -163,7 +160,9 @@ impl Store {
 
 pub(crate) struct Shared {
     pub path: PathBuf,
-    pub settings: Settings,
+    configured: Arc<Settings>,
+    /// The hosted accounts as they were last read, and the settings with them.
+    with_hosted: Mutex<(String, Arc<Settings>)>,
     pub clock: Arc<dyn Clock>,
     pub signals: Signals,
     /// Whether the file that was open has been found replaced. No connection is used until all are closed.
@@ -175,14 +174,32 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn new(path: PathBuf, settings: Settings, clock: Arc<dyn Clock>) -> Self {
         let (signals, replaced, pinned) = Default::default();
+        let configured = Arc::new(settings);
         Self {
             path,
-            settings,
+            with_hosted: Mutex::new((String::new(), Arc::clone(&configured))),
+            configured,
             clock,
             signals,
             replaced,
             pinned,
         }
+    }
+
+    /// The settings of a transaction: the config's, with the accounts that hosts have declared by then.
+    pub fn settings(&self, transaction: &Connection) -> Result<Arc<Settings>> {
+        let sql = "SELECT ifnull(group_concat(json, char(10)), '') FROM hosted_accounts";
+        let stored: String = transaction
+            .prepare_cached(sql)?
+            .query_row([], |row| row.get(0))?;
+        let mut known = locked(&self.with_hosted);
+        if known.0 != stored {
+            let settings = self
+                .configured
+                .with_hosted(stored.lines().flat_map(crate::json::read));
+            *known = (stored, Arc::new(settings));
+        }
+        Ok(Arc::clone(&known.1))
     }
 
     pub fn pin(&self) {

@@ -120,9 +120,10 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
         let connection = &open.connection;
         let run = |sql| connection.prepare_cached(sql)?.execute([]);
         begin(connection, &shared.path, shared.pinned().is_some())?;
+        let settings = shared.settings(connection)?;
         let db = Db {
             connection,
-            settings: &shared.settings,
+            settings: &settings,
             now: shared.clock.now(),
             wakes: &wakes,
             token: None,

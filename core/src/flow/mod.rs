@@ -244,7 +244,10 @@ impl FlowService<'_> {
             current_step,
             state_json,
         } = new.admitted(&settings.redactor)?;
-        let origin = settings.admit_origin(requester_origin.unwrap_or_default())?;
+        let origin = self
+            .0
+            .admit_origin(requester_origin.unwrap_or_default())
+            .await?;
         self.0
             .store()
             .write(move |db| {

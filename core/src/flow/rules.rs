@@ -44,7 +44,11 @@ impl FlowStep {
 
 impl Token {
     pub(crate) fn sees_flow(&self, flow: &Flow) -> bool {
-        self.reaches(flow.made_by.as_ref(), flow.owner_key.as_ref())
+        self.reaches(
+            flow.made_by.as_ref(),
+            flow.owner_key.as_ref(),
+            flow.requester_origin.as_ref(),
+        )
     }
 }
 

@@ -18,6 +18,7 @@ use crate::db::Db;
 use crate::files::{self, Copies, Draft};
 use crate::message::{Block, TextFormat};
 use crate::notice::{self, Kind, Notice, State, Track};
+use crate::reach::Token;
 use crate::registry::service;
 use crate::route::{Account, SessionKey};
 use crate::settings::Detail;
@@ -300,12 +301,14 @@ fn find(db: &Db<'_>, id: &EventId) -> Result<(StoredEvent, Task)> {
             "there is no event {id}; it may have been pruned with its task"
         ))
     };
-    let event = sql::get(db, id)?.filter(|event| {
-        db.token
-            .is_none_or(|token| token.agent() == Some(&event.agent_id))
-    });
-    let event = event.ok_or_else(missing)?;
-    let task = task::sql::get(db, &event.task_id)?.ok_or_else(missing)?;
+    let event = sql::get(db, id)?.ok_or_else(missing)?;
+    let is_its_own = |task: &Task| {
+        let reads_it = |token: &Token| token.scope.has_agent(&event.agent_id, db.settings);
+        db.token.is_none_or(reads_it) && db.sees(task)
+    };
+    let task = task::sql::get(db, &event.task_id)?
+        .filter(is_its_own)
+        .ok_or_else(missing)?;
     Ok((event, task))
 }
 

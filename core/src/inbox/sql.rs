@@ -3,10 +3,11 @@
 use rusqlite::params;
 
 use super::{EventKind, StoredEvent};
-use crate::base::{AgentId, EventId, Result, TaskId, Timestamp};
+use crate::base::{AccountId, AgentId, EventId, Result, TaskId, Timestamp, TokenName};
 use crate::db::{Db, Unreadable, record, stored_as_name, update};
 use crate::notice::Notice;
-use crate::route::SessionKey;
+use crate::reach::TokenScope;
+use crate::route::{Platform, SessionKey};
 
 stored_as_name!(EventKind);
 
@@ -36,6 +37,18 @@ const OPEN: &str = "agent_id = ?1 AND acknowledged_at IS NULL";
 const WAKE_DUE: &str = "max(hidden_until, wake_at)";
 const NOT_BUSY: &str = "session_key NOT IN (SELECT value FROM json_each(?2))";
 
+/// Several accounts can share an agent. A bot reads only the events of the tasks that its token reaches.
+const OF_THE_BOT: &str = "(?2 IS NULL OR EXISTS (SELECT 1 FROM task_runs WHERE task_id = inbox_events.task_id AND (made_by = ?4
+    OR route ->> 'channel' = ?2 AND ifnull(?3 = ifnull(route ->> 'accountId', 'default'), 1))))";
+
+/// The values that [`OF_THE_BOT`] takes.
+fn bot<'a>(db: &Db<'a>) -> (Option<Platform>, Option<&'a AccountId>, Option<TokenName>) {
+    match db.token.map(|token| &token.scope) {
+        Some(TokenScope::Bot(platform, id)) => (Some(*platform), id.as_ref(), db.maker()),
+        _ => (None, None, None),
+    }
+}
+
 /// Up to `limit` of the agent's events that are due, for a reader. They are then hidden until `until`.
 pub(super) fn hand_out(
     db: &Db<'_>,
@@ -43,10 +56,13 @@ pub(super) fn hand_out(
     limit: u32,
     until: Timestamp,
 ) -> Result<Vec<StoredEvent>> {
-    let clause = format!("WHERE {OPEN} AND hidden_until <= ?2 ORDER BY hidden_until, seq LIMIT ?3");
+    let clause = format!(
+        "WHERE {OPEN} AND {OF_THE_BOT} AND hidden_until <= ?5 ORDER BY hidden_until, seq LIMIT ?6"
+    );
+    let (platform, account, name) = bot(db);
     hide(
         db,
-        db.rows_or_faults(&clause, (agent, db.now, limit))?,
+        db.rows_or_faults(&clause, (agent, platform, account, name, db.now, limit))?,
         until,
         false,
     )
@@ -123,10 +139,9 @@ pub(super) fn last_answer_before(
 
 /// When [`hand_out`] next has something.
 pub(super) fn next_due(db: &Db<'_>, agent: &AgentId) -> Result<Option<Timestamp>> {
-    db.value(
-        &format!("SELECT min(hidden_until) FROM inbox_events WHERE {OPEN}"),
-        [agent],
-    )
+    let (platform, account, name) = bot(db);
+    let sql = format!("SELECT min(hidden_until) FROM inbox_events WHERE {OPEN} AND {OF_THE_BOT}");
+    db.value(&sql, (agent, platform, account, name))
 }
 
 /// When [`next_wake`] next has something.

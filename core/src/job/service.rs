@@ -9,7 +9,7 @@ use crate::db::Db;
 use crate::registry::service;
 use crate::route::Origin;
 use crate::schedule::Expectation;
-use crate::task::{self, Lookup, Scope, audience};
+use crate::task::{self, Lookup, Scope};
 use crate::text::{self, Text};
 use crate::{limits, phrase, session};
 
@@ -91,10 +91,9 @@ impl JobService<'_> {
                 .admit("job", Some(name.to_owned()), limits::NAME)?;
         let name = name.ok_or_else(|| Error::Invalid("the job's name is empty".into()))?;
         expectation.check()?;
-        expectation
-            .route()
-            .iter()
-            .try_for_each(|route| settings.check(route))?;
+        if let Some(route) = expectation.route() {
+            self.0.check_route(&route).await?;
+        }
         let declared = self.0.store().write(move |db| {
             let mut job = get_or_new(db, &name)?;
             session::check_account(db, &expectation.route().unwrap_or_default())?;
@@ -255,7 +254,7 @@ fn route_of(db: &Db<'_>, job: &JobRecord) -> Result<Option<Origin>> {
         .map(|route| session::sql::canonical(db, route));
     Ok(route
         .transpose()?
-        .map(|route| audience::with_account(route, db.settings)))
+        .map(|route| db.settings.with_account(route)))
 }
 
 pub(crate) fn reporting_to(db: &Db<'_>, scope: &Scope, only_late: bool) -> Result<Vec<JobRecord>> {

@@ -35,6 +35,8 @@ pub struct Message {
     addressee: Addressee,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     quiet: bool,
+    #[serde(skip)]
+    may_be_a_repeat: bool,
     /// The note that asks for a reply, and the button that can take its place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     reply_hint: Option<(Block, Button)>,
@@ -44,7 +46,7 @@ impl Message {
     /// The most that any message weighs. A platform with less room says so in its `Capabilities`.
     pub const BUDGET: usize = 2000;
     /// The least that a platform can ask for.
-    const MIN_BUDGET: usize = 500;
+    pub(crate) const MIN_BUDGET: usize = 500;
     /// The room an adapter has for its own markup and line breaks around each block.
     pub const MARKUP_PER_BLOCK: usize = MARKUP_PER_BLOCK;
     /// The most blocks in a message.
@@ -84,6 +86,7 @@ impl Message {
             buttons: Vec::new(),
             addressee: Addressee::default(),
             quiet: false,
+            may_be_a_repeat: false,
             reply_hint: None,
         }
     }
@@ -196,7 +199,12 @@ impl Message {
     pub(crate) fn marked_as_repeat(mut self, note: &str) -> Self {
         let note = text::excerpt(note, Self::REPEAT - Self::MARKUP_PER_BLOCK);
         self.blocks.push(Block::Note(note));
+        self.may_be_a_repeat = true;
         self
+    }
+
+    pub(crate) fn may_be_a_repeat(&self) -> bool {
+        self.may_be_a_repeat
     }
 }
 

@@ -16,7 +16,7 @@ use crate::inbox::{self, EventKind, siblings};
 use crate::notice::{self, Hold, Notice, Plan, State, Track};
 use crate::route::{Account, Platform, Target};
 use crate::settings::AccountSettings;
-use crate::task::{self, Task, audience};
+use crate::task::{self, Task};
 use crate::work::announce;
 use crate::{files, session};
 
@@ -250,7 +250,7 @@ fn missing_account(delivery: &Notice) -> String {
         Some(platform) => {
             let account = Account::new(platform, delivery.account_id.clone().unwrap_or_default());
             format!(
-                "the daemon has no working account {account}; configure it and restart the daemon"
+                "the daemon has no working account {account}; configure it and restart the daemon, or start the bot that sends for it"
             )
         }
     }
@@ -360,7 +360,9 @@ fn choose_accounts(db: &Db<'_>) -> Result<()> {
         let Some(mut task) = task::sql::get(db, &notice.task_id)? else {
             continue;
         };
-        let route = audience::with_account(task.route.clone().unwrap_or_default(), db.settings);
+        let route = db
+            .settings
+            .with_account(task.route.clone().unwrap_or_default());
         if route.account_id.is_some() {
             session::reroute(db, &mut task, route)?;
             notice::rules::address(&mut notice, &task, db.now);

@@ -4,6 +4,7 @@
 
 mod claim;
 mod compose;
+mod hosted;
 pub(crate) mod rules;
 mod sender;
 pub(crate) mod settle;
@@ -61,10 +62,11 @@ impl OutboxService<'_> {
     /// Sends undelivered notices again, now and directly. [`Selection::All`] means those whose delivery failed,
     /// and with a new target also those that had nowhere to go.
     pub async fn retry(self, tasks: Selection, redirect: Redirect) -> Result<Vec<Task>> {
-        redirect
-            .to
-            .iter()
-            .try_for_each(|to| self.0.settings().check(&Origin::new(to, None)))?;
+        if let Some(to) = &redirect.to {
+            self.0
+                .check_route(&Origin::new(to, redirect.account_id.clone()))
+                .await?;
+        }
         self.0
             .store()
             .write(move |db| {
@@ -134,9 +136,6 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
     let Some(target) = redirect.to.clone().or(task.conversation.clone()) else {
         return Err(refused(&task, "has no chat to send to; name one with --to"));
     };
-    db.token
-        .map(|token| token.check_target(Some(&session::sql::current_name(db, &target)?)))
-        .transpose()?;
     session::check_account(db, &Origin::new(&target, redirect.account_id.clone()))?;
     let same_platform = task
         .conversation
@@ -148,6 +147,9 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
         .or(task.account_id().filter(|_| same_platform))
         .cloned();
     session::reroute(db, &mut task, Origin::new(&target, account))?;
+    if let Some((token, route)) = db.token.zip(task.route.as_ref()) {
+        token.check_route(route, db.settings)?;
+    }
     if discard_unreadable(db, &task)? {
         notice::sql::add(db, &task, Says::result(Kind::Result))?;
     }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::claim::{self, Claimed, Reach};
 use super::rules::{self, Attempt};
-use super::{settle, sql};
+use super::{hosted, settle, sql};
 use crate::base::{Result, TaskId, Timestamp};
 use crate::channel::{Channel, SendError, Sent};
 use crate::db::{self, Db, SenderLock};
@@ -145,6 +145,7 @@ impl Sender {
                 () = self.one_done_or(pause) => {}
             }
         }
+        self.registry.hosts().withdraw(None);
         self.finish_sends().await;
     }
 
@@ -190,7 +191,14 @@ impl Sender {
             reach.listening = self.registry.presence().listening();
         }
         let was_steady = std::mem::take(&mut self.is_steady);
+        let (hosts, is_resident) = (self.registry.hosts().clone(), reach.is_resident);
         let claim = self.turn.write(&self.registry, move |db, lock| {
+            // Only the resident process is where a host asks for its messages.
+            for channel in hosted::channels(db, &hosts).filter(|_| is_resident) {
+                reach
+                    .channels
+                    .insert(channel.account().to_string(), Arc::new(channel));
+            }
             match last_claim {
                 None => settle::take_over(db, reach.is_resident)?,
                 // The clock has stepped back, so lanes were put off for too long.
@@ -198,18 +206,20 @@ impl Sender {
                 Some(_) => {}
             }
             let crashed_on = (!was_steady).then(|| lock.take_unfinished());
-            match crashed_on.filter(|notices| !notices.is_empty()) {
+            let claimed = match crashed_on.filter(|notices| !notices.is_empty()) {
                 // That must be committed before they are tried again.
                 Some(notices) => settle::crashes(db, &notices).map(|()| Claimed::again_at(db.now)),
                 None => claim::due(db, &reach, lock),
-            }
-            .map(|claimed| (claimed, db.now))
+            }?;
+            let of_hosts = (claimed.attempts.iter()).map(|it| hosted::channel_for(db, &hosts, it));
+            Ok((Result::<Vec<_>>::from_iter(of_hosts)?, claimed, db.now))
         });
-        let (claimed, now) = claim.await?;
+        let (of_hosts, claimed, now) = claim.await?;
         (self.last_claim, self.is_steady) = (Some(now), true);
-        for attempt in claimed.attempts {
+        for (attempt, of_host) in claimed.attempts.into_iter().zip(of_hosts) {
             self.has_begun_upload |= attempt.file.is_some();
-            if let Some(channel) = self.reach.channels.get(&attempt.account.to_string()) {
+            let own = self.reach.channels.get(&attempt.account.to_string());
+            if let Some(channel) = own.or(of_host.as_ref()) {
                 self.under_way.spawn(make(
                     self.registry.clone(),
                     self.turn.clone(),

@@ -28,10 +28,17 @@ pub(super) fn take_over(db: &Db<'_>, is_resident: bool) -> Result<()> {
     sql::forgive(db)?;
     sql::reconsider(db)?;
     if is_resident {
-        for mut held in notice::sql::held_for_account(db)? {
-            held.stands = Stands::Pending(db.now);
-            save(db, held)?;
-        }
+        release_held_for_account(db)?;
+    }
+    Ok(())
+}
+
+/// There may be an account for them now.
+pub(super) fn release_held_for_account(db: &Db<'_>) -> Result<()> {
+    db.wakes.work();
+    for mut held in notice::sql::held_for_account(db)? {
+        held.stands = Stands::Pending(db.now);
+        save(db, held)?;
     }
     Ok(())
 }
@@ -59,9 +66,10 @@ pub(super) fn answer(
         }
         Err(error) => fail(db, attempt, error)?,
     };
+    let account = db.settings.account(&attempt.account);
     match health {
-        // An account that receives has its connection to judge by.
-        Some(now) if db.settings.account(&attempt.account).command.is_none() => {
+        // An account that receives for itself has its connection to judge by.
+        Some(now) if account.command.is_none() || account.hosted.is_some() => {
             session::sql::set_health(db, &attempt.account, &now)
         }
         _ => Ok(()),

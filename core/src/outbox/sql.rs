@@ -4,9 +4,10 @@ use rusqlite::params;
 
 use super::rules::{Bucket, Escalation};
 use crate::base::{AccountId, Result, Timestamp};
-use crate::db::{Db, record};
+use crate::db::{Db, record, stored_as_json};
 use crate::notice::{self, Notice, QUEUED, Track};
 use crate::route::{Account, Target};
+use crate::settings::HostedAccount;
 use crate::task::Task;
 
 /// One queue of one conversation on one bot. It is text, since a damaged row has a lane too.
@@ -264,4 +265,29 @@ pub(super) fn end_outage(db: &Db<'_>, chat: &Target, account: &AccountId) -> Res
 pub(super) fn rename_outages(db: &Db<'_>, old: &Target, new: &Target) -> Result<()> {
     let sql = "UPDATE OR REPLACE outages SET chat = ?2, target = ?2 || substr(target, length(?1) + 1) WHERE chat = ?1";
     db.execute(sql, [old, new]).map(drop)
+}
+
+stored_as_json!(HostedAccount);
+
+pub(super) fn save_hosted(db: &Db<'_>, hosted: &HostedAccount) -> Result<()> {
+    let sql = "INSERT OR REPLACE INTO hosted_accounts VALUES (?1, ?2)";
+    db.execute(sql, (hosted.account.to_string(), hosted))
+        .map(drop)
+}
+
+pub(super) fn delete_hosted(db: &Db<'_>, account: &Account) -> Result<()> {
+    db.execute(
+        "DELETE FROM hosted_accounts WHERE account = ?1",
+        [account.to_string()],
+    )?;
+    let health = "DELETE FROM account_health WHERE platform = ?1 AND account_id = ?2";
+    db.execute(health, (account.platform, &account.id))
+        .map(drop)
+}
+
+/// Ends the back-off of the account's notices and cards.
+pub(super) fn hurry_failing(db: &Db<'_>, account: &Account) -> Result<()> {
+    let sql = "UPDATE deliveries SET due_at = ?1
+               WHERE state = 'pending' AND due_at > ?1 AND failing_since NOT NULL AND lane_account = ?2";
+    db.execute(sql, (db.now, account.to_string())).map(drop)
 }

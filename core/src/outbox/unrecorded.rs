@@ -110,7 +110,7 @@ impl Store {
         let shared = Arc::clone(&self.shared);
         blocking(move || {
             let connection = connect_alone(&shared.path)?;
-            let (settings, now) = (&shared.settings, shared.clock.now());
+            let (settings, now) = (&shared.settings(&connection)?, shared.clock.now());
             Relatives::read(
                 &Db {
                     connection: &connection,

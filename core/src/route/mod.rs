@@ -54,9 +54,10 @@ impl Platform {
     ///
     /// # Panics
     ///
-    /// Unless the name is 1 to 32 lower-case letters and digits.
+    /// Unless the name is 1 to 32 lower-case letters, digits, - and _.
     pub const fn named(name: &'static str) -> Self {
-        Self::checked(name).expect("a platform's name is 1 to 32 lower-case letters and digits")
+        Self::checked(name)
+            .expect("a platform's name is 1 to 32 lower-case letters, digits, - and _")
     }
 
     const fn checked(text: &str) -> Option<Self> {
@@ -66,7 +67,7 @@ impl Platform {
         let (mut name, mut len) = ([0; MAX_NAME], 0);
         while len < text.len() {
             name[len] = text.as_bytes()[len];
-            if !matches!(name[len], b'a'..=b'z' | b'0'..=b'9') {
+            if !matches!((name[len], len), (b'a'..=b'z' | b'0'..=b'9', _) | (b'-' | b'_', 1..)) {
                 return None;
             }
             len += 1;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Platform, Target};
+use super::{Account, Platform, Target};
 use crate::base::{AccountId, Error, MessageId, Result, check_platform_id};
 use crate::text::quoted;
 
@@ -77,6 +77,35 @@ impl Origin {
             thread_id,
             reply_to_id: None,
         }
+    }
+
+    /// The chat and the thread of `target` as `given` spells them, if that is a route there.
+    pub(crate) fn as_written(target: &Target, given: Option<&Self>) -> (String, Option<ThreadId>) {
+        let usual = Self::new(target, None);
+        let given = given
+            .filter(|route| route.target().as_ref() == Some(target))
+            .unwrap_or(&usual);
+        let to = match target
+            .address()
+            .filter(|it| target.has_topics() && !it.is_direct_topic())
+        {
+            // There our own spelling is a whole target, which the platform would not know.
+            Some(address) if given.to == usual.to => Some(address.id().into()),
+            _ => given.to.clone(),
+        };
+        (
+            to.unwrap_or_default(),
+            given.thread_id.clone().or(usual.thread_id.clone()),
+        )
+    }
+
+    /// The account, if this names a platform. Until one is chosen, it is `default`.
+    pub(crate) fn account(&self) -> Option<Account> {
+        let platform = self.channel.as_ref()?.parse().ok()?;
+        Some(Account::new(
+            platform,
+            self.account_id.clone().unwrap_or_default(),
+        ))
     }
 
     /// The conversation, if this names one.

@@ -107,6 +107,11 @@ impl SessionKey {
         self.chat_kind() != ChatKind::Unknown && !matches!(self.rest()[..], ["direct" | "dm", ..])
     }
 
+    /// Whether it names a conversation on another platform than this one.
+    pub(crate) fn is_not_on(&self, platform: Platform) -> bool {
+        self.names_one_conversation() && self.rest().first() != Some(&platform.as_str())
+    }
+
     /// The conversation that the key spells out, with its account if it names that too. `others` are the platforms
     /// that are not built in.
     pub(crate) fn conversation(&self, others: &[Syntax]) -> Option<(Target, Option<AccountId>)> {

@@ -120,6 +120,11 @@ impl Syntax {
         (BUILT_IN.iter().chain(others)).find(|it| it.platform == platform)
     }
 
+    /// Whether the platform's adapter could send to `address`.
+    pub(crate) fn has(&self, address: &Address) -> bool {
+        !address.kind().is_empty() && (self.accepts)(address)
+    }
+
     /// The syntax by which the targets of `platform` are read and written.
     pub(super) fn of(platform: Platform) -> &'static Self {
         Self::find(platform, &[]).unwrap_or(&USUAL)
@@ -166,7 +171,7 @@ fn any(_: &Address) -> bool {
     true
 }
 
-fn is_well_formed(id: &str) -> bool {
+pub(super) fn is_well_formed(id: &str) -> bool {
     let is_one_word = !id.contains(|c: char| c.is_whitespace() || c.is_control());
     is_one_word && (1..=MAX_ID).contains(&id.len()) && id.split(':').all(|part| part != "thread")
 }

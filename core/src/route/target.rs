@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::syntax::{not_a_target, telegram_chat_of};
+use super::syntax::{is_well_formed, not_a_target, telegram_chat_of};
 use super::{Platform, Syntax};
 use crate::base::{Error, MessageId, Result};
 
@@ -12,6 +12,8 @@ pub(super) const USER: &str = "user";
 pub(super) const ROOM: &str = "room";
 pub(super) const CHANNEL: &str = "channel";
 pub(super) const GROUP: &str = "group";
+/// A host may name a chat by its id alone. It is then taken for one that many people read.
+const UNSAID: &str = "";
 
 /// Telegram's "General" topic, which is the group itself and must not be named in a send.
 pub(super) const GENERAL_TOPIC: i32 = 1;
@@ -78,7 +80,7 @@ impl Address {
         self.platform
     }
 
-    /// `user`, `room`, `channel` or `group`.
+    /// `user`, `room`, `channel` or `group`. It is empty if a host has named the chat by its id alone.
     pub fn kind(&self) -> &'static str {
         self.kind
     }
@@ -126,7 +128,9 @@ impl Address {
         let read_chat = |text: &str| {
             let (kind, id) =
                 (text.split_once(':')).map_or((None, text), |(kind, id)| (Some(kind), id));
-            Some(Self::new(platform, (syntax.chat)(kind, id)?))
+            let bare =
+                || (syntax.has_free_ids && is_well_formed(text)).then(|| (UNSAID, text.into()));
+            Some(Self::new(platform, (syntax.chat)(kind, id).or_else(bare)?))
         };
         let mut kinds = syntax.thread_kinds.iter();
         match kinds.find_map(|&kind| Some((kind, kind.split(text)?))) {
@@ -261,7 +265,7 @@ impl Display for Target {
         let Some(address) = self.address() else {
             return Ok(());
         };
-        if address.syntax().writes_kind {
+        if address.syntax().writes_kind && address.kind != UNSAID {
             write!(f, ":{}", address.kind)?;
         }
         write!(f, ":{}", address.id)?;
@@ -295,6 +299,10 @@ mod tests {
                 "slack:channel:C01:thread:1700000000.000100",
             ),
             (" console ", "console"),
+            (
+                "Whats-App:+15551234:thread:7",
+                "whats-app:+15551234:thread:7",
+            ),
             ("IRC:room:#Ops:x:thread:$A", "irc:room:#Ops:x:thread:$A"),
         ] {
             assert_eq!(written.parse::<Target>().unwrap().to_string(), canonical);
@@ -313,7 +321,6 @@ mod tests {
     fn a_malformed_target_names_the_right_form() {
         for written in [
             "",
-            "irc:1",
             "irc:room:two words",
             "irc:room:a:thread:",
             "telegram",

@@ -65,11 +65,18 @@ impl From<LastRoute> for Origin {
 impl SessionService<'_> {
     /// Registers or reopens a session. A `route` that says anything replaces the stored one.
     pub async fn open(self, key: SessionKey, route: Origin) -> Result<()> {
-        let route = self.0.settings().admit_origin(route)?.if_any();
+        let mut route = self.0.admit_origin(route).await?;
+        self.0
+            .store()
+            .token
+            .iter()
+            .for_each(|token| token.fill_account(&mut route));
+        let route = route.if_any();
         self.0
             .store()
             .write(move |db| {
                 (route.iter()).try_for_each(|route| check_account(db, route))?;
+                check_reach(db, &key, route.as_ref())?;
                 sql::open(db, &key, route.as_ref())
             })
             .await
@@ -77,7 +84,9 @@ impl SessionService<'_> {
 
     /// Closes a session. A task that it backs is lost after the grace, and what is tracked for it is cleaned up.
     pub async fn close(self, key: SessionKey) -> Result<()> {
-        self.0.store().write(move |db| sql::close(db, &key)).await
+        let close =
+            move |db: &Db<'_>| check_reach(db, &key, None).and_then(|()| sql::close(db, &key));
+        self.0.store().write(close).await
     }
 
     /// The session, if it is registered.
@@ -89,7 +98,7 @@ impl SessionService<'_> {
     pub async fn key_of(self, origin: Origin) -> Result<SessionKey> {
         let no_chat =
             || Error::Invalid("a platform alone names no session; give a chat too".into());
-        let origin = Some(self.0.settings().admit_origin(origin)?)
+        let origin = Some(self.0.admit_origin(origin).await?)
             .filter(|origin| origin.target().is_some())
             .ok_or_else(no_chat)?;
         self.0
@@ -127,6 +136,16 @@ impl SessionService<'_> {
     }
 }
 
+/// Several accounts can share an agent, so a bot's token may change only a session that leads to its own.
+fn check_reach(db: &Db<'_>, key: &SessionKey, new: Option<&Origin>) -> Result<()> {
+    let Some(token) = db.token else {
+        return Ok(());
+    };
+    token.check_session(key, db.settings)?;
+    let stored = sql::stored_route(db, key)?;
+    (new.into_iter().chain([&stored])).try_for_each(|route| token.check_route(route, db.settings))
+}
+
 pub(crate) fn audience(
     db: &Db<'_>,
     session: Option<SessionKey>,
@@ -143,10 +162,7 @@ pub(crate) fn audience(
 
 /// `route` in its canonical form, with its account chosen if it names none.
 fn completed(db: &Db<'_>, route: Origin) -> Result<Origin> {
-    Ok(audience::with_account(
-        sql::canonical(db, route)?,
-        db.settings,
-    ))
+    Ok(db.settings.with_account(sql::canonical(db, route)?))
 }
 
 /// This process's accounts and the daemon's, which may have more in its environment.

@@ -1,7 +1,7 @@
 //! Who hears of new work, decided once, when it is created.
 
 use super::{Task, Via};
-use crate::reach::Token;
+use crate::reach::{Token, TokenScope};
 use crate::route::{Origin, SessionKey, Target};
 use crate::settings::Settings;
 
@@ -117,16 +117,6 @@ fn is_elsewhere(key: &SessionKey, parent: &Audience) -> bool {
     key.names_one_conversation() && parent.requester.as_ref() != Some(key)
 }
 
-/// `route` with its account chosen, if it names none.
-pub(crate) fn with_account(mut route: Origin, settings: &Settings) -> Origin {
-    if route.account_id.is_none() {
-        route.account_id = route
-            .target()
-            .and_then(|target| settings.default_account(target.platform()));
-    }
-    route
-}
-
 /// One more try at a route that had no chat when its task was created. A key that several conversations share is
 /// never used this late, since its `stored` route is that of whoever wrote last.
 pub(crate) fn late_route(task: &Task, stored: Origin, settings: &Settings) -> Option<Origin> {
@@ -149,8 +139,11 @@ pub(crate) fn renamed(target: &Target, chat: &Target) -> Target {
 }
 
 impl Token {
-    /// Who hears of work that names no chat.
+    /// Who hears of work that names no chat. For a bot that is nobody, since `default_to` is not its own.
     pub(crate) fn audience(&self) -> Option<Audience> {
+        if let TokenScope::Bot(..) = self.scope {
+            return Some(Audience::default());
+        }
         Some(Audience::by_default(Origin::new(
             self.targets.0.first()?,
             None,

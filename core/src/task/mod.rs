@@ -398,7 +398,11 @@ impl Task {
 impl Token {
     pub(crate) fn sees(&self, task: &Task) -> bool {
         task.worker.as_ref() == Some(&self.name)
-            || self.reaches(task.made_by.as_ref(), task.owner_key.as_ref())
+            || self.reaches(
+                task.made_by.as_ref(),
+                task.owner_key.as_ref(),
+                task.route.as_ref(),
+            )
     }
 }
 

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::base::{AgentId, Error, FlowId, Result, TaskId, Timestamp, millis};
 use crate::db::{Db, Unreadable, record, stored_as_json, stored_as_name, update};
+use crate::reach::TokenScope;
 use crate::route::{SessionKey, Target};
 use crate::text::{WithPhrases, quoted};
 use crate::{limits, phrase};
@@ -446,7 +447,7 @@ pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -
         }
         None => {}
     }
-    if let Some(worker) = db.token.filter(|token| token.agent().is_none()) {
+    if let Some(worker) = db.token.filter(|token| token.scope == TokenScope::Worker) {
         values.push(&worker.name);
         if db.exists("SELECT 1 FROM task_runs WHERE worker = ?1", [&worker.name])? {
             conditions.push("seq IN (SELECT seq FROM task_runs WHERE made_by = ? UNION ALL SELECT seq FROM task_runs WHERE worker = ?)");

@@ -28,8 +28,9 @@ impl TokenService<'_> {
                 "only a worker's token can be held to some chats; leave out --to".into(),
             ));
         }
-        to.iter()
-            .try_for_each(|to| self.0.settings().check(&Origin::new(to, None)))?;
+        for target in &to {
+            self.0.check_route(&Origin::new(target, None)).await?;
+        }
         let created = self.0.store().write(move |db| {
             if sql::named(db, &name)?.is_some() {
                 return Err(Error::refused(format!(

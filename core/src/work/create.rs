@@ -15,7 +15,7 @@ impl TaskService<'_> {
     /// Records a task, filling its route and freezing it. Under a task that was cancelled or timed out, it is
     /// cancelled from the start, and its work should not begin.
     pub async fn create(self, new: NewTask) -> Result<Created> {
-        let new = self.admit(new)?;
+        let new = self.admit(new).await?;
         self.0
             .store()
             .write(|db| {
@@ -33,7 +33,7 @@ impl TaskService<'_> {
     /// Records a task, unless it is there already, and its end: both or neither.
     pub async fn record(self, new: NewTask, finish: Finish) -> Result<Task> {
         let (new, finish) = (
-            self.admit(new)?,
+            self.admit(new).await?,
             finish.admitted(&self.0.settings().redactor)?,
         );
         let store = self.0.store();
@@ -43,7 +43,7 @@ impl TaskService<'_> {
 
     /// The requester session that [`Self::create`] would give the task. This writes nothing.
     pub async fn requester_of(self, new: NewTask) -> Result<Option<SessionKey>> {
-        let new = self.admit(new)?;
+        let new = self.admit(new).await?;
         self.0
             .store()
             .read(move |db| {
@@ -58,13 +58,19 @@ impl TaskService<'_> {
             .await
     }
 
-    fn admit(self, new: NewTask) -> Result<NewTask> {
-        let settings = self.0.settings();
-        let new = new.admitted(&settings.redactor)?;
-        new.requester_origin
-            .iter()
-            .chain(&new.expectation.as_ref().and_then(|it| it.route()))
-            .try_for_each(|origin| settings.check(origin))?;
+    async fn admit(self, new: NewTask) -> Result<NewTask> {
+        let mut new = new.admitted(&self.0.settings().redactor)?;
+        if let Some((origin, token)) = new
+            .requester_origin
+            .as_mut()
+            .zip(self.0.store().token.as_ref())
+        {
+            token.fill_account(origin);
+        }
+        let of_job = new.expectation.as_ref().and_then(|it| it.route());
+        for route in new.requester_origin.iter().chain(&of_job) {
+            self.0.check_route(route).await?;
+        }
         Ok(new)
     }
 }
@@ -133,12 +139,12 @@ fn check_reach(
 ) -> Result<()> {
     let sessions = [&task.requester_session_key, &task.owner_key].map(Option::as_ref);
     token.check_audience(task.route.as_ref(), sessions, db.settings)?;
-    if let Some(to) = expectation.and_then(|it| it.to.as_ref()) {
-        token.check_target(Some(to))?;
+    if let Some(route) = expectation.and_then(Expectation::route) {
+        token.check_route(&route, db.settings)?;
     }
     let child = task.child_session_key.as_ref();
     child.map_or(Ok(()), |key| {
-        token.check_child_session(key, task::sql::is_anothers_session(db, key)?)
+        token.check_child_session(key, task::sql::is_anothers_session(db, key)?, db.settings)
     })
 }
 

@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use taskbell_commands::ops::Scope;
 use taskbell_core::channel::CommandHandler;
 use taskbell_core::reach::{Token, TokenForm, TokenScope};
-use taskbell_core::route::SessionKey;
+use taskbell_core::route::{Account, SessionKey};
 use taskbell_core::{AgentId, Registry};
 use tokio_util::sync::CancellationToken;
 
@@ -103,15 +103,36 @@ impl<S: Sync> FromRequestParts<S> for Caller {
     }
 }
 
-/// The agent whose session or inbox the path names.
-async fn agent_named(request: &mut Request, route: &str) -> Option<AgentId> {
-    let params = request.extract_parts::<RawPathParams>().await.ok()?;
-    let (_, first) = params.iter().next()?;
-    match route.split('/').nth(2)? {
-        "sessions" => Some(first.parse::<SessionKey>().ok()?.agent()),
-        "agents" => first.parse().ok(),
+/// Whether the path names an account, or an agent's session or inbox, that is not the caller's.
+async fn is_anothers(caller: &Caller, request: &mut Request, route: &str) -> Result<bool, Problem> {
+    let scope = caller.scope();
+    let (TokenScope::Agent(_) | TokenScope::Bot(..), Ok(params)) =
+        (scope, request.extract_parts::<RawPathParams>().await)
+    else {
+        return Ok(false);
+    };
+    let values = Vec::from_iter(params.iter().map(|(_, value)| value));
+    let agent = match (route.split('/').nth(2), &values[..]) {
+        (Some("sessions"), [key, ..]) => key.parse::<SessionKey>().ok().map(|key| key.agent()),
+        (Some("agents"), [agent]) => agent.parse::<AgentId>().ok(),
+        (Some("accounts"), [platform, id]) => {
+            return Ok(!scope.covers(&Account::new(platform.parse()?, id.parse()?)));
+        }
         _ => None,
-    }
+    };
+    Ok(match (agent, scope) {
+        (Some(agent), TokenScope::Agent(own)) => agent != *own,
+        (Some(agent), _) => !scope.has_agent(
+            &agent,
+            caller.registry.with_hosted_accounts().await?.settings(),
+        ),
+        (None, _) => false,
+    })
+}
+
+pub fn forbidden(scope: &TokenScope) -> Problem {
+    let advice = format!("a token of scope {scope} may not do that; use one that reaches further");
+    Problem::new(Code::Forbidden, advice)
 }
 
 fn bearer(request: &Request) -> Option<String> {
@@ -143,7 +164,7 @@ pub async fn require_token(
     Ok(next.run(request).await)
 }
 
-/// Keeps a route to tokens of these scopes, and an agent's token from another agent's sessions and inbox.
+/// Keeps a route to tokens of these scopes, and an agent's or a bot's from what is another's.
 pub async fn require_scope(
     State(scopes): State<&'static [Scope]>,
     caller: Caller,
@@ -152,17 +173,8 @@ pub async fn require_scope(
     next: Next,
 ) -> Result<Response, Problem> {
     let scope = caller.scope();
-    let is_anothers = match scope {
-        TokenScope::Agent(own) => {
-            let named = agent_named(&mut request, route.as_str()).await;
-            named.is_some_and(|named| named != *own)
-        }
-        _ => false,
-    };
-    if is_anothers || !Scope::admits(scopes, scope) {
-        let advice =
-            format!("a token of scope {scope} may not do that; use one that reaches further");
-        return Err(Problem::new(Code::Forbidden, advice));
+    if !Scope::admits(scopes, scope) || is_anothers(&caller, &mut request, route.as_str()).await? {
+        return Err(forbidden(scope));
     }
     Ok(next.run(request).await)
 }

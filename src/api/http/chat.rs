@@ -4,19 +4,20 @@ use axum::Json;
 use serde::{Deserialize, Serialize};
 use taskbell_commands::ops::Scope;
 use taskbell_core::channel::{Inbound, Reply, Request};
-use taskbell_core::message::{Button, Message};
+use taskbell_core::message::{Button, Message, to_markdown};
+use taskbell_core::reach::TokenScope;
 use taskbell_core::route::{Account, Origin, ThreadId};
 use taskbell_core::{AccountId, Error, EventId, MessageId, Result, Settings, UserId, limits};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::access::Caller;
+use super::access::{Caller, forbidden};
 use super::extract::Body;
 use super::routes::{Routes, despite_hang_up};
 use crate::runtime::wire::Problem;
 
 pub fn add_to(routes: &mut Routes) {
-    routes.add(Scope::ADMIN_ONLY, routes!(command));
+    routes.add(&[Scope::Bot], routes!(command));
 }
 
 /// Something that a person typed or pressed. Give either `text` or `button`.
@@ -51,6 +52,8 @@ struct ChatCommand {
 struct ChatAnswer {
     /// Plain text. It may hold a task's own, so show it without formatting or mentions.
     text: String,
+    /// The same as Markdown, with a task's own text escaped.
+    markdown: String,
     /// Rows of buttons.
     #[schema(example = json!([[{ "label": "Refresh", "action": "list 0" }]]))]
     buttons: Vec<Vec<Button>>,
@@ -65,13 +68,20 @@ struct ChatAnswer {
     responses((status = OK, body = ChatAnswer, description = "What to show, which may be a refusal")))]
 async fn command(
     caller: Caller,
-    Body(command): Body<ChatCommand>,
+    Body(mut command): Body<ChatCommand>,
 ) -> Result<Json<ChatAnswer>, Problem> {
-    let inbound = command.into_inbound(caller.registry.settings())?;
+    if let (TokenScope::Bot(_, own), None) = (caller.scope(), &command.account_id) {
+        command.account_id.clone_from(own);
+    }
+    let inbound = command.into_inbound(caller.registry.with_hosted_accounts().await?.settings())?;
+    if !caller.scope().covers(&inbound.account) {
+        return Err(forbidden(caller.scope()));
+    }
     let answer =
         despite_hang_up(async move { Ok(caller.daemon.commands.handle(inbound).await) }).await?;
     let showing = |message: Message, replace| ChatAnswer {
         text: message.to_string(),
+        markdown: message.laid_out(to_markdown::block),
         buttons: message.buttons().to_vec(),
         replace,
         private: false,
@@ -80,6 +90,7 @@ async fn command(
         Reply::Post(message) => showing(message, false),
         Reply::Replace(message) => showing(message, true),
         Reply::Private(text) => ChatAnswer {
+            markdown: to_markdown::literal(&text),
             text,
             private: true,
             ..ChatAnswer::default()
@@ -94,6 +105,7 @@ impl ChatCommand {
         let mut origin = Origin::default();
         (origin.channel, origin.to) = (Some(self.channel), Some(self.to));
         (origin.thread_id, origin.reply_to_id) = (self.thread_id, self.message_id.clone());
+        origin.account_id.clone_from(&self.account_id);
         let conversation = settings.admit_origin(origin)?.target();
         let conversation =
             conversation.ok_or_else(|| invalid("name the chat with channel and to"))?;
@@ -108,7 +120,7 @@ impl ChatCommand {
             .all(|known| known.account != account)
         {
             return Err(Error::not_found(format!(
-                "there is no account {account}; add it to the config, with its allow list"
+                "there is no account {account}; declare it with PUT /v1/accounts, or add it to the config"
             )));
         }
         let request = match (self.text, self.button, self.reply_to_id) {

@@ -26,6 +26,7 @@ use axum::routing::{any, get};
 use futures_util::future::{OptionFuture, join};
 use taskbell_commands::ops::{self, Server};
 use taskbell_core::channel::CommandHandler;
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
@@ -90,6 +91,11 @@ impl Listener {
         let url = format!("{}://{bound}", if tls.is_some() { "https" } else { "http" });
         let written = tokio::fs::write(&url_file, format!("{url}\n")).await;
         written.with_context(|| format!("cannot write {}", url_file.display()))?;
+        if app.config.is_child {
+            let mut parent = tokio::io::stdout();
+            parent.write_all(format!("{url}\n").as_bytes()).await?;
+            parent.flush().await?;
+        }
         tracing::info!("`taskbell web` links to the page; the HTTP API is at {url}");
         if !address.ip().is_loopback() && tls.is_none() {
             tracing::warn!(

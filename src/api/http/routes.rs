@@ -190,6 +190,9 @@ fn parameters_in(route: &str) -> impl Iterator<Item = Parameter> {
             "sessions" => Some("A session key, like `agent:main:telegram:group:-100123:topic:5`."),
             "agents" => Some("The agent"),
             "inbox" => Some("The event"),
+            "accounts" => Some("The platform, by any name of lower-case letters, digits, - and _."),
+            "{channel}" => Some("The account's name, like `default`."),
+            "outbox" => Some("The message"),
             _ => None,
         };
         let schema = match name {

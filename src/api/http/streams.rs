@@ -1,4 +1,4 @@
-//! The routes whose body is a stream: a task's files, and the changes to tasks as server-sent events.
+//! The routes whose body is a stream: files, and the changes to tasks as server-sent events.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use taskbell_commands::ops::Scope;
+use taskbell_core::message::LocalFile;
 use taskbell_core::work::{Change, Changes, Watch};
 use taskbell_core::{Error, Task};
 use tokio::sync::mpsc;
@@ -32,6 +33,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub fn add_to(routes: &mut Routes) {
     routes.add(Scope::WORKING, routes!(put_file));
     routes.add(Scope::ANY, routes!(get_file));
+    routes.add(&[Scope::Bot], routes!(outbox_file));
     routes.add(Scope::ANY, routes!(follow));
 }
 
@@ -70,7 +72,18 @@ pub async fn get_file(
     Path((task, name)): Path<(String, String)>,
 ) -> Result<Response, Problem> {
     let task = caller.registry.tasks().get(task.as_str()).await?.task;
-    let file = caller.registry.attachments().find(&task, &name)?;
+    bytes_of(caller.registry.attachments().find(&task, &name)?).await
+}
+
+/// Get the file of a message from the outbox, until that is settled
+#[utoipa::path(get, path = "/v1/outbox/{id}/file",
+    responses((status = OK, body = inline(Binary), content_type = "application/octet-stream", description = "Its bytes")))]
+async fn outbox_file(caller: Caller, Path(id): Path<String>) -> Result<Response, Problem> {
+    let file = caller.registry.outbox().file_of(&id)?;
+    bytes_of(LocalFile::new(file.name, file.path)).await
+}
+
+async fn bytes_of(file: LocalFile) -> Result<Response, Problem> {
     let bytes = tokio::fs::File::open(&file.path).await.map_err(|error| {
         Error::not_found(format!("the copy of that file cannot be read: {error}"))
     })?;

@@ -9,7 +9,7 @@ use super::{holder, start};
 use crate::support::{Answer, Api, Home, send_checked};
 
 /// Who may call each route besides an admin: a `w`orker, a `r`eader, the `a`gent that the path names, any `o`ther agent,
-/// or `n`obody in particular.
+/// the `b`ot of the account that it names, or `n`obody in particular. That bot may also call what its agent may.
 const ROUTES: &str = "
     GET /healthz wraon
     POST /ping/{path} wraon
@@ -19,12 +19,18 @@ const ROUTES: &str = "
     GET /v1/audit r
     GET /v1/events wrao
     POST /v1/links -
-    POST /v1/chat/commands -
+    POST /v1/chat/commands b
+    PUT /v1/accounts/{channel}/{accountId} b
+    DELETE /v1/accounts/{channel}/{accountId} b
+    GET /v1/accounts/{channel}/{accountId}/outbox b
+    POST /v1/outbox/{id}/settle b
+    GET /v1/outbox/{id}/file b
     GET /v1/tasks wrao
     POST /v1/tasks wao
     POST /v1/results wao
     GET /v1/tasks/{lookup} wrao
     POST /v1/tasks/{lookup}/start wao
+    POST /v1/tasks/{lookup}/requeue wao
     POST /v1/tasks/{lookup}/progress wao
     POST /v1/tasks/{lookup}/heartbeat wao
     POST /v1/tasks/{lookup}/finish wao
@@ -90,6 +96,10 @@ async fn each_route_in_the_openapi_document_lets_in_exactly_these_scopes() {
         Vec::from_iter(table.keys().copied())
     );
 
+    let of_the_bot = api
+        .request(Method::PUT, "/v1/accounts/channel/own")
+        .json(&json!({ "agent": "ops" }));
+    Answer::to(of_the_bot).await.ok();
     let revoked = holder(&home, "revoked", &["admin"]);
     home.ok(&["token", "revoke", "revoked"]);
     let callers = [
@@ -97,6 +107,7 @@ async fn each_route_in_the_openapi_document_lets_in_exactly_these_scopes() {
         ('r', holder(&home, "r", &["read"])),
         ('a', holder(&home, "a", &["agent:ops"])),
         ('o', holder(&home, "o", &["agent:other"])),
+        ('b', holder(&home, "b", &["bot:channel"])),
         ('n', revoked),
         (
             'n',
@@ -119,7 +130,8 @@ async fn each_route_in_the_openapi_document_lets_in_exactly_these_scopes() {
         for (scope, caller) in &callers {
             let request = caller.request(method.parse().unwrap(), &path);
             let status = send_checked(request).await.status().as_u16();
-            let refusal = (*scope != '*' && !allowed.contains(*scope))
+            let is_its_agents = *scope == 'b' && allowed.contains('a');
+            let refusal = (*scope != '*' && !allowed.contains(*scope) && !is_its_agents)
                 .then_some(if *scope == 'n' { 401 } else { 403 });
             assert_eq!(
                 Some(status).filter(|status| [401, 403].contains(status)),

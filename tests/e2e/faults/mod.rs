@@ -2,6 +2,7 @@
 //!
 //! The seed fixes the faults, the routes and the order of kills. Timing is the machine's, so two runs differ in detail.
 
+mod host;
 mod questions;
 mod storm;
 mod verdict;
@@ -13,6 +14,7 @@ fn short() -> Plan {
         results: 150,
         kills: 6,
         seed: 1,
+        is_hosted: false,
         sabotage: None,
     }
 }
@@ -33,6 +35,16 @@ fn nothing_is_lost_misrouted_or_silently_repeated() {
 }
 
 #[test]
+fn nor_is_anything_when_a_host_sends_and_is_killed_too() {
+    assert_promises_hold(&Plan {
+        results: 60,
+        kills: 4,
+        is_hosted: true,
+        ..short()
+    });
+}
+
+#[test]
 #[ignore = "takes minutes; docs/reliability.md has the command"]
 fn the_long_run() {
     let seed = std::env::var("TASKBELL_SEED").map_or(1, |seed| seed.parse().unwrap());
@@ -40,7 +52,7 @@ fn the_long_run() {
         results: 10_000,
         kills: 100,
         seed,
-        sabotage: None,
+        ..short()
     });
 }
 

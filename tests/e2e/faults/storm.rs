@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use taskbell_loopback::{Chat, Fault, Platform, Server};
 
-use crate::support::{Daemon, Home, account, eventually};
+use super::host::Host;
+use crate::support::{Api, Daemon, Home, account, eventually};
 
 const PRODUCERS: usize = 4;
-const ACCOUNTS: [&str; 2] = ["default", "second"];
+pub const ACCOUNTS: [&str; 2] = ["default", "second"];
 const TICK: Duration = Duration::from_millis(2);
 
 #[derive(Debug)]
@@ -17,6 +18,8 @@ pub struct Plan {
     pub results: usize,
     pub kills: usize,
     pub seed: u64,
+    /// Whether a host does the sending, to Telegram alone.
+    pub is_hosted: bool,
     /// SQL to run on the new ledger.
     pub sabotage: Option<String>,
 }
@@ -90,14 +93,26 @@ impl Storm {
     pub fn run(plan: &Plan) -> Self {
         let mut random = fastrand::Rng::with_seed(plan.seed);
         let storm = Self::prepare(plan, &mut random);
+        let mut host = None;
         let daemon = std::thread::scope(|threads| {
             let daemon = storm.home.serve();
+            if plan.is_hosted {
+                for id in ACCOUNTS {
+                    let declare =
+                        format!("PUT /v1/accounts/telegram/{id} HTTP/1.1\r\nConnection: close");
+                    assert_eq!(
+                        Api::of(&storm.home).send_head(&declare).answer()["accountId"],
+                        id
+                    );
+                }
+                host = Some(Host::start(&storm.home, &storm.servers[0]));
+            }
             let producers: Vec<_> = storm
                 .commands
                 .iter()
                 .map(|slot| threads.spawn(|| storm.produce(slot)))
                 .collect();
-            storm.kill_at_random(plan, daemon, &mut random, || {
+            storm.kill_at_random(plan, daemon, &mut host, &mut random, || {
                 producers.iter().all(|producer| producer.is_finished())
             })
         });
@@ -115,14 +130,18 @@ impl Storm {
     }
 
     fn prepare(plan: &Plan, random: &mut fastrand::Rng) -> Self {
-        let servers: Vec<_> = Platform::ALL.map(Server::start).into();
-        let mut config = String::new();
+        let servers: Vec<_> = match plan.is_hosted {
+            true => vec![Server::start(Platform::Telegram)],
+            false => Platform::ALL.map(Server::start).into(),
+        };
+        let mut config = String::from("[delivery]\nhost_deadline = \"3s\"\n");
         for server in &servers {
             make_flaky(server, plan);
             config.extend(
                 ACCOUNTS
                     .iter()
                     .enumerate()
+                    .filter(|_| !plan.is_hosted)
                     .map(|(bot, id)| account(server, id, bot) + "receive = false\n"),
             );
         }
@@ -205,11 +224,13 @@ impl Storm {
         }
     }
 
-    /// Each kill takes the daemon, and a moment later one command: by then it may be the one that is sending.
+    /// Each kill takes the daemon, and a moment later one command: by then it may be the one that is sending. A host
+    /// is killed while a daemon is up, so that it has messages in hand.
     fn kill_at_random(
         &self,
         plan: &Plan,
         mut daemon: Daemon,
+        host: &mut Option<Host>,
         random: &mut fastrand::Rng,
         is_over: impl Fn() -> bool,
     ) -> Daemon {
@@ -220,6 +241,11 @@ impl Storm {
         for moment in moments {
             while self.acknowledged.load(Ordering::SeqCst) < moment && !is_over() {
                 std::thread::sleep(TICK);
+            }
+            if let Some(running) = host.take() {
+                self.record_kill(|| drop(running));
+                *host = Some(Host::start(&self.home, &self.servers[0]));
+                std::thread::sleep(Duration::from_millis(random.u64(..500)));
             }
             self.record_kill(|| drop(daemon));
             std::thread::sleep(Duration::from_millis(random.u64(..300)));

@@ -1,5 +1,7 @@
 //! What the ledger's rules depend on.
 
+mod hosted;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +14,8 @@ use crate::message::{Mention, TextFormat, Words};
 use crate::route::{Account, DmScope, Origin, Platform, SessionKey, Syntax, Target, not_a_target};
 use crate::schedule::Expectation;
 use crate::text::Redactor;
+
+pub use self::hosted::{Declaration, HostedAccount};
 
 /// What the ledger's rules depend on. The fields are the config keys of the same names.
 #[derive(Clone, Debug)]
@@ -40,7 +44,9 @@ pub struct Settings {
     pub handoff_deadline: Duration,
     /// How long a cron task's notice waits for its descendants.
     pub drain_deadline: Duration,
-    /// Every configured account, whether or not this process has its token.
+    /// How long a host has to fetch a message, and then to settle it.
+    pub host_deadline: Duration,
+    /// Every configured account, whether or not this process has its token. In a transaction, the hosted ones too.
     pub accounts: Vec<AccountSettings>,
     /// How each agent writes a reply that does not say. For one that is not here, it is plain text.
     pub reply_formats: BTreeMap<AgentId, TextFormat>,
@@ -76,6 +82,7 @@ impl Default for Settings {
             escalate_after: Duration::from_mins(15),
             handoff_deadline: Duration::from_mins(2),
             drain_deadline: Duration::from_mins(10),
+            host_deadline: Duration::from_secs(30),
             accounts: Vec::new(),
             reply_formats: BTreeMap::new(),
             platforms: Vec::new(),
@@ -114,9 +121,18 @@ impl Settings {
             return Ok(());
         };
         let target = origin.target();
+        let id = (origin.account_id.clone()).or_else(|| self.default_account(platform));
+        let is_on_it = |it: &AccountSettings| it.account.platform == platform;
+        // A host knows its own addresses. Where the platform has no adapter either, a wrong account is told as that.
+        let has_adapter = Syntax::find(platform, &self.platforms).is_some();
+        if (self.hosted())
+            .any(|it| is_on_it(it) && (!has_adapter || Some(&it.account.id) == id.as_ref()))
+        {
+            return Ok(());
+        }
         let forms = match Syntax::find(platform, &self.platforms) {
             Some(syntax)
-                if (target.as_ref().and_then(Target::address)).is_none_or(syntax.accepts) =>
+                if (target.as_ref().and_then(Target::address)).is_none_or(|it| syntax.has(it)) =>
             {
                 return Ok(());
             }
@@ -140,6 +156,16 @@ impl Settings {
         } else {
             AccountId::default()
         })
+    }
+
+    /// `route` with its account chosen, if it names none.
+    pub(crate) fn with_account(&self, mut route: Origin) -> Origin {
+        if route.account_id.is_none() {
+            route.account_id = route
+                .target()
+                .and_then(|it| self.default_account(it.platform()));
+        }
+        route
     }
 
     /// The account whose conversations on `platform` belong to `agent`, if there is just one.
@@ -197,6 +223,8 @@ pub struct AccountSettings {
     pub words: Words,
     /// The users who, in a DM, see and may name every chat's tasks.
     pub operators: Vec<UserId>,
+    /// What its host has declared, if a host sends for it.
+    pub(crate) hosted: Option<Declaration>,
     pub(crate) site: Arc<Site>,
 }
 
@@ -212,6 +240,7 @@ impl AccountSettings {
             capabilities: Capabilities::default(),
             words: Words::default(),
             operators: Vec::new(),
+            hosted: None,
             site: Arc::default(),
         }
     }

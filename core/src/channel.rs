@@ -137,6 +137,22 @@ pub enum Request {
     },
 }
 
+/// What someone may do in a conversation. The API calls it their role.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Role))]
+pub enum Permission {
+    /// Nothing.
+    #[serde(rename = "none")]
+    Denied,
+    /// A member sees, cancels and answers their own tasks. Of work that nobody asked for they see the title and
+    /// status, and of the rest only counts.
+    #[serde(rename = "member")]
+    Look,
+    /// A moderator sees and acts on every task, and may start work.
+    #[serde(rename = "moderator")]
+    Act,
+}
+
 /// A request, with who made it and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -151,6 +167,8 @@ pub struct Inbound {
     pub user: UserId,
     /// What they are called, if the platform says. It is their own choice, and proves nothing.
     pub user_name: Option<String>,
+    /// What they may do there, if whoever passes the request on has decided that.
+    pub role: Option<Permission>,
     /// The platform's id for the event: unique for the account, and the same when the event is delivered again.
     pub event_id: String,
     /// The message that asked, if there is one that a result can be a reply to.
@@ -178,6 +196,7 @@ impl Inbound {
             alias: None,
             user,
             user_name: None,
+            role: None,
             event_id,
             message_id: None,
             sent_at: None,
@@ -201,11 +220,11 @@ impl Inbound {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reply {
-    /// A new message in the conversation.
+    /// A new message in the conversation, or for the asker alone if it [is private](Message::is_private).
     Post(Message),
-    /// Replaces the message whose button was pressed.
+    /// Replaces the message whose button was pressed. A private message must not replace one that others can see.
     Replace(Message),
-    /// One short line with no task data, for the asker alone where the platform can do that.
+    /// One short line with none of a task's output, for the asker alone where the platform can do that.
     Private(String),
     /// Nothing to say. Where a command must be answered, the adapter privately says that it is not available.
     Silence,

@@ -226,7 +226,9 @@ fn from_table(
     settings.agent = table.agent;
     settings.mention = table.mention.unwrap_or(settings.mention);
     settings.detail = table.detail.unwrap_or(settings.detail);
-    if table.receive != Some(Receive::Ourselves(false)) && !allow.is_empty() {
+    // A bot that passes commands on can give each sender a role, and then needs no list.
+    let receives_by_api = matches!(table.receive, Some(Receive::Through(_)));
+    if receives_by_api || table.receive != Some(Receive::Ourselves(false)) && !allow.is_empty() {
         settings.command = Some(command.map_or(kit.command.into(), |name| {
             format!("/{}", name.trim_start_matches('/'))
         }));
@@ -246,7 +248,7 @@ fn from_table(
         allow,
         faults_in_words,
         is_from_environment: false,
-        receives_by_api: matches!(table.receive, Some(Receive::Through(_))),
+        receives_by_api,
         token,
         app_token,
         api_url: table.homeserver.or(table.api_url).or_else(in_variable),

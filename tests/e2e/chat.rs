@@ -10,7 +10,7 @@ on_every_platform! {
     a_board_shows_its_own_conversation_and_only_counts_of_the_rest,
     a_stranger_learns_their_id_and_nothing_else,
     a_star_lets_people_look_but_not_act,
-    under_a_star_output_is_for_the_requester_and_listed_ids,
+    under_a_star_a_task_is_shown_to_its_requester_and_to_moderators_in_private,
     the_id_command_gives_flags_that_reach_this_conversation,
     the_boards_buttons_page_refresh_and_stop,
     nobody_stops_a_task_without_being_allowed_in_its_own_chat,
@@ -119,13 +119,15 @@ async fn a_star_lets_people_look_but_not_act(server: Server) {
             answer(&server, &dm, dm.command(&command))
                 .await
                 .text
-                .contains("look but not act")
+                .contains("only a moderator")
         );
     }
     assert_eq!(home.show(&id)["status"], "running");
 }
 
-async fn under_a_star_output_is_for_the_requester_and_listed_ids(server: Server) {
+async fn under_a_star_a_task_is_shown_to_its_requester_and_to_moderators_in_private(
+    server: Server,
+) {
     let home = Home::new(&account(&server, "default", 0).replace("allow = [", "allow = [\"*\", "));
     let (group, [listed, asker, other]) = (server.group(0), [0, 1, 2].map(|it| server.user(it)));
     let flags = [
@@ -153,29 +155,18 @@ async fn under_a_star_output_is_for_the_requester_and_listed_ids(server: Server)
         .unwrap()
         .to_owned();
     let _daemon = home.serve();
-    let board = answer(&server, &group, group.command("").by(&other)).await;
-    for (user, sees) in [(&other, false), (&asker, true), (&listed, true)] {
-        let commands = ["logs", "read", "show"].map(|verb| group.command(&format!("{verb} {id}")));
-        let boards = ["", "status"].map(|verb| group.command(verb));
-        for act in commands
-            .into_iter()
-            .chain(boards)
-            .chain([board.press("Logs payroll")])
-        {
-            let shown = answer(&server, &group, act.by(user)).await.text;
-            assert_eq!(shown.contains("salaries"), sees, "{shown}");
-        }
-    }
-
+    server.promote_bot();
     let child = home.create("bonus", &["--parent", &id]);
     home.ok(&["tasks", "progress", &child, "reading salaries"]);
+    let board = answer(&server, &group, group.command("").by(&asker)).await;
     for (user, sees) in [(&other, false), (&asker, true), (&listed, true)] {
-        for command in [format!("children {id}"), format!("show {child}")] {
-            let shown = answer(&server, &group, group.command(&command).by(user))
-                .await
-                .text;
-            assert!(shown.contains("bonus"), "{shown}");
-            assert_eq!(shown.contains("salaries"), sees, "{shown}");
+        let commands = ["logs", "read", "show", "children"].map(|verb| format!("{verb} {id}"));
+        let commands = commands.into_iter().chain(["".into(), "status".into()]);
+        for act in (commands.map(|it| group.command(&it))).chain([board.press("Logs payroll")]) {
+            let shown = answer(&server, &group, act.by(user)).await;
+            assert_eq!(shown.text.contains("salaries"), sees, "{shown:?}");
+            assert!(sees || !shown.text.contains("payroll"), "{shown:?}");
+            assert_eq!(shown.private, server.platform() != Platform::Matrix);
         }
     }
 }

@@ -9,6 +9,7 @@ use serenity::model::application::{
     CommandInteraction, ComponentInteraction, ComponentType, InputTextStyle, InteractionContext,
     ModalInteraction,
 };
+use serenity::model::channel::MessageFlags;
 use serenity::model::id::{self, ApplicationId, ChannelId, GuildId, InteractionId};
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Button, Message};
@@ -138,10 +139,11 @@ impl Discord {
                 CreateInteractionResponse::Defer(CreateInteractionResponseMessage::new()),
             )
             .await?;
-            let line = match handler
+            let private = match handler
                 .handle(self.inbound(&asked, Request::Tasks(args.trim().into())))
                 .await
             {
+                Reply::Post(message) | Reply::Replace(message) if message.is_private() => message,
                 Reply::Post(message) | Reply::Replace(message) => {
                     return self
                         .reply(LightMethod::Patch, asked.original(), |markup| {
@@ -149,10 +151,10 @@ impl Discord {
                         })
                         .await;
                 }
-                Reply::Private(line) => line,
-                _ => handler
-                    .words(&self.account)
-                    .say(phrase!("command-not-available")),
+                Reply::Private(line) => Message::plain(line),
+                _ => Message::plain(
+                    (handler.words(&self.account)).say(phrase!("command-not-available")),
+                ),
             };
             // "Thinking" is public, and the first follow-up would take its place. Discord does not promise one after
             // it is deleted, so it is filled in first, and goes last.
@@ -160,7 +162,7 @@ impl Discord {
             let filler = |markup| Body::new(&filler, markup);
             self.reply(LightMethod::Patch, asked.original(), filler)
                 .await?;
-            let shown = self.show_privately(&asked, line).await;
+            let shown = self.show_privately(&asked, &private).await;
             shown.and(
                 self.call_retrying(LightMethod::Delete, asked.original(), None)
                     .await,
@@ -202,7 +204,7 @@ impl Discord {
         let answered = match reply_modal(message, layout).filter(|_| action == Button::REPLY) {
             Some(modal) => self.acknowledge(&asked, modal).await,
             None => {
-                self.pass_on(handler, &asked, Request::Button(action.into()))
+                self.pass_on(handler, &asked, Request::Button(action.into()), message)
                     .await
             }
         };
@@ -216,16 +218,18 @@ impl Discord {
         data: &Value,
     ) {
         if let Some(reply) = reply_in(data) {
-            log_unanswered(&self.account, self.pass_on(handler, &asked, reply).await);
+            let answered = self.pass_on(handler, &asked, reply, &Value::Null).await;
+            log_unanswered(&self.account, answered);
         }
     }
 
-    /// Acknowledges a request that was made at a message, and shows the reply there.
+    /// Acknowledges a request that was made at the message `at`, and shows the reply there.
     async fn pass_on(
         &self,
         handler: &dyn CommandHandler,
         asked: &Asked<'_>,
         request: Request,
+        at: &Value,
     ) -> Result<(), SendError> {
         let is_answer = matches!(&request, Request::Button(action) if Button::is_answer(action));
         let acknowledging = self.acknowledge(asked, CreateInteractionResponse::Acknowledge);
@@ -238,11 +242,14 @@ impl Discord {
             handler.handle(inbound).await
         };
         match reply {
-            Reply::Replace(new) => {
+            Reply::Replace(new) if !new.is_private() || has_flag(at, MessageFlags::EPHEMERAL) => {
                 self.reply(LightMethod::Patch, asked.original(), |markup| {
                     Body::new(&new, markup)
                 })
                 .await
+            }
+            Reply::Post(new) | Reply::Replace(new) if new.is_private() => {
+                self.show_privately(asked, &new).await
             }
             Reply::Post(new) => {
                 self.reply(LightMethod::Post, asked.follow_up(), |markup| {
@@ -250,7 +257,7 @@ impl Discord {
                 })
                 .await
             }
-            Reply::Private(line) => self.show_privately(asked, line).await,
+            Reply::Private(line) => self.show_privately(asked, &Message::plain(line)).await,
             _ => Ok(()),
         }
     }
@@ -292,10 +299,9 @@ impl Discord {
         }
     }
 
-    async fn show_privately(&self, asked: &Asked<'_>, line: String) -> Result<(), SendError> {
-        let line = Message::plain(line);
+    async fn show_privately(&self, asked: &Asked<'_>, message: &Message) -> Result<(), SendError> {
         self.reply(LightMethod::Post, asked.follow_up(), |markup| {
-            Body::new(&line, markup).private()
+            Body::new(message, markup).private()
         })
         .await
     }
@@ -337,6 +343,10 @@ pub(super) enum Layout {
     Label,
     /// Deprecated by Discord. It is for a host on serenity, which drops what was typed under a label.
     ActionRow,
+}
+
+fn has_flag(message: &Value, flag: MessageFlags) -> bool {
+    message["flags"].as_u64().unwrap_or(0) & flag.bits() != 0
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -159,8 +159,8 @@ impl Slack {
             user_name: press["user"]["username"].as_str(),
             channel: pressed["channel_id"].as_str()?,
             // A message that has replies names itself as its thread, yet stands in the channel.
-            thread: press["message"]["thread_ts"]
-                .as_str()
+            thread: (press["message"]["thread_ts"].as_str())
+                .or(pressed["thread_ts"].as_str())
                 .filter(|thread| *thread != ts),
             event_id: press["trigger_id"].as_str()?,
             at: button["action_ts"].as_str(),
@@ -187,7 +187,7 @@ impl Slack {
             Reply::Replace(new) if pressed["is_ephemeral"] == true => {
                 self.show_privately(&asked, &new, true).await
             }
-            Reply::Replace(new) => {
+            Reply::Replace(new) if !new.is_private() => {
                 retrying(self.timing, || self.update(asked.channel, ts, &new)).await
             }
             reply => self.show(handler, &asked, reply).await,
@@ -283,6 +283,9 @@ impl Slack {
         reply: Reply,
     ) -> Result<(), SendError> {
         let message = match reply {
+            Reply::Post(message) | Reply::Replace(message) if message.is_private() => {
+                return self.show_privately(asked, &message, false).await;
+            }
             Reply::Post(message) | Reply::Replace(message) => message,
             Reply::Private(line) if asked.is_direct() && asked.response_url.is_none() => {
                 Message::plain(line)

@@ -6,7 +6,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use taskbell_core::channel::{Channel, CommandHandler, Inbound, Reply, Request};
+use taskbell_core::channel::{Channel, CommandHandler, Inbound, Reply, Request, SendError};
 use taskbell_core::message::{Addressee, Button, Message, Words};
 use taskbell_core::route::{Origin, Target};
 use taskbell_core::{MessageId, Timestamp, UserId, phrase, text};
@@ -21,6 +21,8 @@ use crate::shared::call::Markup;
 
 /// The longest answer to a button press that Telegram shows.
 const MAX_ALERT: usize = 200;
+/// The `message_id` of every message that only one member sees.
+const EPHEMERAL: i64 = 0;
 
 impl Telegram {
     /// Where a task that `message` asked for reports.
@@ -96,13 +98,30 @@ impl Telegram {
             true => self.ask_in_a_dm(press, &words).await?,
             false => handler.handle(inbound).await,
         };
-        let has_file = pressed["caption"].is_string();
-        let pressed = MessageId::new(pressed["message_id"].as_i64()?);
+        let (has_file, can_whisper) = (pressed["caption"].is_string(), can_whisper_at(pressed));
+        let (user, ephemeral) = (&press["from"]["id"], &pressed["ephemeral_message_id"]);
+        let pressed = pressed["message_id"].as_i64()?;
+        let (is_whispered, pressed) = (pressed == EPHEMERAL, MessageId::new(pressed));
         if let Reply::Private(line) = &reply {
             receipt.text = Some(text::head(&text::one_line(line), MAX_ALERT));
         }
         let show = async {
             match &reply {
+                Reply::Replace(message) if ephemeral.is_i64() => {
+                    retrying(self.timing, || {
+                        self.edit_whisper(&here, user, ephemeral, message)
+                    })
+                    .await
+                }
+                // A host's SDK may have dropped the id of an ephemeral message.
+                Reply::Replace(message) if is_whispered => {
+                    self.whisper(&here, user, Some(id), message).await
+                }
+                Reply::Post(message) | Reply::Replace(message)
+                    if message.is_private() && can_whisper =>
+                {
+                    self.whisper(&here, user, Some(id), message).await
+                }
                 // A caption has less room than a text.
                 Reply::Replace(message) if !has_file || self.fits_caption(message) => {
                     retrying(self.timing, || self.edit(&here, &pressed, message)).await
@@ -163,12 +182,25 @@ impl Telegram {
             (inbound.conversation, *to) = post;
             (inbound.message_id, inbound.needs_answer) = (None, true);
         }
-        let reply = match handler.handle(inbound).await {
-            Reply::Post(reply) | Reply::Replace(reply) => reply,
-            // Telegram has no way to answer one member of a group.
-            Reply::Private(line) => Message::plain(line),
+        let (reply, is_aside) = match handler.handle(inbound).await {
+            Reply::Post(reply) | Reply::Replace(reply) => (reply, false),
+            Reply::Private(line) => (Message::plain(line), true),
             _ => return Some(()),
         };
+        let mut stand_in = None;
+        if (is_aside || reply.is_private()) && can_whisper_at(message) {
+            // Only an administrator may answer a typed command in private, but any bot may answer a press so.
+            match (self.whisper(&here, &message["from"]["id"], None, &reply)).await {
+                Err(SendError::Permanent(_)) => {
+                    stand_in = reply.stand_in(&handler.words(&self.account));
+                }
+                whispered => {
+                    log_unanswered(&self.account, whispered);
+                    return Some(());
+                }
+            }
+        }
+        let reply = stand_in.unwrap_or(reply);
         let addressee = Addressee {
             reply_to: (!here.is_direct()).then(|| MessageId::new(id)),
             ..Addressee::default()
@@ -179,6 +211,39 @@ impl Telegram {
             retrying(self.timing, || self.post(&here, &reply)).await,
         );
         Some(())
+    }
+
+    /// Shows `message` to one member of a group, as the answer to their `press` if there was one. It may not arrive.
+    async fn whisper(
+        &self,
+        here: &Target,
+        user: &Value,
+        press: Option<&str>,
+        message: &Message,
+    ) -> Result<(), SendError> {
+        let (mut place, mut to) = (self.place(here)?, json!({ "receiver_user_id": user }));
+        if let Some(press) = press {
+            to["callback_query_id"] = press.into();
+        }
+        place["ephemeral_message_parameters"] = to;
+        let fields = |markup| render::new_message(&place, message, markup, Field::Text);
+        let sending = || self.show::<IgnoredAny>("SendMessage", fields);
+        retrying(self.timing, sending).await.map(drop)
+    }
+
+    async fn edit_whisper(
+        &self,
+        here: &Target,
+        user: &Value,
+        id: &Value,
+        message: &Message,
+    ) -> Result<(), SendError> {
+        let chat = &self.place(here)?["chat_id"];
+        let edited =
+            json!({ "chat_id": chat, "receiver_user_id": user, "ephemeral_message_id": id });
+        let fields = |markup| render::edit(&edited, message, markup, Field::Text);
+        let editing = self.show::<IgnoredAny>("EditEphemeralMessageText", fields);
+        editing.await.map(drop)
     }
 
     /// The message of ours that `message` replies to. A bot's token starts with its id.
@@ -207,6 +272,13 @@ impl Telegram {
         inbound.needs_answer = false;
         Some(inbound)
     }
+}
+
+/// Whether one person can be answered alone where `message` is, and others would see the answer otherwise.
+fn can_whisper_at(message: &Value) -> bool {
+    let is_in_a_group =
+        message["chat"]["id"].as_i64() < Some(0) && message["chat"]["type"] != "channel";
+    is_in_a_group && message["direct_messages_topic"].is_null() && message["sender_chat"].is_null()
 }
 
 fn asks_for_text(press: &Value) -> bool {

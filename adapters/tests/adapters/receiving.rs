@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use taskbell_core::base::{Clock, SystemClock};
 use taskbell_core::channel::{AccountState, Request};
-use taskbell_loopback::{Fault, Platform};
+use taskbell_loopback::{Fault, Platform, Seen};
 
 use crate::rig::{Rig, Supervised, adapter, card, eager, eventually, target};
 
@@ -17,6 +17,7 @@ on_every_platform!(
     a_button_can_replace_its_message,
     a_refused_press_is_told_to_the_presser_alone,
     a_private_reply_stays_private_where_it_can,
+    a_private_message_replaces_a_private_one_and_never_a_public_one,
     silence_shows_the_channel_nothing,
     unknown_events_are_skipped,
     a_blocked_handler_holds_up_no_other_command,
@@ -156,6 +157,30 @@ async fn a_private_reply_stays_private_where_it_can(platform: Platform) {
         );
     }
     eventually("no placeholder is left", || rig.server.thinking() == 0).await;
+}
+
+async fn a_private_message_replaces_a_private_one_and_never_a_public_one(platform: Platform) {
+    let rig = Rig::new(platform);
+    let (_link, group) = (rig.connect().await, rig.server.group(0));
+    rig.server.promote_bot();
+    rig.server.act(group.command("mine"));
+    let own = rig.server.wait_for_text(&group, "yours").await;
+    assert_eq!(own.private, platform != Platform::Matrix);
+    if !own.private {
+        return;
+    }
+    let again = |seen: &Seen| {
+        let action = seen.buttons[0].action.replace("refresh", "mine again");
+        rig.server.act(seen.press_action(&action));
+    };
+    again(&own);
+    let edited = rig.server.wait_for_text(&group, "yours again").await;
+    assert_eq!((edited.id, edited.private), (own.id, true));
+
+    rig.send(&group, &card("running")).await.unwrap();
+    again(&rig.server.wait_for_text(&group, "running").await);
+    assert!(rig.server.wait_for_message(&group, 2).await.private);
+    assert_eq!(rig.server.messages(&group)[1].text, "running");
 }
 
 async fn silence_shows_the_channel_nothing(platform: Platform) {

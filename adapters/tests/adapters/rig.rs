@@ -133,6 +133,8 @@ impl CommandHandler for Script {
         };
         match args.as_str() {
             "private" => return Reply::Private("Not for you.".into()),
+            "mine" => return Reply::Post(card("yours").privately("mine".into())),
+            "mine again" => return Reply::Replace(card("yours again").privately("mine".into())),
             "silence" => return Reply::Silence,
             "refresh" => return Reply::Replace(card("refreshed")),
             "refresh at length" => return Reply::Replace(card(&"x".repeat(1500))),

@@ -328,3 +328,17 @@ async fn whoever_writes_in_the_name_of_a_chat_is_nobody() {
     let heard = rig.script.wait_for(0).await;
     assert!(heard.account.platform.is_nobody(&heard.user));
 }
+
+#[tokio::test]
+async fn a_bot_that_may_not_whisper_offers_a_button_whose_press_it_may_answer_so() {
+    let rig = Rig::new(Telegram);
+    let (_link, group) = (rig.connect().await, rig.server.group(0));
+    let member = rig.server.user(3);
+    rig.server.act(group.command("mine").by(&member));
+    let offer = rig.server.wait_for_message(&group, 0).await;
+    assert!(!offer.private && !offer.text.contains("yours"), "{offer:?}");
+    rig.server.act(offer.press("Show me").by(&member));
+    let own = rig.server.wait_for_text(&group, "yours").await;
+    let to = &own.raw["ephemeral_message_parameters"]["receiver_user_id"];
+    assert_eq!((own.private, to.to_string()), (true, member.id));
+}

@@ -3,22 +3,11 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use taskbell_core::channel::Inbound;
+use taskbell_core::channel::{Inbound, Permission};
 use taskbell_core::job::Job;
 use taskbell_core::question::Question;
 use taskbell_core::route::{Account, SessionKey, Target};
 use taskbell_core::{MessageId, Result, Task, TaskId, UserId};
-
-/// What someone may do in a conversation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Permission {
-    /// Nothing.
-    Denied,
-    /// See its tasks, and the output of their own.
-    Look,
-    /// Also see the output of any, and start, stop and change them.
-    Act,
-}
 
 /// Something that a person wants done, with what it is done to.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +15,7 @@ pub enum Permission {
 pub enum Action<'a> {
     /// See the conversation's board, its status or its jobs, or as an operator every chat's board.
     List,
-    /// See how the task stands, or list its children.
+    /// See the task's title and how it stands, on a board too, or list its children.
     Show(&'a Task),
     /// See its output: its log, as text or as a file, and its progress, result and error, on a board too.
     Logs(&'a Task),
@@ -43,16 +32,18 @@ pub enum Action<'a> {
 }
 
 impl Action<'_> {
-    /// The usual rule. Besides what their `permission` says, people may cancel their own task and see its output
-    /// wherever they may look, and answer its question unless that is a request for permission.
+    /// The usual rule. A moderator may do anything. A member may see and cancel their own task, and see how work that
+    /// nobody asked for stands. Whoever asked for a task may answer its question, unless that asks for permission.
     pub fn is_open_to(self, user: &UserId, permission: Permission) -> bool {
         let needed = match self {
             Self::Answer(task, question) if task.is_requested_by(user) && !question.permission => {
                 Permission::Denied
             }
             Self::Cancel(task) | Self::Logs(task) if task.is_requested_by(user) => Permission::Look,
-            Self::List | Self::Show(_) => Permission::Look,
-            Self::Cancel(_)
+            Self::Show(task) if !task.is_anothers(user) => Permission::Look,
+            Self::List => Permission::Look,
+            Self::Show(_)
+            | Self::Cancel(_)
             | Self::Logs(_)
             | Self::Notify(_)
             | Self::Answer(..)
@@ -67,7 +58,7 @@ impl Action<'_> {
 /// [nobody](taskbell_core::route::Platform::is_nobody), which are refused.
 #[async_trait]
 pub trait Access: Send + Sync {
-    /// What the sender of this request may do.
+    /// What the sender of this request may do. It is not asked if the request has a [role](Inbound::role).
     async fn permission(&self, inbound: &Inbound) -> Permission;
 
     /// Whether the sender, who has this `permission`, may do this one thing. It is asked only about tasks that their
@@ -76,29 +67,34 @@ pub trait Access: Send + Sync {
         action.is_open_to(&inbound.user, permission)
     }
 
+    /// Whether anyone in the conversation may be a mere member. If so, a moderator is answered in private too, since
+    /// their board shows everyone's tasks.
+    fn has_members(&self, _inbound: &Inbound) -> bool {
+        true
+    }
+
     /// Whether it goes by the config's `allow`, so that a refusal can say what to put there.
     fn is_from_config(&self) -> bool {
         false
     }
 }
 
-/// User ids that may act. `*` among them lets everyone else look.
+/// The user ids of moderators. `*` among them makes everyone else a member.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AllowList(Vec<String>);
 
 impl AllowList {
     /// What this user may do.
     pub fn permission(&self, user: &UserId) -> Permission {
-        let lists = |wanted: &str| {
-            self.0
-                .iter()
-                .any(|entry| entry.eq_ignore_ascii_case(wanted))
-        };
-        match (lists(user.as_str()), lists("*")) {
+        match (self.lists(user.as_str()), self.lists("*")) {
             (true, _) => Permission::Act,
             (false, true) => Permission::Look,
             (false, false) => Permission::Denied,
         }
+    }
+
+    fn lists(&self, wanted: &str) -> bool {
+        (self.0.iter()).any(|entry| entry.eq_ignore_ascii_case(wanted))
     }
 
     /// Whether it lets nobody in.
@@ -123,6 +119,10 @@ impl Access for AllowList {
     async fn permission(&self, inbound: &Inbound) -> Permission {
         Self::permission(self, &inbound.user)
     }
+
+    fn has_members(&self, _: &Inbound) -> bool {
+        self.lists("*")
+    }
 }
 
 /// A list for each account. An account without one lets nobody in.
@@ -141,6 +141,10 @@ impl Access for AllowLists {
         self.0
             .get(&inbound.account)
             .map_or(Permission::Denied, |list| list.permission(&inbound.user))
+    }
+
+    fn has_members(&self, inbound: &Inbound) -> bool {
+        (self.0.get(&inbound.account)).is_some_and(|list| list.has_members(inbound))
     }
 
     fn is_from_config(&self) -> bool {

@@ -28,13 +28,18 @@ pub(super) enum Command {
     Show(String),
     Children {
         parent: String,
-        offset: usize,
+        /// A card's button has none.
+        offset: Option<usize>,
     },
     Read {
         task: String,
         page: usize,
     },
-    Logs(String),
+    Logs {
+        task: String,
+        /// Without one, the end.
+        page: Option<usize>,
+    },
     Cancel(String),
     Notify(String, NotifyPolicy),
     Start(Work),
@@ -94,16 +99,19 @@ impl Command {
             "status" => Ok(Self::Status),
             "id" => Ok(Self::Id),
             "show" => one_task(Self::Show),
-            "children" | "read" if subject.is_empty() => usage("ID"),
+            "children" | "read" | "logs" if subject.is_empty() => usage("ID"),
             "children" => Ok(Self::Children {
                 parent: subject.into(),
-                offset: extra.parse().unwrap_or(0),
+                offset: extra.parse().ok(),
             }),
             "read" => Ok(Self::Read {
                 task: subject.into(),
                 page: extra.parse().unwrap_or(1),
             }),
-            "logs" => one_task(Self::Logs),
+            "logs" => Ok(Self::Logs {
+                task: subject.into(),
+                page: extra.parse().ok(),
+            }),
             "cancel" | "stop" => one_task(Self::Cancel),
             "notify" if extra.is_empty() => usage("ID POLICY"),
             "notify" => match extra.parse() {
@@ -252,7 +260,9 @@ pub(super) async fn is_our_button(registry: &Registry, press: &Inbound, action: 
         }
         ["list" | "all" | "jobs", offset] => is_number(offset),
         ["show" | "logs" | "cancel" | "children", id] => names_a_task(registry, id).await,
-        ["children" | "read", id, number] => is_number(number) && names_a_task(registry, id).await,
+        ["children" | "read" | "logs", id, number] => {
+            is_number(number) && names_a_task(registry, id).await
+        }
         ["choose", id, number] => is_number(number) && names_a_question(registry, press, id).await,
         ["run" | "pause" | "resume", job] => names_a_job(registry, job).await,
         _ => false,

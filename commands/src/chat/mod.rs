@@ -4,13 +4,13 @@ mod access;
 mod command;
 mod replies;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use taskbell_core::channel::{CommandHandler, Inbound, Reply, Request};
-use taskbell_core::chat::{Board, Hidden};
+use taskbell_core::chat::Listing;
 use taskbell_core::message::{Button, Message, Words};
 use taskbell_core::question::Choice;
 use taskbell_core::route::{Account, Target};
@@ -20,7 +20,9 @@ use taskbell_core::view::Style;
 use taskbell_core::{Error, Registry, Result, Task, phrase, view};
 use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
 
-pub use self::access::{Access, Action, AllowList, AllowLists, Launch, Launcher, Permission, Work};
+pub use taskbell_core::channel::Permission;
+
+pub use self::access::{Access, Action, AllowList, AllowLists, Launch, Launcher, Work};
 use self::command::Command;
 pub(crate) use self::command::would_act;
 
@@ -54,6 +56,13 @@ impl ChatCommands {
         Self {
             launcher: Some(launcher),
             ..self
+        }
+    }
+
+    async fn permission(&self, inbound: &Inbound) -> Permission {
+        match inbound.role {
+            Some(role) => role,
+            None => self.access.permission(inbound).await,
         }
     }
 
@@ -95,17 +104,25 @@ impl CommandHandler for ChatCommands {
             let is_an_answer = matches!(command, Ok(Some(Command::Answer { .. })));
             return replies::turn_nobody_away(&inbound, is_an_answer, &style);
         }
+        let permission = self.permission(&inbound).await;
+        let is_member = permission < Permission::Act;
+        let has_members = is_member || inbound.role.is_some() || self.access.has_members(&inbound);
+        let style = style.barring_if(is_member, &["run", "pause", "resume"]);
         let exchange = Exchange {
             registry,
             access: &*self.access,
             launcher: self.launcher.as_deref(),
             inbound: &inbound,
-            permission: self.access.permission(&inbound).await,
+            permission,
             scope: Scope::of(&inbound, registry.settings()),
             is_operator: registry.chats().is_from_operator(&inbound),
+            is_private: has_members && !inbound.conversation.is_direct(),
             style: &style,
         };
-        if exchange.permission == Permission::Denied && !exchange.is_requesters_answer().await {
+        // A list only leaves people out, while a role of none is a verdict on this one.
+        if permission == Permission::Denied
+            && (inbound.role.is_some() || !exchange.is_requesters_answer().await)
+        {
             return replies::turn_away(&inbound, &*self.access, &style);
         }
         self.remember(&inbound).await;
@@ -131,7 +148,7 @@ impl CommandHandler for ChatCommands {
     }
 
     async fn welcomes(&self, invitation: &Inbound) -> bool {
-        !is_from_nobody(invitation) && self.access.permission(invitation).await == Permission::Act
+        !is_from_nobody(invitation) && self.permission(invitation).await == Permission::Act
     }
 
     async fn position(&self, account: &Account) -> Result<Option<String>> {
@@ -152,6 +169,8 @@ struct Exchange<'a> {
     permission: Permission,
     scope: Scope,
     is_operator: bool,
+    /// Whether others in the conversation may not see all that the asker may.
+    is_private: bool,
     style: &'a Style,
 }
 
@@ -196,19 +215,20 @@ impl Exchange<'_> {
         let reach = (!self.is_operator).then(|| self.scope.clone());
         Ok(match command {
             Command::Board { offset } => {
-                self.show(chats.board(self.scope.clone(), offset).await?)
-                    .await
+                let board = self.board(self.listing().await?, offset).await;
+                self.in_place(board, format!("list {offset}"))
             }
             Command::EveryChat { offset } if self.is_operator => {
-                self.show(chats.board_of_every_chat(offset).await?).await
+                let board = self.board(chats.listing_of_every_chat().await?, offset);
+                self.in_place(board.await, format!("all {offset}"))
             }
             Command::EveryChat { .. } => {
                 return Err(Error::refused(phrase!("stored-operators-only")));
             }
             Command::Status => {
-                let snapshot = chats.snapshot(self.scope.clone()).await?;
-                let hidden = self.hidden(snapshot.focus.as_slice()).await;
-                Reply::Post(snapshot.message_without(&hidden, style))
+                let snapshot = self.sifted(self.listing().await?).await.snapshot();
+                let rows = self.styles_for(snapshot.focus.as_slice()).await;
+                self.post(snapshot.message_in(&rows, style), "list 0".into())
             }
             Command::Id => Reply::Post(replies::identity(inbound, &self.scope, style)),
             // No button of ours asks for help.
@@ -221,29 +241,36 @@ impl Exchange<'_> {
             Command::Show(id) => {
                 let task = self.task(&id).await?;
                 self.permit(Action::Show(&task)).await?;
-                let is_brief = !self.may(Action::Logs(&task)).await;
-                self.in_place(view::details(&task, &style.clone().brief_if(is_brief)))
+                let details = view::details(&task, &self.style_for(&task).await);
+                self.at_a_card(details, about("show", &task))
             }
             Command::Children { parent, offset } => {
                 let task = self.task(&parent).await?;
                 self.permit(Action::Show(&task)).await?;
-                let parent = self.lookup(task.task_id.as_str());
-                self.show(chats.board_of_children(parent, offset).await?)
-                    .await
+                let children = chats.listing_of_children(self.lookup(task.task_id.as_str()));
+                let board = self.board(children.await?, offset.unwrap_or(0)).await;
+                let again = about("children", &task);
+                match offset {
+                    Some(_) => self.in_place(board, again),
+                    None => self.at_a_card(board, again),
+                }
             }
             Command::Read { task, page } => {
                 let task = self.task(&task).await?;
                 self.permit(Action::Show(&task)).await?;
                 self.permit(Action::Logs(&task)).await?;
-                let nothing = || Error::NotFound(phrase!("stored-nothing-to-read").into());
-                Reply::Post(view::result_page(&task, page, style).ok_or_else(nothing)?)
+                let message = view::result_page(&task, page, style).ok_or_else(nothing_to_read)?;
+                self.post(message, format!("{} {page}", about("read", &task)))
             }
-            Command::Logs(id) => Reply::Post(self.logs(&self.task(&id).await?).await?),
+            Command::Logs { task, page } => {
+                let task = self.task(&task).await?;
+                self.post(self.logs(&task, page).await?, about("logs", &task))
+            }
             Command::Cancel(id) => {
-                let task = tasks.get_active(self.lookup(&id)).await?;
+                let task = self.find(&id, |it| tasks.get_active(it)).await?;
                 self.permit(Action::Cancel(&task)).await?;
                 let done = tasks.cancel_by(&task.task_id, Some(&inbound.who())).await?;
-                replies::cancelled(registry, &done, inbound, style).await
+                self.remark(replies::cancelled(registry, &done, inbound, style).await)
             }
             Command::Notify(id, policy) => {
                 let task = self.task(&id).await?;
@@ -254,7 +281,7 @@ impl Exchange<'_> {
                     title = task.title(),
                     policy = policy.as_str()
                 );
-                Reply::Post(Message::plain(style.say(changed)))
+                self.remark(Reply::Post(Message::plain(style.say(changed))))
             }
             Command::Answer { lookup, choice } => self.answer(&lookup, choice).await?,
             Command::Start(work) => self.start(work).await?,
@@ -263,7 +290,8 @@ impl Exchange<'_> {
                 self.start(Work::Continue { task, prompt }).await?
             }
             Command::Jobs { offset } => {
-                self.in_place(jobs.board(reach, offset).await?.message(style))
+                let board = jobs.board(reach, offset).await?.message(style);
+                self.in_place(board, format!("jobs {offset}"))
             }
             Command::Pause(text) => {
                 let (job, length) = command::job_and_length(registry, &text, reach).await?;
@@ -278,26 +306,46 @@ impl Exchange<'_> {
         })
     }
 
-    async fn show(&self, board: Board) -> Reply {
-        let hidden = self.hidden(&board.tasks).await;
-        self.in_place(board.message_without(&hidden, self.style))
+    async fn listing(&self) -> Result<Listing> {
+        let reader = Some(self.inbound.user.clone());
+        (self.registry.chats().listing(self.scope.clone(), reader)).await
     }
 
-    /// Whatever a task has said is its output, wherever it is shown. A flow has no requester.
-    async fn hidden(&self, tasks: &[Task]) -> Hidden {
-        let mut hidden = Hidden {
-            tasks: Vec::new(),
-            flows: self.permission < Permission::Act,
-        };
-        for task in tasks {
-            if !self.may(Action::Logs(task)).await {
-                hidden.tasks.push(task.task_id.clone());
+    /// `listing` with only a count of the tasks that the asker may not see.
+    async fn sifted(&self, mut listing: Listing) -> Listing {
+        let mut hidden = HashSet::new();
+        for task in listing.tasks() {
+            if !self.may(Action::Show(task)).await {
+                hidden.insert(task.task_id.clone());
             }
         }
-        hidden
+        listing.hide(&hidden);
+        listing
     }
 
-    async fn logs(&self, task: &Task) -> Result<Message> {
+    async fn board(&self, listing: Listing, offset: usize) -> Message {
+        let board = self.sifted(listing).await.page(offset);
+        // A flow has no requester, and what it waits for is its output.
+        let style = (self.style.clone()).brief_if(self.permission < Permission::Act);
+        board.message_in(&self.styles_for(&board.tasks).await, &style)
+    }
+
+    /// Whatever a task has said is its output, wherever it is shown.
+    async fn style_for(&self, task: &Task) -> Style {
+        (self.style.clone())
+            .brief_if(!self.may(Action::Logs(task)).await)
+            .barring_if(!self.may(Action::Cancel(task)).await, &["cancel"])
+    }
+
+    async fn styles_for(&self, tasks: &[Task]) -> Vec<Style> {
+        let mut styles = Vec::new();
+        for task in tasks {
+            styles.push(self.style_for(task).await);
+        }
+        styles
+    }
+
+    async fn logs(&self, task: &Task, page: Option<usize>) -> Result<Message> {
         let Self {
             registry,
             inbound,
@@ -309,9 +357,13 @@ impl Exchange<'_> {
             return Err(Error::refused(phrase!("stored-logs-hidden")));
         }
         let output = registry.tasks().log_tail(task).await.unwrap_or_default();
+        if let Some(page) = page {
+            return view::log_page(task, &output, page, style).ok_or_else(nothing_to_read);
+        }
+        // A file is posted for the whole conversation.
         let account = registry.settings().account(&inbound.account);
-        let (message, owes_file) =
-            replies::output(task, &output, account.capabilities.files, style);
+        let takes_files = account.capabilities.files && !self.is_private;
+        let (message, owes_file) = replies::output(task, &output, takes_files, style);
         if owes_file && self.is_first_delivery().await? {
             let (to, account) = (inbound.conversation.clone(), inbound.account.id.clone());
             registry.attachments().send_log(task, to, account).await?;
@@ -382,20 +434,27 @@ impl Exchange<'_> {
     }
 
     async fn may(&self, action: Action<'_>) -> bool {
-        self.access
-            .allows(self.inbound, self.permission, action)
-            .await
+        let permission = match (action, self.permission) {
+            // An operator is one in order to see how every task stands.
+            (Action::Show(_), Permission::Look) if self.is_operator => Permission::Act,
+            (_, own) => own,
+        };
+        self.access.allows(self.inbound, permission, action).await
     }
 
     async fn permit(&self, action: Action<'_>) -> Result<()> {
         if self.may(action).await {
             return Ok(());
         }
-        let user = self.inbound.user.as_str();
+        let user = &self.inbound.user;
         Err(Error::refused(match action {
-            _ if !self.access.is_from_config() => phrase!("stored-not-allowed"),
-            Action::Logs(_) => phrase!("stored-not-your-output", user = user),
-            _ => phrase!("stored-look-only", user = user),
+            _ if action.is_open_to(user, self.permission) => phrase!("stored-not-allowed"),
+            Action::Show(task) | Action::Logs(task) | Action::Cancel(task)
+                if task.is_anothers(user) =>
+            {
+                phrase!("stored-not-yours")
+            }
+            _ => phrase!("stored-moderators-only"),
         }))
     }
 
@@ -408,7 +467,24 @@ impl Exchange<'_> {
     }
 
     async fn task(&self, id: &str) -> Result<Task> {
-        Ok(self.registry.tasks().get(self.lookup(id)).await?.task)
+        let tasks = self.registry.tasks();
+        self.find(id, |it| async move { Ok(tasks.get(it).await?.task) })
+            .await
+    }
+
+    /// A member means their own task by a job's name or the start of an id, and is not told the ids of others'.
+    async fn find<F>(&self, id: &str, get: impl Fn(Lookup) -> F) -> Result<Task>
+    where
+        F: Future<Output = Result<Task>>,
+    {
+        if self.permission == Permission::Act {
+            return get(self.lookup(id)).await;
+        }
+        match get(self.lookup(id).of_member(&self.inbound.user)).await {
+            // The host may let them do more than is usual, and otherwise they are told why not.
+            Err(none @ Error::NotFound(_)) => get(self.lookup(id)).await.or(Err(none)),
+            own => own,
+        }
     }
 
     async fn is_first_delivery(&self) -> Result<bool> {
@@ -419,17 +495,54 @@ impl Exchange<'_> {
         matches!(self.inbound.request, Request::Button(_))
     }
 
-    /// A press changes the message that its button is on.
-    fn in_place(&self, message: Message) -> Reply {
+    /// `message` for those who may see it. `again` is the action that shows it.
+    fn addressed(&self, message: Message, again: String) -> Message {
+        match self.is_private {
+            true => message.privately(again),
+            false => message,
+        }
+    }
+
+    fn post(&self, message: Message, again: String) -> Reply {
+        Reply::Post(self.addressed(message, again))
+    }
+
+    /// A press changes the board that its button is on, which has the same readers.
+    fn in_place(&self, message: Message, again: String) -> Reply {
         match self.is_press() {
-            true => Reply::Replace(message),
-            false => Reply::Post(message),
+            true => Reply::Replace(self.addressed(message, again)),
+            false => self.post(message, again),
+        }
+    }
+
+    /// As [`Self::in_place`], for a button that a live card has too. Everyone sees that, so nothing private replaces it.
+    fn at_a_card(&self, message: Message, again: String) -> Reply {
+        match self.is_private {
+            true => self.post(message, again),
+            false => self.in_place(message, again),
+        }
+    }
+
+    /// A few words on what was done to a task. They name it, so they have the readers that it has.
+    fn remark(&self, reply: Reply) -> Reply {
+        match reply {
+            Reply::Post(message) if self.is_private => Reply::Private(message.to_string()),
+            other => other,
         }
     }
 
     fn aside(&self, words: Phrase) -> Reply {
         Reply::Private(self.style.say(words))
     }
+}
+
+/// The action that does `verb` to `task`.
+fn about(verb: &str, task: &Task) -> String {
+    format!("{verb} {}", view::id_in_button(&task.task_id))
+}
+
+fn nothing_to_read() -> Error {
+    Error::NotFound(phrase!("stored-nothing-to-read").into())
 }
 
 /// Requests are handled side by side. This has a queue for each conversation in which some must keep their order.

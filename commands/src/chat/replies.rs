@@ -8,14 +8,16 @@ use taskbell_core::notice::{Kind, State};
 use taskbell_core::task::Scope;
 use taskbell_core::view::Style;
 use taskbell_core::work::Cancellation;
-use taskbell_core::{Registry, Task, TaskId, phrase, text};
+use taskbell_core::{Registry, Task, TaskId, phrase, text, view};
 use tokio::time::{sleep, timeout};
 
 use super::Access;
 
 const LOG_LINES: usize = 25;
+/// The answer to a press can be as short as 200 characters.
+const TITLE: usize = 60;
 
-/// The end of `output`, and whether the rest is owed as a file.
+/// The end of `output`, and whether the rest is owed as a file. Where none can be sent, a button leads to the rest.
 pub(super) fn output(
     task: &Task,
     output: &str,
@@ -33,8 +35,11 @@ pub(super) fn output(
         },
     ];
     let message = style.message(blocks.clone());
-    if !takes_files || message.to_string().contains(output.trim()) {
+    if message.to_string().contains(output.trim()) {
         return (message, false);
+    }
+    if !takes_files {
+        return (view::with_log_button(message, task, style), false);
     }
     blocks.push(Block::Note(style.say(phrase!("logs-file-follows"))));
     (style.message(blocks), true)
@@ -65,6 +70,7 @@ fn what_stopped(Cancellation { task, stops, .. }: &Cancellation, style: &Style) 
 
 pub(super) fn turn_away(inbound: &Inbound, access: &dyn Access, style: &Style) -> Reply {
     Reply::Private(style.say(match inbound.request {
+        Request::Tasks(_) if inbound.role.is_some() => phrase!("chat-denied"),
         Request::Tasks(_) if inbound.conversation.is_direct() && !access.is_from_config() => {
             phrase!("chat-denied-by-host", user = inbound.user.as_str())
         }
@@ -166,7 +172,9 @@ pub(super) async fn cancelled(
     let is_aside = inbound.needs_answer || matches!(inbound.request, Request::Button(_));
     match &done.stops[..] {
         [own, others @ ..] if is_aside || others.is_empty() => {
-            Reply::Private(style.word(&own.stop.detail))
+            let (title, what) = (done.task.title(), style.word(&own.stop.detail));
+            let title = text::head(&style.word(&title), TITLE);
+            Reply::Private(style.say(phrase!("cancel-done", title = title, what = what)))
         }
         _ => Reply::Silence,
     }

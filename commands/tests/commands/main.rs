@@ -12,3 +12,4 @@ mod import;
 mod listing;
 mod openclaw;
 mod remedies;
+mod roles;

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{MessageId, Result, TaskId, UserId};
+use crate::base::{MessageId, Result, TaskId, Timestamp, UserId};
 use crate::channel::Inbound;
 use crate::db::Db;
 use crate::flow::{self, Flow};
@@ -59,17 +59,56 @@ pub struct Board {
     pub(crate) folded: usize,
     #[serde(skip)]
     pub(crate) view: View,
+    /// The conversation's tasks that its reader may not see.
+    #[serde(skip)]
+    pub(crate) others: Others,
     /// Present only when the session has nothing of its own to show.
     pub agent: Option<AgentCounts>,
 }
 
-/// The rows of a board or a snapshot that are shown without what the work has said, because the reader may not see that.
+/// All that a board is drawn from. What one reader may not see is taken out before it is counted and paged.
 #[derive(Clone, Debug, Default)]
-pub struct Hidden {
-    /// These tasks' progress, results and errors.
-    pub tasks: Vec<TaskId>,
-    /// What each flow waits for.
-    pub flows: bool,
+pub struct Listing {
+    tasks: Vec<Task>,
+    truncated: bool,
+    flows: Vec<Flow>,
+    late_jobs: Vec<Job>,
+    view: View,
+    others: Others,
+    agent: Option<AgentCounts>,
+    recent_since: Timestamp,
+}
+
+/// How many tasks a reader is not shown.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Others {
+    pub active: usize,
+    pub total: usize,
+}
+
+impl Listing {
+    /// Its tasks, in the board's order.
+    pub fn tasks(&self) -> &[Task] {
+        &self.tasks
+    }
+
+    /// Keeps only a count of the tasks with these ids.
+    pub fn hide(&mut self, ids: &HashSet<TaskId>) {
+        for task in (self.tasks).extract_if(.., |task| ids.contains(&task.task_id)) {
+            self.others.total += 1;
+            self.others.active += usize::from(task.is_active());
+        }
+    }
+
+    /// The page that starts `offset` rows in.
+    pub fn page(self, offset: usize) -> Board {
+        rules::page(self, offset)
+    }
+
+    /// What `/status` shows.
+    pub fn snapshot(self) -> Snapshot {
+        rules::snapshot(self)
+    }
 }
 
 /// What a chat may know of its agent's other tasks.
@@ -96,6 +135,8 @@ pub struct Snapshot {
     pub focus: Option<Task>,
     /// Present only when there is no focus.
     pub agent: Option<AgentCounts>,
+    #[serde(skip)]
+    pub(crate) others: Others,
 }
 
 impl ChatService<'_> {
@@ -165,29 +206,31 @@ impl ChatService<'_> {
 
     /// The page of the board that starts `offset` rows in.
     pub async fn board(self, scope: Scope, offset: usize) -> Result<Board> {
-        self.0
-            .store()
-            .read(move |db| {
-                let (mut tasks, truncated) = visible(db, &scope)?;
-                if truncated {
-                    add_parents(db, &mut tasks, &scope)?;
-                }
-                let mut flows = flow::sql::waiting(db)?;
-                flows.retain(|flow| {
-                    scope.covers(flow.owner_key.as_ref(), flow.requester_origin.as_ref())
-                });
-                let late_jobs =
-                    job::service::views(db, job::service::reporting_to(db, &scope, true)?)?;
-                let agent = (tasks.is_empty() && flows.is_empty() && late_jobs.is_empty())
-                    .then(|| agent_counts(db, &scope))
-                    .transpose()?;
-                Ok(Board {
-                    agent,
-                    late_jobs,
-                    ..rules::page(tasks, truncated, flows, offset)
-                })
+        Ok(self.listing(scope, None).await?.page(offset))
+    }
+
+    /// What the scope's board is drawn from. However busy it is, the tasks that `reader` asked for are among that.
+    pub async fn listing(self, scope: Scope, reader: Option<UserId>) -> Result<Listing> {
+        let read = self.0.store().read(move |db| {
+            let (mut tasks, truncated) = task::sql::visible(db, &scope)?;
+            if truncated {
+                add_overlooked(db, &mut tasks, &scope, reader.as_ref())?;
+            }
+            let mut flows = flow::sql::waiting(db)?;
+            flows.retain(|flow| {
+                scope.covers(flow.owner_key.as_ref(), flow.requester_origin.as_ref())
+            });
+            Ok(Listing {
+                tasks: rules::rows(tasks),
+                truncated,
+                flows,
+                late_jobs: job::service::views(db, job::service::reporting_to(db, &scope, true)?)?,
+                agent: Some(agent_counts(db, &scope)?),
+                recent_since: db.now - db.settings.recent,
+                ..Listing::default()
             })
-            .await
+        });
+        read.await
     }
 
     /// Whether the request is an operator's, in a DM.
@@ -197,30 +240,34 @@ impl ChatService<'_> {
         inbound.conversation.is_direct() && operators.iter().any(is_sender)
     }
 
-    /// As [`Self::board`], of every chat. It is for operators alone.
-    pub async fn board_of_every_chat(self, offset: usize) -> Result<Board> {
+    /// As [`Self::listing`], of every chat. It is for operators alone.
+    pub async fn listing_of_every_chat(self) -> Result<Listing> {
         let read = self.0.store().read(move |db| {
             let (tasks, truncated) = task::sql::visible_anywhere(db)?;
-            let tasks = rules::rows(tasks);
-            Ok(Board {
+            Ok(Listing {
+                tasks: rules::rows(tasks),
+                truncated,
+                flows: flow::sql::waiting(db)?,
                 late_jobs: job::service::views(db, job::sql::late(db)?)?,
                 view: View::EveryChat,
-                ..rules::page(tasks, truncated, flow::sql::waiting(db)?, offset)
+                ..Listing::default()
             })
         });
         read.await
     }
 
-    /// As [`Self::board`], of those children of a task that the lookup could name too.
-    pub async fn board_of_children(self, parent: Lookup, offset: usize) -> Result<Board> {
+    /// As [`Self::listing`], of those children of a task that the lookup could name too.
+    pub async fn listing_of_children(self, parent: Lookup) -> Result<Listing> {
         let read = self.0.store().read(move |db| {
             let id = task::sql::find(db, &parent)?.task_id;
             let (mut tasks, truncated) = task::sql::children(db, &id)?;
             tasks.retain(|child| parent.allows(child));
             rules::sort(&mut tasks);
-            Ok(Board {
+            Ok(Listing {
+                tasks,
+                truncated,
                 view: View::ChildrenOf(id),
-                ..rules::page(tasks, truncated, Vec::new(), offset)
+                ..Listing::default()
             })
         });
         read.await
@@ -228,37 +275,30 @@ impl ChatService<'_> {
 
     /// What `/status` and the `session_status` tool show.
     pub async fn snapshot(self, scope: Scope) -> Result<Snapshot> {
-        self.0
-            .store()
-            .read(move |db| {
-                let snapshot = rules::snapshot(visible(db, &scope)?.0, db.now - db.settings.recent);
-                let agent = snapshot
-                    .focus
-                    .is_none()
-                    .then(|| agent_counts(db, &scope))
-                    .transpose()?;
-                Ok(Snapshot { agent, ..snapshot })
-            })
-            .await
+        Ok(self.listing(scope, None).await?.snapshot())
     }
 
     /// Every task that the board is drawn from, in its order, with each run of a cron job.
     pub async fn visible_tasks(self, scope: Scope) -> Result<Vec<Task>> {
         self.0
             .store()
-            .read(move |db| Ok(visible(db, &scope)?.0))
+            .read(move |db| Ok(rules::rows(task::sql::visible(db, &scope)?.0)))
             .await
     }
 }
 
-fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
-    let (tasks, truncated) = task::sql::visible(db, scope)?;
-    Ok((rules::rows(tasks), truncated))
-}
-
-/// Only the newest tasks are read, and so a wide tree's may be there without it.
-fn add_parents(db: &Db<'_>, read: &mut Vec<Task>, scope: &Scope) -> Result<()> {
+/// Only the newest tasks are read. So a wide tree's may be there without it, and other people's may crowd out a reader's.
+fn add_overlooked(
+    db: &Db<'_>,
+    read: &mut Vec<Task>,
+    scope: &Scope,
+    reader: Option<&UserId>,
+) -> Result<()> {
     let mut known: HashSet<_> = read.iter().map(|task| task.task_id.clone()).collect();
+    if let Some(reader) = reader {
+        let own = task::sql::visible_of(db, reader)?.0.into_iter();
+        read.extend(own.filter(|task| scope.shows(task) && known.insert(task.task_id.clone())));
+    }
     let missing: Vec<_> = read
         .iter()
         .filter_map(|task| task.parent_task_id.clone())
@@ -269,7 +309,6 @@ fn add_parents(db: &Db<'_>, read: &mut Vec<Task>, scope: &Scope) -> Result<()> {
                 .filter(|parent| parent.is_active() && scope.shows(parent) && db.sees(parent)),
         );
     }
-    rules::sort(read);
     Ok(())
 }
 

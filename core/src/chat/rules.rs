@@ -3,9 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::{Board, Snapshot, View};
-use crate::base::Timestamp;
-use crate::flow::Flow;
+use super::{Board, Listing, Snapshot};
 use crate::task::{DeliveryStatus, RuntimeKind, Task};
 
 const ROWS: usize = 5;
@@ -29,19 +27,20 @@ fn count_active(tasks: &[Task]) -> usize {
 }
 
 /// Leaves out the tasks that their parent's row stands for, and counts them. A child keeps its row if it has outlived
-/// its parent, waits for an answer, or its own news is stuck.
+/// its parent, is somebody else's, waits for an answer, or its own news is stuck.
 fn fold_trees(tasks: &mut Vec<Task>) -> usize {
-    let is_active: HashMap<_, _> = tasks
-        .iter()
-        .map(|task| (task.task_id.clone(), task.is_active()))
+    let parents: HashMap<_, _> = (tasks.iter().filter(|task| task.children.is_some()))
+        .map(|task| {
+            let asker = task.requester_user_id.clone();
+            (task.task_id.clone(), (task.is_active(), asker))
+        })
         .collect();
     let is_folded = |task: &Task| {
-        let parent = task
-            .parent_task_id
-            .as_ref()
-            .and_then(|id| is_active.get(id));
-        parent.is_some_and(|&is_active| is_active || !task.is_active())
-            && task.waiting_on().is_none()
+        let parent = task.parent_task_id.as_ref().and_then(|id| parents.get(id));
+        parent.is_some_and(|(is_active, asker)| {
+            (*is_active || !task.is_active())
+                && (task.requester_user_id.is_none() || task.requester_user_id == *asker)
+        }) && task.waiting_on().is_none()
             && !(task.is_undelivered() && task.delivery_status != DeliveryStatus::Pending)
     };
     let before = tasks.len();
@@ -52,13 +51,10 @@ fn fold_trees(tasks: &mut Vec<Task>) -> usize {
     before - tasks.len()
 }
 
-/// The page that starts `offset` rows in, as yet without the agent's counts. `tasks` are in [`sort`]'s order.
-pub(super) fn page(
-    mut tasks: Vec<Task>,
-    truncated: bool,
-    mut flows: Vec<Flow>,
-    offset: usize,
-) -> Board {
+/// The page that starts `offset` rows in.
+pub(super) fn page(listing: Listing, offset: usize) -> Board {
+    let (mut tasks, mut flows) = (listing.tasks, listing.flows);
+    let is_empty = tasks.is_empty() && flows.is_empty() && listing.late_jobs.is_empty();
     let active = count_active(&tasks);
     let folded = fold_trees(&mut tasks);
     let mut jobs = HashSet::new();
@@ -77,20 +73,21 @@ pub(super) fn page(
         tasks: tasks.into_iter().skip(offset).take(ROWS).collect(),
         offset,
         active,
-        truncated,
+        truncated: listing.truncated,
         flows,
-        late_jobs: Vec::new(),
+        late_jobs: listing.late_jobs,
         folded,
-        view: View::Own,
-        agent: None,
+        view: listing.view,
+        others: listing.others,
+        agent: listing.agent.filter(|_| is_empty),
     }
 }
 
-/// As yet without the agent's counts.
-pub(super) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapshot {
+pub(super) fn snapshot(listing: Listing) -> Snapshot {
+    let mut tasks = listing.tasks;
     let active = count_active(&tasks);
     if active == 0 {
-        tasks.retain(|task| task.ended_at() >= Some(recent_since));
+        tasks.retain(|task| task.ended_at() >= Some(listing.recent_since));
         tasks.sort_by_key(|task| (!task.needs_attention(), Reverse(task.ended_at())));
     } else {
         fold_trees(&mut tasks);
@@ -102,8 +99,9 @@ pub(super) fn snapshot(mut tasks: Vec<Task>, recent_since: Timestamp) -> Snapsho
     Snapshot {
         active,
         recent_failures,
+        agent: listing.agent.filter(|_| tasks.is_empty()),
         focus: tasks.into_iter().next(),
-        agent: None,
+        others: listing.others,
     }
 }
 

@@ -1,8 +1,8 @@
 //! The board and the snapshot as messages.
 
-use super::{AgentCounts, Board, Hidden, Snapshot, View};
+use super::{AgentCounts, Board, Others, Snapshot, View};
 use crate::flow::Flow;
-use crate::message::{Block, Message};
+use crate::message::{Block, Button, Message};
 use crate::task::{DeliveryStatus, Task};
 use crate::text::{self, Phrase};
 use crate::view::{Style, brood, facts, gist, headline, id_in_button, runtime, standing, title};
@@ -16,14 +16,14 @@ const TITLE_IN_BUTTON: usize = 20;
 impl Board {
     /// The board as a chat message.
     pub fn message(&self, style: &Style) -> Message {
-        self.message_without(&Hidden::default(), style)
+        self.message_in(&[], style)
     }
 
-    /// The same, for a reader who may not see everything.
-    pub fn message_without(&self, hidden: &Hidden, style: &Style) -> Message {
+    /// The same, with a style for each task, since a reader may see more of one than of another.
+    pub fn message_in(&self, rows: &[Style], style: &Style) -> Message {
         let at_least = if self.truncated { "+" } else { "" };
         let mut blocks = match self.agent {
-            Some(counts) => nothing_here(counts, style),
+            Some(counts) => nothing_here(counts, self.others, style),
             None => {
                 let total = self.offset + self.tasks.len() + self.more + self.folded;
                 let counts = phrase!(
@@ -32,7 +32,12 @@ impl Board {
                     total = total,
                     plus = at_least
                 );
-                vec![Block::Title(style.say(counts))]
+                let title = Block::Title(style.say(counts));
+                Vec::from_iter(
+                    [title]
+                        .into_iter()
+                        .chain(others(self.others, at_least, style)),
+                )
             }
         };
         let names_chats = self.view == View::EveryChat;
@@ -53,15 +58,10 @@ impl Board {
             ));
         }
         blocks.extend(
-            self.tasks
-                .iter()
-                .flat_map(|task| task_row(task, names_chats, hidden, style)),
+            styled(&self.tasks, rows, style)
+                .flat_map(|(task, style)| task_row(task, names_chats, style)),
         );
-        blocks.extend(
-            self.flows
-                .iter()
-                .flat_map(|flow| flow_row(flow, hidden, style)),
-        );
+        blocks.extend(self.flows.iter().flat_map(|flow| flow_row(flow, style)));
         if self.more > 0 {
             blocks.push(Block::Note(style.say(phrase!(
                 "board-more",
@@ -69,29 +69,29 @@ impl Board {
                 plus = at_least
             ))));
         }
-        self.with_buttons(style.message(blocks), style)
+        self.with_buttons(style.message(blocks), rows, style)
     }
 
-    fn with_buttons(&self, message: Message, style: &Style) -> Message {
-        let per_task = |verb: Phrase, action, wanted: fn(&Task) -> bool| {
+    fn with_buttons(&self, message: Message, rows: &[Style], style: &Style) -> Message {
+        let per_task = |verb: Phrase, action, wanted: fn(&Task, &Style) -> bool| {
             let verb = style.say(verb);
-            self.tasks
-                .iter()
-                .filter(move |task| wanted(task))
-                .filter_map(move |task| {
+            styled(&self.tasks, rows, style)
+                .filter(move |(task, style)| wanted(task, style))
+                .filter_map(move |(task, style)| {
                     let title = text::head(&title(task, style), TITLE_IN_BUTTON);
                     style.task_button(&format!("{verb} {title}"), action, task)
                 })
         };
-        let stops = per_task(phrase!("button-stop"), "cancel", |task| task.is_active());
-        let logs = per_task(phrase!("button-logs"), "logs", Task::may_have_output);
-        let children = per_task(phrase!("button-children"), "children", |task| {
+        let stops = per_task(phrase!("button-stop"), "cancel", |task, _| task.is_active());
+        let logs = per_task(phrase!("button-logs"), "logs", |task, style| {
+            task.may_have_output() && style.is_detailed()
+        });
+        let children = per_task(phrase!("button-children"), "children", |task, _| {
             task.children.is_some()
         });
-        let for_tasks: Vec<_> = stops
-            .chain(logs.filter(|_| style.is_detailed()))
-            .chain(children)
-            .collect();
+        // The place to start from marks it as a board's button, and not a card's.
+        let children = children.map(|it| Button::new(&it.label, it.action + " 0"));
+        let for_tasks: Vec<_> = stops.chain(logs).chain(children).collect();
         // A message has five rows of buttons at most, and the last is for the board itself.
         let rows = for_tasks.chunks(for_tasks.len().div_ceil(4).max(2));
         let message = rows.fold(message, |message, row| message.with_buttons(row.to_vec()));
@@ -110,32 +110,53 @@ impl Board {
 impl Snapshot {
     /// The snapshot as a chat message.
     pub fn message(&self, style: &Style) -> Message {
-        self.message_without(&Hidden::default(), style)
+        self.message_in(&[], style)
     }
 
-    /// The same, for a reader who may not see everything.
-    pub fn message_without(&self, hidden: &Hidden, style: &Style) -> Message {
+    /// The same, with a style for each task, since a reader may see more of one than of another.
+    pub fn message_in(&self, rows: &[Style], style: &Style) -> Message {
         let heading = match (self.agent, self.active) {
-            (Some(counts), _) => return style.message(nothing_here(counts, style)),
+            (Some(counts), _) => return style.message(nothing_here(counts, self.others, style)),
             (_, 0) => phrase!("snapshot-idle", failures = self.recent_failures),
             (_, active) => phrase!("snapshot-active", active = active),
         };
-        let focus = self
-            .focus
-            .iter()
-            .flat_map(|task| task_row(task, false, hidden, style));
-        style.message(std::iter::once(Block::Title(style.say(heading))).chain(focus))
+        let focus = styled(self.focus.as_slice(), rows, style)
+            .flat_map(|(task, style)| task_row(task, false, style));
+        let heading = [Block::Title(style.say(heading))].into_iter();
+        style.message(heading.chain(others(self.others, "", style)).chain(focus))
     }
 }
 
-fn nothing_here(AgentCounts { active, total }: AgentCounts, style: &Style) -> Vec<Block> {
-    vec![
-        Block::Title(style.say(phrase!("board-empty"))),
-        Block::Note(style.say(phrase!("board-elsewhere", active = active, total = total))),
-    ]
+/// Each task with its own style, or else with the `usual` one.
+fn styled<'a>(
+    tasks: &'a [Task],
+    own: &'a [Style],
+    usual: &'a Style,
+) -> impl Iterator<Item = (&'a Task, &'a Style)> {
+    tasks.iter().zip(own.iter().chain(std::iter::repeat(usual)))
 }
 
-fn task_row(task: &Task, names_chat: bool, hidden: &Hidden, style: &Style) -> Vec<Block> {
+fn others(Others { active, total }: Others, plus: &str, style: &Style) -> Option<Block> {
+    let counts = phrase!("board-others", active = active, total = total, plus = plus);
+    (total > 0).then(|| Block::Note(style.say(counts)))
+}
+
+fn nothing_here(agent: AgentCounts, hidden: Others, style: &Style) -> Vec<Block> {
+    let elsewhere = phrase!(
+        "board-elsewhere",
+        active = agent.active,
+        total = agent.total
+    );
+    match others(hidden, "", style) {
+        Some(counts) => vec![Block::Title(style.say(phrase!("board-none-yours"))), counts],
+        None => vec![
+            Block::Title(style.say(phrase!("board-empty"))),
+            Block::Note(style.say(elsewhere)),
+        ],
+    }
+}
+
+fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
     let ago = task
         .ended_at()
         .map(|end| phrase!("board-ago", time = style.now.since(end)));
@@ -158,13 +179,12 @@ fn task_row(task: &Task, names_chat: bool, hidden: &Hidden, style: &Style) -> Ve
         Block::Title(headline(task, TITLE, style)),
         Block::Note(facts(task, all, style)),
     ];
-    let is_shown = style.is_detailed() && !hidden.tasks.contains(&task.task_id);
-    let gist = gist(task, style).filter(|_| is_shown);
+    let gist = gist(task, style).filter(|_| style.is_detailed());
     blocks.extend(gist.map(|gist| Block::Text(text::excerpt(&gist, GIST))));
     blocks
 }
 
-fn flow_row(flow: &Flow, hidden: &Hidden, style: &Style) -> Vec<Block> {
+fn flow_row(flow: &Flow, style: &Style) -> Vec<Block> {
     let (status, time) = (
         phrase!("flow-status", status = flow.status.as_str()),
         style.now.since(flow.updated_at),
@@ -186,9 +206,7 @@ fn flow_row(flow: &Flow, hidden: &Hidden, style: &Style) -> Vec<Block> {
             flow.flow_id.short()
         )),
     ];
-    let awaited = flow
-        .awaited()
-        .filter(|_| style.is_detailed() && !hidden.flows);
+    let awaited = flow.awaited().filter(|_| style.is_detailed());
     let awaited =
         awaited.map(|what| phrase!("board-flow-awaits", what = text::excerpt(&what, GIST)));
     blocks.extend(awaited.map(|awaited| Block::Text(style.say(awaited))));

@@ -13,6 +13,7 @@ use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{MessageId, Timestamp, UserId, named};
+use crate::phrase;
 use crate::text::{self, Text};
 
 pub use self::attachment::{Attachment, Attachments, Image, LeftOut, LocalFile, Omission};
@@ -37,6 +38,9 @@ pub struct Message {
     quiet: bool,
     #[serde(skip)]
     may_be_a_repeat: bool,
+    /// The action that shows it again, if it is for the asker alone. Only a reply can be, so it is never stored.
+    #[serde(skip)]
+    private: Option<String>,
     /// The note that asks for a reply, and the button that can take its place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     reply_hint: Option<(Block, Button)>,
@@ -87,6 +91,7 @@ impl Message {
             addressee: Addressee::default(),
             quiet: false,
             may_be_a_repeat: false,
+            private: None,
             reply_hint: None,
         }
     }
@@ -154,6 +159,26 @@ impl Message {
             quiet: true,
             ..self
         }
+    }
+
+    /// Whether it answers one person, and is to be shown to nobody else where the platform can do that.
+    pub fn is_private(&self) -> bool {
+        self.private.is_some()
+    }
+
+    /// Sets [`Message::is_private`]. A button with the action `again` gives whoever presses it their own such message.
+    #[must_use]
+    pub fn privately(self, again: String) -> Self {
+        Self {
+            private: Some(again),
+            ..self
+        }
+    }
+
+    /// What everyone can be shown in place of a private message, on a platform that answers only a press in private.
+    pub fn stand_in(&self, words: &Words) -> Option<Self> {
+        let show = Button::new(&words.say(phrase!("button-show")), self.private.clone()?);
+        Some(Self::plain(words.say(phrase!("private-stand-in"))).with_buttons([show]))
     }
 
     /// Says that its block `hint` asks for a reply, which a [`Button::REPLY`] with this label could ask for too.

@@ -74,6 +74,7 @@ impl Scope {
 pub struct Lookup {
     pub(crate) text: String,
     scope: Option<Scope>,
+    member: Option<UserId>,
 }
 
 impl Lookup {
@@ -86,8 +87,18 @@ impl Lookup {
         }
     }
 
+    /// Passes over the tasks that someone other than `member` asked for.
+    #[must_use]
+    pub fn of_member(self, member: &UserId) -> Self {
+        Self {
+            member: Some(member.clone()),
+            ..self
+        }
+    }
+
     pub(crate) fn allows(&self, task: &Task) -> bool {
         self.scope.as_ref().is_none_or(|scope| scope.shows(task))
+            && (self.member.as_ref()).is_none_or(|member| !task.is_anothers(member))
     }
 }
 
@@ -96,6 +107,7 @@ impl From<&str> for Lookup {
         Self {
             text: text.trim().to_owned(),
             scope: None,
+            member: None,
         }
     }
 }

@@ -322,6 +322,11 @@ impl Task {
         self.requester_user_id.as_ref() == Some(user)
     }
 
+    /// Whether somebody other than `user` asked for it. Work that nobody asked for is the conversation's own.
+    pub fn is_anothers(&self, user: &UserId) -> bool {
+        self.requester_user_id.is_some() && !self.is_requested_by(user)
+    }
+
     /// Whether asking for its logs could show anything.
     pub(crate) fn may_have_output(&self) -> bool {
         self.handle().is_some() || self.log_tail.is_some()

@@ -13,7 +13,7 @@ use super::{
     Alert, Backing, Children, Cursor, DeliveryStatus, Figures, Filter, LateResult, Lookup, Page,
     RuntimeKind, Scope, Status, StatusFilter, Summary, Task, WaitingOn, rules,
 };
-use crate::base::{AgentId, Error, FlowId, Result, TaskId, Timestamp, millis};
+use crate::base::{AgentId, Error, FlowId, Result, TaskId, Timestamp, UserId, millis};
 use crate::db::{Db, Unreadable, record, stored_as_json, stored_as_name, update};
 use crate::reach::TokenScope;
 use crate::route::{SessionKey, Target};
@@ -550,6 +550,14 @@ pub(crate) fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
     let (mut tasks, truncated) = merged(db, lists)?;
     tasks.retain(|task| scope.shows(task));
     Ok((tasks, truncated))
+}
+
+/// As [`visible`], among the newest tasks that `user` asked for in any chat.
+pub(crate) fn visible_of(db: &Db<'_>, user: &UserId) -> Result<(Vec<Task>, bool)> {
+    let sql = "SELECT seq FROM (SELECT seq, board_rank FROM task_runs INDEXED BY tasks_by_user
+               WHERE requester_user_id = ?1 ORDER BY created_at DESC LIMIT ?3) WHERE board_rank >= ?2";
+    let places = db.values(sql, (user, db.now - db.settings.recent, MAX_READ))?;
+    merged(db, vec![places])
 }
 
 /// As [`visible`], of every chat.

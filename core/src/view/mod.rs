@@ -21,7 +21,7 @@ pub(crate) use self::digest::{digest, is_digestible, roundup, total};
 pub(crate) use self::notice::{
     FRAME, afterword, caption, dated, deadline, log_refused, notice_in_context, omission,
 };
-pub use self::notice::{details, result_page};
+pub use self::notice::{details, log_page, result_page, with_log_button};
 pub use self::phrases::{brood, row_text, standing, status_name, usually};
 pub(crate) use self::phrases::{
     facts, gist, headline, icon_of, outcome_line, runtime, title, why_it_failed,
@@ -36,6 +36,8 @@ pub struct Style {
     account: AccountSettings,
     pub(crate) now: Timestamp,
     names_every_host: bool,
+    /// The commands that the reader may not give, and so gets no buttons for.
+    barred: Vec<&'static str>,
 }
 
 impl Style {
@@ -45,6 +47,7 @@ impl Style {
             account,
             now,
             names_every_host: false,
+            barred: Vec::new(),
         }
     }
 
@@ -146,9 +149,19 @@ impl Style {
         self
     }
 
-    /// A button, unless nobody would hear it pressed.
+    /// Without buttons for the commands that start with these `verbs`, if the reader `may_not` give them.
+    #[must_use]
+    pub fn barring_if(mut self, may_not: bool, verbs: &[&'static str]) -> Self {
+        if may_not {
+            self.barred.extend(verbs);
+        }
+        self
+    }
+
+    /// A button, unless nobody would hear it pressed, or its reader would be refused.
     pub(crate) fn button(&self, label: &str, action: String) -> Option<Button> {
-        (self.hears_commands() && self.account.capabilities.buttons)
+        let is_barred = (action.split(' ').next()).is_some_and(|verb| self.barred.contains(&verb));
+        (self.hears_commands() && self.account.capabilities.buttons && !is_barred)
             .then(|| Button::new(label, action))
     }
 
@@ -167,7 +180,8 @@ impl Style {
     }
 }
 
-pub(crate) fn id_in_button(id: &TaskId) -> &str {
+/// As much of an id as a button's action holds.
+pub fn id_in_button(id: &TaskId) -> &str {
     id.as_str().get(..ID_IN_BUTTON).unwrap_or(id.as_str())
 }
 
@@ -237,14 +251,14 @@ fn pause_button(job: &str, task: &Task, style: &Style) -> Option<Button> {
     job_button(&label, "pause", job, style).or_else(|| style.task_button(&label, "pause", task))
 }
 
-/// Shows one page of a result that is too long for a message.
-fn read_button(task: &Task, page: usize, style: &Style) -> Option<Button> {
+/// Shows one page of a result, or with the verb `logs` of output, that is too long for a message.
+fn page_button(verb: &str, task: &Task, page: usize, style: &Style) -> Option<Button> {
     let label = if page == 1 {
         phrase!("button-read")
     } else {
         phrase!("button-more")
     };
-    let mut button = style.task_button(&style.say(label), "read", task)?;
+    let mut button = style.task_button(&style.say(label), verb, task)?;
     button.action += &format!(" {page}");
     Some(button)
 }

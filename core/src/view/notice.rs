@@ -8,7 +8,7 @@ use super::phrases::{
     self, brood, facts, icon, icon_of, last_progress, name, standing, status_word,
 };
 use super::{
-    Style, alert, continuable, digest, logs_button, offers_logs, pause_button, read_button,
+    Style, alert, continuable, digest, logs_button, offers_logs, page_button, pause_button,
     run_again_button, to_look_into, with_host_buttons,
 };
 use crate::base::{QuestionId, Result, Timestamp};
@@ -154,17 +154,34 @@ pub fn result_page(task: &Task, page: usize, style: &Style) -> Option<Message> {
         Some(late) => late_prose(late, style),
         None => prose(task, style),
     };
-    let mut pages = prose.iter().flat_map(|block| style.split(block));
+    page_of(&prose, "read", task, page, style)
+}
+
+/// One page of a task's `output`, counted from 1, for a reader who cannot be sent it as a file.
+pub fn log_page(task: &Task, output: &str, page: usize, style: &Style) -> Option<Message> {
+    page_of(&[Block::Output(output.into())], "logs", task, page, style)
+}
+
+/// `message` with a button that leads to the first [`log_page`].
+pub fn with_log_button(message: Message, task: &Task, style: &Style) -> Message {
+    message.with_buttons(page_button("logs", task, 1, style))
+}
+
+fn page_of(
+    blocks: &[Block],
+    verb: &str,
+    task: &Task,
+    page: usize,
+    style: &Style,
+) -> Option<Message> {
+    let mut pages = blocks.iter().flat_map(|block| style.split(block));
     let message = pages
         .nth(page.checked_sub(1)?)
         .filter(|_| style.is_detailed())?;
-    Some(
-        message.with_buttons(
-            pages
-                .next()
-                .and_then(|_| read_button(task, page + 1, style)),
-        ),
-    )
+    let next = pages
+        .next()
+        .and_then(|_| page_button(verb, task, page + 1, style));
+    Some(message.with_buttons(next))
 }
 
 /// `message`, saying when its news dates from if that is not just now.
@@ -250,7 +267,7 @@ fn compose(
         && blocks
             .iter()
             .any(|block| !matches!(block, Block::Output(_)) && block.weight() > 2 * TITLE);
-    let read = read_button(task, 1, style).filter(|_| has_more);
+    let read = page_button("read", task, 1, style).filter(|_| has_more);
     if has_more {
         let hint = style
             .hint(phrase!("hint-read"), &format!("read {id}"))

@@ -217,7 +217,8 @@ async fn a_tree_is_one_row_and_its_cancel_one_message_but_another_chat_hears_for
 
     world.add(job("elsewhere", OTHER_DM).under(&parent)).await;
     let within = task::Lookup::from(&parent).within(&world.scope_in(DM));
-    let opened = world.chats().board_of_children(within, 0).await.unwrap();
+    let opened = world.chats().listing_of_children(within).await;
+    let opened = opened.unwrap().page(0);
     assert_eq!(opened.tasks.len() + opened.more, 10);
 
     world.tasks().cancel_by(&parent, Some("Ada")).await.unwrap();

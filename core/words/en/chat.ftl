@@ -4,9 +4,9 @@ chat-denied = You are not allowed to use this bot.
 chat-denied-in-dm = You are not allowed to use this bot. Your id is { $user }; its owner can add that to the allow list of { $account }.
 chat-denied-by-host = You are not allowed to use this bot. Your id is { $user }.
 chat-denied-to-nobody = I cannot tell who wrote that, since it was posted anonymously or as a channel. Send it again as yourself.
-stored-not-your-output = its output is for the person who asked for it; anyone else needs their id in allow, and yours is { $user }
 stored-not-allowed = you are not allowed to do that
-stored-look-only = you may look but not act; that needs your id, { $user }, in allow
+stored-not-yours = that task is someone else's
+stored-moderators-only = only a moderator can do that
 stored-operators-only = that is for this bot's operators, in a direct message
 stored-too-old = that was sent over two minutes ago, so nothing was done; send it again
 chat-unavailable = taskbell could not do that just now; its log says why.
@@ -42,6 +42,7 @@ logs-file-follows = There is more, so the whole log is sent as a file.
 logs-file-refused = The whole log of { $title } could not be sent: { $why }.
 stored-logs-hidden = this bot is set to show status only, and no output
 cancel-title = Cancelled { $title }
+cancel-done = Cancelled { $title }: { $what }
 cancel-descendants = Tasks that it started: { $count } cancelled, { $stopped } known to have stopped
 
 ## Starting work

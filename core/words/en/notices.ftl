@@ -80,6 +80,8 @@ sweep-total = 🏁 { $job }: { $runs } runs in { $time }, { $succeeded } succeed
 board-title = Tasks: { $active } active · { $total }{ $plus } in all
 board-more = and { $count }{ $plus } more
 board-empty = No active or recent tasks here
+board-none-yours = You have no active or recent tasks here
+board-others = Other people's: { $active } active · { $total }{ $plus } in all
 board-elsewhere = This agent overall: { $active } active · { $total } total
 board-ago = { $time } ago
 board-chat = for { $chat }
@@ -104,6 +106,7 @@ button-logs = Logs
 button-children = Subtasks
 button-refresh = Refresh
 button-more = More
+button-show = Show me
 button-read = Read all
 button-run-again = Run again
 

@@ -10,6 +10,7 @@ slash-arguments = For example: cancel ab12, or help
 
 command-not-available = This command is not available to you here.
 button-too-old = That message is too old. Ask for the board again.
+private-stand-in = Press the button, and only you will see the answer.
 channel-reply-here = Reply to this message, and I will pass your text on to this post:
 channel-reply-in-dm = Write it in your direct chat with this bot, which has just asked you there.
 channel-reply-needs-dm = The bot could not write to you. Open a chat with it and press Start, then press this button again.

@@ -107,6 +107,8 @@ board-title = Zadania: { $active } { $active ->
     } · razem { $total }{ $plus }
 board-more = i jeszcze { $count }{ $plus }
 board-empty = Nie ma tu aktywnych ani niedawnych zadań
+board-none-yours = Nie masz tu aktywnych ani niedawnych zadań
+board-others = Zadania innych osób: aktywne { $active } · łącznie { $total }{ $plus }
 board-elsewhere = Ten agent ogółem: aktywne { $active } · razem { $total }
 board-ago = { $time } temu
 board-chat = dla { $chat }
@@ -138,6 +140,7 @@ button-logs = Log
 button-children = Podzadania
 button-refresh = Odśwież
 button-more = Dalej
+button-show = Pokaż mi
 button-read = Czytaj całość
 button-run-again = Uruchom ponownie
 

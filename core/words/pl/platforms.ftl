@@ -10,6 +10,7 @@ slash-arguments = Na przykład: cancel ab12 albo help
 
 command-not-available = To polecenie nie jest tu dla Ciebie dostępne.
 button-too-old = Ta wiadomość jest za stara. Poproś o tablicę jeszcze raz.
+private-stand-in = Naciśnij przycisk, a odpowiedź zobaczysz tylko Ty.
 channel-reply-here = Odpowiedz na tę wiadomość, a przekażę Twój tekst do tego wpisu:
 channel-reply-in-dm = Napisz to w prywatnym czacie z tym botem; właśnie Cię tam zapytał.
 channel-reply-needs-dm = Bot nie mógł do Ciebie napisać. Otwórz czat z nim i naciśnij Start, a potem ten przycisk jeszcze raz.

@@ -3,7 +3,7 @@
 use axum::Json;
 use serde::{Deserialize, Serialize};
 use taskbell_commands::ops::Scope;
-use taskbell_core::channel::{Inbound, Reply, Request};
+use taskbell_core::channel::{Inbound, Permission, Reply, Request};
 use taskbell_core::message::{Button, Message, to_markdown};
 use taskbell_core::reach::TokenScope;
 use taskbell_core::route::{Account, Origin, ThreadId};
@@ -26,7 +26,7 @@ pub fn add_to(routes: &mut Routes) {
 struct ChatCommand {
     /// The platform.
     channel: String,
-    /// The bot account, whose `allow` decides. By default the platform's only one, or `default`.
+    /// The bot account, whose `allow` decides if there is no `role`. By default the platform's only one, or `default`.
     account_id: Option<AccountId>,
     /// The chat.
     to: String,
@@ -35,6 +35,8 @@ struct ChatCommand {
     user_id: UserId,
     /// What they are called.
     user_name: Option<String>,
+    /// What they may do in this conversation, in place of the account's `allow`.
+    role: Option<Permission>,
     /// The command, with or without its `/tasks`.
     text: Option<String>,
     /// The `action` of the button that was pressed.
@@ -59,7 +61,7 @@ struct ChatAnswer {
     buttons: Vec<Vec<Button>>,
     /// It takes the place of the message whose button was pressed.
     replace: bool,
-    /// It is for the asker alone, where the platform can do that.
+    /// It is for the asker alone, where the platform can do that. With `replace`, so was the message that it replaces.
     private: bool,
 }
 
@@ -84,7 +86,7 @@ async fn command(
         markdown: message.laid_out(to_markdown::block),
         buttons: message.buttons().to_vec(),
         replace,
-        private: false,
+        private: message.is_private(),
     };
     Ok(Json(match answer {
         Reply::Post(message) => showing(message, false),
@@ -140,6 +142,7 @@ impl ChatCommand {
         // People also reply to a notice only to talk about it.
         inbound.needs_answer = !matches!(inbound.request, Request::Reply { .. });
         (inbound.user_name, inbound.message_id) = (self.user_name, self.message_id);
+        inbound.role = self.role;
         Ok(inbound)
     }
 }

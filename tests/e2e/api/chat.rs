@@ -139,6 +139,7 @@ async fn a_request_that_makes_no_sense_is_refused() {
         (json!({}), 400),
         (json!({ "text": "", "button": "list" }), 400),
         (json!({ "text": "", "userId": "*" }), 400),
+        (json!({ "text": "", "role": "admin" }), 400),
         (json!({ "text": "", "to": "nowhere" }), 400),
         (json!({ "text": "", "accountId": "other" }), 404),
     ] {
@@ -147,5 +148,35 @@ async fn a_request_that_makes_no_sense_is_refused() {
             .post("/v1/chat/commands", bot.body(0, 0, fields))
             .await;
         assert_eq!(answer.status, status, "{answer:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_role_decides_in_place_of_the_list_who_sees_a_task_and_answers_it() {
+    let bot = Relayed::new("\"api\"");
+    let (group, asker) = (bot.server.group(0), bot.server.user(1).id);
+    // User 0 is the listed one.
+    for (user, role, may) in [
+        (0, "member", false),
+        (1, "none", false),
+        (1, "member", true),
+        (2, "moderator", true),
+    ] {
+        let text = format!("Which branch, {role} {user}?");
+        let id = (bot.home).create("render", &["--to", &group.target(), "--requester", &asker]);
+        let path = format!("/v1/tasks/{id}/questions");
+        bot.api.post(&path, json!({ "text": text })).await;
+        let question = bot.server.wait_for_text(&group, &text).await;
+
+        let board = bot.ask(0, user, json!({ "text": "", "role": role })).await;
+        let is_shown = board["text"].as_str().unwrap().contains("render");
+        assert_eq!(
+            (is_shown, &board["private"]),
+            (may, &json!(true)),
+            "{board}"
+        );
+        let answer = json!({ "text": "main", "replyToId": question.id, "role": role });
+        bot.ask(0, user, answer).await;
+        assert_eq!(bot.home.show(&id)["waitingOn"].is_null(), may, "{role}");
     }
 }

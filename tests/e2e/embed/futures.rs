@@ -158,7 +158,9 @@ async fn a_cancel_in_chat_drops_the_future() {
     )
     .await;
     dropped.await;
-    rig.server.wait_for_text(&rig.dm, "it has stopped").await;
+    rig.server
+        .wait_for_text(&rig.dm, "Cancelled Index the docs: it has stopped")
+        .await;
     assert_eq!(ended(&bell, &id).await.status(), Status::Cancelled);
 }
 

@@ -63,6 +63,7 @@ async fn the_hosts_own_check_decides_who_looks_and_who_acts() {
         (rig.server.dm(3), "cancelled"),
     ] {
         let id = task(&bell, &chat).spawn(|_| pending()).await.unwrap();
+        rig.server.promote_bot();
         rig.ask(&bell, chat.command_named("jobs", "")).await;
         assert!(
             rig.server.messages(&chat)[0]
@@ -137,7 +138,7 @@ async fn a_host_decides_from_the_action_and_the_task_and_is_not_said_to_have_a_l
         .collect();
     assert_eq!(
         said.iter()
-            .filter(|text| text.contains("not allowed"))
+            .filter(|text| text.contains("not allowed") || text.contains("someone else's"))
             .count(),
         3,
         "{said:?}"

@@ -118,7 +118,7 @@ async fn only_someone_who_may_ask_the_agent_can_go_on() {
     let first = result(&server, &group, "This is turn 1.").await;
     for (user, refusal) in [
         (&colleague, "no agent that you may start"),
-        (&onlooker, "look but not act"),
+        (&onlooker, "only a moderator"),
     ] {
         server.act(first.reply("more").by(user));
         server.wait_for_text(&group, refusal).await;

@@ -132,6 +132,8 @@ pub(crate) struct BotState {
     pub commands: Vec<Value>,
     /// The offset of its last Telegram poll, and when that came.
     pub last_poll: Option<(u64, Instant)>,
+    /// Whether it is an administrator of its Telegram groups.
+    pub is_admin: bool,
 }
 
 pub(crate) type Alteration = Arc<dyn Fn(&mut Value) + Send + Sync>;
@@ -173,6 +175,7 @@ impl World {
             queue: VecDeque::new(),
             commands: Vec::new(),
             last_poll: None,
+            is_admin: false,
         };
         Self {
             platform,

@@ -229,6 +229,9 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     }
     if let Some(id) = &pressed {
         event["message"] = message(world, id, &act.chat, act.bot);
+        if world.messages.get(id).is_some_and(|seen| seen.private) {
+            event["message"]["flags"] = EPHEMERAL.into();
+        }
         let rows = world.messages.get(id).map(|seen| &seen.raw["components"]);
         event["message"]["components"] = rows.cloned().unwrap_or(json!([]));
     }

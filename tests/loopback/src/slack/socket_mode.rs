@@ -147,6 +147,9 @@ fn press(world: &mut World, act: &Act, id: u64, message: &str, action: &str) -> 
         "response_url": response_url(world, act, Some(message.into())),
         "actions": [{ "type": "button", "action_id": action, "text": label, "action_ts": ts(act) }],
     });
+    if let Some(thread) = &act.chat.thread {
+        press["container"]["thread_ts"] = thread.as_str().into();
+    }
     if !private {
         press["message"] =
             json!({ "ts": message_ts, "thread_ts": act.chat.thread, "blocks": blocks });

@@ -12,7 +12,7 @@ pub(super) const MAX_ENTITIES: usize = 100;
 /// Where the call has its words.
 pub(super) fn field(call: &Call) -> &'static str {
     match call.method.as_str() {
-        "sendmessage" | "editmessagetext" => "text",
+        "sendmessage" | "editmessagetext" | "editephemeralmessagetext" => "text",
         _ => "caption",
     }
 }

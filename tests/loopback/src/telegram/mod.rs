@@ -77,7 +77,9 @@ impl Dialect for Telegram {
             "setmycommands" => set_commands(world, bot, items(&call.body["commands"])),
             "sendmessage" => send(world, bot, call, None),
             "sendphoto" | "senddocument" => send_file(world, bot, call),
-            "editmessagetext" | "editmessagecaption" => edit(world, bot, call),
+            "editmessagetext" | "editmessagecaption" | "editephemeralmessagetext" => {
+                edit(world, bot, call)
+            }
             "answercallbackquery" => answer_press(world, bot, &call.body),
             _ => return error(404, "Not Found"),
         };
@@ -172,10 +174,15 @@ fn send(
     if chat.thread.as_deref() == Some("1") || !world.has_thread(chat) {
         return Err("message thread not found");
     }
+    let whisper = &call.body["ephemeral_message_parameters"];
+    let may_whisper = world.bots[bot].is_admin || whisper["callback_query_id"].is_string();
+    if !whisper.is_null() && (!may_whisper || chat.user.is_some()) {
+        return Err("not enough rights to send an ephemeral message");
+    }
     let (content, id) = (content::parse(call)?, world.number().to_string());
     let asked = (world.replied_to(chat, &call.body)).or(Err("message to be replied not found"))?;
     let seen = world.post(id.clone(), chat, bot, content, &call.body);
-    (seen.replies_to, seen.file) = (asked, file);
+    (seen.replies_to, seen.file, seen.private) = (asked, file, !whisper.is_null());
     Ok(updates::own_message(world, &id, chat, bot))
 }
 
@@ -196,9 +203,11 @@ fn send_file(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'stat
 
 fn edit(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
     let chat = call.chat.as_ref().ok_or("chat not found")?;
-    let id = id_in(&call.body["message_id"]).unwrap_or_default();
+    let ephemeral = call.body.get("ephemeral_message_id");
+    let id = id_in(ephemeral.unwrap_or(&call.body["message_id"])).unwrap_or_default();
     let seen = world
         .own_message(&id, chat, bot)
+        .filter(|seen| seen.private == ephemeral.is_some())
         .ok_or("message to edit not found")?;
     let field = content::field(call);
     match (field, &seen.file) {

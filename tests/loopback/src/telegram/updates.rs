@@ -135,6 +135,11 @@ pub(crate) fn is_monoforum(chat: &Chat) -> bool {
 }
 
 impl Server {
+    /// Makes bot 0 an administrator of its Telegram groups, which lets it write to one member at any time.
+    pub fn promote_bot(&self) {
+        self.shared.change(|world| world.bots[0].is_admin = true);
+    }
+
     /// Opens a Telegram channel.
     pub fn channel(&self) -> Chat {
         self.chat(&format!("telegram:{CHANNELS}000000000"))
@@ -177,6 +182,9 @@ pub(crate) fn migrate(world: &mut World, group: &Chat) -> Chat {
 pub(super) fn own_message(world: &World, id: &str, chat: &Chat, bot: usize) -> Value {
     let mut message = message(numeric(id).unsigned_abs(), chat, me(world, bot), now());
     let seen = world.messages.get(id);
+    if seen.is_some_and(|seen| seen.private) {
+        (message["message_id"], message["ephemeral_message_id"]) = (0.into(), numeric(id).into());
+    }
     let text = seen.map_or("deleted", |seen| &seen.text).into();
     if seen.is_some_and(|seen| seen.file.is_some()) {
         message["document"] = json!({ "file_id": id, "file_unique_id": id });

@@ -15,6 +15,8 @@ use taskbell_core::route::{Account, Target};
 use taskbell_core::settings::Declaration;
 use tokio::sync::watch;
 
+const PATIENCE: Duration = Duration::from_secs(30);
+
 thread_local! {
     /// Whether this test's adapters are behind a host.
     pub static IS_HOSTED: Cell<bool> = const { Cell::new(false) };
@@ -42,7 +44,7 @@ impl Hosted {
 
 async fn keep_sending(hosts: Hosts, sdk: Arc<dyn Adapter>) {
     loop {
-        for message in hosts.fetch(sdk.account(), Duration::from_secs(30)).await {
+        for message in hosts.fetch(sdk.account(), PATIENCE).await {
             let file = hosts.file(&message.id, |_| true).ok();
             let settlement = match send(&*sdk, &json!(message), file).await {
                 Ok(id) => json!({ "result": "sent", "messageId": id }),
@@ -136,19 +138,15 @@ impl Adapter for Hosted {
 }
 
 /// An account whose host does only what a test does for it.
-fn unattended() -> (Hosts, HostChannel, Target) {
+fn unattended(deadline: Duration) -> (Hosts, HostChannel, Target) {
     let (hosts, to) = (Hosts::default(), "irc:#ops".parse::<Target>().unwrap());
     let account = Account::new(to.platform(), Default::default());
-    (
-        hosts.clone(),
-        channel(&hosts, &account, Duration::from_secs(30)),
-        to,
-    )
+    (hosts.clone(), channel(&hosts, &account, deadline), to)
 }
 
-#[tokio::test(start_paused = true)]
+#[tokio::test]
 async fn markdown_shows_any_text_as_it_is() {
-    let (hosts, channel, to) = unattended();
+    let (hosts, channel, to) = unattended(Duration::MAX);
     let letters = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '\u{200b}', "");
     let pieces = crate::rendering::MARKUP
         .iter()
@@ -156,7 +154,11 @@ async fn markdown_shows_any_text_as_it_is() {
     for piece in pieces.filter(|piece| !piece.contains("http")) {
         for kind in [Block::Title, Block::Note, Block::Text, Block::Output] {
             let message = Message::new([kind(format!("a{piece}b {piece}c{piece} d"))]);
-            let fetching = hosts.fetch(channel.account(), Duration::from_secs(1));
+            let fetching = async {
+                let fetched = hosts.fetch(channel.account(), PATIENCE).await;
+                settle(&hosts, &fetched[0].id, json!({ "result": "sent" })).unwrap();
+                fetched
+            };
             let (_, fetched) = tokio::join!(channel.send(&to, &message, "1"), fetching);
             let shown = TextFormat::Markdown.plain(&fetched[0].markdown);
             assert_eq!(
@@ -169,16 +171,19 @@ async fn markdown_shows_any_text_as_it_is() {
     }
 }
 
-#[tokio::test(start_paused = true)]
+#[tokio::test]
 async fn what_no_host_fetched_was_not_posted_and_what_none_settled_may_have_been() {
-    let ((hosts, channel, to), message) = (unattended(), Message::plain("done"));
+    let ((hosts, channel, to), message) = (
+        unattended(Duration::from_millis(200)),
+        Message::plain("done"),
+    );
     let unfetched = channel.send(&to, &message, "1").await;
     assert!(
         matches!(unfetched, Err(SendError::Transient(_))),
         "{unfetched:?}"
     );
 
-    let fetching = hosts.fetch(channel.account(), Duration::from_secs(1));
+    let fetching = hosts.fetch(channel.account(), PATIENCE);
     let (fetched, unsettled) = tokio::join!(biased; fetching, channel.send(&to, &message, "1"));
     assert!(
         matches!(unsettled, Err(SendError::Uncertain(_))),

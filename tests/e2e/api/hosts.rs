@@ -313,9 +313,10 @@ async fn a_bots_token_reaches_its_own_account_and_no_other_of_the_same_agent() {
     declare(&bot, second, json!({})).await.ok();
     bot.get("/v1/agents/main/inbox").await.ok();
 
-    let [own, other] =
-        [(&bot, "#own"), (&api, "#other")].map(|(maker, to)| maker.create(asked_in("irc", to)));
-    let (own, other) = (own.await, other.await);
+    let for_the_agent =
+        |to| json!({ "via": "session", "requesterOrigin": { "channel": "irc", "to": to } });
+    let own = bot.create(for_the_agent("#own")).await;
+    let other = api.create(for_the_agent("#other")).await;
     bot.get(&other).await.problem(404, "not_found", "");
     assert_eq!(
         bot.get("/v1/tasks").await.ok()["tasks"]

@@ -1,7 +1,7 @@
 //! One loopback platform as a process, for tests in other languages: `loopback telegram`.
 //!
 //! It prints one line of JSON with the platform's address, its bots' tokens, some people and chats, and the address of the
-//! routes below, by which a test acts as those people. It ends when its stdin closes.
+//! routes below, by which a test acts as those people. The first of them is an admin of every group. It ends when its stdin closes.
 //!
 //! | Route | |
 //! |---|---|

@@ -96,6 +96,11 @@ pub struct User {
 }
 
 impl User {
+    /// The first person owns every group, and the others are its plain members.
+    pub(crate) fn is_admin(&self, platform: Platform) -> bool {
+        *self == Self::new(platform, 0)
+    }
+
     pub(crate) fn new(platform: Platform, number: u64) -> Self {
         let id = 700_100_200 + number;
         Self {

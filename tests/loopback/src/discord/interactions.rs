@@ -4,14 +4,21 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{INVALID_BODY, Refusal, UNKNOWN_MESSAGE, command_id, content, me, message, person};
+use super::{
+    GUILD, INVALID_BODY, Refusal, UNKNOWN_MESSAGE, channel, command_id, content, me, message,
+    person,
+};
 use crate::act::Deed;
 use crate::world::{World, length, text_in};
-use crate::{Act, Call, Chat, Form, User};
+use crate::{Act, Call, Chat, Form, Platform, User};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 const LABEL: u64 = 18;
 const EPHEMERAL: u64 = 1 << 6;
+/// Administrator, and Manage Messages.
+const AN_ADMINS: u64 = 1 << 3 | 1 << 13;
+/// View Channel, and Send Messages.
+const EVERYONES: u64 = 1 << 10 | 1 << 11;
 /// The first moment of 2015, from which Discord's ids count.
 const EPOCH: Duration = Duration::from_secs(1_420_070_400);
 
@@ -169,14 +176,35 @@ pub(super) fn answer(world: &mut World, call: &Call) -> Result<Value, Refusal> {
         .discord
         .interactions
         .insert(token.clone(), interaction);
-    Ok(answer.unwrap_or_default())
+    let receipt = (call.body["with_response"] == true)
+        .then(|| json!({ "interaction": { "id": call.ids[0] }, "resource": { "type": call.body["type"] } }));
+    Ok(answer.or(receipt).unwrap_or_default())
+}
+
+/// Without the privileged intent, a bot is shown the content only of a DM, or of a reply that mentions it.
+fn written(world: &mut World, act: &Act, text: &str, replies_to: Option<&str>) -> Value {
+    let id = world.number().to_string();
+    world.note_message(&act.chat, id.clone());
+    let mut event = message(world, &id, &act.chat, act.bot);
+    event["author"] = person(&act.user);
+    if act.chat.user.is_some() || replies_to.is_some() {
+        event["content"] = text.into();
+    }
+    if act.chat.user.is_none() {
+        event["guild_id"] = GUILD.into();
+    }
+    if let Some(original) = replies_to {
+        event["type"] = 19.into();
+        event["message_reference"] = json!({ "message_id": original, "channel_id": act.chat.id });
+        event["referenced_message"] = message(world, original, &act.chat, act.bot);
+    }
+    json!({ "t": "MESSAGE_CREATE", "d": event })
 }
 
 pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     let (kind, data, pressed) = match &act.deed {
-        Deed::Say(_) | Deed::Reply { .. } => {
-            return json!({ "t": "MESSAGE_CREATE", "d": { "channel_id": act.chat.id, "content": "" } });
-        }
+        Deed::Say(text) => return written(world, act, text, None),
+        Deed::Reply { message, text } => return written(world, act, text, Some(message.as_str())),
         Deed::Press { message, action } => (
             3,
             json!({ "custom_id": action, "component_type": 2 }),
@@ -219,13 +247,20 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     let mut event = json!({
         "id": id.to_string(), "application_id": me(world, act.bot)["id"], "type": kind, "data": data, "token": token,
         "channel_id": act.chat.id, "version": 1, "locale": "en-US", "entitlements": [], "attachment_size_limit": 1024,
-        "context": u8::from(act.chat.user.is_some()),
+        "context": u8::from(act.chat.user.is_some()), "channel": channel(&act.chat), "authorizing_integration_owners": {},
     });
     if act.chat.user.is_some() {
         event["user"] = person(&act.user);
     } else {
-        event["guild_id"] = "600000000".into();
-        event["member"] = json!({ "user": person(&act.user), "roles": [], "deaf": false, "mute": false, "flags": 0 });
+        let permissions = match act.user.is_admin(Platform::Discord) {
+            true => EVERYONES | AN_ADMINS,
+            false => EVERYONES,
+        };
+        event["guild_id"] = GUILD.into();
+        event["member"] = json!({
+            "user": person(&act.user), "roles": [], "deaf": false, "mute": false, "flags": 0,
+            "permissions": permissions.to_string(),
+        });
     }
     if let Some(id) = &pressed {
         event["message"] = message(world, id, &act.chat, act.bot);

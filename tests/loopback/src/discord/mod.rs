@@ -16,6 +16,7 @@ use crate::world::{World, id_in, items, length, text_in};
 use crate::{Act, Call, CallKind, Chat, Fault, Platform, User};
 
 const DAILY_LOGINS: u64 = 1000;
+const GUILD: &str = "600000000";
 
 /// A status, one of Discord's error codes, and its message.
 type Refusal = (u16, u32, &'static str);
@@ -80,6 +81,10 @@ impl Dialect for Discord {
             bot,
             request.body,
         );
+        if request.query.contains("with_response=true") || request.query.contains("with_response=1")
+        {
+            call.body["with_response"] = true.into();
+        }
         call.ids = segments.filter(varies).map(String::from).collect();
         call.kind = match call.method.as_str() {
             "POST channels/*/messages" => CallKind::Send,
@@ -146,9 +151,12 @@ fn error((status, code, message): Refusal) -> Response {
 fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refusal> {
     match call.method.as_str() {
         "GET users/@me" => Ok(me(world, bot)),
-        "GET oauth2/applications/@me" => {
-            Ok(json!({ "id": me(world, bot)["id"], "interactions_endpoint_url": null }))
-        }
+        "GET oauth2/applications/@me" => Ok(json!({
+            "id": me(world, bot)["id"], "name": "Bell", "description": "", "icon": null, "bot_public": true,
+            "bot_require_code_grant": false, "owner": person(&User::new(Platform::Discord, 0)), "verify_key": "",
+            "interactions_endpoint_url": null,
+        })),
+        "GET channels/*" => call.chat.as_ref().map(channel).ok_or(UNKNOWN_CHANNEL),
         "GET gateway/bot" => {
             let left = world.discord.logins_left();
             let limit = json!({ "total": DAILY_LOGINS, "remaining": left, "reset_after": 3_600_000, "max_concurrency": 1 });
@@ -170,7 +178,7 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refus
             let dm = world
                 .chat(&Chat::dm(Platform::Discord, &user).id, None)
                 .ok_or((400, 50033, "Invalid Recipient(s)"))?;
-            Ok(json!({ "id": dm.id, "type": 1, "recipients": [person(&user)] }))
+            Ok(channel(&dm))
         }
         "POST channels/*/messages" => send(world, bot, call),
         "PATCH channels/*/messages/*" => {
@@ -262,11 +270,20 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refusal> {
 
 fn me(world: &World, bot: usize) -> Value {
     let bot = &world.bots[bot].bot;
-    json!({ "id": bot.id.to_string(), "username": bot.name, "bot": true })
+    json!({ "id": bot.id.to_string(), "username": bot.name, "discriminator": "0", "avatar": null, "bot": true })
 }
 
 fn person(user: &User) -> Value {
-    json!({ "id": user.id, "username": "ada" })
+    json!({ "id": user.id, "username": "ada", "discriminator": "0", "avatar": null })
+}
+
+fn channel(chat: &Chat) -> Value {
+    match &chat.user {
+        Some(user) => json!({ "id": chat.id, "type": 1, "recipients": [person(user)] }),
+        None => {
+            json!({ "id": chat.id, "type": 0, "guild_id": GUILD, "name": "team", "position": 0 })
+        }
+    }
 }
 
 fn message(world: &World, id: &str, chat: &Chat, bot: usize) -> Value {
@@ -277,6 +294,6 @@ fn message(world: &World, id: &str, chat: &Chat, bot: usize) -> Value {
     json!({
         "id": id, "channel_id": chat.id, "author": me(world, bot), "content": content, "type": 0, "pinned": false,
         "timestamp": "2026-01-01T00:00:00Z", "tts": false, "mention_everyone": false, "mentions": [],
-        "mention_roles": [], "attachments": [], "embeds": [],
+        "mention_roles": [], "attachments": [], "embeds": [], "edited_timestamp": null,
     })
 }

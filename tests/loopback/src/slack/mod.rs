@@ -64,6 +64,13 @@ impl Dialect for Slack {
         }
         let method = request.path.strip_prefix("/api/").unwrap_or_default();
         let mut call = Call::new(method.into(), world.bot_with(token), request.body);
+        // Arguments may also come in the query, where a list is written as JSON.
+        for (name, value) in url::form_urlencoded::parse(request.query.as_bytes()) {
+            call.body[&*name] = value.into();
+        }
+        if let Ok(files) = serde_json::from_str(text_in(&call.body["files"])) {
+            call.body["files"] = files;
+        }
         call.ids
             .extend(token.starts_with(APP_TOKEN).then(|| APP_TOKEN.into()));
         call.kind = match method {
@@ -163,12 +170,20 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'sta
         "files.completeUploadExternal" => files::share(world, bot, call),
         "auth.test" => Ok(json!({
             "user": world.bots[bot].bot.name, "user_id": bot_user(world, bot), "team": "Team", "team_id": TEAM,
+            "bot_id": format!("B{}", world.bots[bot].bot.id),
             "url": format!("http://{}/", world.address),
         })),
         "apps.connections.open" => {
             let ticket = format!("ticket-secret-{}", world.number());
             world.slack.tickets.insert(ticket.clone(), bot);
             Ok(json!({ "url": format!("{}/socket/{ticket}/", world.socket_origin) }))
+        }
+        "users.info" => {
+            let id = text_in(&call.body["user"]);
+            let is_admin = User { id: id.into() }.is_admin(Platform::Slack);
+            Ok(
+                json!({ "user": { "id": id, "name": "ada", "real_name": "Ada", "is_admin": is_admin } }),
+            )
         }
         "conversations.open" => {
             let dm = world

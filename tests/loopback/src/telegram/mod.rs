@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 pub(crate) use self::updates::{is_monoforum, migrate, poll};
 use crate::http::{self, Dialect, Request};
 use crate::world::{Content, World, id_in, items, length, text_in};
-use crate::{Act, Call, CallKind, Fault, Upload};
+use crate::{Act, Call, CallKind, Fault, Platform, Upload, User};
 
 pub(crate) struct Telegram;
 
@@ -24,7 +24,12 @@ impl Dialect for Telegram {
         let mut call = Call::new(method.to_lowercase(), world.bot_with(token), request.body);
         // A form has only text, in which these are written as JSON.
         for name in [
+            "entities",
             "caption_entities",
+            "link_preview_options",
+            "ephemeral_message_parameters",
+            "offset",
+            "timeout",
             "reply_markup",
             "reply_parameters",
             "disable_notification",
@@ -73,6 +78,8 @@ impl Dialect for Telegram {
             "getwebhookinfo" => {
                 Ok(json!({ "url": "", "has_custom_certificate": false, "pending_update_count": 0 }))
             }
+            "deletewebhook" => Ok(true.into()),
+            "getchatmember" => member(call),
             "getmycommands" => Ok(world.bots[bot].commands.clone().into()),
             "setmycommands" => set_commands(world, bot, items(&call.body["commands"])),
             "sendmessage" => send(world, bot, call, None),
@@ -144,6 +151,17 @@ fn me(world: &World, bot: usize) -> Value {
     })
 }
 
+fn member(call: &Call) -> Result<Value, &'static str> {
+    call.chat.as_ref().ok_or("chat not found")?;
+    let id = id_in(&call.body["user_id"]).ok_or("invalid user_id specified")?;
+    let user = User { id };
+    let about = updates::person(&user);
+    Ok(match user.is_admin(Platform::Telegram) {
+        true => json!({ "status": "creator", "user": about, "is_anonymous": false }),
+        false => json!({ "status": "member", "user": about }),
+    })
+}
+
 fn set_commands(world: &mut World, bot: usize, commands: &[Value]) -> Result<Value, &'static str> {
     let is_valid = |command: &Value| {
         let name = text_in(&command["command"]);
@@ -187,9 +205,12 @@ fn send(
 }
 
 fn send_file(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'static str> {
-    let file = (call.upload.clone()).filter(|file| call.method == format!("send{}", file.field));
+    // The file is the field itself, or a part that the field names.
+    let field = call.method.trim_start_matches("send");
+    let part = text_in(&call.body[field]).strip_prefix("attach://");
+    let file = (call.upload.clone()).filter(|file| file.field == part.unwrap_or(field));
     let mut file = file.ok_or("there is no document in the request")?;
-    file.is_image = file.field == "photo";
+    file.is_image = field == "photo";
     match file.png_size().filter(|_| file.is_image) {
         Some((w, h)) if w + h > 10_000 || w.max(h) > 20 * w.min(h) => {
             return Err("PHOTO_INVALID_DIMENSIONS");

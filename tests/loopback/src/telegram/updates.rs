@@ -219,7 +219,7 @@ fn message(id: u64, chat: &Chat, from: Value, date: Duration) -> Value {
     message
 }
 
-fn person(user: &User) -> Value {
+pub(super) fn person(user: &User) -> Value {
     json!({ "id": numeric(&user.id), "is_bot": false, "first_name": "Ada" })
 }
 

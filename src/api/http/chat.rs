@@ -63,6 +63,18 @@ struct ChatAnswer {
     replace: bool,
     /// It is for the asker alone, where the platform can do that. With `replace`, so was the message that it replaces.
     private: bool,
+    /// What everyone may be shown in place of a private answer, where only a press can be answered in private.
+    #[serde(rename = "standIn", skip_serializing_if = "Option::is_none")]
+    stand_in: Option<StandIn>,
+}
+
+/// A line that tells nothing, with a button that asks again.
+#[derive(Serialize, ToSchema)]
+struct StandIn {
+    /// Plain text.
+    text: String,
+    /// Rows of buttons.
+    buttons: Vec<Vec<Button>>,
 }
 
 /// Answer a `/tasks` command or a button, with the access rules of the chat
@@ -75,10 +87,12 @@ async fn command(
     if let (TokenScope::Bot(_, own), None) = (caller.scope(), &command.account_id) {
         command.account_id.clone_from(own);
     }
-    let inbound = command.into_inbound(caller.registry.with_hosted_accounts().await?.settings())?;
+    let registry = caller.registry.with_hosted_accounts().await?;
+    let inbound = command.into_inbound(registry.settings())?;
     if !caller.scope().covers(&inbound.account) {
         return Err(forbidden(caller.scope()));
     }
+    let words = registry.settings().account(&inbound.account).words;
     let answer =
         despite_hang_up(async move { Ok(caller.daemon.commands.handle(inbound).await) }).await?;
     let showing = |message: Message, replace| ChatAnswer {
@@ -87,6 +101,10 @@ async fn command(
         buttons: message.buttons().to_vec(),
         replace,
         private: message.is_private(),
+        stand_in: message.stand_in(&words).map(|shown| StandIn {
+            text: shown.to_string(),
+            buttons: shown.buttons().to_vec(),
+        }),
     };
     Ok(Json(match answer {
         Reply::Post(message) => showing(message, false),

@@ -12,6 +12,7 @@ mod support;
 mod active;
 mod burst;
 mod cancel;
+mod causes;
 mod children;
 mod dump;
 mod files;
@@ -49,6 +50,7 @@ async fn main() -> ExitCode {
         ("active", async { active::measure() }.boxed_local()),
         ("burst", burst::measure().boxed_local()),
         ("run", async { run::measure() }.boxed_local()),
+        ("causes", async { causes::measure() }.boxed_local()),
         ("dump", async { dump::measure() }.boxed_local()),
         ("size", async { measure_size() }.boxed_local()),
         ("writes", writes::measure().boxed_local()),

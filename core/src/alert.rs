@@ -10,6 +10,7 @@ use crate::task::{
     self, Alert, DeliveryStatus, Ending, Finish, NewTask, NotifyPolicy, RuntimeKind, Task, Via,
     request,
 };
+use crate::text::cause::Usual;
 use crate::view::{self, Style};
 
 /// With no chat in `route`, it goes to `default_to`, or is held in view. It `is_restored` if all that
@@ -33,7 +34,13 @@ pub(crate) fn raise(db: &Db<'_>, alert: Alert, route: Origin, is_restored: bool)
         alert: Some(alert),
         ..request::assemble(new, audience, db.now)
     };
-    task::rules::end(&mut task, report, db.now, db.settings.retention);
+    task::rules::end(
+        &mut task,
+        report,
+        &Usual::default(),
+        db.now,
+        db.settings.retention,
+    );
     task.delivery_status = DeliveryStatus::Pending;
     task.restored = is_restored;
     task::sql::insert(db, &task)?;

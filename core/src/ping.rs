@@ -208,6 +208,16 @@ fn add_output(db: &Db<'_>, mut task: Task, report: Finish) -> Result<Task> {
 }
 
 fn end(db: &Db<'_>, task: Task, mut report: Finish) -> Result<Task> {
-    report.log_tail = report.log_tail.or_else(|| task.log_tail.clone());
+    // Some senders repeat all that they sent before.
+    let is_repeated = |earlier: &Text| {
+        let earlier = earlier.trim_start_matches('…');
+        report
+            .log_tail
+            .as_ref()
+            .is_some_and(|last| last.contains(earlier))
+    };
+    let earlier = task.log_tail.clone().filter(|it| !is_repeated(it));
+    let all = Text::join(earlier.into_iter().chain(report.log_tail), "\n");
+    report.log_tail = Some(all).filter(|all| !all.is_empty());
     Ok(ending::finish(db, task, report)?.0)
 }

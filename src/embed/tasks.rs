@@ -277,15 +277,12 @@ impl Watcher {
     /// The work is over and cannot report again, so a report that the ledger would refuse is mended.
     fn acceptable(&self, mut finish: Finish) -> Finish {
         let redactor = &self.registry.settings().redactor;
-        let texts = [
-            &mut finish.summary,
-            &mut finish.error,
-            &mut finish.cause,
-            &mut finish.log_tail,
-        ];
+        let texts = [&mut finish.summary, &mut finish.error, &mut finish.cause];
         for text in texts.into_iter().flatten() {
             *text = text.map(|it| redactor.redact(it)).part(0..limits::TEXT);
         }
+        finish.log_tail = (finish.log_tail)
+            .map(|tail| tail.map(|it| redactor.redact(it)).last_bytes(limits::TEXT));
         finish.terminal_outcome = finish
             .terminal_outcome
             .filter(|_| finish.status == Ending::Succeeded);

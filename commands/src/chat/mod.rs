@@ -358,6 +358,7 @@ impl Exchange<'_> {
         }
         let output = registry.tasks().log_tail(task).await.unwrap_or_default();
         if let Some(page) = page {
+            let output = view::marked_log(task, &taskbell_core::text::inert(&output));
             return view::log_page(task, &output, page, style).ok_or_else(nothing_to_read);
         }
         // A file is posted for the whole conversation.

@@ -25,24 +25,32 @@ pub(super) fn output(
     style: &Style,
 ) -> (Message, bool) {
     let output = text::inert(output);
-    let last = text::last_lines(&output, LOG_LINES);
-    let mut blocks = vec![
-        Block::Title(style.say(phrase!("logs-title", title = task.title()))),
-        if last.is_empty() {
-            Block::Text(style.say(phrase!("logs-empty")))
-        } else {
-            Block::Output(last)
-        },
-    ];
-    let message = style.message(blocks.clone());
-    if message.to_string().contains(output.trim()) {
-        return (message, false);
+    let marked = |lines| view::marked_log(task, &text::last_lines(&output, lines));
+    let message = |shown: &str, has_file: bool| {
+        let title = Block::Title(style.say(phrase!("logs-title", title = task.title())));
+        let body = match shown {
+            "" => Block::Text(style.say(phrase!("logs-empty"))),
+            _ => Block::Output(shown.into()),
+        };
+        let note = has_file.then(|| Block::Note(style.say(phrase!("logs-file-follows"))));
+        style.message([title, body].into_iter().chain(note))
+    };
+    let uncut = |shown: &str, has_file| {
+        Some(message(shown, has_file)).filter(|it| it.to_string().contains(shown.trim()))
+    };
+    let last = marked(LOG_LINES);
+    let is_all = output.trim().lines().count() <= LOG_LINES;
+    if let Some(whole) = uncut(&last, false).filter(|_| is_all) {
+        return (whole, false);
     }
-    if !takes_files {
-        return (view::with_log_button(message, task, style), false);
+    // A message that is too long loses the start of its output, which is where the evidence may be.
+    let mut counts = (1..=LOG_LINES).rev().filter(|_| task.evidence.is_some());
+    let fitting = counts.find_map(|lines| uncut(&marked(lines), takes_files));
+    let message = fitting.unwrap_or_else(|| message(&last, takes_files));
+    match takes_files {
+        true => (message, true),
+        false => (view::with_log_button(message, task, style), false),
     }
-    blocks.push(Block::Note(style.say(phrase!("logs-file-follows"))));
-    (style.message(blocks), true)
 }
 
 fn what_stopped(Cancellation { task, stops, .. }: &Cancellation, style: &Style) -> Message {

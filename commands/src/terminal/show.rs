@@ -166,7 +166,11 @@ fn describe(
         .collect();
         fields.add("Late news", lines.join("\n"));
     }
-    fields.add_if_any("Output", task.log_tail.as_ref());
+    let output = task.log_tail.as_deref().map(text::inert);
+    fields.add_if_any(
+        "Output",
+        output.map(|it| taskbell_core::view::marked_log(task, &it)),
+    );
     fields.finish()
 }
 

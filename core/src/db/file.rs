@@ -34,6 +34,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0015_groups.sql"),
     include_str!("../../migrations/0016_queues.sql"),
     include_str!("../../migrations/0017_hosts.sql"),
+    include_str!("../../migrations/0018_evidence.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -9,7 +9,8 @@ use crate::db::Db;
 use crate::notice::{self, Kind};
 use crate::registry::{Mode, Registry};
 use crate::schedule::Expectation;
-use crate::task::{self, Status, Task};
+use crate::task::{self, Effect, Ending, Finish, Status, Task};
+use crate::text::cause::Usual;
 use crate::{alert, phrase, text};
 
 /// Enough to tell the usual duration by.
@@ -91,6 +92,31 @@ pub(crate) fn ended(db: &Db<'_>, task: &Task) -> Result<()> {
         sql::save_standing(db, &mut job)?;
     }
     Ok(())
+}
+
+/// What the job of `task` printed when it last succeeded, if that can help to explain `report`.
+pub(crate) fn usual_output(db: &Db<'_>, task: &Task, report: &Finish) -> Result<Usual> {
+    // If the report corrects a success, that is the one on record.
+    let helps = report.status == Ending::Failed && task.status() != Status::Succeeded;
+    (task.job().filter(|_| helps)).map_or(Ok(Usual::default()), |job| sql::usual_output(db, job))
+}
+
+/// Remembers the `output` of a run that has succeeded, and forgets it if the run turns out not to have.
+pub(crate) fn note_output(
+    db: &Db<'_>,
+    task: &Task,
+    effect: Effect,
+    output: Option<&str>,
+) -> Result<()> {
+    let late = task.late_result().map(|late| late.status);
+    match task.job() {
+        Some(job) if effect == Effect::Correct => sql::set_usual_output(db, job, &Usual::default()),
+        Some(job) if task.went_well() || late == Some(Status::Succeeded) => {
+            let usual = Usual::of(&text::inert(output.unwrap_or_default()));
+            sql::set_usual_output(db, job, &usual)
+        }
+        _ => Ok(()),
+    }
 }
 
 fn job_of_run(db: &Db<'_>, task: &Task) -> Result<Option<JobRecord>> {

@@ -10,6 +10,7 @@ use crate::route::Target;
 use crate::schedule::Expectation;
 use crate::session;
 use crate::task::{Status, Task};
+use crate::text::cause::Usual;
 
 stored_as_json!(Expectation, Flips, WatchedRun);
 
@@ -241,6 +242,25 @@ pub(crate) fn awaiting_ping(
 ) -> Result<Option<TaskId>> {
     let sql = "SELECT task_id FROM job_history WHERE job = ?1 AND (ping = ?2 OR ?4 AND status = 'running' AND ping NOT NULL AND '' IN (ping, ?2)) AND (status = 'running' OR status = 'lost' AND (number = ?3 OR ping <> '')) ORDER BY ping = ?2 DESC, number DESC";
     db.value(sql, params![job.name, rid, job.runs, is_lenient])
+}
+
+pub(super) fn usual_output(db: &Db<'_>, job: &str) -> Result<Usual> {
+    let bytes: Option<Vec<u8>> =
+        db.value("SELECT hashes FROM usual_output WHERE job = ?1", [job])?;
+    let hashes = bytes.iter().flat_map(|bytes| bytes.as_chunks().0);
+    Ok(Usual(hashes.copied().map(u64::from_le_bytes).collect()))
+}
+
+pub(super) fn set_usual_output(db: &Db<'_>, job: &str, Usual(hashes): &Usual) -> Result<()> {
+    if hashes.is_empty() {
+        return db
+            .execute("DELETE FROM usual_output WHERE job = ?1", [job])
+            .map(drop);
+    }
+    let bytes = Vec::from_iter(hashes.iter().flat_map(|hash| hash.to_le_bytes()));
+    let sql = "INSERT INTO usual_output SELECT name, ?2 FROM jobs WHERE name = ?1
+        ON CONFLICT DO UPDATE SET hashes = ?2 WHERE hashes <> ?2";
+    db.execute(sql, params![job, bytes]).map(drop)
 }
 
 /// What pings have said since the job's last run.

@@ -138,6 +138,9 @@ pub struct Task {
     /// The last lines of its output.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub log_tail: Option<Text>,
+    /// The lines of its output that best explain its failure, the best first. A line of `…` parts those from different places.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub evidence: Option<Text>,
     /// The files that go with its result, and those that were left out.
     pub files: Option<Attachments>,
     /// The worker's or agent's token that made it.
@@ -309,6 +312,7 @@ impl Task {
 
     /// Removes all that the work itself said or made.
     pub fn withhold_output(&mut self) {
+        self.evidence = None;
         (self.progress_summary, self.log_tail, self.files) = (None, None, None);
         self.progress = None;
         if let Some(end) = self.end_mut() {

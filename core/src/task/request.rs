@@ -130,7 +130,7 @@ pub struct Finish {
     pub exit_code: Option<i32>,
     /// When it ended, if not now.
     pub ended_at: Option<Timestamp>,
-    /// The last lines of its output.
+    /// The end of its output. All of it is searched for the cause of a failure, and its last lines are kept.
     #[serde(serialize_with = "with_phrases")]
     pub log_tail: Option<Text>,
     /// How many lines of that the notice of a success should show.
@@ -190,9 +190,6 @@ impl Finish {
     }
 }
 
-/// How much of a reported log tail is searched for a cause.
-const LOG_TAIL: usize = 32 * 1024;
-
 impl Redactor {
     /// The gate for text entering the ledger: refused if too long, dropped if blank, and redacted.
     pub fn admit<T>(&self, what: &str, text: Option<T>, limit: usize) -> Result<Option<T>>
@@ -217,6 +214,11 @@ impl Redactor {
 }
 
 impl NewTask {
+    /// The job that it is a run of, if any.
+    pub fn job(&self) -> Option<&str> {
+        super::job_of(self.source_id.as_deref(), self.run_id.as_deref())
+    }
+
     /// This request as the ledger would take it: checked against the limits, tidied and redacted.
     pub fn admitted(self, redactor: &Redactor) -> Result<Self> {
         let invalid = |message: &str| Err(Error::Invalid(message.into()));
@@ -280,7 +282,7 @@ impl Finish {
             cause: redactor.admit("cause", self.cause, TEXT)?,
             log_tail: redactor
                 .admit("log tail", self.log_tail, TEXT)?
-                .map(|tail| tail.tail(LOG_TAIL)),
+                .map(|tail| tail.last_bytes(TEXT)),
             buttons: self.buttons.unwrap_or_default().admitted(redactor)?,
             left_out: redactor.admit_files(self.left_out),
             ..self

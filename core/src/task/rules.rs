@@ -9,7 +9,8 @@ use super::{
 };
 use crate::base::{Error, Result, Timestamp};
 use crate::phrase;
-use crate::text::{Phrase, Text, cause};
+use crate::text::cause::{self, Usual, evidence::GAP};
+use crate::text::{self, Phrase, Text};
 
 /// How much of a reported log tail is kept.
 const LOG_TAIL: usize = 8 * 1024;
@@ -132,7 +133,14 @@ fn effect(task: &Task, report: &Finish) -> Effect {
     }
 }
 
-pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Duration) -> Effect {
+/// `usual` is what its job printed when it last succeeded.
+pub(crate) fn end(
+    task: &mut Task,
+    report: Finish,
+    usual: &Usual,
+    now: Timestamp,
+    retention: Duration,
+) -> Effect {
     let effect = effect(task, &report);
     if effect == Effect::Nothing {
         return effect;
@@ -140,15 +148,20 @@ pub(crate) fn end(task: &mut Task, report: Finish, now: Timestamp, retention: Du
     let status = Status::from(report.status);
     let ended_at = not_before_start(task, report.ended_at.map_or(now, |at| at.min(now)));
     task.last_event_at = Some(ended_at.max(task.last_activity()));
-    if let Some(tail) = &report.log_tail {
-        task.log_tail = Some(tail.tail(LOG_TAIL));
+    let mut found = None;
+    if let Some(output) = &report.log_tail {
+        task.log_tail = Some(output.tail(LOG_TAIL));
+        (found, task.evidence) = match report.status {
+            Ending::Failed => explained(output, usual),
+            _ => (None, None),
+        };
     }
     let earlier_cleanup = task.end().and_then(|end| end.cleanup_after);
     let mut end = End {
         status,
         at: ended_at,
         cleanup_after: Some(ended_at + retention).max(earlier_cleanup),
-        cause: cause_of(&report, task.runtime),
+        cause: cause_of(&report, found, task.runtime),
         summary: report.summary,
         format: report.format,
         outcome: report.terminal_outcome,
@@ -195,8 +208,22 @@ pub fn cancelled_with(ancestor: &Task) -> Finish {
     Finish::with_error(Ending::Cancelled, why)
 }
 
-/// The cause of the ending in `report`. Work that was stopped has none: its last error is not why it ended.
-fn cause_of(report: &Finish, runtime: RuntimeKind) -> Option<Text> {
+/// The cause that a failure's `output` gives, and the evidence.
+fn explained(output: &Text, usual: &Usual) -> (Option<String>, Option<Text>) {
+    let output = output.map(text::inert);
+    let explanation = cause::explain(&output, usual);
+    let groups = (explanation.evidence.into_iter())
+        .map(|lines| Text::join(lines.into_iter().map(|at| output.part(at)), "\n"));
+    let evidence = Text::join(groups, &format!("\n{GAP}\n"));
+    (
+        explanation.cause,
+        Some(evidence).filter(|it| !it.is_empty()),
+    )
+}
+
+/// The cause of the ending in `report`, for which one may have been `found` in the output. Work that was stopped has
+/// none: its last error is not why it ended.
+fn cause_of(report: &Finish, found: Option<String>, runtime: RuntimeKind) -> Option<Text> {
     if report.status != Ending::Failed {
         return None;
     }
@@ -205,13 +232,10 @@ fn cause_of(report: &Finish, runtime: RuntimeKind) -> Option<Text> {
         .as_ref()
         .map(|cause| cause.excerpt(cause::LENGTH));
     // An agent's transcript quotes the errors of whatever it worked on.
-    let tail = report
-        .log_tail
-        .as_deref()
-        .filter(|_| runtime != RuntimeKind::Acp);
+    let found = found.filter(|_| runtime != RuntimeKind::Acp);
     given
         .or_else(|| sudden_death(report.exit_code?).map(Into::into))
-        .or_else(|| cause::explain(tail?).map(Into::into))
+        .or(found.map(Into::into))
         .or_else(|| other_signal(report.exit_code?).map(Into::into))
 }
 
@@ -335,6 +359,7 @@ mod tests {
             end(
                 &mut task,
                 Finish::new(ending),
+                &Usual::default(),
                 Timestamp::default(),
                 Duration::ZERO,
             )

@@ -61,7 +61,7 @@ record! {
     notify_policy, created_at, started_at, last_event_at, host, via, requester_origin, route, conversation, timeout_ms,
     backing, gone_since, stall_warned, imported, program, task, children, requester_user_id, mention, metadata, files,
     alert, typical_ms, made_by, gather, sibling_key, restored, worker, attempt, progress;
-    spread: phase, label, progress_summary, log_tail,
+    spread: phase, label, progress_summary, log_tail, evidence,
 }
 
 record! {
@@ -182,7 +182,7 @@ pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
 /// Saves a change of status, policy or result.
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     update!(db, task in "task_runs" by task_id:
-        delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored, attempt; spread: phase, log_tail)
+        delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored, attempt; spread: phase, log_tail, evidence)
 }
 
 /// Does nothing while the task is active.
@@ -508,6 +508,7 @@ pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -
             task.error(),
             task.progress_summary.as_ref(),
             task.log_tail.as_ref(),
+            task.evidence.as_ref(),
         ];
         text += task.task.len()
             + optional

@@ -104,6 +104,11 @@ pub fn inert(text: &str) -> String {
     strip_ansi_escapes::strip_str(spaced).replace(is_active, "")
 }
 
+/// The line of a failed program's output that says why it failed, if one surely does.
+pub fn cause_in(output: &str) -> Option<String> {
+    cause::explain(&inert(output), &cause::Usual::default()).cause
+}
+
 /// [`inert`] text on a single line.
 pub fn one_line(text: &str) -> String {
     inert(text).split_whitespace().collect::<Vec<_>>().join(" ")

@@ -264,6 +264,12 @@ impl Text {
         Self::join(["…".into(), self.part(self.len() - kept..self.len())], "")
     }
 
+    /// At most this many bytes of its end.
+    #[must_use]
+    pub fn last_bytes(&self, count: usize) -> Self {
+        self.part(self.ceil_char_boundary(self.len().saturating_sub(count))..self.len())
+    }
+
     /// Its last line that is not blank.
     pub fn last_line(&self) -> Option<Self> {
         let text = self.trim_end();

@@ -4,6 +4,7 @@ mod alert;
 mod card;
 mod digest;
 mod notice;
+mod output;
 mod phrases;
 
 use crate::base::{AccountId, TaskId, Timestamp};
@@ -22,6 +23,7 @@ pub(crate) use self::notice::{
     FRAME, afterword, caption, dated, deadline, log_refused, notice_in_context, omission,
 };
 pub use self::notice::{details, log_page, result_page, with_log_button};
+pub use self::output::{log_lines, marked_log};
 pub use self::phrases::{brood, row_text, standing, status_name, usually};
 pub(crate) use self::phrases::{
     facts, gist, headline, icon_of, outcome_line, runtime, title, why_it_failed,

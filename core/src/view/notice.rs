@@ -83,7 +83,6 @@ fn counting_files<'a>(
     }
 }
 
-const OUTPUT_LINES: usize = 10;
 const ALSO_CANCELLED: usize = 600;
 /// A notice that goes later than this after its task's end says when that was.
 const PROMPT: Duration = Duration::from_mins(2);
@@ -240,6 +239,7 @@ fn compose(
     let mut blocks = vec![Block::Title(format!("{icon} {}", name(task, style)))];
     blocks.extend(change.map(|it| Block::Text(style.say(it))));
     blocks.extend(body.into_iter().filter(|_| style.is_detailed()));
+    let after_body = blocks.len();
     blocks.extend(left_out(task, style).filter(|_| style.is_detailed() && kind.is_owed()));
     blocks.extend(digest::list(&Vec::from_iter(&background.troubled), style));
     if !background.also_cancelled.is_empty() {
@@ -260,6 +260,10 @@ fn compose(
             .iter()
             .map(|tally| digest::total(tally, style)),
     );
+    if style.is_detailed() && late.is_none() && kind != Kind::Stall {
+        let output = super::output::of_failure(task, &blocks, style);
+        blocks.splice(after_body..after_body, output);
+    }
 
     let id = task.task_id.short();
     let is_cut = blocks.iter().map(Block::weight).sum::<usize>() > style.room();
@@ -319,7 +323,7 @@ fn worded<'a>(
         .collect()
 }
 
-/// What an ended task has to show. Progress is never passed off as a result.
+/// What an ended task has to show, but for a failure's output. Progress is never passed off as a result.
 fn result(task: &Task, style: &Style) -> Vec<Block> {
     let mut blocks = prose(task, style);
     match &task.log_tail.as_ref().map(|it| style.word(it)) {
@@ -332,29 +336,13 @@ fn result(task: &Task, style: &Style) -> Vec<Block> {
             blocks.retain(|block| shown.lines().all(|line| line.trim() != block.text()));
             blocks.push(Block::Output(shown));
         }
-        Some(output) => blocks.push(Block::Output(unexplained(task, output))),
+        Some(_) => {}
         None if task.status() != Status::Succeeded && task.terminal_summary().is_none() => {
             blocks.extend(last_progress(task, style).map(Block::Text))
         }
         None => {}
     }
     blocks
-}
-
-/// The end of a failure's output, less the lines that its cause quotes. A cause may be wrong, so it never takes their place.
-fn unexplained(task: &Task, output: &str) -> String {
-    let cause = task.cause().map(Text::as_str).unwrap_or_default();
-    let quoted = cause
-        .rsplit_once(" (")
-        .map_or(cause, |(what, _place)| what)
-        .trim_end_matches('…');
-    let is_quoted = |line: &str| {
-        let line = text::one_line(line);
-        !quoted.is_empty()
-            && (line.contains(quoted) || line.len() > quoted.len() / 4 && quoted.starts_with(&line))
-    };
-    let last = text::last_lines(output, tail_lines(task).map_or(OUTPUT_LINES, usize::from));
-    Vec::from_iter(last.lines().filter(|line| !is_quoted(line))).join("\n")
 }
 
 /// A caption has far less room than a message.

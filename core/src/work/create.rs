@@ -8,7 +8,7 @@ use crate::job::{self, JobRecord};
 use crate::reach::Token;
 use crate::route::SessionKey;
 use crate::schedule::Expectation;
-use crate::task::{self, Audience, Finish, NewTask, NotifyPolicy, Task, audience, job_of, request};
+use crate::task::{self, Audience, Finish, NewTask, NotifyPolicy, Task, audience, request};
 use crate::{notice, session};
 
 impl TaskService<'_> {
@@ -99,8 +99,7 @@ impl Lineage {
             .as_deref()
             .map(|flow| flow::sql::find(db, flow))
             .transpose()?;
-        let name = job_of(new.source_id.as_deref(), new.run_id.as_deref());
-        let job = name
+        let job = (new.job())
             .map(|name| job::service::get_or_new(db, name))
             .transpose()?;
         let of_job = || {

@@ -166,7 +166,9 @@ fn cancel_one(db: &Db<'_>, task: Task, report: Finish, teller: Option<&Task>) ->
 /// Every ending goes through here.
 fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>) -> Result<Task> {
     let was_waiting = task.waiting_on().is_some();
-    let effect = task::rules::end(&mut task, report, db.now, db.settings.retention);
+    let usual = job::runs::usual_output(db, &task, &report)?;
+    let output = task.job().and_then(|_| report.log_tail.clone());
+    let effect = task::rules::end(&mut task, report, &usual, db.now, db.settings.retention);
     if effect != Effect::Nothing {
         // Before the run is counted, or it would pass for the job's last success.
         if task.job().is_some() && task.went_well() && task::rules::is_announced(&task) {
@@ -174,6 +176,7 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
             task::rules::share_trouble(&mut task, &descendants);
         }
         job::runs::ended(db, &task)?;
+        job::runs::note_output(db, &task, effect, output.as_deref())?;
     }
     match effect {
         Effect::Nothing => return Ok(task),

@@ -147,13 +147,13 @@ async fn take(api: &Context, path: &str, options: Options, body: Chunks) -> Resu
     if !body.is_empty() {
         let (registry, body) = (api.ledger.clone(), body.clone());
         let text = move || {
-            tail::readable(
+            tail::searchable(
                 &body,
                 body.len() == BODY_LIMIT,
                 &registry.settings().redactor,
             )
         };
-        ping.log = Some(unblock(text).await);
+        ping.log = Some(unblock(text).await.into());
     }
     let pinged = jobs.ping(&job, ping).await.map_err(refusal)?;
     let early = pinged.early_output.map(|early| early + "\n");

@@ -103,7 +103,7 @@ impl Transcript {
         finish.log_tail = Some(if is_explained && finish.status != Ending::Succeeded {
             self.lead_up_to(finish.error.as_deref().unwrap_or_default(), &redactor)
         } else {
-            self.log.tail()
+            self.log.long_tail()
         });
         finish
     }

@@ -1,6 +1,6 @@
 //! The end of some output, as text.
 
-use taskbell_core::{Redactor, Text, phrase, text};
+use taskbell_core::{Redactor, Text, limits, phrase, text};
 
 use super::screen;
 
@@ -57,6 +57,13 @@ pub fn readable(mut end: &[u8], is_cut: bool, redactor: &Redactor) -> String {
         }
         end = &end[..end.len() - WINDOW / 2];
     }
+}
+
+/// As [`readable`], but reaching as far back as a failure is searched for its cause.
+pub fn searchable(end: &[u8], is_cut: bool, redactor: &Redactor) -> Text {
+    let all = Some(all_readable(end, is_cut, redactor)).filter(|all| !all.trim().is_empty());
+    let shown = all.unwrap_or_else(|| readable(end, is_cut, redactor));
+    Text::from(shown.trim_end()).last_bytes(limits::TEXT)
 }
 
 /// As [`readable`], for all of `output`.

@@ -93,7 +93,12 @@ impl Job {
             _ => conclude(status),
         };
         finish.cause = finish.cause.or_else(|| memory.explain(exit.code()));
-        let mut tail = job.output.tail();
+        // What a job prints when it succeeds tells what is no cause when it fails.
+        let mut tail = match finish.status {
+            Ending::Failed => job.output.long_tail(),
+            Ending::Succeeded if recording.is_of_a_job() => job.output.long_tail(),
+            _ => job.output.tail(),
+        };
         if tail.is_empty() && finish.status != Ending::Succeeded {
             // The log reaches further back than memory does.
             tail = recording.logged_tail(false).await.unwrap_or_default();

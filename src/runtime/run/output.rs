@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use regex_lite::Regex;
 use taskbell_core::text::Held;
-use taskbell_core::{Redactor, Text, text};
+use taskbell_core::{Redactor, Text, limits, text};
 
 use crate::runtime::os::{Session, Terminal};
 use crate::runtime::process::logs::LogWriter;
@@ -166,6 +166,14 @@ impl Output {
     pub fn tail(&self) -> Text {
         self.settle();
         self.kept().tail()
+    }
+
+    /// As much of that as a failure is searched for its cause.
+    pub fn long_tail(&self) -> Text {
+        self.settle();
+        let kept = &mut *self.kept();
+        let end = tail::searchable(kept.end.make_contiguous(), kept.is_cut, &kept.redactor);
+        kept.after_earlier(end).last_bytes(limits::TEXT)
     }
 }
 

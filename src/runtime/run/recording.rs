@@ -239,6 +239,10 @@ impl<'a> Recording<'a> {
         let (id, redactor) = (self.id.clone(), self.redactor().clone());
         unblock(move || logs.tail(&id, is_growing, &redactor)).await
     }
+
+    pub fn is_of_a_job(&self) -> bool {
+        self.new.job().is_some()
+    }
 }
 
 /// A job shorter than this costs no write between its start and its end.

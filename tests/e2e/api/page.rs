@@ -128,6 +128,19 @@ async fn an_action_is_taken_only_from_the_page_itself() {
 }
 
 #[tokio::test]
+async fn the_evidence_is_marked_in_the_log() {
+    let home = Home::new("");
+    let (_daemon, api) = start(&home);
+    let script = "echo begin; echo 'error: no <b>'; echo end; exit 1";
+    home.run(&["run", "--job", "build", "--", "sh", "-c", script]);
+    let page = signed_in(&api, &home.ok(&["web"])).await;
+    let answer = page(Method::GET, "/tasks/build").send().await.unwrap();
+    let text = answer.text().await.unwrap();
+    let log = "<pre>begin\n<mark>error: no &#60;b&#62;</mark>\nend</pre>";
+    assert!(text.contains(log), "{text}");
+}
+
+#[tokio::test]
 async fn a_log_is_redacted_and_plain_text() {
     let home = Home::new("");
     let (_daemon, api) = start(&home);

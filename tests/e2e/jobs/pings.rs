@@ -142,6 +142,30 @@ async fn output_that_comes_with_no_start_goes_to_the_next_run_alone() {
 }
 
 #[tokio::test]
+async fn a_failure_is_explained_from_far_back_in_its_body_or_from_an_earlier_ping() {
+    let (server, home, dm) = reporting(&format!("[jobs.old]\nuuid = \"{UUID}\"\n"));
+    let _daemon = home.serve();
+    let api = Api::of(&home);
+    let notes = "  a note on the error above\n".repeat(2000);
+    let body = format!("a.c:3:1: error: no tax\n{notes}");
+    ping(&api, Method::POST, &format!("{UUID}/fail"), &body).await;
+    server.wait_for_text(&dm, "error: no tax").await;
+
+    for (signal, body) in [
+        ("start", ""),
+        ("log", "fatal: no upstream"),
+        ("fail", "bye"),
+    ] {
+        ping(&api, Method::POST, &format!("{UUID}/{signal}"), body).await;
+    }
+    let task = home.json(&["tasks", "list"])["tasks"][0].take();
+    assert_eq!(task["cause"], "fatal: no upstream");
+    let id = task["taskId"].as_str().unwrap();
+    server.act(dm.command(&format!("logs {id}")));
+    server.wait_for_text(&dm, "» fatal: no upstream").await;
+}
+
+#[tokio::test]
 async fn a_job_that_floods_is_limited_and_no_other_is() {
     let (_server, home, _) = reporting("");
     let _daemon = home.serve();

@@ -29,6 +29,24 @@ fn a_failure_is_titled_by_its_script_and_listed_with_its_cause() {
 }
 
 #[test]
+fn evidence_is_found_far_back_in_the_log_and_never_in_what_the_job_always_prints() {
+    let home = Home::new("");
+    let script = |middle| {
+        format!(
+            "echo 'FAIL: flaky'; echo 'ok 1'; {middle}; seq -f 'ok %g - a test that passed' 4000"
+        )
+    };
+    home.ran(&["--job", "ci"], &script("true"));
+    let failing = script("echo 'FAIL: test_tax'") + "; echo '1 failed'; exit 1";
+    assert_eq!(home.ran(&[], &failing)["cause"], "FAIL: flaky");
+    let task = home.ran(&["--job", "ci"], &failing);
+    assert_eq!(task["cause"], "FAIL: test_tax");
+    assert_eq!(task["evidence"], "FAIL: test_tax");
+    let shown = home.ok(&["tasks", "show", "ci"]);
+    assert!(shown.contains("Output:     » FAIL: test_tax\n"), "{shown}");
+}
+
+#[test]
 fn a_pattern_picks_the_summary_from_the_whole_output() {
     let home = Home::new("");
     let script =

@@ -157,7 +157,9 @@ pub async fn task(caller: Caller, Path(task): Path<String>) -> Shown {
     (filter.parent_task_id, filter.limit) = (Some(task.task_id.to_string()), Some(CHILDREN));
     shown(&TaskPage {
         at: Look::of(&caller.registry),
-        log: tasks.log_tail(&task).await.filter(|log| !log.is_empty()),
+        log: (tasks.log_tail(&task).await)
+            .map(|log| text::inert(&log))
+            .filter(|log| !log.is_empty()),
         children: tasks.list(filter).await?.tasks,
         question: question.filter(Question::is_open),
         deliveries,

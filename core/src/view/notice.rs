@@ -298,9 +298,8 @@ fn turn(task: &Task, kind: Kind, background: &Background) -> Option<Phrase> {
 }
 
 fn prose(task: &Task, style: &Style) -> Vec<Block> {
-    let why = task.cause().into_iter().chain(phrases::error(task));
     worded(
-        why,
+        super::output::why(task, style),
         task.terminal_summary(),
         task.end().and_then(|end| end.format),
         style,
@@ -308,19 +307,18 @@ fn prose(task: &Task, style: &Style) -> Vec<Block> {
 }
 
 fn late_prose(late: &LateResult, style: &Style) -> Vec<Block> {
-    worded(late.error.iter(), late.summary.as_ref(), late.format, style)
+    let why = late.error.iter().map(|it| style.word(it));
+    worded(why, late.summary.as_ref(), late.format, style)
 }
 
-fn worded<'a>(
-    why: impl Iterator<Item = &'a Text>,
+fn worded(
+    why: impl IntoIterator<Item = String>,
     summary: Option<&Text>,
     format: Option<TextFormat>,
     style: &Style,
 ) -> Vec<Block> {
     let summary = summary.map(|it| format.unwrap_or_default().block(style.word(it)));
-    why.map(|it| Block::Text(style.word(it)))
-        .chain(summary)
-        .collect()
+    why.into_iter().map(Block::Text).chain(summary).collect()
 }
 
 /// What an ended task has to show, but for a failure's output. Progress is never passed off as a result.

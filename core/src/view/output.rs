@@ -1,6 +1,6 @@
-//! A failed task's output, with the lines that explain the failure.
+//! What explains a failure: its cause, its error and its output, each said once.
 
-use super::Style;
+use super::{Style, phrases};
 use crate::message::Block;
 use crate::task::{Status, Task};
 use crate::text::Text;
@@ -19,6 +19,24 @@ const LEAST: Room = Room {
     weight: 600,
 };
 
+/// Its cause and its error. A client may report one exception as both, and a job may fail as its step did.
+pub(super) fn why(task: &Task, style: &Style) -> Vec<String> {
+    let error = phrases::error(task).map(|it| style.word(it));
+    let Some(cause) = task.cause() else {
+        return Vec::from_iter(error);
+    };
+    // The summary names the step too.
+    let is_a_steps = task.children.is_some()
+        && (task.terminal_summary()).is_some_and(|summary| summary.contains(cause.as_str()));
+    let cause = style.word(cause);
+    let mut why = match error {
+        Some(error) => evidence::with_error(cause.clone(), &error),
+        None => vec![cause.clone()],
+    };
+    why.retain(|it| !(is_a_steps && *it == cause));
+    why
+}
+
 /// The evidence and the last lines of a task that did not succeed, in the room that the `others` of its notice leave.
 pub(super) fn of_failure(task: &Task, others: &[Block], style: &Style) -> Option<Block> {
     let output = (task.log_tail.as_ref()).filter(|_| task.status() != Status::Succeeded)?;
@@ -34,11 +52,16 @@ pub(super) fn of_failure(task: &Task, others: &[Block], style: &Style) -> Option
     let word = |text: Option<&Text>| {
         crate::text::inert(&text.map(|it| style.word(it)).unwrap_or_default())
     };
+    let (cause, error) = (word(task.cause()), word(phrases::error(task)));
+    // A step's line in the summary ends in its cause.
+    let of_steps = word(task.terminal_summary().filter(|_| task.children.is_some()));
+    let said = [&cause, &error, &of_steps].map(|it| it.lines().take(NOTICE_LINES));
+    let said = Vec::from_iter(said.into_iter().flatten());
     Some(Block::Output(evidence::with_tail(
         &word(task.evidence.as_ref()),
         &word(Some(output)),
         asked_for.unwrap_or(LAST_LINES),
-        &[&word(task.cause())],
+        &said,
         &room,
     )))
 }

@@ -262,3 +262,78 @@ async fn a_log_has_the_evidence_marked_in_its_place_or_above_its_start() {
         "» error: no tax\n  …\n  end"
     );
 }
+
+#[tokio::test]
+async fn an_exception_that_a_client_reports_is_said_once() {
+    let long = format!("QuotaError: used up {}", "by a job ".repeat(50));
+    for (exception, error, cause) in [
+        ("QuotaError: used up", "QuotaError: used up", None),
+        ("shop.QuotaError: used up", "QuotaError: used up", None),
+        ("QuotaError: used up", "used up", None),
+        (
+            "QuotaError: used up",
+            "Gave in after QuotaError: used up",
+            None,
+        ),
+        (
+            "QuotaError: used up",
+            "QuotaError: used up",
+            Some("QuotaError: used up (bot.py:12)"),
+        ),
+        (
+            "QuotaError: used up\nask Ann",
+            "QuotaError: used up\nask Ann",
+            None,
+        ),
+        (&long, &long, None),
+    ] {
+        let mut world = World::new();
+        let mut report = Finish::with_error(Ending::Failed, error);
+        let frames =
+            "Traceback (most recent call last):\n  File \"bot.py\", line 12, in render\n    draw()";
+        report.log_tail = Some(format!("{frames}\n{exception}").into());
+        report.cause = cause.map(Into::into);
+        let id = world.add(job("render", DM)).await;
+        world.tasks().finish(&id, report).await.unwrap();
+        let notice = only(world.send().await).text;
+        for words in error
+            .lines()
+            .map(str::trim)
+            .chain(["used up", "(bot.py:12)", "draw()"])
+        {
+            assert_eq!(notice.matches(words).count(), 1, "{words}: {notice}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_job_that_fails_as_its_step_did_gives_the_cause_once_with_the_steps_name() {
+    for (own, count) in [
+        ("", 0),
+        ("\nstill here\nso far\nand now\nKeyError: 'to'", 1),
+    ] {
+        let mut world = World::new();
+        let nightly = task(RuntimeKind::Cron, "nightly").to(DM);
+        let nightly = world.add(nightly.notifying(NotifyPolicy::DoneOnly)).await;
+        let output = "fatal: no upstream to push to";
+        run(
+            &world,
+            task(Cli, "push").under(&nightly),
+            Ending::Failed,
+            output,
+        )
+        .await;
+        let mut report = Finish::new(Ending::Failed);
+        report.log_tail = Some(format!("{output}{own}").into());
+        world.tasks().finish(&nightly, report).await.unwrap();
+        let notice = only(world.send_for(3).await).text;
+        assert_eq!(notice.matches(output).count(), 1, "{notice}");
+        assert!(
+            notice
+                .lines()
+                .any(|it| it.contains("push") && it.ends_with(output) && it != output),
+            "{notice}"
+        );
+        assert_eq!(notice.matches("KeyError").count(), count, "{notice}");
+    }
+}

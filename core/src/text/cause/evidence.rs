@@ -78,8 +78,32 @@ fn is_routine(line: &str, lines: &[&str]) -> bool {
         >= 4
 }
 
+/// `cause`, and what `error` adds to it. An error of one line that quotes the cause takes its place.
+pub(crate) fn with_error(cause: String, error: &str) -> Vec<String> {
+    let (what, _) = parted(&cause);
+    let (error, place) = (error.trim(), &cause[what.len()..]);
+    if !error.contains('\n') && one_line(error).contains(what.trim_end_matches(GAP)) {
+        let place = if error.contains(place) { "" } else { place };
+        return vec![format!("{error}{place}")];
+    }
+    let rest = error
+        .lines()
+        .filter(|line| line.is_empty() || !cause.contains(&one_line(line)));
+    let rest = Vec::from_iter(rest.filter_map(|line| unsaid(line, &[&cause]))).join("\n");
+    vec![cause, rest]
+}
+
+/// The words of a cause, and its file and line.
+fn parted(cause: &str) -> (&str, Option<(&str, &str)>) {
+    let parts = cause.rsplit_once(" (").and_then(|(what, place)| {
+        let (file, line) = place.strip_suffix(')')?.rsplit_once(':')?;
+        line.parse::<u32>().ok().map(|_| (what, Some((file, line))))
+    });
+    parts.unwrap_or((cause, None))
+}
+
 /// What `line` adds to what has been `said`, such as a cause that quotes it.
-pub(crate) fn unsaid(line: &str, said: &[&str]) -> Option<String> {
+fn unsaid(line: &str, said: &[&str]) -> Option<String> {
     /// A shorter line may be part of another by chance.
     const TELLING: usize = 12;
     let words = one_line(unstamped(line));
@@ -89,13 +113,10 @@ pub(crate) fn unsaid(line: &str, said: &[&str]) -> Option<String> {
         .map(|said| one_line(said))
         .filter(|said| !said.is_empty())
     {
-        let placed = said
-            .rsplit_once(" (")
-            .and_then(|(what, place)| Some((what, place.strip_suffix(')')?.rsplit_once(':')?)));
-        let what = placed.map_or(&*said, |(what, _)| what);
+        let (what, place) = parted(&said);
         // Another file may have the same fault.
         let is_elsewhere = |before: &str| {
-            placed.is_some_and(|(_, (file, line))| {
+            place.is_some_and(|(file, line)| {
                 before.contains('.') && !(before.contains(file) && before.contains(line))
             })
         };

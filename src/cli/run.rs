@@ -4,16 +4,18 @@ use std::process::ExitCode;
 
 use taskbell_commands::terminal::{AttachFlags, ExpectFlags, TASK_ID_VAR, TaskFlags};
 use taskbell_core::schedule::Schedule;
-use taskbell_core::{Error, NewTask, RuntimeKind, TaskId};
+use taskbell_core::{Error, NewTask, NotifyPolicy, RuntimeKind, TaskId};
 use tempfile::TempDir;
 
 use super::Globals;
-use crate::config::{Config, JobConfig, Paths};
+use crate::config::{Config, JobConfig, Paths, variable};
 use crate::runtime::app::{App, load_config};
 use crate::runtime::os::{self, Signals};
 use crate::runtime::process::{self, Work};
 use crate::runtime::run::{self, Job, Recording, SummaryOptions, SummaryPicker, detach};
 use crate::runtime::warn;
+
+const SESSION_VAR: &str = "TASKBELL_SESSION";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,6 +75,7 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     if args.expect.is_some() {
         args.task.runtime.get_or_insert(RuntimeKind::Cron);
     }
+    adopt_session(&mut args.task);
     let mut new = run::describe(args.task, &command, &app.config.settings.redactor);
     let unwatched = |error: &Error| {
         warn(format_args!(
@@ -100,6 +103,27 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
 
     drop(stand_in);
     Ok(exit.pass_on())
+}
+
+/// In an agent's shell, work that names no audience and has no parent is that session's, and its end is told there.
+fn adopt_session(flags: &mut TaskFlags) {
+    let has_parent = flags.parent.is_some() || !variable(TASK_ID_VAR).is_empty();
+    let session = variable(SESSION_VAR);
+    if session.is_empty()
+        || has_parent
+        || flags.to.is_some()
+        || flags.session.is_some()
+        || flags.flow.is_some()
+    {
+        return;
+    }
+    match session.parse() {
+        Ok(key) => {
+            flags.session = Some(key);
+            flags.notify.get_or_insert(NotifyPolicy::DoneOnly);
+        }
+        Err(error) => warn(format_args!("{SESSION_VAR} is ignored: {error}")),
+    }
 }
 
 /// The flags, or else the keys of the configured job that this is a run of.

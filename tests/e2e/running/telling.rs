@@ -139,3 +139,34 @@ fn a_kill_is_explained_with_the_peak_memory() {
         assert!((64..128).contains(&mib), "{task}");
     }
 }
+
+#[test]
+fn in_an_agents_shell_a_run_is_that_sessions_unless_it_names_a_chat() {
+    const SESSION: &str = "agent:main:telegram:group:-100:topic:5";
+    let home = Home::new("");
+    let ran = |session: &str, flags: &[&str]| {
+        let mut command = home.script(flags, "true");
+        assert!(
+            command
+                .env("TASKBELL_SESSION", session)
+                .status()
+                .unwrap()
+                .success()
+        );
+        home.newest_task()
+    };
+    let task = ran(SESSION, &[]);
+    assert_eq!(
+        [
+            &task["ownerKey"],
+            &task["notifyPolicy"],
+            &task["route"]["to"]
+        ],
+        [SESSION, "done_only", "telegram:-100:topic:5"]
+    );
+    assert_eq!(
+        ran(SESSION, &["--to", "telegram:7"])["ownerKey"],
+        "agent:main:telegram:direct:7"
+    );
+    assert_eq!(ran("no key", &[])["ownerKey"], "");
+}

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use super::ending::{self, Cancelled};
 use super::{Cancellation, StoppedTask, TaskService, sql};
-use crate::base::{Error, Result, TaskId};
+use crate::base::{Error, Result};
 use crate::flow::{self, FlowDetail, FlowService};
 use crate::registry::Registry;
 use crate::task::{self, Backing, Lookup, Stop, Task};
@@ -102,20 +101,22 @@ pub(crate) fn stop_all(
 ) -> impl Future<Output = Result<Vec<StoppedTask>>> + use<> {
     let registry = registry.clone();
     let all = tokio::spawn(async move {
-        let mut stopping: Vec<(TaskId, JoinHandle<Stop>)> = Vec::new();
+        let (mut stops, mut stopping) = (Vec::new(), Vec::new());
         let begin = |task: Task| {
-            stopping.push((
-                task.task_id.clone(),
-                tokio::spawn(stop(registry.clone(), task)),
-            ))
+            if let Some(handle) = task.handle().cloned()
+                && let Some(runtime) = registry.runtime_of(&handle)
+            {
+                let stop = tokio::spawn(async move { runtime.stop(&handle.work).await });
+                stopping.push((stops.len(), stop));
+            }
+            let (stop, task_id) = (left_running(&task), task.task_id);
+            stops.push(StoppedTask { task_id, stop });
         };
         let committed = see_through(&registry, cancelled, begin).await;
-        let mut stops = Vec::new();
-        for (task_id, stop) in stopping {
-            let stop = stop.await.unwrap_or_else(|error| {
+        for (place, stop) in stopping {
+            stops[place].stop = stop.await.unwrap_or_else(|error| {
                 Stop::not_done(phrase!("stored-stop-failed", error = error.to_string()))
             });
-            stops.push(StoppedTask { task_id, stop });
         }
         committed.map(|()| stops)
     });
@@ -135,20 +136,12 @@ pub(crate) async fn resume_abandoned(registry: &Registry) -> Result<()> {
     Ok(())
 }
 
-async fn stop(registry: Registry, task: Task) -> Stop {
-    Stop::not_done(match (task.handle(), &task.backing) {
-        (Some(handle), _) => match registry.runtime_of(handle) {
-            Some(runtime) => return runtime.stop(&handle.work).await,
-            None => {
-                phrase!("stored-stop-elsewhere")
-            }
-        },
-        (_, Some(Backing::Lease { .. })) => {
-            phrase!("stored-stop-at-heartbeat")
-        }
-        (_, Some(Backing::ChildSession)) => {
-            phrase!("stored-stop-session")
-        }
+/// What becomes of a task's work if no runtime here can stop it.
+fn left_running(task: &Task) -> Stop {
+    Stop::not_done(match &task.backing {
+        _ if task.handle().is_some() => phrase!("stored-stop-elsewhere"),
+        Some(Backing::Lease { .. }) => phrase!("stored-stop-at-heartbeat"),
+        Some(Backing::ChildSession) => phrase!("stored-stop-session"),
         _ => phrase!("stored-stop-nothing"),
     })
 }

@@ -12,7 +12,9 @@ use crate::config::{Config, JobConfig, Paths, variable};
 use crate::runtime::app::{App, load_config};
 use crate::runtime::os::{self, Signals};
 use crate::runtime::process::{self, Work};
-use crate::runtime::run::{self, Job, Recording, SummaryOptions, SummaryPicker, detach};
+use crate::runtime::run::{
+    self, GroupSignals, Job, Recording, SummaryOptions, SummaryPicker, detach,
+};
 use crate::runtime::warn;
 
 const SESSION_VAR: &str = "TASKBELL_SESSION";
@@ -89,15 +91,30 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     if app.config.is_stand_in {
         assume_default_to(&mut new);
     }
-    let recording = Recording::begin(&app, id, new, work)
-        .await?
-        .attaching(attach);
+    // That starts a process, while the ledger's thread is at work.
+    let watching = async { GroupSignals::new() };
+    let (recording, group_signals) =
+        tokio::join!(biased; Recording::begin(&app, id, new, work), watching);
+    let recording = recording?.attaching(attach);
     if args.detach {
         detach::release(recording.id())?;
     }
     let exit = match followed {
-        Some(process) => run::follow(process, &recording, signals).await?,
-        None => Job::run(&command, &args.unset, summary_options, &recording, signals).await?,
+        Some(process) => {
+            drop(group_signals);
+            run::follow(process, &recording, signals).await?
+        }
+        None => {
+            Job::run(
+                &command,
+                &args.unset,
+                summary_options,
+                &recording,
+                signals,
+                group_signals,
+            )
+            .await?
+        }
     };
     recording.close().await;
 

@@ -23,6 +23,14 @@ pub fn read<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> serde_json::Result<T
 /// - A value that is nested more than 100 deep becomes a string that holds its JSON.
 /// - A byte order mark is dropped.
 pub fn mended(json: &[u8]) -> Cow<'_, str> {
+    // Every row of a list has JSON that is too short to be deep, and has no escape.
+    if let Ok(text) = str::from_utf8(json)
+        && text.len() <= 2 * READABLE_DEPTH
+        && text.is_ascii()
+        && !text.contains('\\')
+    {
+        return text.into();
+    }
     let text = String::from_utf8_lossy(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json));
     let repairs = repairs(&text);
     if repairs.is_empty() {

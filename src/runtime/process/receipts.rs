@@ -126,14 +126,14 @@ impl Receipts {
         self.dir.join(format!("{task}.{WAITING}"))
     }
 
-    /// One sync, after the rename: on a journalling file system that makes the name as durable as the content.
-    pub fn write(&self, task: &TaskId, receipt: &Receipt) -> std::io::Result<()> {
+    /// Returns the file, for the caller to sync. On a journalling file system that makes its name durable too.
+    pub fn write(&self, task: &TaskId, receipt: &Receipt) -> std::io::Result<File> {
         let (path, draft) = (self.path(task), self.path(task).with_extension("draft"));
         let write = || {
             let mut file = super::open_private(&draft, File::options().write(true))?;
             file.write_all(&serde_json::to_vec(receipt)?)?;
             std::fs::rename(&draft, path)?;
-            file.sync_all()
+            Ok(file)
         };
         write().inspect_err(|_| drop(std::fs::remove_file(&draft)))
     }
@@ -181,7 +181,7 @@ impl Receipts {
         }
         receipt.finish.file_follows = receipt.files.len() == 1;
         let (receipts, task) = (self.clone(), task.clone());
-        if let Err(error) = unblock(move || receipts.write(&task, &receipt)).await {
+        if let Err(error) = unblock(move || receipts.write(&task, &receipt)?.sync_all()).await {
             tracing::warn!("the files stay where they are until the result is recorded: {error}");
         }
     }

@@ -60,6 +60,7 @@ impl Job {
         summary_options: SummaryOptions,
         recording: &Recording<'_>,
         signals: Signals,
+        group_signals: GroupSignals,
     ) -> io::Result<Exit> {
         let mut command = Command::new(words.first().cloned().unwrap_or_default());
         command.args(words.iter().skip(1));
@@ -70,7 +71,7 @@ impl Job {
         let memory = MemoryWatch::start();
         let output = Output::new(Some(recording.log()), recording.redactor())
             .picking(summary_options.picker);
-        let mut job = match Self::start(command, output) {
+        let mut job = match Self::start(command, output, group_signals) {
             Ok(job) => job,
             Err(error) => {
                 let (exit, finish) = not_started(words, recording.redactor(), &error);
@@ -145,7 +146,11 @@ impl Job {
         })
     }
 
-    fn start(mut command: Command, output: Output) -> io::Result<Self> {
+    fn start(
+        mut command: Command,
+        output: Output,
+        group_signals: GroupSignals,
+    ) -> io::Result<Self> {
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
         let is_shared = is_same_file(&stdout, &stderr)?;
@@ -164,7 +169,7 @@ impl Job {
         let (job_alive, alive) = io::pipe()?;
         let job_alive = Arc::new(job_alive);
         os::adopt_orphans();
-        let group_signals = GroupSignals::new();
+        let group_signals = group_signals.cleared();
         let child = Child::spawn(command, Session::Shared)?;
         // If this fails, their other ends only close later.
         let _ = os::release_inherited();

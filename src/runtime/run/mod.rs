@@ -16,6 +16,7 @@ pub use self::output::SummaryPicker;
 #[cfg(feature = "acp")]
 pub use self::output::{Output, Stream};
 pub use self::recording::Recording;
+pub use self::signals::GroupSignals;
 use crate::runtime::os;
 
 /// How the wrapper should end.

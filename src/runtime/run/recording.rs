@@ -453,16 +453,18 @@ impl Recording<'_> {
             files: gathered.files,
         };
         let (receipts, id, copy) = (self.receipts.clone(), self.id.clone(), receipt.clone());
-        let has_receipt = unblock(move || receipts.write(&id, &copy)).await.is_ok();
-        let recorded = within(
-            if self.is_created.get() {
-                END_PATIENCE
-            } else {
-                TICK
-            },
-            self.commit(&receipt),
-        )
-        .await;
+        let written = unblock(move || receipts.write(&id, &copy)).await;
+        let patience = if self.is_created.get() {
+            END_PATIENCE
+        } else {
+            TICK
+        };
+        // Side by side, since each waits for the disk.
+        let (synced, recorded) = tokio::join!(
+            unblock(move || written?.sync_all()),
+            within(patience, self.commit(&receipt))
+        );
+        let has_receipt = synced.is_ok();
         let kept = match &recorded {
             Ok(_) => self.attach(receipt).await,
             Err(error) if has_receipt => {

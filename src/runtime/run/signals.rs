@@ -102,6 +102,18 @@ impl GroupSignals {
         }
     }
 
+    /// Forgets what the group has got so far. The job is about to start, and so has not got that.
+    pub fn cleared(self) -> Self {
+        let pending = self
+            .idler
+            .as_ref()
+            .and_then(|it| it.process.pending_signals());
+        match pending.is_some_and(|signals| signals.iter().next().is_some()) {
+            true => Self::new(),
+            false => self,
+        }
+    }
+
     /// Whether the group got the `signal` that we have just got. `None` if there is no telling.
     fn saw(&mut self, signal: Signal) -> Option<bool> {
         if self

@@ -2,8 +2,7 @@
 
 use crate::base::Result;
 use crate::db::Db;
-use crate::notice::Says;
-use crate::notice::{self, Kind};
+use crate::notice::{self, Kind, Says};
 use crate::route::Origin;
 use crate::session;
 use crate::task::{

@@ -4,14 +4,12 @@ mod disk;
 pub(crate) mod rules;
 pub(crate) mod sending;
 
-use crate::notice::Says;
-use crate::notice::Stands;
 use tokio::io::AsyncRead;
 
 use crate::base::{AccountId, Error, Result};
 use crate::db::Db;
 use crate::message::{LeftOut, LocalFile, Omission};
-use crate::notice::{self};
+use crate::notice::{self, Says, Stands};
 use crate::registry::service;
 use crate::route::Target;
 use crate::task::{self, Lookup, Task};

@@ -4,8 +4,6 @@ pub(crate) mod siblings;
 pub(crate) mod sql;
 mod waker;
 
-use crate::notice::Says;
-use crate::notice::Stands;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,7 +15,7 @@ use crate::base::{AgentId, Error, EventId, Result, TaskId, Timestamp, named};
 use crate::db::Db;
 use crate::files::{self, Copies, Draft};
 use crate::message::{Block, TextFormat};
-use crate::notice::{self, Kind, Notice, State, Track};
+use crate::notice::{self, Kind, Notice, Says, Stands, State, Track};
 use crate::reach::Token;
 use crate::registry::service;
 use crate::route::{Account, SessionKey};
@@ -353,7 +351,7 @@ fn take_answer(
     }
     siblings::include_passed_over(db, &task.task_id, teller)?;
     if *teller != task.task_id && event.kind == EventKind::Result {
-        return siblings::include(db, notice, teller);
+        return siblings::include(db, [notice], teller);
     }
     notice.stands = Stands::Sent;
     notice.told_by = None;

@@ -3,18 +3,18 @@
 //! The agent is given their results one by one, and may pass over all but the last. Its answer to that one stands for
 //! them all. If it gives none, one message of ours does.
 
-use crate::notice::Stands;
 use std::time::Duration;
 
 use super::{Event, EventKind, StoredEvent, add_event, sql};
 use crate::base::{Result, TaskId, Timestamp};
 use crate::db::Db;
 use crate::job;
-use crate::notice::{self, Notice, State};
+use crate::notice::{self, Notice, Stands, State};
 use crate::task::{self, Task};
 use crate::view::{self, Style};
 
 const MAX_RESULTS: usize = 200;
+const UNANSWERED: [State; 2] = [State::PassedOver, State::Session];
 
 /// These events as their agent is given them.
 pub(super) fn give(db: &Db<'_>, stored: Vec<StoredEvent>) -> Result<Vec<Event>> {
@@ -107,7 +107,7 @@ pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
     if let Some(last) = notice.told_by.clone()
         && is_answered(&notice::sql::of_task(db, &last)?)
     {
-        include(db, notice, &last)?;
+        include(db, [notice], &last)?;
         return settle(db, &last);
     }
     let deadline = notice.created_at + db.settings.drain_deadline;
@@ -120,16 +120,17 @@ pub(super) fn pass_over(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
 /// Where silence about `last` would hide a failure among its siblings, has our own message stand for them all. Says
 /// whether it does.
 pub(super) fn overrule_silence(db: &Db<'_>, last: &Task, notice: &Notice) -> Result<bool> {
-    const UNANSWERED: [State; 2] = [State::PassedOver, State::Session];
     let others = notice::sql::told_with(db, &last.task_id, &UNANSWERED)?;
     let has_failure = others.iter().chain([last]).any(Task::needs_attention);
     if others.is_empty() || !has_failure || last.conversation.is_none() {
         return Ok(false);
     }
     for state in UNANSWERED {
-        for other in notice::sql::left_to(db, &last.task_id, state)? {
-            include(db, other, &last.task_id)?;
-        }
+        include(
+            db,
+            notice::sql::left_to(db, &last.task_id, state)?,
+            &last.task_id,
+        )?;
     }
     tell_chat(db, last, notice.clone()).map(|()| true)
 }
@@ -153,14 +154,25 @@ fn is_answered(notices: &[Notice]) -> bool {
 
 /// The agent has answered for `last`, under `teller`, and so for those that it passed over before.
 pub(super) fn include_passed_over(db: &Db<'_>, last: &TaskId, teller: &TaskId) -> Result<()> {
-    let passed_over = notice::sql::left_to(db, last, State::PassedOver)?;
-    (passed_over.into_iter()).try_for_each(|notice| include(db, notice, teller))
+    include(
+        db,
+        notice::sql::left_to(db, last, State::PassedOver)?,
+        teller,
+    )
 }
 
-pub(super) fn include(db: &Db<'_>, mut notice: Notice, teller: &TaskId) -> Result<()> {
-    notice.leave_to(teller, Stands::Included);
-    notice::sql::save(db, &mut notice)?;
-    notice::sql::refresh_status(db, &notice.task_id)
+/// Has the message about `teller` stand for these too.
+pub(super) fn include(
+    db: &Db<'_>,
+    notices: impl IntoIterator<Item = Notice>,
+    teller: &TaskId,
+) -> Result<()> {
+    for mut notice in notices {
+        notice.leave_to(teller, Stands::Included);
+        notice::sql::save(db, &mut notice)?;
+        notice::sql::refresh_status(db, &notice.task_id)?;
+    }
+    Ok(())
 }
 
 /// Once nothing about `teller` is on its way to the chat any more, the results that it included share its fate.
@@ -223,11 +235,12 @@ pub(crate) fn fall_back(db: &Db<'_>, task: &Task, mut notice: Notice) -> Result<
         {
             notice.uncertain_since = Some(db.now);
         }
-        for other in notice::sql::unanswered_siblings(db, key)? {
-            if other.id != notice.id {
-                include(db, other, &task.task_id)?;
-            }
-        }
+        let unanswered = notice::sql::unanswered_siblings(db, key)?.into_iter();
+        include(
+            db,
+            unanswered.filter(|other| other.id != notice.id),
+            &task.task_id,
+        )?;
     }
     tell_chat(db, task, notice)
 }

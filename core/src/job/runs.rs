@@ -140,13 +140,9 @@ fn with_streak<T>(
     Ok(decision)
 }
 
-/// The notice that the end of `task` calls for, if any.
-pub(crate) fn notice_for(db: &Db<'_>, task: &Task) -> Result<Owed> {
-    let mut steps = Vec::new();
-    if task.job().is_some() && task.needs_attention() {
-        steps = task::sql::spoken_for(db, task)?;
-        steps.retain(Task::needs_attention);
-    }
+/// The notice that the end of `task` calls for, if any. `steps` are the descendants that it speaks for.
+pub(crate) fn notice_for(db: &Db<'_>, task: &Task, mut steps: Vec<Task>) -> Result<Owed> {
+    steps.retain(|step| task.needs_attention() && step.needs_attention());
     with_streak(db, task, |job, streak| match rules::hushes(job, task) {
         true => None,
         false => failures::owed(task, &steps, job, streak),

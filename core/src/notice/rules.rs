@@ -1,9 +1,8 @@
 //! Who is told first, how far the news of a task has got, and when its live card is due.
 
-use crate::notice::Stands;
 use std::time::Duration;
 
-use super::{Hold, Kind, Notice, State, Track};
+use super::{Hold, Kind, Notice, Stands, State, Track};
 use crate::base::{MessageId, Timestamp, UserId};
 use crate::channel::Capabilities;
 use crate::task::{DeliveryStatus, NotifyPolicy, RuntimeKind, Task, Via};

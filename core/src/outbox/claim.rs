@@ -1,7 +1,5 @@
 //! Choosing between the chat and the agent, and then what to send now. The cost follows what is due, and not what is waiting.
 
-use crate::notice::Says;
-use crate::notice::Stands;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +11,7 @@ use crate::base::{AgentId, Result, TaskId, Timestamp};
 use crate::channel::{Channel, Pace};
 use crate::db::{Db, SenderLock};
 use crate::inbox::{self, EventKind, siblings};
-use crate::notice::{self, Hold, Notice, Plan, State, Track};
+use crate::notice::{self, Hold, Notice, Plan, Says, Stands, State, Track};
 use crate::route::{Account, Platform, Target};
 use crate::settings::AccountSettings;
 use crate::task::{self, Task};

@@ -1,6 +1,5 @@
 //! Choosing the words that a notice goes out in, and whom it is addressed to.
 
-use crate::notice::Stands;
 use std::collections::HashSet;
 
 use super::rules::{self, Enclosure};
@@ -8,7 +7,7 @@ use super::settle;
 use crate::base::Result;
 use crate::db::Db;
 use crate::message::{Addressee, Message};
-use crate::notice::{self, Hold, Kind, Notice, State};
+use crate::notice::{self, Hold, Kind, Notice, Stands, State};
 use crate::question::{self, Withheld};
 use crate::route::Target;
 use crate::settings::{AccountSettings, Detail};

@@ -11,14 +11,12 @@ pub(crate) mod settle;
 pub(crate) mod sql;
 mod unrecorded;
 
-use crate::notice::Says;
-use crate::notice::Stands;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{AccountId, Error, Result};
 use crate::db::Db;
 use crate::inbox::{self, siblings};
-use crate::notice::{self, Depth, Kind, Notice, State};
+use crate::notice::{self, Depth, Kind, Notice, Says, Stands, State};
 use crate::registry::service;
 use crate::route::{Origin, Target};
 use crate::task::{self, DeliveryStatus, Lookup, Task};

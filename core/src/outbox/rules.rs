@@ -1,14 +1,12 @@
 //! The pace of sending, whom a message pings, what a platform's answer means, and what an operator may retry or dismiss.
 
-use crate::notice::Says;
-use crate::notice::Stands;
 use std::time::Duration;
 
 use super::Redirect;
 use crate::base::{self, MessageId, TaskId, Timestamp, UserId};
 use crate::channel::{AccountState, Capabilities, Health, Pace, SendError, Sent};
 use crate::message::{Image, Mention, Message};
-use crate::notice::{Hold, Kind, Notice, State, Track};
+use crate::notice::{Hold, Kind, Notice, Says, Stands, State, Track};
 use crate::route::{Account, Target};
 use crate::settings::{AccountSettings, Settings};
 use crate::task::{DeliveryStatus, Task, audience};

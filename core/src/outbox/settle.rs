@@ -1,6 +1,5 @@
 //! Recording what a platform answered: for the notice, for `fallback_to`, and for a chat that has a new name.
 
-use crate::notice::Stands;
 use std::collections::BTreeSet;
 
 use super::rules::{self, Attempt, Setback};
@@ -9,7 +8,7 @@ use crate::base::{AccountId, Result};
 use crate::channel::{AccountState, Health, SendError, Sent};
 use crate::db::Db;
 use crate::inbox::{self, EventKind, siblings};
-use crate::notice::{self, Hold, Kind, Notice, State};
+use crate::notice::{self, Hold, Kind, Notice, Stands, State};
 use crate::route::{Account, Origin, SessionKey, Target};
 use crate::task::{self, Alert, Task, audience};
 use crate::{alert, files, flow, job, question, session};

@@ -1,6 +1,5 @@
 //! The asker's side of a question: putting it, waiting for it, and closing it, also when nobody waits any more.
 
-use crate::notice::Says;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -10,7 +9,7 @@ use super::{Asked, Asker, NewQuestion, Question, QuestionService, Withdrawal, sq
 use crate::base::{Error, QuestionId, Result};
 use crate::channel::AccountState;
 use crate::db::Db;
-use crate::notice::{self};
+use crate::notice::{self, Says};
 use crate::registry::Registry;
 use crate::route::Account;
 use crate::task::{self, Lookup, Task};

@@ -5,8 +5,7 @@ use super::{
     Withheld,
 };
 use crate::base::{Error, QuestionId, Result, TaskId, Timestamp, UserId, check_size};
-use crate::notice::Stands;
-use crate::notice::{Notice, State};
+use crate::notice::{Notice, Stands, State};
 use crate::route::{Account, Target};
 use crate::settings::AccountSettings;
 use crate::task::{Ending, Finish};

@@ -1,6 +1,8 @@
 //! A task's record: what it holds, what a signal does to it, and how it is found. Its life is in [`crate::work`].
 
+mod alert;
 pub(crate) mod audience;
+mod backing;
 mod batch;
 mod lookup;
 mod phase;
@@ -13,7 +15,6 @@ mod states;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::base::{
     AccountId, AgentId, FlowId, GoneSince, Json, MessageId, TaskId, Timestamp, TokenName, UserId,
@@ -23,7 +24,10 @@ use crate::reach::Token;
 use crate::route::{Origin, SessionKey, Target, empty_when_none, none_when_empty};
 use crate::text::{self, Text};
 
+pub(crate) use self::alert::Alert;
 pub(crate) use self::audience::Audience;
+pub(crate) use self::backing::Backing;
+pub use self::backing::{Handle, Liveness, Stop};
 pub(crate) use self::batch::Tally;
 pub use self::lookup::{Cursor, Filter, Lookup, Page, Scope, StatusFilter};
 pub(crate) use self::phase::FlatPhase;
@@ -182,21 +186,6 @@ pub struct Children {
     pub failed: u64,
     /// Those that ended with an unknown outcome, if any did.
     pub ended: Option<u64>,
-}
-
-/// What gives evidence that a task is alive.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Backing {
-    Runtime(Handle),
-    Lease {
-        millis: u64,
-        until: Timestamp,
-        /// With one, the lease counts only where its runtime cannot tell.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        handle: Option<Handle>,
-    },
-    ChildSession,
 }
 
 /// OpenClaw copies the run id into the source of a task that is no job.
@@ -412,146 +401,5 @@ impl Token {
                 task.owner_key.as_ref(),
                 task.route.as_ref(),
             )
-    }
-}
-
-/// Names a piece of work in terms that its [`Runtime`](crate::registry::Runtime) understands.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Handle {
-    /// The runtime's [`name`](crate::registry::Runtime::name).
-    pub runtime: String,
-    /// What is passed back to it.
-    pub work: Value,
-}
-
-impl Handle {
-    /// A handle on `work`, for the runtime of this name.
-    pub fn new(runtime: impl Into<String>, work: Value) -> Self {
-        Self {
-            runtime: runtime.into(),
-            work,
-        }
-    }
-}
-
-/// Evidence of life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Liveness {
-    /// The work is there.
-    Alive,
-    /// The work is known to be gone.
-    Gone,
-    /// This process cannot tell.
-    Unknown,
-}
-
-/// What an attempt to stop work achieved.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Stop {
-    /// Whether work was running and is now known to have stopped.
-    pub stopped: bool,
-    /// A phrase for the person who asked, like `stopped 3 processes`.
-    #[cfg_attr(feature = "openapi", schema(value_type = String))]
-    pub detail: Text,
-}
-
-impl Stop {
-    /// The work has stopped.
-    pub fn done(detail: impl Into<Text>) -> Self {
-        Self {
-            stopped: true,
-            detail: detail.into(),
-        }
-    }
-
-    /// Nothing is known to have stopped.
-    pub fn not_done(detail: impl Into<Text>) -> Self {
-        Self {
-            stopped: false,
-            detail: detail.into(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "is", rename_all = "snake_case")]
-pub(crate) enum Alert {
-    /// A chat's notices have begun to fail.
-    Unreachable {
-        chat: Target,
-        reason: String,
-        waiting: u64,
-    },
-    /// A message has reached it again.
-    Reachable {
-        chat: Target,
-        since: Timestamp,
-        held: u64,
-    },
-    /// A job has not run. Its times are on its own zone's clock.
-    Late {
-        job: String,
-        due: String,
-        expect: String,
-        period_ms: Option<u64>,
-        zone: String,
-        last_run: Option<(String, Status)>,
-        /// How much later than their times its runs keep starting.
-        minutes_off: Option<i64>,
-        is_reminder: bool,
-    },
-    /// A late job has run.
-    Resumed { job: String, late_ms: u64 },
-    /// A reminder.
-    Failing { job: String, failures: u32 },
-    /// Runs keep replacing one another's schedule. `flags` would cover them all.
-    Flipping { job: String, flags: String },
-    /// A run is taking far longer than usual.
-    Slow {
-        job: String,
-        task: TaskId,
-        elapsed_ms: u64,
-        typical_ms: u64,
-    },
-}
-
-impl Alert {
-    /// The `taskKind` of its task.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Unreachable { .. } => "taskbell:unreachable",
-            Self::Reachable { .. } => "taskbell:reachable",
-            Self::Late { .. } => "taskbell:late",
-            Self::Resumed { .. } => "taskbell:resumed",
-            Self::Failing { .. } => "taskbell:failing",
-            Self::Flipping { .. } => "taskbell:flipping",
-            Self::Slow { .. } => "taskbell:slow",
-        }
-    }
-
-    pub fn is_trouble(&self) -> bool {
-        matches!(
-            self,
-            Self::Unreachable { .. }
-                | Self::Late { .. }
-                | Self::Failing { .. }
-                | Self::Flipping { .. }
-        )
-    }
-
-    pub fn job(&self) -> Option<&str> {
-        match self {
-            Self::Unreachable { .. } | Self::Reachable { .. } => None,
-            Self::Late { job, .. }
-            | Self::Resumed { job, .. }
-            | Self::Failing { job, .. }
-            | Self::Flipping { job, .. }
-            | Self::Slow { job, .. } => Some(job),
-        }
-    }
-
-    pub fn is_about_an_outage(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Reachable { .. })
     }
 }

@@ -6,8 +6,6 @@ pub mod json;
 mod links;
 mod phrase;
 mod redact;
-mod secret_fields;
-mod secret_shapes;
 pub(crate) mod shape;
 
 use std::io::{self, BufRead, BufReader, Read};

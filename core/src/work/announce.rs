@@ -5,9 +5,7 @@
 use crate::base::Result;
 use crate::db::Db;
 use crate::inbox::{self, EventKind};
-use crate::notice::Says;
-use crate::notice::Stands;
-use crate::notice::{self, Kind, Notice, State};
+use crate::notice::{self, Kind, Notice, Says, Stands, State};
 use crate::task::{self, DeliveryStatus, Status, Task};
 use crate::text::Text;
 use crate::{job, limits, view};
@@ -42,8 +40,9 @@ pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) ->
 
 /// The notice for a task that has nothing more to wait for, if its policy wants one.
 fn conclude(db: &Db<'_>, task: &mut Task) -> Result<()> {
-    let speaks_for_others = adopt_output(db, task)?;
-    let owed = job::runs::notice_for(db, task)?;
+    let descendants = task::sql::spoken_for(db, task)?;
+    let speaks_for_others = adopt_output(db, task, &descendants)?;
+    let owed = job::runs::notice_for(db, task, descendants)?;
     task.delivery_status = DeliveryStatus::NotApplicable;
     if let Some((kind, failures)) = owed.or(speaks_for_others.then_some((Kind::Result, None))) {
         notice::sql::add(
@@ -98,7 +97,7 @@ pub(super) fn correction(db: &Db<'_>, task: &mut Task) -> Result<()> {
         Some(unsent) if unsent.kind() == Kind::Result && unsent.is_unwritten() => {
             // The correction has replaced its summary, and with that the descendants' output.
             notice::sql::cover_again(db, &task.task_id)?;
-            adopt_output(db, task)?;
+            adopt_output(db, task, &task::sql::spoken_for(db, task)?)?;
         }
         Some(_) => drop(notice::sql::add(db, task, Says::result(Kind::Correction))?),
     }
@@ -210,10 +209,9 @@ fn must_wait(db: &Db<'_>, task: &Task) -> Result<bool> {
 }
 
 /// Takes the descendants' output into the task's summary. Says whether any of their results is owed to someone.
-fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
+fn adopt_output(db: &Db<'_>, task: &mut Task, descendants: &[Task]) -> Result<bool> {
     let (mut adopted, mut is_owed) = (Vec::new(), false);
-    let descendants = task::sql::spoken_for(db, task)?;
-    if task::rules::share_trouble(task, &descendants) {
+    if task::rules::share_trouble(task, descendants) {
         job::runs::ended(db, task)?;
     }
     for other in descendants {
@@ -230,7 +228,7 @@ fn adopt_output(db: &Db<'_>, task: &mut Task) -> Result<bool> {
                 hand_to(db, &mut notice, task)?;
                 adopted.push(other);
             }
-            None if other.needs_attention() || task::rules::was_waited_for(task, &other) => {
+            None if other.needs_attention() || task::rules::was_waited_for(task, other) => {
                 adopted.push(other)
             }
             _ => {}
@@ -247,12 +245,12 @@ fn hand_to(db: &Db<'_>, notice: &mut Notice, ancestor: &Task) -> Result<()> {
 }
 
 /// Puts the descendants' output into the task's own summary, so that the notice and `show` agree.
-fn take_in(ancestor: &mut Task, mut descendants: Vec<Task>) {
+fn take_in(ancestor: &mut Task, mut descendants: Vec<&Task>) {
     let Some(end) = ancestor.end_mut().filter(|_| !descendants.is_empty()) else {
         return;
     };
     descendants.sort_by_key(|other| (!other.needs_attention(), other.ended_at()));
-    let mut lines: Vec<Text> = descendants.iter().map(view::outcome_line).collect();
+    let mut lines: Vec<Text> = descendants.into_iter().map(view::outcome_line).collect();
     lines.extend(end.take_plain_summary());
     end.summary = Some(Text::join(lines, "\n").part(0..limits::TEXT));
 }

@@ -30,7 +30,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use tokio_util::sync::CancellationToken;
 
-use super::course::{CLAUDE_MESSAGE, ClaudeMessage, Course, Current, Orphans, listed};
+use super::background::{CLAUDE_MESSAGE, ClaudeMessage, Orphans};
+use super::course::{Course, Current, listed};
 use super::questions::Request;
 use super::session::{Opening, Session};
 use super::{Fault, Modes, Turn, Update, alongside};

@@ -3,6 +3,7 @@
 //! A [`task`]'s wrapper hands a [`Turn`] to whatever holds the [`connection`] to the agent: itself for a one-shot
 //! session, and for a [`persistent`] one a process that outlives it. [`Update`]s come back.
 
+mod background;
 mod connection;
 mod course;
 mod form;

@@ -17,7 +17,7 @@ use agent_client_protocol::{Agent, Error};
 use taskbell_core::phrase;
 use tokio::time::timeout;
 
-use super::{Fault, course};
+use super::{Fault, background};
 use crate::config::Permissions;
 
 /// A way of signing in that takes longer is waiting for a person, and none is at the machine.
@@ -73,7 +73,7 @@ impl Opening<'_> {
     ) -> Result<Session, Fault> {
         if let Some(id) = self.earlier.clone().filter(|_| can_load) {
             let request =
-                LoadSessionRequest::new(id.clone(), self.cwd).meta(course::subscription());
+                LoadSessionRequest::new(id.clone(), self.cwd).meta(background::subscription());
             match agent
                 .send_request(request)
                 .block_task()
@@ -92,7 +92,7 @@ impl Opening<'_> {
                 Err(fault) => return Err(fault),
             }
         }
-        let request = NewSessionRequest::new(self.cwd).meta(course::subscription());
+        let request = NewSessionRequest::new(self.cwd).meta(background::subscription());
         let created = agent
             .send_request(request)
             .block_task()

@@ -53,7 +53,7 @@ const PLATFORMS: Confined = Confined {
         // The spellings of OpenClaw's targets and session keys.
         "core/src/route/",
         // A webhook's address is a secret, whether or not taskbell talks to that platform.
-        "core/src/text/secret_shapes.rs",
+        "core/src/text/redact/shapes.rs",
     ],
 };
 

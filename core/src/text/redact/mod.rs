@@ -160,11 +160,7 @@ impl Redactor {
         let mut found: Vec<_> = configured
             .map(|(at, secret)| at..at + secret.len())
             .collect();
-        for find in [
-            shapes::find_private_keys,
-            shapes::find,
-            fields::find,
-        ] {
+        for find in [shapes::find_private_keys, shapes::find, fields::find] {
             find(text, &mut found);
         }
         found.sort_by_key(|secret| secret.start);
@@ -256,5 +252,4 @@ mod tests {
         let text = "task-runner\t12:30:01 v1.2 https://example.org:80/a?b=c 1798218000000:a284b26d-aff3-4b32-9ae3-d3caed153682";
         assert_eq!(Redactor::default().redact(text), text);
     }
-
 }

@@ -67,7 +67,9 @@ fn with_entities(text: &str, entities: &[Value]) -> Option<Parsed> {
     Some(Parsed {
         text: text.into(),
         searched: String::from_utf16(&searched).ok()?,
-        links: Vec::new(),
+        links: (entities.iter().take(MAX_ENTITIES))
+            .filter_map(|entity| Some(entity["url"].as_str()?.into()))
+            .collect(),
     })
 }
 

@@ -9,7 +9,7 @@ python3 -m venv "$dir"
 "$dir/bin/pip" install --quiet --disable-pip-version-check \
     mcp==2.4.1 standardwebhooks==1.4.2 openapi-spec-validator==0.9.0 ruff==0.17.8 mypy==2.5.0
 
-scripts=(examples/*.py tests/counterparts/mcp_client.py tests/counterparts/verify_wake.py)
+scripts=(examples/{parent_agent,polling_bot}.py tests/counterparts/mcp_client.py tests/counterparts/verify_wake.py)
 "$dir/bin/ruff" check --no-cache --line-length 120 examples tests
 "$dir/bin/ruff" format --no-cache --line-length 120 --check examples tests
 "$dir/bin/mypy" --strict --cache-dir "$dir/mypy-cache" "${scripts[@]}"

@@ -84,8 +84,15 @@ impl Console {
 
 /// Titles at the margin and the rest indented, so that a task's text cannot pass for a message of its own.
 fn render(message: &Message) -> String {
+    let layout = message.layout();
+    let rows = layout.rows.iter().map(|row| part(row.blocks, row.buttons));
+    let rest = part(layout.foot, &layout.buttons.concat());
+    part(layout.head, &[]) + &rows.collect::<String>() + &rest + "\n"
+}
+
+fn part(blocks: &[Block], buttons: &[Button]) -> String {
     let mut shown = String::new();
-    for block in message.blocks() {
+    for block in blocks {
         let margin = match block {
             Block::Title(_) => "",
             Block::Output(_) => "   │ ",
@@ -93,22 +100,21 @@ fn render(message: &Message) -> String {
         };
         shown.extend(block.text().lines().map(|line| format!("{margin}{line}\n")));
     }
-    let buttons = message.buttons().concat();
     let mut commands: Vec<_> = buttons
         .iter()
         .filter(|button| button.action != Button::REPLY)
-        .map(|button| command_for(button, &buttons))
+        .map(|button| command_for(button, buttons))
         .collect();
     commands.dedup();
     if !commands.is_empty() {
         shown += &format!("   {}\n", commands.join(" · "));
     }
-    shown + "\n"
+    shown
 }
 
 /// What to type in place of pressing a button. Where `all` do the same to several tasks, one command serves for them.
 fn command_for(button: &Button, all: &[Button]) -> String {
-    let action = &button.action;
+    let (action, _) = Button::split(&button.action);
     if Button::is_answer(action)
         && let [verb, id, option] = action.split(' ').collect::<Vec<_>>()[..]
         && let Ok(id) = id.parse::<QuestionId>()

@@ -52,7 +52,37 @@ async fn board(home: &Home) -> Samples {
     samples
 }
 
+/// From the tasks as they were read to the finished message.
+async fn board_of_200() {
+    let home = Home::new("");
+    add_recent(&home, 200);
+    let registry = Registry::builder(home.path("state")).build();
+    let scope = registry.sessions().scope(SESSION.parse().unwrap()).await;
+    let listing = registry
+        .chats()
+        .listing(scope.unwrap(), None)
+        .await
+        .unwrap();
+    let (style, mut built) = (Style::unrestricted(registry.now()), Samples::default());
+    for listing in std::iter::repeat_n(listing, RUNS * 10) {
+        let started = Instant::now();
+        std::hint::black_box(listing.page(0).message(&style));
+        built.add(started.elapsed());
+    }
+    registry.close().await.unwrap();
+    goal::at_most(
+        "a board of 200 tasks, built, median ms",
+        built.median(),
+        1.0,
+    );
+    println!(
+        "the same with its query, median ms: {:.2}",
+        board(&home).await.median()
+    );
+}
+
 pub async fn measure() {
+    board_of_200().await;
     let ledgers = SIZES.map(|rows| {
         let home = Home::new("");
         history::add(&home, rows, Duration::from_hours(2));

@@ -179,6 +179,8 @@ pub struct Inbound {
     pub request: Request,
     /// Whether the asker expects an answer even when its effect shows in the chat, as with a slash command.
     pub needs_answer: bool,
+    /// Whether it comes from a page of the user's own, which shows their tasks from every conversation.
+    pub is_home: bool,
 }
 
 impl Inbound {
@@ -202,6 +204,7 @@ impl Inbound {
             sent_at: None,
             request,
             needs_answer: true,
+            is_home: false,
         }
     }
 

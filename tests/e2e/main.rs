@@ -9,6 +9,7 @@ mod support;
 mod agents;
 mod api;
 mod as_root;
+mod board;
 mod chat;
 mod config;
 mod doctor;

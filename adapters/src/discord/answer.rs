@@ -243,8 +243,12 @@ impl Discord {
         };
         match reply {
             Reply::Replace(new) if !new.is_private() || has_flag(at, MessageFlags::EPHEMERAL) => {
+                let form = match items(&at["attachments"]).next() {
+                    Some(_) => Body::classic,
+                    None => Body::new,
+                };
                 self.reply(LightMethod::Patch, asked.original(), |markup| {
-                    Body::new(&new, markup)
+                    form(&new, markup)
                 })
                 .await
             }

@@ -164,7 +164,12 @@ impl Channel for Discord {
     async fn send(&self, to: &Target, message: &Message, nonce: &str) -> Result<Sent, SendError> {
         let channel_id = self.channel_of(to).await?;
         let route = Route::ChannelMessages { channel_id };
-        let body = |markup| Body::posting(message, markup, nonce);
+        // What rings has to be readable on a locked phone.
+        let form = match message.is_quiet() {
+            true => Body::new,
+            false => Body::classic,
+        };
+        let body = |markup| form(message, markup).posting(message, nonce);
         let posted = self.show(LightMethod::Post, route, body).await?;
         Ok(sent(posted, to, channel_id))
     }
@@ -178,7 +183,7 @@ impl Channel for Discord {
     ) -> Result<Sent, SendError> {
         let channel_id = self.channel_of(to).await?;
         let route = Route::ChannelMessages { channel_id };
-        let body = |markup| Body::posting(caption, markup, nonce);
+        let body = |markup| Body::classic(caption, markup).posting(caption, nonce);
         Ok(sent(self.upload(route, body, file).await?, to, channel_id))
     }
 
@@ -297,7 +302,16 @@ impl Discord {
         body: impl Fn(Markup) -> Body<'a>,
     ) -> Result<T, SendError> {
         let call = |body| async move { self.exchange(method, route, Some(&body), None).await };
-        or_plain(|markup| json!(body(markup)), call).await
+        match or_plain(|markup| json!(body(markup)), call).await {
+            // An id does not say whether its message is one of components.
+            Err(SendError::Permanent(why))
+                if method == LightMethod::Patch
+                    && why.contains(&format!("({INVALID_FORM_BODY})")) =>
+            {
+                Ok(call(json!(body(Markup::Plain).without_content())).await?)
+            }
+            outcome => outcome,
+        }
     }
 
     /// Posts `body` with one file.

@@ -8,16 +8,25 @@ use serenity::builder::{CreateActionRow, CreateAllowedMentions, CreateButton};
 use serenity::model::application::ButtonStyle;
 use serenity::model::channel::MessageFlags;
 use taskbell_core::message::to_markdown::{self, code, literal};
-use taskbell_core::message::{Addressee, Block, Button, Message};
+use taskbell_core::message::{Addressee, Block, Button, Message, ShownRow, Tone};
 
 use crate::shared::call::Markup;
 use crate::shared::text::action_id;
 
+/// Such a message has no `content`, and can never have any again.
+const IS_COMPONENTS_V2: MessageFlags = MessageFlags::from_bits_retain(1 << 15);
+const SECTION: u8 = 9;
+const TEXT_DISPLAY: u8 = 10;
+const CONTAINER: u8 = 17;
+/// Discord takes forty, and a mention takes one.
+const MAX_COMPONENTS: usize = 39;
+
 /// The body of every send, edit and reply, so that none can forget to turn mentions and embeds off.
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
-    content: String,
-    components: Vec<CreateActionRow>,
+    /// Null if it is all components, which clears the text of a message that is being edited.
+    content: Option<String>,
+    components: Vec<Value>,
     allowed_mentions: CreateAllowedMentions,
     flags: MessageFlags,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,14 +38,23 @@ pub(super) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
+    /// In components if it has rows or a colour.
     pub fn new(message: &Message, markup: Markup) -> Self {
-        let row = |row: &Vec<Button>| CreateActionRow::Buttons(row.iter().map(button).collect());
+        let body = Self::classic(message, markup);
+        match (markup, components(message)) {
+            (Markup::Native, Some(components)) => body.of_components(components),
+            _ => body,
+        }
+    }
+
+    /// As text with buttons under it. Only this form shows an attached file, or any words in a phone's notification.
+    pub fn classic(message: &Message, markup: Markup) -> Self {
         Self {
-            content: match markup {
+            content: Some(match markup {
                 Markup::Native => message.laid_out(markdown),
                 Markup::Plain => literal(&message.to_string()),
-            },
-            components: message.buttons().iter().map(row).collect(),
+            }),
+            components: message.buttons().iter().map(|it| action_row(it)).collect(),
             allowed_mentions: CreateAllowedMentions::new(),
             flags: MessageFlags::SUPPRESS_EMBEDS,
             nonce: None,
@@ -45,9 +63,29 @@ impl<'a> Body<'a> {
         }
     }
 
+    /// The same, to replace a message of components.
+    pub fn without_content(mut self) -> Self {
+        let text = self.content.as_deref().map(text_display);
+        let buttons = std::mem::take(&mut self.components);
+        self.of_components(text.into_iter().chain(buttons).collect())
+    }
+
+    pub fn is_of_components(&self) -> bool {
+        self.content.is_none()
+    }
+
+    fn of_components(self, components: Vec<Value>) -> Self {
+        Self {
+            content: None,
+            components,
+            flags: self.flags | IS_COMPONENTS_V2,
+            ..self
+        }
+    }
+
     /// For a new message in a channel. Discord drops a second one with this nonce.
-    pub fn posting(message: &Message, markup: Markup, nonce: &'a str) -> Self {
-        let mut body = Self::new(message, markup).addressed(message.addressee());
+    pub fn posting(self, message: &Message, nonce: &'a str) -> Self {
+        let mut body = self.addressed(message.addressee());
         (body.nonce, body.enforce_nonce) = (Some(nonce), true);
         (body.flags).set(MessageFlags::SUPPRESS_NOTIFICATIONS, message.is_quiet());
         body
@@ -57,7 +95,10 @@ impl<'a> Body<'a> {
     fn addressed(mut self, to: &Addressee) -> Self {
         let snowflake = |id: &str| id.parse::<NonZeroU64>().ok();
         if let Some(user) = to.user.as_ref().and_then(|id| snowflake(id.as_str())) {
-            self.content += &format!("\n<@{user}>");
+            match &mut self.content {
+                Some(content) => *content += &format!("\n<@{user}>"),
+                None => self.components.push(text_display(&format!("<@{user}>"))),
+            }
             self.allowed_mentions = self.allowed_mentions.users([user]);
         }
         self.message_reference = (to.reply_to.as_ref())
@@ -75,10 +116,73 @@ impl<'a> Body<'a> {
     }
 }
 
+/// A container for each row, in its colour. If those are too many, or are the steps of one task, they share one.
+fn components(message: &Message) -> Option<Vec<Value>> {
+    let layout = message.layout();
+    let tone = (message.tone()).or((!layout.rows.is_empty()).then_some(Tone::Neutral))?;
+    let text = |blocks: &[Block]| Vec::from_iter((!blocks.is_empty()).then(|| text_of(blocks)));
+    let around = |rows: Vec<Value>| [text(layout.head), rows, text(layout.foot)].concat();
+    let apart = (!layout.rows.is_empty() && layout.plan.is_none()).then(|| {
+        let rows = layout.rows.iter();
+        around(rows.map(|it| container(it.tone, row(it))).collect())
+    });
+    let together = around(layout.rows.iter().flat_map(row).collect());
+    // Outside any container, where a host on serenity can still read them.
+    let buttons = Vec::from_iter(layout.buttons.iter().map(|it| action_row(it)));
+    (apart.into_iter().chain([vec![container(tone, together)]]))
+        .map(|form| [form, buttons.clone()].concat())
+        .find(|form| form.iter().map(count).sum::<usize>() <= MAX_COMPONENTS)
+}
+
+fn count(component: &Value) -> usize {
+    let inner = component["components"].as_array().into_iter().flatten();
+    1 + (inner.chain(component.get("accessory")).map(count)).sum::<usize>()
+}
+
+/// Its text with its main button beside it, and then its other button.
+fn row(row: &ShownRow<'_>) -> Vec<Value> {
+    let text = text_of(row.blocks);
+    let Some((main, others)) = row.buttons.split_first() else {
+        return vec![text];
+    };
+    let section = json!({ "type": SECTION, "components": [text], "accessory": button(main) });
+    let others = (!others.is_empty()).then(|| action_row(others));
+    [section].into_iter().chain(others).collect()
+}
+
+fn container(tone: Tone, components: Vec<Value>) -> Value {
+    let colour = match tone {
+        Tone::Working => 0x58_65_F2,
+        Tone::Attention => 0xF0_B2_32,
+        Tone::Good => 0x23_A5_5A,
+        Tone::Bad => 0xDA_37_3C,
+        Tone::Queued | Tone::Neutral => 0x80_84_8E,
+    };
+    json!({ "type": CONTAINER, "accent_color": colour, "components": components })
+}
+
+fn text_of(blocks: &[Block]) -> Value {
+    text_display(&Block::laid_out(blocks, markdown))
+}
+
+fn text_display(markdown: &str) -> Value {
+    json!({ "type": TEXT_DISPLAY, "content": markdown })
+}
+
+fn action_row(buttons: &[Button]) -> Value {
+    json!(CreateActionRow::Buttons(
+        buttons.iter().map(button).collect()
+    ))
+}
+
 fn button(button: &Button) -> CreateButton {
+    let style = match button.is_dangerous() {
+        true => ButtonStyle::Danger,
+        false => ButtonStyle::Secondary,
+    };
     let plain = match &button.url {
         Some(url) => CreateButton::new_link(url),
-        None => CreateButton::new(action_id(button)).style(ButtonStyle::Secondary),
+        None => CreateButton::new(action_id(button)).style(style),
     };
     plain.label(&button.label)
 }

@@ -94,6 +94,7 @@ fn blocks(message: &Message) -> String {
         let shown = match block {
             Block::Title(title) => tagged("strong", title),
             Block::Note(_) | Block::Time { .. } => tagged("em", block.text()),
+            Block::Output(output) if message.folds(block) => folded(output),
             Block::Output(output) => code_block("", output),
             Block::Command { lead, command, .. } => note_ending_in(lead, tagged("code", command)),
             Block::Rich(rich) => formatted(rich.lines()),
@@ -104,9 +105,17 @@ fn blocks(message: &Message) -> String {
     html
 }
 
+/// Its first lines, and the rest behind a tap.
+fn folded(output: &str) -> String {
+    let cut = output.match_indices('\n').nth(2).map_or(0, |(at, _)| at);
+    let [start, rest] =
+        [&output[..cut], output.get(cut + 1..).unwrap_or_default()].map(|it| code_block("", it));
+    format!("{start}<details><summary>…</summary>{rest}</details>")
+}
+
 /// Adds `next` on a new line. A code block or a quotation brings its own line breaks and margins.
 fn append(html: &mut String, next: &str, is_spaced: bool) {
-    let is_broken = ["pre", "blockquote"]
+    let is_broken = ["pre", "blockquote", "details"]
         .iter()
         .any(|tag| html.ends_with(&format!("</{tag}>")) || next.starts_with(&format!("<{tag}>")));
     if !html.is_empty() && !is_broken {

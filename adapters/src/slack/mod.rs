@@ -2,6 +2,7 @@
 //! This file has the account, its calls to the Web API, and what refusals mean.
 
 mod answer;
+mod home;
 mod receive;
 mod render;
 
@@ -65,6 +66,7 @@ pub struct Slack {
     timing: Timing,
     /// The bot's DM channel with each user.
     dm_channels: Mutex<HashMap<String, String>>,
+    visits: tokio::sync::Mutex<home::Visits>,
 }
 
 /// All that is read of a sent message, so that a change elsewhere in it cannot turn a delivery into a repeat.
@@ -111,6 +113,7 @@ impl Slack {
             command,
             timing: Timing::default(),
             dm_channels: Mutex::default(),
+            visits: Default::default(),
         })
     }
 
@@ -238,10 +241,13 @@ impl Adapter for Slack {
         health: &watch::Sender<Health>,
     ) -> SendError {
         let receive = |envelopes| self.receive(envelopes, health);
-        while_receiving(self, health, receive, |envelope| {
+        let answering = while_receiving(self, health, receive, |envelope| {
             self.dispatch(&*handler, envelope)
-        })
-        .await
+        });
+        tokio::select! {
+            why = answering => why,
+            never = self.keep_homes_current(&*handler) => match never {},
+        }
     }
 
     fn hide_tokens(&self, redactor: &mut Redactor) {
@@ -503,6 +509,7 @@ fn complaint(answer: &Answer, secret: &str, token_remedy: &str) -> Option<Refusa
                 code @ ("invalid_blocks"
                 | "invalid_blocks_format"
                 | "msg_blocks_too_long"
+                | "invalid_arguments"
                 | "block_mismatch"),
             ),
         ) => {

@@ -74,6 +74,11 @@ impl Slack {
                 return tracing::warn!(account = %self.account, "ignored {name}: the configured command is /{}", self.command);
             }
             (Some("slash_commands"), _) => self.answer_slash(handler, payload).await,
+            _ if payload["event"]["type"] == "app_home_opened"
+                || payload["view"]["type"] == "home" =>
+            {
+                self.answer_at_home(handler, payload).await
+            }
             (Some("events_api"), _) => self.answer_message(handler, payload).await,
             (Some("interactive"), _) if payload["type"] == "view_submission" => {
                 self.answer_form(handler, payload).await

@@ -1,13 +1,16 @@
 //! A message as Block Kit. Slack's mrkdwn has no escape for `*` or `_`, so no one's text goes in it.
 
 use serde_json::{Value, json};
-use taskbell_core::message::{Block, Button, Line, Message, Role, Span};
+use taskbell_core::message::{Block, Button, Line, Message, Role, ShownRow, Span, Tone};
 use taskbell_core::{Timestamp, UserId};
 
 use crate::shared::call::Markup;
 use taskbell_core::text::{Piece, split_links};
 
 use crate::shared::text::action_id;
+
+/// Slack takes fifty, and a mention takes one.
+const MAX_BLOCKS: usize = 49;
 
 #[derive(Clone, Copy)]
 pub(super) enum Links {
@@ -23,22 +26,8 @@ pub(super) fn body<const N: usize>(
     links: Links,
     fields: [(&str, Option<&str>); N],
 ) -> Value {
-    let text = match markup {
-        Markup::Native => message
-            .blocks()
-            .iter()
-            .map(|block| text_block(block, links))
-            .collect(),
-        Markup::Plain => {
-            vec![json!({ "type": "section", "text": plain_text(&message.to_string()) })]
-        }
-    };
-    let buttons = message
-        .buttons()
-        .iter()
-        .map(|row| container("actions", buttons(row)));
     let mut body = json!({
-        "blocks": text.into_iter().chain(buttons).collect::<Vec<_>>(),
+        "blocks": blocks(message, markup, links, true),
         // Shown in notifications, and read out by screen readers.
         "text": escaped(&message.to_string()),
         "mrkdwn": false,
@@ -53,6 +42,80 @@ pub(super) fn body<const N: usize>(
         body[name] = value.into();
     }
     body
+}
+
+/// The request that shows `message` in a user's Home tab, which takes no plan.
+pub(super) fn home(user: &str, message: &Message, markup: Markup) -> Value {
+    let blocks = blocks(message, markup, Links::Tappable, false);
+    json!({ "user_id": user, "view": { "type": "home", "blocks": blocks } })
+}
+
+fn blocks(message: &Message, markup: Markup, links: Links, takes_plan: bool) -> Vec<Value> {
+    let text = |blocks: &[Block]| Vec::from_iter(blocks.iter().map(|it| text_block(it, links)));
+    let actions = |lines: &[Vec<Button>]| {
+        Vec::from_iter(lines.iter().map(|line| container("actions", buttons(line))))
+    };
+    let all_buttons = actions(message.buttons());
+    if let Markup::Plain = markup {
+        let all = json!({ "type": "section", "text": plain_text(&message.to_string()) });
+        return [vec![all], all_buttons].concat();
+    }
+    let layout = message.layout();
+    let plan = layout.plan.filter(|_| takes_plan);
+    let (rows, buttons) = match plan.and_then(|title| self::plan(title, &layout.rows)) {
+        // A step cannot hold a button.
+        Some(plan) => (vec![plan], all_buttons.clone()),
+        None => (
+            layout.rows.iter().flat_map(|it| row(it, links)).collect(),
+            actions(layout.buttons),
+        ),
+    };
+    match [text(layout.head), rows, text(layout.foot), buttons].concat() {
+        blocks if blocks.len() <= MAX_BLOCKS => blocks,
+        _ => [text(message.blocks()), all_buttons].concat(),
+    }
+}
+
+/// Its title with its main button beside it, the rest, and then its other button.
+fn row(row: &ShownRow<'_>, links: Links) -> Vec<Value> {
+    let Some((title, rest)) = row.blocks.split_first() else {
+        return Vec::new();
+    };
+    let mut buttons = buttons(row.buttons).into_iter();
+    let mut head = json!({ "type": "section", "text": plain_text(title.text()) });
+    if let Some(main) = buttons.next() {
+        head["accessory"] = main;
+    }
+    let rest = rest.iter().map(|block| text_block(block, links));
+    let other = buttons.next().map(|it| container("actions", vec![it]));
+    [head].into_iter().chain(rest).chain(other).collect()
+}
+
+/// `None` if a title holds a sign that Slack may read as markup, since it does not say whether it does.
+fn plan(title: &str, steps: &[ShownRow<'_>]) -> Option<Value> {
+    let literal = |text: &str| (!text.contains(['<', '>', '&'])).then(|| text.to_owned());
+    let card = |(index, step): (usize, &ShownRow<'_>)| {
+        let (title, rest) = step.blocks.split_first()?;
+        let status = match step.tone {
+            Tone::Queued => "pending",
+            Tone::Working | Tone::Attention => "in_progress",
+            Tone::Good => "complete",
+            Tone::Bad | Tone::Neutral => "error",
+        };
+        let mut card = json!({
+            "type": "task_card",
+            "task_id": format!("step-{index}"),
+            "title": literal(title.text())?,
+            "status": status,
+        });
+        if !rest.is_empty() {
+            let details = Block::laid_out(rest, |block| block.text().into());
+            card["details"] = container("rich_text", vec![section(vec![words(&details)])]);
+        }
+        Some(card)
+    };
+    let cards: Option<Vec<_>> = steps.iter().enumerate().map(card).collect();
+    Some(json!({ "type": "plan", "title": literal(title)?, "tasks": cards? }))
 }
 
 /// As [`body`], in the place of a message. Slack lets nothing but rich text replace rich text, so it is that even when plain.
@@ -240,6 +303,9 @@ fn buttons(row: &[Button]) -> Vec<Value> {
             Some(url) => element["url"] = url.as_str().into(),
             None => element["action_id"] = action_id(button).into(),
         }
+        if button.is_dangerous() {
+            element["style"] = "danger".into();
+        }
         element
     };
     row.iter().map(button).collect()
@@ -291,7 +357,8 @@ pub(super) fn add_mention(body: &mut Value, user: &UserId) {
     if let (true, Some(blocks)) = (is_person, body["blocks"].as_array_mut()) {
         let person = json!({ "type": "user", "user_id": id });
         let section = json!({ "type": "rich_text_section", "elements": [person] });
-        let after_text = blocks.partition_point(|block| block["type"] != "actions");
+        let after_text = (blocks.iter().rposition(|block| block["type"] != "actions"))
+            .map_or(0, |last| last + 1);
         blocks.insert(
             after_text,
             json!({ "type": "rich_text", "elements": [section] }),

@@ -5,10 +5,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 use taskbell_core::message::{Addressee, Block, Button, Line, Message, Role, Span};
-use teloxide::types::{
-    InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity, MessageId, ParseMode,
-    ReplyParameters, UserId,
-};
+use teloxide::types::{MessageEntity, MessageId, ParseMode, ReplyParameters, UserId};
 use teloxide::utils::html::escape;
 
 use crate::shared::call::Markup;
@@ -56,7 +53,7 @@ fn showing(mut fields: Value, body: Body, message: &Message, field: Field) -> Va
     fields[text] = body.text.into();
     fields[entities] = json!(body.entities);
     fields["parse_mode"] = json!(body.parse_mode);
-    fields["reply_markup"] = json!(keyboard(message));
+    fields["reply_markup"] = json!(keyboard(message, body.parse_mode.is_some()));
     if let Some(fields) = fields.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
     }
@@ -137,7 +134,14 @@ fn plain(text: String) -> Body {
 }
 
 fn html(message: &Message) -> String {
-    let html = message.laid_out(native);
+    let html = message.laid_out(|block| match message.folds(block) {
+        // In code, nothing in it is taken for a mention.
+        true => format!(
+            "<blockquote expandable>{}</blockquote>",
+            tagged(&["code"], block.text())
+        ),
+        false => native(block),
+    });
     // Text is escaped, so each of these closes an entity.
     if html.matches("</").count() <= MAX_ENTITIES {
         html
@@ -146,14 +150,25 @@ fn html(message: &Message) -> String {
     }
 }
 
-fn keyboard(message: &Message) -> Option<InlineKeyboardMarkup> {
-    let rows = message.buttons().iter();
-    let key = |button: &Button| match button.url.as_ref().and_then(|url| url.parse().ok()) {
-        Some(url) => InlineKeyboardButton::url(&button.label, url),
-        None => InlineKeyboardButton::callback(&button.label, &button.action),
+/// A line for each row of a board, and then the message's own.
+fn keyboard(message: &Message, has_colours: bool) -> Option<Value> {
+    let key = |button: &Button| {
+        let mut key = json!({ "text": button.label });
+        match button.url.as_ref().and_then(|it| url::Url::parse(it).ok()) {
+            Some(url) => key["url"] = url.as_str().into(),
+            None => key["callback_data"] = button.action.as_str().into(),
+        }
+        if has_colours && button.is_dangerous() {
+            key["style"] = "danger".into();
+        }
+        key
     };
-    let rows = rows.map(|row| row.iter().map(key));
-    (!message.buttons().is_empty()).then(|| InlineKeyboardMarkup::new(rows))
+    let layout = message.layout();
+    let lines = (layout.rows.iter().map(|row| row.named_buttons))
+        .chain(layout.buttons.iter().map(Vec::as_slice))
+        .filter(|line| !line.is_empty());
+    let lines = Vec::from_iter(lines.map(|line| Vec::from_iter(line.iter().map(key))));
+    (!lines.is_empty()).then(|| json!({ "inline_keyboard": lines }))
 }
 
 fn native(block: &Block) -> String {

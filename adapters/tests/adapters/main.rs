@@ -48,6 +48,7 @@ mod embedding;
 mod failures;
 mod farewells;
 mod files;
+mod forms;
 mod gallery;
 mod hosted;
 mod loopback;

@@ -86,7 +86,7 @@ fn assert_literal(seen: &Seen, message: &Message) {
     assert!(!seen.pings && !seen.unfurls, "{seen:#?}");
 }
 
-async fn send_and_edit(rig: &Rig, number: usize, message: &Message) {
+pub async fn send_and_edit(rig: &Rig, number: usize, message: &Message) {
     let group = rig.server.group(0);
     let id = rig
         .send(&group, message)

@@ -41,6 +41,8 @@ pub(super) enum Command {
         page: Option<usize>,
     },
     Cancel(String),
+    /// The answer to the question whether to stop a whole tree.
+    StopAll(String),
     Notify(String, NotifyPolicy),
     Start(Work),
     Jobs {
@@ -113,6 +115,7 @@ impl Command {
                 page: extra.parse().ok(),
             }),
             "cancel" | "stop" => one_task(Self::Cancel),
+            "stop-all" => one_task(Self::StopAll),
             "notify" if extra.is_empty() => usage("ID POLICY"),
             "notify" => match extra.parse() {
                 Ok(policy) => Ok(Self::Notify(subject.into(), policy)),
@@ -150,7 +153,8 @@ impl Command {
     /// What `inbound` asks for, if anything. A reply answers a question, or goes on from an agent's result.
     pub async fn of(registry: &Registry, inbound: &Inbound) -> Result<Option<Self>> {
         let (to, text) = match &inbound.request {
-            Request::Tasks(text) | Request::Button(text) => return Self::parse(text).map(Some),
+            Request::Tasks(text) => return Self::parse(text).map(Some),
+            Request::Button(action) => return Self::parse(Button::split(action).0).map(Some),
             Request::Reply { to, text } => (to, text),
             _ => return Ok(None),
         };
@@ -192,6 +196,7 @@ impl Command {
         matches!(
             self,
             Self::Cancel(_)
+                | Self::StopAll(_)
                 | Self::Notify(..)
                 | Self::Start(_)
                 | Self::Continue { .. }
@@ -204,6 +209,7 @@ impl Command {
 /// Whether a press with this action would change something, if it were taken for one of ours.
 pub(crate) fn would_act(action: &str) -> bool {
     let changes = |command: Command| command.acts() || matches!(command, Command::Answer { .. });
+    let (action, _) = Button::split(action);
     // Alone, a word like `run` names nothing to act on.
     action.trim().contains(char::is_whitespace) && Command::parse(action).is_ok_and(changes)
 }
@@ -250,7 +256,7 @@ const SHORT_ID: usize = 8;
 /// press is ours only in the exact form that we give a button, and about something of ours.
 pub(super) async fn is_our_button(registry: &Registry, press: &Inbound, action: &str) -> bool {
     let is_number = |word: &str| word.parse::<usize>().is_ok();
-    match Vec::from_iter(action.splitn(4, ' '))[..] {
+    match Vec::from_iter(Button::split(action).0.splitn(4, ' '))[..] {
         [Button::REPLY] => {
             !registry
                 .settings()
@@ -259,7 +265,9 @@ pub(super) async fn is_our_button(registry: &Registry, press: &Inbound, action: 
                 .hears_replies
         }
         ["list" | "all" | "jobs", offset] => is_number(offset),
-        ["show" | "logs" | "cancel" | "children", id] => names_a_task(registry, id).await,
+        ["show" | "logs" | "cancel" | "stop-all" | "children", id] => {
+            names_a_task(registry, id).await
+        }
         ["children" | "read" | "logs", id, number] => {
             is_number(number) && names_a_task(registry, id).await
         }

@@ -2,6 +2,7 @@
 
 mod access;
 mod command;
+mod press;
 mod replies;
 
 use std::collections::{HashMap, HashSet};
@@ -107,7 +108,7 @@ impl CommandHandler for ChatCommands {
         let permission = self.permission(&inbound).await;
         let is_member = permission < Permission::Act;
         let has_members = is_member || inbound.role.is_some() || self.access.has_members(&inbound);
-        let style = style.barring_if(is_member, &["run", "pause", "resume"]);
+        let style = style.barring_if(is_member || inbound.is_home, &["run", "pause", "resume"]);
         let exchange = Exchange {
             registry,
             access: &*self.access,
@@ -123,17 +124,27 @@ impl CommandHandler for ChatCommands {
         if permission == Permission::Denied
             && (inbound.role.is_some() || !exchange.is_requesters_answer().await)
         {
-            return replies::turn_away(&inbound, &*self.access, &style);
+            return match replies::turn_away(&inbound, &*self.access, &style) {
+                Reply::Private(line) if inbound.is_home => Reply::Replace(Message::plain(line)),
+                refusal => refusal,
+            };
         }
-        self.remember(&inbound).await;
-        exchange.respond().await.unwrap_or_else(|error| {
+        // Nothing is posted to a home, so it is no route.
+        if !inbound.is_home {
+            self.remember(&inbound).await;
+        }
+        let reply = exchange.respond().await.unwrap_or_else(|error| {
             // A fault's text names paths on this machine, which are not the chat's business.
             if matches!(error, Error::Unavailable(_)) {
                 tracing::error!("cannot answer in {}: {error}", inbound.conversation);
                 return exchange.aside(phrase!("chat-unavailable"));
             }
             Reply::Private(style.word(&error.text()))
-        })
+        });
+        match inbound.is_home {
+            true => exchange.at_home(reply),
+            false => reply,
+        }
     }
 
     async fn owns_button(&self, press: &Inbound) -> bool {
@@ -266,12 +277,8 @@ impl Exchange<'_> {
                 let task = self.task(&task).await?;
                 self.post(self.logs(&task, page).await?, about("logs", &task))
             }
-            Command::Cancel(id) => {
-                let task = self.find(&id, |it| tasks.get_active(it)).await?;
-                self.permit(Action::Cancel(&task)).await?;
-                let done = tasks.cancel_by(&task.task_id, Some(&inbound.who())).await?;
-                self.remark(replies::cancelled(registry, &done, inbound, style).await)
-            }
+            Command::Cancel(id) => self.cancel(&id, false).await?,
+            Command::StopAll(id) => self.cancel(&id, true).await?,
             Command::Notify(id, policy) => {
                 let task = self.task(&id).await?;
                 self.permit(Action::Notify(&task)).await?;
@@ -296,12 +303,14 @@ impl Exchange<'_> {
             Command::Pause(text) => {
                 let (job, length) = command::job_and_length(registry, &text, reach).await?;
                 self.permit(Action::Pause(&job)).await?;
-                Reply::Post(jobs.pause(&job.name, length).await?.switched(style))
+                let said = jobs.pause(&job.name, length).await?.switched(style);
+                self.back_in_place(Reply::Post(said), None).await?
             }
             Command::Resume(name) => {
                 let job = jobs.find(&name, reach).await?;
                 self.permit(Action::Pause(&job)).await?;
-                Reply::Post(jobs.resume(&job.name).await?.switched(style))
+                let said = jobs.resume(&job.name).await?.switched(style);
+                self.back_in_place(Reply::Post(said), None).await?
             }
         })
     }
@@ -363,7 +372,7 @@ impl Exchange<'_> {
         }
         // A file is posted for the whole conversation.
         let account = registry.settings().account(&inbound.account);
-        let takes_files = account.capabilities.files && !self.is_private;
+        let takes_files = account.capabilities.files && !self.is_private && !inbound.is_home;
         let (message, owes_file) = replies::output(task, &output, takes_files, style);
         if owes_file && self.is_first_delivery().await? {
             let (to, account) = (inbound.conversation.clone(), inbound.account.id.clone());
@@ -518,7 +527,7 @@ impl Exchange<'_> {
 
     /// As [`Self::in_place`], for a button that a live card has too. Everyone sees that, so nothing private replaces it.
     fn at_a_card(&self, message: Message, again: String) -> Reply {
-        match self.is_private {
+        match self.is_private && self.place().is_none() {
             true => self.post(message, again),
             false => self.in_place(message, again),
         }

@@ -11,5 +11,6 @@ mod source;
 mod import;
 mod listing;
 mod openclaw;
+mod presses;
 mod remedies;
 mod roles;

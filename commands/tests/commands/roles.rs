@@ -13,9 +13,9 @@ const ASKER: u64 = 1;
 const MEMBER: u64 = 2;
 const MODERATOR: u64 = 3;
 
-struct Group {
-    registry: Registry,
-    commands: ChatCommands,
+pub struct Group {
+    pub registry: Registry,
+    pub commands: ChatCommands,
     _dir: tempfile::TempDir,
 }
 
@@ -28,7 +28,7 @@ fn here() -> Target {
 }
 
 impl Group {
-    fn new(access: impl Access + 'static) -> Self {
+    pub fn new(access: impl Access + 'static) -> Self {
         let (dir, mut settings) = (tempfile::tempdir().unwrap(), Settings::default());
         let mut bot = AccountSettings::new(account());
         (bot.command, bot.capabilities.files) = (Some("/tasks".into()), true);
@@ -41,7 +41,7 @@ impl Group {
         }
     }
 
-    async fn add(&self, title: &str, asker: Option<u64>, parent: Option<&TaskId>) -> TaskId {
+    pub async fn add(&self, title: &str, asker: Option<u64>, parent: Option<&TaskId>) -> TaskId {
         let mut new = NewTask::new(RuntimeKind::Cli, "a command");
         (new.label, new.source_id) = (Some(title.into()), Some("render".into()));
         new.requester_origin = Some(Origin::new(&here(), None));
@@ -54,20 +54,20 @@ impl Group {
         id
     }
 
-    async fn fail(&self, id: &TaskId, output: &str) {
+    pub async fn fail(&self, id: &TaskId, output: &str) {
         let mut report = Finish::with_error(Ending::Failed, "OUTPUT");
         report.log_tail = Some(output.into());
         self.registry.tasks().finish(id, report).await.unwrap();
     }
 
-    async fn ask(&self, user: u64, role: Option<Permission>, request: Request) -> Reply {
+    pub async fn ask(&self, user: u64, role: Option<Permission>, request: Request) -> Reply {
         let event = EventId::random().to_string();
         let mut inbound = Inbound::new(account(), here(), UserId::new(user), event, request);
         inbound.role = role;
         self.commands.handle(inbound).await
     }
 
-    async fn shown(&self, user: u64, command: &str) -> Message {
+    pub async fn shown(&self, user: u64, command: &str) -> Message {
         match self.ask(user, None, Request::Tasks(command.into())).await {
             Reply::Post(message) => message,
             other => panic!("{other:?}"),
@@ -94,6 +94,7 @@ const TABLE: &str = "
     children PARENT 0      running  -  -  to   to   t  to
     jobs 0                 ended    -  -  -    -    -  -
     cancel ID              running  -  -  tx   tx   -  tx
+    stop-all ID            running  -  -  tx   tx   -  tx
     notify ID done_only    running  -  -  -    tx   -  tx
     pause render           running  -  -  -    x    -  x
 ";
@@ -177,7 +178,7 @@ async fn a_member_has_counts_of_the_rest_and_buttons_only_for_their_own() {
     );
     assert!(!text.contains("theirs"), "{text}");
     let actions = Vec::from_iter(board.buttons().concat().into_iter().map(|it| it.action));
-    assert_eq!(actions, [format!("cancel {own}"), "list 0".into()]);
+    assert_eq!(actions, [format!("cancel {own} @list 0"), "list 0".into()]);
 }
 
 #[tokio::test]

@@ -25,12 +25,14 @@ service! {
 }
 
 /// Which tasks a board is drawn from.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) enum View {
     #[default]
     Own,
     EveryChat,
-    ChildrenOf(TaskId),
+    /// One person's, from every conversation.
+    Home,
+    ChildrenOf(Box<Task>),
 }
 
 /// A session's own tasks: active first, then undelivered, then recently ended.
@@ -212,6 +214,16 @@ impl ChatService<'_> {
     /// What the scope's board is drawn from. However busy it is, the tasks that `reader` asked for are among that.
     pub async fn listing(self, scope: Scope, reader: Option<UserId>) -> Result<Listing> {
         let read = self.0.store().read(move |db| {
+            if let Some(person) = &scope.person {
+                let (mut tasks, truncated) = task::sql::visible_of(db, person)?;
+                tasks.retain(|task| scope.shows(task));
+                return Ok(Listing {
+                    tasks: rules::rows(tasks),
+                    truncated,
+                    view: View::Home,
+                    ..Listing::default()
+                });
+            }
             let (mut tasks, truncated) = task::sql::visible(db, &scope)?;
             if truncated {
                 add_overlooked(db, &mut tasks, &scope, reader.as_ref())?;
@@ -237,7 +249,7 @@ impl ChatService<'_> {
     pub fn is_from_operator(self, inbound: &Inbound) -> bool {
         let operators = self.0.settings().account(&inbound.account).operators;
         let is_sender = |id: &UserId| id.as_str().eq_ignore_ascii_case(inbound.user.as_str());
-        inbound.conversation.is_direct() && operators.iter().any(is_sender)
+        inbound.conversation.is_direct() && !inbound.is_home && operators.iter().any(is_sender)
     }
 
     /// As [`Self::listing`], of every chat. It is for operators alone.
@@ -259,14 +271,14 @@ impl ChatService<'_> {
     /// As [`Self::listing`], of those children of a task that the lookup could name too.
     pub async fn listing_of_children(self, parent: Lookup) -> Result<Listing> {
         let read = self.0.store().read(move |db| {
-            let id = task::sql::find(db, &parent)?.task_id;
-            let (mut tasks, truncated) = task::sql::children(db, &id)?;
+            let root = task::sql::find(db, &parent)?;
+            let (mut tasks, truncated) = task::sql::children(db, &root.task_id)?;
             tasks.retain(|child| parent.allows(child));
             rules::sort(&mut tasks);
             Ok(Listing {
                 tasks,
                 truncated,
-                view: View::ChildrenOf(id),
+                view: View::ChildrenOf(Box::new(root)),
                 ..Listing::default()
             })
         });

@@ -12,7 +12,7 @@ const MAX_FLOWS: usize = 3;
 
 /// Tasks that wait for an answer first, then other active ones, then undelivered results, then the latest to end.
 pub(super) fn sort(tasks: &mut [Task]) {
-    tasks.sort_by_key(|task| {
+    tasks.sort_by_cached_key(|task| {
         (
             task.waiting_on().is_none(),
             !task.is_active(),

@@ -2,16 +2,18 @@
 
 use super::{AgentCounts, Board, Others, Snapshot, View};
 use crate::flow::Flow;
-use crate::message::{Block, Button, Message};
+use crate::message::{Block, Button, Message, Row, Tone};
 use crate::task::{DeliveryStatus, Task};
-use crate::text::{self, Phrase};
-use crate::view::{Style, brood, facts, gist, headline, id_in_button, runtime, standing, title};
+use crate::text;
+use crate::view::{
+    Style, bar, brood, facts, gist, headline, id_in_button, runtime, standing, time_left, title,
+    tone,
+};
 use crate::{job, phrase};
 
 const TITLE: usize = 90;
 const GIST: usize = 120;
 const LATE_JOBS: usize = 3;
-const TITLE_IN_BUTTON: usize = 20;
 
 impl Board {
     /// The board as a chat message.
@@ -22,89 +24,91 @@ impl Board {
     /// The same, with a style for each task, since a reader may see more of one than of another.
     pub fn message_in(&self, rows: &[Style], style: &Style) -> Message {
         let at_least = if self.truncated { "+" } else { "" };
-        let mut blocks = match self.agent {
-            Some(counts) => nothing_here(counts, self.others, style),
-            None => {
-                let total = self.offset + self.tasks.len() + self.more + self.folded;
-                let counts = phrase!(
-                    "board-title",
-                    active = self.active,
-                    total = total,
-                    plus = at_least
-                );
-                let title = Block::Title(style.say(counts));
-                Vec::from_iter(
-                    [title]
-                        .into_iter()
-                        .chain(others(self.others, at_least, style)),
-                )
-            }
+        let (view, list) = match &self.view {
+            View::Own | View::Home => ("list", "list".into()),
+            View::EveryChat => ("all", "all".into()),
+            View::ChildrenOf(parent) => (
+                "children",
+                format!("children {}", id_in_button(&parent.task_id)),
+            ),
         };
-        let names_chats = self.view == View::EveryChat;
-        let late = self
-            .late_jobs
-            .iter()
-            .filter(|_| self.offset == 0)
-            .take(LATE_JOBS);
-        blocks.extend(late.flat_map(|job| job::words::row(job, style)));
-        if self.late_jobs.len() > LATE_JOBS {
-            blocks.extend(style.hint(
-                phrase!(
-                    "board-more",
-                    count = self.late_jobs.len() - LATE_JOBS,
-                    plus = ""
-                ),
-                "jobs",
-            ));
-        }
-        blocks.extend(
-            styled(&self.tasks, rows, style)
-                .flat_map(|(task, style)| task_row(task, names_chats, style)),
-        );
-        blocks.extend(self.flows.iter().flat_map(|flow| flow_row(flow, style)));
+        let (place, names_chats) = (format!("{view} {}", self.offset), view == "all");
+        let late = (self.late_jobs.iter().filter(|_| self.offset == 0)).take(LATE_JOBS);
+        let tasks = styled(&self.tasks, rows, style).map(|(task, style)| Row {
+            buttons: row_buttons(task, &place, style),
+            ..task_row(task, names_chats, style)
+        });
+        let all = (late.map(|job| job::words::row(job, style)))
+            .chain(tasks)
+            .chain(self.flows.iter().map(|flow| flow_row(flow, style)));
+        let head = style.message(self.heading(at_least, style));
+        let mut message = style.with_rows(head, all.collect());
         if self.more > 0 {
-            blocks.push(Block::Note(style.say(phrase!(
-                "board-more",
-                count = self.more,
-                plus = at_least
-            ))));
+            let more = phrase!("board-more", count = self.more, plus = at_least);
+            message = style.extended(message, Block::Note(style.say(more)));
         }
-        self.with_buttons(style.message(blocks), rows, style)
-    }
-
-    fn with_buttons(&self, message: Message, rows: &[Style], style: &Style) -> Message {
-        let per_task = |verb: Phrase, action, wanted: fn(&Task, &Style) -> bool| {
-            let verb = style.say(verb);
-            styled(&self.tasks, rows, style)
-                .filter(move |(task, style)| wanted(task, style))
-                .filter_map(move |(task, style)| {
-                    let title = text::head(&title(task, style), TITLE_IN_BUTTON);
-                    style.task_button(&format!("{verb} {title}"), action, task)
-                })
-        };
-        let stops = per_task(phrase!("button-stop"), "cancel", |task, _| task.is_active());
-        let logs = per_task(phrase!("button-logs"), "logs", |task, style| {
-            task.may_have_output() && style.is_detailed()
-        });
-        let children = per_task(phrase!("button-children"), "children", |task, _| {
-            task.children.is_some()
-        });
-        // The place to start from marks it as a board's button, and not a card's.
-        let children = children.map(|it| Button::new(&it.label, it.action + " 0"));
-        let for_tasks: Vec<_> = stops.chain(logs).chain(children).collect();
-        // A message has five rows of buttons at most, and the last is for the board itself.
-        let rows = for_tasks.chunks(for_tasks.len().div_ceil(4).max(2));
-        let message = rows.fold(message, |message, row| message.with_buttons(row.to_vec()));
-        let list = match &self.view {
-            View::Own => "list".into(),
-            View::EveryChat => "all".into(),
-            View::ChildrenOf(parent) => format!("children {}", id_in_button(parent)),
-        };
         let page = |label, offset| style.button(&style.say(label), format!("{list} {offset}"));
         let more =
             page(phrase!("button-more"), self.offset + self.tasks.len()).filter(|_| self.more > 0);
-        message.with_buttons(page(phrase!("button-refresh"), 0).into_iter().chain(more))
+        let mut buttons =
+            Vec::from_iter(page(phrase!("button-refresh"), 0).into_iter().chain(more));
+        if let View::ChildrenOf(parent) = &self.view {
+            buttons.extend(style.button(&style.say(phrase!("button-back")), "list 0".into()));
+            if let Some(counts) = brood(parent) {
+                message = message.planned(&style.say(counts));
+            }
+        }
+        (message.with_buttons(buttons).in_tone(Tone::Neutral))
+            .refreshing_by(format!("{list} {}", self.offset))
     }
+
+    fn heading(&self, at_least: &str, style: &Style) -> Vec<Block> {
+        if let Some(counts) = self.agent {
+            return nothing_here(counts, self.others, style);
+        }
+        let total = self.offset + self.tasks.len() + self.more + self.folded;
+        let counts = match &self.view {
+            View::Home if total == 0 => phrase!("board-none-yours"),
+            _ => phrase!(
+                "board-title",
+                active = self.active,
+                total = total,
+                plus = at_least
+            ),
+        };
+        let mut blocks = vec![Block::Title(style.say(counts))];
+        if let View::ChildrenOf(parent) = &self.view {
+            let title = text::excerpt(&title(parent, style), TITLE);
+            blocks.push(Block::Note(
+                style.say(phrase!("board-part-of", title = title)),
+            ));
+        }
+        blocks.extend(others(self.others, at_least, style));
+        if let count @ 1.. = self.late_jobs.len().saturating_sub(LATE_JOBS) {
+            blocks.extend(style.hint(phrase!("board-more-late", count = count), "jobs"));
+        }
+        blocks
+    }
+}
+
+/// What can be done with a task from its row, the likeliest first.
+fn row_buttons(task: &Task, place: &str, style: &Style) -> Vec<Button> {
+    let button = |label, verb, is_wanted: bool| {
+        (is_wanted.then(|| style.task_button(&style.say(label), verb, task))).flatten()
+    };
+    let has_logs = task.may_have_output() && style.is_detailed();
+    let buttons = [
+        button(phrase!("button-stop"), "cancel", task.is_active()).map(|it| it.at(place)),
+        // The place to start from marks it as a board's button, and not a card's.
+        button(
+            phrase!("button-children"),
+            "children",
+            task.children.is_some(),
+        )
+        .map(|it| Button::new(&it.label, it.action + " 0")),
+        button(phrase!("button-logs"), "logs", has_logs),
+    ];
+    buttons.into_iter().flatten().collect()
 }
 
 impl Snapshot {
@@ -121,7 +125,7 @@ impl Snapshot {
             (_, active) => phrase!("snapshot-active", active = active),
         };
         let focus = styled(self.focus.as_slice(), rows, style)
-            .flat_map(|(task, style)| task_row(task, false, style));
+            .flat_map(|(task, style)| task_row(task, false, style).blocks);
         let heading = [Block::Title(style.say(heading))].into_iter();
         style.message(heading.chain(others(self.others, "", style)).chain(focus))
     }
@@ -156,7 +160,7 @@ fn nothing_here(agent: AgentCounts, hidden: Others, style: &Style) -> Vec<Block>
     }
 }
 
-fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
+fn task_row(task: &Task, names_chat: bool, style: &Style) -> Row {
     let ago = task
         .ended_at()
         .map(|end| phrase!("board-ago", time = style.now.since(end)));
@@ -170,6 +174,7 @@ fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
     let all = [
         runtime(task),
         task.alert.is_none().then(|| standing(task, style)),
+        time_left(task, style),
         brood(task),
         ago,
         delivery,
@@ -180,11 +185,21 @@ fn task_row(task: &Task, names_chat: bool, style: &Style) -> Vec<Block> {
         Block::Note(facts(task, all, style)),
     ];
     let gist = gist(task, style).filter(|_| style.is_detailed());
-    blocks.extend(gist.map(|gist| Block::Text(text::excerpt(&gist, GIST))));
-    blocks
+    let bar = (task.fraction_done().filter(|_| style.is_detailed())).map(bar);
+    let lines = bar
+        .into_iter()
+        .chain(gist.map(|it| text::excerpt(&it, GIST)));
+    blocks.push(Block::Text(Vec::from_iter(lines).join("\n")));
+    Row {
+        name: title(task, style),
+        key: task.task_id.short().into(),
+        tone: tone(task),
+        blocks,
+        buttons: Vec::new(),
+    }
 }
 
-fn flow_row(flow: &Flow, style: &Style) -> Vec<Block> {
+fn flow_row(flow: &Flow, style: &Style) -> Row {
     let (status, time) = (
         phrase!("flow-status", status = flow.status.as_str()),
         style.now.since(flow.updated_at),
@@ -210,5 +225,11 @@ fn flow_row(flow: &Flow, style: &Style) -> Vec<Block> {
     let awaited =
         awaited.map(|what| phrase!("board-flow-awaits", what = text::excerpt(&what, GIST)));
     blocks.extend(awaited.map(|awaited| Block::Text(style.say(awaited))));
-    blocks
+    Row {
+        name: flow.goal.to_string(),
+        key: flow.flow_id.short().into(),
+        tone: Tone::Attention,
+        blocks,
+        buttons: Vec::new(),
+    }
 }

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use super::{Job, JobBoard, JobState};
-use crate::message::{Block, Message};
+use crate::message::{Block, Message, Row, Tone};
 use crate::view::{self, Style, icon_of, usually};
 use crate::{phrase, text};
 
 const NAME: usize = 90;
-const NAME_IN_BUTTON: usize = 20;
 
 impl JobBoard {
     /// The jobs as a chat message.
@@ -16,35 +15,29 @@ impl JobBoard {
         if self.total == 0 {
             return style.message([Block::Title(style.say(phrase!("jobs-empty")))]);
         }
-        let mut blocks = vec![Block::Title(
-            style.say(phrase!("jobs-title", count = self.total)),
-        )];
-        blocks.extend(self.jobs.iter().flat_map(|job| row(job, style)));
-        let next = self.offset + self.jobs.len();
-        if let more @ 1.. = self.total.saturating_sub(next) {
-            blocks.push(Block::Note(style.say(phrase!(
-                "board-more",
-                count = more,
-                plus = ""
-            ))));
-        }
-        let switches = self.jobs.iter().filter_map(|job| {
-            let (label, verb) = match job.state {
-                JobState::Paused => (phrase!("button-resume"), "resume"),
-                JobState::Late | JobState::Failing => (phrase!("button-pause"), "pause"),
-                _ => return None,
+        let place = format!("jobs {}", self.offset);
+        let rows = self.jobs.iter().zip(self.offset + 1..).map(|(job, nth)| {
+            let switch = match job.state {
+                JobState::Paused => Some((phrase!("button-resume"), "resume")),
+                JobState::Late | JobState::Failing => Some((phrase!("button-pause"), "pause")),
+                _ => None,
             };
-            let label = format!(
-                "{} {}",
-                style.say(label),
-                text::head(&job.name, NAME_IN_BUTTON)
-            );
-            view::job_button(&label, verb, &job.name, style)
-        });
-        let message = (Vec::from_iter(switches).chunks(2))
-            .fold(style.message(blocks), |message, row| {
-                message.with_buttons(row.to_vec())
+            let switch = switch.and_then(|(label, verb)| {
+                view::job_button(&style.say(label), verb, &job.name, style)
             });
+            Row {
+                key: format!("({nth})"),
+                buttons: Vec::from_iter(switch.map(|it| it.at(&place))),
+                ..row(job, style)
+            }
+        });
+        let title = Block::Title(style.say(phrase!("jobs-title", count = self.total)));
+        let mut message = style.with_rows(style.message([title]), rows.collect());
+        let next = self.offset + self.jobs.len();
+        if let count @ 1.. = self.total.saturating_sub(next) {
+            let more = phrase!("board-more", count = count, plus = "");
+            message = style.extended(message, Block::Note(style.say(more)));
+        }
         let page = |label, offset| style.button(&style.say(label), format!("jobs {offset}"));
         let more = page(phrase!("button-more"), next).filter(|_| next < self.total);
         message.with_buttons(page(phrase!("button-refresh"), 0).into_iter().chain(more))
@@ -76,14 +69,14 @@ impl Job {
     }
 }
 
-pub(crate) fn row(job: &Job, style: &Style) -> Vec<Block> {
-    let icon = match job.state {
-        JobState::Paused => "⏸️",
-        JobState::Late => "⌛",
-        JobState::Running => "⏳",
-        JobState::Failing => "❌",
-        JobState::Up => "✅",
-        JobState::New => "🆕",
+pub(crate) fn row(job: &Job, style: &Style) -> Row {
+    let (icon, tone) = match job.state {
+        JobState::Paused => ("⏸️", Tone::Neutral),
+        JobState::Late => ("⌛", Tone::Attention),
+        JobState::Running => ("⏳", Tone::Working),
+        JobState::Failing => ("❌", Tone::Bad),
+        JobState::Up => ("✅", Tone::Good),
+        JobState::New => ("🆕", Tone::Queued),
     };
     let due = job.next_due.map(|due| match due > style.now {
         true => phrase!("job-due-in", time = due.since(style.now)),
@@ -96,7 +89,7 @@ pub(crate) fn row(job: &Job, style: &Style) -> Vec<Block> {
             .map(|run| phrase!("job-ran-ago", time = style.now.since(run.started_at))),
         job.typical_ms.and_then(usually),
     ];
-    vec![
+    let blocks = vec![
         Block::Title(format!("{icon} {}", text::excerpt(&job.name, NAME))),
         Block::Note(
             Vec::from_iter(facts.into_iter().flatten().map(|fact| style.say(fact))).join(" · "),
@@ -108,5 +101,12 @@ pub(crate) fn row(job: &Job, style: &Style) -> Vec<Block> {
                 .map(|run| icon_of(run.status))
                 .collect(),
         ),
-    ]
+    ];
+    Row {
+        name: job.name.clone(),
+        key: String::new(),
+        tone,
+        blocks,
+        buttons: Vec::new(),
+    }
 }

@@ -7,6 +7,8 @@ use crate::limits;
 use crate::text::{self, Redactor, quoted};
 
 const CHOOSE: &str = "choose ";
+const STOP_ALL: &str = "stop-all ";
+const AT: &str = " @";
 const LABEL: usize = 40;
 /// What every platform takes.
 const ACTION: usize = 64;
@@ -52,6 +54,33 @@ impl Button {
     /// an adapter passes it on even if it cannot acknowledge it.
     pub fn is_answer(action: &str) -> bool {
         action.starts_with(CHOOSE)
+    }
+
+    /// Whether it confirms something that cannot be undone, so that a platform may show it in red.
+    pub fn is_dangerous(&self) -> bool {
+        !self.host && self.action.starts_with(STOP_ALL)
+    }
+
+    /// The same, for a `place` like `list 5` that a press is to show again. It is left out if it does not fit.
+    pub(crate) fn at(mut self, place: &str) -> Self {
+        if self.action.len() + AT.len() + place.len() <= Self::OUR_ACTION {
+            self.action += &format!("{AT}{place}");
+        }
+        self
+    }
+
+    /// The command in an `action`, and the place that its button stood at, if it names one.
+    pub fn split(action: &str) -> (&str, Option<&str>) {
+        let is_place = |(_, place): &(&str, &str)| {
+            place.split_once(' ').is_some_and(|(view, offset)| {
+                ["list", "all", "jobs", "children", "show"].contains(&view)
+                    && offset.parse::<usize>().is_ok()
+            })
+        };
+        match action.rsplit_once(AT).filter(is_place) {
+            Some((command, place)) => (command, Some(place)),
+            None => (action, None),
+        }
     }
 
     /// The action that chooses an option. People count options from 1.

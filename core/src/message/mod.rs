@@ -4,6 +4,7 @@ mod attachment;
 mod button;
 mod markdown;
 mod rich;
+mod row;
 pub mod to_markdown;
 mod words;
 
@@ -19,6 +20,7 @@ use crate::text::{self, Text};
 pub use self::attachment::{Attachment, Attachments, Image, LeftOut, LocalFile, Omission};
 pub use self::button::{Button, Buttons};
 pub use self::rich::{Line, Rich, Role, Span};
+pub use self::row::{Layout, Row, ShownRow, Tone};
 pub use self::words::Words;
 
 /// One chat message.
@@ -31,6 +33,13 @@ pub struct Message {
     blocks: Vec<Block>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     buttons: Vec<Vec<Button>>,
+    /// No message that is stored has any.
+    #[serde(skip)]
+    rows: row::Rows,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tone: Option<Tone>,
+    #[serde(skip)]
+    refreshed_by: Option<String>,
     /// Chosen at each attempt, since a notice can be sent elsewhere.
     #[serde(skip)]
     addressee: Addressee,
@@ -57,6 +66,7 @@ impl Message {
     pub const MAX_BLOCKS: usize = 40;
 
     const REPEAT: usize = 100;
+    const UNFOLDED_LINES: usize = 4;
     const MAX_BUTTON_ROWS: usize = 5;
     const MAX_BUTTONS_PER_ROW: usize = 5;
 
@@ -88,6 +98,9 @@ impl Message {
         Self {
             blocks,
             buttons: Vec::new(),
+            rows: row::Rows::default(),
+            tone: None,
+            refreshed_by: None,
             addressee: Addressee::default(),
             quiet: false,
             may_be_a_repeat: false,
@@ -117,21 +130,40 @@ impl Message {
     }
 
     /// Each block as `render` writes it, on a line of its own, with an empty one before a title.
-    pub fn laid_out(&self, render: fn(&Block) -> String) -> String {
-        let mut joined = String::new();
-        for block in &self.blocks {
-            if !joined.is_empty() {
-                joined += match block {
-                    Block::Title(_) => "\n\n",
-                    _ => "\n",
-                };
-            }
-            joined += &render(block);
-        }
-        joined
+    pub fn laid_out(&self, render: impl Fn(&Block) -> String) -> String {
+        Block::laid_out(&self.blocks, render)
     }
 
-    /// The rows of buttons.
+    /// How its subject stands, if it has one.
+    pub fn tone(&self) -> Option<Tone> {
+        self.tone
+    }
+
+    /// Sets [`Message::tone`].
+    #[must_use]
+    pub fn in_tone(mut self, tone: Tone) -> Self {
+        self.tone = Some(tone);
+        self
+    }
+
+    /// The action that draws it again, if it is a page of a board that goes out of date.
+    pub fn refreshed_by(&self) -> Option<&str> {
+        self.refreshed_by.as_deref()
+    }
+
+    pub(crate) fn refreshing_by(mut self, action: String) -> Self {
+        self.refreshed_by = Some(action);
+        self
+    }
+
+    /// Whether `block` is a failure's long output, which a platform that can fold text shows only the start of.
+    pub fn folds(&self, block: &Block) -> bool {
+        let is_long =
+            matches!(block, Block::Output(it) if it.lines().count() > Self::UNFOLDED_LINES);
+        is_long && self.tone == Some(Tone::Bad)
+    }
+
+    /// The lines of buttons. One that belongs to a [`Row`] names it in its label.
     pub fn buttons(&self) -> &[Vec<Button>] {
         &self.buttons
     }
@@ -312,6 +344,21 @@ impl Block {
         let lead = text::one_line(lead.as_ref());
         let text = format!("{lead} {}", at.local()).trim_start().into();
         Self::Time { lead, at, text }
+    }
+
+    /// As [`Message::laid_out`], for some of a message's blocks.
+    pub fn laid_out(blocks: &[Self], render: impl Fn(&Self) -> String) -> String {
+        let mut joined = String::new();
+        for block in blocks {
+            if !joined.is_empty() {
+                joined += match block {
+                    Self::Title(_) => "\n\n",
+                    _ => "\n",
+                };
+            }
+            joined += &render(block);
+        }
+        joined
     }
 
     /// The block's literal text.

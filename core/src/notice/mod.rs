@@ -254,6 +254,17 @@ pub(crate) fn close_card(db: &Db<'_>, task: &Task) -> Result<()> {
     outdate_card(db, task).map(drop)
 }
 
+/// Makes the card of the task's parent due, since that shows how the task stands.
+pub(crate) fn refresh_card_above(db: &Db<'_>, task: &Task) -> Result<()> {
+    let Some(parent) = &task.parent_task_id else {
+        return Ok(());
+    };
+    match crate::task::sql::with_live_card(db, parent)? {
+        Some(parent) => outdate_card(db, &parent).map(drop),
+        None => Ok(()),
+    }
+}
+
 /// Says whether the task has a card.
 fn outdate_card(db: &Db<'_>, task: &Task) -> Result<bool> {
     let notices = sql::of_task(db, &task.task_id)?;

@@ -63,7 +63,7 @@ pub(super) fn message_for(
     }
     let style = style.brief_if(head.brief);
     let message = if head.kind() == Kind::Card {
-        view::card(&task, &style)
+        view::card_in_context(db, &task, &style)?
     } else {
         dated(
             view::notice_in_context(db, &task, &head, style.clone())?,

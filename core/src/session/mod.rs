@@ -129,6 +129,7 @@ impl SessionService<'_> {
                 let target = route.target().filter(|_| session.names_one_conversation());
                 Ok(Scope {
                     conversation: target.map(|target| (target, route.account_id)),
+                    person: None,
                     session,
                 })
             })

@@ -17,6 +17,8 @@ use crate::text::quoted;
 pub struct Scope {
     pub(crate) session: SessionKey,
     pub(crate) conversation: Option<(Target, Option<AccountId>)>,
+    /// In place of all that, what this person asked for through the same account.
+    pub(crate) person: Option<UserId>,
 }
 
 impl Scope {
@@ -26,6 +28,7 @@ impl Scope {
         Self {
             session: settings.session_of(Some(account.clone()), here),
             conversation: Some((here.clone(), Some(account.clone()))),
+            person: inbound.is_home.then(|| inbound.user.clone()),
         }
     }
 
@@ -36,6 +39,13 @@ impl Scope {
 
     /// Whether the session owns or runs the task, or its route is this conversation.
     pub fn shows(&self, task: &Task) -> bool {
+        if let Some((person, (here, account))) =
+            self.person.as_ref().zip(self.conversation.as_ref())
+        {
+            return task.is_requested_by(person)
+                && task.account_id() == account.as_ref()
+                && task.conversation.as_ref().map(Target::platform) == Some(here.platform());
+        }
         task.child_session_key.as_ref() == Some(&self.session)
             || self.covers(task.owner_key.as_ref(), task.route.as_ref())
             || self.is_thread_of_replies_to(task)

@@ -92,6 +92,12 @@ pub(crate) fn get(db: &Db<'_>, id: &TaskId) -> Result<Option<Task>> {
     Ok(db.rows("WHERE task_id = ?1", [id])?.pop())
 }
 
+/// The task, if it is active and its policy gives it a card.
+pub(crate) fn with_live_card(db: &Db<'_>, id: &TaskId) -> Result<Option<Task>> {
+    let clause = "WHERE task_id = ?1 AND active AND notify_policy = ?2";
+    Ok(db.rows(clause, (id, NotifyPolicy::StateChanges))?.pop())
+}
+
 /// By its `seq`.
 pub(crate) fn at(db: &Db<'_>, place: i64) -> Result<Option<Task>> {
     Ok(db.rows("WHERE seq = ?1", [place])?.pop())
@@ -590,7 +596,10 @@ pub(crate) fn children(db: &Db<'_>, parent: &TaskId) -> Result<(Vec<Task>, bool)
 fn merged(db: &Db<'_>, lists: Vec<Vec<i64>>) -> Result<(Vec<Task>, bool)> {
     let truncated = lists.iter().any(|list| list.len() == usize::from(MAX_READ));
     let places = BTreeSet::from_iter(lists.into_iter().flatten());
-    Ok((at_places(db, places.into_iter().rev())?, truncated))
+    let clause = "NOT INDEXED WHERE seq IN (SELECT value FROM json_each(?1)) ORDER BY seq DESC";
+    let mut tasks: Vec<Task> = db.rows(clause, [json!(places)])?;
+    tasks.retain(|task| db.sees(task));
+    Ok((tasks, truncated))
 }
 
 /// The places of the active tasks, for [`at`].

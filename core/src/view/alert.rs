@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Style, id_in_button, pause_button};
 use crate::base::Timestamp;
-use crate::message::{Block, Button, Message};
+use crate::message::{Block, Button, Message, Tone};
 use crate::phrase;
 use crate::task::{Alert, Task};
 use crate::text::Phrase;
@@ -24,6 +24,14 @@ pub(super) fn alert_icon(alert: &Alert) -> &'static str {
         Alert::Failing { .. } => "❌",
         Alert::Flipping { .. } => "🔀",
         Alert::Slow { .. } => "🐌",
+    }
+}
+
+pub(super) fn alert_tone(alert: &Alert) -> Tone {
+    match alert {
+        Alert::Reachable { .. } | Alert::Resumed { .. } => Tone::Good,
+        Alert::Unreachable { .. } | Alert::Failing { .. } => Tone::Bad,
+        Alert::Late { .. } | Alert::Flipping { .. } | Alert::Slow { .. } => Tone::Attention,
     }
 }
 
@@ -141,6 +149,7 @@ pub(super) fn alert_message(alert: &Alert, task: &Task, style: &Style) -> Messag
     ];
     style
         .message(blocks)
+        .in_tone(alert_tone(alert))
         .with_buttons(buttons(alert, task, style).into_iter().flatten())
 }
 

@@ -5,23 +5,85 @@ use std::time::Duration;
 
 use regex_lite::Regex;
 
-use super::phrases::{PROGRESS, brood, facts, headline, runtime, standing, usual_time};
-use super::{Style, to_look_into};
-use crate::base::Timestamp;
-use crate::message::{Block, Message};
-use crate::task::{Status, Task};
-use crate::text;
+use super::phrases::{
+    PROGRESS, brood, facts, headline, runtime, standing, time_left, title, tone, usual_time,
+};
+use super::{Style, id_in_button, to_look_into};
+use crate::base::{Result, Timestamp};
+use crate::db::Db;
+use crate::message::{Block, Button, Message, Row, Tone};
+use crate::task::{self, Status, Task};
+use crate::{phrase, text};
 
 pub(super) const TITLE: usize = 300;
+/// A wider tree is only counted.
+const MAX_STEPS: u32 = 10;
+const STEP: usize = 80;
 
-/// The live card.
-pub(crate) fn card(task: &Task, style: &Style) -> Message {
+/// The live card, with a row for each task that this one has started for the same readers.
+pub(crate) fn card_in_context(db: &Db<'_>, task: &Task, style: &Style) -> Result<Message> {
+    let is_small = task.children.is_some_and(|it| it.total <= MAX_STEPS.into());
+    let Some(counts) = brood(task).filter(|_| is_small && style.is_detailed()) else {
+        return Ok(card(task, style));
+    };
+    let (mut steps, _) = task::sql::children(db, &task.task_id)?;
+    steps.retain(|it| {
+        it.conversation == task.conversation && it.requester_user_id == task.requester_user_id
+    });
+    let rows = steps.iter().rev().map(|step| Row {
+        name: title(step, style),
+        key: step.task_id.short().into(),
+        tone: tone(step),
+        blocks: vec![Block::Text(headline(step, STEP, style))],
+        buttons: Vec::new(),
+    });
+    let card = style.with_rows(card(task, style), rows.collect());
+    Ok(card.planned(&style.say(counts)))
+}
+
+/// Asks before a press stops a whole tree. Either answer leads back to the `place` of that press, or else to the task.
+pub fn stop_question(task: &Task, place: Option<&str>, style: &Style) -> Message {
+    let id = id_in_button(&task.task_id);
+    let back = match (
+        place.and_then(|it| it.split_once(' ')),
+        &task.parent_task_id,
+    ) {
+        (Some(("children", offset)), Some(parent)) => {
+            format!("children {} {offset}", id_in_button(parent))
+        }
+        (Some((view @ ("list" | "all"), offset)), _) => format!("{view} {offset}"),
+        _ => format!("show {id} @show 0"),
+    };
+    let stop = Button::new(
+        &style.say(phrase!("button-stop-all")),
+        format!("stop-all {id}"),
+    );
+    let title = text::head(&title(task, style), TITLE);
+    let blocks = [
+        Block::Title(style.say(phrase!("stop-question", title = title))),
+        Block::Note(facts(
+            task,
+            [Some(standing(task, style)), brood(task)],
+            style,
+        )),
+    ];
+    style
+        .message(blocks)
+        .in_tone(Tone::Attention)
+        .with_buttons([
+            stop.at(place.unwrap_or("show 0")),
+            Button::new(&style.say(phrase!("button-keep-running")), back),
+        ])
+}
+
+/// A task in brief.
+pub(super) fn card(task: &Task, style: &Style) -> Message {
     let facts = facts(
         task,
         [
             runtime(task),
             Some(standing(task, style)),
-            usual_time(task),
+            time_left(task, style).or_else(|| usual_time(task)),
             brood(task),
         ],
         style,
@@ -41,6 +103,7 @@ pub(crate) fn card(task: &Task, style: &Style) -> Message {
     }
     style
         .message(blocks)
+        .in_tone(tone(task))
         .with_buttons(to_look_into(task, style))
 }
 
@@ -98,7 +161,7 @@ impl Task {
     }
 }
 
-fn bar(fraction: f64) -> String {
+pub(crate) fn bar(fraction: f64) -> String {
     // Rounded down, so that nothing unfinished shows as 100%; the nudge undoes binary rounding, as in 0.29 * 100.
     let percent = (fraction * 100.0 + 1e-9) as usize;
     let filled = percent * CELLS / 100;

@@ -9,7 +9,7 @@ mod phrases;
 
 use crate::base::{AccountId, TaskId, Timestamp};
 use crate::channel::Capabilities;
-use crate::message::{Block, Button, Message};
+use crate::message::{Block, Button, Message, Row};
 use crate::phrase;
 use crate::route::{Account, Platform};
 use crate::settings::{AccountSettings, Detail};
@@ -17,7 +17,8 @@ use crate::task::Task;
 use crate::text::{Phrase, Text};
 
 pub(crate) use self::alert::worded_alert;
-pub(crate) use self::card::card;
+pub use self::card::stop_question;
+pub(crate) use self::card::{bar, card_in_context};
 pub(crate) use self::digest::{digest, is_digestible, roundup, total};
 pub(crate) use self::notice::{
     FRAME, afterword, caption, dated, deadline, log_refused, notice_in_context, omission,
@@ -26,7 +27,7 @@ pub use self::notice::{details, log_page, result_page, with_log_button};
 pub use self::output::{log_lines, marked_log};
 pub use self::phrases::{brood, row_text, standing, status_name, usually};
 pub(crate) use self::phrases::{
-    facts, gist, headline, icon_of, outcome_line, runtime, title, why_it_failed,
+    facts, gist, headline, icon_of, outcome_line, runtime, time_left, title, tone, why_it_failed,
 };
 
 /// Every id that we make is this long, and leaves a button's action within its 64 bytes.
@@ -87,8 +88,12 @@ impl Style {
     }
 
     /// `message` with one more block at its end.
-    pub(crate) fn extended(&self, message: Message, block: Block) -> Message {
+    pub fn extended(&self, message: Message, block: Block) -> Message {
         message.extended(self.account.capabilities.message_budget, block)
+    }
+
+    pub(crate) fn with_rows(&self, message: Message, rows: Vec<Row>) -> Message {
+        message.with_rows_within(self.account.capabilities.message_budget, rows)
     }
 
     /// A command to type, unless nobody would hear it.

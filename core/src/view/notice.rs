@@ -13,7 +13,7 @@ use super::{
 };
 use crate::base::{QuestionId, Result, Timestamp};
 use crate::db::Db;
-use crate::message::{Block, Button, Message, Omission, TextFormat};
+use crate::message::{Block, Button, Message, Omission, TextFormat, Tone};
 use crate::notice::{self, Kind, Notice, State};
 use crate::task::{self, LateResult, Status, Tally, Task, WaitingOn};
 use crate::text::{self, Phrase, Text};
@@ -115,12 +115,21 @@ fn notice(task: &Task, kind: Kind, background: &Background, style: &Style) -> Me
         run_again_button(task, style),
         pause,
     ];
-    with_host_buttons(style.message(blocks), task, style).with_buttons(
+    let message = style.message(blocks).in_tone(tone(task, kind));
+    with_host_buttons(message, task, style).with_buttons(
         row.into_iter()
             .flatten()
             .filter(|_| kind.is_owed())
             .chain(read),
     )
+}
+
+fn tone(task: &Task, kind: Kind) -> Tone {
+    match (kind, task.late_result()) {
+        (Kind::LateResult, Some(late)) => phrases::tone_of(late.status),
+        (Kind::Stall, _) => Tone::Attention,
+        _ => phrases::tone(task),
+    }
 }
 
 /// All that fits about a task: its card while it is active, and then its result.
@@ -143,7 +152,7 @@ pub fn details(task: &Task, style: &Style) -> Message {
     let (mut blocks, read) = compose(task, kind, &Background::default(), style);
     blocks.push(Block::time(style.say(phrase!("ended-at")), ended_at));
     let row = to_look_into(task, style).into_iter();
-    with_host_buttons(style.message(blocks), task, style)
+    with_host_buttons(style.message(blocks).in_tone(tone(task, kind)), task, style)
         .with_buttons(row.chain(run_again_button(task, style)).chain(read))
 }
 

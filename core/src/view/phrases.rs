@@ -1,6 +1,7 @@
 //! What several messages say alike.
 
 use super::{Style, alert};
+use crate::message::Tone;
 use crate::phrase;
 use crate::task::{Children, RuntimeKind, Status, Task};
 use crate::text::{self, Phrase, Text};
@@ -33,6 +34,28 @@ pub(super) fn icon(task: &Task) -> &'static str {
         "🚧"
     } else {
         icon_of(task.status())
+    }
+}
+
+pub(super) fn tone_of(status: Status) -> Tone {
+    match status {
+        Status::Queued => Tone::Queued,
+        Status::Running => Tone::Working,
+        Status::Succeeded => Tone::Good,
+        Status::Failed | Status::TimedOut | Status::Lost => Tone::Bad,
+        Status::Cancelled | Status::Ended => Tone::Neutral,
+    }
+}
+
+pub(crate) fn tone(task: &Task) -> Tone {
+    if let Some(own) = &task.alert {
+        alert::alert_tone(own)
+    } else if task.waiting_on().is_some() {
+        Tone::Attention
+    } else if task.is_blocked() {
+        Tone::Bad
+    } else {
+        tone_of(task.status())
     }
 }
 
@@ -121,6 +144,14 @@ pub fn usually(typical_ms: u64) -> Option<Phrase> {
 
 pub(super) fn usual_time(task: &Task) -> Option<Phrase> {
     usually(task.typical_ms?.unsigned_abs())
+}
+
+/// A guess, so it is given in whole minutes, and not at all in the last one.
+pub(crate) fn time_left(task: &Task, style: &Style) -> Option<Phrase> {
+    let minutes = task.time_left(style.now)?.as_secs() / 60;
+    let time = std::time::Duration::from_mins(minutes);
+    (minutes > 0 && style.is_detailed() && task.waiting_on().is_none())
+        .then(|| phrase!("time-left", time = time))
 }
 
 /// Like `3/10 done, 1 failed`.

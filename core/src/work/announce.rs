@@ -13,6 +13,9 @@ use crate::{job, limits, view};
 /// `called_off` is an ancestor that has just ended, and has taken this task with it.
 pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) -> Result<()> {
     notice::close_card(db, task)?;
+    if called_off.is_none() {
+        notice::refresh_card_above(db, task)?;
+    }
     withdraw_stall(db, task)?;
     task.delivery_status = DeliveryStatus::NotApplicable;
     if !task::rules::is_announced(task) {

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::ending::{self, Cancelled};
 use super::{Cancellation, StoppedTask, TaskService, sql};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, TaskId};
 use crate::flow::{self, FlowDetail, FlowService};
 use crate::registry::Registry;
 use crate::task::{self, Backing, Lookup, Stop, Task};
@@ -48,6 +48,14 @@ impl TaskService<'_> {
         let stops = stop_all(self.0, cancelled).await?;
         let task = self.as_it_stands_if(goes_on, task).await?;
         Ok(Cancellation { task, stops })
+    }
+
+    /// Whether cancelling the task would stop another too.
+    pub async fn has_work_below(self, task: &TaskId) -> Result<bool> {
+        let id = task.clone();
+        let read =
+            (self.0.store()).read(move |db| task::sql::has_active_descendant(db, &id, |_| true));
+        read.await
     }
 
     /// The task that a report has ended, once any descendants that it takes along have ended too. Whatever runs those

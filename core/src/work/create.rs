@@ -214,5 +214,6 @@ pub(crate) fn create(db: &Db<'_>, mut new: NewTask) -> Result<Created> {
         .iter()
         .try_for_each(|key| session::sql::open(db, key, None))?;
     notice::refresh_card(db, &task)?;
+    notice::refresh_card_above(db, &task)?;
     Ok(Created::new(task, true))
 }

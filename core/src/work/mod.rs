@@ -173,6 +173,7 @@ impl TaskService<'_> {
             task::rules::start(task, db.now);
             task::sql::save_state(db, task)?;
             task::sql::save_activity(db, task)?;
+            notice::refresh_card_above(db, task)?;
             notice::refresh_card(db, task)
         })
         .await
@@ -186,6 +187,7 @@ impl TaskService<'_> {
             announce::withdraw_stall(db, task)?;
             task::sql::save_state(db, task)?;
             task::sql::save_activity(db, task)?;
+            notice::refresh_card_above(db, task)?;
             notice::refresh_card(db, task)
         })
         .await

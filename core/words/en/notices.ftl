@@ -20,6 +20,7 @@ standing-cancelled-by = cancelled by { $who } after { $time }
 standing-requeued = queued to try again, attempt { $attempt }
 standing-attempt = { $standing }, attempt { $attempt }
 standing-with-exit = { $standing } (exit { $code })
+time-left = about { $time } left
 children-done = { $done }/{ $total } done
 children-failed = { $before }, { $count } failed
 children-cancelled = { $before }, { $count } cancelled
@@ -79,6 +80,8 @@ sweep-total = 🏁 { $job }: { $runs } runs in { $time }, { $succeeded } succeed
 
 board-title = Tasks: { $active } active · { $total }{ $plus } in all
 board-more = and { $count }{ $plus } more
+board-part-of = Started by { $title }
+board-more-late = Late jobs not shown: { $count }. See
 board-empty = No active or recent tasks here
 board-none-yours = You have no active or recent tasks here
 board-others = Other people's: { $active } active · { $total }{ $plus } in all
@@ -92,6 +95,7 @@ flow-status = { $status }
 board-flow = flow · { $status } for { $time }
 board-flow-at = flow · { $status } at { $step } for { $time }
 board-flow-awaits = Waiting for: { $what }
+stop-question = Stop { $title }, and the tasks that it started?
 snapshot-active = Tasks: { $active } active
 snapshot-idle = Tasks: none active{ $failures ->
         [0] { "" }
@@ -102,10 +106,14 @@ snapshot-idle = Tasks: none active{ $failures ->
 ## Buttons
 
 button-stop = Stop
+button-stop-all = Stop them all
+button-keep-running = Keep running
 button-logs = Logs
 button-children = Subtasks
 button-refresh = Refresh
 button-more = More
+button-back = Back
+button-my-tasks = My tasks
 button-show = Show me
 button-read = Read all
 button-run-again = Run again

@@ -28,6 +28,7 @@ standing-cancelled-by = anulowano po { $time } ({ $who })
 standing-requeued = czeka na ponowienie, próba { $attempt }
 standing-attempt = { $standing }, próba { $attempt }
 standing-with-exit = { $standing } (kod { $code })
+time-left = zostało około { $time }
 children-done = zakończone: { $done }/{ $total }
 children-failed = { $before }, { $count } { $count ->
         [one] nieudane
@@ -106,6 +107,8 @@ board-title = Zadania: { $active } { $active ->
        *[many] aktywnych
     } · razem { $total }{ $plus }
 board-more = i jeszcze { $count }{ $plus }
+board-part-of = Uruchomione przez: { $title }
+board-more-late = Pominięte spóźnione zadania: { $count }. Zobacz
 board-empty = Nie ma tu aktywnych ani niedawnych zadań
 board-none-yours = Nie masz tu aktywnych ani niedawnych zadań
 board-others = Zadania innych osób: aktywne { $active } · łącznie { $total }{ $plus }
@@ -123,6 +126,7 @@ flow-status = { $status ->
 board-flow = proces · { $status } od { $time }
 board-flow-at = proces · { $status } na kroku { $step } od { $time }
 board-flow-awaits = Czeka na: { $what }
+stop-question = Zatrzymać { $title } razem z podzadaniami?
 snapshot-active = Zadania: { $active } { $active ->
         [one] aktywne
         [few] aktywne
@@ -136,10 +140,14 @@ snapshot-idle = Zadania: brak aktywnych{ $failures ->
     }
 
 button-stop = Zatrzymaj
+button-stop-all = Zatrzymaj wszystkie
+button-keep-running = Nie zatrzymuj
 button-logs = Log
 button-children = Podzadania
 button-refresh = Odśwież
 button-more = Dalej
+button-back = Wróć
+button-my-tasks = Moje zadania
 button-show = Pokaż mi
 button-read = Czytaj całość
 button-run-again = Uruchom ponownie

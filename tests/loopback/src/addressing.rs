@@ -80,7 +80,7 @@ impl Seen {
                 .collect(),
             Platform::Discord => {
                 let allowed = items(&self.raw["allowed_mentions"]["users"]);
-                let mut ids = between(&self.raw["content"], "<@", '>');
+                let mut ids = between(&crate::discord::source(&self.raw).into(), "<@", '>');
                 ids.retain(|id| allowed.iter().any(|user| user == id));
                 ids
             }

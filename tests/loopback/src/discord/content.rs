@@ -12,13 +12,63 @@ use crate::Button;
 use crate::world::{Content, items, length, text_in};
 
 const SUPPRESS_EMBEDS: u64 = 1 << 2;
+const IS_COMPONENTS_V2: u64 = 1 << 15;
+
+fn is_of_components(body: &Value) -> bool {
+    body["flags"].as_u64().unwrap_or(0) & IS_COMPONENTS_V2 != 0
+}
+
+/// The markdown of a message, in either form.
+pub(crate) fn source(body: &Value) -> String {
+    let texts = all(body).into_iter().filter(|it| it["type"] == 10);
+    let texts = [body].into_iter().chain(texts);
+    Vec::from_iter(texts.filter_map(|it| it["content"].as_str())).join("\n")
+}
+
+/// Every component in `holder`, in the order of reading.
+fn all(holder: &Value) -> Vec<&Value> {
+    (items(&holder["components"]).iter())
+        .chain(holder.get("accessory"))
+        .flat_map(|it| [vec![it], all(it)].concat())
+        .collect()
+}
+
+fn is_sound(component: &Value, holder: u64) -> bool {
+    let (kind, inner) = (component["type"].as_u64(), items(&component["components"]));
+    let fits = match (holder, kind) {
+        (0, Some(17)) => !inner.is_empty() && component["accent_color"].as_u64() <= Some(0xFF_FFFF),
+        (0 | 17, Some(9)) => (1..=3).contains(&inner.len()) && component["accessory"]["type"] == 2,
+        (0 | 17, Some(1)) => (1..=5).contains(&inner.len()),
+        (0 | 17 | 9, Some(10)) => !text_in(&component["content"]).trim().is_empty(),
+        (1, Some(2)) => true,
+        _ => false,
+    };
+    fits && inner.iter().all(|it| is_sound(it, kind.unwrap_or(0)))
+}
+
+/// A message of components stays one, and one that becomes that must have its text cleared.
+pub(super) fn parse_edit(before: &Value, body: &Value) -> Result<Content, Refusal> {
+    match (is_of_components(before), is_of_components(body)) {
+        (true, false) => Err((
+            400,
+            50035,
+            "MESSAGE_CANNOT_USE_LEGACY_FIELDS_WITH_COMPONENTS_V2",
+        )),
+        (false, true) if body.get("content").is_none() => Err(INVALID_BODY),
+        _ => parse(body),
+    }
+}
 
 pub(super) fn parse(body: &Value) -> Result<Content, Refusal> {
-    let source = text_in(&body["content"]);
+    let (source, top) = (&source(body), items(&body["components"]));
     if source.trim().is_empty() {
         return Err((400, 50006, "Cannot send an empty message"));
     }
-    if length(source) > 2000 {
+    let fits = match is_of_components(body) {
+        true => body["content"].is_null() && length(source) <= 4000 && all(body).len() <= 40,
+        false => length(source) <= 2000 && top.len() <= 5 && top.iter().all(|it| it["type"] == 1),
+    };
+    if !fits || !top.iter().all(|it| is_sound(it, 0)) {
         return Err(INVALID_BODY);
     }
     let allowed = &body["allowed_mentions"];
@@ -28,7 +78,7 @@ pub(super) fn parse(body: &Value) -> Result<Content, Refusal> {
             .any(|kind| !items(&allowed[kind]).is_empty());
     Ok(Content {
         text: shown(source),
-        buttons: buttons(items(&body["components"])).ok_or(INVALID_BODY)?,
+        buttons: buttons(body).ok_or(INVALID_BODY)?,
         pings: may_ping
             && ["@everyone", "@here", "<@"]
                 .iter()
@@ -137,9 +187,7 @@ fn without_line_marker(line: &str) -> &str {
     .unwrap_or(line)
 }
 
-fn buttons(rows: &[Value]) -> Option<Vec<Button>> {
-    let row_fits =
-        |row: &Value| row["type"] == 1 && (1..=5).contains(&items(&row["components"]).len());
+fn buttons(body: &Value) -> Option<Vec<Button>> {
     let mut taken = HashSet::new();
     let button = |button: &Value| {
         let is_link = button["style"] == 5 && button["custom_id"].is_null();
@@ -152,9 +200,7 @@ fn buttons(rows: &[Value]) -> Option<Vec<Button>> {
         (fits && button["type"] == 2 && taken.insert(action.clone()))
             .then_some(Button { label, action })
     };
-    let buttons = rows
-        .iter()
-        .flat_map(|row| items(&row["components"]))
-        .map(button);
-    (rows.len() <= 5 && rows.iter().all(row_fits)).then(|| buttons.collect())?
+    (all(body).into_iter().filter(|it| it["type"] == 2))
+        .map(button)
+        .collect()
 }

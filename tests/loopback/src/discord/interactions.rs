@@ -117,11 +117,8 @@ impl Interaction {
                 .post(world, &call.body, is_private(&call.body))
                 .map(Some),
             ("PATCH", Original::Message(id)) => {
-                world
-                    .messages
-                    .get_mut(&id)
-                    .ok_or(UNKNOWN_MESSAGE)?
-                    .edit(content::parse(&call.body)?, &call.body);
+                let seen = world.messages.get_mut(&id).ok_or(UNKNOWN_MESSAGE)?;
+                seen.edit(content::parse_edit(&seen.raw, &call.body)?, &call.body);
                 Ok(Some(id))
             }
             ("DELETE", original @ (Original::Message(_) | Original::Blank)) => {

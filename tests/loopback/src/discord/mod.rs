@@ -10,6 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use axum::response::Response;
 use serde_json::{Value, json};
 
+pub(crate) use self::content::source;
 pub(crate) use self::gateway::Gateway;
 use crate::http::{self, Dialect, Request};
 use crate::world::{World, id_in, items, length, text_in};
@@ -182,14 +183,9 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refus
         }
         "POST channels/*/messages" => send(world, bot, call),
         "PATCH channels/*/messages/*" => {
-            let (chat, content) = (
-                call.chat.as_ref().ok_or(UNKNOWN_CHANNEL)?,
-                content::parse(&call.body)?,
-            );
-            world
-                .own_message(&call.ids[1], chat, bot)
-                .ok_or(UNKNOWN_MESSAGE)?
-                .edit(content, &call.body);
+            let chat = call.chat.as_ref().ok_or(UNKNOWN_CHANNEL)?;
+            let seen = (world.own_message(&call.ids[1], chat, bot)).ok_or(UNKNOWN_MESSAGE)?;
+            seen.edit(content::parse_edit(&seen.raw, &call.body)?, &call.body);
             Ok(message(world, &call.ids[1], chat, bot))
         }
         _ => Err((404, 0, "404: Not Found")),

@@ -8,7 +8,7 @@ use crate::world::{Content, items, text_in};
 /// Where taskbell says what each reaction does. No client reads it.
 pub(super) const ACTIONS: &str = "org.taskbell.buttons";
 const INLINE_TAGS: [&str; 5] = ["a", "code", "del", "em", "strong"];
-const BLOCK_TAGS: [&str; 2] = ["blockquote", "pre"];
+const BLOCK_TAGS: [&str; 3] = ["blockquote", "details", "pre"];
 
 /// Without `m.mentions`, push rules look for names in the text.
 pub(super) fn pings(content: &Value) -> bool {
@@ -54,7 +54,8 @@ pub(super) fn parse(content: &Value) -> Content {
 
 /// A tag that a client would drop stays in the text, where a test finds it.
 fn shown(html: &str) -> String {
-    let mut pieces = html.split('<');
+    let unfolded = html.replace("<summary>…</summary>", "");
+    let mut pieces = unfolded.split('<');
     let mut text = unescaped(pieces.next().unwrap_or_default());
     for piece in pieces {
         let (tag, rest) = piece.split_once('>').unwrap_or(("", piece));

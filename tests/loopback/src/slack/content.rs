@@ -42,7 +42,18 @@ fn block(content: &mut Content, block: &Value) -> Option<Option<String>> {
             .then_some(elements.iter())
     };
     let parts: Option<Vec<String>> = match text_in(&block["type"]) {
-        "section" => return text_object(content, &block["text"], 3000).map(Some),
+        "section" => {
+            buttons(
+                content,
+                block.get("accessory").map_or(&[], std::slice::from_ref),
+            )?;
+            return text_object(content, &block["text"], 3000).map(Some);
+        }
+        "plan" => Some(items(&block["tasks"]))
+            .filter(|cards| (1..=50).contains(&cards.len()) && block["title"].is_string())?
+            .iter()
+            .map(|card| task_card(content, card))
+            .collect(),
         "header" => return text_object(content, &block["text"], 150).map(Some),
         "actions" => {
             return within(25)
@@ -59,6 +70,17 @@ fn block(content: &mut Content, block: &Value) -> Option<Option<String>> {
         _ => None,
     };
     Some(Some(parts?.join("\n")))
+}
+
+fn task_card(content: &mut Content, card: &Value) -> Option<String> {
+    let is_sound = ["pending", "in_progress", "complete", "error"]
+        .contains(&text_in(&card["status"]))
+        && !text_in(&card["task_id"]).is_empty();
+    let title = markup(content, card["title"].as_str().filter(|_| is_sound)?, false);
+    match card.get("details") {
+        Some(details) => Some(format!("{title}\n{}", block(content, details)??)),
+        None => Some(title),
+    }
 }
 
 fn rich_text(content: &mut Content, holder: &Value) -> Option<String> {

@@ -166,6 +166,7 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'sta
     let chat = call.chat.as_ref().ok_or("channel_not_found");
     match call.method.as_str() {
         "views.open" => views::open(world, bot, &call.body),
+        "views.publish" => views::publish(world, bot, &call.body),
         "files.getUploadURLExternal" => files::begin(world, call),
         "files.completeUploadExternal" => files::share(world, bot, call),
         "auth.test" => Ok(json!({

@@ -60,6 +60,21 @@ pub(super) fn event(world: &mut World, act: &Act, delivery: u64) -> Value {
     let id = act.id.map_or(delivery, u64::from);
     let mention = format!("<@{}>", bot_user(world, act.bot));
     let (kind, payload) = match &act.deed {
+        Deed::Press { action, .. } if views::is_home(&act.chat) => {
+            let press = json!({
+                "type": "block_actions", "user": { "id": act.user.id }, "trigger_id": format!("trigger.{id}"),
+                "container": { "type": "view", "view_id": "V1" }, "view": { "id": "V1", "type": "home" },
+                "actions": [{ "type": "button", "action_id": action, "action_ts": ts(act) }],
+            });
+            ("interactive", press)
+        }
+        _ if views::is_home(&act.chat) => {
+            let event = json!({ "type": "app_home_opened", "user": act.user.id, "channel": act.chat.id, "tab": "home" });
+            (
+                "events_api",
+                json!({ "type": "event_callback", "event": event, "event_id": format!("Ev{id}") }),
+            )
+        }
         Deed::Press { message, action } => ("interactive", press(world, act, id, message, action)),
         Deed::Submit { form, text, .. } => ("interactive", views::submission(act, id, form, text)),
         Deed::Reply { .. } => panic!("Slack shows a bot no reply without a history scope"),

@@ -1,12 +1,12 @@
-//! Slack's modals: `views.open`, and the `view_submission` that follows.
+//! Slack's views: the Home tab, and modals with the `view_submission` that follows.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::TEAM;
-use crate::world::{World, length, text_in};
-use crate::{Act, Form};
+use super::{TEAM, content};
+use crate::world::{World, items, length, text_in};
+use crate::{Act, Chat, Form, Platform, User};
 
 /// How long after its delivery a press can open a modal.
 const TRIGGER_LIFE: Duration = Duration::from_secs(3);
@@ -61,6 +61,37 @@ pub(super) fn open(world: &mut World, bot: usize, request: &Value) -> Result<Val
         message,
         raw: view.clone(),
     });
+    Ok(json!({ "view": view }))
+}
+
+const HOME: &str = "home";
+
+impl User {
+    /// Their Home tab in a Slack app, as a conversation of one message. To say anything in it is to open it.
+    pub fn home(&self) -> Chat {
+        Chat::dm(Platform::Slack, self).in_thread(Some(HOME.into()))
+    }
+}
+
+pub(super) fn is_home(chat: &Chat) -> bool {
+    chat.thread.as_deref() == Some(HOME)
+}
+
+pub(super) fn publish(
+    world: &mut World,
+    bot: usize,
+    request: &Value,
+) -> Result<Value, &'static str> {
+    let (view, id) = (&request["view"], text_in(&request["user_id"]).into());
+    let has_plan = items(&view["blocks"]).iter().any(|it| it["type"] == "plan");
+    let content = content::parse(view, false).ok();
+    let content =
+        (content.filter(|_| view["type"] == HOME && !has_plan)).ok_or("invalid_arguments")?;
+    let home = User { id }.home();
+    match world.messages.get_mut(&home.target()) {
+        Some(seen) => seen.edit(content, view),
+        None => world.post(home.target(), &home, bot, content, view).private = true,
+    }
     Ok(json!({ "view": view }))
 }
 

@@ -82,6 +82,7 @@ fn takes(name: &str, attributes: &str) -> bool {
                 });
             value("unix").parse::<u32>().is_ok() && (rest.is_empty() || value("format") == "r")
         }
+        "blockquote" if attributes.trim() == "expandable" => true,
         "code" => attributes.is_empty() || value("class").starts_with("language-"),
         _ => {
             attributes.is_empty()

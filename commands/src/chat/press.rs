@@ -1,0 +1,104 @@
+//! The buttons that change something, and then show the board that they stood on as it is now.
+
+use taskbell_core::channel::{Reply, Request};
+use taskbell_core::message::{Block, Button, Message};
+use taskbell_core::{Error, Result, Task, phrase, text, view};
+
+use super::command::Command;
+use super::{Action, Exchange, about, replies};
+
+const REMARK: usize = 300;
+
+impl Exchange<'_> {
+    /// Where the pressed button stood, like `list 5`.
+    pub(super) fn place(&self) -> Option<&str> {
+        match &self.inbound.request {
+            Request::Button(action) => Button::split(action).1,
+            _ => None,
+        }
+    }
+
+    /// A press that would stop several tasks asks first. Whoever types the command has said enough.
+    pub(super) async fn cancel(&self, id: &str, is_confirmed: bool) -> Result<Reply> {
+        let (registry, tasks) = (self.registry, self.registry.tasks());
+        let task = match self.find(id, |it| tasks.get_active(it)).await {
+            Ok(task) => task,
+            Err(why) => return self.back_in_place(self.too_late(why)?, None).await,
+        };
+        self.permit(Action::Cancel(&task)).await?;
+        let may_ask =
+            task.children.is_some() && task.is_active() && self.is_press() && !is_confirmed;
+        if may_ask && tasks.has_work_below(&task.task_id).await? {
+            return Ok(self.ask_first(&task));
+        }
+        let said = match tasks
+            .cancel_by(&task.task_id, Some(&self.inbound.who()))
+            .await
+        {
+            Ok(done) => replies::cancelled(registry, &done, self.inbound, self.style).await,
+            Err(why) => self.too_late(why)?,
+        };
+        self.back_in_place(self.remark(said), Some(&task)).await
+    }
+
+    /// Somebody else was faster, or the board is an old one.
+    fn too_late(&self, why: Error) -> Result<Reply> {
+        match why {
+            Error::Refused(_) | Error::NotFound(_) => {
+                Ok(Reply::Private(self.style.word(&why.text())))
+            }
+            other => Err(other),
+        }
+    }
+
+    fn ask_first(&self, task: &Task) -> Reply {
+        let question = view::stop_question(task, self.place(), self.style);
+        match self.place() {
+            Some(_) => self.in_place(question, about("show", task)),
+            // A live card is the outbox's to change.
+            None => self.post(question, about("show", task)),
+        }
+    }
+
+    /// What the pressed button stood on, with what was `said` at its end. Without such a place, just that.
+    pub(super) async fn back_in_place(&self, said: Reply, task: Option<&Task>) -> Result<Reply> {
+        let Some((view, offset)) = self.place().and_then(|place| place.split_once(' ')) else {
+            return Ok(said);
+        };
+        let parent = task.and_then(|task| task.parent_task_id.as_ref());
+        let command = match (view, task, parent) {
+            ("show", Some(task), _) => Command::Show(task.task_id.to_string()),
+            ("children", _, Some(parent)) => Command::parse(&format!("{view} {parent} {offset}"))?,
+            ("list" | "all" | "jobs", ..) => Command::parse(&format!("{view} {offset}"))?,
+            _ => Command::Board { offset: 0 },
+        };
+        let drawing = async {
+            self.permit(Action::List).await?;
+            Box::pin(self.carry_out(command)).await
+        };
+        // It has been done, so they are told of that whatever becomes of the board.
+        let Ok(Reply::Post(board) | Reply::Replace(board)) = drawing.await else {
+            return Ok(said);
+        };
+        let line = match said {
+            Reply::Post(message) => message.to_string().replace('\n', " · "),
+            Reply::Private(line) => line,
+            _ => String::new(),
+        };
+        let line = Block::Note(text::excerpt(&line, REMARK));
+        Ok(Reply::Replace(self.style.extended(board, line)))
+    }
+
+    /// A person's home is one page, so every answer replaces it, and leads back to their board.
+    pub(super) fn at_home(&self, reply: Reply) -> Reply {
+        let message = match reply {
+            Reply::Post(message) | Reply::Replace(message) => message,
+            Reply::Private(line) => Message::plain(line),
+            other => return other,
+        };
+        let mut buttons = message.buttons().iter().flatten();
+        let leads_back = buttons.any(|it| it.action.starts_with("list "));
+        let back = Button::new(&self.style.say(phrase!("button-my-tasks")), "list 0");
+        Reply::Replace(message.with_buttons((!leads_back).then_some(back)))
+    }
+}

@@ -2,7 +2,37 @@
 
 use taskbell_loopback::{Chat, Platform, Server, User};
 
-use crate::support::{Home, account};
+use crate::support::{Home, account, on_every_platform};
+
+on_every_platform! {
+    seen_changes_its_notice_for_everyone,
+}
+
+async fn seen_changes_its_notice_for_everyone(server: Server) {
+    let (home, group) = (Home::on(&server, ""), server.group(0));
+    let _daemon = home.serve();
+    let [pressed, typed] =
+        ["build", "deploy"].map(|name| home.create(name, &["--to", &group.target()]));
+    for id in [&pressed, &typed] {
+        home.ok(&[
+            "tasks", "finish", id, "--status", "failed", "--error", "it broke",
+        ]);
+    }
+    let notice = server.wait_for_text(&group, "❌ build").await;
+    server.act(notice.press("Seen"));
+    let seen = server.wait_for_text(&group, "👀 seen").await;
+    assert!(
+        seen.id == notice.id && seen.text.contains("it broke") && seen.buttons.is_empty(),
+        "{seen:#?}"
+    );
+    assert!(home.show(&pressed)["seen"]["by"].is_string());
+
+    assert!(
+        home.ok(&["tasks", "ack", &typed])
+            .contains("is marked as seen")
+    );
+    assert!(home.show(&typed)["seen"]["at"].is_number());
+}
 
 fn asked_by(home: &Home, label: &str, user: &User, chat: &Chat) -> String {
     let to = chat.target();

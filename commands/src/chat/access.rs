@@ -21,6 +21,8 @@ pub enum Action<'a> {
     Logs(&'a Task),
     /// Stop it.
     Cancel(&'a Task),
+    /// Say that its failure is in hand.
+    Ack(&'a Task),
     /// Change what is announced about it.
     Notify(&'a Task),
     /// Answer its question.
@@ -39,12 +41,17 @@ impl Action<'_> {
             Self::Answer(task, question) if task.is_requested_by(user) && !question.permission => {
                 Permission::Denied
             }
-            Self::Cancel(task) | Self::Logs(task) if task.is_requested_by(user) => Permission::Look,
+            Self::Cancel(task) | Self::Logs(task) | Self::Ack(task)
+                if task.is_requested_by(user) =>
+            {
+                Permission::Look
+            }
             Self::Show(task) if !task.is_anothers(user) => Permission::Look,
             Self::List => Permission::Look,
             Self::Show(_)
             | Self::Cancel(_)
             | Self::Logs(_)
+            | Self::Ack(_)
             | Self::Notify(_)
             | Self::Answer(..)
             | Self::Start(_)

@@ -43,6 +43,7 @@ pub(super) enum Command {
     Cancel(String),
     /// The answer to the question whether to stop a whole tree.
     StopAll(String),
+    Ack(String),
     Notify(String, NotifyPolicy),
     Start(Work),
     Jobs {
@@ -115,6 +116,7 @@ impl Command {
                 page: extra.parse().ok(),
             }),
             "cancel" | "stop" => one_task(Self::Cancel),
+            "ack" | "seen" => one_task(Self::Ack),
             "stop-all" => one_task(Self::StopAll),
             "notify" if extra.is_empty() => usage("ID POLICY"),
             "notify" => match extra.parse() {
@@ -197,6 +199,7 @@ impl Command {
             self,
             Self::Cancel(_)
                 | Self::StopAll(_)
+                | Self::Ack(_)
                 | Self::Notify(..)
                 | Self::Start(_)
                 | Self::Continue { .. }
@@ -265,9 +268,10 @@ pub(super) async fn is_our_button(registry: &Registry, press: &Inbound, action: 
                 .hears_replies
         }
         ["list" | "all" | "jobs", offset] => is_number(offset),
-        ["show" | "logs" | "cancel" | "stop-all" | "children", id] => {
-            names_a_task(registry, id).await
-        }
+        [
+            "show" | "logs" | "cancel" | "stop-all" | "ack" | "children",
+            id,
+        ] => names_a_task(registry, id).await,
         ["children" | "read" | "logs", id, number] => {
             is_number(number) && names_a_task(registry, id).await
         }

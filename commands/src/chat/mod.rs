@@ -108,6 +108,7 @@ impl CommandHandler for ChatCommands {
         let permission = self.permission(&inbound).await;
         let is_member = permission < Permission::Act;
         let has_members = is_member || inbound.role.is_some() || self.access.has_members(&inbound);
+        let public_style = style.clone();
         let style = style.barring_if(is_member || inbound.is_home, &["run", "pause", "resume"]);
         let exchange = Exchange {
             registry,
@@ -119,6 +120,7 @@ impl CommandHandler for ChatCommands {
             is_operator: registry.chats().is_from_operator(&inbound),
             is_private: has_members && !inbound.conversation.is_direct(),
             style: &style,
+            public_style: &public_style,
         };
         // A list only leaves people out, while a role of none is a verdict on this one.
         if permission == Permission::Denied
@@ -183,6 +185,8 @@ struct Exchange<'a> {
     /// Whether others in the conversation may not see all that the asker may.
     is_private: bool,
     style: &'a Style,
+    /// For what the whole conversation reads.
+    public_style: &'a Style,
 }
 
 impl Exchange<'_> {
@@ -279,6 +283,7 @@ impl Exchange<'_> {
             }
             Command::Cancel(id) => self.cancel(&id, false).await?,
             Command::StopAll(id) => self.cancel(&id, true).await?,
+            Command::Ack(id) => self.acknowledge(&id).await?,
             Command::Notify(id, policy) => {
                 let task = self.task(&id).await?;
                 self.permit(Action::Notify(&task)).await?;
@@ -459,7 +464,7 @@ impl Exchange<'_> {
         let user = &self.inbound.user;
         Err(Error::refused(match action {
             _ if action.is_open_to(user, self.permission) => phrase!("stored-not-allowed"),
-            Action::Show(task) | Action::Logs(task) | Action::Cancel(task)
+            Action::Show(task) | Action::Logs(task) | Action::Cancel(task) | Action::Ack(task)
                 if task.is_anothers(user) =>
             {
                 phrase!("stored-not-yours")

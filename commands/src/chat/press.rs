@@ -60,6 +60,33 @@ impl Exchange<'_> {
         }
     }
 
+    /// A press changes the notice that its button is under, so that everyone sees who has the failure in hand.
+    pub(super) async fn acknowledge(&self, id: &str) -> Result<Reply> {
+        let Self {
+            registry, inbound, ..
+        } = *self;
+        let task = self.task(id).await?;
+        self.permit(Action::Ack(&task)).await?;
+        let task = (registry
+            .tasks()
+            .acknowledge(&task.task_id, Some(&inbound.who())))
+        .await?;
+        if self.is_press() {
+            let notice =
+                registry
+                    .chats()
+                    .notice_here(task.clone(), inbound, self.public_style.clone());
+            if let Some(notice) = notice.await? {
+                return Ok(Reply::Replace(notice));
+            }
+        }
+        let seen = view::seen(&task).unwrap_or(phrase!("seen"));
+        let said = self
+            .style
+            .say(phrase!("seen-done", title = task.title(), seen = seen));
+        Ok(self.remark(Reply::Post(Message::plain(said))))
+    }
+
     /// What the pressed button stood on, with what was `said` at its end. Without such a place, just that.
     pub(super) async fn back_in_place(&self, said: Reply, task: Option<&Task>) -> Result<Reply> {
         let Some((view, offset)) = self.place().and_then(|place| place.split_once(' ')) else {

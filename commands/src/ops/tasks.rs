@@ -26,6 +26,7 @@ pub(super) fn serve(server: &mut impl super::Server) {
     server.serve::<FinishTask>();
     server.serve::<LeaveOut>();
     server.serve::<CancelTask>();
+    server.serve::<AckTask>();
     server.serve::<SetPolicy>();
 }
 
@@ -378,6 +379,37 @@ impl Operation for CancelTask {
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 pub struct Canceller {
     /// Who asks for it, for the notice to name.
+    pub by: Option<String>,
+}
+
+pub struct AckTask;
+
+impl Operation for AckTask {
+    const SPEC: Spec = Spec {
+        name: "ack_task",
+        about: "Say that a failure is in hand, which stops its reminders",
+        route: (Post, "/v1/tasks/{lookup}/ack"),
+        scopes: Scope::WORKING,
+        answers: &[(200, "The task, with who saw it first")],
+    };
+    type Path = String;
+    type Input = Query<Witness>;
+    type Answer = Task;
+
+    async fn run(
+        registry: &Registry,
+        task: String,
+        Query(Witness { by }): Self::Input,
+    ) -> Result<Task> {
+        let tasks = registry.tasks();
+        tasks.acknowledge(task.as_str(), by.as_deref()).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct Witness {
+    /// Who has it in hand.
     pub by: Option<String>,
 }
 

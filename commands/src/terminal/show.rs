@@ -99,6 +99,12 @@ fn describe(
         );
     }
     fields.add_if_any("Exit code", task.exit_code());
+    fields.add_if_any(
+        "Seen by",
+        task.seen
+            .as_ref()
+            .map(|it| it.by.as_deref().unwrap_or("someone")),
+    );
     fields.add("Runtime", task.runtime);
     fields.add_if_any("Kind", task.task_kind.as_ref());
     fields.add_if_any("Job", task.source_id.as_ref());

@@ -21,9 +21,9 @@ use super::output::Format;
 use super::show::{OneTask, WaitArgs};
 use super::{AttachFlags, Change, ListArgs, TaskFlags, Terminal, words};
 use crate::ops::{
-    BatchDismiss, BatchRetry, CancelTask, Canceller, CreateTask, DismissTasks, FinishTask,
+    AckTask, BatchDismiss, BatchRetry, CancelTask, Canceller, CreateTask, DismissTasks, FinishTask,
     Heartbeat, PolicyChange, ReportProgress, Requeue, RequeueTask, RetryTasks, SetPolicy, Start,
-    StartTask,
+    StartTask, Witness,
 };
 
 /// The subcommands of `taskbell tasks` that any [`Ledger`](crate::Ledger) can serve.
@@ -37,6 +37,8 @@ pub enum TasksCommand {
     Wait(WaitArgs),
     /// Cancel a task and its descendants, and stop their work
     Cancel(OneTask),
+    /// Say that you have a failure in hand, which stops its reminders
+    Ack(OneTask),
     /// Answer a question that a task has asked
     Answer(AnswerArgs),
     /// Change what is announced about a task
@@ -73,6 +75,7 @@ impl Terminal<'_> {
             TasksCommand::List(args) => self.list(args).await?,
             TasksCommand::Show(args) => self.show(args).await?,
             TasksCommand::Cancel(args) => self.cancel(args).await?,
+            TasksCommand::Ack(args) => self.ack(args).await?,
             TasksCommand::Answer(args) => self.answer(args).await?,
             TasksCommand::Notify(args) => self.notify(args).await?,
             TasksCommand::Create(args) => self.create(*args).await?,
@@ -334,13 +337,28 @@ pub struct RetryArgs {
 }
 
 impl Terminal<'_> {
-    async fn cancel(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
-        // Work that cancels a task is not the person whose account it runs under.
+    /// Work that gives a command is not the person whose account it runs under.
+    fn person(&self) -> Option<String> {
         let host = self.host.as_ref().filter(|_| enclosing_task().is_none());
-        let by = host.map(|host| match std::env::var("USER") {
+        host.map(|host| match std::env::var("USER") {
             Ok(user) => format!("{user}@{host}"),
             Err(_) => host.clone(),
-        });
+        })
+    }
+
+    async fn ack(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
+        let by = self.person();
+        let task = self.ledger.call::<AckTask>(lookup, Witness { by }).await?;
+        self.change = Some(Change::Written);
+        self.out.answer(format, &task, |task| {
+            let who = task.seen.as_ref().and_then(|seen| seen.by.as_ref());
+            let by = who.map(|who| format!(" by {who}")).unwrap_or_default();
+            format!("Task {} is marked as seen{by}", words::name(task))
+        })
+    }
+
+    async fn cancel(&mut self, OneTask { lookup, format }: OneTask) -> Result<()> {
+        let by = self.person();
         let cancelled = self
             .ledger
             .call::<CancelTask>(lookup, Canceller { by })

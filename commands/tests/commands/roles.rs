@@ -95,6 +95,7 @@ const TABLE: &str = "
     jobs 0                 ended    -  -  -    -    -  -
     cancel ID              running  -  -  tx   tx   -  tx
     stop-all ID            running  -  -  tx   tx   -  tx
+    ack ID                 ended    -  -  tx   tx   -  tx
     notify ID done_only    running  -  -  -    tx   -  tx
     pause render           running  -  -  -    x    -  x
 ";
@@ -137,7 +138,7 @@ async fn each_role_sees_and_does_what_the_table_says() {
                 let state = async || {
                     let task = group.registry.tasks().get(&id).await.unwrap().task;
                     let job = group.registry.jobs().get("render").await.unwrap();
-                    (task.status(), task.notify_policy, job.state)
+                    (task.status(), task.notify_policy, task.seen, job.state)
                 };
                 let before = state().await;
                 let reply = group.ask(user, role, request).await;

@@ -283,6 +283,7 @@ fn failures(db: &Db<'_>) -> Result<Vec<Task>> {
             task.job().is_some() || task.alert.is_some() || is_stuck(db, task);
         task.end()
             .is_some_and(|end| end.at >= db.now - LATELY && !end.dismissed)
+            && task.seen.is_none()
             && !is_listed_elsewhere
     });
     failures.sort_by_key(|task| Reverse(task.ended_at()));

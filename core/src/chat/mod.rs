@@ -12,11 +12,13 @@ use crate::channel::Inbound;
 use crate::db::Db;
 use crate::flow::{self, Flow};
 use crate::job::{self, Job};
+use crate::message::Message;
 use crate::notice::{self, Notice};
 use crate::outbox::settle;
 use crate::registry::service;
 use crate::route::{Account, Origin};
 use crate::task::{self, Lookup, Scope, Summary, Task};
+use crate::view::{self, Style};
 use crate::{question, session};
 
 service! {
@@ -204,6 +206,28 @@ impl ChatService<'_> {
             question::rules::is_posted_in(it, &inbound.account, &inbound.conversation)
         });
         Ok(notices.pop().filter(|_| notices.is_empty()))
+    }
+
+    /// The task's result as it was posted in the chat that `inbound` came from, in the words that it would have now.
+    pub async fn notice_here(
+        self,
+        task: Task,
+        inbound: &Inbound,
+        style: Style,
+    ) -> Result<Option<Message>> {
+        let (account, here) = (inbound.account.clone(), inbound.conversation.clone());
+        let read = self.0.store().read(move |db| {
+            let posted = notice::sql::of_task(db, &task.task_id)?
+                .into_iter()
+                .rfind(|it| {
+                    it.kind().tells_the_result()
+                        && question::rules::is_posted_in(it, &account, &here)
+                });
+            let worded =
+                |it: Notice| view::notice_in_context(db, &task, &it, style.brief_if(it.brief));
+            posted.map(worded).transpose()
+        });
+        read.await
     }
 
     /// The page of the board that starts `offset` rows in.

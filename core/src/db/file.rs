@@ -35,6 +35,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0016_queues.sql"),
     include_str!("../../migrations/0017_hosts.sql"),
     include_str!("../../migrations/0018_evidence.sql"),
+    include_str!("../../migrations/0019_seen.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -135,7 +135,7 @@ pub(crate) struct JobRecord {
     pub grace_from: Option<Timestamp>,
     pub graces: u32,
     pub late: bool,
-    /// When its chat last heard of its present trouble.
+    /// When its chat last heard of its present trouble, or [`FOR_EVER`] once somebody has that in hand.
     pub told_at: Option<Timestamp>,
     pub paused_until: Option<Timestamp>,
     /// How many it has ever had, which numbers them.

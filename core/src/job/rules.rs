@@ -150,7 +150,8 @@ pub(super) fn deadline(job: &JobRecord) -> Option<Timestamp> {
 }
 
 fn reminder_at(job: &JobRecord) -> Option<Timestamp> {
-    Some(job.told_at? + Duration::from_millis(job.expectation().remind_ms?))
+    let told_at = job.told_at.filter(|at| *at != FOR_EVER)?;
+    Some(told_at + Duration::from_millis(job.expectation().remind_ms?))
 }
 
 /// When [`review`] or [`slow_run`] may next have something to say.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::failures::{self, Owed, Streak};
-use super::{JobRecord, JobService, rules, service, sql};
+use super::{FOR_EVER, JobRecord, JobService, rules, service, sql};
 use crate::base::{Error, GoneSince, Moment, Result, Timestamp};
 use crate::db::Db;
 use crate::notice::{self, Kind};
@@ -117,6 +117,21 @@ pub(crate) fn note_output(
         }
         _ => Ok(()),
     }
+}
+
+/// Somebody has `task` in hand, which is a failed run of a job or an alert about one.
+pub(crate) fn seen(db: &Db<'_>, task: &Task) -> Result<()> {
+    let name = task.alert.as_ref().map_or(task.job(), |alert| alert.job());
+    if let Some(mut job) = name.map_or(Ok(None), |name| sql::get(db, name))?
+        && job.last_success_at <= task.ended_at()
+        && (job.late || job.failures > 0)
+        // A failure that is seen says nothing of the runs that were missed after it.
+        && (task.alert.is_some() || !job.late)
+    {
+        job.told_at = Some(FOR_EVER);
+        sql::save_standing(db, &mut job)?;
+    }
+    Ok(())
 }
 
 fn job_of_run(db: &Db<'_>, task: &Task) -> Result<Option<JobRecord>> {

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::failures::Streak;
-use super::{Flips, JobCounts, JobRecord, JobRun, WatchedRun, rules};
+use super::{FOR_EVER, Flips, JobCounts, JobRecord, JobRun, WatchedRun, rules};
 use crate::base::{Result, TaskId, Timestamp};
 use crate::db::{Db, record, stored_as_json, update};
 use crate::route::Target;
@@ -93,9 +93,12 @@ pub(super) fn page(db: &Db<'_>, offset: u32, limit: i32) -> Result<Vec<JobRecord
     )
 }
 
-/// Up to `limit` that are late, and as many that are failing.
+/// Up to `limit` that are late, and as many that are failing, of those that nobody has in hand.
 pub(crate) fn in_trouble(db: &Db<'_>, limit: u32) -> Result<Vec<JobRecord>> {
-    let some = |selection| db.rows(&format!("INDEXED BY {selection} LIMIT ?1"), [limit]);
+    let some = |selection| {
+        let clause = format!("INDEXED BY {selection} AND told_at IS NOT ?2 LIMIT ?1");
+        db.rows(&clause, (limit, FOR_EVER))
+    };
     Ok([some(LATE)?, some(FAILING)?].concat())
 }
 

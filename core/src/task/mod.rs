@@ -9,6 +9,7 @@ mod phase;
 mod progress;
 pub(crate) mod request;
 pub(crate) mod rules;
+mod seen;
 pub(crate) mod sql;
 mod states;
 
@@ -37,6 +38,7 @@ pub(crate) use self::request::MAX_LEFT_OUT;
 pub use self::request::{Finish, NewTask};
 pub(crate) use self::rules::Effect;
 pub use self::rules::cancelled_with;
+pub use self::seen::Seen;
 pub(crate) use self::sql::Quiet;
 pub use self::states::{
     DeliveryStatus, Ending, NotifyPolicy, Outcome, RuntimeKind, ScopeKind, Status, Summary, Via,
@@ -151,6 +153,8 @@ pub struct Task {
     pub made_by: Option<TokenName>,
     /// The worker's token that may work it too.
     pub worker: Option<TokenName>,
+    /// Who has its failure in hand, if anyone has said so.
+    pub seen: Option<Seen>,
     #[serde(skip)]
     pub(crate) alert: Option<Alert>,
     /// What it shares with the tasks that one answer is owed for.

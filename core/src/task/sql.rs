@@ -11,7 +11,7 @@ use super::phase::{FlatPhase, Phase};
 use super::states::{NotifyPolicy, Outcome, ScopeKind, Via};
 use super::{
     Alert, Backing, Children, Cursor, DeliveryStatus, Figures, Filter, LateResult, Lookup, Page,
-    RuntimeKind, Scope, Status, StatusFilter, Summary, Task, WaitingOn, rules,
+    RuntimeKind, Scope, Seen, Status, StatusFilter, Summary, Task, WaitingOn, rules,
 };
 use crate::base::{AgentId, Error, FlowId, Result, TaskId, Timestamp, UserId, millis};
 use crate::db::{Db, Unreadable, record, stored_as_json, stored_as_name, update};
@@ -29,7 +29,7 @@ stored_as_name!(
     Status,
     Via
 );
-stored_as_json!(Backing, Alert, Children, Figures);
+stored_as_json!(Backing, Alert, Children, Figures, Seen);
 stored_as_json!(LateResult, WaitingOn => WithPhrases::with_phrases);
 
 impl WithPhrases for LateResult {
@@ -60,7 +60,7 @@ record! {
     child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, delivery_status,
     notify_policy, created_at, started_at, last_event_at, host, via, requester_origin, route, conversation, timeout_ms,
     backing, gone_since, stall_warned, imported, program, task, children, requester_user_id, mention, metadata, files,
-    alert, typical_ms, made_by, gather, sibling_key, restored, worker, attempt, progress;
+    alert, typical_ms, made_by, gather, sibling_key, restored, worker, attempt, progress, seen;
     spread: phase, label, progress_summary, log_tail, evidence,
 }
 
@@ -145,6 +145,10 @@ pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
 /// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
 pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
     update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored, progress; spread: progress_summary)
+}
+
+pub(crate) fn save_seen(db: &Db<'_>, task: &Task) -> Result<()> {
+    update!(db, task in "task_runs" by task_id: seen)
 }
 
 pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Style, id_in_button, pause_button};
+use super::{Style, id_in_button, pause_button, seen, seen_button};
 use crate::base::Timestamp;
 use crate::message::{Block, Button, Message, Tone};
 use crate::phrase;
@@ -146,6 +146,7 @@ pub(super) fn alert_message(alert: &Alert, task: &Task, style: &Style) -> Messag
     let blocks = [
         Block::Title(format!("{} {title}", alert_icon(alert))),
         Block::Text(lines.join("\n")),
+        Block::Note(seen(task).map(|it| style.say(it)).unwrap_or_default()),
     ];
     style
         .message(blocks)
@@ -156,7 +157,7 @@ pub(super) fn alert_message(alert: &Alert, task: &Task, style: &Style) -> Messag
 fn buttons(alert: &Alert, own: &Task, style: &Style) -> Vec<Option<Button>> {
     match alert {
         Alert::Late { job, .. } | Alert::Failing { job, .. } => {
-            vec![pause_button(job, own, style)]
+            vec![pause_button(job, own, style), seen_button(own, style)]
         }
         Alert::Slow { task, .. } => {
             let button = |label, verb| {

@@ -25,7 +25,7 @@ pub(crate) use self::notice::{
 };
 pub use self::notice::{details, log_page, result_page, with_log_button};
 pub use self::output::{log_lines, marked_log};
-pub use self::phrases::{brood, row_text, standing, status_name, usually};
+pub use self::phrases::{brood, row_text, seen, standing, status_name, usually};
 pub(crate) use self::phrases::{
     facts, gist, headline, icon_of, outcome_line, runtime, time_left, title, tone, why_it_failed,
 };
@@ -234,6 +234,11 @@ fn logs_button(task: &Task, style: &Style) -> Option<Button> {
     style
         .task_button(&style.say(phrase!("button-logs")), "logs", task)
         .filter(|_| offers_logs(task, style))
+}
+
+fn seen_button(task: &Task, style: &Style) -> Option<Button> {
+    let button = style.task_button(&style.say(phrase!("button-seen")), "ack", task);
+    button.filter(|_| task.awaits_seeing())
 }
 
 fn run_again_button(task: &Task, style: &Style) -> Option<Button> {

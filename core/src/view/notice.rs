@@ -9,7 +9,7 @@ use super::phrases::{
 };
 use super::{
     Style, alert, continuable, digest, logs_button, offers_logs, page_button, pause_button,
-    run_again_button, to_look_into, with_host_buttons,
+    run_again_button, seen_button, to_look_into, with_host_buttons,
 };
 use crate::base::{QuestionId, Result, Timestamp};
 use crate::db::Db;
@@ -114,6 +114,7 @@ fn notice(task: &Task, kind: Kind, background: &Background, style: &Style) -> Me
         logs_button(task, style),
         run_again_button(task, style),
         pause,
+        seen_button(task, style).filter(|_| kind != Kind::LateResult),
     ];
     let message = style.message(blocks).in_tone(tone(task, kind));
     with_host_buttons(message, task, style).with_buttons(

@@ -132,6 +132,22 @@ pub fn standing(task: &Task, style: &Style) -> Phrase {
     }
 }
 
+/// That somebody has its failure in hand.
+pub fn seen(task: &Task) -> Option<Phrase> {
+    Some(
+        match task.seen.as_ref()?.by.as_deref().filter(|by| is_a_name(by)) {
+            Some(who) => phrase!("seen-by", who = who),
+            None => phrase!("seen"),
+        },
+    )
+}
+
+/// Where a platform gives no name, a person is recorded by their id, which tells a reader nothing.
+fn is_a_name(who: &str) -> bool {
+    let is_id = |byte: u8| byte.is_ascii_digit() || byte.is_ascii_uppercase();
+    who.len() < 6 || !who.bytes().all(is_id) || !who.contains(|c: char| c.is_ascii_digit())
+}
+
 /// Of a job that takes long enough for that to be worth saying.
 pub fn usually(typical_ms: u64) -> Option<Phrase> {
     (typical_ms >= 1000).then(|| {
@@ -182,7 +198,7 @@ pub(crate) fn facts(
     facts: impl IntoIterator<Item = Option<Phrase>>,
     style: &Style,
 ) -> String {
-    let facts = facts.into_iter().flatten().map(|fact| style.say(fact));
+    let facts = (facts.into_iter().flatten().chain(seen(task))).map(|fact| style.say(fact));
     Vec::from_iter(facts.chain([task.task_id.short().into()])).join(" · ")
 }
 

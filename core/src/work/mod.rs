@@ -6,6 +6,7 @@ pub(crate) mod changes;
 pub(crate) mod create;
 pub(crate) mod ending;
 mod search;
+mod seen;
 mod sql;
 
 use std::time::Duration;

@@ -241,7 +241,8 @@ async fn a_run_declares_its_schedule_and_zone_unless_the_config_does() {
         world.sweeper().sweep(Mode::Apply).await.unwrap();
         let late = only(world.send().await);
         assert!(late.to == OTHER_DM && late.text.contains(due), "{late:?}");
-        assert_eq!(late.buttons, [("Pause".into(), "pause backup".into())]);
+        assert_eq!(late.buttons[0], ("Pause".into(), "pause backup".into()));
+        assert_eq!(late.buttons[1].0, "Seen");
     }
 }
 
@@ -270,6 +271,41 @@ async fn reminders_come_at_their_interval_and_are_not_made_up_for() {
     world.clock.advance(7 * DAY);
     only(world.restart(Some(daily)).await);
     assert_none(world.live(23 * HOUR).await);
+}
+
+#[tokio::test]
+async fn seen_stops_reminders_and_leaves_the_first_view_until_the_next_trouble() {
+    let mut reminded = Expectation::default();
+    reminded.remind_ms = Some(86_400_000);
+    let mut world = Watched::new(Some(reminded)).await;
+    let registry = world.registry.clone();
+    let listed = async || {
+        let attention = registry.health().attention().await.unwrap();
+        attention.jobs.len() + attention.failures.len()
+    };
+    let (run, other) = (
+        world.add(backup()).await,
+        world.add(job("build", "telegram:1")).await,
+    );
+    let tasks = registry.tasks();
+    assert!(tasks.acknowledge(&run, None).await.is_err());
+    world.fail(&run, "disk full").await;
+    world.fail(&other, "no").await;
+    world.live(HOUR).await;
+    assert_eq!(listed().await, 2);
+
+    tasks.acknowledge(&other, None).await.unwrap();
+    tasks.acknowledge(&run, Some("Ada")).await.unwrap();
+    let again = tasks.acknowledge(&run, Some("Bob")).await.unwrap();
+    assert_eq!(again.seen.unwrap().by.as_deref(), Some("Ada"));
+    assert_eq!(listed().await, 0);
+    assert_none(world.live(3 * DAY).await);
+
+    world.done(backup()).await;
+    world.live(HOUR).await;
+    world.fail(&world.add(backup()).await, "disk full").await;
+    assert_eq!(listed().await, 1);
+    assert_has(&world.live(DAY + HOUR).await.concat(), "still failing");
 }
 
 #[tokio::test]

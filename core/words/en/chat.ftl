@@ -43,6 +43,7 @@ logs-file-refused = The whole log of { $title } could not be sent: { $why }.
 stored-logs-hidden = this bot is set to show status only, and no output
 cancel-title = Cancelled { $title }
 cancel-done = Cancelled { $title }: { $what }
+seen-done = { $title }: { $seen }
 cancel-descendants = Tasks that it started: { $count } cancelled, { $stopped } known to have stopped
 
 ## Starting work

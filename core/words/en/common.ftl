@@ -26,5 +26,6 @@ stored-stop-nothing = recorded; nothing was stopped, because nothing is known to
 stored-no-such-task = no task matches { $name }; list the tasks to see their ids
 stored-several-tasks = several tasks match; name one of: { $ids }
 stored-already-ended = task { $id } has already ended ({ $status }); nothing was changed
+stored-nothing-to-see = task { $id } has not failed, so there is nothing to mark as seen
 stored-no-duration = { $text } is not a duration; write a number above zero and a unit, like 90s, 5m, 2h or 7d
 stored-ambiguous-duration = { $text } is ambiguous; write m for minutes, or months for months

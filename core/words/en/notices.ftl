@@ -21,6 +21,8 @@ standing-requeued = queued to try again, attempt { $attempt }
 standing-attempt = { $standing }, attempt { $attempt }
 standing-with-exit = { $standing } (exit { $code })
 time-left = about { $time } left
+seen = 👀 seen
+seen-by = 👀 seen by { $who }
 children-done = { $done }/{ $total } done
 children-failed = { $before }, { $count } failed
 children-cancelled = { $before }, { $count } cancelled
@@ -117,6 +119,7 @@ button-my-tasks = My tasks
 button-show = Show me
 button-read = Read all
 button-run-again = Run again
+button-seen = Seen
 
 ## Files
 

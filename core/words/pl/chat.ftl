@@ -37,6 +37,7 @@ logs-file-refused = Nie udało się wysłać całego logu zadania { $title }: { 
 stored-logs-hidden = ten bot pokazuje tylko stan zadań, bez logów
 cancel-title = Anulowano: { $title }
 cancel-done = Anulowano { $title }: { $what }
+seen-done = { $title }: { $seen }
 cancel-descendants = Zadania podrzędne: anulowano { $count }, na pewno zatrzymano { $stopped }
 
 start-done = Uruchomiono { $id }.

@@ -23,5 +23,6 @@ stored-stop-nothing = zapisano; niczego nie zatrzymano, bo nie wiadomo, co je wy
 stored-no-such-task = żadne zadanie nie pasuje do { $name }; identyfikatory są na liście zadań
 stored-several-tasks = pasuje kilka zadań; podaj jedno z nich: { $ids }
 stored-already-ended = zadanie { $id } już się zakończyło ({ $status }); niczego nie zmieniono
+stored-nothing-to-see = zadanie { $id } nie zakończyło się błędem, więc nie ma czego oznaczać
 stored-no-duration = { $text } to nie jest czas trwania; podaj liczbę większą od zera i jednostkę, na przykład 90s, 5m, 2h albo 7d
 stored-ambiguous-duration = { $text } jest niejednoznaczne; minuty zapisz jako m, a miesiące jako months

@@ -29,6 +29,8 @@ standing-requeued = czeka na ponowienie, próba { $attempt }
 standing-attempt = { $standing }, próba { $attempt }
 standing-with-exit = { $standing } (kod { $code })
 time-left = zostało około { $time }
+seen = 👀 widziane
+seen-by = 👀 zajmuje się tym { $who }
 children-done = zakończone: { $done }/{ $total }
 children-failed = { $before }, { $count } { $count ->
         [one] nieudane
@@ -151,6 +153,7 @@ button-my-tasks = Moje zadania
 button-show = Pokaż mi
 button-read = Czytaj całość
 button-run-again = Uruchom ponownie
+button-seen = Widzę
 
 ## Files
 

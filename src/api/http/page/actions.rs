@@ -19,6 +19,7 @@ use crate::runtime::wire::Problem;
 #[serde(tag = "do", rename_all = "snake_case")]
 pub enum Action {
     Cancel { id: String },
+    Ack { id: String },
     Answer { id: String, answer: String },
     Retry { id: String },
     Redirect { id: String, to: String },
@@ -71,6 +72,12 @@ impl Action {
                     cancelled.task.title(),
                     stops.unwrap_or_default()
                 )
+            }
+            Self::Ack { id } => {
+                let task = registry
+                    .tasks()
+                    .acknowledge(id.as_str(), Some("an operator"));
+                format!("{} is marked as seen.", task.await?.title())
             }
             Self::Answer { id, answer } => {
                 let answered = registry

@@ -106,6 +106,10 @@ impl TaskPage {
                 "Cancelled by",
                 task.end().and_then(|end| end.cancelled_by.clone()),
             ),
+            (
+                "Seen by",
+                (task.seen.clone()).map(|it| it.by.unwrap_or("someone".into())),
+            ),
             ("Runtime", Some(task.runtime.to_string())),
             ("Run id", task.run_id.clone()),
             ("Reports to", look::chat(&task.route)),

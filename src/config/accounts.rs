@@ -9,6 +9,7 @@ use taskbell_adapters::kit::{self, Kit, Setup};
 use taskbell_commands::chat::AllowList;
 use taskbell_core::message::Words;
 use taskbell_core::route::{Account, Platform};
+use taskbell_core::schedule::QuietHours;
 use taskbell_core::{AccountId, AccountSettings, UserId, text};
 use url::Url;
 
@@ -226,6 +227,8 @@ fn from_table(
     settings.agent = table.agent;
     settings.mention = table.mention.unwrap_or(settings.mention);
     settings.detail = table.detail.unwrap_or(settings.detail);
+    settings.quiet = QuietHours::of(table.quiet.as_deref(), table.timezone.as_deref())
+        .map_err(|fault| fault.to_string())?;
     // A bot that passes commands on can give each sender a role, and then needs no list.
     let receives_by_api = matches!(table.receive, Some(Receive::Through(_)));
     if receives_by_api || table.receive != Some(Receive::Ourselves(false)) && !allow.is_empty() {

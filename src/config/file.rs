@@ -92,6 +92,8 @@ pub(super) struct AccountTable {
     pub receive: Option<Receive>,
     pub mention: Option<Mention>,
     pub detail: Option<Detail>,
+    pub quiet: Option<String>,
+    pub timezone: Option<String>,
     #[serde(deserialize_with = "operators")]
     pub operators: Vec<UserId>,
     pub language: Option<String>,

@@ -84,3 +84,23 @@ async fn the_card_of_a_tree_is_a_plan_that_follows_its_steps() {
     let card = server.wait_for_text(&dm, "✅ scene").await;
     assert!(card.raw["blocks"].to_string().contains("\"type\":\"plan\""));
 }
+
+#[tokio::test]
+async fn in_quiet_hours_only_trouble_rings_and_nothing_waits() {
+    let server = Server::start(Platform::Telegram);
+    let hour = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() / 3600;
+    let [from, until] = [23, 2].map(|later| (hour + later) % 24);
+    let keys = format!("quiet = \"{from:02}:00-{until:02}:00\"\ntimezone = \"UTC\"\n");
+    let (home, dm) = (
+        Home::new(&(account(&server, "default", 0) + &keys)),
+        server.dm(0),
+    );
+    for (nth, (status, rings)) in [("succeeded", false), ("failed", true)]
+        .into_iter()
+        .enumerate()
+    {
+        let id = home.create("build", &["--to", &dm.target()]);
+        home.ok(&["tasks", "finish", &id, "--status", status]);
+        assert_eq!(server.wait_for_message(&dm, nth).await.rings(), rings);
+    }
+}

@@ -208,6 +208,10 @@ fn begin(
     };
     let addressee = compose::addressee(db, &notices, &target, &account)?;
     let mut message = words.clone().addressed(addressee);
+    let is_night = (account.quiet.as_ref()).is_some_and(|hours| hours.cover(db.now));
+    if is_night && !compose::needs_attention(db, &notices)? {
+        message = message.quietly();
+    }
     if let Some(caveat) = compose::caveat(db, &notices, may_repeat)? {
         message = message.marked_as_repeat(&account.words.say(caveat));
     }

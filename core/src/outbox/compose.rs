@@ -6,7 +6,7 @@ use super::rules::{self, Enclosure};
 use super::settle;
 use crate::base::Result;
 use crate::db::Db;
-use crate::message::{Addressee, Message};
+use crate::message::{Addressee, Message, Tone};
 use crate::notice::{self, Hold, Kind, Notice, Stands, State};
 use crate::question::{self, Withheld};
 use crate::route::Target;
@@ -86,6 +86,25 @@ pub(super) fn caveat(db: &Db<'_>, notices: &[Notice], may_repeat: bool) -> Resul
         }
     }
     Ok(may_repeat.then(|| phrase!("notice-repeat")))
+}
+
+/// Whether the message that stands for `notices` asks something or tells of trouble, and so rings at any hour.
+pub(super) fn needs_attention(db: &Db<'_>, notices: &[Notice]) -> Result<bool> {
+    for notice in notices {
+        let Some(task) = task::sql::get(db, &notice.task_id)? else {
+            continue;
+        };
+        let included = notice::sql::told_with(db, &task.task_id, &[State::Included])?;
+        let below = task::sql::spoken_for(db, &task)?;
+        let is_trouble = |it: &Task| matches!(view::tone(it), Tone::Bad | Tone::Attention);
+        if matches!(notice.kind(), Kind::Question | Kind::Stall)
+            || notice.kind() != Kind::Card
+                && included.iter().chain(&below).chain([&task]).any(is_trouble)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The file that `row` sends, if it sends one.

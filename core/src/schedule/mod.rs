@@ -1,6 +1,7 @@
 //! What is expected of a job, and when its runs are due.
 
 mod cron;
+mod quiet;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -13,6 +14,8 @@ use crate::base::{AccountId, Error, Result, Timestamp, TokenName, check_size, pa
 use crate::limits;
 use crate::route::{Origin, Target};
 use crate::text::{self, quoted};
+
+pub use self::quiet::QuietHours;
 
 /// What is expected of a job. Every part is optional.
 #[serde_with::skip_serializing_none]

@@ -7,6 +7,7 @@ use crate::base::{AgentId, Error, Result};
 use crate::channel::Capabilities;
 use crate::message::{Mention, Message, Words};
 use crate::route::Account;
+use crate::schedule::QuietHours;
 use crate::text;
 
 const MAX_COMMAND: usize = 64;
@@ -37,6 +38,10 @@ pub struct Declaration {
     pub mention: Option<Mention>,
     /// How much its chats are shown, if not `full`.
     pub detail: Option<Detail>,
+    /// The hours, like `22:00-07:00`, in which whatever needs no attention is marked as quiet.
+    pub quiet: Option<String>,
+    /// The zone of those hours, if not the daemon's.
+    pub timezone: Option<String>,
 }
 
 impl Declaration {
@@ -61,6 +66,7 @@ impl Declaration {
             detail: self.detail.unwrap_or(usual.detail),
             command: Some(command.into()),
             mention: self.mention.unwrap_or(usual.mention),
+            quiet: QuietHours::of(self.quiet.as_deref(), self.timezone.as_deref())?,
             capabilities: Capabilities {
                 message_budget: budget.min(Message::BUDGET),
                 edits: self.edits,

@@ -12,7 +12,7 @@ use crate::base::{AccountId, AgentId, Result, UserId, named};
 use crate::channel::Capabilities;
 use crate::message::{Mention, TextFormat, Words};
 use crate::route::{Account, DmScope, Origin, Platform, SessionKey, Syntax, Target, not_a_target};
-use crate::schedule::Expectation;
+use crate::schedule::{Expectation, QuietHours};
 use crate::text::Redactor;
 
 pub use self::hosted::{Declaration, HostedAccount};
@@ -217,6 +217,8 @@ pub struct AccountSettings {
     pub command: Option<String>,
     /// When a notice pings the person who asked, unless the task says.
     pub mention: Mention,
+    /// When whatever needs no attention is sent without a sound.
+    pub quiet: Option<QuietHours>,
     /// What its platform can do.
     pub capabilities: Capabilities,
     /// The words of its chats.
@@ -237,6 +239,7 @@ impl AccountSettings {
             detail: Detail::Full,
             command: None,
             mention: Mention::Never,
+            quiet: None,
             capabilities: Capabilities::default(),
             words: Words::default(),
             operators: Vec::new(),

@@ -318,39 +318,52 @@ async fn names_a_job(registry: &Registry, name: &str) -> bool {
     job.is_ok_and(|job| job.name == name) || names_a_task(registry, name).await
 }
 
-pub(super) fn help(starts_work: bool, is_for_operator: bool, style: &Style) -> Message {
+/// What this person can do, with the three most useful things first.
+pub(super) fn help(
+    is_moderator: bool,
+    starts_work: bool,
+    is_operator: bool,
+    style: &Style,
+) -> Message {
     let command = style.how_to("");
     let command = command.trim_end();
-    let mut lines = vec![
-        phrase!("help-status", command = command),
+    let (starts_work, has_output) = (starts_work && is_moderator, style.is_detailed());
+    let first = vec![
+        phrase!("help-board", command = command),
         phrase!("help-show", command = command),
-        phrase!("help-logs", command = command),
-        phrase!("help-read", command = command),
-        phrase!("help-children", command = command),
         phrase!("help-cancel", command = command),
-        phrase!("help-answer", command = command),
-        phrase!("help-notify", command = command),
-        phrase!("help-jobs", command = command),
-        phrase!("help-pause", command = command),
-        phrase!("help-id", command = command),
     ];
-    if starts_work {
-        lines.push(phrase!("help-run", command = command));
-        lines.push(phrase!("help-ask", command = command));
-        lines.push(phrase!("help-continue", command = command));
-    }
-    if is_for_operator {
-        lines.push(phrase!("help-all", command = command));
-    }
+    let more = [
+        (true, phrase!("help-status", command = command)),
+        (has_output, phrase!("help-logs", command = command)),
+        (has_output, phrase!("help-read", command = command)),
+        (true, phrase!("help-children", command = command)),
+        (true, phrase!("help-answer", command = command)),
+        (true, phrase!("help-ack", command = command)),
+        (true, phrase!("help-jobs", command = command)),
+        (starts_work, phrase!("help-run", command = command)),
+        (starts_work, phrase!("help-ask", command = command)),
+        (starts_work, phrase!("help-continue", command = command)),
+        (is_moderator, phrase!("help-pause", command = command)),
+        (is_moderator, phrase!("help-notify", command = command)),
+        (is_moderator, phrase!("help-id", command = command)),
+        (is_operator, phrase!("help-all", command = command)),
+    ];
+    let more = more
+        .into_iter()
+        .filter_map(|(is_theirs, line)| is_theirs.then_some(line));
     let to_paste = |line| {
         let (line, lead) = (style.say(line), format!("{command} "));
         let mut parts = line.split(&lead);
         let start = parts.next().unwrap_or_default().to_owned();
         parts.fold(start, |line, action| line + &style.how_to(action))
     };
-    let lines: Vec<_> = lines.into_iter().map(to_paste).collect();
+    let text =
+        |lines: Vec<_>| Block::Text(Vec::from_iter(lines.into_iter().map(to_paste)).join("\n"));
     style.message([
-        Block::Title(style.say(phrase!("help-title", command = command))),
-        Block::Text(lines.join("\n")),
+        Block::Title(style.say(phrase!("help-title"))),
+        text(first),
+        Block::Title(style.say(phrase!("help-more"))),
+        text(more.collect()),
     ])
 }

@@ -249,6 +249,7 @@ impl Exchange<'_> {
             // No button of ours asks for help.
             Command::Help if self.is_press() => Reply::Silence,
             Command::Help => Reply::Post(command::help(
+                self.permission == Permission::Act,
                 self.launcher.is_some(),
                 self.is_operator,
                 style,

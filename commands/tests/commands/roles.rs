@@ -253,3 +253,15 @@ async fn a_hosts_own_rule_can_show_a_member_more_rows_or_fewer() {
         assert!(text.contains("open") && !text.contains("closed"), "{text}");
     }
 }
+
+#[tokio::test]
+async fn help_lists_what_that_person_can_do() {
+    let group = Group::new(open());
+    for (user, is_moderator) in [(MEMBER, false), (MODERATOR, true)] {
+        let help = group.shown(user, "help").await;
+        assert_eq!(help.blocks()[1].text().lines().count(), 3);
+        for words in ["pause", "done_only"] {
+            assert_eq!(help.to_string().contains(words), is_moderator, "{help}");
+        }
+    }
+}

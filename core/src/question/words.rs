@@ -118,13 +118,19 @@ fn outcome(question: &Question, style: &Style) -> Phrase {
     match (question.status, question.reason) {
         (QuestionStatus::Answered, _) => {
             match (&question.answered_by, &question.answered_by_name) {
-                // Anyone can take any name, so the id goes with it.
-                (Some(user), Some(name)) => {
-                    let who = phrase!("question-person", name = name, user = user.as_str());
+                // Anyone can take any name, so for a permission the id goes with it.
+                (Some(user), name) => {
+                    let who = match (name, question.permission) {
+                        (Some(name), true) => style.say(phrase!(
+                            "question-person",
+                            name = name,
+                            user = user.as_str()
+                        )),
+                        (None, true) => user.to_string(),
+                        (Some(name), false) => name.to_string(),
+                        (None, false) => style.say(phrase!("question-someone")),
+                    };
                     phrase!("question-answered-by", who = who, answer = answer)
-                }
-                (Some(user), None) => {
-                    phrase!("question-answered-by", who = user.as_str(), answer = answer)
                 }
                 (None, _) => phrase!("question-answered", answer = answer),
             }

@@ -151,7 +151,7 @@ pub fn details(task: &Task, style: &Style) -> Message {
         None => (Kind::Result, ended_at),
     };
     let (mut blocks, read) = compose(task, kind, &Background::default(), style);
-    blocks.push(Block::time(style.say(phrase!("ended-at")), ended_at));
+    blocks.push(Block::time("", ended_at));
     let row = to_look_into(task, style).into_iter();
     with_host_buttons(style.message(blocks).in_tone(tone(task, kind)), task, style)
         .with_buttons(row.chain(run_again_button(task, style)).chain(read))
@@ -207,12 +207,8 @@ pub(crate) fn dated(
     if is_dated || style.now.since(ended_at) <= PROMPT {
         return message;
     }
-    let lead = if is_digest {
-        phrase!("first-ended-at")
-    } else {
-        phrase!("ended-at")
-    };
-    style.extended(message, Block::time(style.say(lead), ended_at))
+    let lead = is_digest.then(|| style.say(phrase!("first-ended-at")));
+    style.extended(message, Block::time(lead.unwrap_or_default(), ended_at))
 }
 
 /// The blocks, and a button for the rest if they will be cut.

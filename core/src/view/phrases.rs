@@ -110,7 +110,8 @@ pub(super) fn status_word(status: Status) -> Phrase {
 /// Status and duration, like `failed after 3m 12s (exit 3)`. What took no time, such as a message, has no duration.
 pub fn standing(task: &Task, style: &Style) -> Phrase {
     let (time, status) = (task.elapsed(style.now), task.status().as_str());
-    let standing = match task.end().and_then(|end| end.cancelled_by.as_ref()) {
+    let canceller = task.end().and_then(|end| end.cancelled_by.as_deref());
+    let standing = match canceller.filter(|who| is_a_name(who)) {
         Some(who) => phrase!("standing-cancelled-by", who = who, time = time),
         None if task.is_blocked() => phrase!("standing-blocked"),
         None if time.is_zero() && !task.is_active() => status_word(task.status()),

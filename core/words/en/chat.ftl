@@ -13,15 +13,18 @@ chat-unavailable = taskbell could not do that just now; its log says why.
 
 ## Help
 
-help-title = { $command } shows this chat's tasks
+help-title = What you can do
+help-board = { $command }: see the tasks here
+help-more = More
 help-status = { $command } status: what is going on, in brief
-help-show = { $command } show ID: one task
+help-show = { $command } show ID: look at one; its ID ends its row
 help-logs = { $command } logs ID: its last output
 help-read = { $command } read ID: its whole result
 help-children = { $command } children ID: the tasks that it started
-help-cancel = { $command } cancel ID: stop it
+help-cancel = { $command } cancel ID: stop one
+help-ack = { $command } seen ID: say that you have its failure in hand
 help-notify = { $command } notify ID POLICY: done_only, state_changes, failures_only or silent
-help-id = { $command } id: this chat's target and session key
+help-id = { $command } id: what a script needs to send here
 help-run = { $command } run JOB: start a job
 help-ask = { $command } ask AGENT PROMPT: ask an agent
 help-all = { $command } all: every chat's tasks
@@ -34,7 +37,12 @@ stored-no-such-policy = { $name } is not a policy; choose from: done_only, state
 
 id-title = This conversation
 id-user = Your id: { $user }
-policy-changed = { $title } now notifies: { $policy }
+policy-changed = { $title }: { $policy ->
+        [done_only] you will hear when it ends
+        [state_changes] you will see its progress, and hear when it ends
+        [failures_only] you will hear only if it fails
+       *[silent] you will hear nothing of it
+    }
 stored-nothing-to-read = there is no more of its result to show here
 logs-title = Output of { $title }
 logs-empty = It has no output.
@@ -51,8 +59,8 @@ cancel-descendants = Tasks that it started: { $count } cancelled, { $stopped } k
 start-done = Started { $id }.
 start-cannot-post = Started { $id }, but the bot cannot post here. { $why }. Until then, see how it went with { $command }
 stored-starts-nothing = this bot starts no work from chat
-stored-no-jobs = there is no job that you may start; they are set up in the config
-stored-no-agents = there is no agent that you may start; they are set up in the config
+stored-no-jobs = there is no job that you may start here
+stored-no-agents = there is no agent that you may start here
 stored-which-job = say which job: { $names }
 stored-which-agent = say which agent: { $names }
 stored-no-such-job = { $name } is no job that you may start; choose from: { $names }

@@ -6,20 +6,20 @@ duration-instant = <1s
 
 ## Why a task ended, when it could not say so itself
 
-stored-lost-lease = Its worker stopped renewing its lease, and reported no result.
+stored-lost-lease = Its worker went silent, and reported no result.
 stored-lost-session = Its session was closed, and it reported no result.
 stored-lost = Whatever ran it is gone, and reported no result.
 stored-ancestor-cancelled = It was part of task { $id }, which was cancelled.
-stored-flow-cancelled = It was part of flow { $id }, which was cancelled.
+stored-flow-cancelled = It was part of workflow { $id }, which was cancelled.
 stored-ancestor-timed-out = It was part of task { $id }, which timed out.
 
 ## What came of stopping a task
 
-stored-stop-failed = its runtime failed: { $error }
-stored-stop-elsewhere = recorded; it runs inside another program, and stopping it is up to that program
-stored-stop-at-heartbeat = recorded; its worker learns of it from its next heartbeat
-stored-stop-session = recorded, and its session is closed unless another task uses it; its worker learns of it when it next asks
-stored-stop-nothing = recorded; nothing was stopped, because nothing is known to run it
+stored-stop-failed = it could not be stopped: { $error }
+stored-stop-elsewhere = it runs inside another program, and stopping it is up to that program
+stored-stop-at-heartbeat = its worker learns of it when it next checks in
+stored-stop-session = its session is closed unless another task uses it; its worker learns of it when it next checks in
+stored-stop-nothing = nothing was stopped, because nothing is known to run it
 
 ## Why nothing was done
 

@@ -1,7 +1,12 @@
 ## A task, wherever it is shown
 
 on-host = { $title } on { $host }
-runtime = { $runtime }
+runtime = { $runtime ->
+        [subagent] helper agent
+        [acp] agent
+        [cron] scheduled
+       *[other] { $runtime }
+    }
 status = { $status ->
         [timed_out] timed out
        *[other] { $status }
@@ -45,7 +50,6 @@ notice-cut = Cut to fit.
 notice-repeat = This may be a repeat: the first attempt was not confirmed.
 notice-restored = From a restored backup: it may be a repeat, or out of date.
 notice-unrecorded = ⚠️ This result could not be recorded; the disk may be full. A later notice may repeat it, or call the task lost.
-ended-at = Ended
 first-ended-at = The first ended
 hint-logs = Output:
 hint-read = Cut to fit. All of it:
@@ -87,15 +91,15 @@ board-more-late = Late jobs not shown: { $count }. See
 board-empty = No active or recent tasks here
 board-none-yours = You have no active or recent tasks here
 board-others = Other people's: { $active } active · { $total }{ $plus } in all
-board-elsewhere = This agent overall: { $active } active · { $total } total
+board-elsewhere = In other chats: { $active } active · { $total } total
 board-ago = { $time } ago
 board-chat = for { $chat }
-board-notice-pending = notice on its way
+board-notice-pending = result on its way
 board-notice-with-agent = waiting for the agent
-board-notice-undelivered = notice not delivered
+board-notice-undelivered = result not delivered
 flow-status = { $status }
-board-flow = flow · { $status } for { $time }
-board-flow-at = flow · { $status } at { $step } for { $time }
+board-flow = workflow · { $status } for { $time }
+board-flow-at = workflow · { $status } at { $step } for { $time }
 board-flow-awaits = Waiting for: { $what }
 stop-question = Stop { $title }, and the tasks that it started?
 snapshot-active = Tasks: { $active } active

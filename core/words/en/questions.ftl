@@ -22,6 +22,7 @@ help-answer = { $command } answer ID TEXT: answer its question
 ## What became of it
 
 question-person = { $name } ({ $user })
+question-someone = Someone
 question-answered-by = { $who } answered: { $answer }
 question-answered = Answered outside the chat: { $answer }
 question-expired = Expired with no answer.

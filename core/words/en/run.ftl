@@ -45,19 +45,19 @@ stored-stopped = stopped { $count } { $count ->
 stored-stopped-by-force = stopped { $count } { $count ->
         [one] process
        *[other] processes
-    }; { $killed } ignored TERM and had to be killed
+    }; { $killed } ignored the request and had to be killed
 stored-not-all-stopped = { $left } of { $count } { $count ->
         [one] process
        *[other] processes
     } could not be stopped; they may be another user's
 stored-stop-none-left = none of its processes was still running
 stored-stop-restarted = nothing was left running, since the machine has restarted
-stored-stop-out-of-reach = recorded; it runs on another machine or in another container, out of reach
-stored-stop-unknown-process = recorded; nothing was stopped, because its process is not known
+stored-stop-out-of-reach = it runs on another machine or in another container, out of reach
+stored-stop-unknown-process = nothing was stopped, because its process is not known
 stored-stop-agent = told the agent to cancel, and it has stopped
 stored-stop-done = it has stopped
-stored-stop-not-yet = recorded; it was told to stop, and has not stopped yet
-stored-stop-bot-restarted = recorded; nothing was stopped, because the bot has restarted since it began
+stored-stop-not-yet = it was told to stop, and has not stopped yet
+stored-stop-bot-restarted = nothing was stopped, because the bot has restarted since it began
 
 ## Work inside a host bot
 

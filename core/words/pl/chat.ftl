@@ -9,15 +9,18 @@ stored-operators-only = to polecenie jest dla operatorów tego bota, w wiadomoś
 stored-too-old = to wysłano ponad dwie minuty temu, więc niczego nie zrobiono; wyślij ponownie
 chat-unavailable = taskbell nie może tego teraz zrobić; powód jest w jego dzienniku.
 
-help-title = { $command } pokazuje zadania tego czatu
+help-title = Co możesz zrobić
+help-board = { $command }: zobacz zadania
+help-more = Więcej
 help-status = { $command } status: co się dzieje, w skrócie
-help-show = { $command } show ID: jedno zadanie
+help-show = { $command } show ID: obejrzyj jedno; ID jest na końcu jego wiersza
 help-logs = { $command } logs ID: koniec jego logu
 help-read = { $command } read ID: cały jego wynik
 help-children = { $command } children ID: jego podzadania
-help-cancel = { $command } cancel ID: zatrzymaj je
+help-cancel = { $command } cancel ID: zatrzymaj jedno
+help-ack = { $command } seen ID: daj znać, że zajmujesz się jego błędem
 help-notify = { $command } notify ID TRYB: done_only, state_changes, failures_only albo silent
-help-id = { $command } id: adres i klucz sesji tego czatu
+help-id = { $command } id: czego potrzebuje skrypt, by tu pisać
 help-run = { $command } run NAZWA: uruchom zadanie
 help-ask = { $command } ask AGENT TREŚĆ: zapytaj agenta
 help-all = { $command } all: zadania wszystkich czatów
@@ -28,7 +31,12 @@ stored-no-such-policy = nie ma trybu { $name }; do wyboru: done_only, state_chan
 
 id-title = Ta rozmowa
 id-user = Twój identyfikator: { $user }
-policy-changed = { $title } ma teraz tryb powiadomień { $policy }
+policy-changed = { $title }: { $policy ->
+        [done_only] dostaniesz wiadomość, gdy się skończy
+        [state_changes] zobaczysz postęp i dostaniesz wiadomość na końcu
+        [failures_only] dostaniesz wiadomość tylko w razie błędu
+       *[silent] nie dostaniesz o nim żadnej wiadomości
+    }
 stored-nothing-to-read = nie ma tu więcej do pokazania z tego wyniku
 logs-title = Log: { $title }
 logs-empty = Niczego nie wypisało.
@@ -43,8 +51,8 @@ cancel-descendants = Zadania podrzędne: anulowano { $count }, na pewno zatrzyma
 start-done = Uruchomiono { $id }.
 start-cannot-post = Uruchomiono { $id }, ale bot nie może tu pisać. { $why }. Do tego czasu wynik pokaże { $command }
 stored-starts-nothing = ten bot nie uruchamia zadań z czatu
-stored-no-jobs = nie ma zadania, które możesz uruchomić; dodaje się je w konfiguracji
-stored-no-agents = nie ma agenta, którego możesz zapytać; dodaje się ich w konfiguracji
+stored-no-jobs = nie ma tu zadania, które możesz uruchomić
+stored-no-agents = nie ma tu agenta, którego możesz zapytać
 stored-which-job = podaj zadanie: { $names }
 stored-which-agent = podaj agenta: { $names }
 stored-no-such-job = { $name } nie jest zadaniem, które możesz uruchomić; do wyboru: { $names }

@@ -14,11 +14,11 @@ stored-ancestor-cancelled = Było częścią zadania { $id }, które anulowano.
 stored-flow-cancelled = Było częścią procesu { $id }, który anulowano.
 stored-ancestor-timed-out = Było częścią zadania { $id }, któremu skończył się czas.
 
-stored-stop-failed = zawiodło jego środowisko: { $error }
-stored-stop-elsewhere = zapisano; działa w innym programie i to on musi je zatrzymać
-stored-stop-at-heartbeat = zapisano; wykonawca dowie się o tym, gdy znów da znak życia
-stored-stop-session = zapisano i zamknięto jego sesję, o ile nie używa jej inne zadanie; wykonawca dowie się o tym, gdy znów zapyta
-stored-stop-nothing = zapisano; niczego nie zatrzymano, bo nie wiadomo, co je wykonuje
+stored-stop-failed = nie udało się go zatrzymać: { $error }
+stored-stop-elsewhere = działa w innym programie i to on musi je zatrzymać
+stored-stop-at-heartbeat = wykonawca dowie się o tym, gdy znów się zgłosi
+stored-stop-session = zamknięto jego sesję, o ile nie używa jej inne zadanie; wykonawca dowie się o tym, gdy znów się zgłosi
+stored-stop-nothing = niczego nie zatrzymano, bo nie wiadomo, co je wykonuje
 
 stored-no-such-task = żadne zadanie nie pasuje do { $name }; identyfikatory są na liście zadań
 stored-several-tasks = pasuje kilka zadań; podaj jedno z nich: { $ids }

@@ -1,6 +1,8 @@
 on-host = { $title } na { $host }
 runtime = { $runtime ->
-        [subagent] podagent
+        [subagent] agent pomocniczy
+        [acp] agent
+        [cron] z harmonogramu
        *[other] { $runtime }
     }
 status = { $status ->
@@ -59,7 +61,6 @@ notice-cut = Skrócono.
 notice-repeat = To może być powtórka: pierwszej próby nie potwierdzono.
 notice-restored = Z przywróconej kopii zapasowej: może być powtórzone lub nieaktualne.
 notice-unrecorded = ⚠️ Nie udało się zapisać tego wyniku; dysk może być pełny. Późniejsze powiadomienie może go powtórzyć albo uznać zadanie za zaginione.
-ended-at = Koniec:
 first-ended-at = Koniec pierwszego:
 hint-logs = Log:
 hint-read = Skrócono. Całość:
@@ -114,12 +115,12 @@ board-more-late = Pominięte spóźnione zadania: { $count }. Zobacz
 board-empty = Nie ma tu aktywnych ani niedawnych zadań
 board-none-yours = Nie masz tu aktywnych ani niedawnych zadań
 board-others = Zadania innych osób: aktywne { $active } · łącznie { $total }{ $plus }
-board-elsewhere = Ten agent ogółem: aktywne { $active } · razem { $total }
+board-elsewhere = W innych czatach: aktywne { $active } · razem { $total }
 board-ago = { $time } temu
 board-chat = dla { $chat }
-board-notice-pending = powiadomienie w drodze
+board-notice-pending = wynik w drodze
 board-notice-with-agent = czeka na agenta
-board-notice-undelivered = nie dostarczono powiadomienia
+board-notice-undelivered = nie dostarczono wyniku
 flow-status = { $status ->
         [waiting] czeka
         [blocked] zablokowany

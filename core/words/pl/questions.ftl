@@ -22,6 +22,7 @@ help-answer = { $command } answer ID TEKST: odpowiedz na jego pytanie
 ## Co się z nim stało
 
 question-person = { $name } ({ $user })
+question-someone = Ktoś
 question-answered-by = { $who } odpowiada: { $answer }
 question-answered = Odpowiedź spoza czatu: { $answer }
 question-expired = Wygasło bez odpowiedzi.

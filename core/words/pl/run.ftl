@@ -44,12 +44,12 @@ stored-not-all-stopped = nie udało się zatrzymać { $left } z { $count } { $co
     }; mogą należeć do innego użytkownika
 stored-stop-none-left = żaden z jego procesów już nie działał
 stored-stop-restarted = nic już nie działało, bo maszynę uruchomiono ponownie
-stored-stop-out-of-reach = zapisano; działa na innej maszynie albo w innym kontenerze, poza zasięgiem
-stored-stop-unknown-process = zapisano; niczego nie zatrzymano, bo jego proces nie jest znany
+stored-stop-out-of-reach = działa na innej maszynie albo w innym kontenerze, poza zasięgiem
+stored-stop-unknown-process = niczego nie zatrzymano, bo jego proces nie jest znany
 stored-stop-agent = kazano agentowi przerwać i się zatrzymał
 stored-stop-done = zatrzymało się
-stored-stop-not-yet = zapisano; dostało polecenie zatrzymania, ale jeszcze działa
-stored-stop-bot-restarted = zapisano; niczego nie zatrzymano, bo bot został w międzyczasie uruchomiony ponownie
+stored-stop-not-yet = dostało polecenie zatrzymania, ale jeszcze działa
+stored-stop-bot-restarted = niczego nie zatrzymano, bo bot został w międzyczasie uruchomiony ponownie
 
 stored-host-panicked = Przerwał je błąd krytyczny (panic).
 stored-host-dropped = Zostało porzucone przed końcem.

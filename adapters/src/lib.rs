@@ -22,15 +22,16 @@ mod supervise;
 #[cfg(feature = "telegram")]
 pub mod telegram;
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub use supervise::{listen_until_refused, supervise};
-use taskbell_core::Redactor;
 use taskbell_core::base::back_off;
 use taskbell_core::channel::{Channel, CommandHandler, Health, SendError};
-use taskbell_core::route::Platform;
+use taskbell_core::route::{Platform, Target};
+use taskbell_core::{MessageId, Redactor};
 use tokio::sync::watch;
 
 /// A [`Channel`] that can also receive.
@@ -59,6 +60,11 @@ pub trait Adapter: Channel {
         health: &watch::Sender<Health>,
     ) -> SendError;
 
+    /// Deletes a message or a file that it has sent.
+    async fn delete(&self, _at: &Target, _id: &MessageId) -> Result<(), SendError> {
+        Err(SendError::Permanent("nothing can be deleted here".into()))
+    }
+
     /// Adds the account's tokens to what `redactor` hides.
     fn hide_tokens(&self, _redactor: &mut Redactor) {}
 
@@ -76,6 +82,16 @@ pub trait Adapter: Channel {
     fn timing(&self) -> Timing {
         Timing::default()
     }
+}
+
+tokio::task_local! {
+    static REFUSED_FORM: Cell<Option<String>>;
+}
+
+/// The outcome of an adapter's `call`, and why the platform refused a native form in it, if the plain one had to go.
+pub async fn noting_refused_form<T>(call: impl Future<Output = T>) -> (T, Option<String>) {
+    let noting = async { (call.await, REFUSED_FORM.with(Cell::take)) };
+    REFUSED_FORM.scope(Cell::new(None), noting).await
 }
 
 /// Why an adapter could not be built. The text never holds a token.

@@ -72,7 +72,7 @@ enum Command {
     #[cfg(feature = "http")]
     Web,
     /// Check the config, the ledger, the tokens and the daemon, and say how to mend each fault
-    Doctor,
+    Doctor(doctor::Args),
     /// Put a prompt to an ACP agent as a task
     #[cfg(feature = "acp")]
     Acp(acp::Args),
@@ -127,7 +127,7 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Import(source) => globals.with_app(terminal::import, source).await,
         Command::Backup(args) => globals.with_app(terminal::backup, args).await,
         Command::Init(args) => init::run(&globals.paths()?, args).await,
-        Command::Doctor => doctor::run(globals.paths()?).await,
+        Command::Doctor(args) => doctor::run(globals.paths()?, args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "taskbell", &mut script);

@@ -6,7 +6,64 @@ use std::path::PathBuf;
 
 use taskbell_loopback::{Fault, Platform, Server};
 
-use crate::support::{Home, account, eventually};
+use crate::support::{Home, account, eventually, on_every_platform};
+
+on_every_platform! {
+    a_live_check_proves_each_step_cleans_up_and_gives_nothing_away,
+}
+
+async fn a_live_check_proves_each_step_cleans_up_and_gives_nothing_away(server: Server) {
+    let (home, group) = (Home::on(&server, ""), server.group(0));
+    let mut command = home.command(&["doctor", "--live", &group.target()]);
+    let doctor = std::thread::spawn(move || command.output().unwrap());
+    let board = server
+        .wait_for(&group, |seen| !seen.buttons.is_empty())
+        .await;
+    server.act(board.press(&board.buttons[0].label));
+    let question = server.wait_for_text(&group, "any word").await;
+    if question.buttons.is_empty() {
+        server.act(question.reply("my own words"));
+    } else {
+        server.act(question.press("Reply"));
+        server.act(server.wait_for_form(0).await.submit("my own words"));
+    }
+    let output = doctor.join().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    for step in [
+        "message",
+        "edit",
+        "file",
+        "board",
+        "press",
+        "reply",
+        "cleaning up",
+    ] {
+        assert!(report.contains(&format!("ok     {step}: ")), "{report}");
+    }
+    let target = group.target();
+    let chat_id = target.rsplit(':').next().unwrap();
+    for private in ["my own words", chat_id, &server.bot(0).token] {
+        assert!(!report.contains(private), "{report}");
+    }
+    assert!(output.status.success() && server.messages(&group).is_empty());
+}
+
+#[test]
+fn a_live_check_reports_a_refused_form_and_a_press_that_never_comes() {
+    let server = Server::start(Platform::Slack);
+    server.inject(Fault::Refused("invalid_blocks").once().on("chat.update"));
+    let (home, to) = (Home::on(&server, ""), server.group(0).target());
+    let output = home
+        .command(&["doctor", "--live", &to, "--wait", "3s"])
+        .output()
+        .unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        report.contains("warn   edit: went as plain text") && report.contains("FAULT  "),
+        "{report}"
+    );
+    assert!(!output.status.success() && server.message_count() == 0);
+}
 
 fn chmod(path: PathBuf, mode: u32) {
     fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();

@@ -16,7 +16,7 @@ use reqwest::header::CONTENT_LENGTH;
 use reqwest::multipart::Form;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use serenity::http::{Http, LightMethod, Request, Route};
 use serenity::model::Permissions;
@@ -135,6 +135,15 @@ impl Discord {
         }
     }
 
+    async fn route_to(&self, at: &Target, id: &MessageId) -> Result<Route<'static>, SendError> {
+        let id: NonZeroU64 = (id.as_str().parse())
+            .map_err(|_| SendError::Permanent(format!("{id} is not a Discord message")))?;
+        Ok(Route::ChannelMessage {
+            channel_id: self.channel_of(at).await?,
+            message_id: id.into(),
+        })
+    }
+
     async fn dm_channel(&self, user: NonZeroU64) -> Result<ChannelId, SendError> {
         if let Some(known) = lock(&self.dm_channels).get(&user) {
             return Ok(*known);
@@ -193,14 +202,7 @@ impl Channel for Discord {
     }
 
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
-        let id: NonZeroU64 = id
-            .as_str()
-            .parse()
-            .map_err(|_| SendError::Permanent(format!("{id} is not a Discord message")))?;
-        let route = Route::ChannelMessage {
-            channel_id: self.channel_of(at).await?,
-            message_id: id.into(),
-        };
+        let route = self.route_to(at, id).await?;
         let edited = self
             .show::<Created<String>>(LightMethod::Patch, route, |markup| {
                 Body::new(message, markup)
@@ -230,6 +232,12 @@ impl Adapter for Discord {
     async fn check(&self) -> Result<String, SendError> {
         let me: Identity = self.call(LightMethod::Get, Route::UserMe, None).await?;
         Ok(me.username)
+    }
+
+    async fn delete(&self, at: &Target, id: &MessageId) -> Result<(), SendError> {
+        let route = self.route_to(at, id).await?;
+        let deleted = self.call::<IgnoredAny>(LightMethod::Delete, route, None);
+        deleted.await.map(drop)
     }
 
     async fn probe_api(&self) -> Result<(), Fault> {
@@ -280,6 +288,8 @@ impl Adapter for Discord {
 
 const BAD_TOKEN: &str = "Discord refuses the bot token; reset it on the Bot page of the Developer Portal and configure the new one";
 
+const ABOUT_COMPONENTS: &str = ", about a message of components";
+
 const INVALID_FORM_BODY: u64 = 50035;
 const OPENING_DMS_TOO_FAST: u64 = 40003;
 const TOO_MANY_EDITS_OF_AN_OLD_MESSAGE: u64 = 30046;
@@ -302,11 +312,14 @@ impl Discord {
         body: impl Fn(Markup) -> Body<'a>,
     ) -> Result<T, SendError> {
         let call = |body| async move { self.exchange(method, route, Some(&body), None).await };
+        let may_be_of_components = |why: &str| {
+            let is_invalid = why.contains(&format!("({INVALID_FORM_BODY})"));
+            why.ends_with(ABOUT_COMPONENTS) || is_invalid && body(Markup::Native).is_of_components()
+        };
         match or_plain(|markup| json!(body(markup)), call).await {
             // An id does not say whether its message is one of components.
             Err(SendError::Permanent(why))
-                if method == LightMethod::Patch
-                    && why.contains(&format!("({INVALID_FORM_BODY})")) =>
+                if method == LightMethod::Patch && may_be_of_components(&why) =>
             {
                 Ok(call(json!(body(Markup::Plain).without_content())).await?)
             }
@@ -322,7 +335,7 @@ impl Discord {
         file: &LocalFile,
     ) -> Result<T, SendError> {
         let call = |mut body: Value| async move {
-            body["attachments"] = json!([{ "id": 0, "filename": file.name }]);
+            body["attachments"] = json!([{ "id": "0", "filename": file.name }]);
             let form = Form::new()
                 .text("payload_json", body.to_string())
                 .part("files[0]", Upload::part(file).await?);
@@ -370,7 +383,8 @@ impl Discord {
         if !(200..300).contains(&answer.status) {
             return Err(match refusal(&answer, &[token, interaction_token]) {
                 SendError::Permanent(why) if answer.body["code"] == INVALID_FORM_BODY => {
-                    Refusal::Markup(why)
+                    let is_about_form = answer.body.to_string().contains("COMPONENTS_V2");
+                    Refusal::Markup(why + if is_about_form { ABOUT_COMPONENTS } else { "" })
                 }
                 other => other.into(),
             });

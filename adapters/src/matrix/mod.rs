@@ -183,6 +183,10 @@ impl Adapter for Matrix {
         Ok(self.who_am_i().await?.into())
     }
 
+    async fn delete(&self, _: &Target, id: &MessageId) -> Result<(), SendError> {
+        self.redact(id).await
+    }
+
     async fn probe_api(&self) -> Result<(), Fault> {
         self.api.probe().await
     }

@@ -3,6 +3,7 @@
 use reqwest::header::CONTENT_LENGTH;
 use ruma::api::client::media::create_content;
 use ruma::api::client::message::send_message_event;
+use ruma::api::client::redact::redact_event;
 use ruma::api::client::room::get_room_event;
 use ruma::events::MessageLikeEventType::{self, Reaction, RoomMessage};
 use ruma::{EventId, RoomId};
@@ -135,6 +136,14 @@ impl Matrix {
         self.put(&room, RoomMessage, &content, &fresh_nonce())
             .await
             .map(drop)
+    }
+
+    pub(super) async fn redact(&self, id: &MessageId) -> Result<(), SendError> {
+        let (room, event) = (id.as_str().rsplit_once('|'))
+            .and_then(|(room, event)| RoomId::parse(room).ok().zip(EventId::parse(event).ok()))
+            .ok_or_else(|| SendError::Permanent(format!("{id} is not a Matrix message")))?;
+        let request = redact_event::v3::Request::new(room, event, fresh_nonce().into());
+        self.call(request).await.map(drop)
     }
 
     pub(super) async fn post_file(

@@ -185,6 +185,9 @@ where
     match call(render(Markup::Native)).await {
         Err(Refusal::Markup(why)) if render(Markup::Plain) != render(Markup::Native) => {
             tracing::warn!("sending a message as plain text, since {why}");
+            crate::REFUSED_FORM
+                .try_with(|noted| noted.set(Some(why)))
+                .ok();
             Ok(call(render(Markup::Plain)).await?)
         }
         answer => Ok(answer?),

@@ -224,6 +224,14 @@ impl Adapter for Slack {
         self.lack_of_scopes().await.unwrap_or_default()
     }
 
+    async fn delete(&self, _: &Target, id: &MessageId) -> Result<(), SendError> {
+        let (method, request) = match id.as_str().split_once(':') {
+            Some((channel, ts)) => ("chat.delete", json!({ "channel": channel, "ts": ts })),
+            None => ("files.delete", json!({ "file": id })),
+        };
+        self.call::<IgnoredAny>(method, &request).await.map(drop)
+    }
+
     async fn probe_api(&self) -> Result<(), Fault> {
         self.api.probe().await
     }

@@ -176,9 +176,8 @@ impl Channel for Telegram {
     }
 
     async fn edit(&self, at: &Target, id: &MessageId, message: &Message) -> Result<(), SendError> {
-        let id: i64 = (id.as_str().parse())
-            .map_err(|_| SendError::Permanent(format!("{id} is not a Telegram message")))?;
-        let edited = &json!({ "chat_id": self.place(at)?["chat_id"], "message_id": id });
+        let edited =
+            &json!({ "chat_id": self.place(at)?["chat_id"], "message_id": number_of(id)? });
         let edit = |method, field| {
             let request = move |markup| render::edit(edited, message, markup, field);
             self.show::<IgnoredAny>(method, request)
@@ -194,10 +193,22 @@ impl Channel for Telegram {
     }
 }
 
+fn number_of(id: &MessageId) -> Result<i64, SendError> {
+    (id.as_str().parse())
+        .map_err(|_| SendError::Permanent(format!("{id} is not a Telegram message")))
+}
+
 #[async_trait]
 impl Adapter for Telegram {
     async fn check(&self) -> Result<String, SendError> {
         Ok(format!("@{}", self.username().await?))
+    }
+
+    async fn delete(&self, at: &Target, id: &MessageId) -> Result<(), SendError> {
+        let fields = json!({ "chat_id": self.place(at)?["chat_id"], "message_id": number_of(id)? });
+        let deleted =
+            self.exchange::<IgnoredAny>(self.timing.call, "DeleteMessage", |it| it.json(&fields));
+        Ok(deleted.await.map(drop)?)
     }
 
     async fn probe_api(&self) -> Result<(), Fault> {

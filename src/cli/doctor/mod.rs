@@ -1,6 +1,7 @@
-//! `taskbell doctor`: every check looks, and none changes or creates anything.
+//! `taskbell doctor`: without `--live`, every check looks, and none changes or creates anything.
 
 mod ledger;
+mod live;
 mod setup;
 
 use std::fmt::{self, Display};
@@ -8,15 +9,40 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use taskbell_core::text;
+use taskbell_core::base::parse_duration;
+use taskbell_core::route::Target;
+use taskbell_core::{AccountId, text};
 
 use crate::cli::REFUSED;
 use crate::config::Paths;
 use crate::runtime::app::{App, load_config};
 
-pub async fn run(paths: Paths) -> anyhow::Result<ExitCode> {
-    let findings = examine(paths).await;
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Prove an account in this chat instead: a message, an edit, a file, a press and a reply
+    #[arg(long, value_name = "TARGET")]
+    live: Option<Target>,
+    /// The account to prove, if the platform has several
+    #[arg(long, value_name = "ID", requires = "live")]
+    account: Option<AccountId>,
+    /// How long to wait for the press, and for the reply
+    #[arg(long, value_name = "DUR", default_value = "1m", value_parser = parse_duration, requires = "live")]
+    wait: Duration,
+}
+
+pub async fn run(paths: Paths, args: Args) -> anyhow::Result<ExitCode> {
+    let findings = match &args.live {
+        Some(to) => {
+            let config = load_config(&paths)?;
+            let app = App::new(paths, config);
+            let findings = live::examine(&app, to, args.account.as_ref(), args.wait).await;
+            app.registry.close().await?;
+            findings?
+        }
+        None => examine(paths).await,
+    };
     let faults = findings.iter().filter(|it| it.is_fault()).count();
     let mut report = String::from_iter(findings.iter().map(Finding::to_string));
     report += &match faults {

@@ -183,14 +183,19 @@ async fn set_up_bot(paths: &Paths, wishes: Wishes) -> anyhow::Result<()> {
     ));
     tested.context("the config is written, but the test message was not delivered")?;
     say(format_args!("Sent a test message to {default_to}."));
-    say_what_is_next(paths, owner.map(|_| command), has_daemon);
+    say_what_is_next(paths, &default_to, owner.map(|_| command), has_daemon);
     Ok(())
 }
 
 /// An account that only sends has no `command`.
-fn say_what_is_next(paths: &Paths, command: Option<&str>, has_daemon: bool) {
+fn say_what_is_next(paths: &Paths, to: &Target, command: Option<&str>, has_daemon: bool) {
     say("");
     say("Try it: taskbell run -- sleep 5");
+    let to = to.to_string();
+    let to = shlex::try_quote(&to).unwrap_or_default();
+    say(format_args!(
+        "Prove edits, files and buttons too, in a minute: taskbell doctor --live {to}"
+    ));
     say(match (has_daemon, command) {
         (true, _) => "Restart the daemon, so that it reads the new config: taskbell serve".into(),
         (false, Some(command)) => { format!("Start the daemon, which answers {command} and retries notices: taskbell serve") }

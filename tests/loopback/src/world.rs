@@ -281,6 +281,13 @@ impl World {
             .filter(|seen| seen.chat.id == chat.id && seen.bot == bot)
     }
 
+    /// `None` if the bot has no such message.
+    pub fn delete_own(&mut self, id: &str, bot: usize) -> Option<()> {
+        self.messages.get(id).filter(|seen| seen.bot == bot)?;
+        self.delete(id);
+        Some(())
+    }
+
     pub fn delete(&mut self, id: &str) {
         if let Some(seen) = self.messages.remove(id) {
             self.timelines

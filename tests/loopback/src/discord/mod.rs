@@ -182,6 +182,9 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refus
             Ok(channel(&dm))
         }
         "POST channels/*/messages" => send(world, bot, call),
+        "DELETE channels/*/messages/*" => (world.delete_own(&call.ids[1], bot))
+            .map(|()| Value::Null)
+            .ok_or(UNKNOWN_MESSAGE),
         "PATCH channels/*/messages/*" => {
             let chat = call.chat.as_ref().ok_or(UNKNOWN_CHANNEL)?;
             let seen = (world.own_message(&call.ids[1], chat, bot)).ok_or(UNKNOWN_MESSAGE)?;
@@ -245,7 +248,11 @@ fn send(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refusal> {
     let asked = world.replied_to(chat, &call.body).or(Err(INVALID_BODY))?;
     let mut file = call.upload.clone().filter(|file| file.field == "files[0]");
     let described = items(&call.body["attachments"]);
-    if described.len() != file.iter().len() || described.iter().any(|it| it["id"] != 0) {
+    if described.len() != file.iter().len()
+        || described
+            .iter()
+            .any(|it| id_in(&it["id"]).as_deref() != Some("0"))
+    {
         return Err(INVALID_BODY);
     }
     if let Some(file) = &mut file {

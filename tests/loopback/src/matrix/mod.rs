@@ -58,7 +58,9 @@ impl Dialect for Matrix {
                 .collect()
         };
         let mut segments: Vec<String> = route.unwrap_or_default().split('/').map(decoded).collect();
-        let is_send = segments.get(2).is_some_and(|it| it == "send");
+        let is_send = segments
+            .get(2)
+            .is_some_and(|it| it == "send" || it == "redact");
         let varying = segments
             .iter_mut()
             .enumerate()
@@ -162,6 +164,10 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, Refus
             let url = format!("mxc://loopback.test/{}", world.number());
             world.matrix.media.insert(url.clone(), file);
             Ok(json!({ "content_uri": url }))
+        }
+        "PUT rooms/*/redact/*/*" => {
+            (world.delete_own(&message_id(&call.ids[0], &call.ids[1]), bot)).ok_or(NOT_FOUND)?;
+            Ok(json!({ "event_id": format!("${}", world.number()) }))
         }
         "PUT rooms/*/send/m.reaction/*" => {
             Ok(json!({ "event_id": format!("${}", world.number()) }))

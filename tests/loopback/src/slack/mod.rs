@@ -166,6 +166,17 @@ fn answer_bot(world: &mut World, bot: usize, call: &Call) -> Result<Value, &'sta
     let chat = call.chat.as_ref().ok_or("channel_not_found");
     match call.method.as_str() {
         "views.open" => views::open(world, bot, &call.body),
+        "chat.delete" => {
+            let id = message_id(&chat?.id, text_in(&call.body["ts"]));
+            (world.delete_own(&id, bot).map(|()| json!({}))).ok_or("message_not_found")
+        }
+        "files.delete" => {
+            let end = message_id("", text_in(&call.body["file"]));
+            let id = world.messages.keys().find(|id| id.ends_with(&end)).cloned();
+            (id.and_then(|id| world.delete_own(&id, bot))
+                .map(|()| json!({})))
+            .ok_or("file_not_found")
+        }
         "views.publish" => views::publish(world, bot, &call.body),
         "files.getUploadURLExternal" => files::begin(world, call),
         "files.completeUploadExternal" => files::share(world, bot, call),

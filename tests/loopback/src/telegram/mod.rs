@@ -87,6 +87,13 @@ impl Dialect for Telegram {
             "editmessagetext" | "editmessagecaption" | "editephemeralmessagetext" => {
                 edit(world, bot, call)
             }
+            "deletemessage" => {
+                let id = id_in(&call.body["message_id"]).unwrap_or_default();
+                return match world.delete_own(&id, bot) {
+                    Some(()) => ok(true.into()),
+                    None => error(400, "Bad Request: message to delete not found"),
+                };
+            }
             "answercallbackquery" => answer_press(world, bot, &call.body),
             _ => return error(404, "Not Found"),
         };

@@ -39,7 +39,14 @@ fn asked_by(home: &Home, label: &str, user: &User, chat: &Chat) -> String {
     home.create(
         "work",
         &[
-            "--label", label, "--to", &to, "--user", &user.id, "--notify", "silent",
+            "--label",
+            label,
+            "--to",
+            &to,
+            "--requester",
+            &user.id,
+            "--notify",
+            "silent",
         ],
     )
 }

@@ -240,6 +240,18 @@ async fn an_independent_emulator_takes_posts_threads_and_edits() {
         "the edit removes the buttons"
     );
 
+    let board = crate::forms::board("render", 5, 2);
+    for form in [board.clone(), board.planned("1/5 done")] {
+        let channel = to(None);
+        let (sent, refused) =
+            taskbell_adapters::noting_refused_form(slack.send(&channel, &form, "4")).await;
+        assert_eq!(refused, None);
+        slack
+            .edit(&channel, &sent.unwrap().message_id, &form)
+            .await
+            .unwrap();
+    }
+
     let nowhere = slack
         .send(
             &"slack:channel:C0MISSING".parse().unwrap(),

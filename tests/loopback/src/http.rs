@@ -1,6 +1,6 @@
 //! The life of a call, which is the same on every platform: read it, record it, fail it or answer it.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -103,6 +103,21 @@ async fn socket(
     })
 }
 
+/// Adds the call to the file that `TASKBELL_LOOPBACK_CALLS` names, for a check against the platform's specification.
+fn write_down(platform: Platform, call: &Call) {
+    let Some(path) = std::env::var_os("TASKBELL_LOOPBACK_CALLS") else {
+        return;
+    };
+    let line = serde_json::json!({ "platform": platform.name(), "method": call.method, "body": call.body });
+    let file = std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path);
+    // One write, so that the lines of two servers do not mix.
+    (file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes())))
+        .expect("a file of calls");
+}
+
 async fn call(State(shared): State<Arc<Shared>>, whole: axum::extract::Request) -> Response {
     let (verb, uri, headers) = (
         whole.method().clone(),
@@ -127,6 +142,7 @@ async fn call(State(shared): State<Arc<Shared>>, whole: axum::extract::Request) 
         let mut call = dialect.read(world, request);
         call.upload = upload;
         call.fault = world.rules.iter_mut().find_map(|rule| rule.strike(&call));
+        write_down(world.platform, &call);
         world.calls.push(call.clone());
         (dialect, call)
     });

@@ -210,15 +210,12 @@ async fn the_boards_buttons_page_refresh_and_stop(server: Server) {
     server.act(board.press("More"));
     let second_page = server.wait_for_text(&dm, "job0").await;
     assert_eq!(second_page.id, board.id);
-    assert!(
-        answer(&server, &dm, second_page.press("Stop job0"))
-            .await
-            .text
-            .contains("nothing was stopped")
-    );
+    server.act(second_page.press("Stop job0"));
+    let stopped = server.wait_for_text(&dm, "nothing was stopped").await;
+    assert!(stopped.id == board.id && stopped.text.contains("🛑 job0"));
     assert_eq!(home.show(&ids[0])["status"], "cancelled");
     server.act(second_page.press("Refresh"));
-    assert_eq!(server.wait_for_text(&dm, "6 active").await.id, board.id);
+    assert_eq!(server.wait_for_text(&dm, "job6").await.id, board.id);
 }
 
 async fn nobody_stops_a_task_without_being_allowed_in_its_own_chat(server: Server) {

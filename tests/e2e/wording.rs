@@ -70,10 +70,12 @@ async fn cancelling_a_tree_from_its_chat_is_one_message_that_says_who(server: Se
         .wait_for_text(&group, "Also cancelled: north, south")
         .await;
     let who = home.show(&parent)["cancelledBy"].clone();
-    assert!(
-        notice
-            .text
-            .contains(&format!("cancelled by {}", who.as_str().unwrap())),
+    // Where the platform gives no name, the record has their id, and the chat is spared it.
+    let who = who.as_str().unwrap();
+    let is_a_name = !server.user(0).id.contains(who);
+    assert_eq!(
+        notice.text.contains(&format!("cancelled by {who}")),
+        is_a_name,
         "{}",
         notice.text
     );

@@ -92,7 +92,7 @@ async fn a_cron_job_has_one_row_and_an_undelivered_result_stays_however_old() {
     }
     let board = world.board_in(DM).await;
     assert_eq!(board.matches("tick").count(), 1);
-    assert_has(&board, "notice not delivered");
+    assert_has(&board, "result not delivered");
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ async fn a_notice_two_days_late_says_when_the_task_ended() {
     world.done(job("a", DM)).await;
     assert_has(
         &only(world.send_after(mins(2 * 24 * 60)).await).text,
-        &format!("Ended {}", START.local()),
+        &START.local(),
     );
 }
 

@@ -108,7 +108,7 @@ async fn a_silent_task_asks_and_the_message_is_edited_once_it_is_answered() {
         &scene.answer(&id, "maybe").await.unwrap_err().to_string(),
         "Yes, No",
     );
-    assert_has(&scene.press(&id, 1).await, "1 answered: No");
+    assert_has(&scene.press(&id, 1).await, "Someone answered: No");
     assert_has(&scene.press(&id, 0).await, "Too late");
     let question = scene.question(&id).await;
     assert_eq!(
@@ -117,7 +117,7 @@ async fn a_silent_task_asks_and_the_message_is_edited_once_it_is_answered() {
     );
     let edit = only(scene.world.send_for(5).await);
     assert!(edit.nonce.is_none() && edit.buttons.is_empty());
-    assert_has(&edit.text, "1 answered: No");
+    assert_has(&edit.text, "Someone answered: No");
     assert_eq!(scene.world.task(&scene.task).await.waiting_on(), None);
 }
 

@@ -47,11 +47,7 @@ async fn a_notice_that_was_worded_in_time_and_sent_late_says_when_its_task_ended
     world.fail_next(SendError::Transient("down".into()));
     world.send_after(mins(5)).await;
     let late = only(world.send_after(mins(5)).await).text;
-    assert_eq!(
-        late.matches(&format!("Ended {}", START.local())).count(),
-        1,
-        "{late}"
-    );
+    assert_eq!(late.matches(&START.local()).count(), 1, "{late}");
 }
 
 #[tokio::test]

@@ -256,11 +256,12 @@ impl Forest {
         }
     }
 
-    /// When and where the task's end was posted. A card's edit, or a line that says it still runs, is not that.
+    /// When and where the task's end was posted. A card, or a line that says it still runs, is not that.
     fn announcements(&self, number: usize) -> Vec<(Timestamp, &str)> {
         let tells_its_end =
             |line: &&str| line.contains(&format!("<{number}>")) && !line.starts_with('⏳');
-        let posts = self.told.iter().filter(|(_, call)| call.nonce.is_some());
+        let is_card = |call: &Call| call.buttons.iter().any(|(label, _)| label == "Refresh");
+        let posts = (self.told.iter()).filter(|(_, call)| call.nonce.is_some() && !is_card(call));
         let of_post = |(at, call): &'_ (Timestamp, Call)| {
             (*at, call.text.lines().filter(tells_its_end).count())
         };

@@ -211,7 +211,7 @@ fn a_cancel_reaches_the_job_by_its_next_heartbeat() {
     assert!(std::fs::exists(&shell).unwrap());
     assert!(
         home.ok(&["tasks", "cancel", &id])
-            .contains("next heartbeat")
+            .contains("next checks in")
     );
     assert!(!eventually("run to exit", || job.try_wait().unwrap()).success());
     assert!(!std::fs::exists(&shell).unwrap());

@@ -24,7 +24,7 @@ async fn a_host_passes_events_on_and_its_task_reports_to_their_thread() {
     let event = server.act(thread.command("help")).payload;
     let room = event["room_id"].as_str().unwrap();
     matrix.answer_event(&bell, room, &event).await;
-    assert!(server.messages(&thread)[0].text.starts_with("!tasks shows"));
+    assert!(server.messages(&thread)[0].text.contains("!tasks show ID"));
 
     let task = bell
         .tasks()

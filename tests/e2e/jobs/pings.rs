@@ -116,7 +116,7 @@ async fn a_failure_is_told_with_the_cause_at_the_end_of_a_huge_body() {
     let notice = server.wait_for_text(&dm, "No space left on device").await;
     assert_eq!(
         Vec::from_iter(notice.buttons.iter().map(|it| &it.label)),
-        ["Logs", "Pause"]
+        ["Logs", "Pause", "Seen"]
     );
     assert_eq!(home.run(&["tasks", "logs", "backup"]).stdout.len(), 102_400);
     assert!(!home.show("backup").to_string().contains(&key));

@@ -40,7 +40,7 @@ async fn of_two_presses_at_once_one_counts_and_the_other_is_told(server: Server)
         other => panic!("exit {other:?}"),
     };
     let closed = team.is_closed(&question, winner).await;
-    assert!(closed.text.contains(&team.server.user(0).id), "{closed:?}");
+    assert!(closed.buttons.is_empty(), "{closed:?}");
     let late = team.server.wait_for_text(&thread, "Too late").await;
     let is_discreet = late.private || team.server.platform() == Platform::Matrix;
     assert!(is_discreet && late.text.contains(winner), "{late:?}");

@@ -17,7 +17,7 @@ fn members_that_daemonised_dropped_their_environment_or_ignore_term_are_stopped(
     let members = ["daemon", "stubborn", "job"].map(|file| home.pid_in(file));
     let answer = home.ok(&["tasks", "cancel", &id]);
     assert!(
-        answer.contains("stopped 3 processes; 1 ignored TERM"),
+        answer.contains("stopped 3 processes; 1 ignored the request"),
         "{answer}"
     );
     assert!(!members.into_iter().any(is_running));
@@ -83,7 +83,7 @@ fn a_wrapper_that_sees_the_death_before_the_cancel_adds_no_process_and_logs_the_
     wait_for_exit(job);
     kill(wrapper, Signal::SIGCONT).unwrap();
     let answer = String::from_utf8(cancel.wait_with_output().unwrap().stdout).unwrap();
-    assert!(answer.contains("; 1 ignored TERM"), "{answer}");
+    assert!(answer.contains("; 1 ignored the request"), "{answer}");
     wait_for_exit(wrapper);
     assert!(home.ok(&["tasks", "logs", &id]).contains("cleaned up"));
 }

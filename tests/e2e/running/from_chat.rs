@@ -123,7 +123,7 @@ async fn a_user_is_offered_and_may_start_only_what_allows_them() {
         ("run", "say which job: backup"),
         ("run deploy", "choose from: backup"),
         ("run $(id)", "choose from: backup"),
-        ("ask coder hello", "set up in the config"),
+        ("ask coder hello", "no agent that you may start here"),
     ]
     .into_iter()
     .enumerate()

@@ -166,7 +166,7 @@ fn a_remote_job_reports_progress_and_stops_when_cancelled_there() {
     let _daemon = far.serve();
     let id = worker.detach(&[], &format!("echo $$ >job; echo working; {UNTIL_GO}"));
     far.wait_until(&id, "progressSummary", "working");
-    assert!(far.ok(&["tasks", "cancel", &id]).contains("heartbeat"));
+    assert!(far.ok(&["tasks", "cancel", &id]).contains("checks in"));
     wait_for_exit(worker.pid_in("job"));
     assert!(!worker.ledger_file().exists());
 }

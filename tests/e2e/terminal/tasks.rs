@@ -132,11 +132,11 @@ fn cancel_says_what_stopped_and_a_leased_worker_learns_of_it() {
     let answer = home.ok(&["tasks", "cancel", &parent]);
 
     assert!(
-        answer.contains(&format!("{}: recorded; nothing was stopped", &parent[..8])),
+        answer.contains(&format!("{}: nothing was stopped", &parent[..8])),
         "{answer}"
     );
     assert!(
-        answer.contains(&format!("{}: recorded; its worker learns", &worker[..8])),
+        answer.contains(&format!("{}: its worker learns", &worker[..8])),
         "{answer}"
     );
     home.run(&["tasks", "heartbeat", &worker])

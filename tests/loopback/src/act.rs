@@ -147,9 +147,15 @@ impl Chat {
 }
 
 impl Seen {
-    /// A press of this message's button with that label.
+    /// A press of this message's button with that label. `Stop backup` is also the Stop that stands beside that row.
     pub fn press(&self, label: &str) -> Act {
+        let beside_its_row = || {
+            let ((verb, row), raw) = (label.split_once(' ')?, self.raw.to_string());
+            let from_row = &raw[raw.find(row)?..];
+            (self.buttons.iter()).find(|it| it.label == verb && from_row.contains(&it.action))
+        };
         let button = self.buttons.iter().find(|button| button.label == label);
+        let button = button.or_else(beside_its_row);
         let action = button
             .unwrap_or_else(|| panic!("no button {label:?} in {self:#?}"))
             .action

@@ -23,10 +23,14 @@ LOOP_SECONDS = 5
 ROOT = Path(__file__).parents[2]
 
 
+def nothing() -> None:
+    pass
+
+
 def make_app(folder: str, *, is_tracked: bool) -> "Celery[Any]":
     redis = f"redis+socket://{folder}/redis.sock"
     app = Celery(broker=redis, backend=redis)
-    app.task(name="nothing", shared=False)(lambda: None)
+    app.task(name="nothing", shared=False)(nothing)
     if is_tracked:
         track(Bell.join(f"{folder}/state"), app)
     return app
@@ -36,7 +40,9 @@ def round_trips(folder: str, *, is_tracked: bool) -> list[float]:
     """The milliseconds from publishing an empty job to having its result, one job at a time."""
     app = make_app(folder, is_tracked=is_tracked)
     asked = headers("Job", asked_in=taskbell.Asker("bench", "user:1", "1"), notifyPolicy="done_only")
-    worker = subprocess.Popen([sys.executable, __file__, "worker", folder, "tracked" * is_tracked])
+    worker = subprocess.Popen(
+        [sys.executable, __file__, "worker", folder, "tracked" * is_tracked], stdout=subprocess.DEVNULL
+    )
     times = []
     try:
         for _ in range(20 + JOBS):

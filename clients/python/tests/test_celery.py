@@ -111,6 +111,12 @@ async def test_a_job_runs_although_its_task_is_refused(chat, jobs):
     assert await asyncio.to_thread(job.get, 30) == 42
 
 
+async def test_a_script_that_publishes_and_exits_leaves_its_job_on_the_board(chat):
+    script = "import jobs; jobs.touch.apply_async(['x'], task_id='unworked', queue='idle', ignore_result=True)"
+    await asyncio.to_thread(subprocess.run, [sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
+    assert (await chat.bell.call("GET", "tasks/unworked"))["status"] == "queued"
+
+
 async def test_an_eager_job_is_tracked_too(chat, jobs):
     job = jobs.flaky.apply([1], headers=headers(asked_in=chat.asker))
     assert job.get() == 42

@@ -63,7 +63,8 @@ class Bell:
         `asked_in` is the framework's message, or an `Asker`. If `queued`, the task waits until `Task.start`.
         """
         self._wake()
-        return Task(self._api, self._receipts, self._new(title, asked_in, "queued" if queued else "running", fields))
+        new = self._new(title, asked_in, "queued" if queued else "running", fields)
+        return Task(self._api, self._receipts, new, may_be_queued="taskId" in fields)
 
     async def enqueue(self, title: str, *, asked_in: object = None, **fields: Unpack[TaskFields]) -> str:
         """Records a task for another process to work, and returns its id. If the daemon is away, that one records it."""
@@ -113,6 +114,7 @@ class Bell:
         await self._cleanup.aclose()
 
     async def __aenter__(self) -> Self:
+        self._wake()
         return self
 
     async def __aexit__(self, *exception: object) -> None:

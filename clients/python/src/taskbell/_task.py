@@ -21,6 +21,7 @@ HEARTBEAT = 2
 """Seconds between heartbeats, whose answers tell of a cancel."""
 FILE_LIMIT = 10 << 20
 TRACE_LIMIT = 64 << 10
+UUID_LENGTH = 36
 
 
 class Cancelled(BaseException):
@@ -71,11 +72,12 @@ class Task:
     None of it needs the daemon to be up. What the ledger lacks is made up for when the daemon is back.
     """
 
-    def __init__(self, api: Api, receipts: Receipts, new: models.NewTask) -> None:
+    def __init__(self, api: Api, receipts: Receipts, new: models.NewTask, *, may_be_queued: bool) -> None:
         self.id = new["taskId"]
         self._api, self._receipts, self._new = api, receipts, new
         self._path = f"tasks/{segment(self.id)}"
         self._is_running = new["status"] == "running"
+        self._may_be_queued = may_be_queued
         self._is_over = False
         self._status: models.Status | None = None  # As last heard from the ledger.
         self._progress: models.Progress | None = None
@@ -217,8 +219,10 @@ class Task:
             await self.finish(self._success)
         elif isinstance(error, Exception | SystemExit):
             await self.finish(failure(error))
-        else:
+        elif isinstance(error, Cancelled):
             await self.finish({"status": "cancelled"})
+        else:
+            await self.finish({"status": "cancelled", "error": "It was interrupted, as when the bot restarts."})
         return isinstance(error, Cancelled) and error.task_id == self.id
 
     def _raise_if_cancelled(self) -> None:
@@ -253,7 +257,7 @@ class Task:
         async with self._turn:
             progress = self._progress
             if not self._status:
-                await self._post("tasks", self._new)
+                await self._open()
             elif progress is self._progress_sent and not self._must_start():
                 await self._post(f"{self._path}/heartbeat")
             if self._must_start():
@@ -265,6 +269,13 @@ class Task:
                     log.error("progress was refused: %s", error)
                     await self._post(f"{self._path}/heartbeat")
                 self._progress_sent = progress
+
+    async def _open(self) -> None:
+        # This saves a worker one request for each job. A shorter id could be read as the start of another task's.
+        if self._may_be_queued and self._is_running and len(self.id) == UUID_LENGTH:
+            with contextlib.suppress(Refused):
+                return await self._post(f"{self._path}/start", {"leaseMs": LEASE_MS})
+        await self._post("tasks", self._new)
 
     def _must_start(self) -> bool:
         return self._is_running and self._status == "queued"

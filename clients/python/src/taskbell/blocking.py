@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import concurrent.futures
 import os
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Sequence
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Any, Self, TypeVar, Unpack
 
 import taskbell
+from taskbell._api import log
 from taskbell._bell import StrPath
 from taskbell.models import Button, Event, Finish, TaskFields, TextFormat
 
@@ -20,9 +22,11 @@ class _Thread:
 
     def __init__(self, bell: taskbell.Bell) -> None:
         self.bell, self._pid = bell, os.getpid()
+        self._pending: set[concurrent.futures.Future[object]] = set()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="taskbell", daemon=True).start()
         atexit.register(self.close)
+        self.run(bell.__aenter__())
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -31,14 +35,19 @@ class _Thread:
         finally:
             future.cancel()  # In case the wait was interrupted.
 
-    def call(self, function: Callable[[], T]) -> T:
-        async def on_the_loop() -> T:
-            return function()
+    def submit(self, work: Coroutine[Any, Any, object]) -> None:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        self._pending.add(future)
+        future.add_done_callback(self._forget)
 
-        return self.run(on_the_loop())
+    def _forget(self, future: concurrent.futures.Future[object]) -> None:
+        self._pending.discard(future)
+        if not future.cancelled() and (error := future.exception()):
+            log.error("%s", error)
 
     def close(self) -> None:
         if self._pid == os.getpid():
+            concurrent.futures.wait(self._pending.copy())
             self.run(self.bell.close())
 
 
@@ -80,7 +89,10 @@ class Task:
         self._thread.run(self._task.requeue(reason))
 
     def let_go(self) -> bool:
-        return self._thread.call(self._task.let_go)
+        async def on_the_loop() -> bool:
+            return self._task.let_go()
+
+        return self._thread.run(on_the_loop())
 
     def __enter__(self) -> Self:
         self._thread.run(self._task.__aenter__())
@@ -108,12 +120,13 @@ class Bell:
     def start(cls, state_dir: StrPath, *, config: StrPath | None = None, account: str = "default") -> Self:
         bell = cls.join(state_dir, account=account)
         thread = bell._thread()
+        thread.close()
         thread.bell = thread.run(taskbell.Bell.start(state_dir, config=config, account=account))
         return bell
 
     def task(self, title: str, *, asked_in: object = None, queued: bool = False, **fields: Unpack[TaskFields]) -> Task:
         thread = self._thread()
-        return Task(thread, thread.call(lambda: thread.bell.task(title, asked_in=asked_in, queued=queued, **fields)))
+        return Task(thread, thread.bell.task(title, asked_in=asked_in, queued=queued, **fields))
 
     def enqueue(self, title: str, *, asked_in: object = None, **fields: Unpack[TaskFields]) -> str:
         return self.run(lambda bell: bell.enqueue(title, asked_in=asked_in, **fields))
@@ -137,6 +150,11 @@ class Bell:
         """Does `work` with the async Bell behind this one, and waits for it."""
         thread = self._thread()
         return thread.run(work(thread.bell))
+
+    def submit(self, work: Callable[[taskbell.Bell], Coroutine[Any, Any, object]]) -> None:
+        """The same without the wait, which is left to `close` or to the program's exit. An error is logged."""
+        thread = self._thread()
+        thread.submit(work(thread.bell))
 
     def close(self) -> None:
         self._thread().close()

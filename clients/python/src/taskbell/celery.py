@@ -87,7 +87,8 @@ class _Tracker:
             error = sys.exception()
             running.requeue(describe(error) if error else None)
         else:
-            self._bell.enqueue(**_described(sender, headers["id"], headers))
+            # A bot publishes from its event loop. If a worker gets there first, it records the task itself.
+            self._bell.submit(lambda bell: bell.enqueue(**_described(sender, headers["id"], headers)))
 
     def on_failure(self, sender: Any, task_id: str, exception: BaseException, **_: object) -> None:
         """For what a job cannot report itself, such as the death of its process or its hard time limit."""
@@ -126,8 +127,8 @@ class _Tracker:
             with contextlib.ExitStack() as stack:
                 task = self._enter(stack, job.name, request)
                 stack.callback(_current.reset, _current.set(task))
-                task.start()
-                return _attempt(task, request, lambda: run(*args, **kwargs))
+                if not task.cancelled:
+                    return _attempt(task, request, lambda: run(*args, **kwargs))
             raise Ignore("it was stopped")
 
         return tracked

@@ -13,7 +13,7 @@ use taskbell_commands::ops::{Method, Operation, Scope, Spec};
 use taskbell_core::{Error, Registry};
 use utoipa::ToSchema;
 
-use crate::config::{Config, Paths};
+use crate::config::{Config, Paths, secret_in};
 use crate::runtime::process::private_folder;
 
 /// Redaction knows a token by this.
@@ -112,7 +112,13 @@ fn generate(paths: &Paths, path: &Path, prefix: &str) -> anyhow::Result<SecretSt
     let mut file = tempfile::NamedTempFile::new_in(&paths.state_dir)?;
     writeln!(file, "{token}")?;
     file.as_file().sync_all()?;
-    file.persist_noclobber(path)
-        .map_err(|failure| failure.error)?;
-    Ok(token.into())
+    match file.persist_noclobber(path) {
+        Ok(_) => Ok(token.into()),
+        // Another daemon is starting too. Either may get the lock, so both must have the same secret.
+        Err(failure) if failure.error.kind() == std::io::ErrorKind::AlreadyExists => {
+            let saved = std::fs::read_to_string(path)?;
+            secret_in(&saved, "token", "that file").map_err(anyhow::Error::msg)
+        }
+        Err(failure) => Err(failure.error.into()),
+    }
 }

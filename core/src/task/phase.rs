@@ -10,6 +10,7 @@ use crate::text::Text;
 /// Where a task stands. In JSON its fields are among the task's own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "FlatPhase", into = "FlatPhase")]
+#[expect(clippy::large_enum_variant, reason = "nearly every task has ended")]
 pub enum Phase {
     /// It waits to start.
     Queued(Active),

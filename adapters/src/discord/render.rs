@@ -152,11 +152,11 @@ fn row(row: &ShownRow<'_>) -> Vec<Value> {
 
 fn container(tone: Tone, components: Vec<Value>) -> Value {
     let colour = match tone {
-        Tone::Working => 0x58_65_F2,
-        Tone::Attention => 0xF0_B2_32,
-        Tone::Good => 0x23_A5_5A,
-        Tone::Bad => 0xDA_37_3C,
-        Tone::Queued | Tone::Neutral => 0x80_84_8E,
+        Tone::Working => 0x0058_65F2,
+        Tone::Attention => 0x00F0_B232,
+        Tone::Good => 0x0023_A55A,
+        Tone::Bad => 0x00DA_373C,
+        Tone::Queued | Tone::Neutral => 0x0080_848E,
     };
     json!({ "type": CONTAINER, "accent_color": colour, "components": components })
 }

@@ -27,4 +27,4 @@ PATH=$dir/prometheus/usr/bin:$PATH cargo test --workspace --test e2e -- --ignore
 # A filter that matches nothing also exits 0.
 grep -q ' 1 passed' "$dir/test.log"
 
-TASKBELL=$PWD/target/debug/taskbell SCREENSHOTS=$dir/screenshots node --test --test-reporter spec "$dir/page.test.js"
+TASKBELL=$PWD/target/debug/taskbell SCREENSHOTS=$dir/screenshots node --test --test-reporter spec "$dir"/*.test.js

@@ -3,28 +3,10 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
 import axe from "axe-core";
+import { browser, press, row, scenario } from "./scenario.js";
 import { fill } from "./scene.js";
-import { CHAT, eventually, launch, World } from "./world.js";
-
-const browser = await launch();
-after(() => browser.close());
-
-function scenario(name, play, options) {
-  test(name, async () => {
-    const world = await World.start(browser, options);
-    try {
-      await play(world, world.page);
-      assert.deepEqual(world.complaints, []);
-    } finally {
-      await world.stop();
-    }
-  });
-}
-
-const press = (within, name) => within.getByRole("button", { name }).first().click();
-const row = (page, section, text) => page.locator(`#${section} li`, { hasText: text }).first();
+import { CHAT, eventually } from "./world.js";
 
 scenario("a link signs one browser in, until it signs out", async (world, page) => {
   await page.getByText("No tasks yet").waitFor();

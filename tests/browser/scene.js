@@ -4,10 +4,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CHAT, eventually } from "./world.js";
 
-const MINUTE = 60_000;
+export const ago = (minutes) => Math.round(Date.now() - minutes * 60_000);
 
-/** Returns the addresses of the views. */
-export async function fill(world) {
+/** Ways to put tasks in the ledger. Times are in minutes. */
+export async function clientOf(world) {
   const token = await world.ok("token", "create", "scene", "--scope", "admin");
   const api = async (path, body, method = "POST") => {
     const json = Buffer.isBuffer(body) ? body : JSON.stringify(body);
@@ -19,7 +19,6 @@ export async function fill(world) {
     if (!answer.ok) throw new Error(await answer.text());
     return answer.json();
   };
-  const ago = (minutes) => Math.round(Date.now() - minutes * MINUTE);
   const described = (label, began, more) => ({ runtime: "cli", task: label, label, createdAt: ago(began), ...more });
   const start = async (...args) => (await api("tasks", described(...args))).taskId;
   const record = (label, began, took, finish, more) =>
@@ -27,7 +26,15 @@ export async function fill(world) {
       task: described(label, began, more),
       finish: { status: "succeeded", endedAt: ago(began - took), ...finish },
     });
-  const inChat = { requesterOrigin: { to: CHAT } };
+  const ask = async (task, text) => (await api(`tasks/${task}/questions`, { text, options: ["yes", "no"] })).questionId;
+  return { api, get: (path) => api(path, undefined, "GET"), start, record, ask };
+}
+
+export const inChat = { requesterOrigin: { to: CHAT } };
+
+/** Returns the addresses of the views. */
+export async function fill(world) {
+  const { api, start, record } = await clientOf(world);
 
   for (let age = 14; age > 0; age--) {
     const finish = age === 5 ? { status: "failed", error: "No space left on device" } : { summary: "41 GiB saved" };

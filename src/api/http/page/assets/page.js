@@ -4,6 +4,12 @@
 const REST = 400;
 const TICK = 1500;
 const IDLE = 5000;
+/** How long the page stands still: after a press, and at most while a pointer rests on a button or is held down. */
+const AFTER_PRESS = 1200;
+const WHILE_AIMING = 10_000;
+/** How long a person needs to notice that a button has moved. */
+const TO_NOTICE = 800;
+const BUTTON = "main form[method=post] button";
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const offline = /** @type {HTMLElement} */ (document.querySelector("#offline"));
@@ -14,10 +20,61 @@ let stream;
 let isStale = false;
 let wake = () => {};
 let saidTimer = 0;
+let stillUntil = 0;
+let actionsUnderWay = 0;
+/** The buttons that have just moved, each with the timer that ends that. @type {Map<Element, number>} */
+const moved = new Map();
+/** The buttons of the rows that have been acted on, until the page shows what came of it. @type {Set<Element>} */
+const spent = new Set();
 
 function refreshSoon() {
   isStale = true;
   wake();
+}
+
+/** @param {number} time */
+function sleep(time) {
+  return new Promise((resolve) => setTimeout(resolve, time));
+}
+
+function standsStill() {
+  return actionsUnderWay > 0 || performance.now() < stillUntil;
+}
+
+/** @param {Element} button */
+function showReadiness(button) {
+  button.ariaDisabled = moved.has(button) || spent.has(button) ? "true" : null;
+  button.toggleAttribute("data-spent", spent.has(button));
+}
+
+/** Where each button is on the screen. */
+function places() {
+  const buttons = [...document.querySelectorAll(BUTTON)];
+  return new Map(buttons.map((button) => [button, button.getBoundingClientRect()]));
+}
+
+/**
+ * A press that was aimed at the page as it was `before` must not land on what has taken that place.
+ * @param {Map<Element, DOMRect>} before
+ */
+function guardWhatMoved(before) {
+  for (const [button, place] of places()) {
+    const old = before.get(button);
+    if (!old || Math.hypot(old.x - place.x, old.y - place.y) > 4) {
+      const release = () => {
+        moved.delete(button);
+        showReadiness(button);
+      };
+      clearTimeout(moved.get(button));
+      moved.set(button, setTimeout(release, TO_NOTICE));
+    }
+    showReadiness(button);
+  }
+}
+
+/** What tells a node from its siblings, so that one row or form is never made into another. @param {Node} node */
+function nameOf(node) {
+  return node instanceof Element ? node.getAttribute("id") || node.getAttribute("data-key") || "" : "";
 }
 
 /**
@@ -27,16 +84,17 @@ function refreshSoon() {
  */
 function morph(old, fresh) {
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+    // Without its `tabindex`, a row would lose the focus.
+    if (!fresh.hasAttribute(name) && name !== "tabindex") old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  const key = (/** @type {Node} */ node) => node.nodeName + (node instanceof Element ? `#${node.id}` : "");
+  const key = (/** @type {Node} */ node) => `${node.nodeName}#${nameOf(node)}`;
   let next = old.firstChild;
   for (const wanted of [...fresh.childNodes]) {
     let match = next;
-    const isKeyed = wanted instanceof Element && wanted.id !== "";
+    const isKeyed = nameOf(wanted) !== "";
     // Whatever stands before a row that stays has gone, or comes again later.
     while (isKeyed && match && key(match) !== key(wanted)) match = match.nextSibling;
     if (!match || key(match) !== key(wanted)) {
@@ -61,17 +119,48 @@ function removed(node) {
   return after;
 }
 
-async function refresh() {
-  const answer = await fetch(location.href, { signal: AbortSignal.timeout(10_000) });
-  // Signed out, or the task has been pruned: the server's own page says so.
-  if (answer.status === 401 || answer.status === 404) return location.reload();
-  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-  const fresh = page.querySelector("#main");
-  if (!fresh) throw new Error(`the answer was ${answer.status}`);
+/**
+ * If the focus goes with its row, it passes to a row nearby and never to a button, which a second Enter would press.
+ * @param {Element} fresh
+ */
+function show(fresh) {
   const hadFocus = main.contains(document.activeElement);
+  const row = document.activeElement?.closest("main li");
+  const heirs = [row, row?.nextElementSibling, row?.previousElementSibling, main];
+  spent.clear();
   morph(main, fresh);
-  if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
-  document.title = page.title;
+  const heir = heirs.find((it) => it?.isConnected);
+  if (hadFocus && !main.contains(document.activeElement) && heir instanceof HTMLElement) {
+    heir.tabIndex = -1;
+    heir.focus({ preventScroll: true });
+  }
+}
+
+/** @returns {Promise<Document | undefined>} Nothing if the daemon does not answer. */
+async function fetchPage() {
+  try {
+    const answer = await fetch(location.href, { signal: AbortSignal.timeout(10_000) });
+    // Signed out, or the task has been pruned: the server's own page says so.
+    if (answer.status === 401 || answer.status === 404) location.reload();
+    return new DOMParser().parseFromString(await answer.text(), "text/html");
+  } catch {
+    return undefined;
+  }
+}
+
+async function refresh() {
+  while (standsStill()) await sleep(100);
+  const pressed = stillUntil;
+  const page = await fetchPage();
+  // What was fetched may be older than a press that came meanwhile.
+  if (standsStill() || pressed !== stillUntil) return refreshSoon();
+  const [fresh, before] = [page?.querySelector("#main"), places()];
+  offline.hidden = Boolean(fresh);
+  if (page && fresh) {
+    show(fresh);
+    document.title = page.title;
+  }
+  guardWhatMoved(before);
 }
 
 /** A browser keeps only six connections to a host, so a hidden tab gives its own up. */
@@ -103,31 +192,76 @@ function say(text, isRefusal) {
   saidTimer = setTimeout(() => said.replaceChildren(), isRefusal ? 15_000 : 5000);
 }
 
+/** @param {number} time */
+function standStill(time) {
+  stillUntil = performance.now() + time;
+}
+
+/** @param {Event} event */
+function buttonOf(event) {
+  return event.target instanceof Element ? event.target.closest(BUTTON) : null;
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @returns {Promise<boolean>} Whether it was done.
+ */
+async function act(form) {
+  const body = new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value)]));
+  try {
+    const request = { method: "POST", body, headers: { accept: "text/plain" }, signal: AbortSignal.timeout(30_000) };
+    const answer = await fetch(form.action, request);
+    if (answer.status !== 401) say(await answer.text(), !answer.ok);
+    return answer.ok;
+  } catch {
+    say("The daemon did not answer, so that may not have been done.", true);
+    return false;
+  }
+}
+
+main.addEventListener("pointerdown", () => standStill(WHILE_AIMING));
+for (const event of ["pointerup", "pointercancel"]) main.addEventListener(event, () => standStill(AFTER_PRESS));
+main.addEventListener("pointerover", (event) => {
+  const button = buttonOf(event);
+  if (button && !spent.has(button) && !moved.has(button)) standStill(WHILE_AIMING);
+});
+main.addEventListener("pointerout", (event) => buttonOf(event) && standStill(AFTER_PRESS));
+
+main.addEventListener("click", (event) => {
+  const button = buttonOf(event);
+  if (!button) return;
+  // A key presses the button that has the focus, wherever that has moved to.
+  const isMisaimed = moved.has(button) && event.detail > 0;
+  if (isMisaimed || spent.has(button)) event.preventDefault();
+  if (isMisaimed) say("The page had just changed, so nothing was done. Look, and press again.", true);
+});
+
 main.addEventListener("submit", async (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
   if (form.method !== "post") return;
   event.preventDefault();
   const question = event.submitter?.dataset.confirm;
   if (question && !confirm(question)) return;
-  const body = new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value)]));
-  try {
-    const answer = await fetch(form.action, { method: "POST", body, headers: { accept: "text/plain" } });
-    if (answer.status !== 401) say(await answer.text(), !answer.ok);
-  } catch {
-    say("The daemon did not answer, so that may not have been done.", true);
-  }
+  const buttons = [...(form.closest("li, .heading, .card") ?? form).querySelectorAll("button")];
+  for (const button of buttons) spent.add(button);
+  buttons.forEach(showReadiness);
+  actionsUnderWay++;
+  const isDone = await act(form);
+  actionsUnderWay--;
+  standStill(AFTER_PRESS);
+  if (!isDone) for (const button of buttons) spent.delete(button);
+  buttons.forEach(showReadiness);
   refreshSoon();
 });
 
 document.addEventListener("visibilitychange", refreshSoon);
 
+// The second tap on a link arrives on the page that it led to.
+guardWhatMoved(new Map());
 for (;;) {
   listen();
   if (!isStale) await pause(document.hidden ? 12 * IDLE : main.querySelector("[data-ticks]") ? TICK : IDLE);
   isStale = false;
-  offline.hidden = await refresh().then(
-    () => true,
-    () => false,
-  );
-  await new Promise((resolve) => setTimeout(resolve, REST));
+  await refresh();
+  await sleep(REST);
 }

@@ -77,7 +77,7 @@ impl Office {
         let flags = ["--to", &group.target(), "--notify", "state_changes"];
         self.home.create("payroll", &flags);
         server.act(server.wait_for_text(&group, "payroll").await.press("Stop"));
-        server.wait_for_text(&group, "cancelled by").await;
+        server.wait_for_text(&group, "🛑 payroll").await;
         server.act(group.command("show ffff"));
         server.wait_for_text(&group, "no task matches").await;
         assert_eq!(self.fault(environment, server.platform().name()), "");

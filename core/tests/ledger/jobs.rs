@@ -275,8 +275,10 @@ async fn reminders_come_at_their_interval_and_are_not_made_up_for() {
 
 #[tokio::test]
 async fn seen_stops_reminders_and_leaves_the_first_view_until_the_next_trouble() {
-    let mut reminded = Expectation::default();
-    reminded.remind_ms = Some(86_400_000);
+    let reminded = Expectation {
+        remind_ms: Some(86_400_000),
+        ..Expectation::default()
+    };
     let mut world = Watched::new(Some(reminded)).await;
     let registry = world.registry.clone();
     let listed = async || {

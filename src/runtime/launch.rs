@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use taskbell_commands::chat::{AllowList, Launch, Launcher, Permission, Work};
 use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
-use taskbell_core::{Error, Result, TaskId, UserId, phrase, text};
+use taskbell_core::{Error, Result, TaskId, phrase, text};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
@@ -41,7 +41,7 @@ impl Launcher for ConfiguredWork {
 impl ConfiguredWork {
     fn job(&self, name: &str, launch: &Launch) -> Result<Command> {
         let jobs = (self.0.config.startable_jobs())
-            .filter(|(_, job, _)| may_start(job.allow.as_ref(), &launch.user));
+            .filter(|(_, job, _)| may_start(job.allow.as_ref(), launch));
         let jobs = jobs.map(|(name, job, line)| (name.as_str(), (job, line)));
         let (name, (job, line)) = choose(&launch.work, name, jobs.collect())?;
         let mut command = self.wrapper("run", launch);
@@ -87,9 +87,7 @@ impl ConfiguredWork {
 
     fn allowed_agent(&self, name: &str, launch: &Launch) -> Result<(&str, &AcpConfig)> {
         let agents = (self.0.config.agents.iter())
-            .filter(|(_, agent)| {
-                cfg!(feature = "acp") && may_start(agent.allow.as_ref(), &launch.user)
-            })
+            .filter(|(_, agent)| cfg!(feature = "acp") && may_start(agent.allow.as_ref(), launch))
             .filter_map(|(id, agent)| Some((id.as_str(), agent.acp.as_ref()?)));
         choose(&launch.work, name, agents.collect())
     }
@@ -148,9 +146,12 @@ impl ConfiguredWork {
     }
 }
 
-/// The account's list has let the user act already. This one, if there is one, narrows it.
-fn may_start(allow: Option<&AllowList>, user: &UserId) -> bool {
-    allow.is_none_or(|allow| allow.permission(user) == Permission::Act)
+/// The config must name the user: in the work's own list, or if it has none in the account's, which let them act.
+fn may_start(allow: Option<&AllowList>, launch: &Launch) -> bool {
+    match allow {
+        Some(allow) => allow.permission(&launch.user) == Permission::Act,
+        None => !launch.by_role,
+    }
 }
 
 /// Finds what was `asked` for among what the user may start, and returns it under the config's name for it.

@@ -187,6 +187,9 @@ pub struct Launch {
     pub work: Work,
     /// Who asked.
     pub user: UserId,
+    /// They may act only by the [role](Inbound::role) that a host gave them. That is a verdict on one conversation,
+    /// which anyone who adds a public bot to a group of their own has.
+    pub by_role: bool,
     /// The account that they asked through.
     pub account: Account,
     /// Where they asked, and where the task reports.

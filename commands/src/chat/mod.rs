@@ -394,6 +394,7 @@ impl Exchange<'_> {
         let launch = Launch {
             work,
             user: inbound.user,
+            by_role: inbound.role.is_some(),
             account: inbound.account,
             conversation: inbound.conversation,
             message_id: inbound.message_id,

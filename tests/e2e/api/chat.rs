@@ -18,7 +18,10 @@ impl Relayed {
         let server = Server::start(Platform::Telegram);
         let bot = account(&server, "default", 0).replace("allow = [", "allow = [\"*\", ");
         let home = Home::new(&format!(
-            "[jobs.backup]\ncommand = [\"true\"]\n{bot}receive = {receive}\n"
+            "[jobs.backup]\ncommand = [\"true\"]\n\
+             [jobs.deploy]\ncommand = [\"true\"]\nallow = [\"{}\"]\n\
+             {bot}receive = {receive}\n",
+            server.user(2).id
         ));
         let daemon = home.serve();
         Self {
@@ -179,4 +182,23 @@ async fn a_role_decides_in_place_of_the_list_who_sees_a_task_and_answers_it() {
         bot.ask(0, user, answer).await;
         assert_eq!(bot.home.show(&id)["waitingOn"].is_null(), may, "{role}");
     }
+}
+
+#[tokio::test]
+async fn a_hosts_moderator_starts_only_work_that_lists_them() {
+    let bot = Relayed::new("false");
+    for (user, job, role, answer) in [
+        (1, "backup", "moderator", "no job that you may start"),
+        (2, "backup", "moderator", "choose from: deploy"),
+        (2, "deploy", "member", "moderator"),
+    ] {
+        let command = json!({ "text": format!("run {job}"), "role": role });
+        let said = bot.ask(0, user, command).await["text"].to_string();
+        assert!(said.contains(answer), "{said}");
+    }
+    assert_eq!(bot.home.json(&["tasks", "list"])["count"], 0);
+
+    let command = json!({ "text": "run deploy", "role": "moderator" });
+    bot.ask(0, 2, command).await;
+    assert_eq!(bot.home.json(&["tasks", "list"])["count"], 1);
 }

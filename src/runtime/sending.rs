@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use taskbell_core::channel::Channel;
 use taskbell_core::db::SenderLock;
+use taskbell_core::notice::Notice;
 use taskbell_core::outbox::Sender;
-use taskbell_core::{DeliveryStatus, Finish, NewTask, Result, TaskId, text};
+use taskbell_core::route::Account;
+use taskbell_core::{DeliveryStatus, Finish, NewTask, Result, Settings, TaskId, text};
 use tokio::time::{Instant, sleep};
 
 use crate::runtime::app::App;
@@ -115,8 +117,10 @@ impl App {
                 .deliveries
                 .iter()
                 .rfind(|notice| notice.is_outstanding());
-            let reason = notice
-                .and_then(|notice| notice.last_error.clone().or_else(|| self.lacking(notice)));
+            let with_hosts = self.registry.with_hosted_accounts().await?;
+            let reason = notice.and_then(|notice| {
+                (notice.last_error.clone()).or_else(|| self.lacking(notice, with_hosts.settings()))
+            });
             let reason = reason
                 .map(|reason| format!(" ({})", text::one_line(&reason)))
                 .unwrap_or_default();
@@ -146,14 +150,16 @@ impl App {
     }
 
     /// Why this process could not even try to send the notice.
-    fn lacking(&self, notice: &taskbell_core::notice::Notice) -> Option<String> {
+    fn lacking(&self, notice: &Notice, settings: &Settings) -> Option<String> {
         let platform = notice.target.as_ref()?.platform();
-        let is_its_account = |account: &&crate::config::AccountConfig| {
-            account.account().platform == platform
-                && notice.account_id.as_ref() == Some(&account.account().id)
+        let is_its = |account: &Account| {
+            account.platform == platform && notice.account_id.as_ref() == Some(&account.id)
         };
-        match self.config.accounts.iter().find(is_its_account) {
+        match self.config.accounts.iter().find(|it| is_its(it.account())) {
             Some(account) => account.adapter().err(),
+            None if settings.accounts.iter().any(|it| is_its(&it.account)) => {
+                Some(format!("its {platform} bot does its own sending"))
+            }
             None => Some(format!("its {platform} account is not configured here")),
         }
     }

@@ -115,7 +115,8 @@ async fn a_command_with_no_daemon_leaves_its_notice_for_the_host() {
     }
     daemon.stop();
     for to in ["irc:#ops", "telegram:-100123:topic:5"] {
-        home.ok(&["run", "--to", to, "--", "true"]);
+        let ran = home.run(&["run", "--to", to, "--", "true"]);
+        assert!(ran.stderr.contains("bot does its own sending"), "{ran:?}");
     }
     let (_daemon, api) = start(&home);
     let message = next(&api, IRC).await;

@@ -271,7 +271,9 @@ impl Wrapper<'_> {
         } = self;
         let redactor = recording.redactor().clone();
         let mut following = pin!(unblock(move || transcript.follow(redactor)));
-        let mut ended_in_ledger = pin!(recording.watch(work, || story.progress()));
+        // Some agents say their model's error aloud, as its JSON, just before they report it.
+        let progress = || story.progress().filter(|line| !line.contains("{\""));
+        let mut ended_in_ledger = pin!(recording.watch(work, progress));
         let mut overdue = pin!(recording.overdue());
         let mut reason = None;
         let finish = loop {

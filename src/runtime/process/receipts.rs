@@ -1,16 +1,17 @@
 //! The run history that does not depend on the ledger: a file for each outcome that the ledger has yet to take.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use taskbell_commands::Ledger;
 use taskbell_commands::attaching::attach_all;
 use taskbell_commands::ops::{EndedTask, RecordResult};
+use taskbell_core::files::without_secrets;
 use taskbell_core::message::{LeftOut, LocalFile, Omission};
 use taskbell_core::registry::Mode;
-use taskbell_core::{Error, Finish, NewTask, Result, Status, Task, TaskId};
+use taskbell_core::{Error, Finish, NewTask, Redactor, Result, Status, Task, TaskId};
 
 use super::{files_in, unblock};
 
@@ -127,10 +128,12 @@ impl Receipts {
     }
 
     /// Returns the file, for the caller to sync. On a journalling file system that makes its name durable too.
+    /// While that stays open, the receipt is the caller's to record, and no replay takes it.
     pub fn write(&self, task: &TaskId, receipt: &Receipt) -> std::io::Result<File> {
         let (path, draft) = (self.path(task), self.path(task).with_extension("draft"));
         let write = || {
             let mut file = super::open_private(&draft, File::options().write(true))?;
+            file.lock()?;
             file.write_all(&serde_json::to_vec(receipt)?)?;
             std::fs::rename(&draft, path)?;
             Ok(file)
@@ -138,51 +141,67 @@ impl Receipts {
         write().inspect_err(|_| drop(std::fs::remove_file(&draft)))
     }
 
-    /// Has a receipt that must wait keep copies of its files, which the job's next run may overwrite. One that would
-    /// leave the ledger no room is left out, and the notice names it. They are redacted now, since whoever records the
-    /// receipt does not know the job's secrets.
-    pub async fn keep_files(
-        &self,
-        task: &TaskId,
-        mut receipt: Receipt,
-        redactor: &taskbell_core::Redactor,
-    ) {
+    /// Has the receipt name redacted copies of those of its files that hold a secret. It comes before the receipt is
+    /// written, since whoever else records that does not know the job's secrets.
+    pub async fn hide_secrets(&self, task: &TaskId, receipt: &mut Receipt, redactor: &Redactor) {
+        let redacted = async |file| without_secrets(&file, redactor).await;
+        self.copy_files(task, receipt, redacted).await;
+    }
+
+    /// Has a receipt that must wait keep copies of all its files, which the job's next run may overwrite.
+    pub async fn keep_files(&self, task: &TaskId, mut receipt: Receipt, redactor: &Redactor) {
         if receipt.files.is_empty() {
             return;
         }
-        for mut file in std::mem::take(&mut receipt.files) {
-            let path = self.path(task).with_extension(FILES).join(&file.name);
-            let to = path.clone();
-            let copied = async {
-                let original = tokio::fs::File::open(&file.path).await?;
-                let redacted = taskbell_core::files::without_secrets(&original, redactor).await?;
-                let mut content = redacted.unwrap_or(original).into_std().await;
-                unblock(move || {
-                    let mut copy = super::open_private(&to, File::options().write(true))?;
-                    std::io::copy(&mut content, &mut copy)?;
-                    copy.sync_all()?;
-                    std::path::absolute(to)
-                })
-                .await
-            };
-            match copied.await {
-                Ok(copy) if self.has_room(task).await => {
-                    file.path = copy;
-                    receipt.files.push(file);
-                }
-                _ => {
-                    let _ = tokio::fs::remove_file(path).await;
-                    receipt
-                        .finish
-                        .left_out
-                        .push(LeftOut::new(file.name, Omission::NotKept));
-                }
-            }
-        }
-        receipt.finish.file_follows = receipt.files.len() == 1;
+        let whole = async |file| Ok(without_secrets(&file, redactor).await?.or(Some(file)));
+        self.copy_files(task, &mut receipt, whole).await;
         let (receipts, task) = (self.clone(), task.clone());
         if let Err(error) = unblock(move || receipts.write(&task, &receipt)?.sync_all()).await {
             tracing::warn!("the files stay where they are until the result is recorded: {error}");
+        }
+    }
+
+    /// Puts the `content` of each file that has one in its place. A copy that would leave the ledger no room is left
+    /// out, and the notice names it.
+    async fn copy_files(
+        &self,
+        task: &TaskId,
+        receipt: &mut Receipt,
+        content: impl AsyncFn(tokio::fs::File) -> std::io::Result<Option<tokio::fs::File>>,
+    ) {
+        let (folder, count) = (self.path(task).with_extension(FILES), receipt.files.len());
+        for file in std::mem::take(&mut receipt.files) {
+            let place = folder.join(&file.name);
+            let copy = async {
+                let path = std::path::absolute(&place)?;
+                if path == file.path {
+                    return Ok(path);
+                }
+                let Some(content) = content(tokio::fs::File::open(&file.path).await?).await? else {
+                    return Ok(file.path.clone());
+                };
+                let (mut content, to) = (content.into_std().await, path.clone());
+                unblock(move || {
+                    let mut copy = super::open_private(&to, File::options().write(true))?;
+                    std::io::copy(&mut content, &mut copy)?;
+                    copy.sync_all()
+                })
+                .await?;
+                match self.has_room(task).await {
+                    true => Ok(path),
+                    false => Err(std::io::Error::from(std::io::ErrorKind::StorageFull)),
+                }
+            };
+            match copy.await {
+                Ok(path) => receipt.files.push(LocalFile { path, ..file }),
+                Err(_) => {
+                    let _ = tokio::fs::remove_file(place).await;
+                    (receipt.finish.left_out).push(LeftOut::new(file.name, Omission::NotKept));
+                }
+            }
+        }
+        if receipt.files.len() < count {
+            receipt.finish.file_follows = receipt.files.len() == 1;
         }
     }
 
@@ -202,7 +221,7 @@ impl Receipts {
 
     pub async fn any_waiting(&self) -> bool {
         let receipts = self.clone();
-        !unblock(move || receipts.waiting(None, Mode::Apply))
+        !unblock(move || receipts.waiting(Mode::Apply))
             .await
             .is_empty()
     }
@@ -231,13 +250,16 @@ impl Receipts {
     }
 
     /// Oldest first, so that a job's failure is recorded before its recovery.
-    fn waiting(&self, except: Option<&TaskId>, mode: Mode) -> Vec<(TaskId, Receipt)> {
-        let mut paths = files_in(&self.dir, WAITING);
-        paths.retain(|path| except.is_none_or(|task| *path != self.path(task)));
+    fn waiting(&self, mode: Mode) -> Vec<(TaskId, Receipt)> {
+        let read = |path: &Path| {
+            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+            file.try_lock_shared()?;
+            file.read_to_end(&mut bytes).map(|_| bytes)
+        };
         let mut waiting = Vec::new();
-        for path in paths {
-            // Another process may just have recorded it.
-            let Ok(bytes) = std::fs::read(&path) else {
+        for path in files_in(&self.dir, WAITING) {
+            // Its writer may be recording it, or another process may just have.
+            let Ok(bytes) = read(&path) else {
                 continue;
             };
             match serde_json::from_slice::<Receipt>(&bytes) {
@@ -271,18 +293,8 @@ impl Receipts {
 
     /// Records what is waiting, and returns the tasks whose end the ledger did not have.
     pub async fn replay(&self, ledger: &Ledger, mode: Mode) -> Result<Vec<TaskId>> {
-        self.replay_except(None, ledger, mode).await
-    }
-
-    /// As [`Self::replay`], but leaves the caller's `own` receipt to the caller.
-    pub async fn replay_except(
-        &self,
-        own: Option<&TaskId>,
-        ledger: &Ledger,
-        mode: Mode,
-    ) -> Result<Vec<TaskId>> {
-        let (receipts, own) = (self.clone(), own.cloned());
-        let waiting = unblock(move || receipts.waiting(own.as_ref(), mode)).await;
+        let receipts = self.clone();
+        let waiting = unblock(move || receipts.waiting(mode)).await;
         let mut recovered = Vec::new();
         for (id, receipt) in waiting {
             let is_new = match ledger.get(id.as_str()).await {

@@ -446,12 +446,15 @@ impl Recording<'_> {
             .admitted(self.redactor())
             .inspect_err(|error| warn(error))
             .ok()?;
-        let receipt = Receipt {
+        let mut receipt = Receipt {
             ledger: self.app.remote_name(),
             task: self.new.clone(),
             finish,
             files: gathered.files,
         };
+        (self.receipts)
+            .hide_secrets(&self.id, &mut receipt, self.redactor())
+            .await;
         let (receipts, id, copy) = (self.receipts.clone(), self.id.clone(), receipt.clone());
         let written = unblock(move || receipts.write(&id, &copy)).await;
         let patience = if self.is_created.get() {
@@ -460,11 +463,11 @@ impl Recording<'_> {
             TICK
         };
         // Side by side, since each waits for the disk.
-        let (synced, recorded) = tokio::join!(
-            unblock(move || written?.sync_all()),
+        let (held, recorded) = tokio::join!(
+            unblock(move || written.and_then(|file| file.sync_all().map(|()| file))),
             within(patience, self.commit(&receipt))
         );
-        let has_receipt = synced.is_ok();
+        let has_receipt = held.is_ok();
         let kept = match &recorded {
             Ok(_) => self.attach(receipt).await,
             Err(error) if has_receipt => {
@@ -515,10 +518,7 @@ impl Recording<'_> {
     async fn commit(&self, receipt: &Receipt) -> Result<Status> {
         let ledger = self.ledger()?;
         // Earlier results go first, but a fault in one of them is not ours.
-        let _ = self
-            .receipts
-            .replay_except(Some(&self.id), ledger, Mode::Apply)
-            .await;
+        let _ = self.receipts.replay(ledger, Mode::Apply).await;
         Ok(self.receipts.record(receipt, ledger).await?.status())
     }
 

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use nix::sys::signal::{Signal, kill};
 use taskbell_loopback::{Platform, Server};
 
 use super::acp::coder;
 use super::acp_sessions::Hosting;
-use super::{TASKBELL, UNTIL_GO};
+use super::{TASKBELL, UNTIL_GO, kill_outright};
 use crate::api::worker_of;
 use crate::support::{Daemon, Home, Ran, eventually};
 
@@ -112,6 +113,28 @@ fn an_attached_file_loses_one_before_it_is_kept_or_travels() {
     let mut receipts = worker.path("state/tasks/receipts").read_dir().unwrap();
     assert!(receipts.any(|it| it.unwrap().path().join("report").exists()));
     assert_nowhere_in(&worker.path("state"));
+}
+
+#[test]
+fn a_receipt_is_its_wrappers_while_that_lives_and_names_no_file_that_holds_one() {
+    let home = Home::new("");
+    let script = format!("echo $PPID >wrapper; {UNTIL_GO}; echo tried $DB_PW >report");
+    let mut command = home.script(&["--detach", "--attach", "report"], &script);
+    assert!(command.env("DB_PW", SECRET).status().unwrap().success());
+    let (wrapper, id) = (home.pid_in("wrapper"), home.newest_id());
+    let lock = home.open_ledger();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    home.go();
+    let receipt = home.path(format!("state/tasks/receipts/{id}.json"));
+    eventually("a receipt", || receipt.exists().then_some(()));
+    kill(wrapper, Signal::SIGSTOP).unwrap();
+    drop(lock);
+    assert_eq!(home.sweep()["tasks"]["recovered"], 0);
+
+    kill_outright(wrapper);
+    assert_eq!(home.sweep()["tasks"]["recovered"], 1);
+    let copy = format!("state/tasks/files/{id}/report");
+    assert_eq!(home.read(&copy).trim(), "tried [redacted]");
 }
 
 #[test]

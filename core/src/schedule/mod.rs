@@ -2,6 +2,7 @@
 
 mod cron;
 mod quiet;
+mod zone;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use crate::route::{Origin, Target};
 use crate::text::{self, quoted};
 
 pub use self::quiet::QuietHours;
+pub use self::zone::Zone;
 
 /// What is expected of a job. Every part is optional.
 #[serde_with::skip_serializing_none]

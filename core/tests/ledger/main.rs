@@ -41,3 +41,4 @@ mod tokens;
 mod trees;
 mod turns;
 mod unreadable;
+mod zones;

@@ -19,9 +19,9 @@ cp tests/browser/* "$dir"
 npm install --prefix "$dir" --no-audit --no-fund --ignore-scripts --silent
 
 assets=src/api/http/page/assets
-"$dir/node_modules/.bin/biome" lint --error-on-warnings --skip=style/noDescendingSpecificity $assets/page.js $assets/page.css tests/browser tests/counterparts/*.mjs
-"$dir/node_modules/.bin/biome" format --indent-style=space --line-width=120 $assets/page.js tests/browser tests/counterparts/*.mjs
-"$dir/node_modules/.bin/tsc" --noEmit --allowJs --checkJs --strict --target esnext --module esnext --moduleDetection force $assets/page.js
+"$dir/node_modules/.bin/biome" lint --error-on-warnings --skip=style/noDescendingSpecificity $assets/*.js $assets/page.css tests/browser tests/counterparts/*.mjs
+"$dir/node_modules/.bin/biome" format --indent-style=space --line-width=120 $assets/*.js tests/browser tests/counterparts/*.mjs
+"$dir/node_modules/.bin/tsc" --noEmit --allowJs --checkJs --strict --target esnext --module esnext --moduleDetection force $assets/*.js
 
 PATH=$dir/prometheus/usr/bin:$PATH cargo test --workspace --test e2e -- --ignored api::metrics | tee "$dir/test.log"
 # A filter that matches nothing also exits 0.

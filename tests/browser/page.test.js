@@ -6,12 +6,12 @@ import { join } from "node:path";
 import axe from "axe-core";
 import { browser, press, row, scenario } from "./scenario.js";
 import { fill } from "./scene.js";
-import { CHAT, eventually } from "./world.js";
+import { CHAT, eventually, listening } from "./world.js";
 
 scenario("a link signs one browser in, until it signs out", async (world, page) => {
   await page.getByText("No tasks yet").waitFor();
   assert.equal(page.url(), `${world.url}/`);
-  assert.equal(await page.evaluate("document.cookie"), "");
+  assert.doesNotMatch(await page.evaluate("document.cookie"), /tb_/);
   await world.ok("tasks", "create", "--task", "private");
 
   const stranger = await browser.newPage();
@@ -23,6 +23,33 @@ scenario("a link signs one browser in, until it signs out", async (world, page) 
 
   await press(page, "Sign out");
   await page.getByText("taskbell web").waitFor();
+});
+
+scenario("what another port of the host receives signs nobody in", async (world, page) => {
+  await world.ok("tasks", "create", "--task", "private");
+  const received = [];
+  const other = await listening((request, response) => {
+    received.push(request.headers);
+    response.setHeader("content-type", "text/html").end("another server");
+  });
+  try {
+    await page.evaluate((port) => location.assign(`//127.0.0.1:${port}/b/`), other.address().port);
+    await page.waitForURL(/\/b\/$/);
+  } finally {
+    other.close().closeAllConnections();
+  }
+  const [{ cookie, referer }] = received;
+  assert.match(cookie, /tb_/);
+  assert.equal(referer, undefined);
+  for (const path of ["/", "/b/", "/timeline", "/live", "/v1/tasks"]) {
+    assert.equal((await fetch(world.url + path, { headers: { cookie } })).status, 401, path);
+  }
+  // The browser itself still gets in by a plain address, or by another browser's.
+  for (const path of ["/timeline", `/b/${"0".repeat(32)}/timeline`]) {
+    await page.goto(world.url + path);
+    await row(page, "timeline", "private").waitFor();
+    await page.waitForURL(`${world.url}/timeline`);
+  }
 });
 
 scenario("a task appears, shows its progress and its log, and ends, with no reload", async (world, page) => {
@@ -179,8 +206,10 @@ scenario("it says when the daemon is gone, and goes on when it is back", async (
 scenario(
   "its buttons work without the script",
   async (world, page) => {
-    const id = await world.ok("tasks", "create", "--task", "plain");
-    await page.goto(`${world.url}/tasks/${id}`);
+    await world.ok("tasks", "create", "--task", "plain");
+    await page.reload();
+    await page.getByRole("link", { name: "plain" }).click();
+    await page.getByRole("heading", { name: "plain" }).waitFor();
     await press(page, "Cancel");
     await page.getByText("cancelled by an operator after").waitFor();
   },

@@ -68,3 +68,22 @@ scenario(
     assert.deepEqual(await answers(), ["no", undefined]);
   },
 );
+
+atBothWidths("a double tap pauses one job, and a press on a job that has changed is refused", async (world, page) => {
+  const { record, get } = await clientOf(world);
+  const run = (job, status) => record(job, 1, 0, { status }, { sourceId: job, notifyPolicy: "silent" });
+  for (const job of ["alpha", "beta"]) await run(job, "failed");
+  await page.getByRole("button", { name: "Pause beta" }).waitFor();
+  await page.mouse.dblclick(...(await middleOf(page.getByRole("button", { name: "Pause alpha" }))));
+  await row(page, "attention", "alpha").waitFor({ state: "detached" });
+  const states = async () => [(await get("jobs/alpha")).state, (await get("jobs/beta")).state];
+  assert.deepEqual(await states(), ["paused", "failing"]);
+
+  // The page is kept from hearing that it has recovered.
+  await page.route(/\/b\/\w+\/$/, () => {});
+  await tabTo(page.getByRole("button", { name: "Pause beta" }));
+  await run("beta", "succeeded");
+  await page.keyboard.press("Enter");
+  await page.getByRole("status").getByText("has changed since the page showed it").waitFor();
+  assert.deepEqual(await states(), ["paused", "up"]);
+});

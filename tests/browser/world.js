@@ -36,7 +36,7 @@ export function launch() {
   });
 }
 
-async function listening(handler) {
+export async function listening(handler) {
   const server = createServer(handler).listen(0, "127.0.0.1");
   await once(server, "listening");
   return server;

@@ -265,7 +265,7 @@ pub fn branches(tasks: &[Task]) -> Vec<(String, &Task)> {
 }
 
 /// A parent is older than its children, so it is the first to fall outside a limit.
-pub async fn add_ancestors(ledger: &Ledger, tasks: &mut Vec<Task>) -> Result<()> {
+async fn add_ancestors(ledger: &Ledger, tasks: &mut Vec<Task>) -> Result<()> {
     let mut known: HashSet<_> = tasks.iter().map(|task| task.task_id.clone()).collect();
     let mut wanted: Vec<_> = tasks
         .iter()

@@ -28,7 +28,7 @@ pub use self::flags::{AttachFlags, TASK_ID_VAR, TaskFlags, adopting_parent};
 pub use self::health::StatusArgs;
 pub use self::hook::ACP_SESSION_VAR;
 pub use self::jobs::{ExpectFlags, JobsArgs};
-pub use self::list::{ListArgs, add_ancestors, branches};
+pub use self::list::{ListArgs, branches};
 pub use self::output::Screen;
 pub use self::send::SendArgs;
 pub use self::show::WatchArgs;

@@ -1,22 +1,16 @@
 //! Reading the ledger for what needs attention. No healthy task is read.
 
-use std::cmp::Reverse;
-use std::time::Duration;
-
 use super::rules::{self, Findings, Members};
 use super::{
-    Attention, AuditFilter, Finding, Gauges, HealthService, Overview, Report, ReportSummary,
-    Subject,
+    AuditFilter, Finding, Gauges, HealthService, Overview, Report, ReportSummary, Subject,
 };
 use crate::base::{Result, Timestamp};
 use crate::channel::Health;
 use crate::db::Db;
 use crate::flow::{self, Flow};
-use crate::question::{self, Question};
 use crate::route::Account;
-use crate::task::{self, Filter, Quiet, Status, StatusFilter, Task};
-use crate::work::TaskDetail;
-use crate::{job, notice, outbox, resident, session};
+use crate::task::{self, Quiet, Status, Task};
+use crate::{job, notice, question, resident, session};
 
 impl HealthService<'_> {
     /// The state of the whole.
@@ -197,24 +191,7 @@ fn members(db: &Db<'_>, flow: &Flow) -> Result<Members> {
     })
 }
 
-const LISTED: usize = 20;
-/// How long a failure counts as news.
-const LATELY: Duration = Duration::from_hours(24);
-
 impl HealthService<'_> {
-    /// What needs a person now.
-    pub async fn attention(self) -> Result<Attention> {
-        let read = self.0.store().read(|db| {
-            Ok(Attention {
-                questions: open_questions(db)?,
-                jobs: job::service::views(db, job::sql::in_trouble(db, LISTED as u32)?)?,
-                undelivered: undelivered(db)?,
-                failures: failures(db)?,
-            })
-        });
-        read.await
-    }
-
     /// What one alerts on, beyond [`Self::overview`].
     pub async fn gauges(self) -> Result<Gauges> {
         let read = self.0.store().read(|db| {
@@ -229,64 +206,4 @@ impl HealthService<'_> {
         });
         read.await
     }
-}
-
-fn open_questions(db: &Db<'_>) -> Result<Vec<(Question, Task)>> {
-    let (mut open, mut listed) = (question::sql::open(db)?, Vec::new());
-    open.sort_by_key(|question| question.asked_at);
-    for question in open.into_iter().take(LISTED) {
-        listed.extend(task::sql::get(db, &question.task_id)?.map(|task| (question, task)));
-    }
-    Ok(listed)
-}
-
-fn is_stuck(db: &Db<'_>, task: &Task) -> bool {
-    task.is_undelivered()
-        && (outbox::rules::is_stuck(task) || task.idle_for(db.now) >= db.settings.escalate_after)
-}
-
-fn undelivered(db: &Db<'_>) -> Result<Vec<TaskDetail>> {
-    let stuck = task::sql::undelivered(db, LISTED, |task| is_stuck(db, task))?;
-    let detail = |task: Task| {
-        Ok(TaskDetail {
-            deliveries: notice::sql::of_task(db, &task.task_id)?,
-            task,
-        })
-    };
-    stuck.into_iter().map(detail).collect()
-}
-
-fn failures(db: &Db<'_>) -> Result<Vec<Task>> {
-    let statuses = Status::ALL
-        .iter()
-        .copied()
-        .filter(|status| status.is_failure());
-    let mut failures = Vec::new();
-    for status in statuses
-        .map(StatusFilter::Is)
-        .chain([StatusFilter::Blocked])
-    {
-        failures.extend(
-            task::sql::page(
-                db,
-                &Filter {
-                    status: Some(status),
-                    ..Filter::default()
-                },
-            )?
-            .tasks,
-        );
-    }
-    // A job's trouble is listed as the job, for as long as it lasts.
-    failures.retain(|task| {
-        let is_listed_elsewhere =
-            task.job().is_some() || task.alert.is_some() || is_stuck(db, task);
-        task.end()
-            .is_some_and(|end| end.at >= db.now - LATELY && !end.dismissed)
-            && task.seen.is_none()
-            && !is_listed_elsewhere
-    });
-    failures.sort_by_key(|task| Reverse(task.ended_at()));
-    failures.truncate(LISTED);
-    Ok(failures)
 }

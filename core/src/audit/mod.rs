@@ -1,5 +1,6 @@
 //! The state of the whole, and what needs an operator.
 
+mod attention;
 pub(crate) mod health;
 mod rules;
 
@@ -14,11 +15,11 @@ use crate::channel::AccountStatus;
 use crate::flow::Flow;
 use crate::job::{Job, JobCounts};
 use crate::notice::Depth;
-use crate::question::Question;
 use crate::registry::service;
 use crate::resident::DaemonFault;
 use crate::task::{Summary, Task};
-use crate::work::TaskDetail;
+
+pub use self::attention::{Attention, Failure};
 
 service! {
     /// The state of the whole, and the audit.
@@ -214,19 +215,6 @@ pub struct Overview {
     /// The jobs that are not simply up.
     #[serde(default)]
     pub jobs: JobCounts,
-}
-
-/// What needs a person now. Each list is cut short.
-#[derive(Clone, Debug)]
-pub struct Attention {
-    /// The open questions, oldest first, each with its task.
-    pub questions: Vec<(Question, Task)>,
-    /// The jobs that are late or failing.
-    pub jobs: Vec<Job>,
-    /// The results that will not arrive unless someone acts.
-    pub undelivered: Vec<TaskDetail>,
-    /// What has lately failed or been blocked, and is in no other list, newest first.
-    pub failures: Vec<Task>,
 }
 
 /// What one alerts on, beyond the overview.

@@ -82,6 +82,9 @@ pub struct Job {
     pub failures: u32,
     /// Whether it keeps failing and recovering, and has been reported for that.
     pub flapping: bool,
+    /// Whether somebody has its present trouble in hand.
+    #[serde(skip)]
+    pub is_seen: bool,
     /// When a pause ends by itself.
     pub paused_until: Option<Timestamp>,
     /// What is expected of it.
@@ -92,6 +95,19 @@ pub struct Job {
     pub warning: Option<String>,
     /// Its last runs, newest first: up to 100, or in a list of jobs 10.
     pub runs: Vec<JobRun>,
+}
+
+impl Job {
+    /// Whether it is late or failing, and nobody has paused it or said that they have seen that.
+    pub fn awaits_seeing(&self) -> bool {
+        let is_in_trouble = self.state == JobState::Late || self.failures > 0;
+        is_in_trouble && self.state != JobState::Paused && !self.is_seen
+    }
+
+    /// The last of its [`runs`](Self::runs) that failed, while it is failing.
+    pub fn last_failure(&self) -> Option<&JobRun> {
+        (self.runs.iter()).find(|run| self.failures > 0 && run.status.is_failure())
+    }
 }
 
 /// How many jobs need attention, or have been told not to ask for it.

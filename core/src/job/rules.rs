@@ -373,6 +373,7 @@ pub(super) fn view(job: JobRecord, route: Option<Origin>, runs: Vec<JobRun>) -> 
         last_success_at: job.last_success_at,
         failures: job.failures,
         flapping: false,
+        is_seen: job.told_at == Some(FOR_EVER),
         paused_until: job.paused_until.filter(|until| *until != FOR_EVER),
         expectation: job.expectation(),
         name: job.name,

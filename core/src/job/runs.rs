@@ -134,6 +134,21 @@ pub(crate) fn seen(db: &Db<'_>, task: &Task) -> Result<()> {
     Ok(())
 }
 
+/// Somebody has the job's trouble in hand. Returns its last run that failed, if it is failing.
+pub(crate) fn take_in_hand(db: &Db<'_>, name: &str) -> Result<Option<Task>> {
+    let mut job = sql::get(db, name)?.ok_or_else(|| service::unknown(name))?;
+    if !job.late && job.failures == 0 {
+        return Err(Error::refused(format!(
+            "the job {} is neither late nor failing; nothing was changed",
+            text::quoted(name)
+        )));
+    }
+    job.told_at = Some(FOR_EVER);
+    sql::save_standing(db, &mut job)?;
+    let job = service::view(db, job, sql::KEPT_RUNS)?;
+    (job.last_failure()).map_or(Ok(None), |run| task::sql::get(db, &run.task_id))
+}
+
 fn job_of_run(db: &Db<'_>, task: &Task) -> Result<Option<JobRecord>> {
     task.job().map_or(Ok(None), |name| sql::get(db, name))
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{FOR_EVER, Job, JobBoard, JobRecord, failures, rules, sql};
-use crate::base::{Error, Result, Timestamp};
+use super::{FOR_EVER, Job, JobBoard, JobRecord, JobRun, failures, rules, sql};
+use crate::base::{Error, Result, TaskId, Timestamp};
 use crate::db::Db;
 use crate::registry::service;
 use crate::route::Origin;
@@ -34,6 +34,16 @@ impl JobService<'_> {
             .store()
             .read(move |db| views(db, sql::page(db, offset, limit)?))
             .await
+    }
+
+    /// How many there are.
+    pub async fn total(self) -> Result<u64> {
+        self.0.store().read(sql::total).await
+    }
+
+    /// What is remembered of the run that this task was, also once that has been pruned, with its job's name.
+    pub async fn run(self, task: TaskId) -> Result<Option<(String, JobRun)>> {
+        self.0.store().read(move |db| sql::run_of(db, &task)).await
     }
 
     /// The job with this name, and all the runs that are kept of it.

@@ -93,13 +93,23 @@ pub(super) fn page(db: &Db<'_>, offset: u32, limit: i32) -> Result<Vec<JobRecord
     )
 }
 
-/// Up to `limit` that are late, and as many that are failing, of those that nobody has in hand.
-pub(crate) fn in_trouble(db: &Db<'_>, limit: u32) -> Result<Vec<JobRecord>> {
-    let some = |selection| {
-        let clause = format!("INDEXED BY {selection} AND told_at IS NOT ?2 LIMIT ?1");
-        db.rows(&clause, (limit, FOR_EVER))
-    };
-    Ok([some(LATE)?, some(FAILING)?].concat())
+/// Of the jobs that are late or failing and that nobody has in hand, the first `limit`, and how many there are.
+pub(crate) fn in_trouble(db: &Db<'_>, limit: usize) -> Result<(Vec<JobRecord>, u64)> {
+    let (mut jobs, mut total) = (Vec::new(), 0);
+    for selection in [LATE, FAILING] {
+        let clause = format!("INDEXED BY {selection} AND told_at IS NOT ?1");
+        let room = u32::try_from(limit - jobs.len()).unwrap_or(u32::MAX);
+        jobs.extend(db.rows(
+            &format!("{clause} ORDER BY name LIMIT ?2"),
+            (FOR_EVER, room),
+        )?);
+        total += db.count(&format!("SELECT count(*) FROM jobs {clause}"), [FOR_EVER])?;
+    }
+    Ok((jobs, total))
+}
+
+pub(super) fn total(db: &Db<'_>) -> Result<u64> {
+    db.count("SELECT count(*) FROM jobs", [])
 }
 
 /// Those of which something is expected, and the 100 others that ran last. A caller may give each task a job of its own.
@@ -227,6 +237,13 @@ pub(super) fn end_run(
 /// Newest first.
 pub(super) fn last_runs(db: &Db<'_>, job: &str, count: u32) -> Result<Vec<JobRun>> {
     db.rows("WHERE job = ?1 ORDER BY number DESC LIMIT ?2", (job, count))
+}
+
+/// What is remembered of the run that this task was, with its job's name.
+pub(super) fn run_of(db: &Db<'_>, task: &TaskId) -> Result<Option<(String, JobRun)>> {
+    let clause = "INDEXED BY job_history_by_task WHERE task_id = ?1";
+    let job = db.value(&format!("SELECT job FROM job_history {clause}"), [task])?;
+    Ok(job.zip(db.row(clause, [task])?))
 }
 
 /// Notes that a ping with this `rid` started the job's newest run.

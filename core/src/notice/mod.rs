@@ -119,6 +119,11 @@ pub struct Notice {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FailedAttempts(Vec<FailedAttempt>);
 
+impl FailedAttempts {
+    /// How many are kept.
+    pub const KEPT: usize = 20;
+}
+
 /// An attempt that the platform did not confirm.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -163,10 +168,9 @@ impl Notice {
     }
 
     pub(crate) fn note_failure(&mut self, at: Timestamp, error: String) {
-        const KEPT: usize = 20;
         let FailedAttempts(attempts) = self.failed_attempts.get_or_insert_default();
         attempts.push(FailedAttempt { at, error });
-        attempts.drain(..attempts.len().saturating_sub(KEPT));
+        attempts.drain(..attempts.len().saturating_sub(FailedAttempts::KEPT));
     }
 
     /// Leaves it to the message about `teller`.

@@ -12,7 +12,7 @@ use crate::channel::{Inbound, Reply, Request};
 use crate::db::Db;
 use crate::notice::{self, Notice};
 use crate::registry::Registry;
-use crate::task::{self, Lookup, Scope, Task};
+use crate::task::{self, Lookup, Part, Scope, Task, Window};
 use crate::view::Style;
 use crate::{phrase, text};
 
@@ -28,6 +28,20 @@ impl QuestionService<'_> {
         let lookup = lookup.into();
         let question = self.0.store().read(move |db| find(db, &lookup)).await?;
         asking::up_to_date(self.0, question).await
+    }
+
+    /// A task's open questions, oldest first, and one page of its others, newest first.
+    pub async fn of_task(
+        self,
+        task: &Task,
+        window: Window,
+    ) -> Result<(Vec<Question>, Part<Question>)> {
+        let id = task.task_id.clone();
+        let read = self.0.store().read(move |db| {
+            let closed = window.of(&sql::closed_of(db, &id)?, |place| sql::at(db, place))?;
+            Ok((sql::open_of(db, &id)?, closed))
+        });
+        read.await
     }
 
     /// Answers as an operator. An answer that comes late, or is not among the options, is refused.

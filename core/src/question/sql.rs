@@ -4,6 +4,7 @@ use super::{Asker, Options, Pages, Question, QuestionStatus, Withdrawal, Withhel
 use crate::base::{QuestionId, Result, TaskId};
 use crate::db::{Db, record, stored_as_json, stored_as_name, update};
 use crate::notice::Notice;
+use crate::task::Cursor;
 use crate::text::WithPhrases;
 
 stored_as_name!(QuestionStatus, Withdrawal, Withheld);
@@ -61,4 +62,25 @@ pub(super) fn latest_of(db: &Db<'_>, task: &TaskId) -> Result<Option<Question>> 
 
 pub(crate) fn open(db: &Db<'_>) -> Result<Vec<Question>> {
     db.rows("INDEXED BY questions_open WHERE status = 'open'", [])
+}
+
+/// The places of the open questions, oldest first. They are negative, since the places of a list fall.
+pub(crate) fn open_by_age(db: &Db<'_>) -> Result<Vec<Cursor>> {
+    let sql =
+        "SELECT -seq FROM questions INDEXED BY questions_open WHERE status = 'open' ORDER BY seq";
+    db.map(sql, [], place)
+}
+
+/// The places of a task's other questions, newest first.
+pub(super) fn closed_of(db: &Db<'_>, task: &TaskId) -> Result<Vec<Cursor>> {
+    let sql = "SELECT seq FROM questions INDEXED BY questions_by_task WHERE task_id = ?1 AND status <> 'open' ORDER BY seq DESC";
+    db.map(sql, [task], place)
+}
+
+fn place(row: &rusqlite::Row<'_>) -> rusqlite::Result<Cursor> {
+    Ok(Cursor::untimed(row.get(0)?))
+}
+
+pub(crate) fn at(db: &Db<'_>, place: Cursor) -> Result<Option<Question>> {
+    Ok(db.rows("WHERE seq = abs(?1)", [place.seq])?.pop())
 }

@@ -112,6 +112,13 @@ fn icon(question: &Question) -> &'static str {
     }
 }
 
+impl Question {
+    /// What became of it, once it is closed: who answered what, or why nobody did.
+    pub fn outcome(&self, style: &Style) -> String {
+        style.say(outcome(self, style))
+    }
+}
+
 fn outcome(question: &Question, style: &Style) -> Phrase {
     let answer = question.chosen().unwrap_or_default();
     let answer = text::excerpt(&label(question, &answer, style), ANSWER);

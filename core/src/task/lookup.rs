@@ -163,11 +163,27 @@ impl fmt::Display for StatusFilter {
 
 /// Where the next page starts.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, serde_with::SerializeDisplay, serde_with::DeserializeFromStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde_with::SerializeDisplay,
+    serde_with::DeserializeFromStr,
 )]
 pub struct Cursor {
     pub(crate) created_at: Timestamp,
     pub(crate) seq: i64,
+}
+
+impl Cursor {
+    /// A place in a list that is not in the order of time.
+    pub(crate) fn untimed(seq: i64) -> Self {
+        let created_at = Timestamp::default();
+        Self { created_at, seq }
+    }
 }
 
 impl FromStr for Cursor {
@@ -233,4 +249,44 @@ pub struct Page {
     /// Present if there are more.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub next_cursor: Option<Cursor>,
+}
+
+/// One page of a list, and how long the whole list is.
+#[derive(Clone, Debug, derive_more::Deref)]
+pub struct Part<T> {
+    /// What is on the page.
+    #[deref]
+    pub items: Vec<T>,
+    /// How many things there are on all pages.
+    pub total: u64,
+    /// Where the next page starts, if there is one.
+    pub next: Option<Cursor>,
+}
+
+/// Which page of a list is wanted.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    /// The previous page's [`Part::next`].
+    pub after: Option<Cursor>,
+    /// The most items on it.
+    pub limit: usize,
+}
+
+impl Window {
+    /// The page of `places`, which are in falling order, each as `load` makes it.
+    pub(crate) fn of<T>(
+        self,
+        places: &[Cursor],
+        load: impl Fn(Cursor) -> Result<Option<T>>,
+    ) -> Result<Part<T>> {
+        let rest = &places[self
+            .after
+            .map_or(0, |after| places.partition_point(|at| *at >= after))..];
+        let page = &rest[..self.limit.min(rest.len())];
+        Ok(Part {
+            items: Result::from_iter(page.iter().filter_map(|at| load(*at).transpose()))?,
+            total: places.len() as u64,
+            next: page.last().copied().filter(|_| page.len() < rest.len()),
+        })
+    }
 }

@@ -30,7 +30,7 @@ pub(crate) use self::audience::Audience;
 pub(crate) use self::backing::Backing;
 pub use self::backing::{Handle, Liveness, Stop};
 pub(crate) use self::batch::Tally;
-pub use self::lookup::{Cursor, Filter, Lookup, Page, Scope, StatusFilter};
+pub use self::lookup::{Cursor, Filter, Lookup, Page, Part, Scope, StatusFilter, Window};
 pub(crate) use self::phase::FlatPhase;
 pub use self::phase::{Active, End, LateResult, Phase, WaitingOn};
 pub use self::progress::{Figures, Progress};
@@ -343,7 +343,30 @@ impl Task {
         Some(self.started_at? + Duration::from_millis(self.timeout_ms?.unsigned_abs()))
     }
 
-    pub(crate) fn needs_attention(&self) -> bool {
+    /// What its long texts weigh.
+    pub(crate) fn bytes_of_text(&self) -> usize {
+        let texts = [
+            self.terminal_summary(),
+            self.error(),
+            self.progress_summary.as_ref(),
+            self.log_tail.as_ref(),
+            self.evidence.as_ref(),
+        ];
+        self.task.len()
+            + texts
+                .into_iter()
+                .flatten()
+                .map(|it| it.len())
+                .sum::<usize>()
+    }
+
+    /// Whether it is no work, but something that taskbell has to say for itself.
+    pub fn is_alert(&self) -> bool {
+        self.alert.is_some()
+    }
+
+    /// Whether it failed, timed out, was lost or is blocked. The ledger's `went_wrong` says the same of work.
+    pub fn needs_attention(&self) -> bool {
         self.status().is_failure() || self.is_blocked()
     }
 

@@ -103,6 +103,10 @@ pub(crate) fn at(db: &Db<'_>, place: i64) -> Result<Option<Task>> {
     Ok(db.rows("WHERE seq = ?1", [place])?.pop())
 }
 
+pub(crate) fn place_of(db: &Db<'_>, id: &TaskId) -> Result<Option<i64>> {
+    db.value("SELECT seq FROM task_runs WHERE task_id = ?1", [id])
+}
+
 pub(crate) fn exists(db: &Db<'_>, id: &TaskId) -> Result<bool> {
     db.exists("SELECT 1 FROM task_runs WHERE task_id = ?1", [id])
 }
@@ -331,7 +335,7 @@ const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
 
 /// A page of long texts ends early, so that listing stays small in memory.
-const MAX_PAGE_TEXT: usize = 2 << 20;
+pub(crate) const MAX_PAGE_TEXT: usize = 2 << 20;
 
 /// Enough to list the candidates, and for a scope to find its own among others'.
 const MAX_CANDIDATES: u32 = 100;
@@ -423,12 +427,6 @@ fn of_session(db: &Db<'_>, key: &SessionKey) -> Result<Vec<Task>> {
 }
 
 pub(crate) fn page(db: &Db<'_>, filter: &Filter) -> Result<Page> {
-    page_among(db, filter, None)
-}
-
-/// With `places`, of the tasks there alone, in the order in which they were recorded.
-pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -> Result<Page> {
-    let places = places.map(|places| serde_json::json!(places));
     let parent = filter
         .parent_task_id
         .as_deref()
@@ -496,13 +494,8 @@ pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -
         values.extend([&cursor.created_at as &dyn ToSql, &cursor.seq]);
     }
     let conditions = conditions.join(" AND ");
-    values.extend(places.iter().map(|places| places as &dyn ToSql));
-    let clause = match places {
-        Some(_) => format!(
-            "NOT INDEXED WHERE {conditions} AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC"
-        ),
-        None => format!("INDEXED BY {index} WHERE {conditions} ORDER BY created_at DESC, seq DESC"),
-    };
+    let clause =
+        format!("INDEXED BY {index} WHERE {conditions} ORDER BY created_at DESC, seq DESC");
     let limit = filter.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE);
     let (mut page, mut text, mut last) = (Page::default(), 0, None);
     db.walk(&clause, &values[..], |task: Task, seq| {
@@ -513,19 +506,7 @@ pub(crate) fn page_among(db: &Db<'_>, filter: &Filter, places: Option<&[i64]>) -
             page.next_cursor = last;
             return Ok(false);
         }
-        let optional = [
-            task.terminal_summary(),
-            task.error(),
-            task.progress_summary.as_ref(),
-            task.log_tail.as_ref(),
-            task.evidence.as_ref(),
-        ];
-        text += task.task.len()
-            + optional
-                .into_iter()
-                .flatten()
-                .map(|text| text.len())
-                .sum::<usize>();
+        text += task.bytes_of_text();
         last = Some(Cursor {
             created_at: task.created_at,
             seq,
@@ -614,20 +595,6 @@ pub(crate) fn active(db: &Db<'_>) -> Result<Vec<i64>> {
     )
 }
 
-/// The places of the tasks that were under way at `moment`: of `limit` that still are, and of those in `ended`.
-pub(crate) fn under_way_at(
-    db: &Db<'_>,
-    moment: Timestamp,
-    ended: &[i64],
-    limit: u16,
-) -> Result<Vec<i64>> {
-    let sql = "SELECT seq FROM (SELECT seq FROM task_runs INDEXED BY tasks_by_status
-                   WHERE status IN ('queued', 'running') AND created_at < ?1 LIMIT ?3)
-               UNION ALL SELECT seq FROM task_runs NOT INDEXED
-                   WHERE seq IN (SELECT value FROM json_each(?2)) AND created_at < ?1 AND ended_at >= ?1";
-    db.values(sql, (moment, serde_json::json!(ended), limit))
-}
-
 pub(crate) fn at_places(db: &Db<'_>, places: impl IntoIterator<Item = i64>) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for seq in places {
@@ -637,21 +604,46 @@ pub(crate) fn at_places(db: &Db<'_>, places: impl IntoIterator<Item = i64>) -> R
     Ok(tasks)
 }
 
-/// The oldest `limit` of the undelivered tasks that are `wanted`.
-pub(crate) fn undelivered(
-    db: &Db<'_>,
-    limit: usize,
-    wanted: impl Fn(&Task) -> bool,
-) -> Result<Vec<Task>> {
-    let (clause, mut found) = (
-        "INDEXED BY tasks_troubled WHERE troubled AND NOT at_work AND undelivered ORDER BY created_at",
-        Vec::new(),
-    );
-    db.walk(clause, [], |task, _| {
-        found.extend(Some(task).filter(&wanted));
-        Ok(found.len() < limit)
+/// The places of the undelivered tasks that are `wanted`, newest first.
+pub(crate) fn undelivered(db: &Db<'_>, wanted: impl Fn(&Task) -> bool) -> Result<Vec<Cursor>> {
+    let clause = "INDEXED BY tasks_troubled WHERE troubled AND NOT at_work AND undelivered ORDER BY created_at DESC, seq DESC";
+    let mut found = Vec::new();
+    db.walk(clause, [], |task: Task, seq| {
+        let created_at = task.created_at;
+        found.extend(wanted(&task).then_some(Cursor { created_at, seq }));
+        Ok(true)
     })?;
     Ok(found)
+}
+
+/// What makes one task a repeat of another, as `failures_unseen` has it.
+pub(crate) const NAME: &str = "substr(ifnull(label, task), 1, 200)";
+
+/// Gives `take` the end, the place and the [`NAME`] of each failure since `since` that nobody has in hand and that is
+/// no job's, the latest first. It reads only an index.
+pub(crate) fn unseen_failures(
+    db: &Db<'_>,
+    since: Timestamp,
+    mut take: impl FnMut(Cursor, &str),
+) -> Result<()> {
+    let sql = format!(
+        "SELECT ended_at, seq, {NAME} FROM task_runs INDEXED BY failures_unseen WHERE went_wrong AND seen IS NULL
+         AND NOT dismissed AND (source_id IS NULL OR source_id IS run_id) AND ended_at >= ?1 ORDER BY ended_at DESC, 3 DESC, seq DESC"
+    );
+    let each = db.map(&sql, [since], |row| {
+        // A row that cannot be read is left to the audit.
+        if let (Ok(created_at), Ok(name)) = (row.get(0), row.get_ref(2)?.as_str()) {
+            take(
+                Cursor {
+                    created_at,
+                    seq: row.get(1)?,
+                },
+                name,
+            );
+        }
+        Ok(())
+    });
+    each.map(drop)
 }
 
 pub(crate) fn routed_to(db: &Db<'_>, chat: &Target) -> Result<Vec<Task>> {

@@ -25,9 +25,9 @@ pub(crate) use self::notice::{
 };
 pub use self::notice::{details, log_page, result_page, with_log_button};
 pub use self::output::{log_lines, marked_log};
-pub use self::phrases::{brood, row_text, seen, standing, status_name, usually};
+pub use self::phrases::{brood, gist, row_text, seen, standing, status_name, tone, usually};
 pub(crate) use self::phrases::{
-    facts, gist, headline, icon_of, outcome_line, runtime, time_left, title, tone, why_it_failed,
+    facts, headline, icon_of, outcome_line, runtime, time_left, title, why_it_failed,
 };
 
 /// Every id that we make is this long, and leaves a button's action within its 64 bytes.

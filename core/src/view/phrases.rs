@@ -47,7 +47,8 @@ pub(super) fn tone_of(status: Status) -> Tone {
     }
 }
 
-pub(crate) fn tone(task: &Task) -> Tone {
+/// The colour of its news.
+pub fn tone(task: &Task) -> Tone {
     if let Some(own) = &task.alert {
         alert::alert_tone(own)
     } else if task.waiting_on().is_some() {
@@ -241,7 +242,7 @@ pub fn row_text(task: &Task) -> Option<Text> {
 }
 
 /// The task's gist. Progress stands in for that of a failure, but is never passed off as a result.
-pub(crate) fn gist(task: &Task, style: &Style) -> Option<String> {
+pub fn gist(task: &Task, style: &Style) -> Option<String> {
     if let Some(own) = &task.alert {
         return Some(
             alert::worded_alert(own, task.created_at, style)

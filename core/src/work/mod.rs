@@ -6,8 +6,9 @@ pub(crate) mod changes;
 pub(crate) mod create;
 pub(crate) mod ending;
 mod search;
-mod seen;
+pub(crate) mod seen;
 mod sql;
+mod words;
 
 use std::time::Duration;
 
@@ -29,6 +30,7 @@ pub use self::cancel::FlowCancellation;
 pub(crate) use self::changes::Alarm;
 pub use self::changes::{Change, ChangeKind, Changes, Watch};
 pub(crate) use self::ending::Cancelled;
+pub use self::search::{Class, Found, Search};
 
 service! {
     /// Recording, changing and finding tasks.

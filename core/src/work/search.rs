@@ -1,168 +1,239 @@
-//! Finding tasks by their words, or by when they ran.
+//! Finding tasks by their words, by how they went, and by when they ran.
+//!
+//! An index names a bounded number of candidates, which are then sifted. So no search reads the whole ledger, and one
+//! that had more to look at says so.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::collections::HashSet;
 
-use tokio::time::{Instant, sleep};
+use super::words::Wanted;
+use super::{TaskService, sql};
+use crate::base::{Result, TaskId, Timestamp};
+use crate::db::Db;
+use crate::task::{self, Cursor, RuntimeKind, Status, Task};
 
-use super::changes::Alarm;
-use super::{ChangeKind, TaskService, sql};
-use crate::base::{Result, Timestamp};
-use crate::db::{self, Db};
-use crate::task::{self, Cursor, Filter, Page, Task};
+/// How many candidates are looked at for one page, and how many if each one's words have to be read.
+const EFFORT: u16 = 10_000;
+const EFFORT_WITH_WORDS: u16 = 3000;
+/// The most tasks on a page, however few rows they make.
+const MOST: usize = 1000;
+/// How many of the last tasks to end are looked through for some that differ.
+const ENDINGS: u16 = 300;
 
-/// Changes to a commit. Small enough that a waiting write is not held up for long.
-const CHANGES_AT_ONCE: u16 = 400;
-/// How far the index may fall behind while nobody searches.
-const LAG: Duration = Duration::from_secs(30);
-/// How many tasks that an index names are looked at for one page.
-const EFFORT: u16 = 3000;
+/// Which tasks to find. Each part that is given must hold.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    /// Words that it has, whatever their case, accents and quotes, or the start of its id.
+    pub words: String,
+    /// How it stands.
+    pub class: Option<Class>,
+    /// What kind of work it is.
+    pub runtime: Option<RuntimeKind>,
+    /// The job that it is a run of.
+    pub job: Option<String>,
+    /// Its label, or if it has none its prompt or command line.
+    pub name: Option<String>,
+    /// The task that started it.
+    pub parent: Option<TaskId>,
+    /// It had not ended before this.
+    pub from: Option<Timestamp>,
+    /// It began before this.
+    pub until: Option<Timestamp>,
+    /// The previous page's [`Found::next`].
+    pub after: Option<Cursor>,
+}
 
-impl TaskService<'_> {
-    /// As [`Self::list`], of the tasks that have all these words. Where few of those pass the filter, a page can be
-    /// short or empty, and still not the last.
-    pub async fn search(self, words: &str, mut filter: Filter) -> Result<Page> {
-        while self.index_some().await? {}
-        let (wanted, before) = (
-            Wanted::new(words),
-            filter.cursor.take().map_or(i64::MAX, |at| at.seq),
-        );
-        let found = self.0.store().read(move |db| {
-            let candidates = sql::candidates(db, &wanted, before, EFFORT)?;
-            let places = Vec::from_iter(
+/// Tasks by how they stand. Only [`Self::Alert`] has taskbell's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// What needs attention: it failed, timed out, was lost or is blocked.
+    WentWrong,
+    /// What ended but needs follow-up.
+    Blocked,
+    /// Any other task in this status.
+    Is(Status),
+    /// What taskbell has said for itself, such as that a job is late.
+    Alert,
+}
+
+/// One page of a search.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    /// Newest first. Where few candidates fit there may be none, on a page that is not the last.
+    pub tasks: Vec<Task>,
+    /// How many fit, on this page and after it.
+    pub count: u64,
+    /// Whether that is all of them. If not, it counts those among the candidates that were looked at.
+    pub is_counted: bool,
+    /// Where the next page starts, if there is one.
+    pub next: Option<Cursor>,
+}
+
+impl Search {
+    /// The job whose one row `task` shares with its other runs, if there is one.
+    pub fn row_of<'a>(&self, task: &'a Task) -> Option<&'a str> {
+        let is_alone = task.parent_task_id.is_none()
+            && task.parent_flow_id.is_none()
+            && task.children.is_none();
+        task.job().filter(|_| self.job.is_none() && is_alone)
+    }
+
+    /// Whether an index of times is likely to have far fewer candidates than a common word has.
+    fn is_narrow(&self) -> bool {
+        self.from.or(self.until).is_some() || self.job.is_some() || self.parent.is_some()
+    }
+
+    fn is_for_everything(&self) -> bool {
+        !self.is_narrow() && self.class.is_none() && self.runtime.is_none() && self.name.is_none()
+    }
+}
+
+/// The places of the tasks that fit, among the candidates that were looked at.
+struct Sifted {
+    fitting: Vec<Cursor>,
+    /// The last candidate, if there may be more.
+    stopped_at: Option<Cursor>,
+}
+
+impl Sifted {
+    /// Of `candidates` in order, each with whether it fits, of which there could be up to `effort`.
+    fn of(candidates: Vec<(Cursor, bool)>, effort: u16) -> Self {
+        Self {
+            stopped_at: candidates.get(usize::from(effort) - 1).map(|&(at, _)| at),
+            fitting: Vec::from_iter(
                 candidates
                     .iter()
-                    .filter_map(|&(seq, has_all)| has_all.then_some(seq)),
-            );
-            let mut page = task::sql::page_among(db, &filter, Some(&places))?;
-            let unread = candidates.get(usize::from(EFFORT) - 1);
-            let unread = unread.map(|&(seq, _)| Cursor {
-                created_at: Timestamp::default(),
-                seq,
-            });
-            page.next_cursor = page.next_cursor.or(unread);
-            Ok(page)
-        });
-        found.await
-    }
-
-    /// As [`Self::list`], of the tasks that were under way at `moment`, however long before it they began.
-    pub async fn under_way_at(self, moment: Timestamp, filter: Filter) -> Result<Page> {
-        let found = self.0.store().read(move |db| {
-            let ended = sql::endings(db, EFFORT)?;
-            let places = task::sql::under_way_at(db, moment, &ended, EFFORT)?;
-            task::sql::page_among(db, &filter, Some(&places))
-        });
-        found.await
-    }
-
-    /// The last `limit` tasks to end, the latest first.
-    pub async fn lately_ended(self, limit: u16) -> Result<Vec<Task>> {
-        let ended = move |db: &Db<'_>| task::sql::at_places(db, sql::endings(db, limit)?);
-        let mut tasks = self.0.store().read(ended).await?;
-        // An end may be recorded late, from a receipt.
-        tasks.sort_by_key(|task| Reverse(task.ended_at()));
-        Ok(tasks)
-    }
-
-    /// Keeps the index near enough to the ledger that a search has little to add. Never returns.
-    pub async fn keep_indexing(self) {
-        loop {
-            let (mut alarm, started) = (Alarm::set(self.0, None), Instant::now());
-            // Someone waits for a large cancel, and nobody for this.
-            let indexed = match self.0.store().read(sql::is_cancelling).await {
-                Ok(true) => Ok(false),
-                _ => self.index_some().await,
-            };
-            match indexed {
-                // The ledger is left free most of the time.
-                Ok(true) => sleep(started.elapsed() * 3).await,
-                done => {
-                    drop(
-                        done.inspect_err(|error| {
-                            tracing::error!("cannot index the tasks: {error}")
-                        }),
-                    );
-                    sleep(LAG).await;
-                    alarm.wait(Duration::MAX).await;
-                }
-            }
+                    .filter_map(|&(at, fits)| fits.then_some(at)),
+            ),
         }
     }
 
-    /// Says whether there is more to do.
-    async fn index_some(self) -> Result<bool> {
-        let is_behind = |db: &Db<'_>| Ok(sql::indexed_to(db)? < db::last_change(db)?);
-        Ok(self.0.store().read(is_behind).await? && self.0.store().write(index_batch).await?)
+    /// Takes in those `others` that belong between `after` and where it stopped.
+    fn add(&mut self, others: Vec<Cursor>, after: Option<Cursor>) {
+        let belongs =
+            |at: &Cursor| after.is_none_or(|top| *at < top) && Some(*at) >= self.stopped_at;
+        self.fitting.extend(others.into_iter().filter(belongs));
+        self.fitting.sort_by_key(|at| Reverse(*at));
+        self.fitting.dedup();
     }
 }
 
-fn index_batch(db: &Db<'_>) -> Result<bool> {
-    let rows = sql::changes_after(db, sql::indexed_to(db)?, None, CHANGES_AT_ONCE)?;
-    let worded = rows
-        .iter()
-        .filter(|(_, kind, _)| matches!(kind, ChangeKind::Created | ChangeKind::Ended));
-    let mut words = Vec::new();
-    for place in BTreeSet::from_iter(worded.map(|&(.., place)| place)) {
-        words.extend(
-            task::sql::at_places(db, [place])?
-                .iter()
-                .map(|task| (place, words_of(task))),
-        );
+impl TaskService<'_> {
+    /// One page of the tasks that fit, which makes up to this many `rows`. No task is on two pages.
+    pub async fn search(self, search: Search, rows: usize) -> Result<Found> {
+        let wanted = Wanted::new(&search.words);
+        while wanted.is_some() && self.index_some().await? {}
+        let found = self.0.store().read(move |db| {
+            let sifted = match &wanted {
+                Some(wanted) => by_words(db, &search, wanted)?,
+                None => by_time(db, &search, None)?,
+            };
+            let mut found = first_page(db, &search, &sifted, rows)?;
+            if wanted.is_none() && search.is_for_everything() && search.after.is_none() {
+                (found.count, found.is_counted) = (task::sql::summary(db, None)?.total, true);
+            }
+            Ok(found)
+        });
+        found.await
     }
-    sql::put_words(db, &words)?;
-    let cut_at = rows
-        .get(usize::from(CHANGES_AT_ONCE) - 1)
-        .map(|&(seq, ..)| seq);
-    sql::mark_indexed_to(db, cut_at.map_or_else(|| db::last_change(db), Ok)?)?;
-    Ok(cut_at.is_some())
+
+    /// The last `limit` tasks to end, the latest first. Of those with one title, there is only the last.
+    pub async fn lately_ended(self, limit: usize) -> Result<Vec<Task>> {
+        let ended = self.0.store().read(move |db| {
+            let (mut tasks, mut titles) = (Vec::new(), HashSet::new());
+            for place in sql::endings(db, ENDINGS)? {
+                if tasks.len() < limit {
+                    let ended = task::sql::at_places(db, [place])?.into_iter();
+                    tasks.extend(ended.filter(|task| titles.insert(task.title().to_string())));
+                }
+            }
+            // An end may be recorded late, from a receipt.
+            tasks.sort_by_key(|task| Reverse(task.ended_at()));
+            Ok(tasks)
+        });
+        ended.await
+    }
+
+    /// Those of these tasks that are still in the ledger.
+    pub async fn with_ids(self, ids: Vec<TaskId>) -> Result<Vec<Task>> {
+        let found = self.0.store().read(move |db| {
+            let mut tasks = Vec::new();
+            for id in &ids {
+                tasks.extend(task::sql::get(db, id)?.filter(|task| db.sees(task)));
+            }
+            Ok(tasks)
+        });
+        found.await
+    }
 }
 
-/// How much of each text is searched.
-const REACH: usize = 300;
-
-/// What a task is found by.
-fn words_of(task: &Task) -> String {
-    let names = [&task.source_id, &task.run_id, &task.host].map(Option::as_deref);
-    let outcome = [task.cause(), task.error(), task.terminal_summary()]
-        .map(|text| text.map(|it| it.as_str()));
-    let texts = [task.label.as_deref()]
-        .into_iter()
-        .chain(names)
-        .chain(outcome);
-    let texts = texts.flatten().chain([task.task.as_str()]);
-    Vec::from_iter(texts.map(|text| &text[..text.floor_char_boundary(REACH)]))
-        .join("\n")
-        .to_lowercase()
+/// In the order in which the tasks began.
+fn by_time(db: &Db<'_>, search: &Search, wanted: Option<&Wanted>) -> Result<Sifted> {
+    let effort = wanted.map_or(EFFORT, |_| EFFORT_WITH_WORDS);
+    let mut sifted = Sifted::of(sql::in_order_of_time(db, search, effort)?, effort);
+    if let (Some(from), None) = (search.from, sifted.stopped_at) {
+        let earlier = sql::under_way_at(db, from)?;
+        sifted.add(sql::fitting(db, search, &earlier)?, search.after);
+    }
+    if let Some(wanted) = wanted {
+        let places = Vec::from_iter(sifted.fitting.iter().map(|at| at.seq));
+        let worded = sql::having_words(db, wanted, &places)?;
+        sifted.fitting.retain(|at| worded.contains(&at.seq));
+    }
+    Ok(sifted)
 }
 
-/// Words that must all be there, in any case and as any part of a word.
-pub(crate) struct Wanted(Vec<String>);
-
-impl Wanted {
-    pub fn new(text: &str) -> Self {
-        let text = text[..text.floor_char_boundary(REACH)].to_lowercase();
-        Self(
-            text.split(|c: char| c.is_whitespace() || c.is_control())
-                .map(String::from)
-                .collect(),
-        )
+/// The index of words has tasks in the order in which they were recorded, and its places have no time. A narrow search
+/// goes by time all the same: through that index if it names few tasks, and else through one of times.
+fn by_words(db: &Db<'_>, search: &Search, wanted: &Wanted) -> Result<Sifted> {
+    let named = (wanted.as_id()).map_or(Ok(Vec::new()), |id| sql::with_id_like(db, id))?;
+    let after = search.after.filter(|_| !search.is_narrow());
+    let before = after.map_or(i64::MAX, |at| at.seq);
+    let candidates = sql::candidates(db, wanted, before, EFFORT_WITH_WORDS)?;
+    let stopped_at = candidates.get(usize::from(EFFORT_WITH_WORDS) - 1);
+    if search.is_narrow() && stopped_at.is_some() {
+        let mut sifted = by_time(db, search, Some(wanted))?;
+        sifted.add(sql::fitting(db, search, &named)?, search.after);
+        return Ok(sifted);
     }
-
-    pub fn is_in(&self, words: &str) -> bool {
-        self.0.iter().all(|word| words.contains(word))
+    let mut sifted = Sifted {
+        fitting: Vec::new(),
+        stopped_at: stopped_at.copied().map(Cursor::untimed),
+    };
+    let places = Vec::from_iter(
+        sql::having_words(db, wanted, &candidates)?
+            .into_iter()
+            .chain(named),
+    );
+    let mut fitting = sql::fitting(db, search, &places)?;
+    if !search.is_narrow() {
+        fitting
+            .iter_mut()
+            .for_each(|at| *at = Cursor::untimed(at.seq));
     }
+    sifted.add(fitting, search.after);
+    Ok(sifted)
+}
 
-    /// Every three characters in a row, which is what the index knows.
-    pub fn trigrams(&self) -> BTreeSet<String> {
-        let of_word = |word: &String| {
-            Vec::from_iter(
-                Vec::from_iter(word.chars())
-                    .windows(3)
-                    .map(String::from_iter),
-            )
+fn first_page(db: &Db<'_>, search: &Search, sifted: &Sifted, rows: usize) -> Result<Found> {
+    let mut found = Found {
+        tasks: Vec::new(),
+        count: sifted.fitting.len() as u64,
+        is_counted: sifted.stopped_at.is_none(),
+        next: sifted.stopped_at,
+    };
+    let (mut jobs, mut taken, mut text, mut last) = (HashSet::new(), 0, 0, None);
+    for &place in &sifted.fitting {
+        let Some(task) = task::sql::at_places(db, [place.seq])?.pop() else {
+            continue;
         };
-        self.0.iter().flat_map(of_word).collect()
+        taken += usize::from((search.row_of(&task)).is_none_or(|job| jobs.insert(job.to_owned())));
+        if taken > rows || found.tasks.len() == MOST || text > task::sql::MAX_PAGE_TEXT {
+            found.next = last;
+            break;
+        }
+        (text, last) = (text + task.bytes_of_text(), Some(place));
+        found.tasks.push(task);
     }
+    Ok(found)
 }

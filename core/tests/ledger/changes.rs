@@ -1,8 +1,7 @@
-//! The stream of changes, and the search that follows it.
+//! The stream of changes.
 
 use std::time::Duration;
 
-use taskbell_core::task::Filter;
 use taskbell_core::work::{ChangeKind, Changes, Watch};
 use taskbell_core::*;
 
@@ -136,67 +135,4 @@ async fn the_resident_wakes_a_waiter_long_before_it_would_look_for_itself() {
         (waited, ()) = async { tokio::join!(world.tasks().wait(&id, mins(5)), ending) } => assert_eq!(waited.unwrap().task.status(), Status::Succeeded),
         () = tokio::time::sleep(secs(25)) => panic!("it was left to its own look"),
     }
-}
-
-async fn found(world: &World, words: &str) -> Vec<String> {
-    let page = world
-        .tasks()
-        .search(words, Filter::default())
-        .await
-        .unwrap();
-    page.tasks.iter().map(|task| task.title().into()).collect()
-}
-
-#[tokio::test]
-async fn a_search_finds_parts_of_words_in_any_case_and_forgets_what_is_pruned() {
-    let world = World::new();
-    let backup = world.add(task(RuntimeKind::Cli, "Nightly backup")).await;
-    world
-        .add(task(RuntimeKind::Cli, "Żółw 模型训练 \"v2\" OR *"))
-        .await;
-    assert_eq!(found(&world, "BACK night").await, ["Nightly backup"]);
-    for words in ["żÓŁW", "训练", "\"v2\"", "OR *", "v2\0"] {
-        assert_eq!(found(&world, words).await.len(), 1, "{words}");
-    }
-    assert_none(found(&world, "backups").await);
-
-    world.fail(&backup, "No space left").await;
-    assert_eq!(found(&world, "space").await, ["Nightly backup"]);
-    world.sweep_after(PAST_RETENTION).await;
-    let kept: i64 = world
-        .sql()
-        .query_row(
-            "SELECT count(*) FROM task_words WHERE words LIKE '%space%'",
-            [],
-            |row| row.get(0),
-        )
-        .unwrap();
-    assert_eq!(kept, 0);
-}
-
-#[tokio::test]
-async fn a_search_goes_on_past_matches_that_its_filter_turns_down() {
-    let world = World::new();
-    world
-        .fail(
-            &world.add(task(RuntimeKind::Cli, "build 0")).await,
-            "broken",
-        )
-        .await;
-    let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3500)
-        INSERT INTO task_runs (task_id, runtime, scope_kind, status, delivery_status, notify_policy, created_at, ended_at, task)
-        SELECT 't' || i, 'cli', 'system', 'succeeded', 'not_applicable', 'silent', i, i, 'build ' || i FROM n";
-    world.sql().execute_batch(fill).unwrap();
-    let mut failed = Filter {
-        status: Some("failed".parse().unwrap()),
-        ..Filter::default()
-    };
-    let first = world.tasks().search("build", failed.clone()).await.unwrap();
-    assert_none(first.tasks);
-    failed.cursor = Some(first.next_cursor.unwrap());
-    let second = world.tasks().search("build", failed).await.unwrap();
-    assert_eq!(
-        (only(second.tasks).title(), second.next_cursor),
-        ("build 0".into(), None)
-    );
 }

@@ -7,6 +7,7 @@ use taskbell_core::audit::Code;
 use taskbell_core::job::{JobState, Watcher};
 use taskbell_core::registry::Mode;
 use taskbell_core::schedule::Expectation;
+use taskbell_core::task::Window;
 use taskbell_core::*;
 
 use crate::world::*;
@@ -282,7 +283,14 @@ async fn seen_stops_reminders_and_leaves_the_first_view_until_the_next_trouble()
     let mut world = Watched::new(Some(reminded)).await;
     let registry = world.registry.clone();
     let listed = async || {
-        let attention = registry.health().attention().await.unwrap();
+        let attention = registry
+            .health()
+            .attention(Window {
+                after: None,
+                limit: 20,
+            })
+            .await
+            .unwrap();
         attention.jobs.len() + attention.failures.len()
     };
     let (run, other) = (

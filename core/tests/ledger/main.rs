@@ -32,6 +32,7 @@ mod redaction;
 mod requester;
 mod routing;
 mod schedules;
+mod search;
 mod siblings;
 mod store;
 mod stories;

@@ -8,6 +8,7 @@ use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use secrecy::SecretString;
 use taskbell_commands::ops::Scope;
 use taskbell_core::channel::CommandHandler;
 use taskbell_core::reach::{Token, TokenForm, TokenScope};
@@ -25,6 +26,10 @@ pub struct Context {
     pub commands: Arc<dyn CommandHandler>,
     pub own_token: Secret,
     pub ping_key: Secret,
+    /// The same, for the page to show.
+    pub shown_ping_key: SecretString,
+    /// Where people reach it.
+    pub address: String,
     pub ping_limit: RateLimit,
     pub port: u16,
     pub is_encrypted: bool,

@@ -24,6 +24,7 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{any, get};
 use futures_util::future::{OptionFuture, join};
+use secrecy::SecretString;
 use taskbell_commands::ops::{self, Server};
 use taskbell_core::channel::CommandHandler;
 use tokio::io::AsyncWriteExt;
@@ -51,7 +52,7 @@ pub struct Listener {
     port: u16,
     tls: Option<Arc<Certificate>>,
     token: Secret,
-    ping_key: Secret,
+    ping_key: SecretString,
     url_file: PathBuf,
 }
 
@@ -107,7 +108,7 @@ impl Listener {
             port: bound.port(),
             tls,
             token: Secret::new(token),
-            ping_key: Secret::new(ping_key),
+            ping_key: ping_key.clone(),
             url_file,
         }))
     }
@@ -125,7 +126,9 @@ impl Listener {
             own_token: self.token,
             port: self.port,
             is_encrypted: self.tls.is_some(),
-            ping_key: self.ping_key,
+            ping_key: Secret::new(&self.ping_key),
+            shown_ping_key: self.ping_key,
+            address: app.daemon_address().await.unwrap_or_default(),
             ping_limit: Default::default(),
             shutdown: shutdown.clone(),
         };
@@ -192,6 +195,7 @@ fn router(context: Arc<Context>) -> Router {
             open.route("/ping/{*path}", any(ping::ping))
                 .method_not_allowed_fallback(wrong_method),
         )
+        .layer(axum::middleware::from_fn(page::for_unknown_addresses))
         .with_state(context)
 }
 

@@ -132,8 +132,25 @@ pub struct LogWriter {
     accounted: u64,
 }
 
+/// How much of a task's output there is.
+#[cfg(feature = "http")]
+pub struct Extent {
+    pub bytes: u64,
+    /// Whether its start is gone.
+    pub is_cut: bool,
+}
+
 #[cfg(feature = "http")]
 impl Logs {
+    pub fn extent(&self, task: &TaskId) -> Option<Extent> {
+        let size = |part| Some(self.path(task, part).metadata().ok()?.len());
+        let older = size(OLDER);
+        Some(Extent {
+            bytes: size(CURRENT)? + older.unwrap_or(0),
+            is_cut: older.is_some(),
+        })
+    }
+
     /// Adds `more` to a short log, of which the last `kept` bytes stay. Some senders repeat all that they sent before.
     pub fn extend(self, task: TaskId, more: &[u8], kept: usize) -> io::Result<()> {
         let (mut all, _) = self.read_end(&task, kept as u64).unwrap_or_default();
@@ -144,6 +161,10 @@ impl Logs {
         }
         all.extend_from_slice(more);
         self.remove(std::slice::from_ref(&task));
+        if all.len() >= kept {
+            // An older part, however short, shows that the start is gone.
+            open_private(&self.path(&task, OLDER), File::options().write(true))?;
+        }
         let mut log = LogWriter::new(self, task);
         log.append(&all[all.len().saturating_sub(kept)..])
             .and(log.close())

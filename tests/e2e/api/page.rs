@@ -19,7 +19,7 @@ fn header<'a>(response: &'a Response, name: &str) -> &'a str {
     response.headers()[name].to_str().unwrap()
 }
 
-/// Makes requests with the cookie that `link` gives.
+/// Makes requests with the cookie and the key that `link` gives.
 async fn signed_in(api: &Api, link: &str) -> impl Fn(Method, &str) -> RequestBuilder + use<> {
     let answer = browser().get(link).send().await.unwrap();
     let (cookie, attributes) = header(&answer, "set-cookie").split_once(';').unwrap();
@@ -27,7 +27,8 @@ async fn signed_in(api: &Api, link: &str) -> impl Fn(Method, &str) -> RequestBui
         attributes.contains("HttpOnly; SameSite=Lax"),
         "{attributes}"
     );
-    let (cookie, url) = (cookie.to_owned(), api.url.clone());
+    let root = header(&answer, "location").trim_end_matches('/');
+    let (cookie, url) = (cookie.to_owned(), format!("{}{root}", api.url));
     move |method, path| {
         browser()
             .request(method, format!("{url}{path}"))
@@ -78,12 +79,33 @@ async fn nothing_is_shown_without_the_cookie_which_opens_only_the_page() {
         assert_eq!(status(api.anonymous(Method::GET, path)).await, 401);
     }
     for (path, expected) in [
-        ("/v1/tasks", 401),
+        ("/v1/tasks", 404),
+        ("/act", 405),
+        ("/tasks/private/files/none", 404),
+        ("/job", 400),
+        ("/needs?list=odd", 400),
+        ("/timeline?from=soon", 400),
+        ("/timeline?from=0001-01-01&to=9999-12-01", 200),
         ("/tasks/none", 404),
         ("/timeline?status=odd", 400),
         ("/timeline?span=99999999999d", 200),
     ] {
-        assert_eq!(status(page(Method::GET, path)).await, expected, "{path}");
+        let answer = page(Method::GET, path).send().await.unwrap();
+        assert_eq!(answer.status(), expected, "{path}");
+        assert!(
+            header(&answer, "content-type").starts_with("text/html"),
+            "{path}"
+        );
+    }
+
+    // Neither half of the secret is of use without the other, and the API takes neither.
+    let whole = page(Method::GET, "/").build().unwrap();
+    assert_eq!(status(browser().get(whole.url().clone())).await, 401);
+    for path in ["/", "/v1/tasks", &format!("/b/{}/", "0".repeat(32))] {
+        let with_cookie = api
+            .anonymous(Method::GET, path)
+            .headers(whole.headers().clone());
+        assert_eq!(status(with_cookie).await, 401, "{path}");
     }
 
     let browsers = home.json(&["token", "list"]);
@@ -116,12 +138,13 @@ async fn an_action_is_taken_only_from_the_page_itself() {
     }
     assert_eq!(home.show(&id)["status"], "running");
 
+    let search = page(Method::GET, "/timeline?q=deploy").build().unwrap();
     let own = cancel()
         .header("origin", &api.url)
-        .header("referer", format!("{}/timeline?q=deploy", api.url));
+        .header("referer", search.url().as_str());
     assert_eq!(
         header(&own.send().await.unwrap(), "location"),
-        "/timeline?q=deploy"
+        format!("{}?q=deploy", search.url().path())
     );
     assert_eq!(home.show(&id)["status"], "cancelled");
     assert_eq!(status(cancel().header("origin", &api.url)).await, 409);
@@ -159,6 +182,33 @@ async fn a_log_is_redacted_and_plain_text() {
         );
         let text = answer.text().await.unwrap();
         assert!(text.contains(shown) && !text.contains(&api.token), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_log_says_where_it_was_cut() {
+    let home = Home::new("");
+    let (_daemon, api) = start(&home);
+    for (job, bytes) in [("short", 100), ("long", 100_000), ("huge", 10_500_000)] {
+        let script = format!("head -c {bytes} /dev/zero | tr '\\0' . | fold -w 999");
+        home.ok(&["run", "--job", job, "--", "sh", "-c", &script]);
+    }
+    let reported = api.create(json!({ "sourceId": "reported" })).await;
+    let end = json!({ "status": "failed", "logTail": "a line\n".repeat(2000) });
+    api.post(&format!("{reported}/finish"), end).await.ok();
+    let page = signed_in(&api, &home.ok(&["web"])).await;
+    for (path, has_more, is_cut) in [
+        ("/tasks/short", false, false),
+        ("/tasks/long", true, false),
+        ("/tasks/long/log", false, false),
+        ("/tasks/huge", true, true),
+        ("/tasks/reported", true, true),
+        ("/tasks/reported/log", false, true),
+    ] {
+        let answer = page(Method::GET, path).send().await.unwrap();
+        let text = answer.error_for_status().unwrap().text().await.unwrap();
+        let said = ["its end is shown here", "its start is not kept"].map(|it| text.contains(it));
+        assert_eq!(said, [has_more, is_cut], "{path}");
     }
 }
 
@@ -206,8 +256,8 @@ async fn an_end_that_is_recorded_late_takes_its_place_in_time() {
 async fn failures_that_do_not_fit_are_counted_and_linked_to() {
     let home = Home::new("");
     let (_daemon, api) = start(&home);
-    for _ in 0..7 {
-        let task = api.create(json!({})).await;
+    for nth in 0..7 {
+        let task = api.create(json!({ "task": format!("step {nth}") })).await;
         let end = json!({ "status": "timed_out" });
         api.post(&format!("{task}/finish"), end).await.ok();
     }
@@ -215,7 +265,7 @@ async fn failures_that_do_not_fit_are_counted_and_linked_to() {
     let shown = page(Method::GET, "/").send().await.unwrap();
     let shown = shown.text().await.unwrap();
     assert!(
-        shown.contains("(7) Now") && shown.contains("/timeline?status=timed_out&"),
+        shown.contains("(7) Now") && shown.contains("All 7 failures"),
         "{shown}"
     );
 }

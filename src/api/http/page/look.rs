@@ -1,77 +1,141 @@
 //! The words and figures that the templates put on the page.
 
+use std::borrow::Borrow;
 use std::time::Duration;
 
 use taskbell_core::job::{Job, JobState};
+use taskbell_core::message::Tone;
 use taskbell_core::notice::Notice;
 use taskbell_core::route::Origin;
-use taskbell_core::view::{self, Style, row_text};
-use taskbell_core::{Registry, Task, Timestamp, text};
+use taskbell_core::schedule::Zone;
+use taskbell_core::view::{self, Style};
+use taskbell_core::{Task, Timestamp, text};
 
 const TITLE: usize = 120;
-const GIST: usize = 240;
+/// Room for all of a cause.
+const GIST: usize = 400;
 
-/// How things look at one moment.
-#[derive(Clone, Copy)]
+/// How things look to one browser at one moment.
+#[derive(Clone)]
 pub struct Look {
     pub now: Timestamp,
+    pub zone: Zone,
+    /// What each of its paths starts with.
+    pub root: String,
 }
 
 impl Look {
-    pub fn of(registry: &Registry) -> Self {
-        Self {
-            now: registry.now(),
-        }
+    pub fn style(&self) -> Style {
+        Style::unrestricted(self.now)
     }
 
     /// Like `3m ago`, or `in 2h`.
-    pub fn when(self, at: &Timestamp) -> String {
-        match *at > self.now {
-            true => format!("in {}", roughly(at.since(self.now))),
-            false if self.now.since(*at).as_secs() == 0 => "just now".into(),
-            false => format!("{} ago", roughly(self.now.since(*at))),
+    fn ago(&self, at: &Timestamp) -> String {
+        match (self.now.since(*at), at.since(self.now)) {
+            (past, _) if past.as_secs() > 0 => format!("{} ago", roughly(past)),
+            (_, future) if future.as_secs() > 0 => format!("in {}", roughly(future)),
+            _ => "just now".into(),
+        }
+    }
+
+    /// Like `14:02`, with as much of the date as differs from that of `beside`.
+    fn clock_beside(&self, at: Timestamp, beside: Timestamp) -> String {
+        let shares = |part| self.zone.write(at, part) == self.zone.write(beside, part);
+        let format = match (shares("%F"), shares("%Y")) {
+            (true, _) => "%H:%M",
+            (_, true) => "%a %-d %b %H:%M",
+            _ => "%-d %b %Y %H:%M",
+        };
+        self.zone.write(at, format)
+    }
+
+    /// Like `14:02`, or on another day `Mon 5 Jan 14:02`.
+    pub fn clock(&self, at: &Timestamp) -> String {
+        self.clock_beside(*at, self.now)
+    }
+
+    /// Like `14:02, 3m ago`.
+    pub fn when(&self, at: &Timestamp) -> String {
+        format!("{}, {}", self.clock(at), self.ago(at))
+    }
+
+    /// Like `2026-01-05 14:02:09 CET`.
+    pub fn exactly(&self, at: &Timestamp) -> String {
+        self.zone.write(*at, "%F %T %Z")
+    }
+
+    /// Like `02:10–02:25`, or `since 02:10`.
+    pub fn between(&self, from: Timestamp, to: Option<Timestamp>) -> String {
+        let start = self.clock(&from);
+        match to.map(|to| self.clock_beside(to, from)) {
+            None => format!("since {start}"),
+            Some(end) if start.ends_with(&end) => start,
+            Some(end) => format!("{start}–{end}"),
         }
     }
 
     /// Like `running for 3m · about 5m left · builder`.
-    pub fn facts(self, task: &Task) -> String {
-        let style = Style::unrestricted(self.now);
+    pub fn facts(&self, task: &Task) -> String {
+        joined([
+            task.ended_at().map(|at| self.when(&at)),
+            Some(self.standing(task)),
+        ])
+    }
+
+    /// As [`Self::facts`], with when it began too.
+    pub fn facts_in_time(&self, task: &Task) -> String {
+        joined(
+            [
+                self.between(task.created_at, task.ended_at()),
+                self.standing(task),
+            ]
+            .map(Some),
+        )
+    }
+
+    fn standing(&self, task: &Task) -> String {
+        let style = self.style();
         let standing = match task.waiting_on() {
+            _ if task.is_alert() => "an alert from taskbell".into(),
             Some(_) => format!(
                 "waiting for an answer, started {} ago",
-                text::duration(task.elapsed(self.now))
+                roughly(task.elapsed(self.now))
             ),
             None => style.say(view::standing(task, &style)),
         };
         let typical = task.typical_ms.filter(|_| task.is_active());
         let usually = typical.and_then(|millis| view::usually(millis.unsigned_abs()));
-        let facts = [
+        joined([
             Some(standing),
             task.time_left(self.now)
                 .map(|left| format!("about {} left", roughly(left.max(Duration::from_secs(1)))))
                 .or(usually.map(|usually| style.say(usually))),
-            task.ended_at().map(|at| self.when(&at)),
             view::brood(task).map(|children| style.say(children)),
+            view::seen(task).map(|seen| style.say(seen)),
             task.host.as_deref().map(text::one_line),
-        ];
-        joined(facts)
+        ])
     }
 
-    pub fn job_facts(self, job: &Job) -> String {
+    /// What the chat says of it in a row.
+    pub fn gist(&self, task: &Task) -> Option<String> {
+        view::gist(task, &self.style()).map(|gist| text::excerpt(&gist, GIST))
+    }
+
+    pub fn job_facts(&self, job: &Job) -> String {
+        let failures =
+            (job.failures > 1).then(|| format!("failed {} times in a row", job.failures));
         let state = match (job.state, job.paused_until) {
-            (_, Some(until)) => format!("paused, resumes {}", self.when(&until)),
-            (JobState::Failing, _) if job.failures > 1 => {
-                format!("failed {} times in a row", job.failures)
-            }
-            (state, _) => state.to_string(),
+            (_, Some(until)) => Some(format!("paused, resumes {}", self.ago(&until))),
+            (JobState::Failing, _) if failures.is_some() => None,
+            (state, _) => Some(state.to_string()),
         };
         joined([
-            Some(state),
+            state,
+            failures,
+            job.is_seen.then(|| "seen".into()),
             job.flapping.then(|| "flapping".into()),
             job.next_due.map(|due| format!("due {}", self.when(&due))),
-            job.last_run
-                .as_ref()
-                .map(|run| format!("last run {}", self.when(&run.started_at))),
+            (job.last_run.as_ref()).map(|run| format!("last run {}", self.ago(&run.started_at))),
             job.typical_ms
                 .map(|usual| format!("usually {}", length(&usual))),
         ])
@@ -86,16 +150,35 @@ fn roughly(time: Duration) -> String {
     })
 }
 
-fn joined(facts: impl IntoIterator<Item = Option<String>>) -> String {
+pub fn joined(facts: impl IntoIterator<Item = Option<String>>) -> String {
     Vec::from_iter(facts.into_iter().flatten()).join(" · ")
 }
 
 /// The class of its mark.
 pub fn state(task: &Task) -> &'static str {
-    match task.waiting_on() {
-        Some(_) => "asking",
-        None => view::status_name(task),
+    match view::tone(task) {
+        Tone::Attention if task.is_alert() => "late",
+        Tone::Attention => "asking",
+        _ => view::status_name(task),
     }
+}
+
+/// Like `12,000`.
+pub fn number(count: impl Borrow<u64>) -> String {
+    match *count.borrow() {
+        count @ ..1000 => count.to_string(),
+        count => format!("{},{:03}", number(count / 1000), count % 1000),
+    }
+}
+
+/// Like `1 task`, or `2 tasks`.
+pub fn counted(count: impl Borrow<u64>, noun: &str) -> String {
+    let count = *count.borrow();
+    format!(
+        "{} {noun}{}",
+        number(count),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 pub fn spaced(name: &str) -> String {
@@ -108,10 +191,6 @@ pub fn length(millis: &u64) -> String {
 
 pub fn title(task: &Task) -> String {
     text::excerpt(&task.title(), TITLE)
-}
-
-pub fn gist(task: &Task) -> Option<String> {
-    row_text(task).map(|gist| text::excerpt(&gist, GIST))
 }
 
 pub fn percent_done(task: &Task) -> Option<u8> {

@@ -1,60 +1,82 @@
-//! The page: its routes, and how a view, or the reason why there is none, becomes a response.
+//! The page: its routes, and how a view becomes a response.
 
 mod actions;
+mod errors;
+mod jobs;
 mod look;
+mod now;
 mod session;
+mod span;
+mod task;
 mod timeline;
-mod views;
 
 use std::sync::Arc;
 
 use askama::Template;
 use axum::Router;
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::http::{HeaderValue, header};
+use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 
 use super::access::Context;
 use super::streams;
-use crate::runtime::wire::Problem;
+use crate::runtime::wire::{Code, Problem};
+
+pub use self::errors::for_unknown_addresses;
 
 /// Nothing runs or loads but the files below, so text that slipped through escaping could do nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+/// Each file's name, media type and text.
+const ASSETS: [(&str, &str, &str); 4] = [
+    (
+        "page.css",
+        "text/css; charset=utf-8",
+        include_str!("assets/page.css"),
+    ),
+    ("page.js", SCRIPT, include_str!("assets/page.js")),
+    ("door.js", SCRIPT, include_str!("assets/door.js")),
+    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+];
+
 pub fn router(context: &Arc<Context>) -> Router<Arc<Context>> {
-    let asset = |media_type, text: &'static str| {
-        get(async move || ([(header::CONTENT_TYPE, media_type)], text))
+    let wrong_method = async || {
+        Problem::new(
+            Code::WrongMethod,
+            "that address cannot be opened in this way",
+        )
     };
-    Router::new()
-        .route("/", get(views::overview))
-        .route("/timeline", get(timeline::show))
-        .route("/tasks/{lookup}", get(views::task))
-        .route("/tasks/{lookup}/log", get(views::log))
-        .route("/tasks/{lookup}/files/{name}", get(streams::get_file))
-        .route("/jobs", get(views::jobs))
-        .route("/job", get(views::job))
-        .route("/live", get(streams::follow))
-        .route("/act", post(actions::act))
-        .route("/sign-out", post(session::sign_out))
+    let mut router = Router::new();
+    for (path, view) in [
+        ("/", get(now::overview)),
+        ("/needs", get(now::list)),
+        ("/timeline", get(timeline::show)),
+        ("/tasks/{lookup}", get(task::show)),
+        ("/tasks/{lookup}/log", get(task::log)),
+        ("/tasks/{lookup}/files/{name}", get(task::file)),
+        ("/jobs", get(jobs::list)),
+        ("/job", get(jobs::show)),
+        ("/live", get(streams::follow)),
+        ("/act", post(actions::act)),
+        ("/sign-out", post(session::sign_out)),
+    ] {
+        // Without a browser's key, an address leads to the door, whose script knows the key.
+        let with_key = format!("{}/{{key}}{path}", session::BROWSERS);
+        router = router.route(path, view.clone()).route(&with_key, view);
+    }
+    router = router
         .route_layer(from_fn_with_state(Arc::clone(context), session::require))
-        .route("/sign-in", get(session::sign_in).head(async || ()))
-        .route(
-            "/assets/page.css",
-            asset("text/css; charset=utf-8", include_str!("assets/page.css")),
-        )
-        .route(
-            "/assets/page.js",
-            asset(
-                "text/javascript; charset=utf-8",
-                include_str!("assets/page.js"),
-            ),
-        )
-        .route(
-            "/assets/icon.svg",
-            asset("image/svg+xml", include_str!("assets/icon.svg")),
-        )
+        .route("/sign-in", get(session::sign_in).head(async || ()));
+    for (name, media_type, text) in ASSETS {
+        let file = get(async move || ([(header::CONTENT_TYPE, media_type)], text));
+        router = router.route(&format!("/assets/{name}"), file);
+    }
+    router
+        .method_not_allowed_fallback(wrong_method)
+        .route_layer(from_fn(errors::as_pages))
         .route_layer(map_response(guarded))
 }
 
@@ -73,49 +95,9 @@ async fn guarded(mut response: Response) -> Response {
     response
 }
 
-type Shown = Result<Response, ErrorPage>;
+/// A problem becomes a page on its way out.
+type Shown = Result<Response, Problem>;
 
 fn shown(view: &impl Template) -> Shown {
     Ok(Html(view.render().map_err(anyhow::Error::from)?).into_response())
-}
-
-/// A page that says one thing.
-#[derive(Template)]
-#[template(path = "notice.html")]
-pub struct ErrorPage {
-    status: StatusCode,
-    heading: &'static str,
-    text: String,
-}
-
-impl ErrorPage {
-    pub fn signed_out(heading: &'static str) -> Self {
-        Self {
-            status: StatusCode::UNAUTHORIZED,
-            heading,
-            text: String::new(),
-        }
-    }
-}
-
-impl<E: Into<Problem>> From<E> for ErrorPage {
-    fn from(error: E) -> Self {
-        let Problem { code, detail, .. } = error.into();
-        let heading = if code.status() == StatusCode::NOT_FOUND {
-            "Not found"
-        } else {
-            "That did not work"
-        };
-        Self {
-            status: code.status(),
-            heading,
-            text: detail,
-        }
-    }
-}
-
-impl IntoResponse for ErrorPage {
-    fn into_response(self) -> Response {
-        (self.status, Html(self.render().unwrap_or_default())).into_response()
-    }
 }

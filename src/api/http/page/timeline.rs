@@ -1,27 +1,25 @@
 //! Tasks along a time axis, in their trees and flows. The search and the filters are the URL's query.
 
-use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
 
 use askama::Template;
+use axum::Extension;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
-use taskbell_commands::Ledger;
-use taskbell_commands::terminal::{add_ancestors, branches};
-use taskbell_core::base::parse_duration;
+use taskbell_commands::terminal::branches;
 use taskbell_core::flow::{Flow, SyncMode};
-use taskbell_core::task::{Filter, Page, StatusFilter};
-use taskbell_core::{Error, FlowId, Registry, Result, RuntimeKind, Status, Task, Timestamp, text};
+use taskbell_core::work::{Class, Found, Search};
+use taskbell_core::{FlowId, Registry, Result, RuntimeKind, Status, Task, text, view};
 
 use super::look::{self, Look};
+use super::span::{Axis, Span};
 use super::{Shown, shown};
 use crate::api::http::access::Caller;
 use crate::api::http::extract::Query;
 
 const ROWS: usize = 100;
-/// Fewer characters are likelier a word than the start of an id.
-const SHORTEST_ID: usize = 4;
-const SPANS: [(&str, &str); 5] = [
-    ("", "Any time"),
+const SPANS: [(&str, &str); 4] = [
     ("1h", "Last hour"),
     ("6h", "Last 6 hours"),
     ("24h", "Last 24 hours"),
@@ -29,20 +27,82 @@ const SPANS: [(&str, &str); 5] = [
 ];
 /// The style sheet has a class for each level up to this.
 const DEEPEST: usize = 5;
-/// In percent, so that the shortest task still shows.
-const THINNEST: f64 = 0.8;
+/// So many runs of a job on one page are one row.
+const REPEATS: usize = 3;
 
 /// A form sends every field, so an empty one is none.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Choice {
     q: String,
     status: String,
     runtime: String,
     span: String,
+    from: String,
+    to: String,
+    /// That of `from` and `to`, so that an address means the same to every reader.
+    zone: String,
     job: String,
+    name: String,
     parent: String,
     cursor: String,
+    /// How many tasks were on the pages before.
+    passed: Option<u32>,
+}
+
+fn given(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn class(status: &str) -> Result<Class> {
+    Ok(match status {
+        "failed" => Class::WentWrong,
+        "blocked" => Class::Blocked,
+        "alert" => Class::Alert,
+        status => Class::Is(status.parse()?),
+    })
+}
+
+impl Choice {
+    fn search(&self, span: &Span) -> Result<Search> {
+        Ok(Search {
+            words: self.q.clone(),
+            class: given(&self.status).map(class).transpose()?,
+            runtime: given(&self.runtime).map(str::parse).transpose()?,
+            job: given(&self.job).map(String::from),
+            name: given(&self.name).map(String::from),
+            parent: given(&self.parent).map(str::parse).transpose()?,
+            from: span.start(),
+            until: span.to.time,
+            after: given(&self.cursor).map(str::parse).transpose()?,
+        })
+    }
+
+    fn first_page(&self) -> Self {
+        Self {
+            cursor: String::new(),
+            passed: None,
+            ..self.clone()
+        }
+    }
+
+    fn query(&self) -> String {
+        let all = serde_urlencoded::to_string(self).unwrap_or_default();
+        Vec::from_iter(all.split('&').filter(|pair| !pair.ends_with('='))).join("&")
+    }
+
+    fn query_for_runs_of(&self, job: &str) -> String {
+        let job = job.into();
+        Self {
+            job,
+            ..self.first_page()
+        }
+        .query()
+    }
+
+    fn has_its_own_span(&self) -> bool {
+        !self.span.is_empty() && SPANS.iter().all(|(span, _)| *span != self.span)
+    }
 }
 
 #[derive(Template)]
@@ -50,11 +110,17 @@ pub struct Choice {
 struct View {
     at: Look,
     choice: Choice,
-    /// A managed flow's tasks are together, and any other tree is by itself.
-    groups: Vec<(Option<Flow>, Vec<Row>)>,
-    start: Timestamp,
-    end: Timestamp,
-    older: Option<String>,
+    span: Span,
+    axis: Axis,
+    found: Found,
+    groups: Vec<Group>,
+}
+
+/// A managed flow's tasks, the runs of a job that are one row, or any other tree.
+struct Group {
+    flow: Option<Flow>,
+    job: Option<String>,
+    rows: Vec<Row>,
 }
 
 struct Row {
@@ -62,136 +128,84 @@ struct Row {
     depth: usize,
 }
 
-impl Choice {
-    fn filter(&self) -> Result<Filter> {
-        let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-        Ok(Filter {
-            status: given(&self.status).map(|it| it.parse()).transpose()?,
-            runtime: given(&self.runtime).map(|it| it.parse()).transpose()?,
-            cursor: given(&self.cursor).map(|it| it.parse()).transpose()?,
-            job: given(&self.job),
-            parent_task_id: given(&self.parent),
-            limit: Some(ROWS),
-            ..Filter::default()
-        })
+pub async fn show(
+    caller: Caller,
+    Extension(at): Extension<Look>,
+    Query(mut choice): Query<Choice>,
+) -> Shown {
+    let zone = given(&choice.zone).map_or_else(|| Ok(at.zone.clone()), str::parse)?;
+    let span = Span::read(&choice.span, [&choice.from, &choice.to], &zone, at.now);
+    if span.last.time.is_none() && span.last.fault.is_none() {
+        choice.span.clear();
     }
-
-    fn span(&self) -> Result<Duration> {
-        match self.span.as_str() {
-            "" => Ok(Duration::MAX),
-            span => parse_duration(span)
-                .map_err(|why| Error::invalid(format!("span takes a time like 6h, but {why}"))),
-        }
-    }
-
-    fn has_its_own_span(&self) -> bool {
-        SPANS.iter().all(|(span, _)| *span != self.span)
-    }
-
-    fn is_everything(&self) -> bool {
-        *self
-            == Self {
-                span: self.span.clone(),
-                cursor: self.cursor.clone(),
-                ..Self::default()
-            }
-    }
-
-    async fn find(&self, registry: &Registry) -> Result<Page> {
-        let (tasks, words, mut filter) = (registry.tasks(), self.q.trim(), self.filter()?);
-        let mut page = if words.is_empty() {
-            tasks.list(filter.clone()).await?
-        } else {
-            tasks.search(words, filter.clone()).await?
-        };
-        let since = registry.now() - self.span()?;
-        // Pages go by when tasks began, so the last one adds those that began earlier and ran on.
-        let is_past_the_span = page
-            .tasks
-            .last()
-            .is_some_and(|task| task.created_at < since);
-        if words.is_empty() && page.next_cursor.take_if(|_| is_past_the_span).is_some() {
-            page.tasks
-                .extend(tasks.under_way_at(since, filter.clone()).await?.tasks);
-        }
-        if self.cursor.is_empty() && self.is_everything() {
-            filter.status = Some(StatusFilter::Is(Status::Running));
-            page.tasks.extend(tasks.list(filter).await?.tasks);
-        } else if self.cursor.is_empty() && words.len() >= SHORTEST_ID {
-            let id = words.to_ascii_lowercase();
-            let named = tasks.get(id.as_str()).await.map(|detail| detail.task).ok();
-            page.tasks
-                .extend(named.filter(|task| task.task_id.as_str().starts_with(&id)));
-        }
-        let mut seen = HashSet::new();
-        page.tasks.retain(|task| seen.insert(task.task_id.clone()));
-        page.tasks
-            .retain(|task| task.ended_at().is_none_or(|at| at >= since));
-        Ok(page)
-    }
-}
-
-pub async fn show(caller: Caller, Query(choice): Query<Choice>) -> Shown {
-    let (registry, at) = (&caller.registry, Look::of(&caller.registry));
-    let Page {
-        mut tasks,
-        next_cursor,
-        ..
-    } = choice.find(registry).await?;
-    // The axis fits what was found, and not an ancestor that began long before.
-    let start = tasks
-        .iter()
-        .map(|task| task.created_at)
-        .min()
-        .unwrap_or(at.now)
-        .max(at.now - choice.span()?);
-    let end = tasks
-        .iter()
-        .map(|task| task.ended_at().unwrap_or(at.now))
-        .max()
-        .unwrap_or(at.now);
-    if choice.is_everything() {
-        add_ancestors(&Ledger::Local(registry.clone()), &mut tasks).await?;
-    }
-    let older = next_cursor.and_then(|cursor| {
-        serde_urlencoded::to_string(Choice {
-            cursor: cursor.to_string(),
-            ..choice.clone()
-        })
-        .ok()
-    });
-    shown(&View {
+    let search = choice.search(&span)?;
+    let (status, found) = match span.is_sound() {
+        true => (
+            StatusCode::OK,
+            caller.registry.tasks().search(search.clone(), ROWS).await?,
+        ),
+        false => (StatusCode::BAD_REQUEST, Found::default()),
+    };
+    let view = View {
+        groups: grouped(&caller.registry, &search, &found.tasks).await,
+        axis: axis(&span, &search, &found, &at),
         at,
         choice,
-        groups: grouped(registry, &tasks).await,
-        start: start.min(end - Duration::from_secs(4)),
-        end,
-        older,
-    })
+        span,
+        found,
+    };
+    Ok((status, shown(&view)?).into_response())
 }
 
-async fn grouped(registry: &Registry, tasks: &[Task]) -> Vec<(Option<Flow>, Vec<Row>)> {
-    let (mut groups, mut of_flow, mut current) = (Vec::new(), HashMap::<&FlowId, usize>::new(), 0);
+/// It has the ends that the reader gave where this page reaches them, and otherwise fits what was found.
+fn axis(span: &Span, search: &Search, found: &Found, at: &Look) -> Axis {
+    let first = found.tasks.iter().map(|task| task.created_at).min();
+    let start = span.from.time.filter(|_| found.next.is_none());
+    let last = (found
+        .tasks
+        .iter()
+        .map(|task| task.ended_at().unwrap_or(at.now)))
+    .max();
+    let end = span
+        .to
+        .time
+        .filter(|to| search.after.is_none() || Some(*to) < last);
+    Axis::new(
+        start.or(first.max(span.start())).unwrap_or(at.now),
+        end.map(|end| end.min(at.now)).or(last).unwrap_or(at.now),
+    )
+}
+
+async fn grouped(registry: &Registry, search: &Search, tasks: &[Task]) -> Vec<Group> {
+    let mut runs = HashMap::<&str, usize>::new();
+    for job in tasks.iter().filter_map(|task| search.row_of(task)) {
+        *runs.entry(job).or_default() += 1;
+    }
+    let (mut groups, mut current) = (Vec::<Group>::new(), 0);
+    let mut shared = HashMap::<(Option<&FlowId>, Option<&str>), usize>::new();
     for (branch, task) in branches(tasks) {
         if branch.is_empty() {
-            let id = task.parent_flow_id.as_ref();
-            current = id.map_or(groups.len(), |id| {
-                *of_flow.entry(id).or_insert(groups.len())
-            });
+            let job = search.row_of(task).filter(|job| runs[job] >= REPEATS);
+            let flow = task.parent_flow_id.as_ref();
+            current = match (flow, job) {
+                (None, None) => groups.len(),
+                key => *shared.entry(key).or_insert(groups.len()),
+            };
             if current == groups.len() {
-                let flow = match id {
+                let flow = match flow {
                     Some(id) => registry.task_flows().record(id).await.ok(),
                     None => None,
                 };
-                groups.push((
-                    flow.filter(|flow| flow.sync_mode == SyncMode::Managed),
-                    Vec::new(),
-                ));
+                groups.push(Group {
+                    flow: flow.filter(|flow| flow.sync_mode == SyncMode::Managed),
+                    job: job.map(String::from),
+                    rows: Vec::new(),
+                });
             }
         }
-        let (flow, rows) = &mut groups[current];
-        let depth = branch.chars().count() / 2 + usize::from(flow.is_some());
-        rows.push(Row {
+        let group = &mut groups[current];
+        let depth = branch.chars().count() / 2 + usize::from(group.flow.is_some());
+        group.rows.push(Row {
             task: task.clone(),
             depth: depth.min(DEEPEST),
         });
@@ -199,28 +213,73 @@ async fn grouped(registry: &Registry, tasks: &[Task]) -> Vec<(Option<Flow>, Vec<
     groups
 }
 
-impl View {
-    /// Where a bar begins, and how wide it is, in percent.
-    fn bar(&self, from: &Timestamp, to: &Option<Timestamp>) -> (f64, f64) {
-        let place = |at: Timestamp| {
-            (at.since(self.start)
-                .div_duration_f64(self.end.since(self.start))
-                * 100.0)
-                .min(100.0)
-        };
-        let left = place(*from).min(100.0 - THINNEST);
-        (
-            left,
-            (place(to.unwrap_or(self.at.now)) - left).max(THINNEST),
-        )
+/// As the runs of a job, newest first.
+impl Group {
+    /// The run that speaks for them all: the last that went wrong, or else the last.
+    fn telling(&self) -> &Task {
+        let mut runs = self.rows.iter().map(|row| &row.task);
+        runs.find(|run| run.needs_attention())
+            .unwrap_or(&self.rows[0].task)
     }
 
-    fn ticks(&self) -> [String; 3] {
-        [
-            self.start,
-            self.start + self.end.since(self.start) / 2,
-            self.end,
-        ]
-        .map(|tick| self.at.when(&tick))
+    /// Those that went wrong come last, so that no other bar covers them.
+    fn bars(&self) -> Vec<&Task> {
+        let mut runs = Vec::from_iter(self.rows.iter().map(|row| &row.task));
+        runs.sort_by_key(|run| run.needs_attention());
+        runs
+    }
+
+    /// Like `02:00–03:59 · 120 runs · 3 failed · 117 succeeded`.
+    fn facts(&self, at: &Look) -> String {
+        let mut counts = BTreeMap::<_, u64>::new();
+        for row in &self.rows {
+            *counts.entry(view::status_name(&row.task)).or_default() += 1;
+        }
+        let first = self.rows.iter().map(|row| row.task.created_at).min();
+        let all = [
+            first.map(|first| at.between(first, self.rows[0].task.ended_at())),
+            Some(look::counted(self.rows.len() as u64, "run")),
+        ];
+        let each = counts
+            .iter()
+            .map(|(status, count)| Some(format!("{count} {}", look::spaced(status))));
+        look::joined(all.into_iter().chain(each))
+    }
+}
+
+impl View {
+    fn passed(&self) -> u64 {
+        self.choice.passed.map_or(0, u64::from)
+    }
+
+    fn reached(&self) -> u64 {
+        self.passed() + self.found.tasks.len() as u64
+    }
+
+    /// Like `101–130 of 130 tasks`.
+    fn count(&self) -> String {
+        let all = look::counted(self.passed() + self.found.count, "task");
+        let all = if self.found.is_counted {
+            all
+        } else {
+            format!("at least {all}")
+        };
+        match self.found.next.is_none() && self.passed() == 0 {
+            true => all,
+            false => format!(
+                "{}–{} of {all}",
+                look::number(self.passed() + 1),
+                look::number(self.reached())
+            ),
+        }
+    }
+
+    fn older(&self) -> Option<String> {
+        let next = Choice {
+            cursor: self.found.next?.to_string(),
+            passed: self.reached().try_into().ok(),
+            ..self.choice.clone()
+        };
+        Some(next.query())
     }
 }

@@ -14,6 +14,9 @@ const BUTTON = "main form[method=post] button";
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const offline = /** @type {HTMLElement} */ (document.querySelector("#offline"));
 const said = /** @type {HTMLElement} */ (document.querySelector("#said"));
+/** What this browser's paths start with. It is half of its secret, and the cookie is the other. */
+const root = main.dataset.root ?? "";
+const path = location.pathname.slice(root.length) + location.search;
 
 /** @type {EventSource | undefined} */
 let stream;
@@ -139,7 +142,7 @@ function show(fresh) {
 /** @returns {Promise<Document | undefined>} Nothing if the daemon does not answer. */
 async function fetchPage() {
   try {
-    const answer = await fetch(location.href, { signal: AbortSignal.timeout(10_000) });
+    const answer = await fetch(root + path, { signal: AbortSignal.timeout(10_000) });
     // Signed out, or the task has been pruned: the server's own page says so.
     if (answer.status === 401 || answer.status === 404) location.reload();
     return new DOMParser().parseFromString(await answer.text(), "text/html");
@@ -168,7 +171,7 @@ function listen() {
   if (document.hidden) {
     stream?.close();
   } else if (!stream || stream.readyState === EventSource.CLOSED) {
-    stream = new EventSource("/live");
+    stream = new EventSource(`${root}/live`);
     for (const event of ["open", "message", "error"]) stream.addEventListener(event, refreshSoon);
   }
 }
@@ -254,7 +257,44 @@ main.addEventListener("submit", async (event) => {
   refreshSoon();
 });
 
+// Of the two ways to give a span of time, the one that was touched last counts.
+main.addEventListener("input", ({ target }) => {
+  if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement) || !target.closest(".span")) return;
+  for (const name of target.name === "span" ? ["from", "to"] : ["span"]) {
+    /** @type {HTMLInputElement} */ (target.form?.elements.namedItem(name)).value = "";
+  }
+});
+
+/** Takes the key out of the address, so that one can bookmark it or pass it on. The door's script puts it back. */
+function hideKey() {
+  try {
+    localStorage.setItem("root", root);
+    history.replaceState(null, "", path + location.hash);
+  } catch {
+    // With nowhere to keep it, it stays.
+  }
+}
+
+/** Before a link or a form leads away, so that Back returns to the same place without a detour. @param {Event} event */
+function showKey(event) {
+  const leaving = event.type === "click" ? "a:not([href^='#'])" : "form[role=search]";
+  if (event.target instanceof Element && event.target.closest(leaving)) {
+    history.replaceState(null, "", root + path);
+    setTimeout(hideKey, 2000);
+  }
+}
+
+for (const event of ["click", "submit"]) document.addEventListener(event, showKey);
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  for (const form of document.forms) form.reset();
+  hideKey();
+});
 document.addEventListener("visibilitychange", refreshSoon);
+
+hideKey();
+// biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store is missing over plain HTTP.
+document.cookie = `taskbell-zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/b; max-age=2592000; samesite=lax`;
 
 // The second tap on a link arrives on the page that it led to.
 guardWhatMoved(new Map());

@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use taskbell_core::base::{Clock, SystemClock};
+use taskbell_core::schedule::Zone;
 
 use crate::samples::Samples;
 use crate::support::{Api, Home};
@@ -30,10 +32,12 @@ pub async fn measure() {
         .split(';')
         .next()
         .unwrap();
+    let root = signed_in.headers()["location"].to_str().unwrap();
+    let root = root.trim_end_matches('/');
     let time = async |path: &str, shown: &str| {
         let started = Instant::now();
         let answer = browser
-            .get(format!("{}{path}", api.url))
+            .get(format!("{}{root}{path}", api.url))
             .header("cookie", cookie)
             .send()
             .await
@@ -46,9 +50,19 @@ pub async fn measure() {
         time("/timeline?q=build", "Build 1000000").await
     );
 
+    // Two hours, three days ago. They hold some 16,000 tasks, and 600,000 are newer.
+    let utc: Zone = "UTC".parse().unwrap();
+    let ago = |hours| utc.write(SystemClock.now() - Duration::from_hours(hours), "%FT%RZ");
+    let span = format!("/timeline?from={}&to={}", ago(74), ago(72));
     for (path, shown) in [
         ("/", "Build 1000000"),
+        ("/needs?list=failures", "Build 999990"),
         ("/timeline?span=1s", "Timeline"),
+        ("/timeline?span=1h", "Build 999990"),
+        (&span, "Older tasks"),
+        (&format!("{span}&status=failed"), "Older tasks"),
+        (&format!("{span}&q=build"), "Older tasks"),
+        ("/timeline?status=failed", "Build 999990"),
         ("/timeline", "Build 999990"),
         ("/timeline?q=build", "Build 999990"),
         ("/timeline?q=build+123456", "Build 123456"),

@@ -229,7 +229,7 @@ impl Token {
     ) -> Result<()> {
         let is_for_one_task = matches!(
             key.as_str().split(':').nth(2),
-            Some("acp" | "subagent" | "cron")
+            Some("acp" | "subagent" | "cron" | "shell")
         );
         match self.is_of_its_agent(key, settings) || is_for_one_task && !is_anothers {
             true => Ok(()),

@@ -28,6 +28,7 @@ pub(super) fn serve(server: &mut impl super::Server) {
     server.serve::<CancelTask>();
     server.serve::<AckTask>();
     server.serve::<SetPolicy>();
+    server.serve::<AnnounceTask>();
 }
 
 pub struct CreateTask;
@@ -438,4 +439,25 @@ impl Operation for SetPolicy {
 #[serde(deny_unknown_fields)]
 pub struct PolicyChange {
     pub policy: NotifyPolicy,
+}
+
+pub struct AnnounceTask;
+
+impl Operation for AnnounceTask {
+    const SPEC: Spec = Spec {
+        name: "announce_task",
+        about: "Announce a task that has ended in silence\n\n\
+            Any other task is left as it is.",
+        route: (Post, "/v1/tasks/{lookup}/announce"),
+        scopes: Scope::WORKING,
+        answers: &[(200, "The task")],
+    };
+    const IS_REPEATABLE: bool = true;
+    type Path = String;
+    type Input = ();
+    type Answer = Task;
+
+    async fn run(registry: &Registry, task: String, (): ()) -> Result<Task> {
+        registry.tasks().announce(task.as_str()).await
+    }
 }

@@ -42,6 +42,11 @@ impl Timestamp {
             .replace("+00:00", "")
     }
 
+    /// Like `2026-12-25T18:16:00.000Z`.
+    pub fn iso_8601(self) -> String {
+        self.written("%Y-%m-%dT%H:%M:%S%.3fZ", TimeZone::UTC)
+    }
+
     pub(crate) fn written(self, format: &str, zone: TimeZone) -> String {
         match jiff::Timestamp::from_millisecond(self.0) {
             Ok(moment) => moment.to_zoned_datetime(zone).strftime(format).to_string(),

@@ -3,6 +3,7 @@
 pub(crate) mod siblings;
 pub(crate) mod sql;
 mod waker;
+pub(crate) mod wakes;
 
 use std::time::Duration;
 
@@ -88,6 +89,26 @@ pub(crate) struct StoredEvent {
     pub answer: Option<String>,
 }
 
+impl StoredEvent {
+    fn new(about: &Notice, kind: EventKind, session: &SessionKey, text: String) -> Self {
+        Self {
+            event_id: EventId::random(),
+            task_id: about.task_id.clone(),
+            delivery_id: about.id,
+            kind,
+            agent_id: session.agent(),
+            session_key: session.clone(),
+            hidden_until: Timestamp::default(),
+            wake_at: Timestamp::default(),
+            acknowledged_at: None,
+            text,
+            sibling_key: None,
+            remaining: None,
+            answer: None,
+        }
+    }
+}
+
 /// Wakes an agent with an event. A session has one wake at a time. A wake that fails, or outlasts `handoff_deadline`, comes again at the next heartbeat.
 #[async_trait]
 pub trait InboxHandler: Send + Sync {
@@ -123,6 +144,8 @@ pub enum Answer {
     Silence,
     /// The agent has the event, and will acknowledge it itself.
     Later,
+    /// The session is gone, for this reason. A task's own wake is then held, and any other event comes again.
+    Gone(String),
 }
 
 /// Tells the task's owner, if it has one, about `delivery`.
@@ -147,27 +170,9 @@ pub(crate) fn add_event(
         _ if task.restored => format!("{notice}\n{}", phrase!("notice-restored")),
         _ => notice,
     };
-    sql::insert(
-        db,
-        &StoredEvent {
-            event_id: EventId::random(),
-            task_id: task.task_id.clone(),
-            delivery_id: delivery.id,
-            kind,
-            agent_id: owner.agent(),
-            session_key: owner.clone(),
-            hidden_until: Timestamp::default(),
-            wake_at: Timestamp::default(),
-            acknowledged_at: None,
-            text,
-            sibling_key: task
-                .sibling_key
-                .clone()
-                .filter(|_| kind == EventKind::Result),
-            remaining: None,
-            answer: None,
-        },
-    )
+    let mut event = StoredEvent::new(delivery, kind, owner, text);
+    event.sibling_key = (task.sibling_key.clone()).filter(|_| kind == EventKind::Result);
+    sql::insert(db, &event)
 }
 
 /// Tells the owner once for each task: an agent that answers this news in the same dead chat must not start a loop.
@@ -276,9 +281,10 @@ fn acknowledge(db: &Db<'_>, ids: &[EventId], reply: Option<Reply>) -> Result<()>
         sql::acknowledge(db, &event.event_id, text)?;
     }
     for (event, task) in &open {
-        if let Some(notice) = handed_off(db, event)? {
-            let replied_under = text.map(|_| &last_task);
-            take_answer(db, event, task, notice, replied_under)?;
+        match handed_off(db, event)? {
+            Some(notice) if notice.kind() == Kind::Wake => wakes::confirm(db, notice)?,
+            Some(notice) => take_answer(db, event, task, notice, text.map(|_| &last_task))?,
+            None => {}
         }
     }
     if let Some(reply) = reply {

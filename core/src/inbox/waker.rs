@@ -5,15 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::{Answer, Event, HIDDEN_FOR, InboxHandler, InboxService, MAX_EVENTS, siblings, sql};
+use super::{
+    Answer, Event, HIDDEN_FOR, InboxHandler, InboxService, MAX_EVENTS, siblings, sql, wakes,
+};
 use crate::base::{AgentId, Result, Timestamp};
 use crate::db::{Db, Listening};
 use crate::registry::Registry;
 use crate::route::SessionKey;
 
 const MAX_CONCURRENT_WAKES: usize = 8;
+/// A process that is not the resident hears nothing of what others write.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// Wakes one agent: for each event as soon as its session has no other wake under way, and again every heartbeat until
 /// it is acknowledged.
@@ -46,10 +50,7 @@ impl Waker {
     pub async fn run(self) {
         let (registry, agent) = (&self.registry, &self.listening.agent);
         let (mut work, mut wakes) = (registry.store().signals().inbox.subscribe(), JoinSet::new());
-        let (mut sessions, at_once) = (
-            HashMap::new(),
-            self.handler.batches().map_or(1, |_| MAX_EVENTS),
-        );
+        let (mut sessions, at_once) = (HashMap::new(), self.at_once());
         loop {
             work.mark_unchanged();
             let (agent, busy) = (agent.clone(), sessions.values().cloned().collect());
@@ -61,13 +62,7 @@ impl Waker {
                 (Vec::new(), None)
             });
             for (session, events) in turns {
-                let wake = wake(
-                    registry.clone(),
-                    Arc::clone(&self.handler),
-                    events,
-                    self.heartbeat,
-                );
-                sessions.insert(wakes.spawn(wake).id(), session);
+                sessions.insert(wakes.spawn(self.wake(events)).id(), session);
             }
             tokio::select! {
                 _ = work.changed() => {}
@@ -77,6 +72,34 @@ impl Waker {
                 () = sleep(next.map_or(HIDDEN_FOR, |at| at.since(registry.now()).min(HIDDEN_FOR))) => {}
             }
         }
+    }
+
+    /// Makes the wakes that are due, and goes on for `patience` while any event is open. Any process may do this,
+    /// since an event is hidden from the others while it is tried.
+    pub async fn flush(self, patience: Duration) -> Result<()> {
+        let (started, at_once) = (Instant::now(), self.at_once());
+        loop {
+            let (agent, store) = (self.listening.agent.clone(), self.registry.store());
+            let claimed = store.write(move |db| claim(db, &agent, Vec::new(), at_once));
+            let (turns, next) = claimed.await?;
+            if !turns.is_empty() {
+                let wakes = turns.into_iter().map(|(_, events)| self.wake(events));
+                JoinSet::from_iter(wakes).join_all().await;
+            } else if next.is_some() && started.elapsed() < patience {
+                sleep(LOOK_AGAIN).await;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    fn at_once(&self) -> u32 {
+        self.handler.batches().map_or(1, |_| MAX_EVENTS)
+    }
+
+    fn wake(&self, events: Vec<Event>) -> impl Future<Output = ()> + use<> {
+        let (registry, handler) = (self.registry.clone(), Arc::clone(&self.handler));
+        wake(registry, handler, events, self.heartbeat)
     }
 }
 
@@ -131,21 +154,28 @@ async fn wake(
             .await;
         done.map(|()| true).map_err(|error| error.to_string())
     };
+    let is_gone = matches!(answer, Ok(Answer::Gone(_)));
     let acknowledged = match answer {
         Ok(Answer::Reply(reply)) => acknowledge(None, Some(reply)).await,
         Ok(Answer::ReplyIn(format, reply)) => acknowledge(Some(format), Some(reply)).await,
         Ok(Answer::Silence) => acknowledge(None, None).await,
         Ok(Answer::Later) => Ok(false),
+        Ok(Answer::Gone(reason)) => Err(registry.settings().redactor.redact(&reason)),
         Err(reason) => Err(reason),
     };
-    match acknowledged {
+    match &acknowledged {
         Ok(true) => return,
         Ok(false) => {}
         Err(reason) => tracing::warn!("waking agent {} failed: {reason}", last.session_key.agent()),
     }
     let until_heartbeat = registry.store().write(move |db| {
-        ids.iter()
-            .try_for_each(|id| sql::wake_again(db, id, db.now + heartbeat))
+        for id in &ids {
+            sql::wake_again(db, id, db.now + heartbeat)?;
+            if let Err(reason) = &acknowledged {
+                wakes::fail(db, id, reason, is_gone)?;
+            }
+        }
+        Ok(())
     });
     if let Err(error) = until_heartbeat.await {
         tracing::error!("cannot record a wake: {error}");

@@ -27,6 +27,7 @@ pub(crate) enum Says {
     Log(String),
     /// Why the log does not come.
     LogRefused,
+    Wake,
 }
 
 impl Says {
@@ -46,6 +47,7 @@ impl Says {
             Self::Question(_) => Kind::Question,
             Self::File(_) | Self::FilesLeftOut => Kind::File,
             Self::Log(_) | Self::LogRefused => Kind::Log,
+            Self::Wake => Kind::Wake,
         }
     }
 
@@ -126,6 +128,8 @@ pub enum Kind {
     Log,
     /// A failure of a job that keeps failing and recovering.
     Flapping,
+    /// Word of the task's end for the coding agent that started it. It never goes to a chat.
+    Wake,
 }
 
 impl Kind {
@@ -136,7 +140,7 @@ impl Kind {
 
     /// Whether it says how the task ended, in our words or an agent's.
     pub(crate) fn tells_the_result(self) -> bool {
-        self.is_owed() && self != Self::File
+        self.is_owed() && !matches!(self, Self::File | Self::Wake)
     }
 }
 
@@ -203,6 +207,7 @@ impl TryFrom<FlatSays> for Says {
         Ok(match flat.kind {
             Kind::Stall => Self::Stall,
             Kind::Card => Self::Card,
+            Kind::Wake => Self::Wake,
             Kind::Question => Self::Question(
                 (flat.question_id).ok_or_else(|| Error::invalid("it puts no question"))?,
             ),

@@ -130,6 +130,16 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
             "has no undelivered notice; nothing was changed",
         ));
     }
+    let mut owed = notice::sql::of_task(db, &task.task_id)?;
+    owed.retain(Notice::is_outstanding);
+    let wakes = Vec::from_iter(owed.extract_if(.., |notice| notice.kind() == Kind::Wake));
+    let is_only_wakes = owed.is_empty() && !wakes.is_empty();
+    for wake in wakes {
+        inbox::wakes::offer(db, &task, wake)?;
+    }
+    if is_only_wakes {
+        return notice::sql::refresh_status(db, &task.task_id);
+    }
     session::refill(db, &mut task)?;
     let Some(target) = redirect.to.clone().or(task.conversation.clone()) else {
         return Err(refused(&task, "has no chat to send to; name one with --to"));
@@ -157,6 +167,7 @@ fn retry(db: &Db<'_>, mut task: Task, redirect: &Redirect) -> Result<()> {
     {
         match notice.state() {
             State::Draining => continue,
+            _ if notice.kind() == Kind::Wake => continue,
             // The attempt cannot be called back, but it will be the last one there.
             State::Sending => notice.outdated = true,
             _ => notice::rules::readdress(&mut notice, &task, db.now),

@@ -155,6 +155,9 @@ pub struct Task {
     pub worker: Option<TokenName>,
     /// Who has its failure in hand, if anyone has said so.
     pub seen: Option<Seen>,
+    /// See [`NewTask::wake`].
+    #[serde(skip)]
+    pub wake: Option<Json>,
     #[serde(skip)]
     pub(crate) alert: Option<Alert>,
     /// What it shares with the tasks that one answer is owed for.

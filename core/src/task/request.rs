@@ -91,6 +91,10 @@ pub struct NewTask {
     /// What its runtime knows it by. It means nothing on another machine, so it is never sent.
     #[serde(skip)]
     pub handle: Option<Handle>,
+    /// Owes the session that it runs in a wake at its end, and tells that session's handler how to make it. It may name
+    /// a program, so it is never sent or taken over the API.
+    #[serde(skip)]
+    pub wake: Option<Json>,
 }
 
 impl NewTask {
@@ -368,6 +372,7 @@ pub(crate) fn assemble(new: NewTask, audience: Audience, now: Timestamp) -> Task
         requester_origin: new.requester_origin,
         via: new.via.or(audience.via),
         gather: new.gather,
+        wake: new.wake,
         host: new.host,
         timeout_ms: new
             .timeout_ms

@@ -60,7 +60,7 @@ record! {
     child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, delivery_status,
     notify_policy, created_at, started_at, last_event_at, host, via, requester_origin, route, conversation, timeout_ms,
     backing, gone_since, stall_warned, imported, program, task, children, requester_user_id, mention, metadata, files,
-    alert, typical_ms, made_by, gather, sibling_key, restored, worker, attempt, progress, seen;
+    alert, typical_ms, made_by, gather, sibling_key, restored, worker, attempt, progress, seen, wake;
     spread: phase, label, progress_summary, log_tail, evidence,
 }
 

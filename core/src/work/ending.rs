@@ -6,7 +6,7 @@ use super::announce;
 use super::sql::{self, Root, Run, Visit};
 use crate::base::{FlowId, Result};
 use crate::db::Db;
-use crate::inbox::siblings;
+use crate::inbox::{siblings, wakes};
 use crate::task::{self, Backing, Effect, Ending, Finish, RuntimeKind, Task};
 use crate::{files, flow, job, notice, session};
 
@@ -191,6 +191,7 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
             announce::result(db, &mut task, teller)?;
         }
     }
+    wakes::owe(db, &mut task)?;
     task::sql::save_state(db, &task)?;
     if effect == Effect::End {
         after_end(db, &task)?;

@@ -261,6 +261,22 @@ impl TaskService<'_> {
             .await
     }
 
+    /// Announces a task that has ended in silence after all. Any other is left as it is.
+    pub async fn announce(self, task: impl Into<Lookup>) -> Result<Task> {
+        let task = task.into();
+        let write = self.0.store().write(move |db| {
+            let mut task = task::sql::find(db, &task)?;
+            if !task.is_active() && task.notify_policy == NotifyPolicy::Silent && !task.imported {
+                task.notify_policy = NotifyPolicy::DoneOnly;
+                announce::result(db, &mut task, None)?;
+                task.delivery_status = notice::sql::status_of(db, &task.task_id)?;
+                task::sql::save_state(db, &task)?;
+            }
+            Ok(task)
+        });
+        write.await
+    }
+
     async fn while_active(
         self,
         task: Lookup,

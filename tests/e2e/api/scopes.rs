@@ -36,6 +36,7 @@ const ROUTES: &str = "
     POST /v1/tasks/{lookup}/finish wao
     POST /v1/tasks/{lookup}/cancel wao
     POST /v1/tasks/{lookup}/ack wao
+    POST /v1/tasks/{lookup}/announce wao
     POST /v1/tasks/{lookup}/notify wao
     POST /v1/tasks/{lookup}/retry wao
     POST /v1/tasks/{lookup}/dismiss wao

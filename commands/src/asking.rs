@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use taskbell_core::question::{Asked, NewQuestion, Question, Withdrawal};
-use taskbell_core::{Ending, Error, Finish, NewTask, NotifyPolicy, Result, phrase};
+use taskbell_core::{Ending, Error, Finish, NewTask, NotifyPolicy, Result, TaskId, phrase};
 use tokio::time::{Instant, sleep};
 
 use crate::Ledger;
@@ -42,10 +42,39 @@ pub async fn ask(
 /// unless it has a policy, since the question's own message says how it went.
 pub async fn ask_alone(
     ledger: &Ledger,
-    mut task: NewTask,
-    mut new: NewQuestion,
+    task: NewTask,
+    new: NewQuestion,
     give_up: impl Future<Output = Withdrawal>,
 ) -> Result<Question> {
+    let (id, new) = task_for(ledger, task, new).await?;
+    let closed = ask(ledger, id.as_str(), new, give_up).await;
+    ending_on_error(ledger, &id, closed).await
+}
+
+/// Puts `new` and returns at once. The question stays open whatever becomes of this process.
+pub async fn leave(ledger: &Ledger, lookup: &str, mut new: NewQuestion) -> Result<Question> {
+    // Another machine's question would get a short lease.
+    new.lease_ms = matches!(ledger, Ledger::Remote(_)).then(|| millis(new.timeout()));
+    ledger.call::<AskQuestion>(lookup, new).await
+}
+
+/// As [`leave`], with a `task` of its own as in [`ask_alone`].
+pub async fn leave_alone(ledger: &Ledger, task: NewTask, new: NewQuestion) -> Result<Question> {
+    let (id, new) = task_for(ledger, task, new).await?;
+    let asked = leave(ledger, id.as_str(), new).await;
+    ending_on_error(ledger, &id, asked).await
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+/// Records `task` for nothing but the question, and returns that as it should be put.
+async fn task_for(
+    ledger: &Ledger,
+    mut task: NewTask,
+    mut new: NewQuestion,
+) -> Result<(TaskId, NewQuestion)> {
     if task.label.is_none() && task.source_id.is_none() {
         task.label = Some(match &task.host {
             Some(host) => phrase!("stored-question-title-from", host = host).into(),
@@ -59,18 +88,25 @@ pub async fn ask_alone(
         new = new.within(timeout);
     }
     let lifetime = new.timeout().saturating_add(TASK_MARGIN);
-    task.timeout_ms = Some(lifetime.as_millis().try_into().unwrap_or(u64::MAX));
+    task.timeout_ms = Some(millis(lifetime));
     new.ends_task = true;
     // A question that makes no sense must leave no task behind.
     new.clone().admitted(&Default::default())?;
     let id = ledger.call::<CreateTask>((), task).await?.task.task_id;
-    let closed = ask(ledger, id.as_str(), new, give_up).await;
-    if let Err(error) = &closed {
+    Ok((id, new))
+}
+
+async fn ending_on_error(
+    ledger: &Ledger,
+    id: &TaskId,
+    asked: Result<Question>,
+) -> Result<Question> {
+    if let Err(error) = &asked {
         // Its timeout ends it if this fails too.
         let failure = Finish::with_error(Ending::Failed, error.text());
         let _ = ledger.call::<FinishTask>(id.as_str(), failure).await;
     }
-    closed
+    asked
 }
 
 async fn until_closed(ledger: &Ledger, asked: &Question) -> Result<Question> {

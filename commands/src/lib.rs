@@ -5,6 +5,7 @@ pub mod agents;
 pub mod asking;
 pub mod attaching;
 pub mod chat;
+pub mod coding;
 mod ledger;
 pub mod ops;
 #[cfg(feature = "terminal")]

@@ -3,6 +3,7 @@
 mod files;
 mod questions;
 mod tools;
+mod waits;
 
 use std::collections::HashSet;
 use std::convert::Infallible;

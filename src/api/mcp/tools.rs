@@ -4,12 +4,18 @@ use std::time::Duration;
 
 use rmcp::handler::server::tool::IntoCallToolResult;
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::{CallToolResponse, CallToolResult};
+use rmcp::model::{
+    CallToolResponse, CallToolResult, CancelTaskParams, GetTaskParams, GetTaskResult,
+    Implementation, ServerCapabilities, ServerConfig,
+};
 use rmcp::schemars::{self, JsonSchema, Schema, SchemaGenerator};
-use rmcp::{ErrorData, ServerHandler, tool, tool_handler, tool_router};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, tool, tool_handler, tool_router};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use taskbell_commands::asking;
 use taskbell_commands::attaching::attach_all;
+use taskbell_commands::coding::CodingAgent;
 use taskbell_commands::ops::{
     CancelTask, Canceller, CreateTask, FinishTask, ReportProgress, SessionStatus, SessionTask,
     SessionTasks,
@@ -27,6 +33,7 @@ use tokio_util::sync::CancellationToken;
 use super::Server;
 use super::files::gather_allowed;
 use super::questions::Owner;
+use super::waits::{self, Wait};
 
 const DEFAULT_ROWS: usize = 20;
 /// Under the minute after which many clients give up on a call.
@@ -47,11 +54,11 @@ impl IntoCallToolResult for Refusal {
     }
 }
 
-type Answer = Result<CallToolResult, Refusal>;
+type Answer = Result<CallToolResponse, Refusal>;
 
 fn answer(value: impl Serialize) -> Answer {
     serde_json::to_value(value)
-        .map(CallToolResult::structured)
+        .map(|value| CallToolResult::structured(value).into())
         .map_err(|error| Refusal(error.to_string()))
 }
 
@@ -61,9 +68,18 @@ fn patience(seconds: Option<u16>) -> Duration {
 
 impl Server {
     /// The only way in which the tools find a task. One that this session may not see is as good as missing.
-    async fn find(&self, lookup: &str) -> taskbell_core::Result<TaskDetail> {
-        let path = (self.session.clone(), lookup.to_owned());
-        self.ledger.call::<SessionTask>(path, ()).await
+    pub(super) async fn find(&self, lookup: &str) -> taskbell_core::Result<TaskDetail> {
+        let in_session = |key| {
+            self.ledger
+                .call::<SessionTask>((key, lookup.to_owned()), ())
+        };
+        // What Claude Code has started in its own shell may report to another chat.
+        let shell =
+            (CodingAgent::Claude.conversation()).and_then(|id| CodingAgent::Claude.session(&id));
+        match (in_session(self.session.clone()).await, shell) {
+            (missing @ Err(Error::NotFound(_)), Some(shell)) => in_session(shell).await.or(missing),
+            (found, _) => found,
+        }
     }
 
     /// The full id of the task that `id` names in this session.
@@ -138,15 +154,23 @@ impl Server {
         answer(self.find(&task.id).await?)
     }
 
-    /// Waits for a task to end. If it is still queued or running when the time is up, call this again.
+    /// Waits for a task to end. If the wait moves to the background, end your turn: you are woken with the result.
+    /// If a task comes back that is still queued or running, call this again.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn wait_for_task(&self, Parameters(wait): Parameters<WaitArgs>) -> Answer {
-        let patience = patience(wait.seconds);
-        answer(
-            self.ledger
-                .wait(&self.own(&wait.id).await?, patience)
-                .await?,
-        )
+    async fn wait_for_task(
+        &self,
+        Parameters(wait): Parameters<WaitArgs>,
+        call: RequestContext<RoleServer>,
+    ) -> Answer {
+        let (id, patience) = (self.own(&wait.id).await?, patience(wait.seconds));
+        if patience.is_zero() || !waits::is_wanted(&call) {
+            return answer(self.ledger.wait(&id, patience).await?);
+        }
+        let found = self.ledger.get(&id).await?;
+        match found.task.is_active() {
+            true => Ok(self.in_background(&Wait::Task(found.task.task_id), found.task.created_at)),
+            false => answer(found),
+        }
     }
 
     /// Records work that you are starting, so that the chat can see it. This runs nothing; end it with finish_task.
@@ -215,18 +239,27 @@ impl Server {
     async fn ask_user(
         &self,
         Parameters(ask): Parameters<AskArgs>,
-        call: CancellationToken,
+        call: RequestContext<RoleServer>,
     ) -> Answer {
         let owner = self.owner_of(&ask).await?;
         let mut new = NewQuestion::choice(ask.text, ask.options);
         new.timeout_ms = ask.timeout_seconds.map(|seconds| u64::from(seconds) * 1000);
+        if waits::is_wanted(&call) {
+            let asked = match owner {
+                Owner::Task(task) => asking::leave(&self.ledger, &task, new).await,
+                Owner::New(task) => asking::leave_alone(&self.ledger, *task, new).await,
+            };
+            self.app.nudge();
+            let asked = asked?;
+            return Ok(self.in_background(&Wait::Question(asked.question_id), asked.asked_at));
+        }
         let id = self
             .questions
             .ask(self.app.clone(), self.ledger.clone(), owner, new)
             .await;
         answer(
             self.questions
-                .wait(id.as_str(), patience(ask.seconds), &call)
+                .wait(id.as_str(), patience(ask.seconds), &call.ct)
                 .await?,
         )
     }
@@ -257,12 +290,35 @@ impl Server {
     }
 }
 
-#[tool_handler(
-    name = "taskbell",
-    instructions = "A ledger of this conversation's background work. It records tasks and tells the chat how they \
-                    ended; it does not run them."
-)]
-impl ServerHandler for Server {}
+const INSTRUCTIONS: &str = "A ledger of this conversation's background work. It records tasks and tells the chat how they \
+    ended; it does not run them. Start a long command in your shell with `taskbell run --detach --wake -- COMMAND`, which \
+    says how to wait for it without polling.";
+
+#[tool_handler]
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_tasks();
+        ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new("taskbell", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetTaskResult, ErrorData> {
+        self.poll(&request.task_id).await.map(GetTaskResult::new)
+    }
+
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.stop_waiting(&request.task_id).await
+    }
+}
 
 fn one_of(names: &[impl serde::Serialize]) -> Schema {
     schemars::json_schema!({ "type": "string", "enum": names })

@@ -16,6 +16,18 @@ struct Client {
 
 impl Client {
     fn start(command: &mut Command) -> Self {
+        Self::declaring(&json!({}), command)
+    }
+
+    /// One that can wait in the background.
+    fn with_tasks(command: &mut Command) -> Self {
+        Self::declaring(
+            &json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } }),
+            command,
+        )
+    }
+
+    fn declaring(capabilities: &Value, command: &mut Command) -> Self {
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -26,7 +38,7 @@ impl Client {
             child,
             requests: 0,
         };
-        let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
+        let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": { "name": "test", "version": "1" } });
         assert_eq!(
             client.request("initialize", hello)["serverInfo"]["name"],
             "taskbell"
@@ -39,18 +51,41 @@ impl Client {
         writeln!(self.child.stdin.as_ref().unwrap(), "{message}").unwrap();
     }
 
-    /// Anything on stdout but the answer fails the test.
     fn request(&mut self, method: &str, params: Value) -> Value {
+        let answer = self.exchange(method, params);
+        assert!(answer["error"].is_null(), "{answer}");
+        answer["result"].clone()
+    }
+
+    /// Anything on stdout but the answer fails the test.
+    fn exchange(&mut self, method: &str, params: Value) -> Value {
         self.requests += 1;
         self.send(
             &json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params }),
         );
         let answer: Value = serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap();
-        assert!(
-            answer["id"] == self.requests && answer["error"].is_null(),
-            "{answer}"
+        assert_eq!(answer["id"], self.requests, "{answer}");
+        answer
+    }
+
+    /// Calls a tool that must answer with a task, and returns what names that.
+    fn leave(&mut self, tool: &str, arguments: Value) -> Value {
+        let task = self.request(
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments }),
         );
-        answer["result"].clone()
+        assert!(
+            task["resultType"] == "task" && task["status"] == "working",
+            "{task}"
+        );
+        json!({ "taskId": task["taskId"] })
+    }
+
+    fn outcome_of(&mut self, wait: &Value) -> Value {
+        let completed = || {
+            Some(self.request("tasks/get", wait.clone())).filter(|it| it["status"] == "completed")
+        };
+        eventually("the wait to end", completed)["result"]["structuredContent"].clone()
     }
 
     fn call(&mut self, tool: &str, arguments: Value) -> Value {
@@ -395,4 +430,90 @@ fn an_agent_sends_files_from_its_own_folder_and_no_others() {
     let left_out =
         "link.txt, .env, priv*, absent, key, config.toml (hidden, or outside the task's folder)";
     assert!(seen[0].text.contains(left_out), "{}", seen[0].text);
+}
+
+#[test]
+fn a_wait_in_the_background_outlives_its_server_and_stopping_it_cancels_nothing() {
+    let home = Home::new("");
+    let start = |session| Client::with_tasks(&mut home.command(&["mcp", "--session", session]));
+    let id = home.create("count the sheep", &["--session", SESSION]);
+    let mut client = start(SESSION);
+    assert_eq!(
+        client.call("wait_for_task", json!({ "id": id, "seconds": 0 }))["status"],
+        "running"
+    );
+    let wait = client.leave("wait_for_task", json!({ "id": id }));
+    client.request("tasks/cancel", wait.clone());
+    client.close();
+    assert_eq!(home.show(&id)["status"], "running");
+
+    let mut client = start(SESSION);
+    assert_eq!(
+        client.request("tasks/get", wait.clone())["status"],
+        "working"
+    );
+    home.succeed(&id, "99 sheep");
+    assert_eq!(client.outcome_of(&wait)["terminalSummary"], "99 sheep");
+    assert_eq!(
+        client.call("wait_for_task", json!({ "id": id }))["status"],
+        "succeeded"
+    );
+    let mut stranger = start("agent:main:slack:channel:other");
+    for wait in [wait, json!({ "taskId": "task:" }), json!({ "taskId": id })] {
+        assert_eq!(
+            stranger.exchange("tasks/get", wait)["error"]["code"],
+            -32602
+        );
+    }
+}
+
+#[test]
+fn claude_finds_what_its_own_shell_started_for_another_chat() {
+    let home = Home::new("");
+    let id = home.create(
+        "build",
+        &[
+            "--to",
+            "telegram:2",
+            "--child",
+            "agent:claude-code:shell:s1",
+        ],
+    );
+    let mut command = home.command(&["mcp", "--session", SESSION]);
+    Client::with_tasks(command.env("CLAUDE_CODE_SESSION_ID", "s1"))
+        .leave("wait_for_task", json!({ "id": id }));
+    Client::with_tasks(command.env("CLAUDE_CODE_SESSION_ID", "s2"))
+        .refusal("wait_for_task", json!({ "id": id }));
+}
+
+#[tokio::test]
+async fn a_question_in_the_background_outlives_its_server_until_the_wait_is_stopped() {
+    let Team {
+        server,
+        home,
+        thread,
+    } = &Team::new("");
+    let _daemon = home.serve();
+    let start = || Client::with_tasks(&mut home.command(&["mcp", "--to", &thread.target()]));
+    let mut client = start();
+    let wait = client.leave(
+        "ask_user",
+        json!({ "text": "Which?", "options": ["a", "b"] }),
+    );
+    client.close();
+    let mut stranger =
+        Client::with_tasks(&mut home.command(&["mcp", "--session", "agent:other:main"]));
+    for method in ["tasks/get", "tasks/cancel"] {
+        assert_eq!(
+            stranger.exchange(method, wait.clone())["error"]["code"],
+            -32602
+        );
+    }
+    server.act(server.wait_for_text(thread, "Which?").await.press("b"));
+    let mut client = start();
+    assert_eq!(client.outcome_of(&wait)["answer"], "b");
+
+    let wait = client.leave("ask_user", json!({ "text": "And then?" }));
+    client.request("tasks/cancel", wait.clone());
+    assert_eq!(client.outcome_of(&wait)["status"], "withdrawn");
 }

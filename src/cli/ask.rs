@@ -1,14 +1,10 @@
-//! The commands that may wait for an answer from a chat: `confirm`, `ask` and `hook`.
+//! The commands that wait for an answer from a chat: `confirm` and `ask`.
 
 use std::future::pending;
-use std::os::fd::AsFd;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use taskbell_commands::terminal::{AskArgs, ConfirmArgs, TaskFlags};
+use taskbell_commands::terminal::{AskArgs, ConfirmArgs};
 use taskbell_core::Error;
-use taskbell_core::base::parse_duration;
 use taskbell_core::question::{NewQuestion, Question, QuestionStatus, Withdrawal};
 
 use super::Globals;
@@ -20,7 +16,6 @@ use crate::runtime::warn;
 /// As with `timeout(1)`.
 const TIMED_OUT: u8 = 124;
 const UNANSWERABLE: u8 = 125;
-const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
 pub async fn confirm(globals: &Globals, args: ConfirmArgs) -> ExitCode {
     let asking = async |app: &App, args| {
@@ -77,35 +72,4 @@ fn unasked(error: anyhow::Error) -> ExitCode {
         Some(Error::Invalid(_) | Error::TooLarge(_)) => ExitCode::from(BAD_USAGE),
         _ => ExitCode::from(UNANSWERABLE),
     }
-}
-
-#[derive(clap::Args)]
-pub struct HookArgs {
-    #[command(flatten)]
-    flags: TaskFlags,
-    /// How long a request for permission waits for the chat, before it is left to the agent's own prompt
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "1h")]
-    wait: Duration,
-}
-
-pub async fn hook(app: &App, HookArgs { flags, wait }: HookArgs) -> anyhow::Result<ExitCode> {
-    let give_up = async {
-        app.nudge();
-        while !has_agent_gone() {
-            tokio::time::sleep(LOOK_AGAIN).await;
-        }
-        Withdrawal::AskerGone
-    };
-    on_terminal(app, async |terminal| {
-        terminal.hook(flags, std::io::stdin(), wait, give_up).await
-    })
-    .await
-}
-
-/// An agent that is killed leaves its hook running, and only the hook's stdout shows that.
-fn has_agent_gone() -> bool {
-    let stdout = std::io::stdout();
-    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
-    let is_broken = |seen: PollFlags| seen.intersects(PollFlags::POLLHUP | PollFlags::POLLERR);
-    poll(&mut watched, PollTimeout::ZERO).is_ok() && watched[0].revents().is_some_and(is_broken)
 }

@@ -7,6 +7,7 @@ mod acp;
 mod ask;
 mod demo;
 mod doctor;
+mod hook;
 mod init;
 mod logs;
 #[cfg(feature = "mcp")]
@@ -21,7 +22,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use taskbell_commands::terminal::{AskArgs, ConfirmArgs, JobsArgs, SendArgs, StatusArgs};
+use taskbell_commands::terminal::{AskArgs, ConfirmArgs, HookArgs, JobsArgs, SendArgs, StatusArgs};
 use taskbell_core::Error;
 
 use self::usage::REFUSED;
@@ -76,8 +77,8 @@ enum Command {
     /// Put a prompt to an ACP agent as a task
     #[cfg(feature = "acp")]
     Acp(acp::Args),
-    /// Be the hook of Claude Code or Codex, and report how each turn ends
-    Hook(ask::HookArgs),
+    /// Be the hook of Claude Code or Codex, and report the turns that you are not watching
+    Hook(HookArgs),
     /// Serve one session's tasks to an agent, over MCP on stdio
     #[cfg(feature = "mcp")]
     Mcp(mcp::Args),
@@ -114,7 +115,7 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Send(args) => globals.with_app(terminal::send, args).await,
         Command::Confirm(args) => Ok(ask::confirm(&globals, args).await),
         Command::Ask(args) => Ok(ask::ask(&globals, args).await),
-        Command::Hook(args) => globals.with_app(ask::hook, args).await,
+        Command::Hook(args) => globals.with_app(hook::run, args).await,
         Command::Status(args) => globals.with_app(terminal::status, args).await,
         Command::Tasks(args) => globals.with_app(terminal::tasks, args).await,
         #[cfg(feature = "mcp")]

@@ -8,6 +8,8 @@
 pub mod acp;
 #[cfg(feature = "cli")]
 pub mod app;
+#[cfg(feature = "cli")]
+pub mod coding;
 #[cfg(any(feature = "acp", feature = "mcp"))]
 pub mod json_lines;
 #[cfg(feature = "cli")]

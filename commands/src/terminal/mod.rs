@@ -26,7 +26,7 @@ pub use self::admin::{ImportArgs, MaintenanceArgs, TokenArgs};
 pub use self::ask::{AskArgs, ConfirmArgs};
 pub use self::flags::{AttachFlags, TASK_ID_VAR, TaskFlags, adopting_parent};
 pub use self::health::StatusArgs;
-pub use self::hook::ACP_SESSION_VAR;
+pub use self::hook::{ACP_SESSION_VAR, Desk, HookArgs, Watch};
 pub use self::jobs::{ExpectFlags, JobsArgs};
 pub use self::list::{ListArgs, branches};
 pub use self::output::Screen;

@@ -45,6 +45,23 @@ pub(super) struct Note {
     pub files: Gathered,
 }
 
+impl Note {
+    /// The same as the report of a task's end.
+    pub fn finish(&self) -> Finish {
+        let mut end = Finish::new(self.status);
+        // Only a summary can be Markdown.
+        if self.status == Ending::Succeeded || self.is_markdown {
+            end.summary = Some(self.text.clone());
+        } else {
+            end.error = Some(self.text.clone());
+        }
+        end.format = self.is_markdown.then_some(TextFormat::Markdown);
+        end.terminal_outcome = self.outcome;
+        self.files.add_to(&mut end);
+        end
+    }
+}
+
 impl Terminal<'_> {
     /// Records an ended task and makes its notice due. `stdin` is read only if the arguments say so.
     pub async fn send(
@@ -83,14 +100,13 @@ impl Terminal<'_> {
     }
 
     pub(super) async fn announce(&mut self, note: Note, flags: TaskFlags) -> Result<Task> {
+        let end = note.finish();
         let Note {
             title,
             text,
-            is_markdown,
-            status,
-            outcome,
             run_id,
             files,
+            ..
         } = note;
         if text.trim().is_empty() {
             return Err(Error::Invalid("the text is empty; say what to send".into()));
@@ -110,16 +126,6 @@ impl Terminal<'_> {
         }
         new.host.clone_from(&self.host);
         new.run_id = run_id;
-        let mut end = Finish::new(status);
-        // Only a summary can be Markdown.
-        if status == Ending::Succeeded || is_markdown {
-            end.summary = Some(text);
-        } else {
-            end.error = Some(text);
-        }
-        end.format = is_markdown.then_some(TextFormat::Markdown);
-        end.terminal_outcome = outcome;
-        files.add_to(&mut end);
         let ledger = self.ledger;
         let task = adopting_parent(&mut new, |new| {
             let (task, finish) = (announced(new), end.clone());
@@ -128,21 +134,26 @@ impl Terminal<'_> {
         .await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));
         let task = self.attach(task, &files.files).await?;
-        if task.owner_key.is_none()
-            && task.route.as_ref().and_then(Origin::target).is_none()
-            && !wants_silence
-        {
-            return Err(Error::refused(format!(
-                "task {} is recorded, but there is nowhere to send it; name a chat with --to, or set default_to",
-                task.task_id.short()
-            )));
+        if !wants_silence {
+            check_audience(&task)?;
         }
         Ok(task)
     }
 }
 
+/// Refuses a task that nobody could be told of.
+pub(super) fn check_audience(task: &Task) -> Result<()> {
+    if task.owner_key.is_none() && task.route.as_ref().and_then(Origin::target).is_none() {
+        return Err(Error::refused(format!(
+            "task {} is recorded, but there is nowhere to send it; name a chat with --to, or set default_to",
+            task.task_id.short()
+        )));
+    }
+    Ok(())
+}
+
 /// A route that is stored or inherited changes no default, but this command exists to announce.
-fn announced(mut new: NewTask) -> NewTask {
+pub(super) fn announced(mut new: NewTask) -> NewTask {
     if new.requester_session_key.is_some()
         || new.parent_task_id.is_some()
         || new.parent_flow_id.is_some()

@@ -9,6 +9,8 @@ stored-agent-out-of-requests = The agent reached its limit of requests for one t
 stored-agent-unknown-stop = The agent stopped for a reason that taskbell does not know.
 stored-agent-not-permitted = The agent stopped, because it was refused permission for: { $things }
 stored-agent-exited = The agent ended without answering ({ $status }).
+stored-agent-interrupted = The turn was interrupted.
+stored-agent-died = The agent exited before its turn was over.
 stored-agent-closed = The agent closed the connection without answering.
 stored-agent-ignored-cancel = The agent did not answer the cancel, so it was stopped.
 
@@ -61,6 +63,7 @@ stored-plan-step = { $done } of { $total } done: { $step }
 ## An agent asks
 
 stored-agent-asks = The agent asks to go ahead.
+stored-agent-waits-for = The agent waits at its terminal for permission to use { $tool }.
 stored-agent-asks-for = The agent asks to use { $tool }.
 stored-option-allow = Allow
 stored-option-deny = Deny

@@ -9,6 +9,8 @@ stored-agent-out-of-requests = Agent osiągnął limit żądań na jedną turę.
 stored-agent-unknown-stop = Agent przerwał pracę z powodu, którego taskbell nie zna.
 stored-agent-not-permitted = Agent przerwał pracę, bo nie dostał zgody na: { $things }
 stored-agent-exited = Agent zakończył działanie bez odpowiedzi ({ $status }).
+stored-agent-interrupted = Tura została przerwana.
+stored-agent-died = Agent zakończył działanie przed końcem tury.
 stored-agent-closed = Agent zamknął połączenie bez odpowiedzi.
 stored-agent-ignored-cancel = Agent nie odpowiedział na anulowanie, więc został zatrzymany.
 
@@ -64,6 +66,7 @@ stored-plan-step = Ukończono { $done } z { $total }: { $step }
 ## An agent asks
 
 stored-agent-asks = Agent prosi o zgodę.
+stored-agent-waits-for = Agent czeka w terminalu na zgodę na użycie { $tool }.
 stored-agent-asks-for = Agent prosi o zgodę na użycie { $tool }.
 stored-option-allow = Zezwól
 stored-option-deny = Odmów

@@ -13,13 +13,13 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use secrecy::SecretString;
 use taskbell_adapters::kit::Kit;
+use taskbell_commands::coding::CodingAgent;
 use taskbell_core::base::parse_duration;
 use taskbell_core::message::Message;
 use taskbell_core::route::{Platform, Target};
 use taskbell_core::{Error, Registry, text};
 use url::Url;
 
-use self::agent::CodingAgent;
 use self::ask::platform_named;
 use crate::config::{AccountConfig, Paths};
 
@@ -76,7 +76,8 @@ pub async fn run(paths: &Paths, args: Args) -> anyhow::Result<ExitCode> {
             );
         }
         let paths = paths.clone();
-        tokio::task::spawn_blocking(move || agent.connect(&paths, to.as_ref(), ask)).await??;
+        tokio::task::spawn_blocking(move || agent::connect(agent, &paths, to.as_ref(), ask))
+            .await??;
         return Ok(ExitCode::SUCCESS);
     }
     if ask {

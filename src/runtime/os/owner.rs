@@ -47,6 +47,11 @@ pub fn act_as_owner_of(paths: &[&Path]) {
     }
 }
 
+/// Whether this is root at work in someone else's folder.
+pub fn is_root_for_another() -> bool {
+    CHANGE.get().is_some()
+}
+
 /// Runs `work` with the rights to files that this process started with.
 pub fn as_oneself<T>(work: impl FnOnce() -> T) -> T {
     let Some(change) = CHANGE.get() else {

@@ -70,6 +70,12 @@ impl Process {
         Self::find(Pid::this().as_raw())
     }
 
+    /// Its parent, then that one's, and so on.
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
+        let parent = |process: &Self| Self::find(system::row(process.pid)?.parent);
+        std::iter::successors(parent(&self), parent)
+    }
+
     pub fn liveness(self) -> Liveness {
         match system::row(self.pid) {
             Some(row) if Self::of(&row) == Some(self) => Liveness::Alive,

@@ -48,7 +48,14 @@ fn the_hook_that_asks_is_offered_and_follows_the_others_to_a_new_chat() {
     let home = home_with(&[]);
     for (agent, file) in [("claude", SETTINGS), ("codex", HOOKS)] {
         assert!(home.ok(&["init", agent]).contains("--ask"));
-        assert!(commands(&home, file, "PermissionRequest").is_empty());
+        let asking = || {
+            commands(&home, file, "PermissionRequest")
+                .into_iter()
+                .filter(|it| !it.contains("--no-ask"))
+        };
+        assert_eq!(asking().count(), 0);
+        home.ok(&["init", agent, "--to", "telegram:3"]);
+        assert_eq!(asking().count(), 0);
         home.ok(&["init", agent, "--ask"]);
         assert_eq!(
             json_in(&home, file)["hooks"]["PermissionRequest"][0]["hooks"][0]["timeout"],
@@ -58,6 +65,7 @@ fn the_hook_that_asks_is_offered_and_follows_the_others_to_a_new_chat() {
         assert!(
             matches!(&commands(&home, file, "PermissionRequest")[..], [only] if only.contains("telegram:2"))
         );
+        assert_eq!(asking().count(), 1);
     }
 }
 
@@ -144,13 +152,20 @@ fn an_earlier_entry_is_brought_up_to_date_and_not_doubled() {
     for (file, event) in [
         (SETTINGS, "Stop"),
         (SETTINGS, "StopFailure"),
+        (SETTINGS, "UserPromptSubmit"),
+        (SETTINGS, "Notification"),
         (HOOKS, "Stop"),
+        (HOOKS, "UserPromptSubmit"),
     ] {
         assert_eq!(
             commands(&home, file, event),
             ["A=1 taskbell hook --label 'my  app' || true"]
         );
     }
+    assert_eq!(
+        commands(&home, HOOKS, "PermissionRequest"),
+        ["A=1 taskbell hook --no-ask --label 'my  app' || true"]
+    );
     let servers = &toml::from_str::<Value>(&home.read(CONFIG)).unwrap()["mcp_servers"];
     let bell = &servers["bell"];
     assert!(
@@ -277,4 +292,28 @@ fn a_broken_file_is_refused_and_no_file_is_touched() {
                 && !ran.stderr.contains("hunter2")
         );
     }
+}
+
+#[test]
+fn claude_is_allowed_the_tools_that_only_read_or_wait_under_the_servers_own_name() {
+    let servers = json!({ "mcpServers": { "bell": { "command": "taskbell", "args": ["mcp"] } } });
+    let settings =
+        json!({ "permissions": { "allow": ["Read", "mcp__bell__show_task"], "deny": ["Bash"] } });
+    let home = home_with(&[
+        (SERVERS, &servers.to_string()),
+        (SETTINGS, &settings.to_string()),
+    ]);
+    home.ok(&["init", "claude"]);
+    let allowed = [
+        "Read",
+        "mcp__bell__show_task",
+        "mcp__bell__session_status",
+        "mcp__bell__list_tasks",
+        "mcp__bell__wait_for_task",
+        "mcp__bell__wait_for_answer",
+    ];
+    assert_eq!(
+        json_in(&home, SETTINGS)["permissions"],
+        json!({ "allow": allowed, "deny": ["Bash"] })
+    );
 }

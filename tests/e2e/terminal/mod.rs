@@ -8,6 +8,7 @@ mod hooks;
 mod output;
 mod send;
 mod tasks;
+mod turns;
 
 use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};

@@ -5,25 +5,28 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use taskbell_core::question::{NewQuestion, Withdrawal};
+use taskbell_core::question::{NewQuestion, Question, Withdrawal};
 use taskbell_core::{Result, Text, limits, phrase};
 
-use super::Fields;
-use super::transcript::Calls;
+use super::Hook;
+use super::event::Fields;
+use super::transcript::Tail;
 use crate::agents::{self, Offer};
-use crate::terminal::{TaskFlags, Terminal};
+use crate::asking;
+use crate::terminal::{Change, Terminal};
 
 const EVENT: &str = "PermissionRequest";
 /// Claude Code's tool for questions, whose prompt is the question.
 const ASKS_THE_USER: &str = "AskUserQuestion";
 
 pub struct PermissionRequest {
-    pub folder: Option<String>,
-    tool: String,
+    pub tool: String,
     input: Value,
     /// What Claude Code offers to allow from now on.
     suggestions: Vec<Value>,
-    calls: Option<Calls>,
+    /// A subagent may outlive the turn that started it.
+    is_of_subagent: bool,
+    pub transcript: Option<Tail>,
 }
 
 #[derive(Deserialize)]
@@ -43,24 +46,21 @@ struct AgentsOption {
 }
 
 impl PermissionRequest {
-    /// `None` for another event, and for a request that cannot be shown as it is. This looks at a file.
+    /// `None` for a request that cannot be shown as it is. This looks at a file.
     pub fn of(input: &Fields) -> Option<Self> {
-        input
-            .text("hook_event_name")
-            .filter(|event| event == EVENT)?;
         Some(Self {
-            folder: input.folder(),
             tool: input.text("tool_name")?,
             input: input.get("tool_input")?,
             suggestions: input.get("permission_suggestions").unwrap_or_default(),
-            calls: Calls::from_now(input),
+            is_of_subagent: input.text("agent_id").is_some(),
+            transcript: Tail::from_now(input),
         })
     }
 
     /// Claude Code shows its prompt while the hook runs, and a yes there does not stop the hook.
     async fn allowed_at_terminal(&self) {
-        match &self.calls {
-            Some(calls) => calls.until_started(&self.tool, &self.input).await,
+        match self.transcript.clone() {
+            Some(tail) => tail.until_started(&self.tool, &self.input).await,
             None => std::future::pending().await,
         }
     }
@@ -70,9 +70,8 @@ impl Terminal<'_> {
     /// What the hook prints, if the chat has decided.
     pub(super) async fn decide(
         &mut self,
+        hook: &Hook<'_>,
         request: &PermissionRequest,
-        flags: TaskFlags,
-        wait: Duration,
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<Option<Value>> {
         let give_up = async {
@@ -82,21 +81,44 @@ impl Terminal<'_> {
             }
         };
         let decision = if request.tool == ASKS_THE_USER {
-            self.answer_for_user(&request.input, flags, wait, give_up)
-                .await?
+            self.answer_for_user(hook, request, give_up).await?
         } else {
-            self.permit(request, flags, wait, give_up).await?
+            self.permit(hook, request, give_up).await?
         };
         Ok(decision.map(
             |decision| json!({ "hookSpecificOutput": { "hookEventName": EVENT, "decision": decision } }),
         ))
     }
 
+    /// Asks as the turn, so that the board shows what that waits for. Failing that, the question has a task of its own.
+    async fn put_for(
+        &mut self,
+        hook: &Hook<'_>,
+        request: &PermissionRequest,
+        new: NewQuestion,
+        give_up: impl Future<Output = Withdrawal>,
+    ) -> Result<Question> {
+        if let Some(turn) = self
+            .running_turn(hook)
+            .await?
+            .filter(|_| !request.is_of_subagent)
+        {
+            self.change = Some(Change::Written);
+            return asking::ask(self.ledger, turn.task_id.as_str(), new, give_up).await;
+        }
+        let mut flags = hook.args.flags.clone();
+        if flags.job.is_none() {
+            flags.label = flags.label.or_else(|| hook.turn.title());
+        }
+        // The policy is for the turn's end. A question's own message says how it went.
+        flags.notify = None;
+        self.put(new, flags, give_up).await
+    }
+
     async fn permit(
         &mut self,
+        hook: &Hook<'_>,
         request: &PermissionRequest,
-        flags: TaskFlags,
-        wait: Duration,
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<Option<Value>> {
         let mut grants: Vec<(Text, Value)> = vec![(
@@ -117,7 +139,7 @@ impl Terminal<'_> {
             [phrase!("stored-option-deny")],
         );
         let chosen = self
-            .put(new.within(wait), flags, give_up)
+            .put_for(hook, request, new.within(hook.args.wait), give_up)
             .await?
             .option_index;
         let denial =
@@ -133,11 +155,11 @@ impl Terminal<'_> {
     /// Asks one question after another. The agent takes all the answers or none.
     async fn answer_for_user(
         &mut self,
-        input: &Value,
-        flags: TaskFlags,
-        wait: Duration,
+        hook: &Hook<'_>,
+        request: &PermissionRequest,
         give_up: impl Future<Output = Withdrawal>,
     ) -> Result<Option<Value>> {
+        let (input, wait) = (&request.input, hook.args.wait);
         let Ok(questions) = Vec::<AgentsQuestion>::deserialize(&input["questions"]) else {
             return Ok(None);
         };
@@ -157,7 +179,7 @@ impl Terminal<'_> {
                 has_given_up = true;
                 reason
             };
-            let closed = self.put(new, flags.clone(), giving_up).await?;
+            let closed = self.put_for(hook, request, new, giving_up).await?;
             let offered = closed
                 .option_index
                 .and_then(|index| offers.get(usize::from(index)));

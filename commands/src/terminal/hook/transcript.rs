@@ -1,14 +1,14 @@
 //! What only an agent's transcript tells, since no hook is run for it.
 
 use std::fs::{File, Metadata};
-use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use taskbell_core::json;
 
-use super::Fields;
+use super::event::Fields;
 
 /// How much of the end of a transcript is searched.
 const END: u64 = 1 << 20;
@@ -20,21 +20,9 @@ pub struct FailedTurn {
     pub cause: Option<String>,
 }
 
-pub fn failed_last_turn(path: &str) -> Option<FailedTurn> {
-    let length = std::fs::metadata(path)
-        .ok()
-        .filter(Metadata::is_file)?
-        .len();
-    let (mut file, mut end) = (File::open(path).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(length.saturating_sub(END)))
-        .ok()?;
-    file.read_to_end(&mut end).ok()?;
-    let end = String::from_utf8_lossy(&end);
-    let newest_first: Vec<_> = end
-        .lines()
-        .rev()
-        .filter_map(|line| Fields::parse(line).ok())
-        .collect();
+pub fn failed_last_turn(path: &Path) -> Option<FailedTurn> {
+    let mut newest_first = Tail::from_near_end(path.into()).read()?;
+    newest_first.reverse();
     of_codex(&newest_first).or_else(|| of_claude(&newest_first))
 }
 
@@ -72,58 +60,136 @@ fn of_claude(entries: &[Fields]) -> Option<FailedTurn> {
     })
 }
 
-/// The tool calls that Claude Code starts from some point on.
-#[derive(Clone)]
-pub struct Calls {
-    transcript: PathBuf,
+/// How Codex says that a turn is over.
+pub enum CodexEnd {
+    /// With its last message.
+    Completed(Option<String>),
+    Failed(Option<String>),
+    Aborted,
+}
+
+pub fn end_of_codex_turn(entries: &[Fields], id: &str) -> Option<CodexEnd> {
+    let mut events = entries.iter().filter_map(|entry| entry.object("payload"));
+    let end = events.find(|event| {
+        is_one_of(event, ["task_complete", "turn_aborted"])
+            && event.text("turn_id").as_deref() == Some(id)
+    })?;
+    Some(match end.object("error") {
+        _ if end.text("type")? == "turn_aborted" => CodexEnd::Aborted,
+        Some(error) => CodexEnd::Failed(error.text("message")),
+        None => CodexEnd::Completed(end.text("last_agent_message")),
+    })
+}
+
+/// Whether a call has given its output, or the turn is over. A command that goes on gives its first within seconds.
+pub fn shows_codex_go_on(entries: &[Fields]) -> bool {
+    let mut events = entries.iter().filter_map(|entry| entry.object("payload"));
+    events.any(|event| {
+        is_one_of(&event, ["function_call_output", "custom_tool_call_output"])
+            || is_one_of(&event, ["task_complete", "turn_aborted"])
+    })
+}
+
+/// Whether it is the transcript of `codex exec`.
+pub fn is_of_exec(path: &Path) -> bool {
+    let source = || {
+        let mut first = String::new();
+        BufReader::new(open(path)?.take(END))
+            .read_line(&mut first)
+            .ok()?;
+        Fields::parse(&first)
+            .ok()?
+            .object("payload")?
+            .text("source")
+    };
+    source().as_deref() == Some("exec")
+}
+
+/// Claude Code leaves no mark of an early Esc in a `transcript`, but keeps each process's status in a file nearby.
+pub fn is_claude_idle(transcript: &Path, pid: i32) -> Option<bool> {
+    let path = transcript
+        .ancestors()
+        .nth(3)?
+        .join(format!("sessions/{pid}.json"));
+    let text = std::io::read_to_string(open(&path)?.take(END)).ok()?;
+    Some(Fields::parse(&text).ok()?.text("status")? == "idle")
+}
+
+pub fn length(path: &Path) -> u64 {
+    path.metadata().map_or(0, |file| file.len())
+}
+
+/// Opening a pipe could block for ever.
+fn open(path: &Path) -> Option<File> {
+    path.metadata().ok().filter(Metadata::is_file)?;
+    File::open(path).ok()
+}
+
+/// What is written to a transcript from some point on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tail {
+    path: PathBuf,
     read_up_to: u64,
 }
 
-impl Calls {
+impl Tail {
+    /// Of the agent or the subagent that an event is from.
     pub fn from_now(input: &Fields) -> Option<Self> {
-        let mut transcript = PathBuf::from(input.text("transcript_path")?);
-        if let Some(subagent) = input.text("agent_id") {
-            transcript.set_extension("");
-            transcript.push(format!("subagents/agent-{subagent}.jsonl"));
+        let mut path = PathBuf::from(input.text("transcript_path")?);
+        if let (Some(subagent), None) = (input.text("agent_id"), input.text("turn_id")) {
+            path.set_extension("");
+            path.push(format!("subagents/agent-{subagent}.jsonl"));
         }
-        let read_up_to = transcript.metadata().map_or(0, |file| file.len());
-        Some(Self {
-            transcript,
-            read_up_to,
-        })
+        let read_up_to = length(&path);
+        Some(Self { path, read_up_to })
     }
 
-    pub async fn until_started(&self, tool: &str, input: &Value) {
-        let mut calls = self.clone();
-        loop {
-            tokio::time::sleep(LOOK_AGAIN).await;
-            let reading = tokio::task::spawn_blocking(move || (calls.new_lines(), calls));
-            let Ok((lines, advanced)) = reading.await else {
-                return std::future::pending().await;
-            };
-            calls = advanced;
-            let lines = lines.unwrap_or_default();
-            let mut entries = lines
-                .lines()
-                .filter_map(|line| json::read::<Value>(line).ok());
-            if entries.any(|it| {
-                it["type"] == "call-started"
-                    && it["name"] == tool
-                    && is_same_call(&it["input"], input)
-            }) {
-                return;
+    pub fn from_near_end(path: PathBuf) -> Self {
+        let read_up_to = length(&path).saturating_sub(END);
+        Self { path, read_up_to }
+    }
+
+    pub fn position(&self) -> u64 {
+        self.read_up_to
+    }
+
+    /// Those that have been added since the last call.
+    pub async fn entries(&mut self) -> Vec<Fields> {
+        let mut tail = self.clone();
+        match tokio::task::spawn_blocking(move || (tail.read(), tail)).await {
+            Ok((entries, advanced)) => {
+                *self = advanced;
+                entries.unwrap_or_default()
             }
+            Err(_) => Vec::new(),
         }
     }
 
-    fn new_lines(&mut self) -> Option<String> {
-        self.transcript.metadata().ok().filter(Metadata::is_file)?;
-        let (mut file, mut bytes) = (File::open(&self.transcript).ok()?, Vec::new());
+    /// A last line that is not whole yet is read again next time.
+    fn read(&mut self) -> Option<Vec<Fields>> {
+        let (mut file, mut bytes) = (open(&self.path)?, Vec::new());
         file.seek(SeekFrom::Start(self.read_up_to)).ok()?;
         file.read_to_end(&mut bytes).ok()?;
-        bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n')? + 1);
-        self.read_up_to += bytes.len() as u64;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+        let last_end = bytes.iter().rposition(|&byte| byte == b'\n');
+        self.read_up_to += last_end.map_or(0, |at| at as u64 + 1);
+        let text = String::from_utf8_lossy(&bytes);
+        Some(
+            text.lines()
+                .filter_map(|line| Fields::parse(line).ok())
+                .collect(),
+        )
+    }
+
+    /// Returns once Claude Code has started this call.
+    pub async fn until_started(mut self, tool: &str, input: &Value) {
+        let is_it = |entry: &Fields| {
+            entry.text("type").as_deref() == Some("call-started")
+                && entry.text("name").as_deref() == Some(tool)
+                && is_same_call(&entry.get("input").unwrap_or_default(), input)
+        };
+        while !self.entries().await.iter().any(is_it) {
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
     }
 }
 

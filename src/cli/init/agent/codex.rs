@@ -5,13 +5,14 @@ use serde_json::Value;
 use taskbell_commands::terminal::{ACP_SESSION_VAR, TASK_ID_VAR};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
+use super::hooks::Permission;
 use super::settings::{self, Edit, JsonFile};
 use super::{Invocation, folder_in, home, hooks, server_name};
 use crate::config::{Paths, URL_VAR};
 use crate::runtime::process::Work;
 
 /// Codex gives a hook little time at the end of a session.
-const CODEX_EVENTS: [(&str, u32); 2] = [("Stop", 30), ("SessionEnd", 3)];
+const CODEX_EVENTS: [(&str, u32); 3] = [("Stop", 30), ("SessionEnd", 3), ("UserPromptSubmit", 10)];
 
 /// Codex gives a server only the variables that its entry names. These say where the ledger is, hold the tokens, and
 /// lead to the platform.
@@ -42,11 +43,7 @@ const VARIABLES: [&str; 24] = [
     "SSL_CERT_DIR",
 ];
 
-pub fn edits(
-    invocation: &Invocation,
-    asking: Option<(&str, u32)>,
-    paths: &Paths,
-) -> anyhow::Result<Vec<Edit>> {
+pub fn edits(invocation: &Invocation, asks: bool, paths: &Paths) -> anyhow::Result<Vec<Edit>> {
     let folder =
         folder_in("CODEX_HOME").map_or_else(|| home().map(|home| home.join(".codex")), Ok)?;
     let path = folder.join("config.toml");
@@ -67,12 +64,19 @@ pub fn edits(
     let config = plain(&original);
 
     // Codex also takes hooks from config.toml, and would run both.
-    let mut events = [&CODEX_EVENTS, asking.as_slice()].concat();
-    events.retain(|(event, _)| !hooks::has_ours(config["hooks"][event].clone()));
-    let file = JsonFile::read(&folder.join("hooks.json"))?;
-    let mut edits = vec![file.edit("the hooks", "hooks", |hooks| {
-        hooks::install(hooks, &events, invocation)
-    })?];
+    let is_in_config = |event: &str| hooks::has_ours(config["hooks"][event].clone());
+    let mut events = CODEX_EVENTS.to_vec();
+    events.retain(|(event, _)| !is_in_config(event));
+    let permission = match asks {
+        _ if is_in_config(hooks::PERMISSION) => Permission::AsItIs,
+        true => Permission::Ask,
+        false => Permission::Tell,
+    };
+    let mut file = JsonFile::read(&folder.join("hooks.json"))?;
+    file.change("the hooks", "hooks", |hooks| {
+        hooks::install(hooks, &events, permission, invocation)
+    })?;
+    let mut edits = vec![file.edit("the hooks")?];
 
     if cfg!(feature = "mcp") {
         let name = server_name(

@@ -8,110 +8,145 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
+use taskbell_commands::coding::CodingAgent;
 use taskbell_core::route::Target;
 
+use self::hooks::Permission;
 use self::settings::{Edit, JsonFile};
 use super::say;
 use crate::config::Paths;
 use crate::runtime::app::load_config;
 
-/// The events that tell how a turn ended, each with the seconds that its hook may take.
-const CLAUDE_EVENTS: [(&str, u32); 3] = [("Stop", 30), ("StopFailure", 30), ("SessionEnd", 10)];
+/// The events that tell how a turn goes, each with the seconds that its hook may take.
+const CLAUDE_EVENTS: [(&str, u32); 5] = [
+    ("Stop", 30),
+    ("StopFailure", 30),
+    ("SessionEnd", 10),
+    ("UserPromptSubmit", 10),
+    ("Notification", 30),
+];
 const NAME: &str = "taskbell";
 /// The name of our entry among an agent's MCP servers.
 const SERVER: &str = "taskbell";
+/// The tools that only read or wait. Claude Code would ask about each call of them.
+const HARMLESS_TOOLS: [&str; 5] = [
+    "session_status",
+    "list_tasks",
+    "show_task",
+    "wait_for_task",
+    "wait_for_answer",
+];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CodingAgent {
-    Claude,
-    Codex,
+/// Blocks. With `to`, the hooks and the server report there, and not to `default_to`. With `asks`, or if
+/// the user says so now, the agent's prompts go to the chat too.
+pub fn connect(
+    agent: CodingAgent,
+    paths: &Paths,
+    to: Option<&Target>,
+    asks: bool,
+) -> anyhow::Result<()> {
+    let config = load_config(paths)?;
+    let invocation = Invocation::new(paths, to)?;
+    let asks = asks || super::ask::agrees(offer(agent))?;
+    // Every file is read and understood before any is written.
+    let edits = match agent {
+        CodingAgent::Claude => claude(&invocation, asks),
+        CodingAgent::Codex => codex::edits(&invocation, asks, paths),
+    };
+    for edit in edits.context("nothing was changed")? {
+        let (path, what) = (edit.path.display(), edit.what);
+        if edit.save()? {
+            say(format_args!("Added {what} to {path}."));
+        } else {
+            say(format_args!("Found {what} in {path} already."));
+        }
+    }
+    say(match agent {
+        CodingAgent::Claude => "Start Claude Code again.",
+        CodingAgent::Codex => {
+            "Start Codex again, and trust the new hooks when it asks. It runs none before that."
+        }
+    });
+    say(
+        "Your chat hears of a turn that fails, waits for you, takes a minute, or ends while you are away.",
+    );
+    say(match asks {
+        true => {
+            "Its requests for permission reach the chat only while `taskbell serve` is running."
+        }
+        false => "To answer its requests for permission from the chat, repeat this with --ask.",
+    });
+    if to.is_none() && config.settings.default_to.is_none() {
+        say(
+            "The config has no default_to. Run `taskbell init` to set up a bot, or repeat this with --to.",
+        );
+    }
+    Ok(())
 }
 
-impl CodingAgent {
-    pub fn named(name: &str) -> Option<Self> {
-        match name.trim().to_lowercase().as_str() {
-            "claude" | "claude-code" => Some(Self::Claude),
-            "codex" => Some(Self::Codex),
-            _ => None,
+fn offer(agent: CodingAgent) -> &'static str {
+    match agent {
+        CodingAgent::Claude => {
+            "Also ask in the chat when Claude Code needs permission or has a question? [y/N] "
         }
-    }
-
-    /// Blocks. With `to`, the hooks and the server report there, and not to `default_to`. With `asks`, or if
-    /// the user says so now, the agent's prompts go to the chat too.
-    pub fn connect(self, paths: &Paths, to: Option<&Target>, asks: bool) -> anyhow::Result<()> {
-        let config = load_config(paths)?;
-        let invocation = Invocation::new(paths, to)?;
-        let asking = (asks || super::ask::agrees(self.offer())?).then_some(hooks::ASKING);
-        // Every file is read and understood before any is written.
-        let edits = match self {
-            Self::Claude => claude(&invocation, asking),
-            Self::Codex => codex::edits(&invocation, asking, paths),
-        };
-        for edit in edits.context("nothing was changed")? {
-            let (path, what) = (edit.path.display(), edit.what);
-            if edit.save()? {
-                say(format_args!("Added {what} to {path}."));
-            } else {
-                say(format_args!("Found {what} in {path} already."));
-            }
-        }
-        say(match self {
-            Self::Claude => "Start Claude Code again, and each turn's end will reach your chat.",
-            Self::Codex => {
-                "Start Codex again, and trust the new hooks when it asks. It runs none before that."
-            }
-        });
-        say(match asking {
-            Some(_) => {
-                "Its requests for permission reach the chat only while `taskbell serve` is running."
-            }
-            None => "To answer its requests for permission from the chat, repeat this with --ask.",
-        });
-        if to.is_none() && config.settings.default_to.is_none() {
-            say(
-                "The config has no default_to. Run `taskbell init` to set up a bot, or repeat this with --to.",
-            );
-        }
-        Ok(())
-    }
-
-    fn offer(self) -> &'static str {
-        match self {
-            Self::Claude => {
-                "Also ask in the chat when Claude Code needs permission or has a question? [y/N] "
-            }
-            Self::Codex => {
-                "Ask in the chat when Codex needs permission? Its own prompt then waits for the chat. [y/N] "
-            }
+        CodingAgent::Codex => {
+            "Ask in the chat when Codex needs permission? Its own prompt then waits for the chat. [y/N] "
         }
     }
 }
 
-fn claude(invocation: &Invocation, asking: Option<(&str, u32)>) -> anyhow::Result<Vec<Edit>> {
+fn claude(invocation: &Invocation, asks: bool) -> anyhow::Result<Vec<Edit>> {
     let (folder, beside) = match folder_in("CLAUDE_CONFIG_DIR") {
         Some(folder) => (folder.clone(), folder),
         None => (home()?.join(".claude"), home()?),
     };
-    let events = [&CLAUDE_EVENTS, asking.as_slice()].concat();
-    let mut edits = vec![JsonFile::read(&folder.join("settings.json"))?.edit(
-        "the hooks",
-        "hooks",
-        |hooks| hooks::install(hooks, &events, invocation),
-    )?];
-    if cfg!(feature = "mcp") {
-        let file = JsonFile::read(&beside.join(".claude.json"))?;
-        edits.push(file.edit("the MCP server", "mcpServers", |servers| {
-            add_server(servers, invocation)
-        })?);
+    let mut settings = JsonFile::read(&folder.join("settings.json"))?;
+    let permission = if asks {
+        Permission::Ask
+    } else {
+        Permission::AsItIs
+    };
+    settings.change("the hooks", "hooks", |hooks| {
+        hooks::install(hooks, &CLAUDE_EVENTS, permission, invocation)
+    })?;
+    if !cfg!(feature = "mcp") {
+        return Ok(vec![settings.edit("the hooks")?]);
     }
-    Ok(edits)
+    let (mut servers, mut name) = (JsonFile::read(&beside.join(".claude.json"))?, String::new());
+    servers.change("the MCP server", "mcpServers", |servers| {
+        name = server_name(servers);
+        add_server(servers, &name, invocation)
+    })?;
+    settings.change("the tools that only read or wait", "permissions", |it| {
+        allow_tools(it, &name)
+    })?;
+    Ok(vec![
+        settings.edit("the hooks and the allowed tools")?,
+        servers.edit("the MCP server")?,
+    ])
+}
+
+/// A rule of the user's that denies one of them, or asks about it, still goes first.
+fn allow_tools(permissions: &mut Map<String, Value>, server: &str) -> anyhow::Result<()> {
+    let allowed = permissions.entry("allow").or_insert_with(|| json!([]));
+    let allowed = allowed.as_array_mut().context("its allow is not a list")?;
+    for tool in HARMLESS_TOOLS {
+        let rule = Value::from(format!("mcp__{server}__{tool}"));
+        if !allowed.contains(&rule) {
+            allowed.push(rule);
+        }
+    }
+    Ok(())
 }
 
 /// Claude Code gives a server its whole environment.
-fn add_server(servers: &mut Map<String, Value>, invocation: &Invocation) -> anyhow::Result<()> {
-    let name = server_name(servers);
+fn add_server(
+    servers: &mut Map<String, Value>,
+    name: &str,
+    invocation: &Invocation,
+) -> anyhow::Result<()> {
     let server = servers
-        .entry(&name)
+        .entry(name)
         .or_insert_with(|| json!({ "type": "stdio" }));
     let Some(server) = server.as_object_mut() else {
         bail!("its server {name} is not an object");

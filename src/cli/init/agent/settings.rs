@@ -59,11 +59,12 @@ pub fn with_line_ends_of(original: &str, text: String) -> String {
     }
 }
 
-/// A JSON object, whose members keep their order and, but for the one that is edited, their very bytes.
+/// A JSON object, whose members keep their order and, but for those that are changed, their very bytes.
 pub struct JsonFile {
     path: PathBuf,
     text: String,
     members: IndexMap<String, Box<RawValue>>,
+    is_changed: bool,
 }
 
 impl JsonFile {
@@ -79,16 +80,17 @@ impl JsonFile {
             path: path.into(),
             text,
             members,
+            is_changed: false,
         })
     }
 
-    /// Applies `change` to the object under `key`.
-    pub fn edit(
-        mut self,
-        what: &'static str,
+    /// Applies `change`, which adds `what`, to the object under `key`.
+    pub fn change(
+        &mut self,
+        what: &str,
         key: &str,
         change: impl FnOnce(&mut Map<String, Value>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Edit> {
+    ) -> anyhow::Result<()> {
         let name = self.path.display();
         let member = self.members.get(key).map_or("null", |member| member.get());
         let before = taskbell_core::json::read::<Option<Map<String, Value>>>(member)
@@ -97,22 +99,24 @@ impl JsonFile {
             .unwrap_or_default();
         let mut after = before.clone();
         change(&mut after).with_context(|| format!("cannot add {what} to {name}"))?;
-        let mut text = None;
         if after != before {
             let nested = self
                 .pretty(&after)?
                 .replace('\n', &format!("\n{}", self.indent()));
             self.members
                 .insert(key.into(), RawValue::from_string(nested)?);
-            text = Some(with_line_ends_of(
-                &self.text,
-                self.pretty(&self.members)? + "\n",
-            ));
+            self.is_changed = true;
         }
+        Ok(())
+    }
+
+    /// All its changes, which add `what`.
+    pub fn edit(self, what: &'static str) -> anyhow::Result<Edit> {
+        let text = with_line_ends_of(&self.text, self.pretty(&self.members)? + "\n");
         Ok(Edit {
             path: self.path,
             what,
-            text,
+            text: self.is_changed.then_some(text),
         })
     }
 

@@ -2,7 +2,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use taskbell_commands::coding::CodingAgent;
 use taskbell_commands::terminal::{AttachFlags, ExpectFlags, TASK_ID_VAR, TaskFlags};
+use taskbell_core::base::Json;
 use taskbell_core::schedule::Schedule;
 use taskbell_core::{Error, NewTask, NotifyPolicy, RuntimeKind, TaskId};
 use tempfile::TempDir;
@@ -10,11 +12,13 @@ use tempfile::TempDir;
 use super::Globals;
 use crate::config::{Config, JobConfig, Paths, variable};
 use crate::runtime::app::{App, load_config};
+use crate::runtime::coding::Agent;
 use crate::runtime::os::{self, Signals};
 use crate::runtime::process::{self, Work};
 use crate::runtime::run::{
     self, GroupSignals, Job, Recording, SummaryOptions, SummaryPicker, detach,
 };
+use crate::runtime::wake::codex::Thread;
 use crate::runtime::warn;
 
 const SESSION_VAR: &str = "TASKBELL_SESSION";
@@ -31,6 +35,9 @@ pub struct Args {
     /// Print the task's id and return, leaving the command to run in the background
     #[arg(long)]
     detach: bool,
+    /// In Codex's shell: give that session a new turn when the command ends
+    #[arg(long, requires = "detach")]
+    wake: bool,
     /// Add the last N lines of output to the notice of a success
     #[arg(long, value_name = "N")]
     tail: Option<u16>,
@@ -58,6 +65,7 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     if args.detach && !detach::is_detached() {
         return detach::start().await;
     }
+    let agent = Agent::of_this_shell();
     let signals = Signals::intercept_with_job_control()?;
     let (paths, stand_in) = paths_or_stand_in(globals)?;
     let mut config = load_config(&paths).unwrap_or_else(|error| {
@@ -66,6 +74,10 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     });
     (config.settings.redactor).add_variables(run::assignments(&args.command));
     let app = App::new(paths, config);
+    let wake = match args.wake {
+        true => wake_of(&app, agent.clone())?,
+        false => None,
+    };
 
     let id = TaskId::random();
     let followed = args.pid.map(process::named).transpose()?;
@@ -79,6 +91,10 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     }
     adopt_session(&mut args.task);
     let mut new = run::describe(args.task, &command, &app.config.settings.redactor);
+    // A remote ledger may refuse the session, and nothing may keep the job from running.
+    new.child_session_key = (agent.as_ref().filter(|_| !app.is_remote()))
+        .and_then(|(agent, conversation)| agent.kind.session(conversation));
+    new.wake = wake;
     let unwatched = |error: &Error| {
         warn(format_args!(
             "the job runs, but its schedule is ignored: {error}"
@@ -97,6 +113,9 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
         tokio::join!(biased; Recording::begin(&app, id, new, work), watching);
     let recording = recording?.attaching(attach);
     if args.detach {
+        if let Some((agent, _)) = agent {
+            warn(how_to_wait(agent.kind, args.wake, recording.id()));
+        }
         detach::release(recording.id())?;
     }
     let exit = match followed {
@@ -120,6 +139,39 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
 
     drop(stand_in);
     Ok(exit.pass_on())
+}
+
+/// What `--wake` records. Claude Code needs nothing, since it wakes itself when a wait of its own ends.
+fn wake_of(app: &App, agent: Option<(Agent, String)>) -> anyhow::Result<Option<Json>> {
+    let Some((agent, conversation)) = agent else {
+        let advice = "--wake works only in the shell of Codex or Claude Code; leave it out";
+        return Err(Error::invalid(advice).into());
+    };
+    if agent.kind == CodingAgent::Claude {
+        return Ok(None);
+    }
+    app.require_local("run --wake")?;
+    Ok(Some(Thread::describe(agent, conversation)?))
+}
+
+/// For the agent that has started `task`, which would otherwise poll it or never hear of it.
+fn how_to_wait(agent: CodingAgent, wakes: bool, task: &TaskId) -> String {
+    let call = format!(
+        "call taskbell's wait_for_task tool with the id {}",
+        task.short()
+    );
+    match agent {
+        CodingAgent::Claude => format!(
+            "the job runs. To be woken when it ends, {call}, and then end your turn. Do not poll it"
+        ),
+        CodingAgent::Codex if wakes => {
+            "the job runs, and you get a message when it ends. End your turn, and do not poll it"
+                .into()
+        }
+        CodingAgent::Codex => format!(
+            "the job runs. To wait for it, {call}. With --wake, a job tells you of its end, and you can end your turn"
+        ),
+    }
 }
 
 /// In an agent's shell, work that names no audience and has no parent is that session's, and its end is told there.

@@ -12,7 +12,7 @@ use taskbell_core::{DeliveryStatus, Finish, NewTask, Result, Settings, TaskId, t
 use tokio::time::{Instant, sleep};
 
 use crate::runtime::app::App;
-use crate::runtime::{SENDING_TIME, resident, warn};
+use crate::runtime::{SENDING_TIME, resident, wake, warn};
 
 /// How long to wait for another command to finish sending, while our own notice has not gone.
 const TURN_TIME: Duration = Duration::from_secs(15);
@@ -33,6 +33,13 @@ impl App {
             && let Err(error) = self.deliver(own).await
         {
             warn(format_args!("notices could not be sent yet: {error}"));
+        }
+    }
+
+    /// Makes the wakes that are due to coding agents, and for `patience` tries again those that fail.
+    pub async fn wake_agents(&self, patience: Duration) {
+        if let Err(error) = wake::codex::waker(self).flush(patience).await {
+            warn(format_args!("no agent could be woken yet: {error}"));
         }
     }
 
@@ -101,6 +108,9 @@ impl App {
         // The sweep comes first because it can owe notices too, but its failure must not hold ours back.
         let swept = self.registry.sweeper().sweep_briefly().await;
         let depth = self.registry.outbox().depth().await?;
+        if depth.session_queued > 0 {
+            self.wake_agents(Duration::ZERO).await;
+        }
         if depth.pending + depth.session_queued > 0 {
             Sender::passing(&self.registry, lock, self.channels(), own.cloned())
                 .flush(SENDING_TIME)

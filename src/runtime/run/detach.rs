@@ -6,6 +6,7 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::Context;
 use taskbell_core::TaskId;
 
+use crate::runtime::coding;
 use crate::runtime::os::{self, Session};
 
 /// Set for the second copy, and never passed on by it.
@@ -18,6 +19,11 @@ pub fn is_detached() -> bool {
 
 /// Starts the second copy, and waits until it has recorded its task or has failed to.
 pub async fn start() -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        !coding::is_in_codex_sandbox(),
+        "nothing was started, because Codex's sandbox stops whatever a command leaves running. Ask to run this command \
+         outside the sandbox, with sandbox_permissions set to require_escalated"
+    );
     let mut command = Command::new(os::own_program());
     command
         .args(std::env::args_os().skip(1))

@@ -429,6 +429,8 @@ impl Recording<'_> {
 const END_PATIENCE: Duration = Duration::from_secs(10);
 /// The same for the files, which may cross a slow network. The notice does not wait that long.
 const FILES_PATIENCE: Duration = Duration::from_mins(5);
+/// Long enough for each attempt at a wake. Only a detached wrapper has one, so nobody waits for this.
+const WAKE_PATIENCE: Duration = Duration::from_mins(3);
 
 // After the work: making its result safe, and seeing the notice off.
 impl Recording<'_> {
@@ -537,11 +539,20 @@ impl Recording<'_> {
     }
 
     async fn deliver_and_close(&self) {
-        if self.has_canceller() {
-            self.app.nudge();
-        } else {
-            self.app.send_notices(Some(&self.id)).await;
-        }
+        let sending = async {
+            if self.has_canceller() {
+                self.app.nudge();
+            } else {
+                self.app.send_notices(Some(&self.id)).await;
+            }
+        };
+        // There may be no daemon to try again, and a bot that embeds taskbell wakes no coding agent.
+        let waking = async {
+            if self.new.wake.is_some() {
+                self.app.wake_agents(WAKE_PATIENCE).await;
+            }
+        };
+        tokio::join!(biased; waking, sending);
         // No sweeper looks after the logs of a machine whose ledger is elsewhere.
         if let (true, Ok(ledger)) = (self.app.is_remote(), self.ledger()) {
             let logs = Logs::new(&self.app.paths.state_dir);

@@ -1,8 +1,10 @@
-//! Calling an agent that has an event in its inbox: by a command, or by a signed webhook.
+//! Calling an agent that has an event in its inbox: by a command, by a signed webhook, or through Codex's queue.
 
+pub mod codex;
 #[cfg(feature = "http")]
 mod webhook;
 
+use std::path::PathBuf;
 use std::pin::pin;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -64,13 +66,15 @@ pub fn wakers(app: &App) -> Vec<Waker> {
             config.heartbeat.unwrap_or(DEFAULT_HEARTBEAT),
         ))
     };
-    app.config.wakes.iter().filter_map(waker).collect()
+    let configured = app.config.wakes.iter().filter_map(waker);
+    configured.chain([codex::waker(app)]).collect()
 }
 
 fn way_to_call(app: &App, wake: &WakeConfig) -> Result<Box<dyn Call>, Failure> {
     match wake {
         WakeConfig::Command(line) => Ok(Box::new(Command {
             line: line.clone(),
+            variables: Vec::new(),
             paths: app.paths.clone(),
             redactor: app.config.settings.redactor.clone(),
         })),
@@ -102,6 +106,7 @@ const LAST_OUTPUT: Duration = Duration::from_secs(1);
 /// Runs a program with the event on its stdin, which is the only way that task text reaches it.
 struct Command {
     line: CommandLine,
+    variables: Vec<(&'static str, PathBuf)>,
     paths: Paths,
     redactor: Redactor,
 }
@@ -114,6 +119,7 @@ impl Call for Command {
         let mut command = tokio::process::Command::new(program);
         command
             .args(args)
+            .envs(self.variables.iter().cloned())
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

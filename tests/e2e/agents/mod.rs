@@ -8,6 +8,7 @@ mod inbox;
 mod init;
 mod mcp;
 mod real;
+mod wake_codex;
 mod wake_command;
 mod wake_webhook;
 

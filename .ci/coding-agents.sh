@@ -24,4 +24,4 @@ fi
 
 CODING_AGENTS_PATH=$path cargo test --workspace --test e2e -- --ignored agents::real | tee "$dir/test.log"
 # A filter that matches nothing also exits 0.
-grep -q ' 37 passed' "$dir/test.log"
+grep -q ' 47 passed' "$dir/test.log"

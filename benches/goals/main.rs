@@ -18,6 +18,7 @@ mod dump;
 mod files;
 mod goal;
 mod history;
+mod hook;
 mod hosted;
 mod idle;
 mod jobs;
@@ -50,6 +51,7 @@ async fn main() -> ExitCode {
         ("active", async { active::measure() }.boxed_local()),
         ("burst", burst::measure().boxed_local()),
         ("run", async { run::measure() }.boxed_local()),
+        ("hook", async { hook::measure() }.boxed_local()),
         ("causes", async { causes::measure() }.boxed_local()),
         ("dump", async { dump::measure() }.boxed_local()),
         ("size", async { measure_size() }.boxed_local()),

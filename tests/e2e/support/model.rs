@@ -2,6 +2,7 @@
 
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::{StatusCode, Uri, header};
@@ -31,7 +32,10 @@ struct Shared {
     script: Script,
     /// The conversation, as each request gave it.
     prompts: Mutex<Vec<String>>,
+    /// The same, but for those on the side.
+    turns: Mutex<Vec<String>>,
     strays: Mutex<Vec<String>>,
+    delay: Mutex<Duration>,
 }
 
 /// It stops when it is dropped.
@@ -54,7 +58,9 @@ impl Model {
         let shared = Arc::new(Shared {
             script,
             prompts: Mutex::default(),
+            turns: Mutex::default(),
             strays: Mutex::default(),
+            delay: Mutex::default(),
         });
         let router = Router::new()
             .route("/v1/messages", post(answer))
@@ -87,6 +93,16 @@ impl Model {
         !self.shared.prompts.lock().unwrap().is_empty()
     }
 
+    /// The conversation of each request that was part of a turn, oldest first.
+    pub fn turns(&self) -> Vec<String> {
+        self.shared.turns.lock().unwrap().clone()
+    }
+
+    /// Has it think for this long before each answer from now on.
+    pub fn slow_down(&self, delay: Duration) {
+        *self.shared.delay.lock().unwrap() = delay;
+    }
+
     /// Whether one request held all of these `texts`.
     pub fn was_told(&self, texts: &[&str]) -> bool {
         let prompts = self.shared.prompts.lock().unwrap();
@@ -112,7 +128,14 @@ async fn refuse(State(shared): State<Arc<Shared>>, uri: Uri) -> StatusCode {
 
 async fn answer(State(shared): State<Arc<Shared>>, Json(request): Json<Value>) -> Response {
     let conversation = json!([request["messages"], request["input"]]).to_string();
+    // A request without tools is on the side, such as for the conversation's title.
+    let has_tools = request["tools"][0].is_object();
+    if has_tools {
+        shared.turns.lock().unwrap().push(conversation.clone());
+    }
     shared.prompts.lock().unwrap().push(conversation);
+    let delay = *shared.delay.lock().unwrap();
+    tokio::time::sleep(delay).await;
     let calls = match &shared.script {
         Script::Work(calls) => calls,
         Script::Fail(status) => {
@@ -127,8 +150,6 @@ async fn answer(State(shared): State<Arc<Shared>>, Json(request): Json<Value>) -
     } else {
         (request["input"].to_string(), "\"function_call_output\"")
     };
-    // A request without tools is on the side, such as for the conversation's title.
-    let has_tools = request["tools"][0].is_object();
     let call = calls
         .get(history.matches(result).count())
         .filter(|_| has_tools);

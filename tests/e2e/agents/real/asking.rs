@@ -1,11 +1,9 @@
 //! The programs ask, over ACP and through their hook, and the chat answers.
 
-use std::process::Child;
-
 use serde_json::json;
 use taskbell_loopback::Seen;
 
-use super::{Machine, Program};
+use super::{Machine, Program, Sitting};
 use crate::running::on_a_terminal::Screen;
 use crate::support::{Daemon, Model, Script, ToolCall, eventually};
 
@@ -18,7 +16,7 @@ on_both_programs!(
 
 /// A machine with its daemon, and the program at work.
 struct Working {
-    terminal: Option<(Screen, Child)>,
+    terminal: Option<Sitting>,
     _daemon: Daemon,
     machine: Machine,
 }
@@ -47,45 +45,28 @@ impl Working {
         working
     }
 
-    /// As someone would who has used the program in this folder before.
     fn at_a_terminal(mut self) -> Self {
-        let Machine { home, program, .. } = &self.machine;
-        let orchard = home.path("orchard").display().to_string();
-        let args: &[&str] = match program {
-            Program::Claude => {
-                let known = json!({
-                    "hasCompletedOnboarding": true, "customApiKeyResponses": { "approved": ["loopback"] },
-                    "projects": { orchard: { "hasTrustDialogAccepted": true } },
-                });
-                std::fs::write(home.path(".claude.json"), known.to_string()).unwrap();
-                &["--permission-mode", "default", "tend the trees"]
-            }
-            Program::Codex => {
-                let trust = format!("\n[projects.{orchard:?}]\ntrust_level = \"trusted\"\n");
-                std::fs::write(
-                    home.path(".codex/config.toml"),
-                    home.read(".codex/config.toml") + &trust,
-                )
-                .unwrap();
-                &[
-                    "--dangerously-bypass-hook-trust",
-                    "-s",
-                    "read-only",
-                    "-a",
-                    "on-request",
-                    "tend the trees",
-                ]
-            }
+        let args: &[&str] = match self.machine.program {
+            Program::Claude => &[],
+            Program::Codex => &[
+                "--dangerously-bypass-hook-trust",
+                "-s",
+                "read-only",
+                "-a",
+                "on-request",
+            ],
         };
-        let (screen, mut command) = (Screen::new(), self.machine.command(program.name(), args));
-        command.env("TERM", "xterm-256color");
-        let child = screen.start(command);
-        self.terminal = Some((screen, child));
+        // These tests learn from the chat that a turn is over.
+        self.machine.add_to_hooks("--notify done_only");
+        self.terminal = Some(
+            self.machine
+                .at_a_terminal(&[args, &["tend the trees"]].concat()),
+        );
         self
     }
 
     fn screen(&self) -> &Screen {
-        &self.terminal.as_ref().unwrap().0
+        &self.terminal.as_ref().unwrap().screen
     }
 
     async fn told(&self, text: &str) -> Seen {
@@ -134,22 +115,6 @@ impl Working {
     }
 }
 
-impl Drop for Working {
-    fn drop(&mut self) {
-        if let Some((screen, child)) = &mut self.terminal {
-            if std::thread::panicking() {
-                eprintln!(
-                    "the terminal:\n{}",
-                    taskbell_core::text::inert(&screen.shown())
-                );
-            }
-            let group = nix::unistd::Pid::from_raw(child.id().try_into().unwrap());
-            let _ = nix::sys::signal::killpg(group, nix::sys::signal::Signal::SIGKILL);
-            child.wait().unwrap();
-        }
-    }
-}
-
 fn two_writes(program: Program) -> Vec<ToolCall> {
     vec![program.write_to("apples"), program.write_to("pears")]
 }
@@ -177,17 +142,7 @@ async fn at_a_terminal_a_press_lets_one_write_happen_and_stops_another(program: 
 
 async fn at_a_terminal_the_programs_own_prompt_stands_when_the_chat_is_silent(program: Program) {
     let working = Working::serving(program, vec![program.write()]);
-    let file = if program == Program::Claude {
-        ".claude/settings.json"
-    } else {
-        ".codex/hooks.json"
-    };
-    let impatient = working
-        .machine
-        .home
-        .read(file)
-        .replace(" hook ", " hook --wait 3s ");
-    std::fs::write(working.machine.home.path(file), impatient).unwrap();
+    working.machine.add_to_hooks("--wait 3s");
     let working = working.at_a_terminal();
     working.told("Expired").await;
     working.screen().wait_for("Yes,");

@@ -21,14 +21,16 @@ macro_rules! on_both_programs {
 }
 
 mod asking;
+mod at_the_desk;
 mod over_acp;
 mod with_hooks;
 
-use std::process::Command;
+use std::process::{Child, Command};
 
 use serde_json::json;
 use taskbell_loopback::{Chat, Platform, Server};
 
+use crate::running::on_a_terminal::Screen;
 use crate::support::{Home, Model, Script, ToolCall, account};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -191,6 +193,47 @@ impl Machine {
         command
     }
 
+    fn add_to_hooks(&self, flags: &str) {
+        let file = match self.program {
+            Program::Claude => ".claude/settings.json",
+            Program::Codex => ".codex/hooks.json",
+        };
+        let tuned = self
+            .home
+            .read(file)
+            .replace(" hook ", &format!(" hook {flags} "));
+        std::fs::write(self.home.path(file), tuned).unwrap();
+    }
+
+    /// Starts the program as someone would who has used it in this folder before.
+    fn at_a_terminal(&self, args: &[&str]) -> Sitting {
+        let (home, orchard) = (&self.home, self.home.path("orchard").display().to_string());
+        let mut command = self.command(self.program.name(), &[]);
+        match self.program {
+            Program::Claude => {
+                let mut known: serde_json::Value =
+                    serde_json::from_str(&home.read(".claude.json")).unwrap();
+                known["hasCompletedOnboarding"] = true.into();
+                known["customApiKeyResponses"] = json!({ "approved": ["loopback"] });
+                known["projects"][&orchard]["hasTrustDialogAccepted"] = true.into();
+                known["messageIdleNotifThresholdMs"] = json!(AWAY_SECONDS * 1000);
+                std::fs::write(home.path(".claude.json"), known.to_string()).unwrap();
+                command.args(["--permission-mode", "default"]);
+            }
+            Program::Codex => {
+                let trust = format!("\n[projects.{orchard:?}]\ntrust_level = \"trusted\"\n");
+                let config = home.read(".codex/config.toml") + &trust;
+                std::fs::write(home.path(".codex/config.toml"), config).unwrap();
+            }
+        }
+        command.args(args).env("TERM", "xterm-256color");
+        let screen = Screen::new();
+        Sitting {
+            child: screen.start(command),
+            screen,
+        }
+    }
+
     fn has(&self, file: &str) -> bool {
         self.home.path("orchard").join(file).exists()
     }
@@ -208,8 +251,45 @@ impl Machine {
     }
 }
 
+/// How long Claude Code waits for a key, before it says that its user is away.
+const AWAY_SECONDS: u64 = 12;
+
+/// The program on a terminal.
+struct Sitting {
+    screen: Screen,
+    child: Child,
+}
+
+impl Drop for Sitting {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!(
+                "the terminal:\n{}",
+                taskbell_core::text::inert(&self.screen.shown())
+            );
+        }
+        let group = nix::unistd::Pid::from_raw(self.child.id().try_into().unwrap());
+        let _ = nix::sys::signal::killpg(group, nix::sys::signal::Signal::SIGKILL);
+        self.child.wait().unwrap();
+    }
+}
+
 impl Drop for Machine {
     fn drop(&mut self) {
+        // Codex's daemon and the hook's watches outlive the terminal. Nothing but this test has this home.
+        let home = self.home.path("");
+        for process in procfs::process::all_processes().unwrap().flatten() {
+            let its_home = process
+                .environ()
+                .ok()
+                .and_then(|mut all| all.remove(std::ffi::OsStr::new("HOME")));
+            if its_home.is_some_and(|it| home == it) {
+                let _ = nix::sys::signal::kill(
+                    nix::unistd::Pid::from_raw(process.pid),
+                    nix::sys::signal::Signal::SIGKILL,
+                );
+            }
+        }
         if !std::thread::panicking() {
             // Codex's terminal asks this host for its tip of the day. The loopback proxy refuses that like any other.
             let mut strays = self.model.strays();

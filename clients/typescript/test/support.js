@@ -34,11 +34,11 @@ export async function until(look, timeoutMs = 60_000) {
   }
 }
 
-/** Work that goes on until it is stopped. */
+/** Work that goes on until it is stopped, or until nothing else keeps the process alive. */
 export async function endless(task) {
   for (;;) {
     await task.progress(31, 100, "frames");
-    await sleep(20);
+    await sleep(20, undefined, { ref: false });
   }
 }
 

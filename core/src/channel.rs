@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{MessageId, Result, Timestamp, UserId, named};
 use crate::message::{LocalFile, Message, Words};
-use crate::route::{Account, Syntax, Target};
+use crate::route::{Account, SessionKey, Syntax, Target};
 use crate::text;
 
 /// Sends for one bot account. It translates, classifies errors and keeps no state of the ledger's.
@@ -169,6 +169,8 @@ pub struct Inbound {
     pub user_name: Option<String>,
     /// What they may do there, if whoever passes the request on has decided that.
     pub role: Option<Permission>,
+    /// The conversation's session, if whoever passes the request on keys its sessions in its own way.
+    pub session: Option<SessionKey>,
     /// The platform's id for the event: unique for the account, and the same when the event is delivered again.
     pub event_id: String,
     /// The message that asked, if there is one that a result can be a reply to.
@@ -199,6 +201,7 @@ impl Inbound {
             user,
             user_name: None,
             role: None,
+            session: None,
             event_id,
             message_id: None,
             sent_at: None,

@@ -146,22 +146,23 @@ pub struct Snapshot {
 impl ChatService<'_> {
     /// Stores where an accepted request came from as its session's route, and any other name for its chat.
     pub async fn remember(self, inbound: &Inbound) -> Result<()> {
-        let Inbound {
-            account,
-            conversation,
-            alias,
-            ..
-        } = inbound.clone();
+        let inbound = inbound.clone();
         self.0
             .store()
             .write(move |db| {
+                let scope = Scope::of(&inbound, db.settings);
+                let Inbound {
+                    account,
+                    conversation,
+                    alias,
+                    ..
+                } = inbound;
                 alias.iter().try_for_each(|alias| {
                     settle::learn_alias(db, &account, alias, &conversation)
                 })?;
                 session::sql::open(
                     db,
-                    &db.settings
-                        .session_of(Some(account.id.clone()), &conversation),
+                    scope.session(),
                     Some(&Origin::new(&conversation, Some(account.id))),
                 )
             })

@@ -26,7 +26,8 @@ impl Scope {
     pub fn of(inbound: &Inbound, settings: &Settings) -> Self {
         let (here, account) = (&inbound.conversation, &inbound.account.id);
         Self {
-            session: settings.session_of(Some(account.clone()), here),
+            session: (inbound.session.clone())
+                .unwrap_or_else(|| settings.session_of(Some(account.clone()), here)),
             conversation: Some((here.clone(), Some(account.clone()))),
             person: inbound.is_home.then(|| inbound.user.clone()),
         }

@@ -6,7 +6,7 @@ use taskbell_commands::ops::Scope;
 use taskbell_core::channel::{Inbound, Permission, Reply, Request};
 use taskbell_core::message::{Button, Message, to_markdown};
 use taskbell_core::reach::TokenScope;
-use taskbell_core::route::{Account, Origin, ThreadId};
+use taskbell_core::route::{Account, Origin, SessionKey, ThreadId};
 use taskbell_core::{AccountId, Error, EventId, MessageId, Result, Settings, UserId, limits};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -37,6 +37,8 @@ struct ChatCommand {
     user_name: Option<String>,
     /// What they may do in this conversation, in place of the account's `allow`.
     role: Option<Permission>,
+    /// The conversation's session, for a host that has keys of its own. Only an admin's token may give it.
+    session_key: Option<SessionKey>,
     /// The command, with or without its `/tasks`.
     text: Option<String>,
     /// The `action` of the button that was pressed.
@@ -89,7 +91,9 @@ async fn command(
     }
     let registry = caller.registry.with_hosted_accounts().await?;
     let inbound = command.into_inbound(registry.settings())?;
-    if !caller.scope().covers(&inbound.account) {
+    // A session's tasks may be of any account.
+    let may_name_it = inbound.session.is_none() || matches!(caller.scope(), TokenScope::Admin);
+    if !may_name_it || !caller.scope().covers(&inbound.account) {
         return Err(forbidden(caller.scope()));
     }
     let words = registry.settings().account(&inbound.account).words;
@@ -160,7 +164,7 @@ impl ChatCommand {
         // People also reply to a notice only to talk about it.
         inbound.needs_answer = !matches!(inbound.request, Request::Reply { .. });
         (inbound.user_name, inbound.message_id) = (self.user_name, self.message_id);
-        inbound.role = self.role;
+        (inbound.role, inbound.session) = (self.role, self.session_key);
         Ok(inbound)
     }
 }

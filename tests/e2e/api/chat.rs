@@ -202,3 +202,18 @@ async fn a_hosts_moderator_starts_only_work_that_lists_them() {
     bot.ask(0, 2, command).await;
     assert_eq!(bot.home.json(&["tasks", "list"])["count"], 1);
 }
+
+#[tokio::test]
+async fn a_host_with_keys_of_its_own_names_the_session() {
+    let bot = Relayed::new("false");
+    let session = "agent:main:main";
+    bot.home.create("render", &["--session", session]);
+    let named = json!({ "text": "/tasks", "sessionKey": session });
+    let shows_it = |answer: Value| answer["text"].as_str().unwrap().contains("render");
+    assert!(!shows_it(bot.ask(0, 0, json!({ "text": "/tasks" })).await));
+    assert!(shows_it(bot.ask(0, 0, named.clone()).await));
+
+    let narrow = super::holder(&bot.home, "bot", &["bot:telegram"]);
+    let refused = narrow.post("/v1/chat/commands", bot.body(0, 0, named));
+    refused.await.problem(403, "forbidden", "");
+}

@@ -334,3 +334,22 @@ fn completions_know_the_commands_and_need_no_config() {
     home.run(&["completions", "tcsh"]).assert_refused(2, "bash");
     assert!(!home.path("state").exists());
 }
+
+#[tokio::test]
+async fn a_hosts_own_faults_are_named_and_so_is_its_missing_daemon() {
+    let home = private_home("[server]\nlisten = \"127.0.0.1:0\"");
+    let daemon = home.serve();
+    let api = crate::support::Api::of(&home);
+    let declaring = api.request(reqwest::Method::PUT, "/v1/accounts/irc/default");
+    crate::support::Answer::to(declaring).await.ok();
+    drop(daemon);
+    let faults = home.path("state/openclaw.faults");
+    fs::write(faults, "cannot stop a run: no token\n").unwrap();
+    assert_faults(
+        &home,
+        &[
+            ("not running", "start the bot"),
+            ("openclaw: cannot stop a run: no token", "log of openclaw"),
+        ],
+    );
+}

@@ -11,6 +11,7 @@ use super::{Finding, open_to_others, shell_word};
 use crate::config::AccountConfig;
 use crate::daemon::{USE_A_LOCAL_DISK, disk_fault};
 use crate::runtime::app::App;
+use crate::runtime::process::files_in;
 use crate::runtime::process::receipts::Receipts;
 
 const LEDGER: &str = "ledger";
@@ -90,6 +91,14 @@ pub(super) async fn daemon(app: &App, is_running: bool) -> Finding {
         let fact = format!("running, but {}", fault.describe());
         return Finding::fault("daemon", fact, "see its log for the cause, and restart it");
     }
+    if !is_running && has_hosts(app).await {
+        let fact = "not running, so the bots that send for it are given nothing";
+        return Finding::fault(
+            "daemon",
+            fact,
+            "start the bot or gateway that runs it, or `taskbell serve`",
+        );
+    }
     match (
         is_running,
         app.config.accounts.iter().any(AccountConfig::receives),
@@ -105,6 +114,29 @@ pub(super) async fn daemon(app: &App, is_running: bool) -> Finding {
             START_DAEMON,
         ),
     }
+}
+
+/// Whether a bot has declared an account that it sends for.
+pub(super) async fn has_hosts(app: &App) -> bool {
+    let configured = app.registry.settings().accounts.len();
+    let with_hosts = app.registry.with_hosted_accounts().await;
+    with_hosts.is_ok_and(|it| it.settings().accounts.len() > configured)
+}
+
+/// What hosts say is wrong with themselves. They leave it in files, since the fault may be that no daemon starts.
+pub(super) fn faults_of_hosts(state_dir: &Path) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for file in files_in(state_dir, "faults") {
+        let host = text::one_line(&file.file_stem().unwrap_or_default().to_string_lossy());
+        let remedy = format!("see the log of {host}, remove that cause, and restart it");
+        let faults = crate::config::read(&file).unwrap_or_else(|error| error.to_string());
+        findings.extend(
+            faults
+                .lines()
+                .map(|fault| Finding::fault(&host, fault, &remedy)),
+        );
+    }
+    findings
 }
 
 pub(super) async fn jobs(app: &App) -> Result<Vec<Finding>> {

@@ -72,7 +72,8 @@ async fn examine(paths: Paths) -> Vec<Finding> {
         .await
         .unwrap_or(false);
     if is_config_sound {
-        findings.extend(setup::routes(&app.config, has_daemon));
+        let has_other_senders = has_daemon || ledger::has_hosts(&app).await;
+        findings.extend(setup::routes(&app.config, has_other_senders));
         findings.extend(setup::programs(&app.config));
         #[cfg(feature = "http")]
         findings.extend(setup::certificate(&app).await);
@@ -86,6 +87,7 @@ async fn examine(paths: Paths) -> Vec<Finding> {
     findings.push(ledger);
     findings.extend(setup::tokens(&app.config).await);
     findings.push(ledger::daemon(&app, has_daemon).await);
+    findings.extend(ledger::faults_of_hosts(&app.paths.state_dir));
     if app.is_remote() {
         findings.push(setup::remote(&app).await);
     }

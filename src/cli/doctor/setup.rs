@@ -55,14 +55,17 @@ pub(super) fn config_file(path: &Path, loaded: &Result<Config, ConfigError>) -> 
 }
 
 /// Whether there is an account to send with, and one for each chat that the config names.
-pub(super) fn routes(config: &Config, has_daemon: bool) -> Vec<Finding> {
+pub(super) fn routes(config: &Config, has_other_senders: bool) -> Vec<Finding> {
     let Settings {
         default_to,
         fallback_to,
         ..
     } = &config.settings;
     // A remote daemon, or a host that embeds taskbell, has accounts of its own.
-    if default_to.is_none() && config.accounts.is_empty() && !has_daemon && config.remote.is_none()
+    if default_to.is_none()
+        && config.accounts.is_empty()
+        && !has_other_senders
+        && config.remote.is_none()
     {
         return vec![Finding::fault(
             CONFIG,

@@ -13,6 +13,8 @@ import { type Address, type Locator, RETRY_MS } from "./api.js";
 /** What the binary says when another daemon holds the state dir. */
 const TAKEN = "already running";
 const JOIN_WITHIN_MS = 10_000;
+/** Starting a process blocks the event loop, and the longer the larger the bot is. */
+const LONGEST_PAUSE_MS = 30_000;
 
 /** The `taskbell` program: the one that `TASKBELL_BINARY` names, or else that of this platform's package. */
 export function binaryPath(): string {
@@ -34,6 +36,7 @@ export class Daemon implements Locator {
   #address?: Promise<Address>;
   #isLocating = false;
   #isClosed = false;
+  #failures = 0;
   #child?: ChildProcess;
 
   /** With no `config`, the daemon looks for the user's own. */
@@ -73,13 +76,15 @@ export class Daemon implements Locator {
       });
       const token = await this.#read("api-token");
       this.#isLocating = false;
+      this.#failures = 0;
       return { url, token };
     } catch (error) {
       // Until then every request gets this failure, so a daemon that cannot start is not started for each.
+      const pause = Math.min(RETRY_MS * 2 ** this.#failures++, LONGEST_PAUSE_MS);
       setTimeout(() => {
         this.#isLocating = false;
         this.#address = undefined;
-      }, RETRY_MS).unref();
+      }, pause).unref();
       throw error;
     }
   }

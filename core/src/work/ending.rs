@@ -98,6 +98,7 @@ pub(super) fn cancel_some(db: &Db<'_>, run: Run) -> Result<Cancelled> {
             }
         }
     }
+    sql::note_headway(db, run)?;
     Ok(Cancelled {
         tasks: ended,
         rest: Some(run),

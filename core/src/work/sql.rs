@@ -345,9 +345,16 @@ pub(super) fn is_cancelling(db: &Db<'_>) -> Result<bool> {
     db.exists("SELECT 1 FROM to_cancel", [])
 }
 
-/// A cancel that has had a visit waiting since `time`.
+/// Shows that the cancel has got further, by queuing its next visit anew.
+pub(super) fn note_headway(db: &Db<'_>, run: Run) -> Result<()> {
+    let sql = "UPDATE to_cancel SET queued_at = ?2 WHERE (run, step, task) =
+        (SELECT run, step, task FROM to_cancel WHERE run = ?1 ORDER BY step, task LIMIT 1)";
+    db.execute(sql, (run.0, db.now)).map(drop)
+}
+
+/// A cancel that has got no further since `time`.
 pub(super) fn cancel_waiting_since(db: &Db<'_>, time: Timestamp) -> Result<Option<Run>> {
-    let sql = "SELECT run FROM to_cancel WHERE queued_at <= ?1 LIMIT 1";
+    let sql = "SELECT run FROM to_cancel GROUP BY run HAVING max(queued_at) <= ?1 LIMIT 1";
     Ok(db.value(sql, [time])?.map(Run))
 }
 

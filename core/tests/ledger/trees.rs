@@ -76,9 +76,15 @@ async fn a_cancel_that_was_cut_short_is_finished_by_the_sweeper_before_its_notic
     let root = large_tree(&world, job("root", DM)).await;
     let cut_short = "CREATE TRIGGER cut_short BEFORE DELETE ON to_cancel WHEN old.step = 2 BEGIN SELECT raise(ABORT, 'killed'); END";
     world.sql().execute_batch(cut_short).unwrap();
+    // However long ago it began, one that has just got further is left to its process.
+    let long_ago =
+        "CREATE TRIGGER long_ago AFTER INSERT ON to_cancel BEGIN UPDATE to_cancel SET queued_at = 0
+        WHERE (run, step, task) = (new.run, new.step, new.task); END";
+    world.sql().execute_batch(long_ago).unwrap();
     world.tasks().cancel(&root).await.unwrap_err();
     world.sql().execute_batch("DROP TRIGGER cut_short").unwrap();
     world.restart();
+    world.sweep_after(mins(0)).await;
     assert_eq!(active(&world).await, 400);
     assert_none(world.send().await);
     world.sweep_after(mins(1)).await;

@@ -128,8 +128,13 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
             wakes: &wakes,
             token: None,
         };
+        // A savepoint keeps each page that is changed under it, and SQLite walks them all after each statement. That
+        // makes a large write slower than its size, so one that shares its commit with no other goes without.
+        let is_shared = waiting.len() > 1;
         while waiting.len() > 0 {
-            run("SAVEPOINT operation")?;
+            if is_shared {
+                run("SAVEPOINT operation")?;
+            }
             if let Some(write) = waiting.next() {
                 let (keep, answer) = write(Ok(&db));
                 answers.push(answer);
@@ -139,13 +144,20 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
                     ));
                 }
                 if !keep {
-                    run("ROLLBACK TO operation")?;
+                    run(match is_shared {
+                        true => "ROLLBACK TO operation",
+                        false => "ROLLBACK",
+                    })?;
                 }
             }
-            run("RELEASE operation")?;
+            if is_shared {
+                run("RELEASE operation")?;
+            }
         }
         wakes.last_change.set(last_change(&db)?);
-        run("COMMIT")?;
+        if !connection.is_autocommit() {
+            run("COMMIT")?;
+        }
         shared.check(Some(&open))?;
         // On any failure the connection is dropped instead, which rolls back; the next batch opens a new one.
         *slot = Some(open);

@@ -182,3 +182,23 @@ async def test_a_send_that_raises_is_repeated_and_its_words_are_kept_out_of_the_
     await record(bell, task.id, deliveryStatus="delivered")
     assert seen == [False, True]
     assert "hunter2" not in caplog.text + str(await bell.call("GET", f"tasks/{task.id}"))
+
+
+async def test_a_slow_send_is_offered_again_and_the_chat_hears_once(tmp_path):
+    (config := tmp_path / "config.toml").write_text('[delivery]\nhost_deadline = "1s"\n')
+    sends = []
+
+    async def was_offered_again():
+        return any(it["attempts"] > 2 for it in (await bell.call("GET", f"tasks/{task.id}"))["deliveries"])
+
+    async def send(message, file):
+        sends.append(message)
+        await until(was_offered_again)
+        return {"result": "sent"}
+
+    async with await Bell.start(tmp_path / "state", config=config) as bell:
+        await bell.host("irc", send)
+        async with bell.task("Render", asked_in=ASKER) as task:
+            pass
+        await record(bell, task.id, deliveryStatus="delivered")
+    assert len(sends) == 1

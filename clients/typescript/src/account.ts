@@ -37,6 +37,8 @@ export class Account {
   readonly #link: Link;
   readonly #host: Host;
   readonly #inHand = new Set<Promise<void>>();
+  /** The ids of those that are being sent, or have been and are not yet settled. */
+  readonly #sending = new Set<string>();
   #declared?: Promise<unknown>;
 
   /** Use `bell.host`. */
@@ -79,6 +81,8 @@ export class Account {
         await this.declared();
         const { messages } = await api.call<Models["Outbox"]>("GET", `${this.#path}/outbox`, { wait: 25, signal });
         for (const message of messages) {
+          // A send that is slow, or a program that stalls, is offered the message again meanwhile.
+          if (this.#sending.has(message.id)) continue;
           const handling = this.#handle(message).finally(() => this.#inHand.delete(handling));
           this.#inHand.add(handling);
         }
@@ -95,7 +99,11 @@ export class Account {
   }
 
   async #handle(message: Outgoing): Promise<void> {
+    this.#sending.add(message.id);
     const body = await this.#send(message);
+    const isSent = body.result === "sent";
+    // Any other settle can bring the same message straight back.
+    if (!isSent) this.#sending.delete(message.id);
     body.reason &&= body.reason.slice(0, 300);
     const path = route`outbox/${message.id}/settle`;
     const { api, closed } = this.#link;
@@ -103,6 +111,7 @@ export class Account {
     await (closed.aborted ? api.call("POST", path, { body }) : api.insist("POST", path, { body, signal })).catch(
       this.#warn,
     );
+    if (isSent) this.#sending.delete(message.id);
   }
 
   async #send(message: Outgoing): Promise<Settlement> {

@@ -52,6 +52,25 @@ describe("the daemon", { concurrency: 4 }, () => {
     await until(() => sent.some((text) => text.includes("made it")));
   });
 
+  it("has a slow send offered again, and the chat hears once", async (t) => {
+    const dir = scratch();
+    const config = join(dir, "config.toml");
+    writeFileSync(config, '[delivery]\nhost_deadline = "1s"\n');
+    const bell = await Bell.start(dir, { config });
+    t.after(() => bell.close());
+    const notice = async () => (await bell.api.call("GET", "tasks/slow")).deliveries[0];
+    let sends = 0;
+    const send = async () => {
+      sends += 1;
+      await until(async () => (await notice()).attempts > 2);
+      return { result: "sent" };
+    };
+    await bell.host({ channel: "irc", send }).declared();
+    await bell.task("Render", { runId: "slow", requesterOrigin: { channel: "irc", to: "#ops" } }, () => "made it");
+    await until(async () => (await bell.api.call("GET", "tasks/slow")).deliveryStatus === "delivered");
+    assert.equal(sends, 1);
+  });
+
   it("gets the result and file of a worker that exited while it was down", async (t) => {
     const [dir, home, port] = [scratch(), scratch(), await freePort()];
     const config = join(dir, "config.toml");

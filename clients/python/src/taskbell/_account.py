@@ -115,7 +115,7 @@ class Account:
                 await asyncio.sleep(RETRY)
                 continue
             for message in outbox["messages"]:
-                # A send that is slow is offered again meanwhile.
+                # A send that is slow, or a program that stalls, is offered the message again meanwhile.
                 if message["id"] not in self._sending:
                     self._sending.add(message["id"])
                     handling = asyncio.create_task(self._handle(message))
@@ -123,19 +123,21 @@ class Account:
                     handling.add_done_callback(self._in_hand.discard)
 
     async def _handle(self, message: Outgoing) -> None:
-        path = f"outbox/{segment(message['id'])}"
+        path, is_held = f"outbox/{segment(message['id'])}", True
         try:
-            try:
-                file = await self._api.fetch("GET", f"{path}/file") if "file" in message else None
-                settlement = await self._attempt(message, file)
-            finally:
-                # Before the settle, which can bring the same message straight back.
+            file = await self._api.fetch("GET", f"{path}/file") if "file" in message else None
+            settlement = await self._attempt(message, file)
+            if not (is_held := settlement["result"] == "sent"):
+                # Any other settle can bring the same message straight back.
                 self._sending.remove(message["id"])
             if "reason" in settlement:
                 settlement["reason"] = settlement["reason"][:LONGEST_REASON]
             await self._api.call("POST", f"{path}/settle", settlement)
         except TaskbellError as error:
             log.warning("a message was not settled, and will be offered again: %s", error)
+        finally:
+            if is_held:
+                self._sending.remove(message["id"])
 
     async def _attempt(self, message: Outgoing, file: bytes | None) -> Settlement:
         try:

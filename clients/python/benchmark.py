@@ -19,6 +19,8 @@ from taskbell.celery import headers, track
 from taskbell.testing import TestChat
 
 JOBS = 300
+# With no pause, a job also waits for the tracking of the one before it.
+PAUSES = {"on an idle worker": 0.01, "back to back": 0.0}
 LOOP_SECONDS = 5
 ROOT = Path(__file__).parents[2]
 
@@ -37,22 +39,24 @@ def make_app(folder: str, *, is_tracked: bool) -> "Celery[Any]":
 
 
 def round_trips(folder: str, *, is_tracked: bool) -> list[float]:
-    """The milliseconds from publishing an empty job to having its result, one job at a time."""
+    """The median milliseconds from publishing an empty job to having its result, after each of `PAUSES`."""
     app = make_app(folder, is_tracked=is_tracked)
     asked = headers("Job", asked_in=taskbell.Asker("bench", "user:1", "1"), notifyPolicy="done_only")
     worker = subprocess.Popen(
         [sys.executable, __file__, "worker", folder, "tracked" * is_tracked], stdout=subprocess.DEVNULL
     )
-    times = []
+
+    def round_trip(pause: float) -> float:
+        time.sleep(pause)
+        began = time.perf_counter()
+        app.send_task("nothing", headers=asked).get(timeout=60)
+        return (time.perf_counter() - began) * 1000
+
     try:
-        for _ in range(20 + JOBS):
-            began = time.perf_counter()
-            app.send_task("nothing", headers=asked).get(timeout=60)
-            times.append((time.perf_counter() - began) * 1000)
+        return [statistics.median(round_trip(pause) for _ in range(JOBS)) for pause in PAUSES.values()]
     finally:
         worker.terminate()
         worker.wait()
-    return times[20:]
 
 
 def celery_cost() -> None:
@@ -67,13 +71,14 @@ def celery_cost() -> None:
             while not Path(folder, "redis.sock").exists():
                 time.sleep(0.05)
             # Untracked first, since tracking cannot be taken off a process.
-            plain, tracked = (statistics.median(round_trips(folder, is_tracked=it)) for it in (False, True))
-            if len(bell.call("GET", "tasks?status=succeeded&limit=1000")["tasks"]) != 20 + JOBS:
+            plain, tracked = (round_trips(folder, is_tracked=it) for it in (False, True))
+            if len(bell.call("GET", "tasks?status=succeeded&limit=1000")["tasks"]) != len(PAUSES) * JOBS:
                 raise SystemExit("not every tracked job was recorded")
         finally:
             redis.terminate()
             redis.wait()
-    print(f"Celery job, median of {JOBS}: {plain:.1f} ms plain, {tracked:.1f} ms tracked, {tracked - plain:+.1f} ms")
+    for name, before, after in zip(PAUSES, plain, tracked, strict=True):
+        print(f"Celery job {name}: {before:.1f} ms plain, {after:.1f} ms tracked, {after - before:+.1f} ms")
 
 
 async def progress_rate() -> None:

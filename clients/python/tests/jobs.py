@@ -50,3 +50,13 @@ def overrun():
 @app.task(bind=True)
 def hand_over(self):
     return self.replace(flaky.s(0))
+
+
+@app.task
+def unstorable():
+    return object()
+
+
+@app.task
+def large():
+    current_task().attach(os.urandom(5 << 20), "large.bin")

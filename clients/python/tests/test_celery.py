@@ -18,20 +18,21 @@ from taskbell.testing import TestChat
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
+WORKER = [sys.executable, "-m", "celery", "-A", "jobs", "worker", "--without-mingle", "--without-gossip"]
+
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def stage():
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         socket = Path(folder, "redis.sock")
         redis = [os.environ.get("REDIS_SERVER", "redis-server"), "--port", "0", "--unixsocket", socket, "--save", ""]
-        worker = [sys.executable, "-m", "celery", "-A", "jobs", "worker", "-c2", "--without-mingle", "--without-gossip"]
         async with TestChat() as chat:
             patch.setenv("JOBS_BROKER", f"redis+socket://{socket}")
             patch.setenv("JOBS_STATE", str(chat.state_dir))
             processes = [subprocess.Popen(redis, cwd=folder, stdout=subprocess.DEVNULL)]
             try:
                 await until(socket.exists)
-                processes.append(subprocess.Popen(worker, cwd=Path(__file__).parent))
+                processes.append(subprocess.Popen([*WORKER, "-c2"], cwd=Path(__file__).parent))
                 yield chat, importlib.import_module("jobs")
             finally:
                 for process in reversed(processes):
@@ -95,6 +96,24 @@ async def test_stop_ends_a_running_job_for_good_and_a_queued_one_never_runs(chat
 async def test_a_job_whose_process_is_killed_has_failed(chat, jobs, name, error):
     job = getattr(jobs, name).apply_async(headers=headers(asked_in=chat.asker))
     assert error in (await record(chat.bell, job.id, status="failed"))["error"]
+
+
+async def test_a_job_whose_result_cannot_be_stored_has_failed(chat, jobs):
+    assert "EncodeError" in (await record(chat.bell, jobs.unstorable.delay().id, status="failed"))["error"]
+
+
+@pytest.mark.parametrize("flags", [["--max-tasks-per-child=1"], []], ids=["retired", "killed"])
+async def test_a_success_outlives_its_process(chat, jobs, flags):
+    queue = f"own{len(flags)}"
+    job = jobs.large.apply_async(queue=queue)
+    jobs.die.apply_async(queue=queue)
+    command = [*WORKER, "-c1", "-Q", queue, "-n", "own", *flags]
+    worker = await asyncio.create_subprocess_exec(*command, cwd=Path(__file__).parent)
+    try:
+        assert (await record(chat.bell, job.id, status="succeeded"))["files"]
+    finally:
+        worker.terminate()
+        await worker.wait()
 
 
 async def test_a_job_that_expires_has_timed_out(chat, jobs):

@@ -45,9 +45,12 @@ class _Thread:
         if not future.cancelled() and (error := future.exception()):
             log.error("%s", error)
 
+    def flush(self) -> None:
+        concurrent.futures.wait(self._pending.copy())
+
     def close(self) -> None:
         if self._pid == os.getpid():
-            concurrent.futures.wait(self._pending.copy())
+            self.flush()
             self.run(self.bell.close())
 
 
@@ -93,6 +96,10 @@ class Task:
             return self._task.let_go()
 
         return self._thread.run(on_the_loop())
+
+    def leave_nowait(self) -> None:
+        """Leaves the context as a success, and leaves the wait to `Bell.flush`."""
+        self._thread.submit(self._task.__aexit__(None, None, None))
 
     def __enter__(self) -> Self:
         self._thread.run(self._task.__aenter__())
@@ -152,9 +159,13 @@ class Bell:
         return thread.run(work(thread.bell))
 
     def submit(self, work: Callable[[taskbell.Bell], Coroutine[Any, Any, object]]) -> None:
-        """The same without the wait, which is left to `close` or to the program's exit. An error is logged."""
+        """The same without the wait, which is left to `flush`, `close` or to the program's exit. An error is logged."""
         thread = self._thread()
         thread.submit(work(thread.bell))
+
+    def flush(self) -> None:
+        """Waits for all that has been submitted."""
+        self._thread().flush()
 
     def close(self) -> None:
         self._thread().close()

@@ -68,6 +68,8 @@ class _Tracker:
     def install(self) -> None:
         signals.before_task_publish.connect(self.on_publish, weak=False)
         signals.task_failure.connect(self.on_failure, weak=False)
+        signals.task_postrun.connect(self.on_postrun, weak=False)
+        signals.worker_process_shutdown.connect(self.on_process_shutdown, weak=False)
         signals.task_revoked.connect(self.on_revoked, weak=False)
         # Signals alone could not keep a job from running, or from being tried again, once it has been stopped.
         # So each job is wrapped: those that were declared before now, and those that will be.
@@ -97,6 +99,14 @@ class _Tracker:
                 sender.name, task_id, sender.request.headers, {"status": "failed", "error": describe(exception)}
             )
 
+    def on_postrun(self, sender: Any, **_: object) -> None:
+        if success := sender.request.get("taskbell_success"):
+            success.leave_nowait()
+
+    def on_process_shutdown(self, **_: object) -> None:
+        """A pool's process exits without running `atexit`."""
+        self._bell.flush()
+
     def on_revoked(self, sender: Any, request: Any, expired: bool, **_: object) -> None:
         self._finish(sender.name, request.id, request.headers, {"status": "timed_out" if expired else "cancelled"})
 
@@ -119,31 +129,34 @@ class _Tracker:
 
     def _tracked(self, job: Any, run: Callable[..., object]) -> Callable[..., object]:
         @functools.wraps(run)
-        def tracked(*args: object, **kwargs: object) -> object:
+        def tracking(*args: object, **kwargs: object) -> object:
             request = job.request
             if request.called_directly or request.get("taskbell_has_begun"):
                 return run(*args, **kwargs)
             request.taskbell_has_begun = True
+            task = self._bell.task(**_described(job.name, request.id, request.headers))
             with contextlib.ExitStack() as stack:
-                task = self._enter(stack, job.name, request)
-                stack.callback(_current.reset, _current.set(task))
+                try:
+                    tracked = stack.enter_context(task)
+                except Refused as error:
+                    log.error("the job %s runs untracked: %s", request.id, error)
+                    tracked = None
+                # This job may kill the process, and must not take the last one's result with it.
+                self._bell.flush()
                 if not task.cancelled:
-                    return _attempt(task, request, lambda: run(*args, **kwargs))
+                    result = _attempt(task, request, lambda: run(*args, **kwargs))
+                    # It is a success only once Celery has stored the result.
+                    request.taskbell_success = tracked
+                    stack.pop_all()
+                    return result
             raise Ignore("it was stopped")
 
-        return tracked
-
-    def _enter(self, stack: contextlib.ExitStack, name: str, request: Any) -> Task:
-        task = self._bell.task(**_described(name, request.id, request.headers))
-        try:
-            stack.enter_context(task)
-        except Refused as error:
-            log.error("the job %s runs untracked: %s", request.id, error)
-        return task
+        return tracking
 
 
 def _attempt(task: Task, request: Any, run: Callable[[], object]) -> object:
     """Runs the job, and sorts out the exceptions that are not its failure."""
+    outer = _current.set(task)
     try:
         return run()
     except Retry as retry:
@@ -168,3 +181,5 @@ def _attempt(task: Task, request: Any, run: Callable[[], object]) -> object:
         # Its process is being ended, and only the worker knows whether the job will run again.
         task.let_go()
         raise
+    finally:
+        _current.reset(outer)

@@ -1,13 +1,11 @@
 //! What the hook adds to a short turn of a coding agent: its run at the prompt, and its run at the end.
 
-use std::io::Write;
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use crate::samples::Samples;
-use crate::support::Home;
+use crate::support::{Home, fed};
 use crate::{goal, serve};
 
 const TURNS: usize = 100;
@@ -48,16 +46,6 @@ fn time(home: &Home, event: &str, turn: usize) -> Duration {
     let mut command = home.command(&["hook"]);
     command.env("CLAUDE_PID", std::process::id().to_string());
     let started = Instant::now();
-    let mut hook = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    hook.stdin
-        .take()
-        .unwrap()
-        .write_all(event.to_string().as_bytes())
-        .unwrap();
-    assert!(hook.wait_with_output().unwrap().status.success());
+    assert_eq!(fed(command, event.to_string().as_bytes()).code, Some(0));
     started.elapsed()
 }

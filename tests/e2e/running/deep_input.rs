@@ -1,13 +1,10 @@
 //! Nothing that an agent or a command line nests deeply overflows a stack.
 
-use std::io::Write;
-use std::process::Stdio;
-
 use serde_json::json;
 use taskbell_loopback::Server;
 
 use super::acp::coder;
-use crate::support::{Home, Ran, on_every_platform};
+use crate::support::{Home, fed, on_every_platform};
 
 on_every_platform!(deep_markdown_is_delivered);
 
@@ -44,18 +41,8 @@ fn an_agents_error_that_nests_without_end_is_a_failure() {
     let event = format!(
         r#"{{"hook_event_name":"StopFailure","error_details":{error},"background_tasks":{deep}}}"#
     );
-    let mut hook = home.command(&["hook", "--notify", "silent"]);
-    let mut hook = hook
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    hook.stdin
-        .take()
-        .unwrap()
-        .write_all(event.as_bytes())
-        .unwrap();
-    assert_eq!(Ran::from(hook.wait_with_output().unwrap()).code, Some(0));
+    let hook = home.command(&["hook", "--notify", "silent"]);
+    assert_eq!(fed(hook, event.as_bytes()).code, Some(0));
     let tasks = home.all_tasks();
     assert!(tasks.len() == 2 && tasks.iter().all(|task| task["status"] == "failed"));
 }

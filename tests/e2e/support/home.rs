@@ -1,3 +1,4 @@
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -135,6 +136,20 @@ impl Home {
     pub fn serve(&self) -> Daemon {
         Daemon::start(self.command(&["serve", "--log", "trace"]))
     }
+}
+
+/// Runs `command` with `input` on its stdin, which it need not read to the end.
+pub fn fed(mut command: Command, input: &[u8]) -> Ran {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    if let Err(error) = child.stdin.take().unwrap().write_all(input) {
+        assert_eq!(error.kind(), ErrorKind::BrokenPipe);
+    }
+    child.wait_with_output().unwrap().into()
 }
 
 #[derive(Debug)]

@@ -15,7 +15,7 @@ pub(crate) use contract::on_every_platform;
 pub use daemon::Daemon;
 pub use description::{Description, Exchange, send_checked};
 pub use events::Events;
-pub use home::{Home, Ran, account};
+pub use home::{Home, Ran, account, fed};
 pub use model::{Model, Script, ToolCall};
 pub use process::{is_running, state_of};
 

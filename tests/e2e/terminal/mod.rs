@@ -10,24 +10,9 @@ mod send;
 mod tasks;
 mod turns;
 
-use std::io::{ErrorKind, Write};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use crate::support::{Home, Ran};
-
-/// Runs `command` with `input` on its stdin, which it need not read to the end.
-fn fed(mut command: Command, input: &[u8]) -> Ran {
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    if let Err(error) = child.stdin.take().unwrap().write_all(input) {
-        assert_eq!(error.kind(), ErrorKind::BrokenPipe);
-    }
-    child.wait_with_output().unwrap().into()
-}
+use crate::support::{Home, fed};
 
 /// `sh -ec script`, in the home's environment and with `taskbell` on the path.
 fn shell(home: &Home, script: &str) -> Command {

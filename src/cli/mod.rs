@@ -9,6 +9,7 @@ mod demo;
 mod doctor;
 mod hook;
 mod init;
+mod lazy;
 mod logs;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -25,6 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use taskbell_commands::terminal::{AskArgs, ConfirmArgs, HookArgs, JobsArgs, SendArgs, StatusArgs};
 use taskbell_core::Error;
 
+use self::lazy::Lazy;
 use self::usage::REFUSED;
 use crate::config::Paths;
 use crate::runtime::app::{App, load_config};
@@ -48,17 +50,17 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a command as a task, and report how it ends
-    Run(run::Args),
+    Run(Lazy<run::Args>),
     /// Record something that has ended and announce it, in one step
-    Send(SendArgs),
+    Send(Lazy<SendArgs>),
     /// Ask the chat for a yes or a no; exit 0 for yes and 1 for no
     #[command(after_help = UNANSWERED)]
-    Confirm(ConfirmArgs),
+    Confirm(Lazy<ConfirmArgs>),
     /// Ask the chat a question, and print the answer
     #[command(after_help = UNANSWERED)]
-    Ask(AskArgs),
+    Ask(Lazy<AskArgs>),
     /// Set up a bot and write the config, or connect Claude Code or Codex
-    Init(init::Args),
+    Init(Lazy<init::Args>),
     /// Run the daemon: chat commands, notices, the sweeper and the HTTP API
     Serve(serve::Args),
     /// See it work in this terminal, with nothing to set up
@@ -66,9 +68,9 @@ enum Command {
     /// Show task pressure, the daemon, the accounts and the outbox
     Status(StatusArgs),
     /// List, inspect and change tasks and flows
-    Tasks(terminal::TasksArgs),
+    Tasks(Lazy<terminal::TasksArgs>),
     /// See the jobs that should run, and say when they should
-    Jobs(JobsArgs),
+    Jobs(Lazy<JobsArgs>),
     /// Print a link that signs a browser in to the live page
     #[cfg(feature = "http")]
     Web,
@@ -76,15 +78,15 @@ enum Command {
     Doctor(doctor::Args),
     /// Put a prompt to an ACP agent as a task
     #[cfg(feature = "acp")]
-    Acp(acp::Args),
+    Acp(Lazy<acp::Args>),
     /// Be the hook of Claude Code or Codex, and report the turns that you are not watching
-    Hook(HookArgs),
+    Hook(Lazy<HookArgs>),
     /// Serve one session's tasks to an agent, over MCP on stdio
     #[cfg(feature = "mcp")]
     Mcp(mcp::Args),
     /// Make, list and revoke tokens for workers, dashboards and agents
     #[cfg(feature = "http")]
-    Token(taskbell_commands::terminal::TokenArgs),
+    Token(Lazy<taskbell_commands::terminal::TokenArgs>),
     /// Copy the ledger to a new file, even while the daemon runs
     Backup(terminal::BackupArgs),
     /// Bring in another program's tasks
@@ -107,27 +109,27 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Serve(args) => serve::run(&globals, args).await,
         Command::Demo => demo::run().await,
         Command::Resender => run::resender(&globals).await,
-        Command::Run(args) => run::run(&globals, args).await,
+        Command::Run(Lazy(args)) => run::run(&globals, args).await,
         #[cfg(feature = "acp")]
-        Command::Acp(args) => acp::run(&globals, args).await,
+        Command::Acp(Lazy(args)) => acp::run(&globals, args).await,
         #[cfg(feature = "acp")]
         Command::AcpHost => acp::host(&globals).await,
-        Command::Send(args) => globals.with_app(terminal::send, args).await,
-        Command::Confirm(args) => Ok(ask::confirm(&globals, args).await),
-        Command::Ask(args) => Ok(ask::ask(&globals, args).await),
-        Command::Hook(args) => globals.with_app(hook::run, args).await,
+        Command::Send(Lazy(args)) => globals.with_app(terminal::send, args).await,
+        Command::Confirm(Lazy(args)) => Ok(ask::confirm(&globals, args).await),
+        Command::Ask(Lazy(args)) => Ok(ask::ask(&globals, args).await),
+        Command::Hook(Lazy(args)) => globals.with_app(hook::run, args).await,
         Command::Status(args) => globals.with_app(terminal::status, args).await,
-        Command::Tasks(args) => globals.with_app(terminal::tasks, args).await,
+        Command::Tasks(Lazy(args)) => globals.with_app(terminal::tasks, args).await,
         #[cfg(feature = "mcp")]
         Command::Mcp(args) => mcp::run(&globals, args).await,
-        Command::Jobs(args) => globals.with_app(terminal::jobs, args).await,
+        Command::Jobs(Lazy(args)) => globals.with_app(terminal::jobs, args).await,
         #[cfg(feature = "http")]
         Command::Web => globals.with_app(access::web, ()).await,
         #[cfg(feature = "http")]
-        Command::Token(args) => globals.with_app(access::token, args).await,
+        Command::Token(Lazy(args)) => globals.with_app(access::token, args).await,
         Command::Import(source) => globals.with_app(terminal::import, source).await,
         Command::Backup(args) => globals.with_app(terminal::backup, args).await,
-        Command::Init(args) => init::run(&globals.paths()?, args).await,
+        Command::Init(Lazy(args)) => init::run(&globals.paths()?, args).await,
         Command::Doctor(args) => doctor::run(globals.paths()?, args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

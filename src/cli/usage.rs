@@ -57,7 +57,8 @@ fn is_a_hook() -> bool {
 }
 
 /// The advice to give, if `error` is about a subcommand of `tasks` that was typed without it.
-fn advice(error: &clap::Error, cli: Command) -> Option<String> {
+fn advice(error: &clap::Error, mut cli: Command) -> Option<String> {
+    cli.build();
     let typed = error.get(ContextKind::InvalidSubcommand)?.to_string();
     let synonym = SYNONYMS.iter().find(|(other, _)| *other == typed);
     let meant = synonym.map_or(typed.as_str(), |(_, ours)| ours);

@@ -107,3 +107,21 @@ fn a_table_fits_its_terminal_and_has_colour_only_there() {
         "{piped}"
     );
 }
+
+#[test]
+fn each_commands_help_opens_with_its_line_in_the_list() {
+    let home = Home::new("");
+    let help = home.ok(&["--help"]);
+    let listed = help.split_whitespace().collect::<Vec<_>>().join(" ");
+    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = (commands.take_while(|line| !line.is_empty()))
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.split_whitespace().next());
+    let names = Vec::from_iter(names.filter(|name| *name != "help"));
+    assert!(names.contains(&"run"), "{help}");
+    for name in names {
+        let own = home.ok(&[name, "--help"]);
+        let summary = own.lines().next().unwrap();
+        assert!(listed.contains(&format!(" {name} {summary}")), "{own}");
+    }
+}

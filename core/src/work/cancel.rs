@@ -136,7 +136,7 @@ pub(crate) fn stop_all(
 pub(crate) async fn resume_abandoned(registry: &Registry) -> Result<()> {
     let store = registry.store();
     while let rest @ Some(_) =
-        (store.read(|db| sql::cancel_waiting_since(db, db.now - ABANDONED_AFTER))).await?
+        (store.read(|db| sql::cancel::cancel_waiting_since(db, db.now - ABANDONED_AFTER))).await?
     {
         let tasks = Vec::new();
         stop_all(registry, Cancelled { tasks, rest }).await?;

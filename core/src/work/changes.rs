@@ -120,7 +120,9 @@ pub(crate) async fn wake_waiters(registry: &Registry) {
             let since = seen.filter(|_| waiting.store().signals().is_any_task_awaited());
             Ok((
                 last,
-                since.map(|seen| sql::tasks_after(db, seen)).transpose()?,
+                since
+                    .map(|seen| sql::changes::tasks_after(db, seen))
+                    .transpose()?,
             ))
         });
         // Whoever uses the ledger reports its faults; this only tries again.
@@ -216,7 +218,7 @@ fn read(
     place: Place,
     task: Option<&TaskId>,
 ) -> Result<(Place, VecDeque<Change>, bool)> {
-    let (last, pruned) = (db::last_change(db)?, sql::last_pruned(db)?);
+    let (last, pruned) = (db::last_change(db)?, sql::changes::last_pruned(db)?);
     let change = |seq: i64, kind, task| Change {
         seq: seq.unsigned_abs(),
         kind,
@@ -228,7 +230,7 @@ fn read(
     let mut ready = VecDeque::from_iter(
         has_gap.then(|| change(place.read_to.min(last), ChangeKind::Gap, None)),
     );
-    let rows = sql::changes_after(db, place.read_to, task, BATCH)?;
+    let rows = sql::changes::changes_after(db, place.read_to, task, BATCH)?;
     for &(seq, kind, at) in &rows {
         ready.extend(
             task::sql::at_places(db, [at])?

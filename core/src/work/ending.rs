@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::announce;
-use super::sql::{self, Root, Run, Visit};
+use super::sql::cancel::{Root, Run, Visit};
+use super::{announce, sql};
 use crate::base::{FlowId, Result};
 use crate::db::Db;
 use crate::inbox::{siblings, wakes};
@@ -57,14 +57,14 @@ pub(super) fn cancel_tree(db: &Db<'_>, task: Task, by: Option<String>) -> Result
 /// The same for each task of a flow.
 pub(super) fn cancel_flow(db: &Db<'_>, flow: &FlowId) -> Result<Cancelled> {
     let run = Run::new();
-    sql::add_flow(db, run, flow)?;
+    sql::cancel::add_flow(db, run, flow)?;
     cancel_some(db, run)
 }
 
 pub(super) fn cancel_some(db: &Db<'_>, run: Run) -> Result<Cancelled> {
     let (mut ended, mut last_root) = (Vec::new(), None::<(Root, Task)>);
     for _ in 0..AT_ONCE {
-        let Some((place, visit)) = sql::take_visit(db, run)? else {
+        let Some((place, visit)) = sql::cancel::take_visit(db, run)? else {
             return Ok(Cancelled {
                 tasks: ended,
                 rest: None,
@@ -77,7 +77,7 @@ pub(super) fn cancel_some(db: &Db<'_>, run: Run) -> Result<Cancelled> {
             Visit::Own if db.sees(&task) => ended.extend(cancel_root(db, run, task, None)?),
             Visit::Own => {}
             Visit::Descendant { root, depth } => {
-                sql::add_children(db, run, &task, root, depth)?;
+                sql::cancel::add_children(db, run, &task, root, depth)?;
                 if last_root.as_ref().is_none_or(|(last, _)| *last != root) {
                     last_root = task::sql::at(db, root.place)?.map(|task| (root, task));
                 }
@@ -98,7 +98,7 @@ pub(super) fn cancel_some(db: &Db<'_>, run: Run) -> Result<Cancelled> {
             }
         }
     }
-    sql::note_headway(db, run)?;
+    sql::cancel::note_headway(db, run)?;
     Ok(Cancelled {
         tasks: ended,
         rest: Some(run),
@@ -126,8 +126,8 @@ fn cancel_root(
 
 /// Queues the task's descendants, and says whether it has any. If it `is_told`, its notice waits for them.
 fn take_along(db: &Db<'_>, run: Run, task: &Task, is_told: bool) -> Result<bool> {
-    let root = sql::root_of_cancel(db, &task.task_id, is_told)?;
-    let has_children = sql::add_children(db, run, task, root, 0)?;
+    let root = sql::cancel::root_of_cancel(db, &task.task_id, is_told)?;
+    let has_children = sql::cancel::add_children(db, run, task, root, 0)?;
     if has_children && is_told {
         notice::sql::put_off_new(db, &task.task_id, Some(db.now + db.settings.drain_deadline))?;
     }

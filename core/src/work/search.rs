@@ -141,7 +141,7 @@ impl TaskService<'_> {
     pub async fn lately_ended(self, limit: usize) -> Result<Vec<Task>> {
         let ended = self.0.store().read(move |db| {
             let (mut tasks, mut titles) = (Vec::new(), HashSet::new());
-            for place in sql::endings(db, ENDINGS)? {
+            for place in sql::changes::endings(db, ENDINGS)? {
                 if tasks.len() < limit {
                     let ended = task::sql::at_places(db, [place])?.into_iter();
                     tasks.extend(ended.filter(|task| titles.insert(task.title().to_string())));
@@ -170,14 +170,14 @@ impl TaskService<'_> {
 /// In the order in which the tasks began.
 fn by_time(db: &Db<'_>, search: &Search, wanted: Option<&Wanted>) -> Result<Sifted> {
     let effort = wanted.map_or(EFFORT, |_| EFFORT_WITH_WORDS);
-    let mut sifted = Sifted::of(sql::in_order_of_time(db, search, effort)?, effort);
+    let mut sifted = Sifted::of(sql::search::in_order_of_time(db, search, effort)?, effort);
     if let (Some(from), None) = (search.from, sifted.stopped_at) {
-        let earlier = sql::under_way_at(db, from)?;
-        sifted.add(sql::fitting(db, search, &earlier)?, search.after);
+        let earlier = sql::search::under_way_at(db, from)?;
+        sifted.add(sql::search::fitting(db, search, &earlier)?, search.after);
     }
     if let Some(wanted) = wanted {
         let places = Vec::from_iter(sifted.fitting.iter().map(|at| at.seq));
-        let worded = sql::having_words(db, wanted, &places)?;
+        let worded = sql::search::having_words(db, wanted, &places)?;
         sifted.fitting.retain(|at| worded.contains(&at.seq));
     }
     Ok(sifted)
@@ -186,14 +186,14 @@ fn by_time(db: &Db<'_>, search: &Search, wanted: Option<&Wanted>) -> Result<Sift
 /// The index of words has tasks in the order in which they were recorded, and its places have no time. A narrow search
 /// goes by time all the same: through that index if it names few tasks, and else through one of times.
 fn by_words(db: &Db<'_>, search: &Search, wanted: &Wanted) -> Result<Sifted> {
-    let named = (wanted.as_id()).map_or(Ok(Vec::new()), |id| sql::with_id_like(db, id))?;
+    let named = (wanted.as_id()).map_or(Ok(Vec::new()), |id| sql::search::with_id_like(db, id))?;
     let after = search.after.filter(|_| !search.is_narrow());
     let before = after.map_or(i64::MAX, |at| at.seq);
-    let candidates = sql::candidates(db, wanted, before, EFFORT_WITH_WORDS)?;
+    let candidates = sql::search::candidates(db, wanted, before, EFFORT_WITH_WORDS)?;
     let stopped_at = candidates.get(usize::from(EFFORT_WITH_WORDS) - 1);
     if search.is_narrow() && stopped_at.is_some() {
         let mut sifted = by_time(db, search, Some(wanted))?;
-        sifted.add(sql::fitting(db, search, &named)?, search.after);
+        sifted.add(sql::search::fitting(db, search, &named)?, search.after);
         return Ok(sifted);
     }
     let mut sifted = Sifted {
@@ -201,11 +201,11 @@ fn by_words(db: &Db<'_>, search: &Search, wanted: &Wanted) -> Result<Sifted> {
         stopped_at: stopped_at.copied().map(Cursor::untimed),
     };
     let places = Vec::from_iter(
-        sql::having_words(db, wanted, &candidates)?
+        sql::search::having_words(db, wanted, &candidates)?
             .into_iter()
             .chain(named),
     );
-    let mut fitting = sql::fitting(db, search, &places)?;
+    let mut fitting = sql::search::fitting(db, search, &places)?;
     if !search.is_narrow() {
         fitting
             .iter_mut()

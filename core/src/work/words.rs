@@ -25,7 +25,7 @@ impl TaskService<'_> {
         loop {
             let (mut alarm, started) = (Alarm::set(self.0, None), Instant::now());
             // Someone waits for a large cancel, and nobody for this.
-            let indexed = match self.0.store().read(sql::is_cancelling).await {
+            let indexed = match self.0.store().read(sql::cancel::is_cancelling).await {
                 Ok(true) => Ok(false),
                 _ => self.index_some().await,
             };
@@ -47,13 +47,14 @@ impl TaskService<'_> {
 
     /// Says whether there is more to do.
     pub(super) async fn index_some(self) -> Result<bool> {
-        let is_behind = |db: &Db<'_>| Ok(sql::indexed_to(db)? < db::last_change(db)?);
+        let is_behind = |db: &Db<'_>| Ok(sql::search::indexed_to(db)? < db::last_change(db)?);
         Ok(self.0.store().read(is_behind).await? && self.0.store().write(index_batch).await?)
     }
 }
 
 fn index_batch(db: &Db<'_>) -> Result<bool> {
-    let rows = sql::changes_after(db, sql::indexed_to(db)?, None, CHANGES_AT_ONCE)?;
+    let rows =
+        sql::changes::changes_after(db, sql::search::indexed_to(db)?, None, CHANGES_AT_ONCE)?;
     let worded = rows
         .iter()
         .filter(|(_, kind, _)| matches!(kind, ChangeKind::Created | ChangeKind::Ended));
@@ -61,15 +62,15 @@ fn index_batch(db: &Db<'_>) -> Result<bool> {
     for place in BTreeSet::from_iter(worded.map(|&(.., place)| place)) {
         for task in task::sql::at_places(db, [place])? {
             let flow = task.parent_flow_id.as_ref();
-            let goal = flow.map_or(Ok(None), |flow| sql::goal_of(db, flow))?;
+            let goal = flow.map_or(Ok(None), |flow| sql::search::goal_of(db, flow))?;
             words.push((place, words_of(&task, goal.as_deref())));
         }
     }
-    sql::put_words(db, &words)?;
+    sql::search::put_words(db, &words)?;
     let cut_at = rows
         .get(usize::from(CHANGES_AT_ONCE) - 1)
         .map(|&(seq, ..)| seq);
-    sql::mark_indexed_to(db, cut_at.map_or_else(|| db::last_change(db), Ok)?)?;
+    sql::search::mark_indexed_to(db, cut_at.map_or_else(|| db::last_change(db), Ok)?)?;
     Ok(cut_at.is_some())
 }
 

@@ -32,7 +32,7 @@ const SQL: Confined = Confined {
         word == "rusqlite" || statements.iter().any(|sql| word.contains(sql))
     },
     within: &[""],
-    only_in: &["core/src/db/", "/sql.rs"],
+    only_in: &["core/src/db/", "/sql.rs", "/sql/"],
 };
 
 const DATABASE: Confined = Confined {

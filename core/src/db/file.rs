@@ -214,6 +214,8 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+    // Or else SQLite compiles a query anew at each use, in case the value of its LIMIT suggests another plan.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // Closing would checkpoint, and a refused file must stay untouched.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let format = format_of(&connection, path)?;
@@ -233,12 +235,39 @@ fn migrate(connection: &Connection, from: usize) -> Result<()> {
     Ok(transaction.commit()?)
 }
 
-/// Opens the ledger for writing, creating and migrating it as needed.
-pub(super) fn connect_writer(path: &Path) -> Result<Open> {
+/// Opens the ledger for writing, creating and migrating it as needed. A reader's connection that is `spare` saves
+/// SQLite reading the schema again.
+pub(super) fn connect_writer(path: &Path, spare: Option<Reader>) -> Result<Open> {
+    let open = match spare {
+        Some(Reader::Current(mut open))
+            if open.is_current() && is_ready(&open.connection, path)? =>
+        {
+            // The file may have had no WAL when the reader opened it.
+            open.identity = Identity::of(path);
+            open.connection.execute_batch("PRAGMA query_only = OFF")?;
+            open
+        }
+        _ => make_ready(path)?,
+    };
+    // On macOS only `fullfsync` reaches the disk itself. Elsewhere it has no effect.
+    // Ids are random, so in a large ledger most writes touch scattered pages. A WAL of 16 MiB, and not 4, lets many
+    // commits share the cost of putting each such page in its place.
+    open.connection.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
+         PRAGMA journal_size_limit = 16777216; PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_spill = 4000",
+    )?;
+    Ok(open)
+}
+
+/// A restored backup has our format, but is not in WAL mode.
+fn is_ready(connection: &Connection, path: &Path) -> Result<bool> {
+    Ok(format_of(connection, path)? == MIGRATIONS.len() && is_in_wal_mode(connection)?)
+}
+
+fn make_ready(path: &Path) -> Result<Open> {
     path.parent().map(create_private_dir).transpose()?;
-    let (connection, format) = connect(path, OpenFlags::SQLITE_OPEN_CREATE)?;
-    // A restored backup has our format, but is not in WAL mode.
-    if format < MIGRATIONS.len() || !is_in_wal_mode(&connection)? {
+    let (connection, _) = connect(path, OpenFlags::SQLITE_OPEN_CREATE)?;
+    if !is_ready(&connection, path)? {
         // SQLite's busy handler does not cover the switch to WAL, so first users take turns.
         let _turn = take_turn(path)?;
         let format = format_of(&connection, path)?;
@@ -249,13 +278,6 @@ pub(super) fn connect_writer(path: &Path) -> Result<Open> {
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         migrate(&connection, format_of(&connection, path)?)?;
     }
-    // On macOS only `fullfsync` reaches the disk itself. Elsewhere it has no effect.
-    // Ids are random, so in a large ledger most writes touch scattered pages. A WAL of 16 MiB, and not 4, lets many
-    // commits share the cost of putting each such page in its place.
-    connection.execute_batch(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
-         PRAGMA journal_size_limit = 16777216; PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_spill = 4000",
-    )?;
     Ok(Open {
         connection,
         identity: Identity::of(path),

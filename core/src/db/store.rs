@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use tokio::sync::{Semaphore, watch};
 
 use super::Db;
-use super::file::{Open, Reader};
+use super::file::{Open, Reader, connect_writer};
 use super::identity::{FileId, Held};
 use super::signals::{Leases, Signals, Wakes};
 use super::writer::Writer;
@@ -22,7 +22,6 @@ const MAX_READERS: usize = 4;
 pub(crate) struct Store {
     pub(crate) shared: Arc<Shared>,
     writer: Arc<OnceLock<Writer>>,
-    idle_readers: Arc<Mutex<Vec<Reader>>>,
     reader_slots: Arc<Semaphore>,
     pub leases: Arc<Leases>,
     /// See [`Db::token`].
@@ -38,7 +37,6 @@ impl Store {
             settings: Arc::clone(&shared.configured),
             shared: Arc::new(shared),
             writer: Arc::default(),
-            idle_readers: Arc::default(),
             reader_slots: Arc::new(Semaphore::new(MAX_READERS)),
             leases: Arc::default(),
             token: None,
@@ -77,33 +75,27 @@ impl Store {
     ) -> Result<T> {
         self.follow_path().await?;
         let _slot = self.reader_slots.acquire().await;
-        let (shared, pool) = (Arc::clone(&self.shared), Arc::clone(&self.idle_readers));
-        let token = self.token.clone();
+        let (shared, token) = (Arc::clone(&self.shared), self.token.clone());
         blocking(move || {
-            let idle = locked(&pool).pop();
-            shared.check(idle.as_ref().and_then(Reader::file))?;
-            let reader = idle
-                .filter(Reader::is_fresh)
-                .map_or_else(|| Reader::connect(&shared.path), Ok)?;
-            let snapshot = reader.connection().unchecked_transaction()?;
-            let (settings, now) = (shared.settings(&snapshot)?, shared.clock.now());
-            let result = query(&Db {
-                connection: &snapshot,
-                settings: &settings,
-                now,
-                wakes: &Wakes::default(),
-                token: token.as_deref(),
-            });
-            snapshot.finish()?;
-            locked(&pool).push(reader);
-            result
+            shared.with_connection_to_read(|connection| {
+                let snapshot = connection.unchecked_transaction()?;
+                let (settings, now) = (shared.settings(&snapshot)?, shared.clock.now());
+                let result = query(&Db {
+                    connection: &snapshot,
+                    settings: &settings,
+                    now,
+                    wakes: &Wakes::default(),
+                    token: token.as_deref(),
+                });
+                Ok(snapshot.finish().map(|()| result)?)
+            })?
         })
         .await
     }
 
     /// Waits for queued writes, and closes every connection.
     pub async fn close(&self) -> Result<()> {
-        let readers = std::mem::take(&mut *locked(&self.idle_readers));
+        let readers = std::mem::take(&mut *locked(&self.shared.readers));
         if !readers.is_empty() {
             blocking(|| {
                 drop(readers);
@@ -169,11 +161,14 @@ pub(crate) struct Shared {
     pub replaced: watch::Sender<bool>,
     /// The file that a resident process serves. Any other process follows the path to a new one.
     pinned: Mutex<Option<Arc<Held>>>,
+    /// The readers' connections that are idle, and the writer's if it is.
+    readers: Mutex<Vec<Reader>>,
+    pub(super) writers: Mutex<Option<Open>>,
 }
 
 impl Shared {
     pub fn new(path: PathBuf, settings: Settings, clock: Arc<dyn Clock>) -> Self {
-        let (signals, replaced, pinned) = Default::default();
+        let (signals, replaced, pinned, readers, writers) = Default::default();
         let configured = Arc::new(settings);
         Self {
             path,
@@ -183,7 +178,40 @@ impl Shared {
             signals,
             replaced,
             pinned,
+            readers,
+            writers,
         }
+    }
+
+    /// Each new connection reads the whole schema, which is much of a command's time. So a command reads with the
+    /// writer's if that is idle. A resident process does not, since its writes would wait.
+    fn with_connection_to_read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let idle = locked(&self.readers).pop();
+        if idle.is_none()
+            && self.pinned().is_none()
+            && let Ok(writers) = self.writers.try_lock()
+            && let Some(open) = &*writers
+        {
+            self.check(Some(open))?;
+            return read(&open.connection);
+        }
+        self.check(idle.as_ref().and_then(Reader::file))?;
+        let reader = idle
+            .filter(Reader::is_fresh)
+            .map_or_else(|| Reader::connect(&self.path), Ok)?;
+        let result = read(reader.connection())?;
+        locked(&self.readers).push(reader);
+        Ok(result)
+    }
+
+    pub(super) fn take_connection_to_write(&self) -> Result<Open> {
+        let kept = locked(&self.writers).take();
+        self.check(kept.as_ref())?;
+        let connect = || {
+            let spare = locked(&self.readers).pop();
+            connect_writer(&self.path, spare)
+        };
+        kept.map_or_else(connect, Ok)
     }
 
     /// The settings of a transaction: the config's, with the accounts that hosts have declared by then.
@@ -264,5 +292,32 @@ impl Store {
             .chore(|slot| Open::in_memory().map(|open| *slot = Some(open)))
             .await?;
         Ok(store)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::SystemClock;
+
+    const COUNT: &str = "SELECT count(*) FROM chat_events";
+
+    fn add(db: &Db<'_>, event: &str) -> Result<usize> {
+        db.execute("INSERT INTO chat_events VALUES (?1, 0)", [event])
+    }
+
+    #[tokio::test]
+    async fn a_command_needs_one_connection_and_its_reads_change_nothing() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::new(dir.path(), Settings::default(), Arc::new(SystemClock));
+        store.write(|db| add(db, "first")).await.unwrap();
+        store.close().await.unwrap();
+
+        assert_eq!(store.read(|db| db.count(COUNT, [])).await.unwrap(), 1);
+        store.write(|db| add(db, "second")).await.unwrap();
+        let _ = store.read(|db| add(db, "stray")).await;
+
+        assert_eq!(store.read(|db| db.count(COUNT, [])).await.unwrap(), 2);
+        assert!(locked(&store.shared.readers).is_empty());
     }
 }

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, ErrorCode};
 use tokio::sync::oneshot;
 
-use super::file::{BUSY_TIMEOUT, Open, connect_writer, lock_file};
+use super::file::{BUSY_TIMEOUT, Open, lock_file};
 use super::signals::Wakes;
-use super::store::Shared;
+use super::store::{Shared, locked};
 use super::{Db, last_change};
 use crate::base::{Error, Result};
 
@@ -56,7 +56,7 @@ impl Writer {
             let result = db.and_then(operation);
             (
                 result.is_ok(),
-                Box::new(move |commit| drop(reply.send(commit.and(result)))),
+                Box::new(move |outcome| drop(reply.send(outcome.and(result)))),
             )
         });
         self.submit(Job::Write(write), result).await
@@ -85,7 +85,6 @@ impl Writer {
 }
 
 fn serve(shared: &Shared, queue: &mpsc::Receiver<Job>) {
-    let mut connection = None;
     while let Ok(first) = queue.recv() {
         let (mut writes, mut chores) = (Vec::new(), Vec::new());
         for job in std::iter::once(first)
@@ -99,26 +98,25 @@ fn serve(shared: &Shared, queue: &mpsc::Receiver<Job>) {
         }
         if !writes.is_empty() {
             // A bug in one operation rolls its batch back and fails its callers, but must not end all writing.
-            let _ = catch_unwind(AssertUnwindSafe(|| {
-                commit_together(shared, &mut connection, writes)
-            }));
+            let _ = catch_unwind(AssertUnwindSafe(|| commit_together(shared, writes)));
         }
         for chore in chores {
-            chore(&mut connection);
+            chore(&mut locked(&shared.writers));
         }
     }
+    // Closing it can take a while, so it is not left to whoever drops the rest.
+    locked(&shared.writers).take();
 }
 
-fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>) {
+fn commit_together(shared: &Shared, writes: Vec<Write>) {
+    let guard = if writes.len() > 1 { SAVEPOINT } else { ALONE };
     let mut waiting = writes.into_iter();
     let mut answers = Vec::new();
     let wakes = Wakes::default();
     let mut transact = || {
-        let kept = slot.take();
-        shared.check(kept.as_ref())?;
-        let open = kept.map_or_else(|| connect_writer(&shared.path), Ok)?;
+        let open = shared.take_connection_to_write()?;
         let connection = &open.connection;
-        let run = |sql| connection.prepare_cached(sql)?.execute([]);
+        let run = |sql| connection.prepare_cached(sql)?.execute([]).map(drop);
         begin(connection, &shared.path, shared.pinned().is_some())?;
         let settings = shared.settings(connection)?;
         let db = Db {
@@ -128,31 +126,20 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
             wakes: &wakes,
             token: None,
         };
-        // A savepoint keeps each page that is changed under it, and SQLite walks them all after each statement. That
-        // makes a large write slower than its size, so one that shares its commit with no other goes without.
-        let is_shared = waiting.len() > 1;
         while waiting.len() > 0 {
-            if is_shared {
-                run("SAVEPOINT operation")?;
+            guard.enter.into_iter().try_for_each(run)?;
+            let Some(write) = waiting.next() else { break };
+            let (keep, answer) = write(Ok(&db));
+            answers.push(answer);
+            if connection.is_autocommit() {
+                return Err(Error::Unavailable(
+                    "the ledger's disk failed; free some space and try again".into(),
+                ));
             }
-            if let Some(write) = waiting.next() {
-                let (keep, answer) = write(Ok(&db));
-                answers.push(answer);
-                if connection.is_autocommit() {
-                    return Err(Error::Unavailable(
-                        "the ledger's disk failed; free some space and try again".into(),
-                    ));
-                }
-                if !keep {
-                    run(match is_shared {
-                        true => "ROLLBACK TO operation",
-                        false => "ROLLBACK",
-                    })?;
-                }
+            if !keep {
+                run(guard.undo)?;
             }
-            if is_shared {
-                run("RELEASE operation")?;
-            }
+            guard.leave.into_iter().try_for_each(run)?;
         }
         wakes.last_change.set(last_change(&db)?);
         if !connection.is_autocommit() {
@@ -160,7 +147,7 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
         }
         shared.check(Some(&open))?;
         // On any failure the connection is dropped instead, which rolls back; the next batch opens a new one.
-        *slot = Some(open);
+        *locked(&shared.writers) = Some(open);
         Ok(())
     };
     let outcome = transact();
@@ -172,6 +159,24 @@ fn commit_together(shared: &Shared, slot: &mut Option<Open>, writes: Vec<Write>)
         answer(outcome.clone());
     }
 }
+
+/// The statements around one write of a commit, by which it can be undone.
+struct Guard {
+    enter: Option<&'static str>,
+    undo: &'static str,
+    leave: Option<&'static str>,
+}
+
+const SAVEPOINT: Guard = Guard {
+    enter: Some("SAVEPOINT operation"),
+    undo: "ROLLBACK TO operation",
+    leave: Some("RELEASE operation"),
+};
+const ALONE: Guard = Guard {
+    enter: None,
+    undo: "ROLLBACK",
+    leave: None,
+};
 
 /// Locked by the resident process for as long as it waits for the write lock.
 const WAITING_LOCK: &str = "waiting.lock";
@@ -243,13 +248,14 @@ fn pause(time: Duration) {
 
 #[cfg(test)]
 mod tests {
+    use super::super::file::connect_writer;
     use super::*;
 
     #[test]
     fn the_resident_shows_that_it_waits_until_it_has_the_lock() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("runs.sqlite");
-        let [command, resident] = [(); 2].map(|()| connect_writer(&path).unwrap());
+        let [command, resident] = [(); 2].map(|()| connect_writer(&path, None).unwrap());
         begin(&command.connection, &path, false).unwrap();
         assert!(!is_resident_waiting(&path));
 
@@ -269,7 +275,7 @@ mod tests {
     fn a_command_gives_way_but_not_for_ever() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("runs.sqlite");
-        let command = connect_writer(&path).unwrap();
+        let command = connect_writer(&path, None).unwrap();
         let suspended = lock_file(&path.with_file_name(WAITING_LOCK)).unwrap();
         suspended.lock().unwrap();
 

@@ -14,10 +14,15 @@ pub async fn measure() {
     for gathers in [false, true] {
         println!("with gather = {gathers}");
         let (mut few, mut many, mut writes) = <(Samples, Samples, Samples)>::default();
-        for _ in 0..3 {
-            few.add(cancel(10_000, gathers, &mut writes).await);
+        // As much work on each side, over the same minutes, since the machine's speed drifts.
+        let mut total = Duration::ZERO;
+        for round in 0..10 {
+            if round == 5 {
+                many.add(cancel(100_000, gathers, &mut writes).await);
+            }
+            total += cancel(10_000, gathers, &mut writes).await;
         }
-        many.add(cancel(100_000, gathers, &mut writes).await);
+        few.add(total / 10);
         goal::ratio("100,000 children, against 10,000", &many, &few, 12.0);
         goal::at_most(
             "the slowest other write, ms",

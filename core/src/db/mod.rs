@@ -28,6 +28,7 @@ pub(crate) use self::locks::BEAT_INTERVAL;
 pub use self::locks::{ResidentLock, SenderLock};
 pub(crate) use self::signals::{Listening, Presence, Wakes};
 pub(crate) use self::store::{Store, blocking};
+pub(crate) use self::writer::Commit;
 
 /// A row that cannot be read: its key, and what is wrong with it.
 pub(crate) type Unreadable<K> = (K, String);
@@ -46,6 +47,12 @@ impl Db<'_> {
     /// What to mark new records with.
     pub fn maker(&self) -> Option<TokenName> {
         self.token.map(|token| token.name.clone())
+    }
+
+    /// The pages that a large write changes would fill the usual 2 MB, and push out those that the next one reads.
+    pub fn use_large_cache(&self, is_large: bool) -> Result<()> {
+        let kib = if is_large { 16_000 } else { 2000 };
+        Ok(self.connection.pragma_update(None, "cache_size", -kib)?)
     }
 
     pub fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {

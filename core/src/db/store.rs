@@ -10,7 +10,7 @@ use super::Db;
 use super::file::{Open, Reader, connect_writer};
 use super::identity::{FileId, Held};
 use super::signals::{Leases, Signals, Wakes};
-use super::writer::Writer;
+use super::writer::{Commit, Writer};
 use crate::base::{Clock, Error, Result};
 use crate::reach::Token;
 use crate::settings::Settings;
@@ -56,10 +56,18 @@ impl Store {
         &self,
         operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.write_in(Commit::Shared, operation).await
+    }
+
+    pub async fn write_in<T: Send + 'static>(
+        &self,
+        commit: Commit,
+        operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.follow_path().await?;
         let token = self.token.clone();
         self.writer()
-            .write(move |db| {
+            .write(commit, move |db| {
                 operation(&Db {
                     token: token.as_deref(),
                     ..*db
@@ -319,5 +327,21 @@ mod tests {
 
         assert_eq!(store.read(|db| db.count(COUNT, [])).await.unwrap(), 2);
         assert!(locked(&store.shared.readers).is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_write_that_fails_is_undone_alone_in_either_kind_of_commit() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::new(dir.path(), Settings::default(), Arc::new(SystemClock));
+        let twice = |db: &Db<'_>| add(db, "twice").and_then(|_| add(db, "twice"));
+        let (first, own, shared, last) = tokio::join!(
+            store.write(|db| add(db, "first")),
+            store.write_in(Commit::Own, twice),
+            store.write(twice),
+            store.write_in(Commit::Own, |db| add(db, "last")),
+        );
+
+        assert!(first.is_ok() && own.is_err() && shared.is_err() && last.is_ok());
+        assert_eq!(store.read(|db| db.count(COUNT, [])).await.unwrap(), 2);
     }
 }

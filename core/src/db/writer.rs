@@ -28,8 +28,17 @@ type Write = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Reply) + Send>;
 /// Runs between transactions, and may close the connection.
 type Chore = Box<dyn FnOnce(&mut Option<Open>) + Send>;
 
+/// Whether a write may share its commit with others.
+#[derive(Clone, Copy)]
+pub(crate) enum Commit {
+    Shared,
+    /// For a large write. Sharing takes a savepoint, which keeps each page that is changed under it, and SQLite walks
+    /// them all after each statement.
+    Own,
+}
+
 enum Job {
-    Write(Write),
+    Write(Commit, Write),
     Chore(Chore),
 }
 
@@ -49,6 +58,7 @@ impl Writer {
     /// Runs `operation` all or nothing, and returns once it is durable.
     pub async fn write<T: Send + 'static>(
         &self,
+        commit: Commit,
         operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, result) = oneshot::channel();
@@ -59,7 +69,7 @@ impl Writer {
                 Box::new(move |outcome| drop(reply.send(outcome.and(result)))),
             )
         });
-        self.submit(Job::Write(write), result).await
+        self.submit(Job::Write(commit, write), result).await
     }
 
     /// Runs `chore` outside any transaction, after the writes queued before it.
@@ -86,17 +96,18 @@ impl Writer {
 
 fn serve(shared: &Shared, queue: &mpsc::Receiver<Job>) {
     while let Ok(first) = queue.recv() {
-        let (mut writes, mut chores) = (Vec::new(), Vec::new());
+        let (mut commits, mut chores) = (vec![Vec::new()], Vec::new());
         for job in std::iter::once(first)
             .chain(queue.try_iter())
             .take(MAX_BATCH)
         {
             match job {
-                Job::Write(write) => writes.push(write),
+                Job::Write(Commit::Shared, write) => commits[0].push(write),
+                Job::Write(Commit::Own, write) => commits.push(vec![write]),
                 Job::Chore(chore) => chores.push(chore),
             }
         }
-        if !writes.is_empty() {
+        for writes in commits.into_iter().filter(|writes| !writes.is_empty()) {
             // A bug in one operation rolls its batch back and fails its callers, but must not end all writing.
             let _ = catch_unwind(AssertUnwindSafe(|| commit_together(shared, writes)));
         }

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::ending::{self, Cancelled};
 use super::{Cancellation, StoppedTask, TaskService, sql};
 use crate::base::{Error, Result, TaskId};
+use crate::db::Commit;
 use crate::flow::{self, FlowDetail, FlowService};
 use crate::registry::Registry;
 use crate::task::{self, Backing, Lookup, Stop, Task};
@@ -94,10 +95,12 @@ async fn see_through(
             sleep(REST).await;
             rested_at = Instant::now();
         }
-        cancelled = (registry
-            .store()
-            .write(move |db| ending::cancel_some(db, run)))
-        .await?;
+        let commit = registry.store().write_in(Commit::Own, move |db| {
+            let cancelled = ending::cancel_some(db, run)?;
+            db.use_large_cache(cancelled.rest.is_some())?;
+            Ok(cancelled)
+        });
+        cancelled = commit.await?;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::os::fd::AsFd;
 use std::process::{Command, ExitCode, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -9,6 +10,7 @@ use taskbell_commands::coding::CodingAgent;
 use taskbell_commands::terminal::{Desk, HookArgs, Watch};
 use taskbell_core::question::Withdrawal;
 
+use super::Globals;
 use super::terminal::on_terminal;
 use crate::runtime::app::App;
 use crate::runtime::coding::{Agent, Presence};
@@ -21,21 +23,11 @@ use crate::runtime::warn;
 const WATCH_VAR: &str = "TASKBELL_WATCH";
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
-pub async fn run(app: &App, args: HookArgs) -> anyhow::Result<ExitCode> {
+pub async fn run(globals: &Globals, args: HookArgs) -> anyhow::Result<ExitCode> {
     if let Ok(order) = std::env::var(WATCH_VAR) {
-        // The agent may wait for a pipe that we have inherited.
-        os::release_inherited()?;
-        let (agent, presence, watch) = serde_json::from_str(&order)?;
-        let desk = ThisDesk {
-            app,
-            agent,
-            presence,
-        };
-        return on_terminal(app, async |terminal| {
-            terminal.keep_watch(&args, &desk, watch).await
-        })
-        .await;
+        return globals.with_app(keep_watch, (args, order)).await;
     }
+    let app = globals.app()?;
     let give_up = async {
         app.nudge();
         while !is_stdout_broken() {
@@ -43,13 +35,27 @@ pub async fn run(app: &App, args: HookArgs) -> anyhow::Result<ExitCode> {
         }
         Withdrawal::AskerGone
     };
-    let desk = ThisDesk {
-        app,
-        agent: Agent::above(),
-        presence: None,
-    };
-    on_terminal(app, async |terminal| {
+    let desk = ThisDesk::new(&app, Agent::above(), None);
+    let result = on_terminal(&app, async |terminal| {
         terminal.hook(&args, &desk, std::io::stdin(), give_up).await
+    })
+    .await;
+    if desk.has_copy.into_inner() {
+        // Closing the ledger takes as long as the write did. The copy will, and the agent does not wait for that.
+        std::mem::forget(app);
+        return result;
+    }
+    let closed = app.registry.close().await;
+    result.and_then(|code| Ok(closed.map(|()| code)?))
+}
+
+async fn keep_watch(app: &App, (args, order): (HookArgs, String)) -> anyhow::Result<ExitCode> {
+    // The agent may wait for a pipe that we have inherited.
+    os::release_inherited()?;
+    let (agent, presence, watch) = serde_json::from_str(&order)?;
+    let desk = ThisDesk::new(app, agent, presence);
+    on_terminal(app, async |terminal| {
+        terminal.keep_watch(&args, &desk, watch).await
     })
     .await
 }
@@ -58,9 +64,19 @@ struct ThisDesk<'a> {
     app: &'a App,
     agent: Option<Agent>,
     presence: Option<Presence>,
+    has_copy: AtomicBool,
 }
 
-impl ThisDesk<'_> {
+impl<'a> ThisDesk<'a> {
+    fn new(app: &'a App, agent: Option<Agent>, presence: Option<Presence>) -> Self {
+        Self {
+            app,
+            agent,
+            presence,
+            has_copy: AtomicBool::new(false),
+        }
+    }
+
     fn start_copy(&self, watch: &Watch) -> anyhow::Result<()> {
         let (kind, conversation) = watch.conversation();
         let agent = self.agent.filter(|agent| agent.kind == kind);
@@ -93,8 +109,9 @@ impl Desk for ThisDesk<'_> {
     }
 
     fn start(&self, watch: Watch) {
-        if let Err(error) = self.start_copy(&watch) {
-            warn(format_args!("cannot keep an eye on the turn: {error}"));
+        match self.start_copy(&watch) {
+            Ok(()) => self.has_copy.store(true, Ordering::Relaxed),
+            Err(error) => warn(format_args!("cannot keep an eye on the turn: {error}")),
         }
     }
 }

@@ -117,7 +117,7 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Send(Lazy(args)) => globals.with_app(terminal::send, args).await,
         Command::Confirm(Lazy(args)) => Ok(ask::confirm(&globals, args).await),
         Command::Ask(Lazy(args)) => Ok(ask::ask(&globals, args).await),
-        Command::Hook(Lazy(args)) => globals.with_app(hook::run, args).await,
+        Command::Hook(Lazy(args)) => hook::run(&globals, args).await,
         Command::Status(args) => globals.with_app(terminal::status, args).await,
         Command::Tasks(Lazy(args)) => globals.with_app(terminal::tasks, args).await,
         #[cfg(feature = "mcp")]

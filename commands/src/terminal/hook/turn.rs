@@ -5,7 +5,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use taskbell_core::message::as_markdown;
-use taskbell_core::task::Filter;
+use taskbell_core::task::{Filter, StatusFilter};
 use taskbell_core::{
     Ending, Error, Finish, NewTask, NotifyPolicy, Outcome, Redactor, Result, RuntimeKind, Status,
     Task, TaskId, Text, limits, phrase,
@@ -164,7 +164,11 @@ impl Terminal<'_> {
     }
 
     async fn finish_turn(&mut self, hook: &Hook<'_>, turn: &Task, end: &End) -> Result<()> {
-        let session = &self.session_of(hook).await?;
+        let session = &match turn.task_kind.as_deref() {
+            // Nothing from before its own prompt bears on it.
+            Some(TURN) => self.active_in_session(hook).await?,
+            _ => self.session_of(hook).await?,
+        };
         let history = History { turn, session };
         let note = hook.note_of(end, history.running_jobs().map(Task::title).collect());
         let calls = |tool| match end {
@@ -230,8 +234,8 @@ impl Terminal<'_> {
     }
 
     async fn interrupt_all_but(&mut self, hook: &Hook<'_>, spared: Option<String>) -> Result<()> {
-        for task in self.session_of(hook).await? {
-            if rules::is_turn(&task) && task.is_active() && task.run_id != spared {
+        for task in self.in_session(hook, Some(Status::Running)).await? {
+            if rules::is_turn(&task) && task.run_id != spared {
                 self.interrupt(&task.task_id).await?;
             }
         }
@@ -307,13 +311,24 @@ impl Terminal<'_> {
         }
     }
 
-    /// The session's jobs and this hook's turns, newest first.
     async fn session_of(&self, hook: &Hook<'_>) -> Result<Vec<Task>> {
+        self.in_session(hook, None).await
+    }
+
+    async fn active_in_session(&self, hook: &Hook<'_>) -> Result<Vec<Task>> {
+        let mut tasks = self.in_session(hook, Some(Status::Queued)).await?;
+        tasks.extend(self.in_session(hook, Some(Status::Running)).await?);
+        Ok(tasks)
+    }
+
+    /// The session's jobs and this hook's turns, newest first.
+    async fn in_session(&self, hook: &Hook<'_>, status: Option<Status>) -> Result<Vec<Task>> {
         let Some(session) = hook.turn.session() else {
             return Ok(Vec::new());
         };
         let filter = Filter {
             session_key: Some(session),
+            status: status.map(StatusFilter::Is),
             limit: Some(HISTORY),
             ..Filter::default()
         };

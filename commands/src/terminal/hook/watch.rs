@@ -88,6 +88,8 @@ impl Terminal<'_> {
         Watch { turn, what }: Watch,
     ) -> Result<ExitCode> {
         let hook = &Hook { args, desk, turn };
+        // While this has the ledger open, no hook is the last to close it, which is slow.
+        let _ = self.task_of(hook).await;
         match what {
             What::Turn(id) => self.follow_turn(hook, &id).await?,
             What::Return(id, patience) => {

@@ -168,10 +168,9 @@ impl TaskService<'_> {
         self.while_active(task.into(), move |db, task| {
             if let Some(millis) = lease_ms {
                 task::rules::lease(task, millis, db.now);
-                task::sql::save_activity(db, task)?;
             }
             if task.status() != Status::Queued {
-                return Ok(());
+                return task::sql::save_activity(db, task);
             }
             task::rules::start(task, db.now);
             task::sql::save_state(db, task)?;

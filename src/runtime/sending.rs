@@ -127,10 +127,13 @@ impl App {
                 .deliveries
                 .iter()
                 .rfind(|notice| notice.is_outstanding());
-            let with_hosts = self.registry.with_hosted_accounts().await?;
-            let reason = notice.and_then(|notice| {
-                (notice.last_error.clone()).or_else(|| self.lacking(notice, with_hosts.settings()))
-            });
+            let reason = match notice {
+                Some(notice) if notice.last_error.is_none() => {
+                    let with_hosts = self.registry.with_hosted_accounts().await?;
+                    self.lacking(notice, with_hosts.settings())
+                }
+                _ => notice.and_then(|notice| notice.last_error.clone()),
+            };
             let reason = reason
                 .map(|reason| format!(" ({})", text::one_line(&reason)))
                 .unwrap_or_default();

@@ -51,6 +51,10 @@ impl Listing for ListArgs {
         format!(r#""runtime":{runtime},"status":{status}"#)
     }
 
+    fn write_json(task: &Task, into: &mut Vec<u8>) -> serde_json::Result<()> {
+        task.write_json(into)
+    }
+
     async fn page(
         &self,
         ledger: &Ledger,
@@ -146,6 +150,10 @@ pub(super) trait Listing {
     /// The members of the JSON object that repeat the query.
     fn echo(&self) -> String;
 
+    fn write_json(row: &Self::Row, into: &mut Vec<u8>) -> serde_json::Result<()> {
+        serde_json::to_writer(into, row)
+    }
+
     /// No more than `wanted` rows.
     async fn page(
         &self,
@@ -182,7 +190,7 @@ impl Terminal<'_> {
             let print = async {
                 for row in &rows {
                     buffer.extend_from_slice(if count == 0 { b"\n" } else { b",\n" });
-                    serde_json::to_writer(&mut buffer, row).map_err(unwritable)?;
+                    L::write_json(row, &mut buffer).map_err(unwritable)?;
                     count += 1;
                 }
                 self.out.bytes(&buffer)

@@ -112,8 +112,11 @@ impl Spread for Option<Text> {
     }
 
     fn read(row: &mut Reading<'_, '_>) -> rusqlite::Result<Self> {
-        let (english, phrases) = (row.next::<Option<String>>()?, row.next());
-        Ok(english.map(|english| match phrases {
+        let Some(english) = row.next::<Option<String>>()? else {
+            row.1 += 1;
+            return Ok(None);
+        };
+        Ok(Some(match row.next() {
             Ok(Some(Json(phrases))) => Text::restored(english, &phrases),
             _ => english.into(),
         }))

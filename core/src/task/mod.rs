@@ -201,6 +201,11 @@ pub(crate) fn job_of<'a>(source_id: Option<&'a str>, run_id: Option<&str>) -> Op
 }
 
 impl Task {
+    /// Appends its JSON. For a long list this beats calling serde from another crate, since this one is compiled for speed.
+    pub fn write_json(&self, into: &mut Vec<u8>) -> serde_json::Result<()> {
+        serde_json::to_writer(into, self)
+    }
+
     /// A running task that nobody asked for, with nothing else set.
     pub(crate) fn new(
         task_id: TaskId,

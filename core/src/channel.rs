@@ -175,6 +175,8 @@ pub struct Inbound {
     pub event_id: String,
     /// The message that asked, if there is one that a result can be a reply to.
     pub message_id: Option<MessageId>,
+    /// The message whose button was pressed, by the id that [`Sent`] would have, unless only its presser sees it.
+    pub pressed: Option<MessageId>,
     /// When it was sent, if the platform says.
     pub sent_at: Option<Timestamp>,
     /// What was asked.
@@ -204,6 +206,7 @@ impl Inbound {
             session: None,
             event_id,
             message_id: None,
+            pressed: None,
             sent_at: None,
             request,
             needs_answer: true,

@@ -233,7 +233,11 @@ impl Discord {
     ) -> Result<(), SendError> {
         let is_answer = matches!(&request, Request::Button(action) if Button::is_answer(action));
         let acknowledging = self.acknowledge(asked, CreateInteractionResponse::Acknowledge);
-        let inbound = self.inbound(asked, request);
+        let mut inbound = self.inbound(asked, request);
+        let pressed = at["id"]
+            .as_str()
+            .filter(|_| !has_flag(at, MessageFlags::EPHEMERAL));
+        inbound.pressed = pressed.map(MessageId::new);
         let reply = if is_answer {
             let (acknowledged, reply) = tokio::join!(acknowledging, handler.handle(inbound));
             acknowledged.map(|()| reply)?

@@ -85,6 +85,7 @@ impl Matrix {
             inbound.alias = former.and_then(|room| conversation(&room, None, None));
         }
         inbound.message_id.clone_from(&asked);
+        inbound.pressed.clone_from(&heard.pressed);
         inbound.sent_at = event["origin_server_ts"]
             .as_i64()
             .map(Timestamp::from_millis);

@@ -31,6 +31,8 @@ struct Asked<'a> {
     at: Option<&'a str>,
     /// The message that asked.
     ts: Option<&'a str>,
+    /// The message whose button was pressed, if all can see it.
+    pressed: Option<&'a str>,
     response_url: Option<&'a str>,
 }
 
@@ -101,6 +103,7 @@ impl Slack {
             event_id: command["trigger_id"].as_str()?,
             at: None,
             ts: None,
+            pressed: None,
             response_url: command["response_url"].as_str(),
         };
         let args = render::as_typed(command["text"].as_str().unwrap_or_default().trim());
@@ -130,6 +133,7 @@ impl Slack {
             event_id: callback["event_id"].as_str()?,
             at: event["ts"].as_str(),
             ts: event["ts"].as_str(),
+            pressed: None,
             response_url: None,
         };
         let is_typed = event["subtype"].is_null() && event["bot_id"].is_null();
@@ -165,6 +169,7 @@ impl Slack {
             event_id: press["trigger_id"].as_str()?,
             at: button["action_ts"].as_str(),
             ts: None,
+            pressed: Some(ts).filter(|_| pressed["is_ephemeral"] != true),
             response_url: press["response_url"].as_str(),
         };
         if action == Button::REPLY {
@@ -210,6 +215,7 @@ impl Slack {
             thread: place.thread.as_deref(),
             event_id: submission["view"]["id"].as_str()?,
             at: None,
+            pressed: None,
             response_url: None,
         };
         let (to, text) = (message_id(&place.channel, &place.ts), text.into());
@@ -260,6 +266,7 @@ impl Slack {
         inbound.user_name = asked.user_name.map(Into::into);
         // In a DM, a thread would only hide the result.
         inbound.message_id = asked.ts.filter(|_| !asked.is_direct()).map(MessageId::new);
+        inbound.pressed = asked.pressed.map(|ts| message_id(asked.channel, ts));
         let seconds = asked
             .at
             .and_then(|ts| ts.split('.').next()?.parse::<i64>().ok());

@@ -73,7 +73,11 @@ impl Telegram {
     fn press_in(&self, press: &Value) -> Option<Inbound> {
         let (id, action) = (press["id"].as_str()?, press["data"].as_str()?);
         let request = Request::Button(action.into());
-        self.inbound(conversation(&press["message"])?, press, id.into(), request)
+        let message = &press["message"];
+        let mut inbound = self.inbound(conversation(message)?, press, id.into(), request)?;
+        let pressed = message["message_id"].as_i64().filter(|id| *id != EPHEMERAL);
+        inbound.pressed = pressed.map(MessageId::new);
+        Some(inbound)
     }
 
     pub(super) async fn answer_press(

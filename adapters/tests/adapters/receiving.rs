@@ -101,7 +101,7 @@ async fn a_button_names_its_presser_and_conversation(platform: Platform) {
     let _link = rig.connect().await;
     for (number, chat) in rig.conversations().iter().enumerate() {
         let presser = rig.server.user(number as u64);
-        rig.send(chat, &card("running")).await.unwrap();
+        let sent = rig.send(chat, &card("running")).await.unwrap();
         let press = rig
             .server
             .act(rig.server.messages(chat)[0].press("Logs").by(&presser));
@@ -116,6 +116,7 @@ async fn a_button_names_its_presser_and_conversation(platform: Platform) {
             (target(chat), presser.id)
         );
         assert_eq!(inbound.request, Request::Button("logs ab12".into()));
+        assert_eq!(inbound.pressed, Some(sent.message_id));
     }
 }
 

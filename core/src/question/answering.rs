@@ -110,6 +110,7 @@ impl QuestionService<'_> {
         }
         let id = asking::vouched_for(self.0, question).await?.question_id;
         let (account, needs_answer) = (inbound.account.clone(), inbound.needs_answer);
+        let pressed = inbound.pressed.clone();
         let by = Answerer {
             user: inbound.user.clone(),
             name: (inbound.user_name.as_deref()).map(|name| text::excerpt(name, MAX_NAME)),
@@ -118,7 +119,8 @@ impl QuestionService<'_> {
             let question = asking::load(db, &id)?;
             let style = Style::new(db.settings.account(&account), db.now);
             let notice = notice::sql::of_question(db, &question.task_id, &question.question_id)?;
-            let is_shown = notice.is_some_and(|it| rules::is_shown(&question, &it, is_press));
+            let shown = notice.filter(|it| rules::is_shown(&question, it, is_press));
+            let is_shown = shown.is_some();
             let choice = words::as_option(&question, choice, &style);
             let accepted = match rules::accept(&question, &choice, is_shown, &db.settings.redactor)
             {
@@ -127,6 +129,11 @@ impl QuestionService<'_> {
                     return Ok(Reply::Private(words::rejection(&question, why, &style)));
                 }
             };
+            // If the platform never confirmed the message, only the press says which one to edit.
+            if let Some(mut notice) = shown.filter(|it| it.message_id.is_none()) {
+                notice.message_id = pressed;
+                notice::sql::save(db, &mut notice)?;
+            }
             let question = conclude(db, question, Closing::Answered(accepted, Some(by)))?;
             // The outbox edits the message too, so the buttons go even if this reply is lost.
             Ok(match task::sql::get(db, &question.task_id)? {

@@ -61,6 +61,7 @@ impl Scene {
     async fn press(&self, id: &QuestionId, index: u8) -> String {
         let mut inbound = message_from(DM);
         inbound.request = Request::Button(String::new());
+        inbound.pressed = Some(MessageId::new(7));
         let (questions, question) = (self.world.questions(), self.question(id).await);
         match questions
             .answer_in_chat(&inbound, question, Choice::Option(index))
@@ -119,6 +120,20 @@ async fn a_silent_task_asks_and_the_message_is_edited_once_it_is_answered() {
     assert!(edit.nonce.is_none() && edit.buttons.is_empty());
     assert_has(&edit.text, "Someone answered: No");
     assert_eq!(scene.world.task(&scene.task).await.waiting_on(), None);
+}
+
+#[tokio::test]
+async fn a_message_that_was_never_confirmed_is_edited_once_it_is_pressed() {
+    let mut scene = Scene::new().await;
+    let id = scene.ask(go_on()).await;
+    (scene.world).fail_next(SendError::Uncertain("the connection broke".into()));
+    assert!(!only(scene.world.send().await).succeeded);
+
+    assert_has(&scene.press(&id, 1).await, "Someone answered: No");
+
+    let edit = only(scene.world.send_for(10).await);
+    assert!(edit.nonce.is_none() && edit.buttons.is_empty());
+    assert_has(&edit.text, "Someone answered: No");
 }
 
 #[tokio::test]

@@ -10,8 +10,8 @@ use taskbell_commands::coding::CodingAgent;
 use taskbell_commands::terminal::{Desk, HookArgs, Watch};
 use taskbell_core::question::Withdrawal;
 
-use super::Globals;
 use super::terminal::on_terminal;
+use super::{Globals, close_after};
 use crate::runtime::app::App;
 use crate::runtime::coding::{Agent, Presence};
 use crate::runtime::lease::Lease;
@@ -45,8 +45,7 @@ pub async fn run(globals: &Globals, args: HookArgs) -> anyhow::Result<ExitCode> 
         std::mem::forget(app);
         return result;
     }
-    let closed = app.registry.close().await;
-    result.and_then(|code| Ok(closed.map(|()| code)?))
+    close_after(&app, result).await
 }
 
 async fn keep_watch(app: &App, (args, order): (HookArgs, String)) -> anyhow::Result<ExitCode> {

@@ -218,8 +218,12 @@ impl Globals {
         args: A,
     ) -> anyhow::Result<ExitCode> {
         let app = self.app()?;
-        let result = command(&app, args).await;
-        let closed = app.registry.close().await;
-        result.and_then(|code| Ok(closed.map(|()| code)?))
+        close_after(&app, command(&app, args).await).await
     }
+}
+
+/// Closes the ledger. A command's own error comes before a failure to close.
+async fn close_after(app: &App, result: anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
+    let closed = app.registry.close().await;
+    result.and_then(|code| Ok(closed.map(|()| code)?))
 }

@@ -27,3 +27,6 @@ pub const HOSTED_ACCOUNTS: usize = 200;
 
 /// Jobs that pings have made.
 pub const PINGED_JOBS: u64 = 10_000;
+
+/// Descendants that one notice names. It only counts the rest.
+pub(crate) const TOLD_OF: u32 = 200;

@@ -11,16 +11,13 @@ use crate::settings::{AccountSettings, Detail};
 use crate::task::{self, Task};
 use crate::view::{self, Style};
 
-/// More descendants than are worth looking at for files.
-const MAX_TOLD_OF: u32 = 200;
-
 /// `notice` has reached its chat, and so the files of each task that it tells of may follow.
 pub(crate) fn after(db: &Db<'_>, task: &Task, notice: &Notice) -> Result<()> {
     if !notice.kind().tells_the_result() {
         return Ok(());
     }
     queue_files(db, task)?;
-    let descendants = task::sql::told_by(db, &task.task_id, MAX_TOLD_OF)?;
+    let descendants = task::sql::told_by(db, &task.task_id)?;
     let siblings = notice::sql::told_with(db, &task.task_id, &[State::Sent])?;
     for other in descendants.into_iter().chain(siblings) {
         queue_files(db, &other)?;
@@ -63,7 +60,7 @@ pub(super) fn queue_files(db: &Db<'_>, task: &Task) -> Result<()> {
         return Ok(());
     }
     let rows = notice::sql::of_task(db, &task.task_id)?;
-    let Some(lead) = lead(db, &rows, |it| it.message_id.is_some())? else {
+    let Some(lead) = lead(db, task, &rows, |it| it.message_id.is_some())? else {
         return Ok(());
     };
     for file in task.attachments().iter().filter(|file| file.kept) {
@@ -85,7 +82,7 @@ pub(crate) fn leave_out(db: &Db<'_>, task: &mut Task, files: Vec<LeftOut>) -> Re
     }
     task::sql::save_files(db, task)?;
     let rows = notice::sql::of_task(db, &task.task_id)?;
-    match lead(db, &rows, |it| it.attempts > 0)? {
+    match lead(db, task, &rows, |it| it.attempts > 0)? {
         Some(lead) => add_afterword(db, task, &lead, &rows),
         None => Ok(()),
     }
@@ -96,7 +93,7 @@ fn tell_of_omissions(db: &Db<'_>, task: &Task) -> Result<()> {
         return Ok(());
     }
     let rows = notice::sql::of_task(db, &task.task_id)?;
-    match lead(db, &rows, |it| it.message_id.is_some())? {
+    match lead(db, task, &rows, |it| it.message_id.is_some())? {
         Some(lead) if !rows.iter().any(is_afterword) => queue(db, task, &lead, Says::FilesLeftOut),
         _ => Ok(()),
     }
@@ -184,10 +181,21 @@ pub(crate) fn message_for(
 }
 
 /// The latest message that told a chat of the task in full, by itself or as part of another's.
-fn lead(db: &Db<'_>, rows: &[Notice], has_gone: fn(&Notice) -> bool) -> Result<Option<Notice>> {
-    let tellers = rows.iter().filter_map(|row| row.told_by.as_ref());
+fn lead(
+    db: &Db<'_>,
+    task: &Task,
+    rows: &[Notice],
+    has_gone: fn(&Notice) -> bool,
+) -> Result<Option<Notice>> {
+    let mut tellers = Vec::from_iter(rows.iter().filter_map(|row| row.told_by.clone()));
+    // A cancel gives no row to those that its notice only counts.
+    if !rows.iter().any(|row| row.kind().tells_the_result()) {
+        let ancestors = task::sql::ancestors(db, task)?.into_iter();
+        let cancellers = ancestors.filter(|it| task::rules::went_with(it, task));
+        tellers.extend(cancellers.map(|it| it.task_id));
+    }
     let mut notices = rows.to_vec();
-    for teller in tellers {
+    for teller in &tellers {
         notices.extend(notice::sql::of_task(db, teller)?);
     }
     notices.retain(|it| it.kind().tells_the_result() && !it.brief && has_gone(it));

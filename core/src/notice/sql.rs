@@ -8,6 +8,7 @@ use super::{
 };
 use crate::base::{AccountId, MessageId, QuestionId, Result, TaskId, Timestamp};
 use crate::db::{Db, Unreadable, record, stored_as_json, stored_as_name, update};
+use crate::limits;
 use crate::route::Target;
 use crate::task::{self, DeliveryStatus, Task};
 
@@ -284,6 +285,12 @@ pub(crate) fn any_log_waits(db: &Db<'_>) -> Result<bool> {
 /// Whether the task's notice includes others' results.
 pub(crate) fn tells_of_others(db: &Db<'_>, task: &TaskId) -> Result<bool> {
     db.exists("SELECT 1 FROM deliveries WHERE told_by = ?1", [task])
+}
+
+/// Whether the task's notice includes as many as it can name.
+pub(crate) fn names_no_more(db: &Db<'_>, task: &TaskId) -> Result<bool> {
+    let sql = "SELECT 1 FROM deliveries WHERE told_by = ?1 AND state = 'dropped' LIMIT 1 OFFSET ?2";
+    db.exists(sql, (task, limits::TOLD_OF - 1))
 }
 
 /// Makes the results that the task's notice includes wait for it again.

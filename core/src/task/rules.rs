@@ -306,6 +306,15 @@ pub(crate) fn cancels_aloud(ancestor: &Task, descendant: &Task) -> bool {
         && have_one_audience(ancestor, descendant)
 }
 
+/// Whether `descendant` was cancelled along with `ancestor`, and is counted in that one's notice.
+pub(crate) fn went_with(ancestor: &Task, descendant: &Task) -> bool {
+    ancestor.status().is_called_off()
+        && descendant.status() == Status::Cancelled
+        && was_waited_for(ancestor, descendant)
+        && is_announced(descendant)
+        && have_one_audience(ancestor, descendant)
+}
+
 /// A task that reports to another chat, or through another bot, speaks for itself.
 fn have_one_audience(one: &Task, other: &Task) -> bool {
     (&one.conversation, one.account_id()) == (&other.conversation, other.account_id())

@@ -243,15 +243,16 @@ fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
     let key = (&task.task_id, called_off_at);
     let mut descendants = db.rows(&format!("{below} AND NOT {WENT_WITH_IT} ORDER BY seq"), key)?;
     if called_off_at.is_some() {
-        descendants.extend(db.rows(&format!("{below} AND {WENT_WITH_IT} LIMIT 200"), key)?);
+        let first = format!("{below} AND {WENT_WITH_IT} LIMIT {}", limits::TOLD_OF);
+        descendants.extend(db.rows(&first, key)?);
     }
     Ok(descendants)
 }
 
-/// The first `limit` descendants whose results are part of this one's notice.
-pub(crate) fn told_by(db: &Db<'_>, teller: &TaskId, limit: u32) -> Result<Vec<Task>> {
+/// The first descendants whose results are part of this one's notice.
+pub(crate) fn told_by(db: &Db<'_>, teller: &TaskId) -> Result<Vec<Task>> {
     let clause = "WHERE task_id IN (SELECT task_id FROM deliveries WHERE told_by = ?1 AND state = 'dropped' LIMIT ?2) ORDER BY seq";
-    db.rows(clause, (teller, limit))
+    db.rows(clause, (teller, limits::TOLD_OF))
 }
 
 /// Whether an active descendant is `wanted`. Active children are tried first, so a wide tree costs little.

@@ -19,9 +19,6 @@ use crate::task::{self, LateResult, Status, Tally, Task, WaitingOn};
 use crate::text::{self, Phrase, Text};
 use crate::{limits, phrase};
 
-/// More descendants than a notice has room to name.
-const MAX_NAMED: u32 = 200;
-
 pub(crate) fn notice_in_context(
     db: &Db<'_>,
     task: &Task,
@@ -57,7 +54,7 @@ pub(crate) fn notice_in_context(
     };
     background.troubled = Vec::from_iter(below.iter().filter(|it| it.needs_attention()).cloned());
     if is_result && task.status().is_called_off() && !task.gathers() {
-        let others = task::sql::told_by(db, &task.task_id, MAX_NAMED)?;
+        let others = task::sql::told_by(db, &task.task_id)?;
         background.also_cancelled = others.iter().map(|it| style.word(&it.title())).collect();
     }
     let style = style.naming_hosts_if(task::sql::ran_elsewhere(db, task)?);

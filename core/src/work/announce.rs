@@ -26,11 +26,7 @@ pub(super) fn result(db: &Db<'_>, task: &mut Task, called_off: Option<&Task>) ->
     }
     if let Some(ancestor) = called_off.filter(|ancestor| task::rules::cancels_aloud(ancestor, task))
     {
-        return hand_to(
-            db,
-            &mut notice::sql::add(db, task, Says::result(Kind::Result))?,
-            ancestor,
-        );
+        return cancel_with(db, task, ancestor);
     }
     if must_wait(db, task)? {
         let mut notice = notice::sql::add(db, task, Says::result(Kind::Result))?;
@@ -176,14 +172,14 @@ fn leave_to_ancestor(db: &Db<'_>, task: &Task, called_off: Option<&Task>) -> Res
     if task::rules::wants_its_end_told(task)
         && notice::sql::of_task_in(db, &task.task_id, State::Covered)?.is_none()
     {
-        let mut notice = notice::sql::add(db, task, Says::result(Kind::Result))?;
-        match called_off
+        // At once, since a whole tree's would be too many for the commit that releases the ancestor's notice.
+        if let Some(ancestor) = called_off
             .filter(|it| task::rules::speaks_for(it, task) && task::rules::cancels_aloud(it, task))
         {
-            // At once, since a whole tree's would be too many for the commit that releases the ancestor's notice.
-            Some(ancestor) => notice.leave_to(&ancestor.task_id, Stands::Dropped),
-            None => notice.stands = Stands::Covered(db.now + db.settings.drain_deadline),
+            return cancel_with(db, task, ancestor).map(|()| true);
         }
+        let mut notice = notice::sql::add(db, task, Says::result(Kind::Result))?;
+        notice.stands = Stands::Covered(db.now + db.settings.drain_deadline);
         notice::sql::save(db, &mut notice)?;
     }
     Ok(true)
@@ -239,6 +235,16 @@ fn adopt_output(db: &Db<'_>, task: &mut Task, descendants: &[Task]) -> Result<bo
     }
     take_in(task, adopted);
     Ok(is_owed)
+}
+
+/// Records that the ancestor's notice names the task. One that it only counts gets no row: ids are random, so in a
+/// large tree each row would change an index page of its own.
+fn cancel_with(db: &Db<'_>, task: &Task, ancestor: &Task) -> Result<()> {
+    if notice::sql::names_no_more(db, &ancestor.task_id)? {
+        return Ok(());
+    }
+    let mut notice = notice::sql::add(db, task, Says::result(Kind::Result))?;
+    hand_to(db, &mut notice, ancestor)
 }
 
 /// Drops `notice`, since the ancestor's says the same.

@@ -53,6 +53,27 @@ async fn files_follow_the_notice_in_order_and_once_whenever_they_come() {
 }
 
 #[tokio::test]
+async fn a_late_file_follows_the_notice_of_a_cancel_that_only_counted_its_task() {
+    for root in [job("root", DM), job("root", DM).gathering()] {
+        let mut world = World::new();
+        let root = world.add(root).await;
+        let part = || task(RuntimeKind::Subagent, "part").under(&root);
+        for _ in 0..200 {
+            world.add(part()).await;
+        }
+        let counted = world.add(part()).await;
+        let silent = world.add(part().notifying(NotifyPolicy::Silent)).await;
+        world.tasks().cancel(&root).await.unwrap();
+        assert_has(&only(world.send_for(5).await).text, "202 cancelled");
+        assert_none(world.tasks().get(&counted).await.unwrap().deliveries);
+
+        attach(&world, &silent, "unwanted.txt").await;
+        attach(&world, &counted, "late.txt").await;
+        assert_eq!(outline(&world.send_for(10).await), [(DM, "late.txt")]);
+    }
+}
+
+#[tokio::test]
 async fn a_file_that_keeps_failing_delays_no_later_notice() {
     let mut world = World::new();
     let id = world.done(job("first", DM)).await;

@@ -38,6 +38,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0019_seen.sql"),
     include_str!("../../migrations/0020_spans.sql"),
     include_str!("../../migrations/0021_wakes.sql"),
+    include_str!("../../migrations/0022_mirrors.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

@@ -135,7 +135,7 @@ pub(crate) fn mirror_for(task: &mut Task) -> Option<Flow> {
         audience,
         task.created_at,
     );
-    task.parent_flow_id = Some(flow.flow_id.clone());
+    (task.parent_flow_id, task.has_own_flow) = (Some(flow.flow_id.clone()), true);
     Some(Flow {
         mirrored_task_id: Some(task.task_id.clone()),
         made_by: task.made_by.clone(),

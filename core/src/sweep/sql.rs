@@ -26,7 +26,7 @@ pub(super) const FLOWS: Expiry = Expiry {
     table: "flow_runs",
     key: "flow_id",
     selection: "INDEXED BY flows_by_end WHERE mirrored_task_id IS NULL AND ended_at <= ?1 AND NOT EXISTS
-                (SELECT 1 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = flow_id AND active = 1)",
+                (SELECT 1 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = flow_id AND NOT has_own_flow AND active = 1)",
 };
 
 /// An open session's route is kept for good, since it is how a later task finds its chat.

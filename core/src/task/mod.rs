@@ -158,6 +158,9 @@ pub struct Task {
     /// See [`NewTask::wake`].
     #[serde(skip)]
     pub wake: Option<Json>,
+    /// Whether its flow was made along with it, to mirror it.
+    #[serde(skip)]
+    pub(crate) has_own_flow: bool,
     #[serde(skip)]
     pub(crate) alert: Option<Alert>,
     /// What it shares with the tasks that one answer is owed for.

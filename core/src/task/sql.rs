@@ -60,7 +60,7 @@ record! {
     child_session_key, parent_flow_id, parent_task_id, agent_id, requester_agent_id, run_id, delivery_status,
     notify_policy, created_at, started_at, last_event_at, host, via, requester_origin, route, conversation, timeout_ms,
     backing, gone_since, stall_warned, imported, program, task, children, requester_user_id, mention, metadata, files,
-    alert, typical_ms, made_by, gather, sibling_key, restored, worker, attempt, progress, seen, wake;
+    alert, typical_ms, made_by, gather, sibling_key, restored, worker, attempt, progress, seen, wake, has_own_flow;
     spread: phase, label, progress_summary, log_tail, evidence,
 }
 
@@ -286,17 +286,20 @@ pub(crate) fn has_active_descendant(
     Ok(false)
 }
 
+/// The places of the tasks of the flow `?1`.
+pub(crate) const OF_FLOW: &str = "SELECT seq FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 AND NOT has_own_flow
+    UNION ALL SELECT task_runs.seq FROM flow_runs JOIN task_runs ON task_id = mirrored_task_id WHERE flow_id = ?1 AND has_own_flow";
+
 /// Newest first.
 pub(crate) fn of_flow(db: &Db<'_>, flow: &FlowId) -> Result<Vec<Task>> {
-    db.rows(
-        "INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 ORDER BY created_at DESC, seq DESC",
-        [flow],
-    )
+    let clause = format!("NOT INDEXED WHERE seq IN ({OF_FLOW}) ORDER BY created_at DESC, seq DESC");
+    db.rows(&clause, [flow])
 }
 
-/// Whether the flow has a task that is active, or one that is not.
+/// Whether the managed flow has a task that is active, or one that is not.
 pub(crate) fn flow_has(db: &Db<'_>, flow: &FlowId, active: bool) -> Result<bool> {
-    db.exists("SELECT 1 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 AND active = ?2", (flow, active))
+    let sql = "SELECT 1 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 AND NOT has_own_flow AND active = ?2";
+    db.exists(sql, (flow, active))
 }
 
 /// Whether an active task runs in the session.

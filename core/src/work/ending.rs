@@ -202,7 +202,7 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
 
 fn after_end(db: &Db<'_>, task: &Task) -> Result<()> {
     siblings::review(db, task)?;
-    if let Some(flow) = &task.parent_flow_id {
+    if let (Some(flow), false) = (&task.parent_flow_id, task.has_own_flow) {
         conclude_cancels(db, Some(flow))?;
     }
     match &task.child_session_key {

@@ -4,6 +4,7 @@ use crate::base::{FlowId, Result, TaskId, Timestamp};
 use crate::db::Db;
 use crate::limits;
 use crate::task::Task;
+use crate::task::sql::OF_FLOW;
 
 /// One cancel, of a tree or of a flow.
 #[derive(Clone, Copy)]
@@ -44,8 +45,8 @@ pub(crate) fn root_of_cancel(db: &Db<'_>, task: &TaskId, is_told: bool) -> Resul
 }
 
 pub(crate) fn add_flow(db: &Db<'_>, run: Run, flow: &FlowId) -> Result<()> {
-    let sql = "INSERT INTO to_cancel SELECT ?1, 0, seq, NULL, 0, ?3 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = ?2";
-    db.execute(sql, (run.0, flow, db.now)).map(drop)
+    let sql = format!("INSERT INTO to_cancel SELECT ?2, 0, seq, NULL, 0, ?3 FROM ({OF_FLOW})");
+    db.execute(&sql, (flow, run.0, db.now)).map(drop)
 }
 
 /// Adds the children of `parent`, which is `depth` below `root`, and then a return to it. Says whether it has any.

@@ -172,9 +172,12 @@ impl TaskService<'_> {
             if task.status() != Status::Queued {
                 return task::sql::save_activity(db, task);
             }
+            let had_progress = task.progress_summary.is_some();
             task::rules::start(task, db.now);
             task::sql::save_state(db, task)?;
-            task::sql::save_activity(db, task)?;
+            if had_progress {
+                task::sql::save_activity(db, task)?;
+            }
             notice::refresh_card_above(db, task)?;
             notice::refresh_card(db, task)
         })

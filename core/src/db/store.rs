@@ -1,6 +1,8 @@
 //! The way in: a pool of readers, and a queue for the writer. Nothing is opened until it is needed.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rusqlite::Connection;
@@ -52,39 +54,44 @@ impl Store {
     }
 
     /// Runs `operation` all or nothing, and returns once it is durable.
-    pub async fn write<T: Send + 'static>(
+    pub fn write<T: Send + 'static>(
         &self,
         operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.write_in(Commit::Shared, operation).await
+    ) -> impl Future<Output = Result<T>> {
+        self.write_in(Commit::Shared, operation)
     }
 
-    pub async fn write_in<T: Send + 'static>(
+    pub fn write_in<T: Send + 'static>(
         &self,
         commit: Commit,
         operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.follow_path().await?;
-        let token = self.token.clone();
-        self.writer()
-            .write(commit, move |db| {
-                operation(&Db {
-                    token: token.as_deref(),
-                    ..*db
-                })
-            })
-            .await
+    ) -> impl Future<Output = Result<T>> {
+        typed(self.write_any(commit, untyped(operation)))
+    }
+
+    fn write_any(&self, commit: Commit, operation: Operation) -> Answering<'_> {
+        Box::pin(async move {
+            self.follow_path().await?;
+            let token = self.token.clone();
+            let as_caller = move |db: &Db<'_>| {
+                let token = token.as_deref();
+                operation(&Db { token, ..*db })
+            };
+            self.writer().write(commit, as_caller).await
+        })
     }
 
     /// Runs `query` on one snapshot of the ledger.
-    pub async fn read<T: Send + 'static>(
+    pub fn read<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.follow_path().await?;
-        let _slot = self.reader_slots.acquire().await;
+    ) -> impl Future<Output = Result<T>> {
+        typed(self.read_any(untyped(query)))
+    }
+
+    fn read_any(&self, query: Operation) -> Answering<'_> {
         let (shared, token) = (Arc::clone(&self.shared), self.token.clone());
-        blocking(move || {
+        let read = move || {
             shared.with_connection_to_read(|connection| {
                 let snapshot = connection.unchecked_transaction()?;
                 let (settings, now) = (shared.settings(&snapshot)?, shared.clock.now());
@@ -97,8 +104,12 @@ impl Store {
                 });
                 Ok(snapshot.finish().map(|()| result)?)
             })?
+        };
+        Box::pin(async move {
+            self.follow_path().await?;
+            let _slot = self.reader_slots.acquire().await;
+            blocking_any(Box::new(read)).await
         })
-        .await
     }
 
     /// Waits for queued writes, and closes every connection.
@@ -283,12 +294,32 @@ pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) async fn blocking<T: Send + 'static>(
+pub(crate) fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| Error::Unavailable(format!("the ledger failed: {error}")))?
+) -> impl Future<Output = Result<T>> {
+    typed(blocking_any(Box::new(|| Ok(Box::new(work()?)))))
+}
+
+fn blocking_any(work: Box<dyn FnOnce() -> Result<Answer> + Send>) -> Answering<'static> {
+    let failed = |error| Error::Unavailable(format!("the ledger failed: {error}"));
+    Box::pin(async move { tokio::task::spawn_blocking(work).await.map_err(failed)? })
+}
+
+/// An answer crosses between threads without its type. Otherwise all that carries it would be compiled anew for each
+/// of some hundred callers.
+type Answer = Box<dyn Any + Send>;
+type Answering<'a> = Pin<Box<dyn Future<Output = Result<Answer>> + Send + 'a>>;
+type Operation = Box<dyn FnOnce(&Db<'_>) -> Result<Answer> + Send>;
+
+fn untyped<T: Send + 'static>(
+    operation: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+) -> Operation {
+    Box::new(|db| Ok(Box::new(operation(db)?)))
+}
+
+async fn typed<T: 'static>(answering: Answering<'_>) -> Result<T> {
+    let mixed_up = |_| Error::Unavailable("the ledger answered another request".into());
+    Ok(*answering.await?.downcast().map_err(mixed_up)?)
 }
 
 impl Store {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::body::{BodyDataStream, Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::Uri;
 use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
@@ -27,16 +28,26 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let body = arriving_within(BODY_TIME, receive(request)).await??;
-        let body = json::mended(match body.trim_ascii() {
-            b"" | b"null" => b"{}",
-            _ => &body,
-        });
+        Self::of(&json_in(request).await?)
+    }
+}
+
+impl<T: DeserializeOwned> Body<T> {
+    pub fn of(json: &str) -> Result<Self, Problem> {
         // Unlike serde_json's, axum's complaint names the field.
-        axum::Json::from_bytes(body.as_bytes())
+        axum::Json::from_bytes(json.as_bytes())
             .map(|axum::Json(value)| Self(value))
             .map_err(|fault| Problem::malformed(fault.body_text()))
     }
+}
+
+pub async fn json_in(request: Request) -> Result<String, Problem> {
+    let body = arriving_within(BODY_TIME, receive(request)).await??;
+    let json = json::mended(match body.trim_ascii() {
+        b"" | b"null" => b"{}",
+        _ => &body,
+    });
+    Ok(json.into())
 }
 
 async fn receive(request: Request) -> Result<Vec<u8>, Problem> {
@@ -124,8 +135,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let parsed = axum::extract::Query::try_from_uri(&parts.uri);
-        parsed
+        Self::of(&parts.uri)
+    }
+}
+
+impl<T: DeserializeOwned> Query<T> {
+    pub fn of(uri: &Uri) -> Result<Self, Problem> {
+        axum::extract::Query::try_from_uri(uri)
             .map(|axum::extract::Query(value)| Self(value))
             .map_err(|fault| Problem::malformed(fault.body_text()))
     }

@@ -8,8 +8,9 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, on};
+use axum::routing::{MethodFilter, MethodRouter, on};
 use axum::{Json, RequestExt};
+use futures_util::future::BoxFuture;
 use taskbell_commands::ops::openapi::{Described, describe};
 use taskbell_commands::ops::{Input, Method, Operation, Place, Scope, Server};
 use taskbell_core::flow::FlowAction;
@@ -24,7 +25,7 @@ use utoipa::{OpenApi, PartialSchema, ToSchema};
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 use super::access::{Caller, Context, require_scope, unauthorized};
-use super::extract::{Body, Path, Query};
+use super::extract::{Body, Path, Query, json_in};
 use crate::runtime::wire::{self, Code, Problem};
 
 /// How soon a wait ends once its token has been revoked.
@@ -61,62 +62,84 @@ impl Server for Routes {
         };
         let (mut schemas, mut paths) = (Vec::new(), Paths::new());
         paths.add_path_operation(route, vec![method], describe::<O>(&mut schemas));
-        self.add(O::SPEC.scopes, (schemas, paths, on(filter, handle::<O>)));
+        self.add(O::SPEC.scopes, (schemas, paths, routed(filter, read::<O>)));
     }
 }
 
-async fn handle<O: Operation>(
-    caller: Caller,
-    Path(path): Path<O::Path>,
-    mut request: Request,
-) -> Result<Response, Problem> {
-    let input: O::Input = match O::Input::PLACE {
-        Place::Nowhere => serde_json::from_value(().into()).map_err(Problem::malformed)?,
-        Place::Query => request.extract_parts::<Query<_>>().await?.0,
-        Place::Body => request.extract::<Body<_>, _>().await?.0,
-    };
-    let run = |path, input| {
-        let registry = caller.registry.clone();
-        async move { O::run(&registry, path, input).await }
-    };
-    let mut answer = if let Some((_, at_once)) = input.wait() {
-        match wait_for(&caller, run(path.clone(), input)).await? {
-            Waited::Answer(answer) => answer,
-            Waited::ShuttingDown => run(path, at_once).await?,
-            Waited::Revoked => return Ok(unauthorized()),
-        }
-    } else if O::SPEC.route.0 == Method::Get {
-        run(path, input).await?
-    } else {
-        despite_hang_up(run(path, input)).await?
-    };
-    if *caller.scope() != TokenScope::Admin {
-        O::withhold(&mut answer);
-    }
-    let status = StatusCode::from_u16(O::status(&answer)).unwrap_or_default();
-    Ok((status, Json(answer)).into_response())
+/// An operation that has not begun, and the response that it will give.
+type Run = BoxFuture<'static, taskbell_core::Result<Response>>;
+
+/// What a request asks for. Only this much is compiled for each operation.
+enum Call {
+    Read(Run),
+    Write(Run),
+    Wait { patiently: Run, at_once: Run },
 }
 
-enum Waited<T> {
-    Answer(T),
-    ShuttingDown,
-    Revoked,
-}
+type ReadCall = for<'a> fn(&'a Caller, Request) -> BoxFuture<'a, Result<Call, Problem>>;
 
-async fn wait_for<T>(
+fn read<O: Operation>(
     caller: &Caller,
-    answer: impl Future<Output = taskbell_core::Result<T>>,
-) -> taskbell_core::Result<Waited<T>> {
-    let mut answer = pin!(caller.daemon.shutdown.run_until_cancelled(answer));
-    loop {
-        let waited = tokio::time::timeout(RECHECK, &mut answer).await;
-        if !caller.is_still_admitted().await? {
-            return Ok(Waited::Revoked);
+    mut request: Request,
+) -> BoxFuture<'_, Result<Call, Problem>> {
+    Box::pin(async move {
+        let Path(path) = request.extract_parts::<Path<O::Path>>().await?;
+        let input: O::Input = match O::Input::PLACE {
+            Place::Nowhere => serde_json::from_value(().into()).map_err(Problem::malformed)?,
+            Place::Query => Query::of(request.uri())?.0,
+            Place::Body => Body::of(&json_in(request).await?)?.0,
+        };
+        Ok(match input.wait() {
+            Some((_, at_once)) => Call::Wait {
+                patiently: run::<O>(caller, path.clone(), input),
+                at_once: run::<O>(caller, path, at_once),
+            },
+            None if O::SPEC.route.0 == Method::Get => Call::Read(run::<O>(caller, path, input)),
+            None => Call::Write(run::<O>(caller, path, input)),
+        })
+    })
+}
+
+fn run<O: Operation>(caller: &Caller, path: O::Path, input: O::Input) -> Run {
+    let (registry, is_admin) = (
+        caller.registry.clone(),
+        *caller.scope() == TokenScope::Admin,
+    );
+    Box::pin(async move {
+        let mut answer = O::run(&registry, path, input).await?;
+        if !is_admin {
+            O::withhold(&mut answer);
         }
-        match waited {
-            Ok(Some(answer)) => return answer.map(Waited::Answer),
-            Ok(None) => return Ok(Waited::ShuttingDown),
-            Err(_) => {}
+        let status = StatusCode::from_u16(O::status(&answer)).unwrap_or_default();
+        Ok((status, Json(answer)).into_response())
+    })
+}
+
+fn routed(filter: MethodFilter, read: ReadCall) -> MethodRouter<Arc<Context>> {
+    on(filter, move |caller, request| handle(read, caller, request))
+}
+
+async fn handle(read: ReadCall, caller: Caller, request: Request) -> Result<Response, Problem> {
+    Ok(match read(&caller, request).await? {
+        Call::Read(run) => run.await?,
+        Call::Write(run) => despite_hang_up(run).await?,
+        Call::Wait { patiently, at_once } => match wait_for(&caller, patiently).await? {
+            Some(response) => response,
+            None => at_once.await?,
+        },
+    })
+}
+
+/// `None` if the daemon is shutting down.
+async fn wait_for(caller: &Caller, run: Run) -> taskbell_core::Result<Option<Response>> {
+    let mut run = pin!(caller.daemon.shutdown.run_until_cancelled(run));
+    loop {
+        let waited = tokio::time::timeout(RECHECK, &mut run).await;
+        if !caller.is_still_admitted().await? {
+            return Ok(Some(unauthorized()));
+        }
+        if let Ok(response) = waited {
+            return response.transpose();
         }
     }
 }

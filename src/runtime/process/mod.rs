@@ -139,6 +139,8 @@ impl Runtime for ProcessRuntime {
 
 /// Runs `work` off the async runtime. A panic in it carries on in the caller.
 pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    // Or else the runtime's machinery is compiled anew for each caller.
+    let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
     match tokio::task::spawn_blocking(work)
         .await
         .map_err(tokio::task::JoinError::try_into_panic)

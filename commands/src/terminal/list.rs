@@ -16,6 +16,8 @@ use crate::ops::ListTasks;
 
 /// How many rows a person is shown unless they ask for more.
 const TABLE_ROWS: usize = 50;
+/// Bytes of JSON that are printed at a time.
+const WRITE_SIZE: usize = 64 * 1024;
 
 /// The arguments of `tasks list`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
@@ -42,6 +44,21 @@ pub struct ListArgs {
     extent: Extent,
 }
 
+impl ListArgs {
+    fn filter(&self, from: Option<Cursor>, wanted: usize) -> Filter {
+        Filter {
+            runtime: self.runtime,
+            status: self.status,
+            job: self.job.clone(),
+            requester_user_id: self.requester.clone(),
+            parent_task_id: self.parent.clone(),
+            cursor: from,
+            limit: Some(wanted),
+            ..Filter::default()
+        }
+    }
+}
+
 impl Listing for ListArgs {
     type Row = Task;
     const NAME: &str = "tasks";
@@ -51,28 +68,32 @@ impl Listing for ListArgs {
         format!(r#""runtime":{runtime},"status":{status}"#)
     }
 
-    fn write_json(task: &Task, into: &mut Vec<u8>) -> serde_json::Result<()> {
-        task.write_json(into)
-    }
-
     async fn page(
         &self,
         ledger: &Ledger,
         from: Option<Cursor>,
         wanted: usize,
     ) -> Result<Rows<Task>> {
-        let filter = Filter {
-            runtime: self.runtime,
-            status: self.status,
-            job: self.job.clone(),
-            requester_user_id: self.requester.clone(),
-            parent_task_id: self.parent.clone(),
-            cursor: from,
-            limit: Some(wanted),
-            ..Filter::default()
-        };
-        let page = ledger.call::<ListTasks>((), filter).await?;
+        let page = ledger
+            .call::<ListTasks>((), self.filter(from, wanted))
+            .await?;
         Ok((page.tasks, page.next_cursor))
+    }
+
+    async fn page_of_json(
+        &self,
+        ledger: &Ledger,
+        from: Option<Cursor>,
+        wanted: usize,
+    ) -> Result<Rows<Vec<u8>>> {
+        let Ledger::Local(registry) = ledger else {
+            return as_json(self.page(ledger, from, wanted).await?);
+        };
+        let to_json = |task: Task| task.to_json().map_err(unwritable);
+        registry
+            .tasks()
+            .list_as(self.filter(from, wanted), to_json)
+            .await
     }
 
     async fn table(&self, terminal: &Terminal<'_>, mut tasks: Vec<Task>) -> Result<String> {
@@ -141,6 +162,11 @@ fn parse_limit(text: &str) -> Result<usize> {
 /// Some rows, and where the next ones start if there are more.
 pub(super) type Rows<T> = (Vec<T>, Option<Cursor>);
 
+fn as_json<T: Serialize>((rows, next): Rows<T>) -> Result<Rows<Vec<u8>>> {
+    let rows = serde_json::Result::from_iter(rows.iter().map(serde_json::to_vec));
+    Ok((rows.map_err(unwritable)?, next))
+}
+
 /// A query whose rows come newest first.
 pub(super) trait Listing {
     type Row: Serialize;
@@ -150,10 +176,6 @@ pub(super) trait Listing {
     /// The members of the JSON object that repeat the query.
     fn echo(&self) -> String;
 
-    fn write_json(row: &Self::Row, into: &mut Vec<u8>) -> serde_json::Result<()> {
-        serde_json::to_writer(into, row)
-    }
-
     /// No more than `wanted` rows.
     async fn page(
         &self,
@@ -161,6 +183,16 @@ pub(super) trait Listing {
         from: Option<Cursor>,
         wanted: usize,
     ) -> Result<Rows<Self::Row>>;
+
+    /// The same rows, each as its JSON.
+    async fn page_of_json(
+        &self,
+        ledger: &Ledger,
+        from: Option<Cursor>,
+        wanted: usize,
+    ) -> Result<Rows<Vec<u8>>> {
+        as_json(self.page(ledger, from, wanted).await?)
+    }
 
     async fn table(&self, terminal: &Terminal<'_>, rows: Vec<Self::Row>) -> Result<String>;
 }
@@ -174,24 +206,28 @@ impl Terminal<'_> {
         }
     }
 
-    /// Holds two pages at most. The brackets close only after the last, so a list that broke off does not parse.
+    /// Holds a few pages at most. The brackets close only after the last, so a list that broke off does not parse.
     async fn stream_json<L: Listing>(&mut self, query: &L, limit: Option<usize>) -> Result<()> {
         let (ledger, limit) = (self.ledger, limit.unwrap_or(usize::MAX));
-        let mut next = Some(query.page(ledger, None, limit).await?);
+        let mut next = Some(query.page_of_json(ledger, None, limit).await?);
         let mut buffer = format!(r#"{{{},"{}":["#, query.echo(), L::NAME).into_bytes();
         let mut count = 0;
         while let Some((rows, cursor)) = next.filter(|_| !self.out.is_closed()) {
             let left = limit.saturating_sub(count + rows.len());
             let read_ahead = async {
                 let cursor = cursor.filter(|_| left > 0)?;
-                Some(query.page(ledger, Some(cursor), left).await)
+                Some(query.page_of_json(ledger, Some(cursor), left).await)
             };
             // The rows are freed only afterwards: the allocator would make the two threads wait for each other.
             let print = async {
                 for row in &rows {
                     buffer.extend_from_slice(if count == 0 { b"\n" } else { b",\n" });
-                    L::write_json(row, &mut buffer).map_err(unwritable)?;
+                    buffer.extend_from_slice(row);
                     count += 1;
+                    if buffer.len() >= WRITE_SIZE {
+                        self.out.bytes(&buffer)?;
+                        buffer.clear();
+                    }
                 }
                 self.out.bytes(&buffer)
             };

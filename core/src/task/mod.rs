@@ -204,9 +204,13 @@ pub(crate) fn job_of<'a>(source_id: Option<&'a str>, run_id: Option<&str>) -> Op
 }
 
 impl Task {
-    /// Appends its JSON. For a long list this beats calling serde from another crate, since this one is compiled for speed.
-    pub fn write_json(&self, into: &mut Vec<u8>) -> serde_json::Result<()> {
-        serde_json::to_writer(into, self)
+    /// Its JSON. For a long list this beats calling serde from another crate, since this one is compiled for speed.
+    #[inline(never)]
+    pub fn to_json(&self) -> serde_json::Result<Vec<u8>> {
+        let mut json = Vec::with_capacity(1000);
+        serde_json::to_writer(&mut json, self)?;
+        json.shrink_to_fit();
+        Ok(json)
     }
 
     /// A running task that nobody asked for, with nothing else set.

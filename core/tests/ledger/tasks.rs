@@ -298,3 +298,28 @@ async fn pages_are_newest_first_and_miss_nothing_created_in_one_millisecond() {
         assert_eq!(listed, created);
     }
 }
+
+#[tokio::test]
+async fn a_long_list_has_each_task_once_though_long_texts_end_a_page_early() {
+    let world = World::new();
+    world.add(task(Cli, "first")).await;
+    let copies = "WITH RECURSIVE numbers (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers LIMIT 5499)
+        INSERT INTO task_runs (task_id, runtime, scope_kind, status, delivery_status, notify_policy, created_at, task)
+        SELECT n, 'cli', 'system', 'running', 'not_applicable', 'silent', created_at + n / 7,
+            iif(n BETWEEN 3000 AND 3020, hex(zeroblob(100000)), 'short') FROM numbers, task_runs WHERE seq = 1";
+    world.sql().execute_batch(copies).unwrap();
+    let (mut filter, mut pages) = (Filter::default(), Vec::new());
+    filter.limit = Some(usize::MAX);
+    loop {
+        let number = |task: Task| Ok(task.task_id.as_str().parse().unwrap_or(1));
+        let page = world.tasks().list_as(filter.clone(), number).await;
+        let (numbers, next) = page.unwrap();
+        pages.push(numbers);
+        filter.cursor = next;
+        if next.is_none() {
+            break;
+        }
+    }
+    assert!(pages[0].len() == 2000 && pages[1].len() < 1000);
+    assert_eq!(pages.concat(), Vec::from_iter((1..=5500).rev()));
+}

@@ -9,7 +9,6 @@ mod demo;
 mod doctor;
 mod hook;
 mod init;
-mod lazy;
 mod logs;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -23,15 +22,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use taskbell_commands::terminal::{AskArgs, ConfirmArgs, HookArgs, JobsArgs, SendArgs, StatusArgs};
+use taskbell_commands::terminal::{
+    AskArgs, ConfirmArgs, HookArgs, JobsArgs, Lazy, SendArgs, StatusArgs,
+};
 use taskbell_core::Error;
 
-use self::lazy::Lazy;
 use self::usage::REFUSED;
 use crate::config::Paths;
 use crate::runtime::app::{App, load_config};
 use crate::runtime::os::owner::act_as_owner_of;
-use crate::runtime::warn;
+use crate::runtime::{os, warn};
 
 const FIRST_STEPS: &str = "To start: `taskbell init telegram`, then `taskbell run -- make`.";
 const UNANSWERED: &str =
@@ -147,6 +147,10 @@ pub fn main() -> ExitCode {
         Err(error) => return usage::explain(&error, Cli::command()),
     };
     take_on_owner(&cli);
+    // The daemon would hold on to that room for good.
+    if !matches!(cli.command, Command::Serve(_)) {
+        os::grow_heaps_in_large_steps();
+    }
     let result = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

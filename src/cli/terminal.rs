@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use secrecy::ExposeSecret;
 use taskbell_commands::terminal::{
-    Change, ImportArgs, JobsArgs, ListArgs, MaintenanceArgs, Screen, SendArgs, StatusArgs,
+    Change, ImportArgs, JobsArgs, Lazy, ListArgs, MaintenanceArgs, Screen, SendArgs, StatusArgs,
     TasksCommand, Terminal, WatchArgs,
 };
 use taskbell_core::Error;
@@ -48,11 +48,11 @@ enum TasksSubcommand {
     #[command(flatten)]
     Ledger(TasksCommand),
     /// Print a task's output
-    Logs(logs::Args),
+    Logs(Lazy<logs::Args>),
     /// Print each change to a task as it happens
-    Watch(WatchArgs),
+    Watch(Lazy<WatchArgs>),
     /// Preview a sweep: recover, time out, mark lost and prune
-    Maintenance(MaintenanceArgs),
+    Maintenance(Lazy<MaintenanceArgs>),
 }
 
 pub async fn tasks(app: &App, TasksArgs { command, list }: TasksArgs) -> anyhow::Result<ExitCode> {
@@ -62,15 +62,15 @@ pub async fn tasks(app: &App, TasksArgs { command, list }: TasksArgs) -> anyhow:
         )
         .into());
     }
-    match command.unwrap_or(TasksSubcommand::Ledger(TasksCommand::List(list))) {
+    match command.unwrap_or(TasksSubcommand::Ledger(TasksCommand::List(Lazy(list)))) {
         TasksSubcommand::Ledger(command) => {
             on_terminal(app, async |terminal| terminal.tasks(command).await).await
         }
-        TasksSubcommand::Watch(args) => {
+        TasksSubcommand::Watch(Lazy(args)) => {
             on_terminal(app, async |terminal| terminal.watch(args, warn).await).await
         }
-        TasksSubcommand::Logs(args) => logs::run(app, args).await,
-        TasksSubcommand::Maintenance(args) => {
+        TasksSubcommand::Logs(Lazy(args)) => logs::run(app, args).await,
+        TasksSubcommand::Maintenance(Lazy(args)) => {
             app.require_local("tasks maintenance")?;
             on_terminal(app, async |terminal| {
                 terminal.maintenance(&app.registry, args).await

@@ -19,7 +19,7 @@ use super::flow::FlowCommand;
 use super::health::AuditArgs;
 use super::output::Format;
 use super::show::{OneTask, WaitArgs};
-use super::{AttachFlags, Change, ListArgs, TaskFlags, Terminal, words};
+use super::{AttachFlags, Change, Lazy, ListArgs, TaskFlags, Terminal, words};
 use crate::ops::{
     AckTask, BatchDismiss, BatchRetry, CancelTask, Canceller, CreateTask, DismissTasks, FinishTask,
     Heartbeat, PolicyChange, ReportProgress, Requeue, RequeueTask, RetryTasks, SetPolicy, Start,
@@ -30,37 +30,37 @@ use crate::ops::{
 #[derive(Debug, clap::Subcommand)]
 pub enum TasksCommand {
     /// List tasks, newest first
-    List(ListArgs),
+    List(Lazy<ListArgs>),
     /// Show all that is known of a task and its notices
-    Show(OneTask),
+    Show(Lazy<OneTask>),
     /// Wait for a task to end; exit 0 only if it succeeded
-    Wait(WaitArgs),
+    Wait(Lazy<WaitArgs>),
     /// Cancel a task and its descendants, and stop their work
-    Cancel(OneTask),
+    Cancel(Lazy<OneTask>),
     /// Say that you have a failure in hand, which stops its reminders
-    Ack(OneTask),
+    Ack(Lazy<OneTask>),
     /// Answer a question that a task has asked
-    Answer(AnswerArgs),
+    Answer(Lazy<AnswerArgs>),
     /// Change what is announced about a task
-    Notify(NotifyArgs),
+    Notify(Lazy<NotifyArgs>),
     /// Record work that something else runs, and print its id
-    Create(Box<CreateArgs>),
+    Create(Lazy<Box<CreateArgs>>),
     /// Move a queued task to running; exit 1 if it has ended
-    Start(StartArgs),
+    Start(Lazy<StartArgs>),
     /// Put a running task back in the queue, for another attempt; exit 1 if it has ended
-    Requeue(RequeueArgs),
+    Requeue(Lazy<RequeueArgs>),
     /// Renew a task's lease; exit 1 if it has ended
-    Heartbeat(OneTask),
+    Heartbeat(Lazy<OneTask>),
     /// Record a task's progress; exit 1 if it has ended
-    Progress(ProgressArgs),
+    Progress(Lazy<ProgressArgs>),
     /// Record how a task ended, and announce it
-    Finish(FinishArgs),
+    Finish(Lazy<FinishArgs>),
     /// Send undelivered notices again
-    Retry(RetryArgs),
+    Retry(Lazy<RetryArgs>),
     /// Give up on undelivered notices, and take lost tasks out of the audit
-    Dismiss(StuckTasks),
+    Dismiss(Lazy<StuckTasks>),
     /// Find what needs attention, with a remedy for each finding
-    Audit(AuditArgs),
+    Audit(Lazy<AuditArgs>),
     /// Group the steps of longer work
     #[command(subcommand)]
     Flow(Box<FlowCommand>),
@@ -70,22 +70,22 @@ impl Terminal<'_> {
     /// Runs one of the `tasks` commands.
     pub async fn tasks(&mut self, command: TasksCommand) -> Result<ExitCode> {
         match command {
-            TasksCommand::Wait(args) => return self.wait(args).await,
-            TasksCommand::Audit(args) => return self.audit(args).await,
-            TasksCommand::List(args) => self.list(args).await?,
-            TasksCommand::Show(args) => self.show(args).await?,
-            TasksCommand::Cancel(args) => self.cancel(args).await?,
-            TasksCommand::Ack(args) => self.ack(args).await?,
-            TasksCommand::Answer(args) => self.answer(args).await?,
-            TasksCommand::Notify(args) => self.notify(args).await?,
-            TasksCommand::Create(args) => self.create(*args).await?,
-            TasksCommand::Start(args) => self.start(args).await?,
-            TasksCommand::Requeue(args) => self.requeue(args).await?,
-            TasksCommand::Heartbeat(args) => self.heartbeat(args).await?,
-            TasksCommand::Progress(args) => self.progress(args).await?,
-            TasksCommand::Finish(args) => self.finish(args).await?,
-            TasksCommand::Retry(args) => self.retry(args).await?,
-            TasksCommand::Dismiss(args) => self.dismiss(args).await?,
+            TasksCommand::Wait(Lazy(args)) => return self.wait(args).await,
+            TasksCommand::Audit(Lazy(args)) => return self.audit(args).await,
+            TasksCommand::List(Lazy(args)) => self.list(args).await?,
+            TasksCommand::Show(Lazy(args)) => self.show(args).await?,
+            TasksCommand::Cancel(Lazy(args)) => self.cancel(args).await?,
+            TasksCommand::Ack(Lazy(args)) => self.ack(args).await?,
+            TasksCommand::Answer(Lazy(args)) => self.answer(args).await?,
+            TasksCommand::Notify(Lazy(args)) => self.notify(args).await?,
+            TasksCommand::Create(Lazy(args)) => self.create(*args).await?,
+            TasksCommand::Start(Lazy(args)) => self.start(args).await?,
+            TasksCommand::Requeue(Lazy(args)) => self.requeue(args).await?,
+            TasksCommand::Heartbeat(Lazy(args)) => self.heartbeat(args).await?,
+            TasksCommand::Progress(Lazy(args)) => self.progress(args).await?,
+            TasksCommand::Finish(Lazy(args)) => self.finish(args).await?,
+            TasksCommand::Retry(Lazy(args)) => self.retry(args).await?,
+            TasksCommand::Dismiss(Lazy(args)) => self.dismiss(args).await?,
             TasksCommand::Flow(command) => self.flow(*command).await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -49,6 +49,16 @@ pub fn network_file_system(path: &std::path::Path) -> Option<String> {
         .then_some(name)
 }
 
+/// glibc grows a thread's heap by one page for each system call, which is a tenth of a short command's time.
+pub fn grow_heaps_in_large_steps() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code, reason = "nix does not wrap it")]
+    // SAFETY: it takes two numbers, and no other thread has started.
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_TOP_PAD, 2 << 20);
+    }
+}
+
 /// This machine's name.
 pub fn host_name() -> Option<String> {
     Some(

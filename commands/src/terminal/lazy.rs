@@ -3,6 +3,7 @@
 use clap::{ArgMatches, Args, Command, Error, FromArgMatches};
 
 /// Unlike clap's own `defer`, it keeps a command's summary, which the doc comment of `T` would replace.
+#[derive(Debug)]
 pub struct Lazy<T>(pub T);
 
 impl<T: Args> Args for Lazy<T> {

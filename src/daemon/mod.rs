@@ -16,9 +16,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::runtime::app::App;
 use crate::runtime::launch::ConfiguredWork;
-use crate::runtime::os;
 use crate::runtime::process::unblock;
 use crate::runtime::resident::Resident;
+use crate::runtime::{os, relay};
 
 /// How soon a send-only account that could not be checked is tried again.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -105,7 +105,8 @@ pub async fn serve(
             .await
             .context("the daemon has stopped; start it again")
     };
-    let (served, (), ()) = tokio::join!(serving, disconnecting, api);
+    let relaying = shutdown.run_until_cancelled(relay::serve(&app.registry));
+    let (served, (), (), _) = tokio::join!(serving, disconnecting, api, relaying);
     tracing::info!("stopped");
     served
 }

@@ -18,6 +18,8 @@ pub mod launch;
 pub mod lease;
 pub mod os;
 pub mod process;
+#[cfg(feature = "cli")]
+pub mod relay;
 #[cfg(feature = "http")]
 pub mod remote;
 pub mod resident;

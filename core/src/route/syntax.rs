@@ -21,7 +21,7 @@ const TELEGRAMS_STAND_INS: [i64; 5] = [
 type Chat = (&'static str, String);
 
 /// Which addresses a platform has. A route to any other is refused when its task is created.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Syntax {
     /// The platform.
     pub platform: Platform,
@@ -43,6 +43,13 @@ pub struct Syntax {
     pub(super) has_free_ids: bool,
     pub(super) is_direct: fn(&Address) -> bool,
     pub(super) is_nobody: fn(&UserId) -> bool,
+}
+
+/// Without the addresses of its functions, which differ from one process to the next.
+impl std::fmt::Debug for Syntax {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Syntax").field(&self.platform).finish()
+    }
 }
 
 /// The platforms whose targets OpenClaw spells in a way of their own.

@@ -30,6 +30,7 @@ use crate::runtime::os::{self, Process};
 use crate::runtime::process::logs::{LogWriter, Logs};
 use crate::runtime::process::receipts::{Receipt, Receipts, conceding};
 use crate::runtime::process::{GRACE, Work, unblock};
+use crate::runtime::relay::Relay;
 use crate::runtime::warn;
 
 /// The longest that the ledger may delay the start of a job.
@@ -43,6 +44,7 @@ const TICK: Duration = Duration::from_secs(1);
 pub struct Recording<'a> {
     app: &'a App,
     ledger: Result<Ledger>,
+    relay: Relay<'a>,
     receipts: Receipts,
     id: TaskId,
     new: NewTask,
@@ -75,9 +77,13 @@ async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) ->
     timeout(patience, call).await.map_err(|_| silent())?
 }
 
-async fn create(ledger: &Ledger, new: NewTask) -> Result<Task> {
-    let created = conceding(new, warn, |new| ledger.call::<CreateTask>((), new));
-    Ok(created.await?.task)
+async fn create(app: &App, relay: &Relay<'_>, ledger: &Ledger, new: NewTask) -> Result<Task> {
+    if let Some(task) = relay.record(&new, None).await {
+        return Ok(task);
+    }
+    let created = conceding(new, warn, |new| ledger.call::<CreateTask>((), new)).await?;
+    app.nudge();
+    Ok(created.task)
 }
 
 /// Whether the work of a task with this status has to be stopped.
@@ -98,6 +104,7 @@ impl<'a> Recording<'a> {
             ledger: app
                 .ledger()
                 .map_err(|error| Error::Unavailable(format!("{error:#}"))),
+            relay: Relay::new(app),
             receipts: Receipts::new(&app.paths.state_dir, app.remote_name()).complaining_aloud(),
             id,
             new: new.admitted(&app.config.settings.redactor)?,
@@ -187,15 +194,11 @@ impl<'a> Recording<'a> {
     }
 
     async fn create_under_parent(&mut self) -> Result<Task> {
-        let ledger = self.ledger.clone()?;
-        let task = adopting_parent(&mut self.new, |new| create(&ledger, new)).await?;
-        self.note_creation();
-        Ok(task)
-    }
-
-    fn note_creation(&self) {
+        let (app, relay) = (self.app, &self.relay);
+        let ledger = self.ledger.as_ref().map_err(Error::clone)?;
+        let task = adopting_parent(&mut self.new, |new| create(app, relay, ledger, new)).await?;
         self.is_created.set(true);
-        self.app.nudge();
+        Ok(task)
     }
 
     fn ledger(&self) -> Result<&Ledger> {
@@ -351,8 +354,8 @@ impl Recording<'_> {
     /// What a job that lasts is worth: a record that names its child, and the results that earlier runs left behind.
     async fn settle(&self, work: &Work) -> Result<()> {
         if !self.is_created.get() {
-            create(self.ledger()?, self.new.clone()).await?;
-            self.note_creation();
+            create(self.app, &self.relay, self.ledger()?, self.new.clone()).await?;
+            self.is_created.set(true);
         }
         if work.child.is_some() && !self.app.is_remote() {
             self.app
@@ -521,7 +524,15 @@ impl Recording<'_> {
         let ledger = self.ledger()?;
         // Earlier results go first, but a fault in one of them is not ours.
         let _ = self.receipts.replay(ledger, Mode::Apply).await;
-        Ok(self.receipts.record(receipt, ledger).await?.status())
+        let task = match self
+            .relay
+            .record(&receipt.task, Some(&receipt.finish))
+            .await
+        {
+            Some(task) => task,
+            None => self.receipts.record(receipt, ledger).await?,
+        };
+        Ok(task.status())
     }
 
     /// Sees the notice off. A ledger that did not take the end is not waited for again.

@@ -2,10 +2,11 @@
 
 use std::net::TcpListener;
 
+use nix::sys::signal::{Signal, kill};
 use taskbell_loopback::{Platform, Server};
 
 use super::{TASKBELL, UNTIL_GO, wait_for_exit};
-use crate::support::{Home, Ran};
+use crate::support::{Home, Ran, account, eventually, state_of};
 
 fn receipts(home: &Home) -> Vec<String> {
     let files = std::fs::read_dir(home.path("state/tasks/receipts")).unwrap();
@@ -206,4 +207,58 @@ fn a_receipt_waits_for_the_ledger_that_it_belongs_to() {
     worker.ok(&["run", "--", "true"]);
     assert_eq!(far.all_tasks()[1]["exitCode"], 3);
     assert!(receipts(&worker).is_empty());
+}
+
+#[test]
+fn a_run_goes_round_a_daemon_that_is_stuck_and_is_recorded_and_told_once() {
+    let server = Server::start(Platform::Telegram);
+    let dm = server.dm(0);
+    let home = Home::on(&server, &format!("default_to = {:?}", dm.target()));
+    let daemon = home.serve();
+    home.ok(&["run", "--label", "before", "--", "true"]);
+    home.wait_until(&home.newest_id(), "deliveryStatus", "delivered");
+
+    // Or it could be stopped with the write lock in its hand.
+    let lock = home.open_ledger();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    kill(daemon.pid(), Signal::SIGSTOP).unwrap();
+    eventually("the daemon to stop", || {
+        (state_of(daemon.pid()) == Some('T')).then_some(())
+    });
+    drop(lock);
+    home.ok(&["run", "--label", "meanwhile", "--", "true"]);
+    assert_eq!(home.newest_task()["status"], "succeeded");
+
+    kill(daemon.pid(), Signal::SIGCONT).unwrap();
+    home.wait_until(&home.newest_id(), "deliveryStatus", "delivered");
+    home.ok(&["run", "--label", "after", "--", "true"]);
+    home.wait_until(&home.newest_id(), "deliveryStatus", "delivered");
+    assert_eq!((home.all_tasks().len(), server.messages(&dm).len()), (3, 3));
+}
+
+#[test]
+fn the_daemon_writes_for_a_run_only_if_they_have_the_same_config() {
+    let server = Server::start(Platform::Telegram);
+    let config = |chat: u64| {
+        let (to, zone) = (server.dm(chat).target(), "timezone = \"Europe/Warsaw\"");
+        let job = format!("[jobs.nightly]\nexpect = \"0 3 * * *\"\n{zone}");
+        format!(
+            "default_to = {to:?}\n{job}\n{}",
+            account(&server, "default", 0)
+        )
+    };
+    let home = Home::new(&config(0));
+    let daemon = home.serve();
+    // A daemon that is slow for a moment is passed over.
+    eventually("the daemon to record an end", || {
+        home.ok(&["run", "--", "true"]);
+        daemon
+            .log()
+            .contains("as succeeded for its wrapper")
+            .then_some(())
+    });
+
+    home.configure(&config(1));
+    home.ok(&["run", "--", "true"]);
+    assert_eq!(home.newest_task()["route"]["to"], server.dm(1).target());
 }

@@ -1,0 +1,210 @@
+//! A short cut for a wrapper's two writes: the daemon makes them, since it has the ledger open and its statements compiled.
+//!
+//! Only a success comes back. After anything else the wrapper makes the write itself, which is safe to repeat, and so
+//! meets any error at first hand.
+
+use std::cell::Cell;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use taskbell_core::base::Json;
+use taskbell_core::task::Handle;
+use taskbell_core::{Finish, NewTask, Registry, Task};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::app::App;
+
+/// A daemon that takes longer is busy or stuck.
+const PATIENCE: Duration = Duration::from_millis(250);
+/// Bytes in a request, or in its answer.
+const LONGEST: u64 = 1 << 20;
+/// After a failure to accept, such as for lack of descriptors.
+const PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Write {
+    /// See [`rules_of`].
+    rules: u64,
+    task: NewTask,
+    /// The two parts of a task that its JSON leaves out, since they mean nothing on another machine.
+    handle: Option<Handle>,
+    wake: Option<Json>,
+    finish: Option<Finish>,
+}
+
+/// It is beside the ledger, so whoever can reach it could write to that too.
+fn socket_of(registry: &Registry) -> PathBuf {
+    registry.state_dir().join("tasks/relay.sock")
+}
+
+/// A digest of what a write depends on. The daemon may have started with another config, or another version.
+fn rules_of(registry: &Registry) -> u64 {
+    let mut digest = DefaultHasher::new();
+    let settings = format!("{:?}", registry.settings());
+    (env!("CARGO_PKG_VERSION"), settings).hash(&mut digest);
+    digest.finish()
+}
+
+/// The wrapper's end.
+pub struct Relay<'a> {
+    registry: &'a Registry,
+    /// A daemon that has let the wrapper down is not waited for again.
+    is_worth_trying: Cell<bool>,
+}
+
+impl<'a> Relay<'a> {
+    pub fn new(app: &'a App) -> Self {
+        Self {
+            registry: &app.registry,
+            is_worth_trying: Cell::new(!app.is_remote()),
+        }
+    }
+
+    /// Has the daemon record `task`, and its end if there is one. With `None`, it may or may not have.
+    pub async fn record(&self, task: &NewTask, finish: Option<&Finish>) -> Option<Task> {
+        if !self.is_worth_trying.get() {
+            return None;
+        }
+        let recorded = timeout(PATIENCE, ask(self.registry, task, finish)).await;
+        let recorded = recorded.ok().flatten();
+        self.is_worth_trying.set(recorded.is_some());
+        recorded
+    }
+}
+
+async fn ask(registry: &Registry, task: &NewTask, finish: Option<&Finish>) -> Option<Task> {
+    let mut daemon = UnixStream::connect(socket_of(registry)).await.ok()?;
+    let write = Write {
+        rules: rules_of(registry),
+        task: task.clone(),
+        handle: task.handle.clone(),
+        wake: task.wake.clone(),
+        finish: finish.cloned(),
+    };
+    send(&mut daemon, &write).await?;
+    receive(&mut daemon).await
+}
+
+/// The daemon's end, which goes on until it is dropped. Only the holder of the resident lock may call it.
+pub async fn serve(registry: &Registry) {
+    let (path, rules) = (socket_of(registry), rules_of(registry));
+    let _ = tokio::fs::remove_file(&path).await;
+    let listener = match UnixListener::bind(&path) {
+        Ok(listener) => listener,
+        Err(error) => return tracing::debug!("cannot listen on {}: {error}", path.display()),
+    };
+    let mut answers = JoinSet::new();
+    loop {
+        match listener.accept().await {
+            Ok((wrapper, _)) => drop(answers.spawn(answer(registry.clone(), rules, wrapper))),
+            Err(_) => sleep(PAUSE).await,
+        }
+        while answers.try_join_next().is_some() {}
+    }
+}
+
+async fn answer(registry: Registry, rules: u64, mut wrapper: UnixStream) -> Option<()> {
+    let write: Write = receive(&mut wrapper).await?;
+    if write.rules != rules {
+        return None;
+    }
+    let mut new = write.task;
+    (new.handle, new.wake) = (write.handle, write.wake);
+    let task = match write.finish {
+        Some(finish) => registry.tasks().record(new, finish).await.ok()?,
+        None => registry.tasks().create(new).await.ok()?.task,
+    };
+    tracing::debug!(
+        "recorded {} as {} for its wrapper",
+        task.task_id.short(),
+        task.status()
+    );
+    send(&mut wrapper, &task).await
+}
+
+async fn send(stream: &mut UnixStream, message: &impl Serialize) -> Option<()> {
+    let json = serde_json::to_vec(message).ok()?;
+    stream.write_all(&json).await.ok()?;
+    stream.shutdown().await.ok()
+}
+
+async fn receive<T: DeserializeOwned>(stream: &mut UnixStream) -> Option<T> {
+    let mut json = Vec::new();
+    stream.take(LONGEST).read_to_end(&mut json).await.ok()?;
+    serde_json::from_slice(&json).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use taskbell_core::task::Filter;
+    use taskbell_core::{RuntimeKind, Settings, Status, TaskId};
+
+    use super::*;
+    use crate::runtime::process::Work;
+
+    /// Runs `test` on the registry of a daemon that is listening.
+    async fn with_daemon(test: impl AsyncFnOnce(&Registry)) {
+        let dir = tempfile::tempdir().unwrap();
+        let daemon = Registry::builder(dir.path()).build();
+        daemon.file().prepare().await.unwrap();
+        let testing = async {
+            while UnixStream::connect(socket_of(&daemon)).await.is_err() {
+                tokio::task::yield_now().await;
+            }
+            test(&daemon).await;
+        };
+        tokio::select! {
+            () = serve(&daemon) => panic!("the daemon stopped listening"),
+            () = testing => {}
+        }
+    }
+
+    fn make() -> NewTask {
+        let mut new = NewTask::new(RuntimeKind::Cli, "make");
+        new.task_id = Some(TaskId::random());
+        new.handle = Some(Work::of_wrapper(None).handle());
+        new
+    }
+
+    #[tokio::test]
+    async fn the_daemon_records_the_start_with_its_handle_and_then_the_end() {
+        with_daemon(async |daemon| {
+            let (wrapper, new) = (Registry::builder(daemon.state_dir()).build(), make());
+            let id = ask(&wrapper, &new, None).await.unwrap().task_id;
+            let started = daemon.tasks().get(&id).await.unwrap().task;
+            assert_eq!(started.handle(), new.handle.as_ref());
+
+            let ended = ask(&wrapper, &new, Some(&Finish::succeeded("done"))).await;
+            let ended = ended.unwrap();
+            assert_eq!((ended.status(), ended.task_id), (Status::Succeeded, id));
+        })
+        .await;
+    }
+
+    #[tokio::test]
+    async fn it_takes_no_write_under_other_settings_or_that_is_refused_or_too_long() {
+        with_daemon(async |daemon| {
+            let mut settings = Settings::default();
+            settings.default_to = "telegram:1".parse().ok();
+            let other = Registry::builder(daemon.state_dir()).settings(settings);
+            assert!(ask(&other.build(), &make(), None).await.is_none());
+
+            let (mut orphan, mut long) = (make(), make());
+            orphan.parent_task_id = Some("nobody".into());
+            long.task = "\u{1}".repeat(200_000);
+            for new in [orphan, long] {
+                assert!(ask(daemon, &new, None).await.is_none());
+            }
+            let recorded = daemon.tasks().list(Filter::default()).await.unwrap();
+            assert_eq!(recorded.tasks.len(), 0);
+        })
+        .await;
+    }
+}

@@ -1,17 +1,18 @@
-//! Reading what a person has typed, replied or pressed.
+//! Each command: how it is typed, what it does, and its line in the help.
 
 use std::time::Duration;
 
 use taskbell_core::base::parse_duration;
-use taskbell_core::channel::{Inbound, Request};
+use taskbell_core::channel::{Inbound, Permission, Reply, Request};
 use taskbell_core::job::Job;
 use taskbell_core::message::{Block, Button, Message};
 use taskbell_core::question::Choice;
-use taskbell_core::task::{Lookup, Scope};
+use taskbell_core::task::Scope;
 use taskbell_core::view::Style;
-use taskbell_core::{Error, NotifyPolicy, Registry, Result, phrase, text};
+use taskbell_core::{Error, NotifyPolicy, Registry, Result, Task, phrase, text, view};
 
-use super::Work;
+use super::exchange::{Exchange, about};
+use super::{Action, Launch, Work, replies};
 
 /// What follows `/tasks`. A button's action is the same text.
 #[derive(Debug, PartialEq, Eq)]
@@ -209,19 +210,191 @@ impl Command {
     }
 }
 
-/// Whether a press with this action would change something, if it were taken for one of ours.
-pub(crate) fn would_act(action: &str) -> bool {
-    let changes = |command: Command| command.acts() || matches!(command, Command::Answer { .. });
-    let (action, _) = Button::split(action);
-    // Alone, a word like `run` names nothing to act on.
-    action.trim().contains(char::is_whitespace) && Command::parse(action).is_ok_and(changes)
+impl Exchange<'_> {
+    pub(super) async fn carry_out(&self, command: Command) -> Result<Reply> {
+        let Self {
+            registry,
+            inbound,
+            style,
+            ..
+        } = *self;
+        let (tasks, jobs, chats) = (registry.tasks(), registry.jobs(), registry.chats());
+        let reach = (!self.is_operator).then(|| self.scope.clone());
+        Ok(match command {
+            Command::Board { offset } => {
+                let board = self.board(self.listing().await?, offset).await;
+                self.in_place(board, format!("list {offset}"))
+            }
+            Command::EveryChat { offset } if self.is_operator => {
+                let board = self.board(chats.listing_of_every_chat().await?, offset);
+                self.in_place(board.await, format!("all {offset}"))
+            }
+            Command::EveryChat { .. } => {
+                return Err(Error::refused(phrase!("stored-operators-only")));
+            }
+            Command::Status => {
+                let snapshot = self.sifted(self.listing().await?).await.snapshot();
+                let rows = self.styles_for(snapshot.focus.as_slice()).await;
+                self.post(snapshot.message_in(&rows, style), "list 0".into())
+            }
+            Command::Id => Reply::Post(replies::identity(inbound, &self.scope, style)),
+            // No button of ours asks for help.
+            Command::Help if self.is_press() => Reply::Silence,
+            Command::Help => Reply::Post(help(
+                self.permission == Permission::Act,
+                self.launcher.is_some(),
+                self.is_operator,
+                style,
+            )),
+            Command::Show(id) => {
+                let task = self.task(&id).await?;
+                self.permit(Action::Show(&task)).await?;
+                let details = view::details(&task, &self.style_for(&task).await);
+                self.at_a_card(details, about("show", &task))
+            }
+            Command::Children { parent, offset } => {
+                let task = self.task(&parent).await?;
+                self.permit(Action::Show(&task)).await?;
+                let children = chats.listing_of_children(self.lookup(task.task_id.as_str()));
+                let board = self.board(children.await?, offset.unwrap_or(0)).await;
+                let again = about("children", &task);
+                match offset {
+                    Some(_) => self.in_place(board, again),
+                    None => self.at_a_card(board, again),
+                }
+            }
+            Command::Read { task, page } => {
+                let task = self.task(&task).await?;
+                self.permit(Action::Show(&task)).await?;
+                self.permit(Action::Logs(&task)).await?;
+                let message = view::result_page(&task, page, style).ok_or_else(nothing_to_read)?;
+                self.post(message, format!("{} {page}", about("read", &task)))
+            }
+            Command::Logs { task, page } => {
+                let task = self.task(&task).await?;
+                self.post(self.logs(&task, page).await?, about("logs", &task))
+            }
+            Command::Cancel(id) => self.cancel(&id, false).await?,
+            Command::StopAll(id) => self.cancel(&id, true).await?,
+            Command::Ack(id) => self.acknowledge(&id).await?,
+            Command::Notify(id, policy) => {
+                let task = self.task(&id).await?;
+                self.permit(Action::Notify(&task)).await?;
+                tasks.set_policy(&task.task_id, policy).await?;
+                let changed = phrase!(
+                    "policy-changed",
+                    title = task.title(),
+                    policy = policy.as_str()
+                );
+                self.remark(Reply::Post(Message::plain(style.say(changed))))
+            }
+            Command::Answer { lookup, choice } => self.answer(&lookup, choice).await?,
+            Command::Start(work) => self.start(work).await?,
+            Command::Continue { lookup, prompt } => {
+                let task = self.task(&lookup).await?.task_id;
+                self.start(Work::Continue { task, prompt }).await?
+            }
+            Command::Jobs { offset } => {
+                let board = jobs.board(reach, offset).await?.message(style);
+                self.in_place(board, format!("jobs {offset}"))
+            }
+            Command::Pause(text) => {
+                let (job, length) = job_and_length(registry, &text, reach).await?;
+                self.permit(Action::Pause(&job)).await?;
+                let said = jobs.pause(&job.name, length).await?.switched(style);
+                self.back_in_place(Reply::Post(said), None).await?
+            }
+            Command::Resume(name) => {
+                let job = jobs.find(&name, reach).await?;
+                self.permit(Action::Pause(&job)).await?;
+                let said = jobs.resume(&job.name).await?.switched(style);
+                self.back_in_place(Reply::Post(said), None).await?
+            }
+        })
+    }
+
+    async fn logs(&self, task: &Task, page: Option<usize>) -> Result<Message> {
+        let Self {
+            registry,
+            inbound,
+            style,
+            ..
+        } = *self;
+        self.permit(Action::Logs(task)).await?;
+        if !style.is_detailed() {
+            return Err(Error::refused(phrase!("stored-logs-hidden")));
+        }
+        let output = registry.tasks().log_tail(task).await.unwrap_or_default();
+        if let Some(page) = page {
+            let output = view::marked_log(task, &text::inert(&output));
+            return view::log_page(task, &output, page, style).ok_or_else(nothing_to_read);
+        }
+        // A file is posted for the whole conversation.
+        let account = registry.settings().account(&inbound.account);
+        let takes_files = account.capabilities.files && !self.is_private && !inbound.is_home;
+        let (message, owes_file) = replies::output(task, &output, takes_files, style);
+        if owes_file && self.is_first_delivery().await? {
+            let (to, account) = (inbound.conversation.clone(), inbound.account.id.clone());
+            registry.attachments().send_log(task, to, account).await?;
+        }
+        Ok(message)
+    }
+
+    async fn start(&self, work: Work) -> Result<Reply> {
+        self.permit(Action::Start(&work)).await?;
+        let nothing = || Error::refused(phrase!("stored-starts-nothing"));
+        let inbound = self.inbound.clone();
+        let launch = Launch {
+            work,
+            user: inbound.user,
+            by_role: inbound.role.is_some(),
+            account: inbound.account,
+            conversation: inbound.conversation,
+            message_id: inbound.message_id,
+            session: self.scope.session().clone(),
+        };
+        let id = self.launcher.ok_or_else(nothing)?.launch(launch).await?;
+        // Where a command needs no answer of its own, the live card is enough.
+        Ok(match inbound.needs_answer {
+            true => replies::started(self.registry, &id, self.style).await,
+            false => Reply::Silence,
+        })
+    }
+
+    async fn answer(&self, lookup: &str, choice: Choice) -> Result<Reply> {
+        let (questions, inbound) = (self.registry.questions(), self.inbound);
+        let Some((question, task)) = questions.asked_in(inbound, lookup).await? else {
+            return Ok(self.aside(phrase!("answer-no-question")));
+        };
+        if !self.may(Action::Answer(&task, &question)).await {
+            return Ok(self.aside(phrase!("answer-not-allowed")));
+        }
+        // A command can name a task, so one that comes again or comes late could meet that task's next question.
+        if matches!(inbound.request, Request::Tasks(_)) {
+            if !self.is_first_delivery().await? {
+                return Ok(Reply::Silence);
+            }
+            let names_it =
+                (question.question_id.as_str()).starts_with(&lookup.to_ascii_lowercase());
+            // Platforms date a message to the second.
+            let is_older = |sent| question.asked_at.since(sent).as_secs() > 0;
+            if !names_it && inbound.sent_at.is_some_and(is_older) {
+                return Ok(self.aside(phrase!("answer-not-shown")));
+            }
+        }
+        questions.answer_in_chat(inbound, question, choice).await
+    }
+}
+
+fn nothing_to_read() -> Error {
+    Error::NotFound(phrase!("stored-nothing-to-read").into())
 }
 
 /// Enough for `for 1 day 2 hours 3 minutes 4 seconds`.
 const MAX_WORDS_OF_LENGTH: usize = 9;
 
 /// The job with the longest name that `text` starts with, and the duration after that, if any.
-pub(super) async fn job_and_length(
+async fn job_and_length(
     registry: &Registry,
     text: &str,
     reach: Option<Scope>,
@@ -252,79 +425,8 @@ pub(super) async fn job_and_length(
     Err(unknown)
 }
 
-/// People are shown this much of an id.
-const SHORT_ID: usize = 8;
-
-/// Tells our buttons from a host's, where nothing marks them. A host's `cancel 17` reads like a command too, so a
-/// press is ours only in the exact form that we give a button, and about something of ours.
-pub(super) async fn is_our_button(registry: &Registry, press: &Inbound, action: &str) -> bool {
-    let is_number = |word: &str| word.parse::<usize>().is_ok();
-    match Vec::from_iter(Button::split(action).0.splitn(4, ' '))[..] {
-        [Button::REPLY] => {
-            !registry
-                .settings()
-                .account(&press.account)
-                .capabilities
-                .hears_replies
-        }
-        ["list" | "all" | "jobs", offset] => is_number(offset),
-        [
-            "show" | "logs" | "cancel" | "stop-all" | "ack" | "children",
-            id,
-        ] => names_a_task(registry, id).await,
-        ["children" | "read" | "logs", id, number] => {
-            is_number(number) && names_a_task(registry, id).await
-        }
-        ["choose", id, number] => is_number(number) && names_a_question(registry, press, id).await,
-        ["run" | "pause" | "resume", job] => names_a_job(registry, job).await,
-        _ => false,
-    }
-}
-
-/// The ids that we make are UUIDs. One counts even when its task has been pruned, so that the presser is told.
-fn is_uuid(id: &str) -> bool {
-    id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-}
-
-/// A lookup also takes the first letter of an id, which a host's own number could be.
-fn spells(given: &str, id: &str) -> bool {
-    given == id || given.len() >= SHORT_ID && id.starts_with(given)
-}
-
-/// If the ledger cannot be read, the presser is told that.
-fn is_unknowable(error: &Error) -> bool {
-    matches!(error, Error::Unavailable(_))
-}
-
-async fn names_a_task(registry: &Registry, id: &str) -> bool {
-    is_uuid(id)
-        || (registry.tasks().get(Lookup::from(id)).await).map_or_else(
-            |error| is_unknowable(&error),
-            |it| spells(id, it.task.task_id.as_str()),
-        )
-}
-
-async fn names_a_question(registry: &Registry, press: &Inbound, id: &str) -> bool {
-    is_uuid(id)
-        || (registry.questions().asked_in(press, id).await).map_or_else(
-            |error| is_unknowable(&error),
-            |it| it.is_some_and(|(question, _)| spells(id, question.question_id.as_str())),
-        )
-}
-
-/// A task stands for a job whose name does not fit in a button.
-async fn names_a_job(registry: &Registry, name: &str) -> bool {
-    let job = registry.jobs().find(name, None).await;
-    job.is_ok_and(|job| job.name == name) || names_a_task(registry, name).await
-}
-
 /// What this person can do, with the three most useful things first.
-pub(super) fn help(
-    is_moderator: bool,
-    starts_work: bool,
-    is_operator: bool,
-    style: &Style,
-) -> Message {
+fn help(is_moderator: bool, starts_work: bool, is_operator: bool, style: &Style) -> Message {
     let command = style.how_to("");
     let command = command.trim_end();
     let (starts_work, has_output) = (starts_work && is_moderator, style.is_detailed());

@@ -1,11 +1,13 @@
-//! The buttons that change something, and then show the board that they stood on as it is now.
+//! Presses: telling our buttons from a host's, and those that change something and then show their board as it is now.
 
-use taskbell_core::channel::{Reply, Request};
+use taskbell_core::channel::{Inbound, Reply, Request};
 use taskbell_core::message::{Block, Button, Message};
-use taskbell_core::{Error, Result, Task, phrase, text, view};
+use taskbell_core::task::Lookup;
+use taskbell_core::{Error, Registry, Result, Task, phrase, text, view};
 
 use super::command::Command;
-use super::{Action, Exchange, about, replies};
+use super::exchange::{Exchange, about};
+use super::{Action, replies};
 
 const REMARK: usize = 300;
 
@@ -128,4 +130,78 @@ impl Exchange<'_> {
         let back = Button::new(&self.style.say(phrase!("button-my-tasks")), "list 0");
         Reply::Replace(message.with_buttons((!leads_back).then_some(back)))
     }
+}
+
+/// Whether a press with this action would change something, if it were taken for one of ours.
+pub(crate) fn would_act(action: &str) -> bool {
+    let changes = |command: Command| command.acts() || matches!(command, Command::Answer { .. });
+    let (action, _) = Button::split(action);
+    // Alone, a word like `run` names nothing to act on.
+    action.trim().contains(char::is_whitespace) && Command::parse(action).is_ok_and(changes)
+}
+
+/// People are shown this much of an id.
+const SHORT_ID: usize = 8;
+
+/// Tells our buttons from a host's, where nothing marks them. A host's `cancel 17` reads like a command too, so a
+/// press is ours only in the exact form that we give a button, and about something of ours.
+pub(super) async fn is_our_button(registry: &Registry, press: &Inbound, action: &str) -> bool {
+    let is_number = |word: &str| word.parse::<usize>().is_ok();
+    match Vec::from_iter(Button::split(action).0.splitn(4, ' '))[..] {
+        [Button::REPLY] => {
+            !registry
+                .settings()
+                .account(&press.account)
+                .capabilities
+                .hears_replies
+        }
+        ["list" | "all" | "jobs", offset] => is_number(offset),
+        [
+            "show" | "logs" | "cancel" | "stop-all" | "ack" | "children",
+            id,
+        ] => names_a_task(registry, id).await,
+        ["children" | "read" | "logs", id, number] => {
+            is_number(number) && names_a_task(registry, id).await
+        }
+        ["choose", id, number] => is_number(number) && names_a_question(registry, press, id).await,
+        ["run" | "pause" | "resume", job] => names_a_job(registry, job).await,
+        _ => false,
+    }
+}
+
+/// The ids that we make are UUIDs. One counts even when its task has been pruned, so that the presser is told.
+fn is_uuid(id: &str) -> bool {
+    id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+}
+
+/// A lookup also takes the first letter of an id, which a host's own number could be.
+fn spells(given: &str, id: &str) -> bool {
+    given == id || given.len() >= SHORT_ID && id.starts_with(given)
+}
+
+/// If the ledger cannot be read, the presser is told that.
+fn is_unknowable(error: &Error) -> bool {
+    matches!(error, Error::Unavailable(_))
+}
+
+async fn names_a_task(registry: &Registry, id: &str) -> bool {
+    is_uuid(id)
+        || (registry.tasks().get(Lookup::from(id)).await).map_or_else(
+            |error| is_unknowable(&error),
+            |it| spells(id, it.task.task_id.as_str()),
+        )
+}
+
+async fn names_a_question(registry: &Registry, press: &Inbound, id: &str) -> bool {
+    is_uuid(id)
+        || (registry.questions().asked_in(press, id).await).map_or_else(
+            |error| is_unknowable(&error),
+            |it| it.is_some_and(|(question, _)| spells(id, question.question_id.as_str())),
+        )
+}
+
+/// A task stands for a job whose name does not fit in a button.
+async fn names_a_job(registry: &Registry, name: &str) -> bool {
+    let job = registry.jobs().find(name, None).await;
+    job.is_ok_and(|job| job.name == name) || names_a_task(registry, name).await
 }

@@ -86,7 +86,7 @@ export function mount(bell: Bell, client: Client, options: MountOptions = {}): A
 
   async function answerPress(interaction: ButtonInteraction, button: string): Promise<void> {
     await interaction.deferUpdate();
-    const answer = await pass(interaction, { button });
+    const answer = await pass(interaction, { button, replyToId: interaction.message.id });
     if (!answer.text) return;
     const flags = MessageFlags.SuppressEmbeds | (answer.private ? MessageFlags.Ephemeral : 0);
     await (answer.replace ? interaction.editReply(layout(answer)) : interaction.followUp({ ...layout(answer), flags }));

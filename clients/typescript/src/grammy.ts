@@ -65,7 +65,7 @@ export function mount<C extends Context>(bell: Bell, bot: Bot<C>, options: Mount
     const button = actionOf(ctx.callbackQuery.data);
     // A message that is too old to be shown has no date, and does not say which topic it is in.
     if (button === undefined || !ctx.msg?.date) return next();
-    await answerPress(ctx, await pass(ctx, { button })).catch(warn);
+    await answerPress(ctx, await pass(ctx, { button, replyToId: ctx.msgId || undefined })).catch(warn);
   });
   handlers.on("message:text", async (ctx, next) => {
     const original = ctx.msg.reply_to_message;

@@ -43,7 +43,7 @@ struct ChatCommand {
     text: Option<String>,
     /// The `action` of the button that was pressed.
     button: Option<String>,
-    /// Makes `text` a reply to this message of taskbell's, and not a command.
+    /// Makes `text` a reply to this message of taskbell's, and not a command. With `button`, the message that had it.
     reply_to_id: Option<MessageId>,
     /// The person's own message. The result of work that it starts is a reply to it.
     message_id: Option<MessageId>,
@@ -147,10 +147,11 @@ impl ChatCommand {
                 "there is no account {account}; declare it with PUT /v1/accounts, or add it to the config"
             )));
         }
+        let pressed = self.button.as_ref().and(self.reply_to_id.clone());
         let request = match (self.text, self.button, self.reply_to_id) {
             (Some(text), None, None) => Request::Tasks(arguments(&text).into()),
             (Some(text), None, Some(to)) => Request::Reply { to, text },
-            (None, Some(action), None) => Request::Button(action),
+            (None, Some(action), _) => Request::Button(action),
             _ => return Err(invalid("give either text or button")),
         };
         let event_id = self
@@ -165,6 +166,7 @@ impl ChatCommand {
         inbound.needs_answer = !matches!(inbound.request, Request::Reply { .. });
         (inbound.user_name, inbound.message_id) = (self.user_name, self.message_id);
         (inbound.role, inbound.session) = (self.role, self.session_key);
+        inbound.pressed = pressed;
         Ok(inbound)
     }
 }

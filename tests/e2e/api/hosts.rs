@@ -197,6 +197,30 @@ async fn a_card_is_edited_and_a_file_and_the_hosts_buttons_come_with_the_result(
 }
 
 #[tokio::test]
+async fn a_question_that_was_never_confirmed_loses_its_buttons_once_one_is_pressed() {
+    let home = Home::new("");
+    let (_daemon, api) = start(&home);
+    let can = json!({ "edits": true, "buttons": true });
+    declare(&api, IRC, can).await.ok();
+    let task = api.create(asked_in("irc", "#ops")).await;
+    let asked = json!({ "text": "Go on?", "options": ["Yes", "No"] });
+    api.post(&format!("{task}/questions"), asked).await;
+    let question = next(&api, IRC).await;
+    let lost = json!({ "result": "unknown" });
+    settle(&api, &question, lost).await.ok();
+
+    let press = json!({ "channel": "irc", "to": "#ops", "userId": "ann", "role": "moderator",
+        "button": question["buttons"][0][0]["action"], "replyToId": "m7" });
+    api.post("/v1/chat/commands", press).await.ok();
+
+    let edit = next(&api, IRC).await;
+    assert_eq!(
+        ["kind", "messageId", "buttons"].map(|field| &edit[field]),
+        [&json!("edit"), &json!("m7"), &json!([])]
+    );
+}
+
+#[tokio::test]
 async fn each_settlement_means_what_an_adapters_error_would() {
     let home = Home::new("[delivery]\nhost_deadline = \"2s\"");
     let (_daemon, api) = start(&home);

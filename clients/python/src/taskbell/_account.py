@@ -53,8 +53,14 @@ class Account:
         """Passes on `/tasks`. Like `press` and `reply`, it does not raise: a fault is logged, and is the answer."""
         return await self._pass_on({**self._from(asker, role, event_id), "text": text})
 
-    async def press(self, asker: Asker, role: Role, action: str, event_id: str | None = None) -> ChatAnswer:
-        return await self._pass_on({**self._from(asker, role, event_id), "button": action})
+    async def press(
+        self, asker: Asker, role: Role, action: str, event_id: str | None = None, on: str | None = None
+    ) -> ChatAnswer:
+        """Passes on a press of a button, which was `on` that message."""
+        command: ChatCommand = {**self._from(asker, role, event_id), "button": action}
+        if on:
+            command["replyToId"] = on
+        return await self._pass_on(command)
 
     async def reply(self, asker: Asker, role: Role, text: str, to: str, event_id: str | None = None) -> ChatAnswer:
         """Passes on a reply to the bot's message `to`. If that was not taskbell's, the answer has no text."""

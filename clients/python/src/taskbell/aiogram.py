@@ -73,8 +73,9 @@ def tasks_router(
     # A message that is too old to be shown does not say which topic it is in.
     @router.callback_query(F.data.startswith(MARK), F.message.func(lambda it: isinstance(it, types.Message)))
     async def on_press(press: types.CallbackQuery, bot: Bot) -> None:
-        action = (press.data or "").removeprefix(MARK)
-        await _answer_press(press, await account.press(asker_of(press), await role(press, bot), action, press.id))
+        action, asker = (press.data or "").removeprefix(MARK), asker_of(press)
+        answer = await account.press(asker, await role(press, bot), action, press.id, asker.message_id)
+        await _answer_press(press, answer)
 
     @router.message(F.reply_to_message, F.text, ~F.text.startswith("/"))
     async def on_reply(message: types.Message, bot: Bot) -> None:

@@ -102,7 +102,8 @@ class _Slack:
         role = await self._role(asker, self._client)
         if "actions" in body:
             action = body["actions"][0]["action_id"].removeprefix(MARK)
-            answer = await self._account.press(asker, role, action, body["trigger_id"])
+            pressed = body.get("container", {}).get("message_ts")
+            answer = await self._account.press(asker, role, action, body["trigger_id"], pressed)
         else:
             answer = await self._account.command(asker, role, _plain(body["text"]), body["trigger_id"])
         if not answer["text"]:

@@ -77,7 +77,8 @@ class TasksCog(commands.Cog):
             return
         await interaction.response.defer()
         role = await self._role(interaction)
-        answer = await self._account.press(asker_of(interaction), role, action, str(interaction.id))
+        pressed = str(interaction.message.id) if interaction.message else None
+        answer = await self._account.press(asker_of(interaction), role, action, str(interaction.id), pressed)
         was_private = interaction.message and interaction.message.flags.ephemeral
         if answer["replace"] and (was_private or not answer["private"]):
             view = _view(answer["buttons"])

@@ -37,6 +37,8 @@ fn the_chat_is_told_whether_or_not_a_receipt_fits_or_a_daemon_runs() {
         let server = Server::start(platform);
         let (home, dm) = (Home::on(&server, ""), server.dm(0));
         let _daemon = has_daemon.then(|| home.serve());
+        // The limit does not reach the daemon, which would write for a run that had its settings.
+        home.configure(&(home.read("config.toml") + "\n[tasks]\nretention = \"1d\""));
         let ran = run_within(
             blocks,
             &home,

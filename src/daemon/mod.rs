@@ -18,7 +18,7 @@ use crate::runtime::app::App;
 use crate::runtime::launch::ConfiguredWork;
 use crate::runtime::process::unblock;
 use crate::runtime::resident::Resident;
-use crate::runtime::{os, relay};
+use crate::runtime::os;
 
 /// How soon a send-only account that could not be checked is tried again.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -105,8 +105,7 @@ pub async fn serve(
             .await
             .context("the daemon has stopped; start it again")
     };
-    let relaying = shutdown.run_until_cancelled(relay::serve(&app.registry));
-    let (served, (), (), _) = tokio::join!(serving, disconnecting, api, relaying);
+    let (served, (), ()) = tokio::join!(serving, disconnecting, api);
     tracing::info!("stopped");
     served
 }

@@ -18,8 +18,7 @@ pub mod launch;
 pub mod lease;
 pub mod os;
 pub mod process;
-#[cfg(feature = "cli")]
-pub mod relay;
+mod relay;
 #[cfg(feature = "http")]
 pub mod remote;
 pub mod resident;

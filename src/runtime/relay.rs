@@ -1,24 +1,23 @@
-//! A short cut for a wrapper's two writes: the daemon makes them, since it has the ledger open and its statements compiled.
+//! The socket by which a command reaches the resident process: to nudge it, or to have it make a wrapper's two writes,
+//! since it has the ledger open and its statements compiled.
 //!
-//! Only a success comes back. After anything else the wrapper makes the write itself, which is safe to repeat, and so
-//! meets any error at first hand.
+//! Both only save time. The resident also polls the ledger, and a wrapper that hears anything but a success makes the
+//! write itself, which is safe to repeat.
 
 use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use taskbell_core::base::Json;
 use taskbell_core::task::Handle;
 use taskbell_core::{Finish, NewTask, Registry, Task};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-
-use super::app::App;
 
 /// A daemon that takes longer is busy or stuck.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -52,6 +51,12 @@ fn rules_of(registry: &Registry) -> u64 {
     digest.finish()
 }
 
+/// Tells the resident process to look at the ledger, by calling and saying nothing.
+pub fn nudge(registry: &Registry) {
+    // The call is made at the first poll, and there is no answer to wait for.
+    let _ = UnixStream::connect(socket_of(registry)).now_or_never();
+}
+
 /// The wrapper's end.
 pub struct Relay<'a> {
     registry: &'a Registry,
@@ -60,10 +65,10 @@ pub struct Relay<'a> {
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(app: &'a App) -> Self {
+    pub fn new(registry: &'a Registry, is_worth_trying: bool) -> Self {
         Self {
-            registry: &app.registry,
-            is_worth_trying: Cell::new(!app.is_remote()),
+            registry,
+            is_worth_trying: Cell::new(is_worth_trying),
         }
     }
 
@@ -89,16 +94,19 @@ async fn ask(registry: &Registry, task: &NewTask, finish: Option<&Finish>) -> Op
         finish: finish.cloned(),
     };
     send(&mut daemon, &write).await?;
-    receive(&mut daemon).await
+    serde_json::from_slice(&receive(&mut daemon).await?).ok()
 }
 
-/// The daemon's end, which goes on until it is dropped. Only the holder of the resident lock may call it.
+/// The resident's end, which goes on until it is dropped. Only the holder of the resident lock may call it.
 pub async fn serve(registry: &Registry) {
     let (path, rules) = (socket_of(registry), rules_of(registry));
     let _ = tokio::fs::remove_file(&path).await;
     let listener = match UnixListener::bind(&path) {
         Ok(listener) => listener,
-        Err(error) => return tracing::debug!("cannot listen on {}: {error}", path.display()),
+        Err(error) => {
+            let path = path.display();
+            return tracing::warn!("cannot listen on {path}: {error}; notices may take a second longer");
+        }
     };
     let mut answers = JoinSet::new();
     loop {
@@ -111,8 +119,15 @@ pub async fn serve(registry: &Registry) {
 }
 
 async fn answer(registry: Registry, rules: u64, mut wrapper: UnixStream) -> Option<()> {
-    let write: Write = receive(&mut wrapper).await?;
-    if write.rules != rules {
+    let request = receive(&mut wrapper).await?;
+    if request.is_empty() {
+        registry.nudge();
+        return None;
+    }
+    let write: Write = serde_json::from_slice(&request).ok()?;
+    // A wrapper that has given up on us may since have told the chat of a result that it could not record.
+    let has_given_up = wrapper.ready(Interest::WRITABLE).await.ok()?.is_write_closed();
+    if write.rules != rules || has_given_up {
         return None;
     }
     let mut new = write.task;
@@ -135,10 +150,10 @@ async fn send(stream: &mut UnixStream, message: &impl Serialize) -> Option<()> {
     stream.shutdown().await.ok()
 }
 
-async fn receive<T: DeserializeOwned>(stream: &mut UnixStream) -> Option<T> {
+async fn receive(stream: &mut UnixStream) -> Option<Vec<u8>> {
     let mut json = Vec::new();
     stream.take(LONGEST).read_to_end(&mut json).await.ok()?;
-    serde_json::from_slice(&json).ok()
+    Some(json)
 }
 
 #[cfg(test)]
@@ -186,6 +201,35 @@ mod tests {
             assert_eq!((ended.status(), ended.task_id), (Status::Succeeded, id));
         })
         .await;
+    }
+
+    #[tokio::test]
+    async fn the_daemon_takes_no_write_from_a_wrapper_that_has_given_up() {
+        let dir = tempfile::tempdir().unwrap();
+        let registry = Registry::builder(dir.path()).build();
+        registry.file().prepare().await.unwrap();
+        let stuck = UnixListener::bind(socket_of(&registry)).unwrap();
+        assert!(Relay::new(&registry, true).record(&make(), None).await.is_none());
+
+        let (wrapper, _) = stuck.accept().await.unwrap();
+        answer(registry.clone(), rules_of(&registry), wrapper).await;
+
+        let recorded = registry.tasks().list(Filter::default()).await.unwrap();
+        assert_eq!(recorded.tasks.len(), 0);
+    }
+
+    #[tokio::test]
+    async fn a_nudge_is_a_call_that_says_nothing() {
+        let dir = tempfile::tempdir().unwrap();
+        let registry = Registry::builder(dir.path()).build();
+        registry.file().prepare().await.unwrap();
+        let listener = std::os::unix::net::UnixListener::bind(socket_of(&registry)).unwrap();
+        listener.set_nonblocking(true).unwrap();
+
+        nudge(&registry);
+
+        let (call, _) = listener.accept().unwrap();
+        assert_eq!(std::io::read_to_string(call).unwrap(), "");
     }
 
     #[tokio::test]

@@ -1,6 +1,5 @@
 //! What the one process that stays up does for a state dir, be it the daemon or an embedding host.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +10,8 @@ use taskbell_core::inbox::Waker;
 use taskbell_core::outbox::Sender;
 use taskbell_core::{Registry, Result};
 use tokio_util::sync::CancellationToken;
+
+use super::relay;
 
 pub const DEFAULT_HEARTBEAT: Duration = Duration::from_mins(30);
 
@@ -51,7 +52,7 @@ impl Resident {
         let background = async {
             let waking = join_all(wakers.into_iter().map(Waker::run));
             tokio::join!(
-                take_nudges(&registry),
+                relay::serve(&registry),
                 registry.residency().poll_for_changes(),
                 registry.sweeper().keep_sweeping(),
                 waking
@@ -67,36 +68,4 @@ impl Resident {
             replaced = registry.residency().until_replaced() => Err(replaced),
         }
     }
-}
-
-/// A datagram socket, by which a command tells the resident process to look at the ledger. A missed nudge only costs
-/// time, since the resident also polls.
-fn socket_path(state_dir: &Path) -> PathBuf {
-    state_dir.join("tasks/nudge.sock")
-}
-
-/// Never waits: with no listener, or one that has nudges queued already, there is nothing to add.
-pub fn nudge(state_dir: &Path) {
-    let _ = std::os::unix::net::UnixDatagram::unbound().and_then(|socket| {
-        socket.set_nonblocking(true)?;
-        socket.send_to(b"!", socket_path(state_dir))
-    });
-}
-
-/// Passes nudges on to the registry, for ever. Only the holder of the resident lock may call it.
-async fn take_nudges(registry: &Registry) {
-    let path = socket_path(registry.state_dir());
-    let _ = tokio::fs::remove_file(&path).await;
-    let listening = async {
-        let socket = tokio::net::UnixDatagram::bind(&path)?;
-        loop {
-            socket.recv(&mut [0]).await?;
-            registry.nudge();
-        }
-    };
-    let Err::<std::convert::Infallible, std::io::Error>(error) = listening.await;
-    tracing::warn!(
-        "cannot listen on {}: {error}; notices may take a second longer",
-        path.display()
-    );
 }

@@ -12,7 +12,7 @@ use taskbell_core::{DeliveryStatus, Finish, NewTask, Result, Settings, TaskId, t
 use tokio::time::{Instant, sleep};
 
 use crate::runtime::app::App;
-use crate::runtime::{SENDING_TIME, resident, wake, warn};
+use crate::runtime::{SENDING_TIME, relay, wake, warn};
 
 /// How long to wait for another command to finish sending, while our own notice has not gone.
 const TURN_TIME: Duration = Duration::from_secs(15);
@@ -22,7 +22,7 @@ impl App {
     /// Tells the daemon, if there is one, that the ledger has changed.
     pub fn nudge(&self) {
         if !self.is_remote() {
-            resident::nudge(&self.paths.state_dir);
+            relay::nudge(&self.registry);
         }
     }
 

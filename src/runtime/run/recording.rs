@@ -104,7 +104,7 @@ impl<'a> Recording<'a> {
             ledger: app
                 .ledger()
                 .map_err(|error| Error::Unavailable(format!("{error:#}"))),
-            relay: Relay::new(app),
+            relay: Relay::new(&app.registry, !app.is_remote()),
             receipts: Receipts::new(&app.paths.state_dir, app.remote_name()).complaining_aloud(),
             id,
             new: new.admitted(&app.config.settings.redactor)?,

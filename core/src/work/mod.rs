@@ -5,6 +5,7 @@ pub(crate) mod cancel;
 pub(crate) mod changes;
 pub(crate) mod create;
 pub(crate) mod ending;
+mod list;
 mod search;
 pub(crate) mod seen;
 mod sql;
@@ -21,9 +22,7 @@ use crate::inbox::siblings;
 use crate::limits;
 use crate::notice::{self, Notice};
 use crate::registry::service;
-use crate::task::{
-    self, Cursor, Filter, Finish, Handle, Lookup, NotifyPolicy, Page, Progress, Status, Stop, Task,
-};
+use crate::task::{self, Finish, Handle, Lookup, NotifyPolicy, Progress, Status, Stop, Task};
 use crate::text::Text;
 
 pub use self::cancel::FlowCancellation;
@@ -129,56 +128,6 @@ impl TaskService<'_> {
             };
             alarm.wait(left).await;
         }
-    }
-
-    /// One page of tasks. A row that cannot be read is left out; the audit names it.
-    pub async fn list(self, filter: Filter) -> Result<Page> {
-        let (tasks, next_cursor) = self.page_as(filter, Ok).await?;
-        Ok(Page { tasks, next_cursor })
-    }
-
-    /// The start of a list that may be long, with what `turn` makes of each task as soon as it is read. If the limit
-    /// allows, that is two pages, which are read side by side.
-    pub async fn list_as<T: Send + 'static>(
-        self,
-        filter: Filter,
-        turn: fn(Task) -> Result<T>,
-    ) -> Result<(Vec<T>, Option<Cursor>)> {
-        if filter.limit < Some(2 * task::sql::MAX_PAGE) {
-            return self.page_as(filter, turn).await;
-        }
-        let mut second = filter.clone();
-        let second = self.0.store().read(move |db| {
-            second.cursor = task::sql::end_of_full_page(db, &second)?;
-            Ok(Some(second).filter(|it| it.cursor.is_some()))
-        });
-        let Some(second) = second.await? else {
-            return self.page_as(filter, turn).await;
-        };
-        let guess = second.cursor;
-        let ((mut rows, mut next), (more, after)) =
-            tokio::try_join!(self.page_as(filter, turn), self.page_as(second, turn))?;
-        // Long texts end a page early, and a task may have come or gone meanwhile.
-        if next == guess {
-            rows.extend(more);
-            next = after;
-        }
-        Ok((rows, next))
-    }
-
-    async fn page_as<T: Send + 'static>(
-        self,
-        filter: Filter,
-        turn: fn(Task) -> Result<T>,
-    ) -> Result<(Vec<T>, Option<Cursor>)> {
-        let read = self.0.store().read(move |db| {
-            let mut rows = Vec::new();
-            let next = task::sql::page(db, &filter, &mut |task| {
-                turn(task).map(|row| rows.push(row))
-            })?;
-            Ok((rows, next))
-        });
-        read.await
     }
 
     /// The last of a task's output, redacted: from its runtime's log, else as it was reported.

@@ -149,9 +149,8 @@ pub(crate) fn ready_to_cancel(db: &Db<'_>, only: Option<&FlowId>) -> Result<Vec<
     };
     let clause = format!(
         "{which} AND mirrored_task_id IS NULL AND ended_at IS NULL AND cancel_requested_at NOT NULL
-         AND status IN ('queued', 'running', 'waiting', 'blocked')
-         AND NOT EXISTS (SELECT 1 FROM task_runs INDEXED BY tasks_by_flow
-             WHERE parent_flow_id = flow_id AND NOT has_own_flow AND active = 1)"
+         AND status IN ('queued', 'running', 'waiting', 'blocked') AND NOT EXISTS ({} AND active = 1)",
+        task::sql::put_in_flow!("flow_id")
     );
     db.rows(&clause, [only])
 }

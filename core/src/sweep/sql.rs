@@ -2,6 +2,7 @@
 
 use crate::base::{Result, Timestamp, millis};
 use crate::db::Db;
+use crate::task::sql::put_in_flow;
 
 /// Small enough that a waiting write is not held up for long.
 pub(super) const BATCH: u16 = 50;
@@ -25,8 +26,11 @@ pub(super) const TASKS: Expiry = Expiry {
 pub(super) const FLOWS: Expiry = Expiry {
     table: "flow_runs",
     key: "flow_id",
-    selection: "INDEXED BY flows_by_end WHERE mirrored_task_id IS NULL AND ended_at <= ?1 AND NOT EXISTS
-                (SELECT 1 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = flow_id AND NOT has_own_flow AND active = 1)",
+    selection: concat!(
+        "INDEXED BY flows_by_end WHERE mirrored_task_id IS NULL AND ended_at <= ?1 AND NOT EXISTS (",
+        put_in_flow!("flow_id"),
+        " AND active = 1)"
+    ),
 };
 
 /// An open session's route is kept for good, since it is how a later task finds its chat.

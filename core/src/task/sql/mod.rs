@@ -287,9 +287,22 @@ pub(crate) fn has_active_descendant(
     Ok(false)
 }
 
+/// Selects the tasks that were put in the flow whose id is the SQL `$flow`. The one that it mirrors is not among them.
+macro_rules! put_in_flow {
+    ($flow:literal) => {
+        concat!(
+            "SELECT seq FROM task_runs INDEXED BY tasks_by_flow WHERE NOT has_own_flow AND parent_flow_id = ",
+            $flow
+        )
+    };
+}
+pub(crate) use put_in_flow;
+
 /// The places of the tasks of the flow `?1`.
-pub(crate) const OF_FLOW: &str = "SELECT seq FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 AND NOT has_own_flow
-    UNION ALL SELECT task_runs.seq FROM flow_runs JOIN task_runs ON task_id = mirrored_task_id WHERE flow_id = ?1 AND has_own_flow";
+pub(crate) const OF_FLOW: &str = concat!(
+    put_in_flow!("?1"),
+    " UNION ALL SELECT task_runs.seq FROM flow_runs JOIN task_runs ON task_id = mirrored_task_id WHERE flow_id = ?1 AND has_own_flow"
+);
 
 /// Newest first.
 pub(crate) fn of_flow(db: &Db<'_>, flow: &FlowId) -> Result<Vec<Task>> {
@@ -299,7 +312,7 @@ pub(crate) fn of_flow(db: &Db<'_>, flow: &FlowId) -> Result<Vec<Task>> {
 
 /// Whether the managed flow has a task that is active, or one that is not.
 pub(crate) fn flow_has(db: &Db<'_>, flow: &FlowId, active: bool) -> Result<bool> {
-    let sql = "SELECT 1 FROM task_runs INDEXED BY tasks_by_flow WHERE parent_flow_id = ?1 AND NOT has_own_flow AND active = ?2";
+    let sql = concat!(put_in_flow!("?1"), " AND active = ?2");
     db.exists(sql, (flow, active))
 }
 

@@ -50,9 +50,6 @@ pub(super) async fn all(
     extent: Extent,
     sweep: &mut Sweep,
 ) -> Result<()> {
-    if mode == Mode::Apply {
-        registry.store().write(forget_bookkeeping).await?;
-    }
     sweep.sessions.pruned = expire(registry, &sql::SESSIONS, mode, extent).await?;
     let flows = expire(registry, &sql::FLOWS, mode, extent).await?;
     let (tasks, their_flows) = expire_tasks(registry, mode, extent).await?;
@@ -83,11 +80,13 @@ async fn expire(
     let mut pruned = 0;
     loop {
         let started = Instant::now();
-        let deleted = registry
+        let batch = registry
             .store()
-            .write(move |db| rows.delete(db, cutoff))
-            .await?
-            .len();
+            .write(move |db| match rows.any(db, cutoff)? {
+                true => rows.delete(db, cutoff),
+                false => Ok(Vec::new()),
+            });
+        let deleted = batch.await?.len();
         pruned += deleted as u64;
         if !extent.goes_on(deleted, started).await {
             return Ok(pruned);
@@ -131,10 +130,11 @@ async fn expire_tasks(registry: &Registry, mode: Mode, extent: Extent) -> Result
     }
 }
 
-/// Gives ended tasks that lack one a time to be pruned at.
+/// Gives ended tasks that lack one a time to be pruned at, and counts them. Old bookkeeping goes in the same commit.
 pub(super) async fn stamp(registry: &Registry, mode: Mode) -> Result<u64> {
+    let apply = |db: &Db<'_>| forget_bookkeeping(db).and_then(|()| sql::stamp(db));
     match mode {
         Mode::Preview => registry.store().read(sql::unstamped).await,
-        Mode::Apply => registry.store().write(sql::stamp).await,
+        Mode::Apply => registry.store().write(apply).await,
     }
 }

@@ -126,9 +126,17 @@ fn unseen(db: &Db<'_>, stuck: &[Cursor], mut take: impl FnMut(Cursor, &str)) -> 
 
 fn failures(db: &Db<'_>, stuck: &[Cursor], window: Window) -> Result<Part<Failure>> {
     let (mut by_name, mut total) = (HashMap::<String, (Cursor, u64)>::new(), 0);
+    // Names are kept up to the first that is past this page, and any others of the same moment.
+    let (mut reached, mut earliest) = (0, None);
     unseen(db, stuck, |at, name| {
         total += 1;
-        by_name.entry(name.into()).or_insert((at, 0)).1 += 1;
+        if let Some((_, times)) = by_name.get_mut(name) {
+            *times += 1;
+        } else if Some(at.created_at) >= earliest {
+            by_name.insert(name.into(), (at, 1));
+            reached += usize::from(window.after.is_none_or(|after| at < after));
+            earliest = (reached > window.limit).then_some(at.created_at);
+        }
     })?;
     let mut rows = Vec::from_iter(by_name);
     rows.sort_unstable_by_key(|(_, (latest, _))| Reverse(*latest));

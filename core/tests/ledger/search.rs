@@ -253,3 +253,22 @@ async fn repeats_of_a_failure_are_one_row_and_are_seen_up_to_the_one_that_was_sh
     let left = listed(None).await;
     assert_eq!((left.total, left[0].times), (2, 1));
 }
+
+#[tokio::test]
+async fn paging_skips_none_of_the_failures_of_one_moment() {
+    let world = World::new();
+    let now = world.now().as_millis();
+    // The index has them by name, and a page by age.
+    fill(&world, 7, &format!("'job ' || (7 - i), 'failed', 1, {now}")).await;
+    fill(&world, 2, &format!("'job 6', 'failed', 1, {now} - 1")).await;
+
+    let (mut listed, mut after) = (Vec::new(), None);
+    while listed.is_empty() || after.is_some() {
+        let attention = world.health().attention(Window { after, limit: 2 }).await;
+        let page = attention.unwrap().failures;
+        assert_eq!(page.total, 9);
+        listed.extend(page.iter().map(|failure| failure.times));
+        after = page.next;
+    }
+    assert_eq!(listed, [1, 1, 1, 1, 1, 1, 3]);
+}

@@ -29,6 +29,8 @@ const HEAD_TIME: Duration = Duration::from_secs(10);
 /// How long a caller may be silent before a newcomer can take its place.
 const GRACE: Duration = Duration::from_millis(500);
 const MAX_CONNECTIONS: usize = 4096;
+/// Bytes that a connection reads ahead, and so the longest head of a request.
+const READ_AHEAD: usize = 128 << 10;
 
 /// The connection that a request came by.
 #[derive(Clone)]
@@ -187,6 +189,7 @@ async fn talk(
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEAD_TIME)
+            .max_buf_size(READ_AHEAD)
             .serve_connection(TokioIo::new(stream), service)
     );
     if shutdown

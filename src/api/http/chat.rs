@@ -17,7 +17,7 @@ use super::routes::{Routes, despite_hang_up};
 use crate::runtime::wire::Problem;
 
 pub fn add_to(routes: &mut Routes) {
-    routes.add(&[Scope::Bot], routes!(command));
+    routes.add(&[Scope::Bot], || routes!(command));
 }
 
 /// Something that a person typed or pressed. Give either `text` or `button`.

@@ -15,7 +15,7 @@ use super::routes::Routes;
 use crate::runtime::wire::{Code, Problem};
 
 pub fn add_to(routes: &mut Routes) {
-    routes.add(&[Scope::Read], routes!(metrics));
+    routes.add(&[Scope::Read], || routes!(metrics));
 }
 
 /// Metrics, in Prometheus's text format

@@ -20,9 +20,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use axum::Router;
-use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use axum::routing::{any, get};
+use axum::{Json, Router};
 use futures_util::future::{OptionFuture, join};
 use secrecy::SecretString;
 use taskbell_commands::ops::{self, Server};
@@ -30,8 +30,6 @@ use taskbell_core::channel::CommandHandler;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use self::access::Context;
 use self::routes::Routes;
@@ -39,6 +37,7 @@ use self::secrets::Secret;
 use self::tls::Certificate;
 use crate::config::ServerConfig;
 use crate::runtime::app::App;
+use crate::runtime::process::unblock;
 use crate::runtime::wire::{Code, Problem};
 
 pub use self::secrets::{CreateLink, ensure_token, new_token};
@@ -155,21 +154,14 @@ fn router(context: Arc<Context>) -> Router {
     metrics::add_to(&mut routes);
     processes::add_to(&mut routes);
     streams::add_to(&mut routes);
-    let (guarded, mut described) = routes.into_parts();
-    let (open, also_described) = OpenApiRouter::default()
-        .routes(routes!(health))
-        .split_for_parts();
-    described.merge(also_described);
-    let mut described = self::routes::completed(described);
-    described.merge(ping::described());
-    // Kept as text, which is far smaller than the tree that it was made from.
-    let document = described
-        .to_json()
-        .map(axum::body::Bytes::from)
-        .map_err(|error| error.to_string());
-    let document = async move || match document {
-        Ok(json) => Ok(([(CONTENT_TYPE, "application/json")], json)),
-        Err(fault) => Err(Problem::new(Code::Unavailable, fault)),
+    let Routes {
+        router: guarded,
+        entries,
+    } = routes;
+    let document = async move || {
+        let whole =
+            move || Json(routes::document(&entries).merge_from(ping::described())).into_response();
+        unblock(whole).await
     };
     let wrong_method = async || {
         Problem::new(
@@ -192,7 +184,9 @@ fn router(context: Arc<Context>) -> Router {
         ))
         .merge(page::router(&context))
         .merge(
-            open.route("/ping/{*path}", any(ping::ping))
+            Router::new()
+                .route("/healthz", get(health))
+                .route("/ping/{*path}", any(ping::ping))
                 .method_not_allowed_fallback(wrong_method),
         )
         .layer(axum::middleware::from_fn(page::for_unknown_addresses))

@@ -18,7 +18,7 @@ use crate::runtime::process::{process_handle, unblock};
 use crate::runtime::wire::{Code, Problem};
 
 pub fn add_to(routes: &mut Routes) {
-    routes.add(Scope::ADMIN_ONLY, routes!(track_process));
+    routes.add(Scope::ADMIN_ONLY, || routes!(track_process));
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

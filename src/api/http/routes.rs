@@ -11,18 +11,18 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use axum::{Json, RequestExt};
 use futures_util::future::BoxFuture;
-use taskbell_commands::ops::openapi::{Described, describe};
+use taskbell_commands::ops::openapi::{Described, Schemas, describe};
 use taskbell_commands::ops::{Input, Method, Operation, Place, Scope, Server};
 use taskbell_core::flow::FlowAction;
 use taskbell_core::reach::TokenScope;
-use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::path::{self, Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::schema::SchemaType;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{
     Content, HttpMethod, ObjectBuilder, Paths, Ref, Required, ResponseBuilder, Type,
 };
 use utoipa::{OpenApi, PartialSchema, ToSchema};
-use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
+use utoipa_axum::router::UtoipaMethodRouter;
 
 use super::access::{Caller, Context, require_scope, unauthorized};
 use super::extract::{Body, Path, Query, json_in};
@@ -33,21 +33,39 @@ const RECHECK: Duration = Duration::from_secs(1);
 
 /// The routes that need a token. None can be added without its scopes.
 #[derive(Default)]
-pub struct Routes(OpenApiRouter<Arc<Context>>);
+pub struct Routes {
+    pub router: axum::Router<Arc<Context>>,
+    pub entries: Vec<Entry>,
+}
+
+/// Makes a route's part of the OpenAPI document. That is large and seldom asked for, so it is not kept.
+pub type Entry = Arc<dyn Fn() -> (Schemas, Paths) + Send + Sync>;
 
 impl Routes {
     /// For a route that is no operation, since it needs more than the ledger or does not speak JSON.
     pub fn add(
         &mut self,
         scopes: &'static [Scope],
-        (schemas, paths, handler): UtoipaMethodRouter<Arc<Context>>,
+        make: fn() -> UtoipaMethodRouter<Arc<Context>>,
     ) {
-        let guarded = handler.route_layer(from_fn_with_state(scopes, require_scope));
-        self.0 = std::mem::take(&mut self.0).routes((schemas, paths, guarded));
+        let (_, paths, handler) = make();
+        for route in paths.paths.keys() {
+            self.guard(route, scopes, handler.clone());
+        }
+        self.entries.push(Arc::new(move || {
+            let (schemas, paths, _) = make();
+            (schemas, paths)
+        }));
     }
 
-    pub fn into_parts(self) -> (axum::Router<Arc<Context>>, utoipa::openapi::OpenApi) {
-        self.0.split_for_parts()
+    fn guard(
+        &mut self,
+        route: &str,
+        scopes: &'static [Scope],
+        handler: MethodRouter<Arc<Context>>,
+    ) {
+        let guarded = handler.route_layer(from_fn_with_state(scopes, require_scope));
+        self.router = std::mem::take(&mut self.router).route(route, guarded);
     }
 }
 
@@ -60,10 +78,21 @@ impl Server for Routes {
             Method::Put => (MethodFilter::PUT, HttpMethod::Put),
             Method::Delete => (MethodFilter::DELETE, HttpMethod::Delete),
         };
-        let (mut schemas, mut paths) = (Vec::new(), Paths::new());
-        paths.add_path_operation(route, vec![method], describe::<O>(&mut schemas));
-        self.add(O::SPEC.scopes, (schemas, paths, routed(filter, read::<O>)));
+        self.guard(route, O::SPEC.scopes, routed(filter, read::<O>));
+        self.entries.push(entry(route, method, describe::<O>));
     }
+}
+
+fn entry(
+    route: &'static str,
+    method: HttpMethod,
+    describe: fn(&mut Schemas) -> path::Operation,
+) -> Entry {
+    Arc::new(move || {
+        let (mut schemas, mut paths) = (Vec::new(), Paths::new());
+        paths.add_path_operation(route, vec![method.clone()], describe(&mut schemas));
+        (schemas, paths)
+    })
 }
 
 /// An operation that has not begun, and the response that it will give.
@@ -153,14 +182,18 @@ pub async fn despite_hang_up<T: Send + 'static>(
 }
 
 #[derive(OpenApi)]
-#[openapi(info(title = "taskbell"), security(("bearer" = [])), components(schemas(Problem, FlowAction)))]
+#[openapi(info(title = "taskbell"), paths(super::health), security(("bearer" = [])), components(schemas(Problem, FlowAction)))]
 struct Frame;
 
-/// Adds what the OpenAPI document says of every route alike.
-pub fn completed(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
-    let mut document = Frame::openapi().merge_from(routes);
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+/// The OpenAPI document: these `entries`, and what it says of every route alike.
+pub fn document(entries: &[Entry]) -> utoipa::openapi::OpenApi {
+    let mut document = Frame::openapi();
     let components = document.components.get_or_insert_default();
+    for (schemas, paths) in entries.iter().map(|entry| entry()) {
+        components.schemas.extend(schemas);
+        document.paths.merge(paths);
+    }
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     components.add_security_scheme("bearer", bearer);
     // An optional field is exactly one of its type and null, so the type must not take null too.
     let not_null = [

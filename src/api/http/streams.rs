@@ -31,10 +31,10 @@ use crate::runtime::wire::{FILE_TIME, Problem, STREAM_BEAT};
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn add_to(routes: &mut Routes) {
-    routes.add(Scope::WORKING, routes!(put_file));
-    routes.add(Scope::ANY, routes!(get_file));
-    routes.add(&[Scope::Bot], routes!(outbox_file));
-    routes.add(Scope::ANY, routes!(follow));
+    routes.add(Scope::WORKING, || routes!(put_file));
+    routes.add(Scope::ANY, || routes!(get_file));
+    routes.add(&[Scope::Bot], || routes!(outbox_file));
+    routes.add(Scope::ANY, || routes!(follow));
 }
 
 /// A body that is a file's own bytes.

@@ -16,9 +16,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::runtime::app::App;
 use crate::runtime::launch::ConfiguredWork;
+use crate::runtime::os;
 use crate::runtime::process::unblock;
 use crate::runtime::resident::Resident;
-use crate::runtime::os;
 
 /// How soon a send-only account that could not be checked is tried again.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -61,8 +61,12 @@ pub async fn serve(
         Arc::new(commands.with_launcher(Arc::new(ConfiguredWork(Arc::clone(&app)))));
     // The first ping must find the uuids of the config.
     app.registry.jobs().adopt_config().await?;
-    for (job, why) in app.registry.jobs().warnings().await? {
+    let warnings = app.registry.jobs().warnings().await?;
+    for (job, why) in &warnings.items {
         tracing::warn!("the alerts of the job {job:?} would be held: {why}");
+    }
+    if let Some(others) = warnings.others() {
+        tracing::warn!("other jobs whose alerts would be held: {others}; see `taskbell jobs`");
     }
     let api = listen(&app, Arc::clone(&commands), shutdown.clone()).await?;
     let mut connections = JoinSet::new();

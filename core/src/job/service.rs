@@ -1,6 +1,6 @@
 //! Saying what is expected of a job, and looking at how it stands.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::{FOR_EVER, Job, JobBoard, JobRecord, JobRun, failures, rules, sql};
@@ -9,9 +9,12 @@ use crate::db::Db;
 use crate::registry::service;
 use crate::route::Origin;
 use crate::schedule::Expectation;
-use crate::task::{self, Lookup, Scope};
+use crate::task::{self, Lookup, Part, Scope};
 use crate::text::{self, Text};
 use crate::{limits, phrase, session};
+
+/// A log or a terminal is of no use with a line for each of thousands of jobs.
+const NAMED_WARNINGS: usize = 20;
 
 service! {
     /// Jobs: what is expected of them, and their history.
@@ -147,21 +150,31 @@ impl JobService<'_> {
         forgotten.await
     }
 
-    /// Each [`Job::warning`] by its job's name, also for the jobs that are only in the config so far.
-    pub async fn warnings(self) -> Result<BTreeMap<String, String>> {
+    /// The first few [`Job::warning`]s, each with its job's name. Jobs that are only in the config so far count too.
+    pub async fn warnings(self) -> Result<Part<(String, String)>> {
         let warnings = self.0.store().read(|db| {
-            let stored = sql::expected_names(db)?.into_iter();
-            let stored = stored.filter_map(|name| sql::get(db, &name).transpose());
-            let mut warnings = BTreeMap::new();
-            // One at a time, since there may be very many. What the config says now comes last, and so counts.
-            for job in stored.chain(out_of_date(db)?.into_iter().map(Ok)) {
+            let configured = out_of_date(db)?;
+            let is_newer = HashSet::<_>::from_iter(configured.iter().map(|job| job.name.clone()));
+            let mut names = sql::expected_names(db)?;
+            names.retain(|name| !is_newer.contains(name));
+            // One at a time, since there may be very many.
+            let stored = (names.iter()).filter_map(|name| sql::get(db, name).transpose());
+            let (mut items, mut total) = (Vec::new(), 0);
+            for job in configured.into_iter().map(Ok).chain(stored) {
                 let job = job?;
-                match warning(db, &job, route_of(db, &job)?.as_ref())? {
-                    Some(why) => warnings.insert(job.name, why.to_string()),
-                    None => warnings.remove(&job.name),
-                };
+                if let Some(why) = warning(db, &job, route_of(db, &job)?.as_ref())? {
+                    total += 1;
+                    if items.len() < NAMED_WARNINGS {
+                        items.push((job.name, why.to_string()));
+                    }
+                }
             }
-            Ok(warnings)
+            items.sort();
+            Ok(Part {
+                items,
+                total,
+                next: None,
+            })
         });
         warnings.await
     }

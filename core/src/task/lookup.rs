@@ -264,6 +264,13 @@ pub struct Part<T> {
     pub next: Option<Cursor>,
 }
 
+impl<T> Part<T> {
+    /// How many things are not on this page, if any.
+    pub fn others(&self) -> Option<u64> {
+        Some(self.total.saturating_sub(self.items.len() as u64)).filter(|others| *others > 0)
+    }
+}
+
 /// Which page of a list is wanted.
 #[derive(Clone, Copy, Debug)]
 pub struct Window {

@@ -435,3 +435,19 @@ async fn a_schedule_that_is_overruled_or_long_gone_is_no_flip() {
     assert_none(world.live(3 * DAY).await);
     assert_none(world.run_with(expecting(NINE)).await);
 }
+
+#[tokio::test]
+async fn of_many_jobs_with_nowhere_to_report_a_few_are_named_and_all_are_counted() {
+    let world = World::with(|settings| {
+        let job = |number| (format!("job-{number:02}"), expecting("1h"));
+        settings.jobs = Some((0..25).map(job).collect());
+    });
+    let only_configured = world.jobs().warnings().await.unwrap();
+    world.jobs().adopt_config().await.unwrap();
+    let stored = world.jobs().warnings().await.unwrap();
+
+    for warnings in [only_configured, stored] {
+        assert_eq!((warnings.len(), warnings.others()), (20, Some(5)));
+        assert_eq!(warnings[0].0, "job-00");
+    }
+}

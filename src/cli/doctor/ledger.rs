@@ -147,7 +147,16 @@ pub(super) async fn jobs(app: &App) -> Result<Vec<Finding>> {
         Finding::fault("jobs", fact, remedy)
     };
     let warnings = app.registry.jobs().warnings().await?;
-    Ok(warnings.into_iter().map(fault).collect())
+    let others = warnings.others().map(|others| {
+        let fact = format!("other jobs whose alerts would be held: {others}");
+        Finding::fault("jobs", fact, "see each one's reason with `taskbell jobs`")
+    });
+    Ok(warnings
+        .items
+        .into_iter()
+        .map(fault)
+        .chain(others)
+        .collect())
 }
 
 pub(super) async fn delivery(app: &App) -> Result<Vec<Finding>> {

@@ -100,6 +100,11 @@ impl Registry {
         self.store().close().await
     }
 
+    /// Closes the idle connections that it has read with. This blocks, so call it outside the runtime.
+    pub fn close_readers(&self) {
+        drop(self.store().take_readers());
+    }
+
     pub(crate) fn store(&self) -> &Store {
         &self.1
     }

@@ -10,8 +10,8 @@ use taskbell_commands::coding::CodingAgent;
 use taskbell_commands::terminal::{Desk, HookArgs, Watch};
 use taskbell_core::question::Withdrawal;
 
+use super::Globals;
 use super::terminal::on_terminal;
-use super::{Globals, close_after};
 use crate::runtime::app::App;
 use crate::runtime::coding::{Agent, Presence};
 use crate::runtime::lease::Lease;
@@ -43,9 +43,10 @@ pub async fn run(globals: &Globals, args: HookArgs) -> anyhow::Result<ExitCode> 
     if desk.has_copy.into_inner() {
         // Closing the ledger takes as long as the write did. The copy will, and the agent does not wait for that.
         std::mem::forget(app);
-        return result;
+    } else {
+        globals.close_afterwards(&app);
     }
-    close_after(&app, result).await
+    result
 }
 
 async fn keep_watch(app: &App, (args, order): (HookArgs, String)) -> anyhow::Result<ExitCode> {

@@ -17,15 +17,18 @@ mod serve;
 mod terminal;
 mod usage;
 
+use std::cell::OnceCell;
 use std::io::Write;
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use taskbell_commands::terminal::{
     AskArgs, ConfirmArgs, HookArgs, JobsArgs, Lazy, SendArgs, StatusArgs,
 };
-use taskbell_core::Error;
+use taskbell_core::{Error, Registry};
+use tokio::runtime::Runtime;
 
 use self::usage::REFUSED;
 use crate::config::Paths;
@@ -104,24 +107,24 @@ enum Command {
     Resender,
 }
 
-async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
+async fn dispatch(globals: &Globals, command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Serve(args) => serve::run(&globals, args).await,
-        Command::Demo => demo::run().await,
-        Command::Resender => run::resender(&globals).await,
-        Command::Run(Lazy(args)) => run::run(&globals, args).await,
+        Command::Serve(args) => on_heap(|| serve::run(globals, args)).await,
+        Command::Demo => on_heap(demo::run).await,
+        Command::Resender => run::resender(globals).await,
+        Command::Run(Lazy(args)) => on_heap(|| run::run(globals, args)).await,
         #[cfg(feature = "acp")]
-        Command::Acp(Lazy(args)) => acp::run(&globals, args).await,
+        Command::Acp(Lazy(args)) => on_heap(|| acp::run(globals, args)).await,
         #[cfg(feature = "acp")]
-        Command::AcpHost => acp::host(&globals).await,
+        Command::AcpHost => acp::host(globals).await,
         Command::Send(Lazy(args)) => globals.with_app(terminal::send, args).await,
-        Command::Confirm(Lazy(args)) => Ok(ask::confirm(&globals, args).await),
-        Command::Ask(Lazy(args)) => Ok(ask::ask(&globals, args).await),
-        Command::Hook(Lazy(args)) => hook::run(&globals, args).await,
+        Command::Confirm(Lazy(args)) => Ok(ask::confirm(globals, args).await),
+        Command::Ask(Lazy(args)) => Ok(ask::ask(globals, args).await),
+        Command::Hook(Lazy(args)) => hook::run(globals, args).await,
         Command::Status(args) => globals.with_app(terminal::status, args).await,
         Command::Tasks(Lazy(args)) => globals.with_app(terminal::tasks, args).await,
         #[cfg(feature = "mcp")]
-        Command::Mcp(args) => mcp::run(&globals, args).await,
+        Command::Mcp(args) => mcp::run(globals, args).await,
         Command::Jobs(Lazy(args)) => globals.with_app(terminal::jobs, args).await,
         #[cfg(feature = "http")]
         Command::Web => globals.with_app(access::web, ()).await,
@@ -140,6 +143,12 @@ async fn dispatch(Cli { globals, command }: Cli) -> anyhow::Result<ExitCode> {
     }
 }
 
+/// Keeps a command's large future out of [`dispatch`]'s own, each page of which every command would pay for.
+#[inline(never)]
+fn on_heap<F: Future>(start: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::pin(start())
+}
+
 /// The whole of the `taskbell` binary.
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -147,19 +156,20 @@ pub fn main() -> ExitCode {
         Err(error) => return usage::explain(&error, Cli::command()),
     };
     take_on_owner(&cli);
-    // The daemon would hold on to that room for good.
+    // The daemon would hold on to that room for good, and its threads would wait for each other.
     if !matches!(cli.command, Command::Serve(_)) {
-        os::grow_heaps_in_large_steps();
+        os::share_one_heap();
     }
     let result = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(Into::into)
         .and_then(|runtime| {
-            let result = runtime.block_on(dispatch(cli));
+            let result = runtime.block_on(dispatch(&cli.globals, cli.command));
+            let closed = cli.globals.close_ledger(&runtime);
             // A thread that is blocked reading stdin would otherwise hold up the exit.
             runtime.shutdown_background();
-            result
+            result.and_then(|code| Ok(closed.map(|()| code)?))
         });
     result.unwrap_or_else(|error| {
         if error
@@ -202,6 +212,9 @@ struct Globals {
     /// The config file [default: ~/.config/taskbell/config.toml]
     #[arg(long, global = true, env = "TASKBELL_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// What to close once the command has returned.
+    #[arg(skip)]
+    in_use: OnceCell<Registry>,
 }
 
 impl Globals {
@@ -222,12 +235,19 @@ impl Globals {
         args: A,
     ) -> anyhow::Result<ExitCode> {
         let app = self.app()?;
-        close_after(&app, command(&app, args).await).await
+        self.close_afterwards(&app);
+        command(&app, args).await
     }
-}
 
-/// Closes the ledger. A command's own error comes before a failure to close.
-async fn close_after(app: &App, result: anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
-    let closed = app.registry.close().await;
-    result.and_then(|code| Ok(closed.map(|()| code)?))
+    fn close_afterwards(&self, app: &App) {
+        self.in_use.get_or_init(|| app.registry.clone());
+    }
+
+    /// Call it outside the runtime. A command that has only read then needs no other thread for this.
+    fn close_ledger(&self, runtime: &Runtime) -> taskbell_core::Result<()> {
+        self.in_use.get().map_or(Ok(()), |registry| {
+            registry.close_readers();
+            runtime.block_on(registry.close())
+        })
+    }
 }

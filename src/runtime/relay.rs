@@ -105,7 +105,9 @@ pub async fn serve(registry: &Registry) {
         Ok(listener) => listener,
         Err(error) => {
             let path = path.display();
-            return tracing::warn!("cannot listen on {path}: {error}; notices may take a second longer");
+            return tracing::warn!(
+                "cannot listen on {path}: {error}; notices may take a second longer"
+            );
         }
     };
     let mut answers = JoinSet::new();
@@ -126,7 +128,11 @@ async fn answer(registry: Registry, rules: u64, mut wrapper: UnixStream) -> Opti
     }
     let write: Write = serde_json::from_slice(&request).ok()?;
     // A wrapper that has given up on us may since have told the chat of a result that it could not record.
-    let has_given_up = wrapper.ready(Interest::WRITABLE).await.ok()?.is_write_closed();
+    let has_given_up = wrapper
+        .ready(Interest::WRITABLE)
+        .await
+        .ok()?
+        .is_write_closed();
     if write.rules != rules || has_given_up {
         return None;
     }
@@ -209,7 +215,12 @@ mod tests {
         let registry = Registry::builder(dir.path()).build();
         registry.file().prepare().await.unwrap();
         let stuck = UnixListener::bind(socket_of(&registry)).unwrap();
-        assert!(Relay::new(&registry, true).record(&make(), None).await.is_none());
+        assert!(
+            Relay::new(&registry, true)
+                .record(&make(), None)
+                .await
+                .is_none()
+        );
 
         let (wrapper, _) = stuck.accept().await.unwrap();
         answer(registry.clone(), rules_of(&registry), wrapper).await;

@@ -114,7 +114,7 @@ impl Store {
 
     /// Waits for queued writes, and closes every connection.
     pub async fn close(&self) -> Result<()> {
-        let readers = std::mem::take(&mut *locked(&self.shared.readers));
+        let readers = self.take_readers();
         if !readers.is_empty() {
             blocking(|| {
                 drop(readers);
@@ -132,6 +132,11 @@ impl Store {
         }
         self.shared.let_go();
         Ok(())
+    }
+
+    /// The idle ones, which close when they are dropped.
+    pub fn take_readers(&self) -> Vec<Reader> {
+        std::mem::take(&mut *locked(&self.shared.readers))
     }
 
     /// A number that changes when another process commits, if that can be told. Fails if the file was replaced.

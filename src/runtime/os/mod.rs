@@ -49,12 +49,14 @@ pub fn network_file_system(path: &std::path::Path) -> Option<String> {
         .then_some(name)
 }
 
-/// glibc grows a thread's heap by one page for each system call, which is a tenth of a short command's time.
-pub fn grow_heaps_in_large_steps() {
+/// Has all threads share one heap, which grows in large steps. glibc would map a heap for each and grow it by the
+/// page, which is a fifth of a short command's time.
+pub fn share_one_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[allow(unsafe_code, reason = "nix does not wrap it")]
-    // SAFETY: it takes two numbers, and no other thread has started.
+    // SAFETY: each takes two numbers, and no other thread has started.
     unsafe {
+        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
         nix::libc::mallopt(nix::libc::M_TOP_PAD, 2 << 20);
     }
 }

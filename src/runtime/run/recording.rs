@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{FutureExt, TryStreamExt};
 use taskbell_commands::Ledger;
 use taskbell_commands::ops::{CreateTask, FinishTask, GetFlow, Heartbeat, ReportProgress};
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
@@ -67,14 +67,18 @@ enum Kept {
     Unrecorded(Box<Finish>),
 }
 
-async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
-    let silent = || {
+/// As an `async fn` it would hold `call` twice, and that is large.
+fn within<T>(
+    patience: Duration,
+    call: impl Future<Output = Result<T>>,
+) -> impl Future<Output = Result<T>> {
+    let silent = move |_| {
         Error::Unavailable(format!(
             "the ledger did not answer within {}",
             text::duration(patience)
         ))
     };
-    timeout(patience, call).await.map_err(|_| silent())?
+    timeout(patience, call).map(move |answer| answer.map_err(silent)?)
 }
 
 async fn create(app: &App, relay: &Relay<'_>, ledger: &Ledger, new: NewTask) -> Result<Task> {

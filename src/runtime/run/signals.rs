@@ -40,10 +40,15 @@ impl Forwarder {
             Event::Key(signal) => self.pass_on(signal, true),
             Event::Sent(signal) => self.pass_on(signal, false),
         }
-        match self.child.reap() {
+        let ended = match self.child.reap() {
             None => self.stop_with_child().await,
             ended => ended,
+        };
+        if let (Some(_), Some(idler)) = (ended, &mut self.group_signals.idler) {
+            // It leaves while the result is being recorded, and is not waited for afterwards.
+            idler.child.stdin = None;
         }
+        ended
     }
 
     fn pass_on(&mut self, signal: Signal, is_from_keyboard: bool) {

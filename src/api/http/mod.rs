@@ -185,16 +185,10 @@ fn router(context: Arc<Context>) -> Router {
         .merge(page::router(&context))
         .merge(
             Router::new()
-                .route("/healthz", get(health))
+                .route("/healthz", get(routes::health))
                 .route("/ping/{*path}", any(ping::ping))
                 .method_not_allowed_fallback(wrong_method),
         )
         .layer(axum::middleware::from_fn(page::for_unknown_addresses))
         .with_state(context)
-}
-
-/// Whether the daemon is up
-#[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = String, description = "`ok`")))]
-async fn health() -> &'static str {
-    "ok\n"
 }

@@ -181,8 +181,14 @@ pub async fn despite_hang_up<T: Send + 'static>(
     Ok(joined.map_err(|error| Problem::new(Code::Unavailable, error.to_string()))??)
 }
 
+/// Whether the daemon is up
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = String, description = "`ok`")))]
+pub async fn health() -> &'static str {
+    "ok\n"
+}
+
 #[derive(OpenApi)]
-#[openapi(info(title = "taskbell"), paths(super::health), security(("bearer" = [])), components(schemas(Problem, FlowAction)))]
+#[openapi(info(title = "taskbell"), paths(health), security(("bearer" = [])), components(schemas(Problem, FlowAction)))]
 struct Frame;
 
 /// The OpenAPI document: these `entries`, and what it says of every route alike.

@@ -9,12 +9,13 @@ mod variables;
 use std::ffi::OsStr;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use self::fields::MARK;
 pub use self::held::Held;
-use self::variables::{can_be_told_apart, secrets_in_variable};
+use self::variables::Variables;
 use super::{Text, inert};
 
 /// A shorter "secret" would match ordinary words.
@@ -24,8 +25,8 @@ const MIN_SECRET_LEN: usize = 8;
 #[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Vec<String>,
-    /// The values of secret variables. They are the work's, and no other process knows them.
-    variables: Vec<String>,
+    /// They are the work's, and no other process knows them.
+    variables: Arc<Variables>,
 }
 
 impl fmt::Debug for Redactor {
@@ -47,30 +48,22 @@ impl Redactor {
         &mut self,
         variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
     ) {
-        for (name, value) in variables {
-            let [name, value] = [name.as_ref(), value.as_ref()].map(OsStr::to_string_lossy);
-            let secrets = secrets_in_variable(&name, &value);
-            // A terminal changes line ends, and a job may print only some of the lines.
-            let lines = secrets.iter().flat_map(|it| it.lines()).map(str::trim);
-            for line in lines.filter(|line| can_be_told_apart(line)) {
-                let in_quotes = line.replace('\\', "\\\\").replace('"', "\\\"");
-                self.variables.extend([line.into(), in_quotes]);
-            }
-        }
-        self.variables.sort();
-        self.variables.dedup();
+        let text = |it: &OsStr| it.to_string_lossy().into_owned();
+        let more = (variables.into_iter())
+            .map(|(name, value)| (text(name.as_ref()), text(value.as_ref())));
+        self.variables = Arc::new(self.variables.with(more));
     }
 
     /// The values that [`Self::add_variables`] has found.
     pub fn variables(&self) -> &[String] {
-        &self.variables
+        self.variables.secrets()
     }
 
     /// For a name that things are found by. A job called `postgres` keeps its name, even if that is a password too.
     pub(crate) fn for_names(&self) -> Self {
         Self {
             secrets: self.secrets.clone(),
-            variables: Vec::new(),
+            variables: Arc::default(),
         }
     }
 
@@ -155,7 +148,7 @@ impl Redactor {
         let configured = self
             .secrets
             .iter()
-            .chain(&self.variables)
+            .chain(self.variables())
             .flat_map(|secret| text.match_indices(secret));
         let mut found: Vec<_> = configured
             .map(|(at, secret)| at..at + secret.len())

@@ -66,7 +66,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
     let is_hinted = |shape: &Shape, text: &str| shape.hints.iter().any(|hint| text.contains(hint));
     let likely: Vec<_> = SHAPES
         .iter()
-        .filter(|shape| is_hinted(shape, text))
+        .filter(|shape| text.len() >= shape.word && is_hinted(shape, text))
         .collect();
     let mut start = 0;
     for line in text.split('\n') {

@@ -1,5 +1,8 @@
 //! Which variables hold secrets.
 
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
 use percent_encoding::percent_decode_str;
 
 use super::Redactor;
@@ -12,8 +15,40 @@ const ABOUT: [&str; 22] = [
     "command", "cmd", "prompt", "header", "prefix", "endpoint", "host", "region", "project",
 ];
 
+/// An environment. It is searched only when some text is redacted, which a command that reads seldom does.
+#[derive(Default)]
+pub(super) struct Variables {
+    all: Vec<(String, String)>,
+    secrets: OnceLock<Vec<String>>,
+}
+
+impl Variables {
+    pub fn with(&self, more: impl Iterator<Item = (String, String)>) -> Self {
+        Self {
+            all: self.all.iter().cloned().chain(more).collect(),
+            secrets: OnceLock::new(),
+        }
+    }
+
+    pub fn secrets(&self) -> &[String] {
+        self.secrets.get_or_init(|| {
+            let mut found = BTreeSet::new();
+            for (name, value) in &self.all {
+                let secrets = secrets_in_variable(name, value);
+                // A terminal changes line ends, and a job may print only some of the lines.
+                let lines = secrets.iter().flat_map(|it| it.lines()).map(str::trim);
+                for line in lines.filter(|line| can_be_told_apart(line)) {
+                    let in_quotes = line.replace('\\', "\\\\").replace('"', "\\\"");
+                    found.extend([line.into(), in_quotes]);
+                }
+            }
+            Vec::from_iter(found)
+        })
+    }
+}
+
 /// Each form in which a job may print what is secret in a variable.
-pub(super) fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
+fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     let mut secrets = Vec::new();
     let inside = Redactor::default().find(value).into_iter();
     for secret in inside.filter_map(|secret| value.get(secret)) {
@@ -66,7 +101,7 @@ fn is_unlike_a_word(value: &str) -> bool {
 }
 
 /// Whether it can be hidden without hiding much ordinary text, as `test` or `1234` cannot.
-pub(super) fn can_be_told_apart(value: &str) -> bool {
+fn can_be_told_apart(value: &str) -> bool {
     let is_all = |wanted: fn(char) -> bool| value.chars().all(wanted);
     let least = if is_all(char::is_alphabetic) || is_all(char::is_numeric) {
         6

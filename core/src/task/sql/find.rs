@@ -53,7 +53,9 @@ fn resolve(db: &Db<'_>, lookup: &Lookup, pick: impl Fn(Vec<Task>) -> Vec<Task>) 
     if found.is_empty() {
         found = visible(db.rows("WHERE run_id = ?1 LIMIT ?2", (&lookup.text, MAX_CANDIDATES))?);
     }
-    if let (true, Ok(key)) = (found.is_empty(), lookup.text.parse()) {
+    if found.is_empty()
+        && let Ok(key) = lookup.text.parse()
+    {
         found = pick(visible(of_session(db, &key)?));
     }
     if found.is_empty() {

@@ -19,8 +19,14 @@ use crate::ops::{AdvanceFlow, CancelFlow, CreateFlow, GetFlow, ListFlows};
 /// Each flow comes with its tasks, so pages are short.
 const PAGE: usize = 100;
 
+#[derive(Debug, clap::Args)]
+pub struct FlowArgs {
+    #[command(subcommand)]
+    command: FlowCommand,
+}
+
 #[derive(Debug, clap::Subcommand)]
-pub enum FlowCommand {
+enum FlowCommand {
     /// List flows, newest first
     List(FlowListArgs),
     /// Show a flow and its tasks
@@ -119,7 +125,7 @@ struct Place {
 }
 
 impl Terminal<'_> {
-    pub(super) async fn flow(&mut self, command: FlowCommand) -> Result<()> {
+    pub(super) async fn flow(&mut self, FlowArgs { command }: FlowArgs) -> Result<()> {
         let mut step = FlowStep::default();
         match command {
             FlowCommand::List(args) => self.print_list(&args, args.extent).await,

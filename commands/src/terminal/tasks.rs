@@ -15,7 +15,7 @@ use taskbell_core::{
 
 use super::ask::AnswerArgs;
 use super::flags::{adopting_parent, enclosing_task, millis};
-use super::flow::FlowCommand;
+use super::flow::FlowArgs;
 use super::health::AuditArgs;
 use super::output::Format;
 use super::show::{OneTask, WaitArgs};
@@ -62,8 +62,7 @@ pub enum TasksCommand {
     /// Find what needs attention, with a remedy for each finding
     Audit(Lazy<AuditArgs>),
     /// Group the steps of longer work
-    #[command(subcommand)]
-    Flow(Box<FlowCommand>),
+    Flow(Lazy<Box<FlowArgs>>),
 }
 
 impl Terminal<'_> {
@@ -86,7 +85,7 @@ impl Terminal<'_> {
             TasksCommand::Finish(Lazy(args)) => self.finish(args).await?,
             TasksCommand::Retry(Lazy(args)) => self.retry(args).await?,
             TasksCommand::Dismiss(Lazy(args)) => self.dismiss(args).await?,
-            TasksCommand::Flow(command) => self.flow(*command).await?,
+            TasksCommand::Flow(Lazy(args)) => self.flow(*args).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

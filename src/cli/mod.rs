@@ -65,11 +65,11 @@ enum Command {
     /// Set up a bot and write the config, or connect Claude Code or Codex
     Init(Lazy<init::Args>),
     /// Run the daemon: chat commands, notices, the sweeper and the HTTP API
-    Serve(serve::Args),
+    Serve(Lazy<serve::Args>),
     /// See it work in this terminal, with nothing to set up
     Demo,
     /// Show task pressure, the daemon, the accounts and the outbox
-    Status(StatusArgs),
+    Status(Lazy<StatusArgs>),
     /// List, inspect and change tasks and flows
     Tasks(Lazy<terminal::TasksArgs>),
     /// See the jobs that should run, and say when they should
@@ -78,7 +78,7 @@ enum Command {
     #[cfg(feature = "http")]
     Web,
     /// Check the config, the ledger, the tokens and the daemon, and say how to mend each fault
-    Doctor(doctor::Args),
+    Doctor(Lazy<doctor::Args>),
     /// Put a prompt to an ACP agent as a task
     #[cfg(feature = "acp")]
     Acp(Lazy<acp::Args>),
@@ -86,12 +86,12 @@ enum Command {
     Hook(Lazy<HookArgs>),
     /// Serve one session's tasks to an agent, over MCP on stdio
     #[cfg(feature = "mcp")]
-    Mcp(mcp::Args),
+    Mcp(Lazy<mcp::Args>),
     /// Make, list and revoke tokens for workers, dashboards and agents
     #[cfg(feature = "http")]
     Token(Lazy<taskbell_commands::terminal::TokenArgs>),
     /// Copy the ledger to a new file, even while the daemon runs
-    Backup(terminal::BackupArgs),
+    Backup(Lazy<terminal::BackupArgs>),
     /// Bring in another program's tasks
     #[command(subcommand)]
     Import(terminal::ImportSource),
@@ -109,7 +109,7 @@ enum Command {
 
 async fn dispatch(globals: &Globals, command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Serve(args) => on_heap(|| serve::run(globals, args)).await,
+        Command::Serve(Lazy(args)) => on_heap(|| serve::run(globals, args)).await,
         Command::Demo => on_heap(demo::run).await,
         Command::Resender => run::resender(globals).await,
         Command::Run(Lazy(args)) => on_heap(|| run::run(globals, args)).await,
@@ -121,19 +121,19 @@ async fn dispatch(globals: &Globals, command: Command) -> anyhow::Result<ExitCod
         Command::Confirm(Lazy(args)) => Ok(ask::confirm(globals, args).await),
         Command::Ask(Lazy(args)) => Ok(ask::ask(globals, args).await),
         Command::Hook(Lazy(args)) => hook::run(globals, args).await,
-        Command::Status(args) => globals.with_app(terminal::status, args).await,
+        Command::Status(Lazy(args)) => globals.with_app(terminal::status, args).await,
         Command::Tasks(Lazy(args)) => globals.with_app(terminal::tasks, args).await,
         #[cfg(feature = "mcp")]
-        Command::Mcp(args) => mcp::run(globals, args).await,
+        Command::Mcp(Lazy(args)) => mcp::run(globals, args).await,
         Command::Jobs(Lazy(args)) => globals.with_app(terminal::jobs, args).await,
         #[cfg(feature = "http")]
         Command::Web => globals.with_app(access::web, ()).await,
         #[cfg(feature = "http")]
         Command::Token(Lazy(args)) => globals.with_app(access::token, args).await,
         Command::Import(source) => globals.with_app(terminal::import, source).await,
-        Command::Backup(args) => globals.with_app(terminal::backup, args).await,
+        Command::Backup(Lazy(args)) => globals.with_app(terminal::backup, args).await,
         Command::Init(Lazy(args)) => init::run(&globals.paths()?, args).await,
-        Command::Doctor(args) => doctor::run(globals.paths()?, args).await,
+        Command::Doctor(Lazy(args)) => doctor::run(globals.paths()?, args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "taskbell", &mut script);
@@ -156,9 +156,11 @@ pub fn main() -> ExitCode {
         Err(error) => return usage::explain(&error, Cli::command()),
     };
     take_on_owner(&cli);
-    // The daemon would hold on to that room for good, and its threads would wait for each other.
-    if !matches!(cli.command, Command::Serve(_)) {
-        os::share_one_heap();
+    match &cli.command {
+        // It would hold on to the spare room for good.
+        Command::Serve(_) => {}
+        Command::Tasks(Lazy(args)) => os::fit_heap_to_command(args.is_list()),
+        _ => os::fit_heap_to_command(false),
     }
     let result = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -195,7 +197,7 @@ fn take_on_owner(Cli { globals, command }: &Cli) {
         Command::Demo => {}
         Command::Init(_) => act_as_owner_of(paths.config_file.parent().as_slice()),
         // Root may also copy a user's ledger to a place that only root can write.
-        Command::Backup(args) => {
+        Command::Backup(Lazy(args)) => {
             let copy = std::path::absolute(&args.file).unwrap_or_default();
             act_as_owner_of(&[&ledger_folder, &copy]);
         }

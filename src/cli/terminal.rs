@@ -42,6 +42,15 @@ pub struct TasksArgs {
     list: ListArgs,
 }
 
+impl TasksArgs {
+    pub fn is_list(&self) -> bool {
+        matches!(
+            self.command,
+            None | Some(TasksSubcommand::Ledger(TasksCommand::List(_)))
+        )
+    }
+}
+
 /// The commands that any ledger can serve, and those that need this machine's.
 #[derive(clap::Subcommand)]
 enum TasksSubcommand {

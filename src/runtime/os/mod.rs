@@ -49,16 +49,23 @@ pub fn network_file_system(path: &std::path::Path) -> Option<String> {
         .then_some(name)
 }
 
-/// Has all threads share one heap, which grows in large steps. glibc would map a heap for each and grow it by the
-/// page, which is a fifth of a short command's time.
-pub fn share_one_heap() {
+/// Fits glibc's heap to a short command. It would map one for each thread and grow that by the page, which is a fifth of
+/// the command's time. Threads that are busy side by side keep their own, or they would wait for each other.
+pub fn fit_heap_to_command(has_busy_threads: bool) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[allow(unsafe_code, reason = "nix does not wrap it")]
-    // SAFETY: each takes two numbers, and no other thread has started.
+    // SAFETY: each call takes two numbers, and no other thread has started.
     unsafe {
-        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
-        nix::libc::mallopt(nix::libc::M_TOP_PAD, 2 << 20);
+        use nix::libc::{M_ARENA_MAX, M_MXFAST, M_TOP_PAD, mallopt};
+        mallopt(M_TOP_PAD, 2 << 20);
+        if !has_busy_threads {
+            mallopt(M_ARENA_MAX, 1);
+            // Tidying its lists of small blocks touches pages that a fork has just made costly.
+            mallopt(M_MXFAST, 0);
+        }
     }
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    let _ = has_busy_threads;
 }
 
 /// This machine's name.

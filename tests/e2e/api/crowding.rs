@@ -104,3 +104,24 @@ fn a_request_that_never_arrives_whole_is_dropped() {
         "{refusal}"
     );
 }
+
+#[test]
+fn a_head_over_the_limit_is_refused_and_one_under_it_is_not() {
+    let home = Home::new("");
+    let (_daemon, api) = super::start(&home);
+    let answer_to = |kib: usize| {
+        let mut socket = say(&api, "");
+        let padding = "x".repeat(kib << 10);
+        let head =
+            format!("GET /healthz HTTP/1.1\r\nConnection: close\r\nPadding: {padding}\r\n\r\n");
+        // A refusal may reset the connection before it is read.
+        let _ = socket.write_all(head.as_bytes());
+        std::io::read_to_string(socket).unwrap_or_default()
+    };
+    assert!(answer_to(120).starts_with("HTTP/1.1 200"));
+    let refusal = answer_to(300);
+    assert!(
+        refusal.is_empty() || refusal.starts_with("HTTP/1.1 431"),
+        "{refusal}"
+    );
+}

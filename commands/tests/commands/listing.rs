@@ -62,13 +62,14 @@ impl Write for Saboteur {
 
 #[tokio::test]
 async fn a_list_that_breaks_off_does_not_parse() {
-    let shell = with_tasks(2100).await;
+    // Up to 4,000 rows are read, or being read, before the first is printed.
+    let shell = with_tasks(4100).await;
     let mut out = Saboteur {
         ledger: Some(shell.registry.state_dir().join("tasks/runs.sqlite")),
         printed: Vec::new(),
     };
     shell.run(&["list", "--json"], &mut out).await.unwrap_err();
-    assert!(String::from_utf8_lossy(&out.printed).contains("t2099"));
+    assert!(String::from_utf8_lossy(&out.printed).contains("t4099"));
     assert!(
         serde_json::from_slice::<Value>(&out.printed)
             .unwrap_err()

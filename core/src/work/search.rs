@@ -16,7 +16,7 @@ use crate::task::{self, Cursor, RuntimeKind, Status, Task};
 const EFFORT: u16 = 10_000;
 const EFFORT_WITH_WORDS: u16 = 3000;
 /// The most tasks on a page, however few rows they make.
-const MOST: usize = 1000;
+const MOST: u16 = 1000;
 /// How many of the last tasks to end are looked through for some that differ.
 const ENDINGS: u16 = 300;
 
@@ -83,8 +83,10 @@ impl Search {
         self.from.or(self.until).is_some() || self.job.is_some() || self.parent.is_some()
     }
 
+    /// Whether every task fits, words aside. The ledger keeps a count of those.
     fn is_for_everything(&self) -> bool {
-        !self.is_narrow() && self.class.is_none() && self.runtime.is_none() && self.name.is_none()
+        let is_sifted = self.class.is_some() || self.runtime.is_some() || self.name.is_some();
+        !self.is_narrow() && !is_sifted && self.after.is_none()
     }
 }
 
@@ -129,7 +131,7 @@ impl TaskService<'_> {
                 None => by_time(db, &search, None)?,
             };
             let mut found = first_page(db, &search, &sifted, rows)?;
-            if wanted.is_none() && search.is_for_everything() && search.after.is_none() {
+            if wanted.is_none() && search.is_for_everything() {
                 (found.count, found.is_counted) = (task::sql::summary(db, None)?.total, true);
             }
             Ok(found)
@@ -169,7 +171,12 @@ impl TaskService<'_> {
 
 /// In the order in which the tasks began.
 fn by_time(db: &Db<'_>, search: &Search, wanted: Option<&Wanted>) -> Result<Sifted> {
-    let effort = wanted.map_or(EFFORT, |_| EFFORT_WITH_WORDS);
+    let effort = match wanted {
+        Some(_) => EFFORT_WITH_WORDS,
+        // Candidates past the page would only be counted.
+        None if search.is_for_everything() => MOST + 1,
+        None => EFFORT,
+    };
     let mut sifted = Sifted::of(sql::search::in_order_of_time(db, search, effort)?, effort);
     if let (Some(from), None) = (search.from, sifted.stopped_at) {
         let earlier = sql::search::under_way_at(db, from)?;
@@ -228,7 +235,8 @@ fn first_page(db: &Db<'_>, search: &Search, sifted: &Sifted, rows: usize) -> Res
             continue;
         };
         taken += usize::from((search.row_of(&task)).is_none_or(|job| jobs.insert(job.to_owned())));
-        if taken > rows || found.tasks.len() == MOST || text > task::sql::MAX_PAGE_TEXT {
+        if taken > rows || found.tasks.len() == usize::from(MOST) || text > task::sql::MAX_PAGE_TEXT
+        {
             found.next = last;
             break;
         }

@@ -272,3 +272,25 @@ async fn paging_skips_none_of_the_failures_of_one_moment() {
     }
     assert_eq!(listed, [1, 1, 1, 1, 1, 1, 3]);
 }
+
+#[tokio::test]
+async fn a_search_for_everything_counts_all_and_pages_through_the_runs_of_one_job() {
+    for (count, lengths) in [
+        (1000, &[1000][..]),
+        (1001, &[1000, 1]),
+        (2500, &[1000, 1000, 500]),
+    ] {
+        let world = World::new();
+        fill(&world, count, "'backup', 'succeeded', i, i").await;
+        let one_job = "UPDATE task_runs SET runtime = 'cron', source_id = 'backup'";
+        world.sql().execute_batch(one_job).unwrap();
+
+        let pages = pages(&world, Search::default()).await;
+
+        assert_eq!((pages[0].count, pages[0].is_counted), (count.into(), true));
+        assert_eq!(
+            Vec::from_iter(pages.iter().map(|page| page.tasks.len())),
+            lengths
+        );
+    }
+}

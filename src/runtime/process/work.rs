@@ -163,10 +163,10 @@ impl Work {
         if members.is_empty() {
             return Stop::not_done(phrase!("stored-stop-none-left"));
         }
-        let mut seen = members.clone();
-        let mut is_gone = |members: &mut BTreeSet<Process>| {
+        // What comes and goes during the grace is not counted. Even another's process looks like ours as it exits.
+        let mut stopped = members.clone();
+        let is_gone = |members: &mut BTreeSet<Process>| {
             *members = self.members(members);
-            seen.extend(members.iter());
             members.is_empty()
         };
         wait_until(head_start, || is_gone(&mut members));
@@ -174,7 +174,9 @@ impl Work {
         for signal in [Signal::SIGTERM, Signal::SIGCONT] {
             members.iter().for_each(|member| member.signal(signal));
         }
+        stopped.extend(&members);
         wait_until(GRACE, || is_gone(&mut members));
+        stopped.extend(&members);
         let killed = members.len();
         wait_until(KILL_PATIENCE, || {
             members
@@ -182,7 +184,7 @@ impl Work {
                 .for_each(|member| member.signal(Signal::SIGKILL));
             members.is_empty() || is_gone(&mut members)
         });
-        report(seen.len(), killed, members.len())
+        report(stopped.len(), killed, members.len())
     }
 
     /// The tree as it is now, without the wrapper, the canceller and this process. Those `known` to be in it stay in
@@ -240,15 +242,19 @@ fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
     true
 }
 
-fn report(seen: usize, killed: usize, left: usize) -> Stop {
+fn report(count: usize, killed: usize, left: usize) -> Stop {
     match (killed, left) {
-        (0, 0) => Stop::done(phrase!("stored-stopped", count = seen)),
+        (0, 0) => Stop::done(phrase!("stored-stopped", count = count)),
         (_, 0) => Stop::done(phrase!(
             "stored-stopped-by-force",
-            count = seen,
+            count = count,
             killed = killed
         )),
-        _ => Stop::not_done(phrase!("stored-not-all-stopped", count = seen, left = left)),
+        _ => Stop::not_done(phrase!(
+            "stored-not-all-stopped",
+            count = count,
+            left = left
+        )),
     }
 }
 

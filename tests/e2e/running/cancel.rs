@@ -43,6 +43,16 @@ fn the_tree_is_found_when_the_wrapper_is_dead() {
 }
 
 #[test]
+fn what_a_job_starts_in_order_to_clean_up_is_not_counted_as_stopped() {
+    let home = Home::new("");
+    let script = "trap 'sleep 0.5; exit' TERM; sleep 300 & echo $$ >job; wait";
+    let id = home.detach(&[], script);
+    home.pid_in("job");
+    let answer = home.ok(&["tasks", "cancel", &id]);
+    assert!(answer.contains("stopped 2 processes"), "{answer}");
+}
+
+#[test]
 fn a_job_gets_one_term_and_time_to_clean_up() {
     let home = Home::new("");
     let id = home.detach(

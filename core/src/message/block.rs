@@ -74,7 +74,7 @@ impl Block {
         Self::Time { lead, at, text }
     }
 
-    /// As [`Message::laid_out`], for some of a message's blocks.
+    /// As [`super::Message::laid_out`], for some of a message's blocks.
     pub fn laid_out(blocks: &[Self], render: impl Fn(&Self) -> String) -> String {
         let mut joined = String::new();
         for block in blocks {

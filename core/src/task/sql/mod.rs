@@ -1,22 +1,26 @@
 //! The table `task_runs`. Each query names its index, so that no read scans history.
 
+mod attention;
+mod board;
 mod find;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use rusqlite::params;
 use serde_json::{Value, json};
 
+pub(crate) use self::attention::{NAME, Quiet, troubled, undelivered, unseen_failures};
+pub(crate) use self::board::{children, visible, visible_anywhere, visible_of};
 pub(crate) use self::find::{MAX_PAGE, MAX_PAGE_TEXT, end_of_full_page, find, find_active, page};
 use super::batch::{Run, Tally};
 use super::phase::{FlatPhase, Phase};
 use super::states::{NotifyPolicy, Outcome, ScopeKind, Via};
 use super::{
-    Alert, Backing, Children, Cursor, DeliveryStatus, Figures, LateResult, RuntimeKind, Scope,
-    Seen, Status, Summary, Task, WaitingOn, rules,
+    Alert, Backing, Children, DeliveryStatus, Figures, LateResult, RuntimeKind, Seen, Status,
+    Summary, Task, WaitingOn, rules,
 };
-use crate::base::{AgentId, FlowId, Result, TaskId, Timestamp, UserId, millis};
-use crate::db::{Db, Unreadable, record, stored_as_json, stored_as_name, update};
+use crate::base::{AgentId, FlowId, Result, TaskId};
+use crate::db::{Db, record, stored_as_json, stored_as_name, update};
 use crate::limits;
 use crate::route::{SessionKey, Target};
 use crate::text::WithPhrases;
@@ -348,79 +352,6 @@ pub(crate) fn summary(db: &Db<'_>, agent: Option<&AgentId>) -> Result<Summary> {
     )))
 }
 
-/// Read from each index at most, so that a busy hour costs a bounded amount.
-const MAX_READ: u16 = 200;
-
-/// The scope's active, undelivered and recent tasks, newest first, and whether there may be more.
-pub(crate) fn visible(db: &Db<'_>, scope: &Scope) -> Result<(Vec<Task>, bool)> {
-    let route_room = scope
-        .conversation
-        .as_ref()
-        .map(|(target, _)| target.room().to_string());
-    let mut lists = Vec::new();
-    for (index, column, room) in [
-        ("board_by_owner", "owner_room", Some(scope.session.room())),
-        (
-            "board_by_child",
-            "child_session_key",
-            Some(scope.session.as_str()),
-        ),
-        ("board_by_route", "route_room", route_room.as_deref()),
-    ] {
-        let sql = format!(
-            "SELECT seq FROM task_runs INDEXED BY {index} WHERE {column} = ?1 AND board_rank >= ?2
-             ORDER BY board_rank DESC, seq DESC LIMIT ?3"
-        );
-        lists.push(db.values(&sql, params![room, db.now - db.settings.recent, MAX_READ])?);
-    }
-    let (mut tasks, truncated) = merged(db, lists)?;
-    tasks.retain(|task| scope.shows(task));
-    Ok((tasks, truncated))
-}
-
-/// As [`visible`], among the newest tasks that `user` asked for in any chat.
-pub(crate) fn visible_of(db: &Db<'_>, user: &UserId) -> Result<(Vec<Task>, bool)> {
-    let sql = "SELECT seq FROM (SELECT seq, board_rank FROM task_runs INDEXED BY tasks_by_user
-               WHERE requester_user_id = ?1 ORDER BY created_at DESC LIMIT ?3) WHERE board_rank >= ?2";
-    let places = db.values(sql, (user, db.now - db.settings.recent, MAX_READ))?;
-    merged(db, vec![places])
-}
-
-/// As [`visible`], of every chat.
-pub(crate) fn visible_anywhere(db: &Db<'_>) -> Result<(Vec<Task>, bool)> {
-    let lists = [
-        "tasks_by_status WHERE status = 'queued' ORDER BY created_at DESC LIMIT ?1",
-        "tasks_by_status WHERE status = 'running' ORDER BY created_at DESC LIMIT ?1",
-        "tasks_troubled WHERE troubled AND NOT at_work AND undelivered ORDER BY created_at DESC LIMIT ?1",
-    ];
-    let select = |rows| format!("SELECT seq FROM task_runs INDEXED BY {rows}");
-    let mut lists =
-        Result::<Vec<_>>::from_iter(lists.map(|rows| db.values(&select(rows), [MAX_READ])))?;
-    // A task is kept for `retention` after its end, so this index is in the order of their ends.
-    let recent = "tasks_prunable WHERE NOT active AND NOT undelivered AND cleanup_after >= ?2 + ?3 AND ended_at >= ?2
-                  ORDER BY cleanup_after DESC LIMIT ?1";
-    let (since, kept) = (db.now - db.settings.recent, millis(db.settings.retention));
-    lists.push(db.values(&select(recent), (MAX_READ, since, kept))?);
-    merged(db, lists)
-}
-
-/// As [`visible`], of a task's children.
-pub(crate) fn children(db: &Db<'_>, parent: &TaskId) -> Result<(Vec<Task>, bool)> {
-    let sql = "SELECT seq FROM task_runs INDEXED BY tasks_by_parent WHERE parent_task_id = ?1 AND active = ?2
-               ORDER BY seq DESC LIMIT ?3";
-    let lists = [true, false].map(|is_active| db.values(sql, (parent, is_active, MAX_READ)));
-    merged(db, Result::from_iter(lists)?)
-}
-
-fn merged(db: &Db<'_>, lists: Vec<Vec<i64>>) -> Result<(Vec<Task>, bool)> {
-    let truncated = lists.iter().any(|list| list.len() == usize::from(MAX_READ));
-    let places = BTreeSet::from_iter(lists.into_iter().flatten());
-    let clause = "NOT INDEXED WHERE seq IN (SELECT value FROM json_each(?1)) ORDER BY seq DESC";
-    let mut tasks: Vec<Task> = db.rows(clause, [json!(places)])?;
-    tasks.retain(|task| db.sees(task));
-    Ok((tasks, truncated))
-}
-
 /// The places of the active tasks, for [`at`].
 pub(crate) fn active(db: &Db<'_>) -> Result<Vec<i64>> {
     db.values(
@@ -438,107 +369,8 @@ pub(crate) fn at_places(db: &Db<'_>, places: impl IntoIterator<Item = i64>) -> R
     Ok(tasks)
 }
 
-/// The places of the undelivered tasks that are `wanted`, newest first.
-pub(crate) fn undelivered(db: &Db<'_>, wanted: impl Fn(&Task) -> bool) -> Result<Vec<Cursor>> {
-    let clause = "INDEXED BY tasks_troubled WHERE troubled AND NOT at_work AND undelivered ORDER BY created_at DESC, seq DESC";
-    let mut found = Vec::new();
-    db.walk(clause, [], |task: Task, seq| {
-        let created_at = task.created_at;
-        found.extend(wanted(&task).then_some(Cursor { created_at, seq }));
-        Ok(true)
-    })?;
-    Ok(found)
-}
-
-/// What makes one task a repeat of another, as `failures_unseen` has it.
-pub(crate) const NAME: &str = "substr(ifnull(label, task), 1, 200)";
-
-/// Gives `take` the end, the place and the [`NAME`] of each failure since `since` that nobody has in hand and that is
-/// no job's, the latest first. It reads only an index.
-pub(crate) fn unseen_failures(
-    db: &Db<'_>,
-    since: Timestamp,
-    mut take: impl FnMut(Cursor, &str),
-) -> Result<()> {
-    let sql = format!(
-        "SELECT ended_at, seq, {NAME} FROM task_runs INDEXED BY failures_unseen WHERE went_wrong AND seen IS NULL
-         AND NOT dismissed AND (source_id IS NULL OR source_id IS run_id) AND ended_at >= ?1 ORDER BY ended_at DESC, 3 DESC, seq DESC"
-    );
-    let each = db.map(&sql, [since], |row| {
-        // A row that cannot be read is left to the audit.
-        if let (Ok(created_at), Ok(name)) = (row.get(0), row.get_ref(2)?.as_str()) {
-            take(
-                Cursor {
-                    created_at,
-                    seq: row.get(1)?,
-                },
-                name,
-            );
-        }
-        Ok(())
-    });
-    each.map(drop)
-}
-
 pub(crate) fn routed_to(db: &Db<'_>, chat: &Target) -> Result<Vec<Task>> {
     db.rows("WHERE route_room = ?1", [chat])
-}
-
-/// Every task that may need attention for another reason than being stale.
-pub(crate) fn troubled(db: &Db<'_>) -> Result<Vec<Result<Task, Unreadable<String>>>> {
-    db.rows_or_faults(
-        "INDEXED BY tasks_troubled WHERE troubled AND NOT at_work",
-        [],
-    )
-}
-
-/// The other active tasks in one status that have been quiet since some time.
-pub(crate) struct Quiet {
-    pub status: Status,
-    pub since: Timestamp,
-    /// Only those that a flow mirrors.
-    pub is_mirrored: bool,
-}
-
-impl Quiet {
-    fn clause(&self) -> &'static str {
-        if self.is_mirrored {
-            "INDEXED BY flow_tasks_at_work WHERE at_work AND waiting_on IS NULL AND parent_flow_id IS NOT NULL AND status = ?1
-             AND last_activity <= ?2 AND EXISTS (SELECT 1 FROM flow_runs WHERE mirrored_task_id = task_id)"
-        } else {
-            "INDEXED BY tasks_at_work WHERE at_work AND waiting_on IS NULL AND status = ?1 AND last_activity <= ?2"
-        }
-    }
-
-    /// Whether any task is old enough to be one. The other queries here are slow to compile, and seldom find anything.
-    pub fn is_possible(&self, db: &Db<'_>) -> Result<bool> {
-        let sql = "SELECT 1 FROM task_runs INDEXED BY tasks_by_status WHERE status = ?1 AND created_at <= ?2";
-        db.exists(sql, (self.status, self.since))
-    }
-
-    pub fn count(&self, db: &Db<'_>) -> Result<u64> {
-        db.count(
-            &format!("SELECT count(*) FROM task_runs {}", self.clause()),
-            (self.status, self.since),
-        )
-    }
-
-    /// Those that have been quiet longest.
-    pub fn oldest(
-        &self,
-        db: &Db<'_>,
-        limit: usize,
-    ) -> Result<Vec<Result<Task, Unreadable<String>>>> {
-        let clause = format!("{} ORDER BY last_activity LIMIT ?3", self.clause());
-        db.rows_or_faults(
-            &clause,
-            (
-                self.status,
-                self.since,
-                i64::try_from(limit).unwrap_or(i64::MAX),
-            ),
-        )
-    }
 }
 
 /// How many runs are looked at for another host's.

@@ -145,9 +145,25 @@ impl Spread for Text {
 
 /// What fills a row of a table.
 pub(crate) trait Record: Spread {
-    const TABLE: &str;
-    /// Its columns, with commas between them.
-    fn list() -> &'static str;
+    fn sql() -> &'static RecordSql;
+}
+
+/// The statements that name all of a record's columns. A clause follows each that selects.
+pub(crate) struct RecordSql {
+    pub(super) insert: String,
+    pub(super) select: String,
+    pub(super) select_with_place: String,
+}
+
+impl RecordSql {
+    pub fn new(table: &str, columns: &[String]) -> Self {
+        let (names, places) = (columns.join(", "), vec!["?"; columns.len()].join(", "));
+        Self {
+            insert: format!("INSERT INTO {table} ({names}) VALUES ({places})"),
+            select: format!("SELECT {names} FROM {table} "),
+            select_with_place: format!("SELECT {names}, rowid FROM {table} "),
+        }
+    }
 }
 
 /// Keeps a struct in a column for each field, or in several for the fields after `spread`.
@@ -159,11 +175,9 @@ macro_rules! record {
         record!($name: $($fields)+);
 
         impl $crate::db::Record for $name {
-            const TABLE: &str = $table;
-
-            fn list() -> &'static str {
-                static LIST: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-                LIST.get_or_init(|| <Self as $crate::db::Spread>::columns("").join(", "))
+            fn sql() -> &'static $crate::db::RecordSql {
+                static SQL: std::sync::OnceLock<$crate::db::RecordSql> = std::sync::OnceLock::new();
+                SQL.get_or_init(|| $crate::db::RecordSql::new($table, &<Self as $crate::db::Spread>::columns("")))
             }
         }
     };

@@ -20,8 +20,8 @@ use crate::reach::Token;
 use crate::settings::Settings;
 
 pub(crate) use self::columns::{
-    Reading, Record, Spread, Writing, columns_of, record, stored_as_json, stored_as_name,
-    stored_as_text, stored_by, update,
+    Reading, Record, RecordSql, Spread, Writing, columns_of, record, stored_as_json,
+    stored_as_name, stored_as_text, stored_by, update,
 };
 pub(crate) use self::file::{connect_alone, private_folder};
 pub(crate) use self::locks::BEAT_INTERVAL;
@@ -32,6 +32,15 @@ pub(crate) use self::writer::Commit;
 
 /// A row that cannot be read: its key, and what is wrong with it.
 pub(crate) type Unreadable<K> = (K, String);
+
+/// How many KiB of the ledger a connection keeps in memory.
+pub(crate) enum Cache {
+    /// For one pass over a table, whose pages would otherwise stay for good.
+    Small = 100,
+    Usual = 2000,
+    /// For a large write, whose pages would push out those that the next one reads.
+    Large = 16_000,
+}
 
 /// One transaction, at one moment.
 pub(crate) struct Db<'a> {
@@ -49,9 +58,9 @@ impl Db<'_> {
         self.token.map(|token| token.name.clone())
     }
 
-    /// The pages that a large write changes would fill the usual 2 MB, and push out those that the next one reads.
-    pub fn use_large_cache(&self, is_large: bool) -> Result<()> {
-        let kib = if is_large { 16_000 } else { 2000 };
+    /// It holds for the connection, until it is set again.
+    pub fn set_cache(&self, cache: Cache) -> Result<()> {
+        let kib = cache as i32;
         Ok(self.connection.pragma_update(None, "cache_size", -kib)?)
     }
 
@@ -70,10 +79,7 @@ impl Db<'_> {
     }
 
     pub fn insert<T: Record>(&self, record: &T) -> Result<()> {
-        let (table, columns) = (T::TABLE, T::list());
-        let places = "?, ".repeat(columns.matches(',').count());
-        let sql = format!("INSERT INTO {table} ({columns}) VALUES ({places}?)");
-        self.execute_with(&sql, |values| record.write(values))
+        self.execute_with(&T::sql().insert, |values| record.write(values))
     }
 
     pub fn map<T>(
@@ -157,9 +163,8 @@ impl Db<'_> {
         params: impl Params,
         mut take: impl FnMut(T, i64) -> Result<bool>,
     ) -> Result<()> {
-        let mut statement = self.connection.prepare_cached(
-            &["SELECT ", T::list(), ", seq FROM ", T::TABLE, " ", clause].concat(),
-        )?;
+        let sql = [&T::sql().select_with_place, clause].concat();
+        let mut statement = self.connection.prepare_cached(&sql)?;
         let seq = statement.column_count() - 1;
         let mut rows = statement.query(params)?;
         while let Some(row) = rows.next()? {
@@ -174,7 +179,7 @@ impl Db<'_> {
 }
 
 fn select<T: Record>(clause: &str) -> String {
-    ["SELECT ", T::list(), " FROM ", T::TABLE, " ", clause].concat()
+    [&T::sql().select, clause].concat()
 }
 
 fn damaged(fault: &dyn std::fmt::Display) -> Error {

@@ -155,20 +155,21 @@ impl JobService<'_> {
         let warnings = self.0.store().read(|db| {
             let configured = out_of_date(db)?;
             let is_newer = HashSet::<_>::from_iter(configured.iter().map(|job| job.name.clone()));
-            let mut names = sql::expected_names(db)?;
-            names.retain(|name| !is_newer.contains(name));
-            // One at a time, since there may be very many.
-            let stored = (names.iter()).filter_map(|name| sql::get(db, name).transpose());
             let (mut items, mut total) = (Vec::new(), 0);
-            for job in configured.into_iter().map(Ok).chain(stored) {
-                let job = job?;
+            let mut check = |job: JobRecord| {
                 if let Some(why) = warning(db, &job, route_of(db, &job)?.as_ref())? {
                     total += 1;
                     if items.len() < NAMED_WARNINGS {
                         items.push((job.name, why.to_string()));
                     }
                 }
-            }
+                Ok(())
+            };
+            configured.into_iter().try_for_each(&mut check)?;
+            sql::each_expected(db, |job| match is_newer.contains(&job.name) {
+                true => Ok(()),
+                false => check(job),
+            })?;
             items.sort();
             Ok(Part {
                 items,

@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::failures::Streak;
 use super::{FOR_EVER, Flips, JobCounts, JobRecord, JobRun, WatchedRun, rules};
 use crate::base::{Result, TaskId, Timestamp};
-use crate::db::{Db, record, stored_as_json, update};
+use crate::db::{Cache, Db, record, stored_as_json, update};
 use crate::route::Target;
 use crate::schedule::Expectation;
 use crate::session;
@@ -118,8 +118,14 @@ pub(crate) fn measured(db: &Db<'_>) -> Result<Vec<JobRecord>> {
     Ok([db.rows(EXPECTED, [])?, db.rows(others, [])?].concat())
 }
 
-pub(super) fn expected_names(db: &Db<'_>) -> Result<Vec<String>> {
-    db.values(&format!("SELECT name FROM jobs {EXPECTED}"), [])
+/// Gives `take` those of which something is expected. There may be very many, so none stays in memory.
+pub(super) fn each_expected(
+    db: &Db<'_>,
+    mut take: impl FnMut(JobRecord) -> Result<()>,
+) -> Result<()> {
+    db.set_cache(Cache::Small)?;
+    let walked = db.walk(EXPECTED, [], |job, _| take(job).map(|()| true));
+    db.set_cache(Cache::Usual).and(walked)
 }
 
 /// Those that report to a room, or to `default_to` if that is there.

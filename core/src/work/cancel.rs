@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::ending::{self, Cancelled};
 use super::{Cancellation, StoppedTask, TaskService, sql};
 use crate::base::{Error, Result, TaskId};
-use crate::db::Commit;
+use crate::db::{Cache, Commit};
 use crate::flow::{self, FlowDetail, FlowService};
 use crate::registry::Registry;
 use crate::task::{self, Backing, Lookup, Stop, Task};
@@ -97,7 +97,10 @@ async fn see_through(
         }
         let commit = registry.store().write_in(Commit::Own, move |db| {
             let cancelled = ending::cancel_some(db, run)?;
-            db.use_large_cache(cancelled.rest.is_some())?;
+            db.set_cache(match cancelled.rest {
+                Some(_) => Cache::Large,
+                None => Cache::Usual,
+            })?;
             Ok(cancelled)
         });
         cancelled = commit.await?;

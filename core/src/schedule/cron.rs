@@ -159,13 +159,15 @@ impl Cron {
 
     fn days_from(&self, first: Date) -> impl Iterator<Item = Date> {
         let days = std::iter::successors(Some(first), |day| day.tomorrow().ok());
-        days.take(HORIZON).filter(|day| {
+        let in_its_months = days
+            .take(HORIZON)
+            .filter(|day| self.months.has(day.month()));
+        in_its_months.filter(|day| {
             let (by_number, by_name) = (
                 self.days.has(day.day()),
                 self.weekdays.has(day.weekday().to_sunday_zero_offset()),
             );
-            self.months.has(day.month())
-                && (by_number && by_name || self.takes_either_day && (by_number || by_name))
+            by_number && by_name || self.takes_either_day && (by_number || by_name)
         })
     }
 

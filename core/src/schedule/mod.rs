@@ -162,11 +162,12 @@ impl Rhythm {
         let expect = text::bare(expect);
         let refused =
             |why: &str| Error::invalid(format!("{} is not a schedule: {why}", quoted(&expect)));
-        let is_cron = expect.contains(['*', '@']) || expect.split_whitespace().count() >= 5;
-        match parse_duration(&expect) {
-            _ if is_cron => Cron::parse(&expect)
+        if expect.contains(['*', '@']) || expect.split_whitespace().count() >= 5 {
+            return Cron::parse(&expect)
                 .map(Self::Cron)
-                .map_err(|why| refused(&why)),
+                .map_err(|why| refused(&why));
+        }
+        match parse_duration(&expect) {
             Ok(period) if period > LONGEST_PERIOD => {
                 Err(refused("a period may be ten years at most"))
             }

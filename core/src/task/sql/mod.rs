@@ -240,6 +240,11 @@ pub(crate) fn ancestors(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
 /// Oldest first. Of those that were cancelled with it, there are only as many as a notice could name.
 fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
     const WENT_WITH_IT: &str = "ifnull(status = 'cancelled' AND ended_at >= ?2, 0)";
+    // Most have none, and the walk below is costly even then.
+    let any_child = "SELECT 1 FROM task_runs INDEXED BY children_by_age WHERE parent_task_id = ?1";
+    if !db.exists(any_child, [&task.task_id])? {
+        return Ok(Vec::new());
+    }
     let below = "INDEXED BY children_by_age WHERE task_id <> ?1 AND parent_task_id IN (
                  WITH RECURSIVE parents (id) AS (SELECT ?1 UNION SELECT task_id FROM parents
                      JOIN task_runs INDEXED BY children_by_age ON parent_task_id = id WHERE children NOT NULL)
@@ -352,7 +357,7 @@ pub(crate) fn summary(db: &Db<'_>, agent: Option<&AgentId>) -> Result<Summary> {
     )))
 }
 
-/// The places of the active tasks, for [`at`].
+/// The places of the active tasks, for [`at_places`].
 pub(crate) fn active(db: &Db<'_>) -> Result<Vec<i64>> {
     db.values(
         "SELECT seq FROM task_runs WHERE status IN ('queued', 'running')",

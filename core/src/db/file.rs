@@ -39,6 +39,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0020_spans.sql"),
     include_str!("../../migrations/0021_wakes.sql"),
     include_str!("../../migrations/0022_mirrors.sql"),
+    include_str!("../../migrations/0023_index_order.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

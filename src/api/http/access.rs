@@ -109,15 +109,17 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 }
 
 /// Whether the path names an account, or an agent's session or inbox, that is not the caller's.
-async fn is_anothers(caller: &Caller, request: &mut Request, route: &str) -> Result<bool, Problem> {
+async fn is_anothers(caller: &Caller, request: &mut Request) -> Result<bool, Problem> {
     let scope = caller.scope();
-    let (TokenScope::Agent(_) | TokenScope::Bot(..), Ok(params)) =
-        (scope, request.extract_parts::<RawPathParams>().await)
-    else {
+    if !matches!(scope, TokenScope::Agent(_) | TokenScope::Bot(..)) {
+        return Ok(false);
+    }
+    let parts = request.extract_parts::<(MatchedPath, RawPathParams)>();
+    let Ok((route, params)) = parts.await else {
         return Ok(false);
     };
     let values = Vec::from_iter(params.iter().map(|(_, value)| value));
-    let agent = match (route.split('/').nth(2), &values[..]) {
+    let agent = match (route.as_str().split('/').nth(2), &values[..]) {
         (Some("sessions"), [key, ..]) => key.parse::<SessionKey>().ok().map(|key| key.agent()),
         (Some("agents"), [agent]) => agent.parse::<AgentId>().ok(),
         (Some("accounts"), [platform, id]) => {
@@ -152,9 +154,9 @@ fn bearer(request: &Request) -> Option<String> {
         .then(|| secret.trim().into())
 }
 
-/// Lets in whoever has a token, and gives the request its [`Caller`].
+/// Lets in whoever has a token of these scopes, and gives the request its [`Caller`].
 pub async fn require_token(
-    State(daemon): State<Arc<Context>>,
+    State((daemon, scopes)): State<(Arc<Context>, &'static [Scope])>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
@@ -165,22 +167,11 @@ pub async fn require_token(
     let Some(caller) = caller else {
         return Ok(unauthorized());
     };
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
-}
-
-/// Keeps a route to tokens of these scopes, and an agent's or a bot's from what is another's.
-pub async fn require_scope(
-    State(scopes): State<&'static [Scope]>,
-    caller: Caller,
-    route: MatchedPath,
-    mut request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
     let scope = caller.scope();
-    if !Scope::admits(scopes, scope) || is_anothers(&caller, &mut request, route.as_str()).await? {
+    if !Scope::admits(scopes, scope) || is_anothers(&caller, &mut request).await? {
         return Err(forbidden(scope));
     }
+    request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }
 

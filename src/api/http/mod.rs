@@ -20,12 +20,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use axum::handler::Handler;
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::IntoResponse;
 use axum::routing::{any, get};
 use axum::{Json, Router};
 use futures_util::future::{OptionFuture, join};
 use secrecy::SecretString;
-use taskbell_commands::ops::{self, Server};
+use taskbell_commands::ops::{self, Scope, Server};
 use taskbell_core::channel::CommandHandler;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
@@ -147,17 +149,14 @@ impl Listener {
 }
 
 fn router(context: Arc<Context>) -> Router {
-    let mut routes = Routes::default();
+    let mut routes = Routes::new(Arc::clone(&context));
     ops::serve_all(&mut routes);
     routes.serve::<CreateLink>();
     chat::add_to(&mut routes);
     metrics::add_to(&mut routes);
     processes::add_to(&mut routes);
     streams::add_to(&mut routes);
-    let Routes {
-        router: guarded,
-        entries,
-    } = routes;
+    let (guarded, entries) = routes.into_parts();
     let document = async move || {
         let whole =
             move || Json(routes::document(&entries).merge_from(ping::described())).into_response();
@@ -169,19 +168,17 @@ fn router(context: Arc<Context>) -> Router {
             "this route takes another method; see the Allow header",
         )
     };
+    let no_route = async || {
+        Problem::new(
+            Code::NoSuchRoute,
+            "there is no such route; see /openapi.json",
+        )
+    };
+    let any_token = from_fn_with_state((Arc::clone(&context), Scope::ANY), access::require_token);
+    let unknown = no_route.layer(any_token.clone());
     guarded
-        .route("/openapi.json", get(document))
-        .method_not_allowed_fallback(wrong_method)
-        .fallback(async || {
-            Problem::new(
-                Code::NoSuchRoute,
-                "there is no such route; see /openapi.json",
-            )
-        })
-        .layer(axum::middleware::from_fn_with_state(
-            Arc::clone(&context),
-            access::require_token,
-        ))
+        .route("/openapi.json", get(document.layer(any_token.clone())))
+        .method_not_allowed_fallback(wrong_method.layer(any_token))
         .merge(page::router(&context))
         .merge(
             Router::new()
@@ -189,6 +186,6 @@ fn router(context: Arc<Context>) -> Router {
                 .route("/ping/{*path}", any(ping::ping))
                 .method_not_allowed_fallback(wrong_method),
         )
-        .layer(axum::middleware::from_fn(page::for_unknown_addresses))
+        .fallback(unknown.layer(from_fn(page::for_unknown_addresses)))
         .with_state(context)
 }

@@ -24,7 +24,7 @@ use utoipa::openapi::{
 use utoipa::{OpenApi, PartialSchema, ToSchema};
 use utoipa_axum::router::UtoipaMethodRouter;
 
-use super::access::{Caller, Context, require_scope, unauthorized};
+use super::access::{Caller, Context, require_token, unauthorized};
 use super::extract::{Body, Path, Query, json_in};
 use crate::runtime::wire::{self, Code, Problem};
 
@@ -32,16 +32,28 @@ use crate::runtime::wire::{self, Code, Problem};
 const RECHECK: Duration = Duration::from_secs(1);
 
 /// The routes that need a token. None can be added without its scopes.
-#[derive(Default)]
 pub struct Routes {
-    pub router: axum::Router<Arc<Context>>,
-    pub entries: Vec<Entry>,
+    daemon: Arc<Context>,
+    router: axum::Router<Arc<Context>>,
+    entries: Vec<Entry>,
 }
 
 /// Makes a route's part of the OpenAPI document. That is large and seldom asked for, so it is not kept.
 pub type Entry = Arc<dyn Fn() -> (Schemas, Paths) + Send + Sync>;
 
 impl Routes {
+    pub fn new(daemon: Arc<Context>) -> Self {
+        Self {
+            daemon,
+            router: axum::Router::new(),
+            entries: Vec::new(),
+        }
+    }
+
+    pub fn into_parts(self) -> (axum::Router<Arc<Context>>, Vec<Entry>) {
+        (self.router, self.entries)
+    }
+
     /// For a route that is no operation, since it needs more than the ledger or does not speak JSON.
     pub fn add(
         &mut self,
@@ -64,7 +76,8 @@ impl Routes {
         scopes: &'static [Scope],
         handler: MethodRouter<Arc<Context>>,
     ) {
-        let guarded = handler.route_layer(from_fn_with_state(scopes, require_scope));
+        let check = from_fn_with_state((Arc::clone(&self.daemon), scopes), require_token);
+        let guarded = handler.route_layer(check);
         self.router = std::mem::take(&mut self.router).route(route, guarded);
     }
 }

@@ -72,6 +72,21 @@ async fn the_openapi_document_and_the_manual_list_the_same_routes_and_each_needs
 }
 
 #[tokio::test]
+async fn a_wrong_address_or_method_is_explained_only_to_one_who_has_a_token() {
+    let home = Home::new("");
+    let (_daemon, api) = start(&home);
+    for (method, path, status) in [
+        (Method::GET, "/v2/tasks", 404),
+        (Method::PATCH, "/v1/tasks", 405),
+        (Method::POST, "/openapi.json", 405),
+    ] {
+        let refused = Answer::to(api.anonymous(method.clone(), path)).await;
+        refused.problem(401, "unauthorized", "Bearer");
+        assert_eq!(Answer::to(api.request(method, path)).await.status, status);
+    }
+}
+
+#[tokio::test]
 async fn only_the_whole_token_is_taken_and_the_health_check_needs_none() {
     let home = Home::new("");
     let (_daemon, api) = start(&home);

@@ -1,7 +1,7 @@
 //! Whatever goes wrong, a browser is shown a page.
 
 use askama::Template;
-use axum::extract::{MatchedPath, Request};
+use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
@@ -69,7 +69,7 @@ pub async fn for_unknown_addresses(request: Request, next: Next) -> Response {
     let root = session::root_of(path);
     let is_a_browsers =
         root.is_some() || accepts(request.headers(), "text/html") && !path.starts_with("/v1/");
-    if request.extensions().get::<MatchedPath>().is_some() || !is_a_browsers {
+    if !is_a_browsers {
         return next.run(request).await;
     }
     let page = page(

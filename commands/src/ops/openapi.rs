@@ -7,7 +7,7 @@ use utoipa::openapi::{
 };
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Body, Operation, OptionalBody, Query, Wait};
+use super::{Body, Operation, OptionalBody, Query, Spec, Wait};
 
 const JSON: &str = "application/json";
 
@@ -61,18 +61,29 @@ pub fn describe<O>(schemas: &mut Schemas) -> path::Operation
 where
     O: Operation<Input: Described, Answer: ToSchema>,
 {
-    let mut paragraphs = O::SPEC.about.splitn(2, "\n\n");
+    let (body, answer) = (O::Input::body(schemas), named::<O::Answer>(schemas));
+    entry(&O::SPEC, O::Input::query(), body, &answer)
+}
+
+/// Apart from [`describe`], which is compiled anew for each operation.
+fn entry(
+    spec: &Spec,
+    query: Option<Vec<Parameter>>,
+    body: Option<RequestBody>,
+    answer: &Ref,
+) -> path::Operation {
+    let mut paragraphs = spec.about.splitn(2, "\n\n");
     let mut entry = OperationBuilder::new()
-        .operation_id(Some(O::SPEC.name))
+        .operation_id(Some(spec.name))
         .summary(paragraphs.next())
         .description(paragraphs.next())
-        .parameters(O::Input::query())
-        .request_body(O::Input::body(schemas));
-    for (status, description) in O::SPEC.answers {
-        let answer = ResponseBuilder::new()
+        .parameters(query)
+        .request_body(body);
+    for (status, description) in spec.answers {
+        let response = ResponseBuilder::new()
             .description(*description)
-            .content(JSON, Content::new(Some(named::<O::Answer>(schemas))));
-        entry = entry.response(status.to_string(), answer);
+            .content(JSON, Content::new(Some(answer.clone())));
+        entry = entry.response(status.to_string(), response);
     }
     entry.build()
 }

@@ -154,9 +154,10 @@ fn bearer(request: &Request) -> Option<String> {
         .then(|| secret.trim().into())
 }
 
-/// Lets in whoever has a token of these scopes, and gives the request its [`Caller`].
+/// Lets in whoever has a token, and gives the request its [`Caller`]. A route with scopes is kept to those, and an
+/// agent's or a bot's token from what is another's.
 pub async fn require_token(
-    State((daemon, scopes)): State<(Arc<Context>, &'static [Scope])>,
+    State((daemon, scopes)): State<(Arc<Context>, Option<&'static [Scope]>)>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
@@ -168,7 +169,9 @@ pub async fn require_token(
         return Ok(unauthorized());
     };
     let scope = caller.scope();
-    if !Scope::admits(scopes, scope) || is_anothers(&caller, &mut request).await? {
+    if let Some(scopes) = scopes
+        && (!Scope::admits(scopes, scope) || is_anothers(&caller, &mut request).await?)
+    {
         return Err(forbidden(scope));
     }
     request.extensions_mut().insert(caller);

@@ -27,7 +27,7 @@ use axum::routing::{any, get};
 use axum::{Json, Router};
 use futures_util::future::{OptionFuture, join};
 use secrecy::SecretString;
-use taskbell_commands::ops::{self, Scope, Server};
+use taskbell_commands::ops::{self, Server};
 use taskbell_core::channel::CommandHandler;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
@@ -174,7 +174,7 @@ fn router(context: Arc<Context>) -> Router {
             "there is no such route; see /openapi.json",
         )
     };
-    let any_token = from_fn_with_state((Arc::clone(&context), Scope::ANY), access::require_token);
+    let any_token = from_fn_with_state((Arc::clone(&context), None), access::require_token);
     let unknown = no_route.layer(any_token.clone());
     guarded
         .route("/openapi.json", get(document.layer(any_token.clone())))

@@ -76,7 +76,7 @@ impl Routes {
         scopes: &'static [Scope],
         handler: MethodRouter<Arc<Context>>,
     ) {
-        let check = from_fn_with_state((Arc::clone(&self.daemon), scopes), require_token);
+        let check = from_fn_with_state((Arc::clone(&self.daemon), Some(scopes)), require_token);
         let guarded = handler.route_layer(check);
         self.router = std::mem::take(&mut self.router).route(route, guarded);
     }

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use reqwest::Method;
 use serde_json::json;
 
-use super::start;
+use super::{holder, start};
 use crate::support::{Answer, Api, Daemon, Home};
 
 /// The routes in the manual's tables, each written like `` `POST /v1/tasks` ``.
@@ -84,6 +84,9 @@ async fn a_wrong_address_or_method_is_explained_only_to_one_who_has_a_token() {
         refused.problem(401, "unauthorized", "Bearer");
         assert_eq!(Answer::to(api.request(method, path)).await.status, status);
     }
+    let agent = holder(&home, "agent", &["agent:ops"]);
+    let of_another = agent.request(Method::PATCH, "/v1/agents/other/inbox");
+    assert_eq!(Answer::to(of_another).await.status, 405);
 }
 
 #[tokio::test]

@@ -125,6 +125,7 @@ fn task(db: &Db<'_>, mut theirs: Task) -> Result<Effect> {
         Some(ours) if ours.imported && ours.is_active() && !theirs.is_active() => {
             let ended = Task {
                 notify_policy: ours.notify_policy,
+                parent_task_id: ours.parent_task_id,
                 ..theirs
             };
             task::sql::save_state(db, &ended).map(|()| Effect::Updated)

@@ -198,6 +198,29 @@ pub struct Children {
     pub ended: Option<u64>,
 }
 
+impl Children {
+    pub(crate) fn add(&mut self, status: Status) {
+        self.total = self.total.saturating_add(1);
+        self.count(status, 1);
+    }
+
+    pub(crate) fn change(&mut self, from: Status, to: Status) {
+        self.count(from, -1);
+        self.count(to, 1);
+    }
+
+    fn count(&mut self, status: Status, by: i64) {
+        let count = match status {
+            Status::Succeeded => &mut self.succeeded,
+            Status::Ended => self.ended.get_or_insert(0),
+            _ if status.is_active() => &mut self.active,
+            _ if status.is_failure() => &mut self.failed,
+            _ => return,
+        };
+        *count = count.saturating_add_signed(by);
+    }
+}
+
 /// OpenClaw copies the run id into the source of a task that is no job.
 pub(crate) fn job_of<'a>(source_id: Option<&'a str>, run_id: Option<&str>) -> Option<&'a str> {
     source_id.filter(|job| Some(*job) != run_id)

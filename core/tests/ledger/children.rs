@@ -129,3 +129,31 @@ async fn a_child_whose_outcome_is_unknown_is_done_and_has_not_failed() {
     assert_has(&board, "2/2 done");
     assert_lacks(&board, "cancelled");
 }
+
+#[tokio::test]
+async fn a_child_counts_once_however_often_it_is_tried() {
+    let world = World::new();
+    let parent = world.add(task(Cli, "parent")).await;
+    let child = world.add(task(Cli, "child").under(&parent)).await;
+    for _ in 0..2 {
+        world.tasks().requeue(&child, None).await.unwrap();
+        assert_eq!(counts(&world, &parent).await, Some([1, 1, 0, 0]));
+        world.tasks().start(&child).await.unwrap();
+    }
+    world.succeed(&child, "done").await;
+    world.tasks().announce(&child).await.unwrap();
+    assert_eq!(counts(&world, &parent).await, Some([1, 0, 1, 0]));
+}
+
+#[tokio::test]
+async fn a_parents_damaged_count_does_not_keep_its_child_from_ending() {
+    let world = World::new();
+    let parent = world.add(task(Cli, "parent")).await;
+    let child = world.add(task(Cli, "child").under(&parent)).await;
+    let damage = "UPDATE task_runs SET children = '{' WHERE task_id = ?1";
+    world.sql().execute(damage, [parent.as_str()]).unwrap();
+
+    world.succeed(&child, "done").await;
+
+    assert_eq!(world.task(&child).await.status(), Status::Succeeded);
+}

@@ -3,6 +3,7 @@
 mod attention;
 mod board;
 mod find;
+mod tree;
 
 use std::collections::HashSet;
 
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 pub(crate) use self::attention::{NAME, Quiet, troubled, undelivered, unseen_failures};
 pub(crate) use self::board::{children, visible, visible_anywhere, visible_of};
 pub(crate) use self::find::{MAX_PAGE, MAX_PAGE_TEXT, end_of_full_page, find, find_active, page};
+pub(crate) use self::tree::{ancestors, has_active_descendant, spoken_for, told_by};
 use super::batch::{Run, Tally};
 use super::phase::{FlatPhase, Phase};
 use super::states::{NotifyPolicy, Outcome, ScopeKind, Via};
@@ -21,7 +23,6 @@ use super::{
 };
 use crate::base::{AgentId, FlowId, Result, TaskId};
 use crate::db::{Db, record, stored_as_json, stored_as_name, update};
-use crate::limits;
 use crate::route::{SessionKey, Target};
 use crate::text::WithPhrases;
 
@@ -77,6 +78,7 @@ record! {
 
 pub(crate) fn insert(db: &Db<'_>, task: &Task) -> Result<()> {
     db.insert(task)?;
+    tree::count_new(db, task)?;
     match rooms_above(task) {
         (None, None) => Ok(()),
         _ => save_route(db, task),
@@ -200,6 +202,7 @@ pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
 
 /// Saves a change of status, policy or result.
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
+    tree::count_change(db, task)?;
     update!(db, task in "task_runs" by task_id:
         delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored, attempt; spread: phase, log_tail, evidence)
 }
@@ -223,77 +226,6 @@ pub(crate) fn change_owner(db: &Db<'_>, old: &SessionKey, new: &SessionKey) -> R
     let sql = "UPDATE task_runs SET owner_key = ?2, requester_session_key = replace(requester_session_key, ?1, ?2)
                WHERE owner_key = ?1";
     db.execute(sql, [old, new]).map(drop)
-}
-
-/// The parent first. Walks are bounded, since imported rows may form a cycle.
-pub(crate) fn ancestors(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
-    let mut ancestors: Vec<Task> = Vec::new();
-    while ancestors.len() < limits::DEPTH
-        && let Some(id) = &ancestors.last().unwrap_or(task).parent_task_id
-        && let Some(parent) = get(db, id)?
-    {
-        ancestors.push(parent);
-    }
-    Ok(ancestors)
-}
-
-/// Oldest first. Of those that were cancelled with it, there are only as many as a notice could name.
-fn descendants(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
-    const WENT_WITH_IT: &str = "ifnull(status = 'cancelled' AND ended_at >= ?2, 0)";
-    // Most have none, and the walk below is costly even then.
-    let any_child = "SELECT 1 FROM task_runs INDEXED BY children_by_age WHERE parent_task_id = ?1";
-    if !db.exists(any_child, [&task.task_id])? {
-        return Ok(Vec::new());
-    }
-    let below = "INDEXED BY children_by_age WHERE task_id <> ?1 AND parent_task_id IN (
-                 WITH RECURSIVE parents (id) AS (SELECT ?1 UNION SELECT task_id FROM parents
-                     JOIN task_runs INDEXED BY children_by_age ON parent_task_id = id WHERE children NOT NULL)
-                 SELECT id FROM parents)";
-    let called_off_at = task.ended_at().filter(|_| task.status().is_called_off());
-    let key = (&task.task_id, called_off_at);
-    let mut descendants = db.rows(&format!("{below} AND NOT {WENT_WITH_IT} ORDER BY seq"), key)?;
-    if called_off_at.is_some() {
-        let first = format!("{below} AND {WENT_WITH_IT} LIMIT {}", limits::TOLD_OF);
-        descendants.extend(db.rows(&first, key)?);
-    }
-    Ok(descendants)
-}
-
-/// The first descendants whose results are part of this one's notice.
-pub(crate) fn told_by(db: &Db<'_>, teller: &TaskId) -> Result<Vec<Task>> {
-    let clause = "WHERE task_id IN (SELECT task_id FROM deliveries WHERE told_by = ?1 AND state = 'dropped' LIMIT ?2) ORDER BY seq";
-    db.rows(clause, (teller, limits::TOLD_OF))
-}
-
-/// Whether an active descendant is `wanted`. Active children are tried first, so a wide tree costs little.
-pub(crate) fn has_active_descendant(
-    db: &Db<'_>,
-    task: &TaskId,
-    wanted: impl Fn(&Task) -> bool,
-) -> Result<bool> {
-    let (mut seen, mut unvisited) = (HashSet::from([task.clone()]), vec![task.clone()]);
-    while let Some(parent) = unvisited.pop() {
-        let mut is_found = false;
-        db.walk(
-            "INDEXED BY tasks_by_parent WHERE parent_task_id = ?1 AND active = 1",
-            [&parent],
-            |child: Task, _| {
-                is_found = wanted(&child);
-                Ok(!is_found)
-            },
-        )?;
-        if is_found {
-            return Ok(true);
-        }
-        let parents = "SELECT task_id FROM task_runs AS child WHERE parent_task_id = ?1
-                       AND EXISTS (SELECT 1 FROM task_runs WHERE parent_task_id = child.task_id)";
-        unvisited.extend(
-            db.values::<TaskId>(parents, [&parent])?
-                .into_iter()
-                .filter(|id| seen.insert(id.clone())),
-        );
-    }
-    Ok(false)
 }
 
 /// Selects the tasks that were put in the flow whose id is the SQL `$flow`. The one that it mirrors is not among them.
@@ -413,14 +345,4 @@ pub(crate) fn ran_elsewhere(db: &Db<'_>, task: &Task) -> Result<bool> {
         "SELECT 1 FROM (SELECT host FROM task_runs INDEXED BY tasks_by_job WHERE source_id = ?1
                ORDER BY created_at DESC LIMIT ?3) WHERE host <> ?2";
     Ok(task.source_id.is_some() && db.exists(sql, params![task.source_id, task.host, RECENT])?)
-}
-
-pub(crate) fn spoken_for(db: &Db<'_>, task: &Task) -> Result<Vec<Task>> {
-    let mut descendants = if task.gathers() {
-        descendants(db, task)?
-    } else {
-        Vec::new()
-    };
-    descendants.retain(|descendant| rules::speaks_for(task, descendant));
-    Ok(descendants)
 }

@@ -165,7 +165,7 @@ impl TaskService<'_> {
             }
             let had_progress = task.progress_summary.is_some();
             task::rules::start(task, db.now);
-            task::sql::save_state(db, task)?;
+            task::sql::save_start(db, task)?;
             if had_progress {
                 task::sql::save_activity(db, task)?;
             }

@@ -200,7 +200,23 @@ pub(crate) fn oldest_with_spare_files(db: &Db<'_>) -> Result<Option<Task>> {
     Ok(db.rows(clause, [])?.pop())
 }
 
-/// Saves a change of status, policy or result.
+/// Saves the start of a queued task, which changes far less than [`save_state`] writes.
+pub(crate) fn save_start(db: &Db<'_>, task: &Task) -> Result<()> {
+    let sql = "UPDATE task_runs SET status = 'running', attempt = ?2, started_at = ?3, last_event_at = ?4, backing = ?5,
+               gone_since = ?6, restored = ?7 WHERE task_id = ?1";
+    let values = (
+        &task.task_id,
+        task.attempt,
+        task.started_at,
+        task.last_event_at,
+        &task.backing,
+        &task.gone_since,
+        task.restored,
+    );
+    db.execute(sql, values).map(drop)
+}
+
+/// Saves any other change of status, policy or result.
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     tree::count_change(db, task)?;
     update!(db, task in "task_runs" by task_id:

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Sweep;
-use super::sql::{self, Expiry};
-use crate::base::{Result, TaskId};
+use super::sql::{self, Expiry, FLOWS, SESSIONS, TASKS};
+use crate::base::{Result, TaskId, Timestamp};
 use crate::db::Db;
 use crate::files::Copies;
 use crate::registry::{Mode, Registry};
@@ -50,10 +50,38 @@ pub(super) async fn all(
     extent: Extent,
     sweep: &mut Sweep,
 ) -> Result<()> {
-    sweep.sessions.pruned = expire(registry, &sql::SESSIONS, mode, extent).await?;
-    let flows = expire(registry, &sql::FLOWS, mode, extent).await?;
-    let (tasks, their_flows) = expire_tasks(registry, mode, extent).await?;
-    (sweep.tasks.pruned, sweep.task_flows.pruned) = (tasks, flows + their_flows);
+    let (store, now) = (registry.store(), registry.now());
+    let cutoff = now - registry.settings().retention;
+    if mode == Mode::Preview {
+        let counts = store.read(move |db| {
+            let flows = FLOWS.count(db, cutoff)? + sql::mirrors(db, now, true)?;
+            Ok((SESSIONS.count(db, cutoff)?, flows, TASKS.count(db, now)?))
+        });
+        (
+            sweep.sessions.pruned,
+            sweep.task_flows.pruned,
+            sweep.tasks.pruned,
+        ) = counts.await?;
+        return Ok(());
+    }
+    // Most sweeps find nothing. A write would take the lock, and is slow to compile.
+    let expired = store.read(move |db| {
+        Ok((
+            SESSIONS.any(db, cutoff)?,
+            FLOWS.any(db, cutoff)?,
+            TASKS.any(db, now)?,
+        ))
+    });
+    let (has_sessions, has_flows, has_tasks) = expired.await?;
+    if has_sessions {
+        sweep.sessions.pruned = expire(registry, &SESSIONS, cutoff, extent).await?;
+    }
+    if has_flows {
+        sweep.task_flows.pruned = expire(registry, &FLOWS, cutoff, extent).await?;
+    }
+    if has_tasks {
+        expire_tasks(registry, now, extent, sweep).await?;
+    }
     Ok(())
 }
 
@@ -67,25 +95,13 @@ fn forget_bookkeeping(db: &Db<'_>) -> Result<()> {
 async fn expire(
     registry: &Registry,
     rows: &'static Expiry,
-    mode: Mode,
+    cutoff: Timestamp,
     extent: Extent,
 ) -> Result<u64> {
-    let cutoff = registry.now() - registry.settings().retention;
-    if mode == Mode::Preview {
-        return registry
-            .store()
-            .read(move |db| rows.count(db, cutoff))
-            .await;
-    }
     let mut pruned = 0;
     loop {
         let started = Instant::now();
-        let batch = registry
-            .store()
-            .write(move |db| match rows.any(db, cutoff)? {
-                true => rows.delete(db, cutoff),
-                false => Ok(Vec::new()),
-            });
+        let batch = registry.store().write(move |db| rows.delete(db, cutoff));
         let deleted = batch.await?.len();
         pruned += deleted as u64;
         if !extent.goes_on(deleted, started).await {
@@ -94,38 +110,32 @@ async fn expire(
     }
 }
 
-/// Returns how many tasks went, and how many mirrored flows with them.
-async fn expire_tasks(registry: &Registry, mode: Mode, extent: Extent) -> Result<(u64, u64)> {
-    let (store, now) = (registry.store(), registry.now());
-    if mode == Mode::Preview {
-        return store
-            .read(move |db| Ok((sql::TASKS.count(db, now)?, sql::mirrors(db, now, true)?)))
-            .await;
-    }
-    let (mut tasks, mut flows) = (0, 0);
+/// Their mirrored flows, logs and files go with them.
+async fn expire_tasks(
+    registry: &Registry,
+    now: Timestamp,
+    extent: Extent,
+    sweep: &mut Sweep,
+) -> Result<()> {
     loop {
         let started = Instant::now();
-        let batch = store.write(move |db| {
-            if !sql::TASKS.any(db, now)? {
-                return Ok((0, Vec::new()));
-            }
+        let batch = registry.store().write(move |db| {
             sql::forget_words(db, now)?;
-            Ok((sql::mirrors(db, now, false)?, sql::TASKS.delete(db, now)?))
+            Ok((sql::mirrors(db, now, false)?, TASKS.delete(db, now)?))
         });
         let (their_flows, pruned) = batch.await?;
         let pruned: Vec<_> = pruned.into_iter().map(TaskId).collect();
-        (tasks, flows) = (tasks + pruned.len() as u64, flows + their_flows);
-        for runtime in registry.runtimes().iter().filter(|_| !pruned.is_empty()) {
+        let count = pruned.len();
+        sweep.tasks.pruned += count as u64;
+        sweep.task_flows.pruned += their_flows;
+        for runtime in registry.runtimes() {
             runtime.forget(&pruned).await;
         }
-        let count = pruned.len();
-        if count > 0 {
-            Copies::in_state_dir(registry.state_dir())
-                .remove(pruned)
-                .await;
-        }
+        Copies::in_state_dir(registry.state_dir())
+            .remove(pruned)
+            .await;
         if !extent.goes_on(count, started).await {
-            return Ok((tasks, flows));
+            return Ok(());
         }
     }
 }

@@ -53,7 +53,6 @@ impl Expiry {
         )
     }
 
-    /// A write takes far longer to compile than this does, and most sweeps find nothing to write.
     pub fn any(&self, db: &Db<'_>, cutoff: Timestamp) -> Result<bool> {
         db.exists(&self.keys(), [cutoff])
     }

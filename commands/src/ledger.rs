@@ -71,6 +71,14 @@ impl Ledger {
         }
     }
 
+    /// What knows this process's secrets.
+    pub(crate) fn redactor(&self) -> &Redactor {
+        match self {
+            Self::Local(registry) => &registry.settings().redactor,
+            Self::Remote(remote) => remote.redactor(),
+        }
+    }
+
     /// The time, by the ledger's clock if it is here.
     pub fn now(&self) -> Timestamp {
         match self {

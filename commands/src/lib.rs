@@ -8,6 +8,7 @@ pub mod chat;
 pub mod coding;
 mod ledger;
 pub mod ops;
+pub mod relay;
 #[cfg(feature = "terminal")]
 pub mod terminal;
 

@@ -18,7 +18,6 @@ pub mod launch;
 pub mod lease;
 pub mod os;
 pub mod process;
-mod relay;
 #[cfg(feature = "http")]
 pub mod remote;
 pub mod resident;

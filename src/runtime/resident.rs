@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use taskbell_commands::relay;
 use taskbell_core::channel::Channel;
 use taskbell_core::db::ResidentLock;
 use taskbell_core::inbox::Waker;
 use taskbell_core::outbox::Sender;
 use taskbell_core::{Registry, Result};
 use tokio_util::sync::CancellationToken;
-
-use super::relay;
 
 pub const DEFAULT_HEARTBEAT: Duration = Duration::from_mins(30);
 

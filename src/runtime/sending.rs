@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use taskbell_commands::relay;
 use taskbell_core::channel::Channel;
 use taskbell_core::db::SenderLock;
 use taskbell_core::notice::Notice;
@@ -12,7 +13,7 @@ use taskbell_core::{DeliveryStatus, Finish, NewTask, Result, Settings, TaskId, t
 use tokio::time::{Instant, sleep};
 
 use crate::runtime::app::App;
-use crate::runtime::{SENDING_TIME, relay, wake, warn};
+use crate::runtime::{SENDING_TIME, wake, warn};
 
 /// How long to wait for another command to finish sending, while our own notice has not gone.
 const TURN_TIME: Duration = Duration::from_secs(15);

@@ -13,7 +13,8 @@ use taskbell_core::{
 use super::flags::adopting_parent;
 use super::output::Format;
 use super::{AttachFlags, Change, TaskFlags, Terminal};
-use crate::ops::{EndedTask, RecordResult};
+use crate::ops::EndedTask;
+use crate::relay::Relay;
 
 /// The arguments of `send`.
 #[derive(Debug, clap::Args)]
@@ -126,10 +127,10 @@ impl Terminal<'_> {
         }
         new.host.clone_from(&self.host);
         new.run_id = run_id;
-        let ledger = self.ledger;
+        let (ledger, relay) = (self.ledger, Relay::default());
         let task = adopting_parent(&mut new, |new| {
             let (task, finish) = (announced(new), end.clone());
-            ledger.call::<RecordResult>((), EndedTask { task, finish })
+            relay.record_result(ledger, EndedTask { task, finish })
         })
         .await?;
         self.change = Some(Change::NoticeDue(Some(task.task_id.clone())));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::{FutureExt, TryStreamExt};
 use taskbell_commands::Ledger;
 use taskbell_commands::ops::{CreateTask, FinishTask, GetFlow, Heartbeat, ReportProgress};
+use taskbell_commands::relay::Relay;
 use taskbell_commands::terminal::{TASK_ID_VAR, adopting_parent};
 use taskbell_core::files::Gathered;
 use taskbell_core::message::{LeftOut, Omission};
@@ -30,7 +31,6 @@ use crate::runtime::os::{self, Process};
 use crate::runtime::process::logs::{LogWriter, Logs};
 use crate::runtime::process::receipts::{Receipt, Receipts, conceding};
 use crate::runtime::process::{GRACE, Work, unblock};
-use crate::runtime::relay::Relay;
 use crate::runtime::warn;
 
 /// The longest that the ledger may delay the start of a job.
@@ -44,7 +44,7 @@ const TICK: Duration = Duration::from_secs(1);
 pub struct Recording<'a> {
     app: &'a App,
     ledger: Result<Ledger>,
-    relay: Relay<'a>,
+    relay: Relay,
     receipts: Receipts,
     id: TaskId,
     new: NewTask,
@@ -81,8 +81,8 @@ fn within<T>(
     timeout(patience, call).map(move |answer| answer.map_err(silent)?)
 }
 
-async fn create(app: &App, relay: &Relay<'_>, ledger: &Ledger, new: NewTask) -> Result<Task> {
-    if let Some(task) = relay.record(&new, None).await {
+async fn create(app: &App, relay: &Relay, ledger: &Ledger, new: NewTask) -> Result<Task> {
+    if let Some(task) = relay.record(ledger, &new, None).await {
         return Ok(task);
     }
     let created = conceding(new, warn, |new| ledger.call::<CreateTask>((), new)).await?;
@@ -108,7 +108,7 @@ impl<'a> Recording<'a> {
             ledger: app
                 .ledger()
                 .map_err(|error| Error::Unavailable(format!("{error:#}"))),
-            relay: Relay::new(&app.registry, !app.is_remote()),
+            relay: Relay::default(),
             receipts: Receipts::new(&app.paths.state_dir, app.remote_name()).complaining_aloud(),
             id,
             new: new.admitted(&app.config.settings.redactor)?,
@@ -530,7 +530,7 @@ impl Recording<'_> {
         let _ = self.receipts.replay(ledger, Mode::Apply).await;
         let task = match self
             .relay
-            .record(&receipt.task, Some(&receipt.finish))
+            .record(ledger, &receipt.task, Some(&receipt.finish))
             .await
         {
             Some(task) => task,

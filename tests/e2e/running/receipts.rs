@@ -254,11 +254,42 @@ fn the_daemon_writes_for_a_run_only_if_they_have_the_same_config() {
         home.ok(&["run", "--", "true"]);
         daemon
             .log()
-            .contains("as succeeded for its wrapper")
+            .contains("as succeeded for a command")
             .then_some(())
     });
 
     home.configure(&config(1));
     home.ok(&["run", "--", "true"]);
     assert_eq!(home.newest_task()["route"]["to"], server.dm(1).target());
+}
+
+#[tokio::test]
+async fn the_daemon_records_a_send_in_the_chats_words_and_one_that_is_stuck_does_not_double_it() {
+    let server = Server::start(Platform::Telegram);
+    let home = Home::new(&format!(
+        "{}language = 'pl'\n",
+        account(&server, "default", 0)
+    ));
+    let daemon = home.serve();
+    let send = |chat| home.ok(&["send", "--to", &server.dm(chat).target(), "Gotowe"]);
+    // A daemon that is slow for a moment is passed over.
+    let mut chats = 1..;
+    let chat = eventually("the daemon to record one", || {
+        let chat = chats.next()?;
+        let recorded = format!("recorded {} as succeeded for a command", &send(chat)[..8]);
+        daemon.log().contains(&recorded).then_some(chat)
+    });
+    server.wait_for_text(&server.dm(chat), "Wiadomość z").await;
+
+    kill(daemon.pid(), Signal::SIGSTOP).unwrap();
+    let id = std::thread::scope(|scope| {
+        // It may have been stopped with the write lock in its hand.
+        let sending = scope.spawn(|| send(0));
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        kill(daemon.pid(), Signal::SIGCONT).unwrap();
+        sending.join().unwrap()
+    });
+    home.wait_until(&id, "deliveryStatus", "delivered");
+    assert_eq!(home.all_tasks().len() as u64, chat + 1);
+    assert_eq!(server.messages(&server.dm(0)).len(), 1);
 }

@@ -1,23 +1,27 @@
-//! The socket by which a command reaches the resident process: to nudge it, or to have it make a wrapper's two writes,
-//! since it has the ledger open and its statements compiled.
+//! The socket by which a command reaches the resident process: to nudge it, or to have it record a task or a result.
+//! It has the ledger open and its statements compiled, and writes that come together share one commit.
 //!
-//! Both only save time. The resident also polls the ledger, and a wrapper that hears anything but a success makes the
+//! Both only save time. The resident also polls the ledger, and a command that hears anything but a success makes the
 //! write itself, which is safe to repeat.
 
-use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use taskbell_core::base::Json;
 use taskbell_core::task::Handle;
-use taskbell_core::{Finish, NewTask, Registry, Task};
+use taskbell_core::{Finish, NewTask, Registry, Result, Task};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+
+use crate::Ledger;
+use crate::ops::{Body, EndedTask, Operation, RecordResult};
 
 /// A daemon that takes longer is busy or stuck.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -57,30 +61,38 @@ pub fn nudge(registry: &Registry) {
     let _ = UnixStream::connect(socket_of(registry)).now_or_never();
 }
 
-/// The wrapper's end.
-pub struct Relay<'a> {
-    registry: &'a Registry,
-    /// A daemon that has let the wrapper down is not waited for again.
-    is_worth_trying: Cell<bool>,
+/// A command's end.
+#[derive(Default)]
+pub struct Relay {
+    /// A daemon that has let the command down is not waited for again.
+    has_failed: AtomicBool,
 }
 
-impl<'a> Relay<'a> {
-    pub fn new(registry: &'a Registry, is_worth_trying: bool) -> Self {
-        Self {
-            registry,
-            is_worth_trying: Cell::new(is_worth_trying),
-        }
+impl Relay {
+    /// Has this machine's daemon record `task`, and its end if there is one. With `None`, it may or may not have, so
+    /// the task needs an id of its own. Both must be redacted already, since the daemon does not know our secrets.
+    pub async fn record(
+        &self,
+        ledger: &Ledger,
+        task: &NewTask,
+        finish: Option<&Finish>,
+    ) -> Option<Task> {
+        let (Ledger::Local(registry), false) = (ledger, self.has_failed.load(Relaxed)) else {
+            return None;
+        };
+        let recorded = timeout(PATIENCE, ask(registry, task, finish)).await;
+        let recorded = recorded.ok().flatten();
+        self.has_failed.store(recorded.is_none(), Relaxed);
+        recorded
     }
 
-    /// Has the daemon record `task`, and its end if there is one. With `None`, it may or may not have.
-    pub async fn record(&self, task: &NewTask, finish: Option<&Finish>) -> Option<Task> {
-        if !self.is_worth_trying.get() {
-            return None;
+    /// [`RecordResult`], by the daemon if it will, and else by this process.
+    pub async fn record_result(&self, ledger: &Ledger, ended: EndedTask) -> Result<Task> {
+        let Body(ended) = RecordResult::outgoing(Body(ended), ledger.redactor())?;
+        match self.record(ledger, &ended.task, Some(&ended.finish)).await {
+            Some(task) => Ok(task),
+            None => ledger.call::<RecordResult>((), ended).await,
         }
-        let recorded = timeout(PATIENCE, ask(self.registry, task, finish)).await;
-        let recorded = recorded.ok().flatten();
-        self.is_worth_trying.set(recorded.is_some());
-        recorded
     }
 }
 
@@ -113,22 +125,22 @@ pub async fn serve(registry: &Registry) {
     let mut answers = JoinSet::new();
     loop {
         match listener.accept().await {
-            Ok((wrapper, _)) => drop(answers.spawn(answer(registry.clone(), rules, wrapper))),
+            Ok((command, _)) => drop(answers.spawn(answer(registry.clone(), rules, command))),
             Err(_) => sleep(PAUSE).await,
         }
         while answers.try_join_next().is_some() {}
     }
 }
 
-async fn answer(registry: Registry, rules: u64, mut wrapper: UnixStream) -> Option<()> {
-    let request = receive(&mut wrapper).await?;
+async fn answer(registry: Registry, rules: u64, mut command: UnixStream) -> Option<()> {
+    let request = receive(&mut command).await?;
     if request.is_empty() {
         registry.nudge();
         return None;
     }
     let write: Write = serde_json::from_slice(&request).ok()?;
     // A wrapper that has given up on us may since have told the chat of a result that it could not record.
-    let has_given_up = wrapper
+    let has_given_up = command
         .ready(Interest::WRITABLE)
         .await
         .ok()?
@@ -143,11 +155,11 @@ async fn answer(registry: Registry, rules: u64, mut wrapper: UnixStream) -> Opti
         None => registry.tasks().create(new).await.ok()?.task,
     };
     tracing::debug!(
-        "recorded {} as {} for its wrapper",
+        "recorded {} as {} for a command",
         task.task_id.short(),
         task.status()
     );
-    send(&mut wrapper, &task).await
+    send(&mut command, &task).await
 }
 
 async fn send(stream: &mut UnixStream, message: &impl Serialize) -> Option<()> {
@@ -168,7 +180,6 @@ mod tests {
     use taskbell_core::{RuntimeKind, Settings, Status, TaskId};
 
     use super::*;
-    use crate::runtime::process::Work;
 
     /// Runs `test` on the registry of a daemon that is listening.
     async fn with_daemon(test: impl AsyncFnOnce(&Registry)) {
@@ -190,7 +201,7 @@ mod tests {
     fn make() -> NewTask {
         let mut new = NewTask::new(RuntimeKind::Cli, "make");
         new.task_id = Some(TaskId::random());
-        new.handle = Some(Work::of_wrapper(None).handle());
+        new.handle = Some(Handle::new("process", serde_json::json!({ "pid": 7 })));
         new
     }
 
@@ -216,8 +227,8 @@ mod tests {
         registry.file().prepare().await.unwrap();
         let stuck = UnixListener::bind(socket_of(&registry)).unwrap();
         assert!(
-            Relay::new(&registry, true)
-                .record(&make(), None)
+            Relay::default()
+                .record(&Ledger::Local(registry.clone()), &make(), None)
                 .await
                 .is_none()
         );

@@ -15,9 +15,7 @@ use crate::runtime::app::{App, load_config};
 use crate::runtime::coding::Agent;
 use crate::runtime::os::{self, Signals};
 use crate::runtime::process::{self, Work};
-use crate::runtime::run::{
-    self, GroupSignals, Job, Recording, SummaryOptions, SummaryPicker, detach,
-};
+use crate::runtime::run::{self, Job, Lookout, Recording, SummaryOptions, SummaryPicker, detach};
 use crate::runtime::wake::codex::Thread;
 use crate::runtime::warn;
 
@@ -107,10 +105,8 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     if app.config.is_stand_in {
         assume_default_to(&mut new);
     }
-    // That starts a process, while the ledger's thread is at work.
-    let watching = async { GroupSignals::new() };
-    let (recording, group_signals) =
-        tokio::join!(biased; Recording::begin(&app, id, new, work), watching);
+    let posting = async { Lookout::post() };
+    let (recording, lookout) = tokio::join!(biased; Recording::begin(&app, id, new, work), posting);
     let recording = recording?.attaching(attach);
     if args.detach {
         if let Some((agent, _)) = agent {
@@ -120,7 +116,7 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
     }
     let exit = match followed {
         Some(process) => {
-            drop(group_signals);
+            drop(lookout);
             run::follow(process, &recording, signals).await?
         }
         None => {
@@ -130,7 +126,7 @@ pub async fn run(globals: &Globals, mut args: Args) -> anyhow::Result<ExitCode> 
                 summary_options,
                 &recording,
                 signals,
-                group_signals,
+                lookout,
             )
             .await?
         }

@@ -41,6 +41,22 @@ pub struct SummaryOptions {
     pub picker: Option<SummaryPicker>,
 }
 
+/// What watches a job from before it starts.
+pub struct Lookout {
+    group_signals: GroupSignals,
+    memory: MemoryWatch,
+}
+
+impl Lookout {
+    /// Call it while signals are intercepted. It starts a process and reads files, which can overlap a wait for the ledger.
+    pub fn post() -> Self {
+        Self {
+            group_signals: GroupSignals::new(),
+            memory: MemoryWatch::start(),
+        }
+    }
+}
+
 /// A command that has started.
 pub struct Job {
     forwarder: Forwarder,
@@ -60,7 +76,7 @@ impl Job {
         summary_options: SummaryOptions,
         recording: &Recording<'_>,
         signals: Signals,
-        group_signals: GroupSignals,
+        lookout: Lookout,
     ) -> io::Result<Exit> {
         let mut command = Command::new(words.first().cloned().unwrap_or_default());
         command.args(words.iter().skip(1));
@@ -68,10 +84,9 @@ impl Job {
             command.env_remove(name);
         }
         recording.introduce(&mut command);
-        let memory = MemoryWatch::start();
         let output = Output::new(Some(recording.log()), recording.redactor())
             .picking(summary_options.picker);
-        let mut job = match Self::start(command, output, group_signals) {
+        let mut job = match Self::start(command, output, lookout.group_signals) {
             Ok(job) => job,
             Err(error) => {
                 let (exit, finish) = not_started(words, recording.redactor(), &error);
@@ -93,7 +108,7 @@ impl Job {
             (_, Err(error)) if status.success() => output_lost(&error),
             _ => conclude(status),
         };
-        finish.cause = finish.cause.or_else(|| memory.explain(exit.code()));
+        finish.cause = finish.cause.or_else(|| lookout.memory.explain(exit.code()));
         // What a job prints when it succeeds tells what is no cause when it fails.
         let mut tail = match finish.status {
             Ending::Failed => job.output.long_tail(),

@@ -11,12 +11,11 @@ mod signals;
 use std::process::ExitCode;
 
 pub use self::command_line::{assignments, describe};
-pub use self::job::{Job, SummaryOptions, follow};
+pub use self::job::{Job, Lookout, SummaryOptions, follow};
 pub use self::output::SummaryPicker;
 #[cfg(feature = "acp")]
 pub use self::output::{Output, Stream};
 pub use self::recording::Recording;
-pub use self::signals::GroupSignals;
 use crate::runtime::os;
 
 /// How the wrapper should end.

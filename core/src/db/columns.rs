@@ -4,9 +4,10 @@ use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Row, Statement};
 use serde_json::json;
 
+use super::Db;
 use crate::base::{
-    AccountId, AgentId, EventId, FlowId, GoneSince, Json, MessageId, QuestionId, TaskId, Timestamp,
-    TokenName, UserId,
+    AccountId, AgentId, EventId, FlowId, GoneSince, Json, MessageId, QuestionId, Result, TaskId,
+    Timestamp, TokenName, UserId,
 };
 use crate::channel::AccountState;
 use crate::message::{Attachments, Buttons, Mention, Message, TextFormat};
@@ -222,9 +223,25 @@ macro_rules! record {
     };
 }
 
-/// Saves the named fields of a record, in the row that has its key.
+/// An `UPDATE`, and what gives it its values.
+pub(crate) struct Update<W> {
+    pub sql: &'static str,
+    values: W,
+}
+
+impl<W: FnOnce(&mut Writing<'_, '_>) -> rusqlite::Result<()>> Update<W> {
+    pub fn new(sql: &'static str, values: W) -> Self {
+        Self { sql, values }
+    }
+
+    pub fn run(self, db: &Db<'_>) -> Result<()> {
+        db.execute_with(self.sql, self.values)
+    }
+}
+
+/// The [`Update`] that saves the named fields of a record, in the row that has its key.
 macro_rules! update {
-    ($db:expr, $record:ident in $table:literal by $key:ident: $($field:ident),+ $(,)? $(; spread: $($spread:ident),+)?) => {{
+    ($record:ident in $table:literal by $key:ident: $($field:ident),+ $(,)? $(; spread: $($spread:ident),+)?) => {{
         static SQL: std::sync::OnceLock<String> = std::sync::OnceLock::new();
         let sql = SQL.get_or_init(|| {
             let columns: &[Vec<String>] = &[
@@ -233,7 +250,7 @@ macro_rules! update {
             ];
             format!("UPDATE {} SET {} = ? WHERE {} = ?", $table, columns.concat().join(" = ?, "), stringify!($key))
         });
-        $db.execute_with(sql, |values| {
+        $crate::db::Update::new(sql, |values| {
             $(values.next(&$record.$field)?;)+
             $($($crate::db::Spread::write(&$record.$spread, values)?;)+)?
             values.next(&$record.$key)

@@ -20,7 +20,7 @@ use crate::reach::Token;
 use crate::settings::Settings;
 
 pub(crate) use self::columns::{
-    Reading, Record, RecordSql, Spread, Writing, columns_of, record, stored_as_json,
+    Reading, Record, RecordSql, Spread, Update, Writing, columns_of, record, stored_as_json,
     stored_as_name, stored_as_text, stored_by, update,
 };
 pub(crate) use self::file::{connect_alone, private_folder};
@@ -68,7 +68,7 @@ impl Db<'_> {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }
 
-    pub fn execute_with(
+    fn execute_with(
         &self,
         sql: &str,
         write: impl FnOnce(&mut Writing<'_, '_>) -> rusqlite::Result<()>,

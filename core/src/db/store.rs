@@ -112,6 +112,18 @@ impl Store {
         })
     }
 
+    /// Compiles `sql` for a later write, if this process has the ledger open for writing. That write reports any fault.
+    pub async fn compile_ahead(&self, sql: &'static str) {
+        let Some(writer) = self.writer.get() else {
+            return;
+        };
+        let compiling = writer.chore(move |open| {
+            let compile = |open: &Open| open.connection.prepare_cached(sql).map(drop);
+            Ok(open.iter().try_for_each(compile)?)
+        });
+        let _ = compiling.await;
+    }
+
     /// Waits for queued writes, and closes every connection.
     pub async fn close(&self) -> Result<()> {
         let readers = self.take_readers();

@@ -26,9 +26,9 @@ pub(crate) fn insert(db: &Db<'_>, flow: &Flow) -> Result<()> {
 }
 
 pub(crate) fn save(db: &Db<'_>, flow: &Flow) -> Result<()> {
-    update!(db, flow in "flow_runs" by flow_id:
+    update!(flow in "flow_runs" by flow_id:
         revision, status, current_step, blocked_task_id, blocked_summary, state_json, wait_json, cancel_requested_at,
-        updated_at, ended_at)
+        updated_at, ended_at).run(db)
 }
 
 pub(crate) fn exists(db: &Db<'_>, id: &FlowId) -> Result<bool> {

@@ -109,7 +109,7 @@ fn hide(
 }
 
 pub(super) fn save_remaining(db: &Db<'_>, event: &StoredEvent) -> Result<()> {
-    update!(db, event in "inbox_events" by event_id: remaining)
+    update!(event in "inbox_events" by event_id: remaining).run(db)
 }
 
 /// Notes that the agent looks into its inbox. A second's precision spares most looks a commit.

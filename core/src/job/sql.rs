@@ -48,7 +48,7 @@ pub(crate) fn save(db: &Db<'_>, job: &mut JobRecord) -> Result<()> {
     if !db.exists("SELECT 1 FROM jobs WHERE name = ?1", [&job.name])? {
         db.insert(job)?;
     }
-    update!(db, job in "jobs" by name: configured, declared, made_by_ping, declared_by, flips, last_route, room, uuid)?;
+    update!(job in "jobs" by name: configured, declared, made_by_ping, declared_by, flips, last_route, room, uuid).run(db)?;
     save_standing(db, job)
 }
 
@@ -69,8 +69,8 @@ pub(crate) fn save_standing(db: &Db<'_>, job: &mut JobRecord) -> Result<()> {
     {
         db.wakes.jobs();
     }
-    update!(db, job in "jobs" by name: next_due, grace_from, graces, late, told_at, paused_until, runs, last_run_at,
-        last_success_at, failures, successes, typical_ms, slow_ms, watched_run, wake_at)
+    update!(job in "jobs" by name: next_due, grace_from, graces, late, told_at, paused_until, runs, last_run_at,
+        last_success_at, failures, successes, typical_ms, slow_ms, watched_run, wake_at).run(db)
 }
 
 pub(super) fn delete(db: &Db<'_>, name: &str) -> Result<()> {

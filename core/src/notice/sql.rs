@@ -67,9 +67,9 @@ pub(crate) fn get(db: &Db<'_>, id: i64) -> Result<Option<Notice>> {
 
 pub(crate) fn save(db: &Db<'_>, notice: &mut Notice) -> Result<()> {
     notice.updated_at = db.now;
-    update!(db, notice in "deliveries" by id:
+    update!(notice in "deliveries" by id:
         target, account_id, attempts, updated_at, message_id, last_error, uncertain_since, failing_since, escalated,
-        brief, outdated, told_by, nonce, message, failed_attempts, track, crashes; spread: says, stands)
+        brief, outdated, told_by, nonce, message, failed_attempts, track, crashes; spread: says, stands).run(db)
 }
 
 pub(crate) fn delete(db: &Db<'_>, id: i64) -> Result<()> {

@@ -35,8 +35,8 @@ pub(crate) fn put_by(db: &Db<'_>, notice: &Notice) -> Result<Option<Question>> {
 }
 
 pub(crate) fn save(db: &Db<'_>, question: &Question) -> Result<()> {
-    update!(db, question in "questions" by question_id:
-        status, closed_at, withheld, answer, option_index, answered_by, answered_by_name, reason, error, pages, pages_sent)
+    update!(question in "questions" by question_id:
+        status, closed_at, withheld, answer, option_index, answered_by, answered_by_name, reason, error, pages, pages_sent).run(db)
 }
 
 /// The one question whose id starts with `prefix`.

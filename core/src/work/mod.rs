@@ -236,6 +236,12 @@ impl TaskService<'_> {
         self.concluded(ended.await?).await
     }
 
+    /// Makes this process's first [`Self::finish`] quicker, by compiling its write while the work is still running.
+    pub async fn prepare_to_finish(self) {
+        let store = self.0.store();
+        store.compile_ahead(task::sql::saving_state()).await;
+    }
+
     /// Changes what is announced about a task that has not ended.
     pub async fn set_policy(self, task: impl Into<Lookup>, policy: NotifyPolicy) -> Result<Task> {
         let task = task.into();

@@ -334,6 +334,7 @@ impl Recording<'_> {
         work: &Work,
         mut progress: impl FnMut() -> Option<Text>,
     ) -> Status {
+        self.app.registry.tasks().prepare_to_finish().await;
         let is_local = !self.app.is_remote();
         let (mut pause, mut unreported) = (SETTLING, None);
         let mut is_settled = false;

@@ -22,7 +22,7 @@ use super::{
     Summary, Task, WaitingOn, rules,
 };
 use crate::base::{AgentId, FlowId, Result, TaskId};
-use crate::db::{Db, record, stored_as_json, stored_as_name, update};
+use crate::db::{Db, Update, Writing, record, stored_as_json, stored_as_name, update};
 use crate::route::{SessionKey, Target};
 use crate::text::WithPhrases;
 
@@ -155,11 +155,11 @@ pub(crate) fn save_route(db: &Db<'_>, task: &Task) -> Result<()> {
 
 /// Saves what changes while a task runs. Few indexes cover these columns, so this is the cheap write.
 pub(crate) fn save_activity(db: &Db<'_>, task: &Task) -> Result<()> {
-    update!(db, task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored, progress; spread: progress_summary)
+    update!(task in "task_runs" by task_id: last_event_at, backing, gone_since, stall_warned, restored, progress; spread: progress_summary).run(db)
 }
 
 pub(crate) fn save_seen(db: &Db<'_>, task: &Task) -> Result<()> {
-    update!(db, task in "task_runs" by task_id: seen)
+    update!(task in "task_runs" by task_id: seen).run(db)
 }
 
 pub(crate) fn save_waiting(db: &Db<'_>, task: &Task) -> Result<()> {
@@ -219,7 +219,16 @@ pub(crate) fn save_start(db: &Db<'_>, task: &Task) -> Result<()> {
 /// Saves any other change of status, policy or result.
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     tree::count_change(db, task)?;
-    update!(db, task in "task_runs" by task_id:
+    state_of(task).run(db)
+}
+
+/// The statement of [`save_state`].
+pub(crate) fn saving_state() -> &'static str {
+    state_of(&Task::default()).sql
+}
+
+fn state_of(task: &Task) -> Update<impl FnOnce(&mut Writing<'_, '_>) -> rusqlite::Result<()>> {
+    update!(task in "task_runs" by task_id:
         delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored, attempt; spread: phase, log_tail, evidence)
 }
 

@@ -84,8 +84,7 @@ impl App {
                 break;
             }
             if let Some(lock) = self.registry.residency().try_become_sender().await? {
-                self.send_and_sweep(lock, own).await?;
-                break;
+                return self.send_and_sweep(lock, own).await;
             }
             // The command that is sending may already have looked for the last time.
             if started.elapsed() > TURN_TIME || !self.is_pending(own).await? {
@@ -117,7 +116,11 @@ impl App {
                 .flush(SENDING_TIME)
                 .await?;
         }
-        swept.map(drop)
+        swept?;
+        match depth.pending + depth.session_queued + depth.held {
+            0 => Ok(()),
+            _ => self.say_what_stays(own).await,
+        }
     }
 
     async fn say_what_stays(&self, own: Option<&TaskId>) -> Result<()> {

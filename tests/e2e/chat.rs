@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use taskbell_loopback::{Act, CallKind, Chat, Fault, Platform, Seen, Server, User};
+use taskbell_loopback::{Act, Chat, Fault, Platform, Seen, Server, User};
 
-use crate::support::{Home, account, eventually, on_every_platform};
+use crate::support::{Home, account, on_every_platform};
 
 on_every_platform! {
     a_board_shows_its_own_conversation_and_only_counts_of_the_rest,
@@ -17,13 +17,10 @@ on_every_platform! {
     a_redelivered_command_acts_once,
     an_unknown_event_is_skipped_and_the_next_command_answered_once,
     a_write_locked_ledger_holds_up_neither_acknowledgement_nor_board,
-    commands_work_again_after_the_connection_drops,
-    a_send_only_account_polls_nothing_registers_nothing_and_shows_no_buttons,
-    a_bad_token_is_reported_and_stops_no_other_account,
 }
 
 /// Does `act`, and returns the next message in `chat`.
-async fn answer(server: &Server, chat: &Chat, act: Act) -> Seen {
+pub async fn answer(server: &Server, chat: &Chat, act: Act) -> Seen {
     let index = server.messages(chat).len();
     server.act(act);
     server.wait_for_message(chat, index).await
@@ -306,91 +303,6 @@ async fn a_write_locked_ledger_holds_up_neither_acknowledgement_nor_board(server
         .wait_for_acknowledgement(&server.act(dm.command("")))
         .await;
     server.wait_for_text(&dm, "visible").await;
-}
-
-fn state_of(home: &Home, id: &str) -> serde_json::Value {
-    let accounts = home.json(&["status"])["accounts"].take();
-    accounts
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|account| account["accountId"] == id)
-        .cloned()
-        .unwrap_or_default()
-}
-
-fn wait_for_state(home: &Home, id: &str, state: &str) -> serde_json::Value {
-    eventually(state, || {
-        Some(state_of(home, id)).filter(|account| account["state"] == state)
-    })
-}
-
-async fn commands_work_again_after_the_connection_drops(server: Server) {
-    let (home, dm) = (Home::on(&server, ""), server.dm(0));
-    let _daemon = home.serve();
-    server.wait_until_connected().await;
-    server.inject(Fault::Unavailable.always().on_every_call());
-    server.drop_sockets();
-    assert!(wait_for_state(&home, "default", "degraded")["reason"].is_string());
-    server.clear_faults();
-    answer(&server, &dm, dm.command("")).await;
-    wait_for_state(&home, "default", "connected");
-    server.wait_for_open_sockets(1).await;
-}
-
-async fn a_send_only_account_polls_nothing_registers_nothing_and_shows_no_buttons(server: Server) {
-    let (home, dm) = (
-        Home::new(&(account(&server, "default", 0) + "receive = false")),
-        server.dm(0),
-    );
-    let _daemon = home.serve();
-    home.create("job", &["--to", &dm.target(), "--notify", "state_changes"]);
-    assert!(server.wait_for_message(&dm, 0).await.buttons.is_empty());
-    wait_for_state(&home, "default", "connected");
-    assert_eq!(
-        (server.sockets_opened(), server.commands(&server.bot(0))),
-        (0, vec![])
-    );
-}
-
-async fn a_bad_token_is_reported_and_stops_no_other_account(server: Server) {
-    let wrong = account(&server, "broken", 1)
-        .replace(&server.bot(1).token, &format!("{}0", server.bot(1).token));
-    let (home, dm) = (Home::on(&server, &wrong), server.dm(0));
-    let daemon = home.serve();
-    let reason = wait_for_state(&home, "broken", "bad_credentials")["reason"].take();
-    assert!(
-        reason.as_str().unwrap().contains("token")
-            && daemon.log().contains(reason.as_str().unwrap()),
-        "{reason}"
-    );
-    answer(&server, &dm, dm.command("")).await;
-}
-
-#[tokio::test]
-async fn another_poller_or_a_webhook_is_reported_and_left_alone() {
-    for (fault, cause) in [(Fault::Conflict, "poll"), (Fault::WebhookSet, "webhook")] {
-        let server = Server::start(Platform::Telegram);
-        server.inject(fault.always());
-        let (home, dm) = (Home::on(&server, ""), server.dm(0));
-        let _daemon = home.serve();
-        assert!(
-            wait_for_state(&home, "default", "degraded")["reason"]
-                .as_str()
-                .unwrap()
-                .contains(cause)
-        );
-        home.ok(&["send", "--to", &dm.target(), "sending still works"]);
-        server
-            .wait_for_calls(1, |call| call.kind == CallKind::Send)
-            .await;
-        assert!(
-            server
-                .calls()
-                .iter()
-                .all(|call| call.method != "deletewebhook")
-        );
-    }
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@
 
 mod support;
 
+mod accounts;
 mod agents;
 mod api;
 mod as_root;

@@ -112,16 +112,11 @@ impl Store {
         })
     }
 
-    /// Compiles `sql` for a later write, if this process has the ledger open for writing. That write reports any fault.
-    pub async fn compile_ahead(&self, sql: &'static str) {
-        let Some(writer) = self.writer.get() else {
-            return;
-        };
-        let compiling = writer.chore(move |open| {
-            let compile = |open: &Open| open.connection.prepare_cached(sql).map(drop);
-            Ok(open.iter().try_for_each(compile)?)
-        });
-        let _ = compiling.await;
+    /// Has the writer compile `sql` in the background, if it has the ledger open.
+    pub fn compile_ahead(&self, sql: &'static str) {
+        if let Some(writer) = self.writer.get() {
+            writer.compile(sql);
+        }
     }
 
     /// Waits for queued writes, and closes every connection.

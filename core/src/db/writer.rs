@@ -87,6 +87,15 @@ impl Writer {
         .await
     }
 
+    /// Does not wait. A fault is left for the write that uses `sql` to report.
+    pub fn compile(&self, sql: &'static str) {
+        let _ = self.0.send(Job::Chore(Box::new(|open| {
+            if let Some(open) = open {
+                let _ = open.connection.prepare_cached(sql);
+            }
+        })));
+    }
+
     async fn submit<T>(&self, job: Job, result: oneshot::Receiver<Result<T>>) -> Result<T> {
         let stopped = || Error::Unavailable("the ledger's writer failed; try again".into());
         self.0.send(job).map_err(|_| stopped())?;

@@ -237,9 +237,8 @@ impl TaskService<'_> {
     }
 
     /// Makes this process's first [`Self::finish`] quicker, by compiling its write while the work is still running.
-    pub async fn prepare_to_finish(self) {
-        let store = self.0.store();
-        store.compile_ahead(task::sql::saving_state()).await;
+    pub fn prepare_to_finish(self) {
+        self.0.store().compile_ahead(task::sql::saving_state());
     }
 
     /// Changes what is announced about a task that has not ended.

@@ -86,6 +86,7 @@ async fn create(app: &App, relay: &Relay, ledger: &Ledger, new: NewTask) -> Resu
         return Ok(task);
     }
     let created = conceding(new, warn, |new| ledger.call::<CreateTask>((), new)).await?;
+    app.registry.tasks().prepare_to_finish();
     app.nudge();
     Ok(created.task)
 }
@@ -334,7 +335,6 @@ impl Recording<'_> {
         work: &Work,
         mut progress: impl FnMut() -> Option<Text>,
     ) -> Status {
-        self.app.registry.tasks().prepare_to_finish().await;
         let is_local = !self.app.is_remote();
         let (mut pause, mut unreported) = (SETTLING, None);
         let mut is_settled = false;

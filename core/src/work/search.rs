@@ -184,7 +184,7 @@ fn by_time(db: &Db<'_>, search: &Search, wanted: Option<&Wanted>) -> Result<Sift
     }
     if let Some(wanted) = wanted {
         let places = Vec::from_iter(sifted.fitting.iter().map(|at| at.seq));
-        let worded = sql::search::having_words(db, wanted, &places)?;
+        let worded = HashSet::<i64>::from_iter(sql::search::having_words(db, wanted, &places)?);
         sifted.fitting.retain(|at| worded.contains(&at.seq));
     }
     Ok(sifted)

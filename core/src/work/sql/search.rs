@@ -1,6 +1,5 @@
 //! The index of words, and what a search reads.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use rusqlite::ToSql;
@@ -55,8 +54,9 @@ pub(crate) fn candidates(db: &Db<'_>, wanted: &Wanted, place: i64, limit: u16) -
 }
 
 /// Those of `places` whose tasks have what is wanted. It reads the table behind the index, which is quicker.
-pub(crate) fn having_words(db: &Db<'_>, wanted: &Wanted, places: &[i64]) -> Result<HashSet<i64>> {
-    let sql = "SELECT id, c0 FROM task_words_content WHERE id IN (SELECT value FROM json_each(?1))";
+pub(crate) fn having_words(db: &Db<'_>, wanted: &Wanted, places: &[i64]) -> Result<Vec<i64>> {
+    // With `IN`, SQLite would first build an index of the places.
+    let sql = "SELECT value, c0 FROM json_each(?1) CROSS JOIN task_words_content AS words ON words.id = value";
     let found = db.map(sql, [json!(places)], |row| {
         let has_all = wanted.is_in(row.get_ref(1)?.as_str()?);
         has_all.then(|| row.get(0)).transpose()
@@ -192,14 +192,12 @@ pub(crate) fn under_way_at(db: &Db<'_>, moment: Timestamp) -> Result<Vec<i64>> {
 pub(crate) fn fitting(db: &Db<'_>, search: &Search, places: &[i64]) -> Result<Vec<Cursor>> {
     let (conditions, places) = (conditions(search), json!(places));
     let sql = format!(
-        "SELECT created_at, seq FROM task_runs NOT INDEXED WHERE {} AND ifnull(ended_at >= ?, 1)
-         AND ifnull(created_at < ?, 1) AND seq IN (SELECT value FROM json_each(?))",
+        "SELECT created_at, seq FROM json_each(?) CROSS JOIN task_runs NOT INDEXED ON seq = value
+         WHERE {} AND ifnull(ended_at >= ?, 1) AND ifnull(created_at < ?, 1)",
         all_of(&conditions)
     );
-    let values = (conditions.iter().filter_map(|it| it.value)).chain([
-        &search.from as &dyn ToSql,
-        &search.until,
-        &places,
-    ]);
+    let values = std::iter::once(&places as &dyn ToSql)
+        .chain(conditions.iter().filter_map(|it| it.value))
+        .chain([&search.from as &dyn ToSql, &search.until]);
     db.map(&sql, rusqlite::params_from_iter(values), cursor)
 }

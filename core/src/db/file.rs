@@ -41,6 +41,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0022_mirrors.sql"),
     include_str!("../../migrations/0023_index_order.sql"),
     include_str!("../../migrations/0024_children.sql"),
+    include_str!("../../migrations/0025_stream.sql"),
 ];
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

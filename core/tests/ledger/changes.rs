@@ -57,6 +57,27 @@ async fn each_step_of_a_task_is_a_change_and_a_heartbeat_is_none() {
 }
 
 #[tokio::test]
+async fn a_late_result_is_another_end_and_what_else_happens_to_it_is_not() {
+    let mut world = World::new();
+    let id = world.add(job("build", DM)).await;
+    let lost = Finish::new(Ending::Lost);
+    world.tasks().finish(&id, lost).await.unwrap();
+    world.send().await;
+    let mut changes = world.tasks().watch(Watch::default()).await.unwrap();
+
+    world.succeed(&id, "built after all").await;
+    assert_eq!(
+        drain(&world, &mut changes).await,
+        ["ended build", "delivery build"]
+    );
+    let selection = outbox::Selection::These(vec![(&id).into()]);
+    world.outbox().dismiss(selection).await.unwrap();
+    assert_eq!(drain(&world, &mut changes).await, ["delivery build"]);
+    world.tasks().acknowledge(&id, None).await.unwrap();
+    assert_eq!(drain(&world, &mut changes).await, ["updated build"]);
+}
+
+#[tokio::test]
 async fn a_reader_resumes_from_any_position_across_a_restart_and_misses_nothing() {
     let mut world = World::new();
     let mut first = after(&world, 0).await;

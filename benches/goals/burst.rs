@@ -1,4 +1,4 @@
-//! How long a notice waits while commands write without a pause, on a slow disk.
+//! How long a command and its notice wait while commands write without a pause, on a slow disk.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -8,13 +8,23 @@ use taskbell_loopback::{Platform, Server};
 
 use crate::goal;
 use crate::samples::Samples;
-use crate::support::{Daemon, Home};
+use crate::support::{Daemon, Home, account};
 
 const DELAY_MS: u32 = 40;
 const PRODUCERS: u64 = 4;
 const RESULTS_EACH: u64 = 20;
 
 pub async fn measure() {
+    println!("recorded by the daemon, faster than Telegram takes them:");
+    let (commands, _) = burst(true).await;
+    goal::at_most("the slowest `send`, ms", commands.percentile(100), 500.0);
+    println!("each command writing for itself:");
+    let (_, notices) = burst(false).await;
+    goal::at_most("the slowest notice, ms", notices.percentile(100), 500.0);
+}
+
+/// The times of the commands, and of their notices from then on.
+async fn burst(has_daemons_config: bool) -> (Samples, Samples) {
     let server = Server::start(Platform::Telegram);
     let home = Home::on(&server, "");
     let shim = build_shim(&home);
@@ -25,6 +35,10 @@ pub async fn measure() {
     };
     let _daemon = Daemon::start(slowed(&["serve"]));
     server.wait_until_connected().await;
+    if !has_daemons_config {
+        let bot = account(&server, "default", 0);
+        home.configure(&format!("default_to = \"telegram:1\"\n{bot}"));
+    }
 
     let send = |user| {
         let (chat, started) = (server.dm(user), Instant::now());
@@ -57,7 +71,7 @@ pub async fn measure() {
         "syncs were not slowed"
     );
     println!("`send`, four at a time: {commands}\nfrom its return to the platform: {notices}");
-    goal::at_most("the slowest notice, ms", notices.percentile(100), 500.0);
+    (commands, notices)
 }
 
 fn build_shim(home: &Home) -> PathBuf {

@@ -1,5 +1,5 @@
 -- If a trigger reads the old value of any column past the 32nd, SQLite loads the whole old row, and computes its generated
--- columns. So only `stream_details` does, and a start or a delivery does not set that off.
+-- columns. So only `stream_details` does, and a start, a plain end or a delivery does not set that off.
 DROP TRIGGER stream_state;
 DROP TRIGGER stream_details;
 DROP TRIGGER stream_seen;

@@ -239,16 +239,17 @@ impl<W: FnOnce(&mut Writing<'_, '_>) -> rusqlite::Result<()>> Update<W> {
     }
 }
 
-/// The [`Update`] that saves the named fields of a record, in the row that has its key.
+/// The [`Update`] that saves the named fields of a record, in the row that has its key. The columns after `except`
+/// are left as they are.
 macro_rules! update {
-    ($record:ident in $table:literal by $key:ident: $($field:ident),+ $(,)? $(; spread: $($spread:ident),+)?) => {{
+    ($record:ident in $table:literal by $key:ident: $($field:ident),+ $(,)? $(; spread: $($spread:ident),+ $(; except: $($except:ident),*)?)?) => {{
         static SQL: std::sync::OnceLock<String> = std::sync::OnceLock::new();
         let sql = SQL.get_or_init(|| {
             let columns: &[Vec<String>] = &[
                 vec![$(stringify!($field).into()),+],
                 $($($crate::db::columns_of(|_: &()| &$record.$spread, stringify!($spread))),+)?
             ];
-            format!("UPDATE {} SET {} = ? WHERE {} = ?", $table, columns.concat().join(" = ?, "), stringify!($key))
+            $crate::db::update_sql($table, stringify!($key), &columns.concat(), &[$($($(stringify!($except)),*)?)?])
         });
         $crate::db::Update::new(sql, |values| {
             $(values.next(&$record.$field)?;)+
@@ -259,6 +260,19 @@ macro_rules! update {
 }
 
 pub(crate) use {record, update};
+
+/// Each column has a value, in order, even if it is not used. The key's comes last.
+pub(crate) fn update_sql(table: &str, key: &str, columns: &[String], except: &[&str]) -> String {
+    let used = (1..)
+        .zip(columns)
+        .filter(|(_, name)| !except.contains(&name.as_str()));
+    let set = Vec::from_iter(used.map(|(place, name)| format!("{name} = ?{place}")));
+    format!(
+        "UPDATE {table} SET {} WHERE {key} = ?{}",
+        set.join(", "),
+        columns.len() + 1
+    )
+}
 
 /// A macro knows a field's name and not its type, which `_field` gives away.
 pub(crate) fn columns_of<'a, R: 'a, T: Spread + 'a>(

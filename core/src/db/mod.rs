@@ -21,7 +21,7 @@ use crate::settings::Settings;
 
 pub(crate) use self::columns::{
     Reading, Record, RecordSql, Spread, Update, Writing, columns_of, record, stored_as_json,
-    stored_as_name, stored_as_text, stored_by, update,
+    stored_as_name, stored_as_text, stored_by, update, update_sql,
 };
 pub(crate) use self::file::{connect_alone, private_folder};
 pub(crate) use self::locks::BEAT_INTERVAL;

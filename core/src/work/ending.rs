@@ -7,7 +7,7 @@ use super::{announce, sql};
 use crate::base::{FlowId, Result};
 use crate::db::Db;
 use crate::inbox::{siblings, wakes};
-use crate::task::{self, Backing, Effect, Ending, Finish, RuntimeKind, Task};
+use crate::task::{self, Active, Backing, Effect, Ending, Finish, RuntimeKind, Task};
 use crate::{files, flow, job, notice, session};
 
 /// See [`Finish::file_follows`].
@@ -167,6 +167,7 @@ fn cancel_one(db: &Db<'_>, task: Task, report: Finish, teller: Option<&Task>) ->
 /// Every ending goes through here.
 fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>) -> Result<Task> {
     let was_waiting = task.waiting_on().is_some();
+    let is_plain = task.active() == Some(&Active::default());
     let usual = job::runs::usual_output(db, &task, &report)?;
     let output = task.job().and_then(|_| report.log_tail.clone());
     let effect = task::rules::end(&mut task, report, &usual, db.now, db.settings.retention);
@@ -193,7 +194,10 @@ fn finish_one(db: &Db<'_>, mut task: Task, report: Finish, teller: Option<&Task>
         }
     }
     wakes::owe(db, &mut task)?;
-    task::sql::save_state(db, &task)?;
+    match is_plain {
+        true => task::sql::save_plain_end(db, &task)?,
+        false => task::sql::save_state(db, &task)?,
+    }
     if effect == Effect::End {
         after_end(db, &task)?;
     }

@@ -238,7 +238,7 @@ impl TaskService<'_> {
 
     /// Makes this process's first [`Self::finish`] quicker, by compiling its write while the work is still running.
     pub fn prepare_to_finish(self) {
-        self.0.store().compile_ahead(task::sql::saving_state());
+        self.0.store().compile_ahead(task::sql::plain_end_sql());
     }
 
     /// Changes what is announced about a task that has not ended.

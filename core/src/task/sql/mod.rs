@@ -216,20 +216,32 @@ pub(crate) fn save_start(db: &Db<'_>, task: &Task) -> Result<()> {
     db.execute(sql, values).map(drop)
 }
 
-/// Saves any other change of status, policy or result.
+macro_rules! update_state {
+    ($task:ident; except: $($column:ident),*) => {
+        update!($task in "task_runs" by task_id:
+            delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored, attempt;
+            spread: phase, log_tail, evidence; except: $($column),*)
+    };
+}
+
+/// Saves any change of status, policy or result.
 pub(crate) fn save_state(db: &Db<'_>, task: &Task) -> Result<()> {
     tree::count_change(db, task)?;
-    state_of(task).run(db)
+    update_state!(task; except:).run(db)
 }
 
-/// The statement of [`save_state`].
-pub(crate) fn saving_state() -> &'static str {
-    state_of(&Task::default()).sql
+/// The same for the first end of a task that waited on nothing. It spares the costly trigger `stream_details`.
+pub(crate) fn save_plain_end(db: &Db<'_>, task: &Task) -> Result<()> {
+    tree::count_change(db, task)?;
+    plain_end(task).run(db)
 }
 
-fn state_of(task: &Task) -> Update<impl FnOnce(&mut Writing<'_, '_>) -> rusqlite::Result<()>> {
-    update!(task in "task_runs" by task_id:
-        delivery_status, notify_policy, started_at, last_event_at, backing, gone_since, restored, attempt; spread: phase, log_tail, evidence)
+pub(crate) fn plain_end_sql() -> &'static str {
+    plain_end(&Task::default()).sql
+}
+
+fn plain_end(task: &Task) -> Update<impl FnOnce(&mut Writing<'_, '_>) -> rusqlite::Result<()>> {
+    update_state!(task; except: late_result, dismissed, waiting_on)
 }
 
 /// Does nothing while the task is active.

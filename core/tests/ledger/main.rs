@@ -4,6 +4,7 @@
     reason = "a test's helpers fail by panicking, as the test itself does"
 )]
 
+mod scripted;
 mod words;
 mod world;
 

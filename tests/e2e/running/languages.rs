@@ -9,7 +9,7 @@ use crate::support::{Home, account};
 
 const NOT_FOUND: &str = "nie można uruchomić";
 
-fn polish(server: &Server, config: &str) -> Home {
+pub(super) fn polish(server: &Server, config: &str) -> Home {
     Home::new(&format!(
         "{config}\n{}language = 'pl'\n",
         account(server, "default", 0)

@@ -5,8 +5,9 @@ use std::net::TcpListener;
 use nix::sys::signal::{Signal, kill};
 use taskbell_loopback::{Platform, Server};
 
+use super::languages::polish;
 use super::{TASKBELL, UNTIL_GO, wait_for_exit};
-use crate::support::{Home, Ran, account, eventually, state_of};
+use crate::support::{Daemon, Home, Ran, account, eventually, state_of};
 
 fn receipts(home: &Home) -> Vec<String> {
     let files = std::fs::read_dir(home.path("state/tasks/receipts")).unwrap();
@@ -209,6 +210,16 @@ fn a_receipt_waits_for_the_ledger_that_it_belongs_to() {
     assert!(receipts(&worker).is_empty());
 }
 
+fn freeze(home: &Home, daemon: &Daemon) {
+    // Or it could be stopped with the write lock in its hand.
+    let lock = home.open_ledger();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    kill(daemon.pid(), Signal::SIGSTOP).unwrap();
+    eventually("the daemon to stop", || {
+        (state_of(daemon.pid()) == Some('T')).then_some(())
+    });
+}
+
 #[test]
 fn a_run_goes_round_a_daemon_that_is_stuck_and_is_recorded_and_told_once() {
     let server = Server::start(Platform::Telegram);
@@ -218,14 +229,7 @@ fn a_run_goes_round_a_daemon_that_is_stuck_and_is_recorded_and_told_once() {
     home.ok(&["run", "--label", "before", "--", "true"]);
     home.wait_until(&home.newest_id(), "deliveryStatus", "delivered");
 
-    // Or it could be stopped with the write lock in its hand.
-    let lock = home.open_ledger();
-    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
-    kill(daemon.pid(), Signal::SIGSTOP).unwrap();
-    eventually("the daemon to stop", || {
-        (state_of(daemon.pid()) == Some('T')).then_some(())
-    });
-    drop(lock);
+    freeze(&home, &daemon);
     home.ok(&["run", "--label", "meanwhile", "--", "true"]);
     assert_eq!(home.newest_task()["status"], "succeeded");
 
@@ -266,10 +270,7 @@ fn the_daemon_writes_for_a_run_only_if_they_have_the_same_config() {
 #[tokio::test]
 async fn the_daemon_records_a_send_in_the_chats_words_and_one_that_is_stuck_does_not_double_it() {
     let server = Server::start(Platform::Telegram);
-    let home = Home::new(&format!(
-        "{}language = 'pl'\n",
-        account(&server, "default", 0)
-    ));
+    let home = polish(&server, "");
     let daemon = home.serve();
     let send = |chat| home.ok(&["send", "--to", &server.dm(chat).target(), "Gotowe"]);
     // A daemon that is slow for a moment is passed over.
@@ -281,14 +282,9 @@ async fn the_daemon_records_a_send_in_the_chats_words_and_one_that_is_stuck_does
     });
     server.wait_for_text(&server.dm(chat), "Wiadomość z").await;
 
-    kill(daemon.pid(), Signal::SIGSTOP).unwrap();
-    let id = std::thread::scope(|scope| {
-        // It may have been stopped with the write lock in its hand.
-        let sending = scope.spawn(|| send(0));
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        kill(daemon.pid(), Signal::SIGCONT).unwrap();
-        sending.join().unwrap()
-    });
+    freeze(&home, &daemon);
+    let id = send(0);
+    kill(daemon.pid(), Signal::SIGCONT).unwrap();
     home.wait_until(&id, "deliveryStatus", "delivered");
     assert_eq!(home.all_tasks().len() as u64, chat + 1);
     assert_eq!(server.messages(&server.dm(0)).len(), 1);

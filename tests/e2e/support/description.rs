@@ -28,6 +28,10 @@ pub struct Description(pub Value);
 
 /// Sends `request`, and fails the test if it or its answer is not as described. A stream is left unread.
 pub async fn send_checked(request: RequestBuilder) -> Response {
+    // A benchmark has no description, and must not time the copying.
+    if SERVED.get().is_none() {
+        return request.send().await.unwrap();
+    }
     let (client, request) = request.build_split();
     let request = request.unwrap();
     let mut exchange = Exchange::of(&request);

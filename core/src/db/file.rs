@@ -254,11 +254,9 @@ pub(super) fn connect_writer(path: &Path, spare: Option<Reader>) -> Result<Open>
         _ => make_ready(path)?,
     };
     // On macOS only `fullfsync` reaches the disk itself. Elsewhere it has no effect.
-    // Ids are random, so in a large ledger most writes touch scattered pages. A WAL of 16 MiB, and not 4, lets many
-    // commits share the cost of putting each such page in its place.
     open.connection.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
-         PRAGMA journal_size_limit = 16777216; PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_spill = 4000",
+         PRAGMA journal_size_limit = 16777216; PRAGMA cache_spill = 4000",
     )?;
     Ok(open)
 }

@@ -33,13 +33,13 @@ pub(crate) use self::writer::Commit;
 /// A row that cannot be read: its key, and what is wrong with it.
 pub(crate) type Unreadable<K> = (K, String);
 
-/// How many KiB of the ledger a connection keeps in memory.
+/// How much of the ledger a connection keeps in memory, and in the WAL.
 pub(crate) enum Cache {
-    /// For one pass over a table, whose pages would otherwise stay for good.
-    Small = 100,
-    Usual = 2000,
-    /// For a large write, whose pages would push out those that the next one reads.
-    Large = 16_000,
+    Small,
+    Usual,
+    /// For a series of large writes. Ids are random, so each touches scattered pages, and the next touches them again.
+    /// The longer WAL lets them share the cost of putting those in their places, but its checkpoint holds up others.
+    Large,
 }
 
 /// One transaction, at one moment.
@@ -60,8 +60,18 @@ impl Db<'_> {
 
     /// It holds for the connection, until it is set again.
     pub fn set_cache(&self, cache: Cache) -> Result<()> {
-        let kib = cache as i32;
-        Ok(self.connection.pragma_update(None, "cache_size", -kib)?)
+        Ok(self.connection.execute_batch(match cache {
+            Cache::Small => "PRAGMA cache_size = -100",
+            Cache::Usual => "PRAGMA cache_size = -2000; PRAGMA wal_autocheckpoint = 1000",
+            Cache::Large => "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000",
+        })?)
+    }
+
+    /// For a read of many rows, whose pages would otherwise stay in memory for good.
+    pub fn in_one_pass<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.set_cache(Cache::Small)?;
+        let result = read();
+        self.set_cache(Cache::Usual).and(result)
     }
 
     pub fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
@@ -130,15 +140,13 @@ impl Db<'_> {
 
     /// The records that `clause` selects. One that cannot be read must not take the rest down, so it is left to the audit.
     pub fn rows<T: Record>(&self, clause: &str, params: impl Params) -> Result<Vec<T>> {
-        Ok(self
-            .map(
-                &select::<T>(clause),
-                params,
-                |row| Ok(decode::<T>(row).ok()),
-            )?
-            .into_iter()
-            .flatten()
-            .collect())
+        // Most reads find one, and a task is large.
+        let mut records = Vec::with_capacity(1);
+        self.map(&select::<T>(clause), params, |row| {
+            records.extend(decode::<T>(row));
+            Ok(())
+        })?;
+        Ok(records)
     }
 
     /// Like [`Db::rows`], but keeps each unreadable row, as its first column and what is wrong with it.

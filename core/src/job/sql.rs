@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::failures::Streak;
 use super::{FOR_EVER, Flips, JobCounts, JobRecord, JobRun, WatchedRun, rules};
 use crate::base::{Result, TaskId, Timestamp};
-use crate::db::{Cache, Db, record, stored_as_json, update};
+use crate::db::{Db, record, stored_as_json, update};
 use crate::route::Target;
 use crate::schedule::Expectation;
 use crate::session;
@@ -123,9 +123,7 @@ pub(super) fn each_expected(
     db: &Db<'_>,
     mut take: impl FnMut(JobRecord) -> Result<()>,
 ) -> Result<()> {
-    db.set_cache(Cache::Small)?;
-    let walked = db.walk(EXPECTED, [], |job, _| take(job).map(|()| true));
-    db.set_cache(Cache::Usual).and(walked)
+    db.in_one_pass(|| db.walk(EXPECTED, [], |job, _| take(job).map(|()| true)))
 }
 
 /// Those that report to a room, or to `default_to` if that is there.
@@ -162,7 +160,8 @@ pub(crate) fn late(db: &Db<'_>) -> Result<Vec<JobRecord>> {
 
 /// Those that are due or have a run under way, and have not been reported for it.
 pub(super) fn in_suspense(db: &Db<'_>) -> Result<Vec<JobRecord>> {
-    db.rows("INDEXED BY jobs_by_wake WHERE wake_at IS NOT NULL AND (next_due <= ?1 AND NOT late OR watched_run NOT NULL)", [db.now])
+    let clause = "INDEXED BY jobs_by_wake WHERE wake_at IS NOT NULL AND (next_due <= ?1 AND NOT late OR watched_run NOT NULL)";
+    db.in_one_pass(|| db.rows(clause, [db.now]))
 }
 
 /// Up to `limit` of those that have to be looked at now; with -1, all.

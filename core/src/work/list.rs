@@ -47,9 +47,11 @@ impl TaskService<'_> {
     ) -> Result<(Vec<T>, Option<Cursor>)> {
         let read = self.0.store().read(move |db| {
             let mut rows = Vec::new();
-            let next = task::sql::page(db, &filter, &mut |task| {
-                turn(task).map(|row| rows.push(row))
-            })?;
+            let take = &mut |task| turn(task).map(|row| rows.push(row));
+            let next = match filter.limit > Some(task::sql::MAX_PAGE) {
+                true => db.in_one_pass(|| task::sql::page(db, &filter, take)),
+                false => task::sql::page(db, &filter, take),
+            }?;
             Ok((rows, next))
         });
         read.await

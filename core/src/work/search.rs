@@ -231,7 +231,7 @@ fn first_page(db: &Db<'_>, search: &Search, sifted: &Sifted, rows: usize) -> Res
     };
     let (mut jobs, mut taken, mut text, mut last) = (HashSet::new(), 0, 0, None);
     for &place in &sifted.fitting {
-        let Some(task) = task::sql::at_places(db, [place.seq])?.pop() else {
+        let Some(task) = task::sql::at(db, place.seq)?.filter(|task| db.sees(task)) else {
             continue;
         };
         taken += usize::from((search.row_of(&task)).is_none_or(|job| jobs.insert(job.to_owned())));

@@ -11,7 +11,6 @@ use super::changes::Alarm;
 use super::{ChangeKind, TaskService, sql};
 use crate::base::Result;
 use crate::db::{self, Db};
-use crate::task::{self, Task};
 use crate::text;
 
 /// Changes to a commit. Small enough that a waiting write is not held up for long.
@@ -60,11 +59,8 @@ fn index_batch(db: &Db<'_>) -> Result<bool> {
         .filter(|(_, kind, _)| matches!(kind, ChangeKind::Created | ChangeKind::Ended));
     let mut words = Vec::new();
     for place in BTreeSet::from_iter(worded.map(|&(.., place)| place)) {
-        for task in task::sql::at_places(db, [place])? {
-            let flow = task.parent_flow_id.as_ref();
-            let goal = flow.map_or(Ok(None), |flow| sql::search::goal_of(db, flow))?;
-            words.push((place, words_of(&task, goal.as_deref())));
-        }
+        let texts = sql::search::texts_of(db, place, plain)?;
+        words.extend(texts.map(|texts| (place, texts.join("\n"))));
     }
     sql::search::put_words(db, &words)?;
     let cut_at = rows
@@ -79,25 +75,19 @@ const REACH: usize = 300;
 /// Fewer characters are likelier a word than the start of an id.
 const SHORTEST_ID: usize = 4;
 
-/// What a task is found by, with the `goal` of its flow.
-fn words_of(task: &Task, goal: Option<&str>) -> String {
-    let names = [&task.source_id, &task.run_id, &task.host].map(Option::as_deref);
-    let outcome = [task.cause(), task.error(), task.terminal_summary()]
-        .map(|text| text.map(|it| it.as_str()));
-    let texts = [task.label.as_deref(), goal]
-        .into_iter()
-        .chain(names)
-        .chain(outcome);
-    Vec::from_iter(texts.flatten().chain([task.task.as_str()]).map(plain)).join("\n")
-}
-
 /// The start of `text` as anyone could type it: in lower case, with no accents and no quotes.
 fn plain(text: &str) -> String {
-    let letters = (text[..text.floor_char_boundary(REACH)].nfkd())
-        .flat_map(char::to_lowercase)
-        .filter(|&c| !is_combining_mark(c) && !text::is_quote(c) && !text::is_invisible(c));
+    let start = &text[..text.floor_char_boundary(REACH)];
+    let is_typed = |c: char| !text::is_quote(c) && !text::is_invisible(c);
+    // Most text is ASCII, which has nothing to take apart.
+    if start.is_ascii() {
+        let mut plain = start.to_ascii_lowercase();
+        plain.retain(is_typed);
+        return plain;
+    }
+    let letters = start.nfkd().flat_map(char::to_lowercase);
     let mut plain = String::new();
-    for letter in letters {
+    for letter in letters.filter(|&c| !is_combining_mark(c) && is_typed(c)) {
         // Unicode does not take these apart.
         match letter {
             'ł' => plain.push('l'),
@@ -141,14 +131,15 @@ impl Wanted {
         self.0.iter().all(|word| words.contains(word))
     }
 
-    /// Every three characters in a row, which is what the index knows.
+    /// The index knows every three characters in a row. Every second of those covers a word, and is half the work.
     pub fn trigrams(&self) -> BTreeSet<String> {
         let of_word = |word: &String| {
-            Vec::from_iter(
-                Vec::from_iter(word.chars())
-                    .windows(3)
-                    .map(String::from_iter),
-            )
+            let letters = Vec::from_iter(word.chars());
+            let covering = letters
+                .windows(3)
+                .step_by(2)
+                .chain(letters.windows(3).last());
+            Vec::from_iter(covering.map(String::from_iter))
         };
         self.0.iter().flat_map(of_word).collect()
     }

@@ -87,6 +87,18 @@ async fn a_search_finds_parts_of_words_in_any_case_and_forgets_what_is_pruned() 
 }
 
 #[tokio::test]
+async fn a_search_finds_every_part_of_a_word_and_not_its_pieces_apart() {
+    let (world, word) = (World::new(), "workshop");
+    world.add(task(RuntimeKind::Cli, word)).await;
+    world.add(task(RuntimeKind::Cli, "wor rks sho hop")).await;
+    for start in 0..word.len() {
+        for end in start + 4..=word.len() {
+            assert_eq!(found(&world, &word[start..end]).await, [word]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_search_minds_neither_accents_nor_quotes() {
     let world = World::new();
     for (stored, typed) in [
@@ -95,6 +107,7 @@ async fn a_search_minds_neither_accents_nor_quotes() {
             &["Café", "cafe", "CAFE\u{301}", "\"menu\"", "“café menu”"][..],
         ),
         ("Kraków to Łódź", &["krakow", "lodz", "„Łódź”"]),
+        ("Bob's `Plan`", &["bob’s", "bobs", "plan"]),
         ("Straße İstanbul", &["STRASSE", "istanbul"]),
         ("Ann’s ｆｉｌｅ", &["ann's", "anns", "file"]),
     ] {

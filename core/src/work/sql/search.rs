@@ -5,7 +5,7 @@ use std::time::Duration;
 use rusqlite::ToSql;
 use serde_json::json;
 
-use crate::base::{FlowId, Result, Timestamp};
+use crate::base::{Result, Timestamp};
 use crate::db::Db;
 use crate::task::sql::NAME;
 use crate::task::{Cursor, Status};
@@ -31,10 +31,20 @@ pub(crate) fn put_words(db: &Db<'_>, tasks: &[(i64, String)]) -> Result<()> {
     db.execute(sql, [json!(tasks)]).map(drop)
 }
 
-/// What a flow is for, unless it only mirrors a task.
-pub(crate) fn goal_of(db: &Db<'_>, flow: &FlowId) -> Result<Option<String>> {
-    let sql = "SELECT goal FROM flow_runs WHERE flow_id = ?1 AND mirrored_task_id IS NULL";
-    db.value(sql, [flow])
+/// The texts that the task at `place` is found by, each as `turn` makes it. A flow that only mirrors it adds none.
+pub(crate) fn texts_of(
+    db: &Db<'_>,
+    place: i64,
+    turn: fn(&str) -> String,
+) -> Result<Option<Vec<String>>> {
+    let sql = "SELECT label, (SELECT goal FROM flow_runs WHERE flow_id = parent_flow_id AND mirrored_task_id IS NULL),
+               source_id, run_id, host, cause, error, terminal_summary, task FROM task_runs WHERE seq = ?1";
+    let mut rows = db.map(sql, [place], |row| {
+        let columns = 0..row.as_ref().column_count();
+        let texts = columns.filter_map(|at| row.get_ref(at).ok()?.as_str().ok());
+        Ok(texts.map(turn).collect())
+    })?;
+    Ok(rows.pop())
 }
 
 /// The places of the newest `limit` tasks before `place` that may have what is wanted.

@@ -51,6 +51,20 @@ impl Zone {
         at.written(format, self.0.clone())
     }
 
+    /// Like `14:02`, with as much of the date as differs from that of `beside`.
+    pub fn write_beside(&self, at: Timestamp, beside: Timestamp) -> String {
+        let dates = [at, beside].map(|at| {
+            let moment = jiff::Timestamp::from_millisecond(at.as_millis()).ok()?;
+            Some(self.0.to_datetime(moment).date())
+        });
+        let format = match dates {
+            [one, other] if one == other => "%H:%M",
+            [Some(one), Some(other)] if one.year() == other.year() => "%a %-d %b %H:%M",
+            _ => "%-d %b %Y %H:%M",
+        };
+        self.write(at, format)
+    }
+
     /// The moment that is written like `2026-12-25 19:16`. It is on this zone's clock unless it has an offset.
     pub fn read(&self, written: &str) -> Result<Timestamp> {
         let bare = text::bare(written);

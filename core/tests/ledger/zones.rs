@@ -26,6 +26,19 @@ fn round_times_follow_the_wall_clock_through_odd_offsets_and_summer_time() {
 }
 
 #[test]
+fn a_time_has_as_much_of_its_date_as_differs_on_the_zones_clock() {
+    let zone: Zone = "Asia/Tokyo".parse().unwrap();
+    let noon = zone.read("2026-12-31 12:00").unwrap();
+    for (moment, written) in [
+        ("2026-12-30T15:00Z", "00:00"),
+        ("2026-12-30T14:59Z", "Wed 30 Dec 23:59"),
+        ("2026-12-31T15:00Z", "1 Jan 2027 00:00"),
+    ] {
+        assert_eq!(zone.write_beside(zone.read(moment).unwrap(), noon), written);
+    }
+}
+
+#[test]
 fn a_time_is_on_the_zones_clock_unless_it_has_an_offset() {
     let zone: Zone = "Europe/Warsaw".parse().unwrap();
     let read = |text| zone.read(text).ok();

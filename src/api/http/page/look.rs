@@ -38,20 +38,9 @@ impl Look {
         }
     }
 
-    /// Like `14:02`, with as much of the date as differs from that of `beside`.
-    fn clock_beside(&self, at: Timestamp, beside: Timestamp) -> String {
-        let shares = |part| self.zone.write(at, part) == self.zone.write(beside, part);
-        let format = match (shares("%F"), shares("%Y")) {
-            (true, _) => "%H:%M",
-            (_, true) => "%a %-d %b %H:%M",
-            _ => "%-d %b %Y %H:%M",
-        };
-        self.zone.write(at, format)
-    }
-
     /// Like `14:02`, or on another day `Mon 5 Jan 14:02`.
     pub fn clock(&self, at: &Timestamp) -> String {
-        self.clock_beside(*at, self.now)
+        self.zone.write_beside(*at, self.now)
     }
 
     /// Like `14:02, 3m ago`.
@@ -67,7 +56,7 @@ impl Look {
     /// Like `02:10–02:25`, or `since 02:10`.
     pub fn between(&self, from: Timestamp, to: Option<Timestamp>) -> String {
         let start = self.clock(&from);
-        match to.map(|to| self.clock_beside(to, from)) {
+        match to.map(|to| self.zone.write_beside(to, from)) {
             None => format!("since {start}"),
             Some(end) if start.ends_with(&end) => start,
             Some(end) => format!("{start}–{end}"),

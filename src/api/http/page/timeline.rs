@@ -107,24 +107,24 @@ impl Choice {
 
 #[derive(Template)]
 #[template(path = "timeline.html")]
-struct View {
+struct View<'a> {
     at: Look,
     choice: Choice,
     span: Span,
     axis: Axis,
-    found: Found,
-    groups: Vec<Group>,
+    found: &'a Found,
+    groups: Vec<Group<'a>>,
 }
 
 /// A managed flow's tasks, the runs of a job that are one row, or any other tree.
-struct Group {
+struct Group<'a> {
     flow: Option<Flow>,
     job: Option<String>,
-    rows: Vec<Row>,
+    rows: Vec<Row<'a>>,
 }
 
-struct Row {
-    task: Task,
+struct Row<'a> {
+    task: &'a Task,
     depth: usize,
 }
 
@@ -152,7 +152,7 @@ pub async fn show(
         at,
         choice,
         span,
-        found,
+        found: &found,
     };
     Ok((status, shown(&view)?).into_response())
 }
@@ -176,7 +176,7 @@ fn axis(span: &Span, search: &Search, found: &Found, at: &Look) -> Axis {
     )
 }
 
-async fn grouped(registry: &Registry, search: &Search, tasks: &[Task]) -> Vec<Group> {
+async fn grouped<'a>(registry: &Registry, search: &Search, tasks: &'a [Task]) -> Vec<Group<'a>> {
     let mut runs = HashMap::<&str, usize>::new();
     for job in tasks.iter().filter_map(|task| search.row_of(task)) {
         *runs.entry(job).or_default() += 1;
@@ -206,7 +206,7 @@ async fn grouped(registry: &Registry, search: &Search, tasks: &[Task]) -> Vec<Gr
         let group = &mut groups[current];
         let depth = branch.chars().count() / 2 + usize::from(group.flow.is_some());
         group.rows.push(Row {
-            task: task.clone(),
+            task,
             depth: depth.min(DEEPEST),
         });
     }
@@ -214,17 +214,17 @@ async fn grouped(registry: &Registry, search: &Search, tasks: &[Task]) -> Vec<Gr
 }
 
 /// As the runs of a job, newest first.
-impl Group {
+impl Group<'_> {
     /// The run that speaks for them all: the last that went wrong, or else the last.
     fn telling(&self) -> &Task {
-        let mut runs = self.rows.iter().map(|row| &row.task);
+        let mut runs = self.rows.iter().map(|row| row.task);
         runs.find(|run| run.needs_attention())
-            .unwrap_or(&self.rows[0].task)
+            .unwrap_or(self.rows[0].task)
     }
 
     /// Those that went wrong come last, so that no other bar covers them.
     fn bars(&self) -> Vec<&Task> {
-        let mut runs = Vec::from_iter(self.rows.iter().map(|row| &row.task));
+        let mut runs = Vec::from_iter(self.rows.iter().map(|row| row.task));
         runs.sort_by_key(|run| run.needs_attention());
         runs
     }
@@ -233,7 +233,7 @@ impl Group {
     fn facts(&self, at: &Look) -> String {
         let mut counts = BTreeMap::<_, u64>::new();
         for row in &self.rows {
-            *counts.entry(view::status_name(&row.task)).or_default() += 1;
+            *counts.entry(view::status_name(row.task)).or_default() += 1;
         }
         let first = self.rows.iter().map(|row| row.task.created_at).min();
         let all = [
@@ -247,7 +247,7 @@ impl Group {
     }
 }
 
-impl View {
+impl View<'_> {
     fn passed(&self) -> u64 {
         self.choice.passed.map_or(0, u64::from)
     }

@@ -1,8 +1,8 @@
-//! How long a command and its notice wait while commands write without a pause, on a slow disk.
+//! How long a command and its notice wait while other commands write, on a slow disk.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use taskbell_loopback::{Platform, Server};
 
@@ -13,18 +13,23 @@ use crate::support::{Daemon, Home, account};
 const DELAY_MS: u32 = 40;
 const PRODUCERS: u64 = 4;
 const RESULTS_EACH: u64 = 20;
+/// Between the starts of one producer's commands, at least. Together they then stay inside Telegram's pace.
+const GAP: Duration = Duration::from_millis(200);
 
 pub async fn measure() {
     println!("recorded by the daemon, faster than Telegram takes them:");
-    let (commands, _) = burst(true).await;
+    let (commands, _) = burst(true, Duration::ZERO).await;
     goal::at_most("the slowest `send`, ms", commands.percentile(100), 500.0);
+    println!("the same inside Telegram's pace:");
+    let (_, notices) = burst(true, GAP).await;
+    goal::at_most("the slowest notice, ms", notices.percentile(100), 500.0);
     println!("each command writing for itself:");
-    let (_, notices) = burst(false).await;
+    let (_, notices) = burst(false, Duration::ZERO).await;
     goal::at_most("the slowest notice, ms", notices.percentile(100), 500.0);
 }
 
 /// The times of the commands, and of their notices from then on.
-async fn burst(has_daemons_config: bool) -> (Samples, Samples) {
+async fn burst(has_daemons_config: bool, gap: Duration) -> (Samples, Samples) {
     let server = Server::start(Platform::Telegram);
     let home = Home::on(&server, "");
     let shim = build_shim(&home);
@@ -44,7 +49,9 @@ async fn burst(has_daemons_config: bool) -> (Samples, Samples) {
         let (chat, started) = (server.dm(user), Instant::now());
         let status = slowed(&["send", "--to", &chat.target(), "done"]).status();
         assert!(status.unwrap().success());
-        (chat, started, Instant::now())
+        let returned = Instant::now();
+        std::thread::sleep(gap.saturating_sub(returned - started));
+        (chat, started, returned)
     };
     let produce = |producer| -> Vec<_> {
         (0..RESULTS_EACH)

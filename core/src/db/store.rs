@@ -373,6 +373,19 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_long_read_has_a_small_cache_and_leaves_the_usual_one_even_if_it_fails() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::new(dir.path(), Settings::default(), Arc::new(SystemClock));
+        let caches = store.write(|db| {
+            let cache = || db.value::<i64>("SELECT * FROM pragma_cache_size", []);
+            let (before, during) = (cache()?, db.in_one_pass(cache)?);
+            assert!(db.in_one_pass(|| db.execute("nonsense", [])).is_err());
+            Ok([before, during, cache()?].map(Option::unwrap))
+        });
+        assert_eq!(caches.await.unwrap(), [-2000, -100, -2000]);
+    }
+
+    #[tokio::test]
     async fn a_write_that_fails_is_undone_alone_in_either_kind_of_commit() {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::new(dir.path(), Settings::default(), Arc::new(SystemClock));

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use taskbell_core::flow::NewFlow;
 use taskbell_core::task::Window;
 use taskbell_core::work::{Class, Found, Search};
-use taskbell_core::{RuntimeKind, Status, Timestamp};
+use taskbell_core::{Ending, Finish, RuntimeKind, Status, Timestamp};
 
 use crate::world::*;
 
@@ -84,6 +85,28 @@ async fn a_search_finds_parts_of_words_in_any_case_and_forgets_what_is_pruned() 
         )
         .unwrap();
     assert_eq!(kept, 0);
+}
+
+#[tokio::test]
+async fn a_task_is_found_by_each_of_its_names_and_by_how_it_ended() {
+    let world = World::new();
+    let flow = NewFlow {
+        goal: "Spring release".into(),
+        requester_origin: DM.parse().ok(),
+        ..NewFlow::default()
+    };
+    let flow = world.task_flows().create(flow).await.unwrap().flow_id;
+    let new = job("Build", DM).of_job("nightly").with(|new| {
+        (new.run_id, new.host) = (Some("run-77".into()), Some("attic".into()));
+        new.parent_flow_id = Some(flow.to_string());
+    });
+    let mut finish = Finish::with_error(Ending::Failed, "exit 2");
+    (finish.summary, finish.cause) = (Some("Half done".into()), Some("No space".into()));
+    world.tasks().record(new, finish).await.unwrap();
+
+    for words in "build spring nightly run-77 attic prompt exit half space".split(' ') {
+        assert_eq!(found(&world, words).await, ["Build"], "{words}");
+    }
 }
 
 #[tokio::test]

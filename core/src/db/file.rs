@@ -254,6 +254,7 @@ pub(super) fn connect_writer(path: &Path, spare: Option<Reader>) -> Result<Open>
         _ => make_ready(path)?,
     };
     // On macOS only `fullfsync` reaches the disk itself. Elsewhere it has no effect.
+    // A large commit keeps its pages until it ends, or it would write some of them twice.
     open.connection.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
          PRAGMA journal_size_limit = 16777216; PRAGMA cache_spill = 4000",

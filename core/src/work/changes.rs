@@ -232,11 +232,7 @@ fn read(
     );
     let rows = sql::changes::changes_after(db, place.read_to, task, BATCH)?;
     for &(seq, kind, at) in &rows {
-        ready.extend(
-            task::sql::at_places(db, [at])?
-                .pop()
-                .map(|task| change(seq, kind, Some(task))),
-        );
+        ready.extend(task::sql::visible_at(db, at)?.map(|task| change(seq, kind, Some(task))));
     }
     let cut_at = rows.get(usize::from(BATCH) - 1).map(|&(seq, ..)| seq);
     Ok((

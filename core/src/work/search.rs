@@ -145,7 +145,7 @@ impl TaskService<'_> {
             let (mut tasks, mut titles) = (Vec::new(), HashSet::new());
             for place in sql::changes::endings(db, ENDINGS)? {
                 if tasks.len() < limit {
-                    let ended = task::sql::at_places(db, [place])?.into_iter();
+                    let ended = task::sql::visible_at(db, place)?;
                     tasks.extend(ended.filter(|task| titles.insert(task.title().to_string())));
                 }
             }
@@ -231,7 +231,7 @@ fn first_page(db: &Db<'_>, search: &Search, sifted: &Sifted, rows: usize) -> Res
     };
     let (mut jobs, mut taken, mut text, mut last) = (HashSet::new(), 0, 0, None);
     for &place in &sifted.fitting {
-        let Some(task) = task::sql::at(db, place.seq)?.filter(|task| db.sees(task)) else {
+        let Some(task) = task::sql::visible_at(db, place.seq)? else {
             continue;
         };
         taken += usize::from((search.row_of(&task)).is_none_or(|job| jobs.insert(job.to_owned())));

@@ -110,6 +110,11 @@ pub(crate) fn at(db: &Db<'_>, place: i64) -> Result<Option<Task>> {
     Ok(db.rows("WHERE seq = ?1", [place])?.pop())
 }
 
+/// The same, unless the caller's token may not see it.
+pub(crate) fn visible_at(db: &Db<'_>, place: i64) -> Result<Option<Task>> {
+    Ok(at(db, place)?.filter(|task| db.sees(task)))
+}
+
 pub(crate) fn place_of(db: &Db<'_>, id: &TaskId) -> Result<Option<i64>> {
     db.value("SELECT seq FROM task_runs WHERE task_id = ?1", [id])
 }
@@ -337,9 +342,8 @@ pub(crate) fn active(db: &Db<'_>) -> Result<Vec<i64>> {
 pub(crate) fn at_places(db: &Db<'_>, places: impl IntoIterator<Item = i64>) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for seq in places {
-        tasks.extend(at(db, seq)?);
+        tasks.extend(visible_at(db, seq)?);
     }
-    tasks.retain(|task| db.sees(task));
     Ok(tasks)
 }
 

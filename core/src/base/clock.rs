@@ -47,10 +47,15 @@ impl Timestamp {
         self.written("%Y-%m-%dT%H:%M:%S%.3fZ", TimeZone::UTC)
     }
 
+    /// `None` if it is past the years that a calendar has.
+    pub(crate) fn on_calendar(self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::from_millisecond(self.0).ok()
+    }
+
     pub(crate) fn written(self, format: &str, zone: TimeZone) -> String {
-        match jiff::Timestamp::from_millisecond(self.0) {
-            Ok(moment) => moment.to_zoned_datetime(zone).strftime(format).to_string(),
-            Err(_) => format!("{} ms", self.0),
+        match self.on_calendar() {
+            Some(moment) => moment.to_zoned_datetime(zone).strftime(format).to_string(),
+            None => format!("{} ms", self.0),
         }
     }
 }

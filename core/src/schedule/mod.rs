@@ -183,7 +183,7 @@ impl Rhythm {
         match self {
             Self::Period(period) => Some(after + *period),
             Self::Cron(cron) => {
-                let after = jiff::Timestamp::from_millisecond(after.as_millis()).ok()?;
+                let after = after.on_calendar()?;
                 Some(Timestamp::from_millis(
                     cron.next_after(after, zone)?.as_millisecond(),
                 ))

@@ -37,7 +37,7 @@ impl QuietHours {
 
     pub(crate) fn cover(&self, moment: Timestamp) -> bool {
         let zone = self.zone.clone().unwrap_or_else(TimeZone::system);
-        jiff::Timestamp::from_millisecond(moment.as_millis()).is_ok_and(|moment| {
+        moment.on_calendar().is_some_and(|moment| {
             let time = zone.to_datetime(moment).time();
             match self.from < self.until {
                 true => self.from <= time && time < self.until,

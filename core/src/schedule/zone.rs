@@ -53,10 +53,7 @@ impl Zone {
 
     /// Like `14:02`, with as much of the date as differs from that of `beside`.
     pub fn write_beside(&self, at: Timestamp, beside: Timestamp) -> String {
-        let dates = [at, beside].map(|at| {
-            let moment = jiff::Timestamp::from_millisecond(at.as_millis()).ok()?;
-            Some(self.0.to_datetime(moment).date())
-        });
+        let dates = [at, beside].map(|at| Some(self.0.to_datetime(at.on_calendar()?).date()));
         let format = match dates {
             [one, other] if one == other => "%H:%M",
             [Some(one), Some(other)] if one.year() == other.year() => "%a %-d %b %H:%M",
